@@ -1,0 +1,3 @@
+from satcausal.cli.main import main
+
+main(prog_name="satcausal")

@@ -1,0 +1,143 @@
+"""The time limit, Ctrl-C and progress of one call, shared by every step of that call."""
+
+import copy
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from numbers import Real
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+from satcausal.errors import InputError
+from satcausal.progress import Display, Progress, ProgressOption
+
+T = TypeVar("T")
+StopFlag = NDArray[np.uint8]
+POLL_SECONDS = 0.1
+
+
+class _Clock(event.Listener):
+    """Seconds that stand still while numba compiles, so a first run gets as far as later ones."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.paused_at = 0.0
+        self.paused_for = 0.0
+        self.announced = False
+        self.announce = False
+
+    def now(self) -> float:
+        return (self.paused_at if self.depth else time.monotonic()) - self.paused_for
+
+    def on_start(self, _event: Any) -> None:
+        if not self.depth:
+            self.paused_at = time.monotonic()
+        self.depth += 1
+        if self.announce and not self.announced:
+            self.announced = True
+            print("Compiling for this machine. Later runs skip this step.", file=sys.stderr, flush=True)
+
+    def on_end(self, _event: Any) -> None:
+        if self.depth == 1:
+            self.paused_for += time.monotonic() - self.paused_at
+        self.depth -= 1
+
+
+CLOCK = _Clock()
+event.register("numba:compile", CLOCK)
+
+
+class Budget:
+    """A deadline. Inside `with`, Ctrl-C ends it early and progress is shown; a second Ctrl-C raises."""
+
+    def __init__(self, time_limit: float | None = None, progress: ProgressOption = False) -> None:
+        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
+            raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
+        self._started = CLOCK.now()
+        self._deadline = math.inf if time_limit is None else self._started + time_limit
+        self._interrupt = threading.Event()
+        self._display = Display(progress)
+        self._cleanup = ExitStack()
+        self.sign = 1.0  # turns the engines' costs into the user's units
+
+    def __enter__(self) -> Self:
+        CLOCK.announce |= self._display.on_terminal
+        self._cleanup.callback(self._display.close)
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._on_interrupt)
+            self._cleanup.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._cleanup.close()
+
+    def _on_interrupt(self, *_signal: object) -> None:
+        if self.interrupted or CLOCK.depth:
+            raise KeyboardInterrupt
+        self._interrupt.set()
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupt.is_set()
+
+    @property
+    def elapsed(self) -> float:
+        return CLOCK.now() - self._started
+
+    @property
+    def remaining(self) -> float:
+        """Seconds left; infinite with no limit."""
+        return 0.0 if self.interrupted else max(0.0, self._deadline - CLOCK.now())
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining == 0
+
+    def part(self, fraction: float = 1.0, at_most: float = math.inf) -> Self:
+        """A budget for one step: this share of the time left, and no more than `at_most` seconds."""
+        step = copy.copy(self)
+        step._deadline = CLOCK.now() + min(self.remaining * fraction, at_most)
+        return step
+
+    def stage(self, name: str) -> None:
+        """Name the step now running."""
+        self._display.stage = name
+        self.report(math.inf, -math.inf)
+
+    def report(self, cost: float, bound: float) -> None:
+        """Show the best cost so far and its proven lower bound."""
+        self._display.show(Progress(self._display.stage, self.sign * cost, self.sign * bound, self.elapsed))
+
+    def run(self, work: Callable[[StopFlag], T], poll: Callable[[], None] = lambda: None) -> T:
+        """Call `work(stop)` on another thread, and raise `stop[0]` when the budget ends.
+
+        Compiled loops see neither the clock nor Ctrl-C: they test `compiled.stopped(stop)`. `poll` is
+        called ten times a second meanwhile, to report progress or to interrupt an outside solver.
+        """
+        stop = np.array([self.expired], dtype=np.uint8)
+        outcome: Future[T] = Future()
+
+        def call() -> None:
+            try:
+                outcome.set_result(work(stop))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        # A daemon, unlike a pool's thread, lets Ctrl-C end the program in the middle of compiling.
+        threading.Thread(target=call, daemon=True).start()
+        try:
+            while not wait([outcome], min(POLL_SECONDS, max(self.remaining, 0.002))).done:
+                stop[0] = self.expired
+                poll()
+        finally:
+            stop[0] = 1
+        return outcome.result()

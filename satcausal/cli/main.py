@@ -1,0 +1,36 @@
+"""The `satcausal` command: gathers the commands, and turns bad input into one message."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from satcausal.cli import commands
+from satcausal.errors import InputError, SolverError
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _Refusal(str(error)) from error
+        except SolverError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="satcausal")
+def main() -> None:
+    """Exact causal discovery: the provably best causal graph, and the evidence for each claim."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    for _value in vars(importlib.import_module(f"{commands.__name__}.{_module.name}")).values():
+        if isinstance(_value, click.Command):
+            main.add_command(_value)

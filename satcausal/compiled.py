@@ -1,0 +1,47 @@
+"""What every compiled loop uses: the decorator, bit counting, and the stop flag."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def jit(function: Function, **options: Any) -> Function:
+    """Compile on first call and cache on disk. The GIL is released, so `Budget.run` can watch the loop."""
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(function, **options)
+
+
+def inline(function: Function) -> Function:
+    """`jit` for a small helper that LLVM must merge into its callers."""
+    return jit(function, forceinline=True)
+
+
+@intrinsic
+def popcount(_context: Any, word: Any) -> Any:
+    """The number of set bits in a 64-bit word."""
+    return numba.int64(word), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_context: Any, word: Any) -> Any:
+    """The position of the lowest set bit in a 64-bit word."""
+    return numba.int64(word), lambda _c, builder, _s, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def stopped(_context: Any, flag: Any) -> Any:
+    """Whether `Budget.run` has raised its flag. The load is atomic, so it stays inside the loop."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        value = builder.load_atomic(context.make_array(flag)(context, builder, args[0]).data, "monotonic", 1)
+        return builder.icmp_unsigned("!=", value, value.type(0))
+
+    return numba.boolean(flag), generate

@@ -1,0 +1,1 @@
+"""The typed table, and the one place where tabular input is checked."""

@@ -1,0 +1,1 @@
+"""Problems as weighted clauses and as integer programs."""

@@ -1,0 +1,1 @@
+"""Exact solvers. Nothing else in the package imports a solver."""

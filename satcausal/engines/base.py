@@ -1,0 +1,60 @@
+"""The one operation that every engine offers: solve the problem with one more formula."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+from satcausal.budget import Budget
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import Formula
+from satcausal.problem import Problem
+
+
+class Outcome(NamedTuple):
+    """The cheapest graph found below the cutoff, and a proven bound on all that satisfy the formula.
+
+    A finished search has `bound == cost`, or with no graph `bound >= cutoff`.
+    """
+
+    graph: Graph | None
+    cost: float  # infinite with no graph
+    bound: float
+
+
+class Engine(ABC):
+    """A solver bound to one problem. It may keep what it learns between calls."""
+
+    name: ClassVar[str]
+
+    def __init__(self, problem: Problem, seed: int = 0) -> None:
+        self.problem = problem
+        self.seed = seed
+
+    @abstractmethod
+    def solve(
+        self,
+        formula: Formula,
+        budget: Budget,
+        *,
+        cutoff: float = math.inf,
+        floor: float = -math.inf,
+        near: Graph | None = None,
+    ) -> Outcome:
+        """Minimise `problem.cost` over the graphs that satisfy `formula` and cost less than `cutoff`.
+
+        The caller needs nothing cheaper than `floor`: a graph that costs no more may be returned at once,
+        with whatever bound is proven by then. `near` is a good graph to start from; it may break the formula.
+        """
+
+    def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
+        """`solve` for many formulas in one pass; None where that is no faster than one by one."""
+        return None
+
+    def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
+        """Graphs below `cutoff`, best first, one per equivalence class if `classes`.
+
+        None where that is no faster than forbidding each in turn. If the budget ends first, the last outcome
+        has no graph.
+        """
+        return None

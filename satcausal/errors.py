@@ -1,0 +1,35 @@
+"""The package's exceptions, and the refusals that many options share."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """Bad input. The message names the column, line or option, and the remedy."""
+
+
+class SolverError(RuntimeError):
+    """A solver failed, or its answer did not pass the independent check."""
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to `name`, or lists a few."""
+    by_folded = {each.casefold(): each for each in known}
+    close = difflib.get_close_matches(str(name)[:200].casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    names = list(by_folded.values())
+    return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"
+
+
+def require_known(what: str, name: object, known: Collection[str]) -> None:
+    """Refuse a variable, column or option value that is not among `known`."""
+    if not isinstance(name, str) or name not in known:
+        raise InputError(f"Unknown {what} {name!r}. {suggestion(name, known)}")
+
+
+def require_count(option: str, value: object, minimum: int = 0) -> None:
+    """Refuse an option that is not a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{option} must be a whole number of at least {minimum}, not {value!r}.")

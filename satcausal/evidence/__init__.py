@@ -1,0 +1,1 @@
+"""What a table says about graphs: weighted independence facts, or scored families."""

@@ -1,0 +1,117 @@
+"""Weighted (in)dependence statements, and the weight of those that a graph violates."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.separation import connected, manipulate
+
+MAX_VARIABLES = 62  # a set of variables is one machine word
+MAX_FACTS = 5_000_000
+
+
+class Fact(NamedTuple):
+    x: str
+    y: str
+    given: tuple[str, ...]
+    independent: bool
+    weight: float  # infinite for a hard fact
+    intervened: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        given = f" given {', '.join(self.given)}" if self.given else ""
+        intervened = f" when setting {', '.join(self.intervened)}" if self.intervened else ""
+        return f"{self.x} and {self.y} are {'in' * self.independent}dependent{given}{intervened}"
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    """Parallel arrays, one entry per fact. Sets are bit masks over `variables`; facts may repeat."""
+
+    maximised: ClassVar[bool] = False
+
+    variables: tuple[str, ...]
+    x: NDArray[np.int64]
+    y: NDArray[np.int64]
+    given: NDArray[np.int64]
+    intervened: NDArray[np.int64]
+    independent: NDArray[np.bool_]
+    weight: NDArray[np.float64]  # infinite for a hard fact
+    in_nats: bool = False
+    isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
+    context: tuple[str, ...] = ()  # intervention nodes: no causes, and confounded with each other only
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __iter__(self) -> Iterator[Fact]:
+        return self.select(range(len(self)))
+
+    def select(self, positions: Iterable[int]) -> Iterator[Fact]:
+        for at in positions:
+            x, y = self.variables[self.x[at]], self.variables[self.y[at]]
+            given, intervened = self._named(self.given[at]), self._named(self.intervened[at])
+            yield Fact(x, y, given, bool(self.independent[at]), float(self.weight[at]), intervened)
+
+    def _named(self, mask: int) -> tuple[str, ...]:
+        return tuple(name for position, name in enumerate(self.variables) if mask >> position & 1)
+
+    @property
+    def observational(self) -> bool:
+        return not self.intervened.any()
+
+    @cached_property
+    def _by_context(self) -> NDArray[np.intp]:
+        return np.lexsort((self.x, self.given, self.intervened))
+
+    def separated(self, graph: Graph, separation: str = "sigma") -> NDArray[np.bool_]:
+        """Per fact, whether the graph separates its pair."""
+        graph = graph.reordered(self.variables)
+        sigma = separation == "sigma" and not graph.is_acyclic
+        queries = (self._by_context, self.x, self.y, self.given, self.intervened)
+        return _separated(graph.directed, graph.bidirected, sigma, *queries)
+
+    def violated(self, graph: Graph, separation: str = "sigma") -> NDArray[np.bool_]:
+        return (self.separated(graph, separation) != self.independent) & (self.weight > 0)
+
+    def cost(self, graph: Graph, separation: str = "sigma") -> float:
+        return float(self.weight[self.violated(graph, separation)].sum())
+
+
+@jit
+def _members(mask: int, size: int) -> NDArray[np.bool_]:
+    members = np.empty(size, dtype=np.bool_)
+    for position in range(size):
+        members[position] = mask >> position & 1
+    return members
+
+
+@jit
+def _separated(
+    directed: NDArray,
+    bidirected: NDArray,
+    sigma: bool,
+    order: NDArray,
+    x: NDArray,
+    y: NDArray,
+    given: NDArray,
+    intervened: NDArray,
+) -> NDArray[np.bool_]:
+    size = len(directed)
+    separated = np.empty(len(x), dtype=np.bool_)
+    cut, reached, last = (directed, bidirected), _members(0, size), -1
+    for at in order:
+        new_experiment = last < 0 or intervened[at] != intervened[last]
+        if new_experiment:
+            cut = manipulate(directed, bidirected, _members(intervened[at], size), sigma)
+        if new_experiment or given[at] != given[last] or x[at] != x[last]:
+            reached = connected(cut[0], cut[1], x[at], _members(given[at], size))
+        separated[at], last = not reached[y[at]], at
+    return separated

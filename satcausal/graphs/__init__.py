@@ -1,0 +1,1 @@
+"""Mixed graphs with named nodes: separation and equivalence classes."""

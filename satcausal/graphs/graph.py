@@ -1,0 +1,218 @@
+"""One immutable mixed graph for DAGs, graphs with confounders or cycles, and equivalence classes."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.errors import InputError, require_known
+from satcausal.graphs import separation as walks
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Matrix = NDArray[np.bool_]
+
+NO_MARK, TAIL, ARROW, CIRCLE = range(4)
+# The marks at the source and at the target.
+KINDS = {
+    "-->": (TAIL, ARROW),
+    "<->": (ARROW, ARROW),
+    "---": (TAIL, TAIL),
+    "o->": (CIRCLE, ARROW),
+    "o-o": (CIRCLE, CIRCLE),
+}
+_KIND_OF_MARKS = {marks: kind for kind, marks in KINDS.items()}
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    kind: str = "-->"
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.kind} {self.target}"
+
+
+class Graph:
+    """Named nodes and edges of the `KINDS`. A pair may hold several edges, such as a --> b and a <-> b.
+
+    Graphs are equal when their names and edges are, in any order. In every matrix, rows are sources.
+    """
+
+    def __init__(self, nodes: Iterable[str], edges: Iterable[Sequence[str]] = ()) -> None:
+        self.nodes = tuple(nodes)
+        self._positions = {name: position for position, name in enumerate(self.nodes)}
+        if len(self._positions) < len(self.nodes):
+            raise InputError(f"The node {Counter(self.nodes).most_common(1)[0][0]!r} is listed twice.")
+        distinct = {self._normalised(Edge(*edge)) for edge in edges}
+        self.edges = tuple(
+            sorted(distinct, key=lambda e: (self.index(e.source), self.index(e.target), e.kind))
+        )
+
+    def _normalised(self, edge: Edge) -> Edge:
+        require_known("edge kind", edge.kind, KINDS)
+        if edge.source == edge.target:
+            raise InputError(f"The edge {edge} joins a node to itself.")
+        at_source, at_target = KINDS[edge.kind]
+        if self.index(edge.source) > self.index(edge.target) and at_source == at_target:
+            return Edge(edge.target, edge.source, edge.kind)
+        return edge
+
+    @classmethod
+    def from_matrices(
+        cls, nodes: Sequence[str], directed: NDArray, bidirected: NDArray | None = None
+    ) -> Self:
+        edges = [(nodes[a], nodes[b], "-->") for a, b in np.argwhere(directed).tolist()]
+        if bidirected is not None:
+            edges += [(nodes[a], nodes[b], "<->") for a, b in np.argwhere(bidirected).tolist()]
+        return cls(nodes, edges)
+
+    @classmethod
+    def from_marks(cls, nodes: Sequence[str], marks: NDArray) -> Self:
+        """The inverse of `marks`."""
+        ends = [(a, b, (marks[b, a], marks[a, b])) for a, b in np.argwhere(marks).tolist()]
+        return cls(
+            nodes, [(nodes[a], nodes[b], _KIND_OF_MARKS[m]) for a, b, m in ends if m in _KIND_OF_MARKS]
+        )
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        return cls(content["nodes"], [(e["source"], e["target"], e["kind"]) for e in content["edges"]])
+
+    @classmethod
+    def from_networkx(cls, graph: "nx.Graph") -> Self:
+        """Read each edge's `kind` attribute; without one, an edge is `-->` (`---` if undirected)."""
+        default = "-->" if graph.is_directed() else "---"
+        edges = graph.edges(data="kind", default=default)
+        return cls(map(str, graph.nodes), [(str(a), str(b), kind) for a, b, kind in edges])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"nodes": list(self.nodes), "edges": [edge._asdict() for edge in self.edges]}
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """A `DiGraph` if every edge is `-->`, else a `MultiDiGraph`. Edges carry their `kind`."""
+        import networkx as nx
+
+        graph = nx.DiGraph() if all(edge.kind == "-->" for edge in self.edges) else nx.MultiDiGraph()
+        graph.add_nodes_from(self.nodes)
+        graph.add_edges_from((edge.source, edge.target, {"kind": edge.kind}) for edge in self.edges)
+        return graph
+
+    def index(self, name: str) -> int:
+        require_known("variable", name, self._positions)
+        return self._positions[name]
+
+    def reordered(self, nodes: Sequence[str]) -> "Graph":
+        """The same edges over `nodes`, so that matrices line up by name."""
+        return self if tuple(nodes) == self.nodes else Graph(nodes, self.edges)
+
+    def _matrix(self, *kinds: str) -> Matrix:
+        matrix = np.zeros((len(self.nodes),) * 2, dtype=bool)
+        for source, target, kind in self.edges:
+            if kind in kinds:
+                matrix[self._positions[source], self._positions[target]] = True
+        return matrix
+
+    @cached_property
+    def directed(self) -> Matrix:
+        return self._matrix("-->")
+
+    @cached_property
+    def bidirected(self) -> Matrix:
+        one_way = self._matrix("<->")
+        return one_way | one_way.T
+
+    @cached_property
+    def adjacency(self) -> Matrix:
+        one_way = self._matrix(*KINDS)
+        return one_way | one_way.T
+
+    @cached_property
+    def ancestry(self) -> Matrix:
+        """`[a, b]`: a directed path of at least one edge leads from a to b."""
+        return walks.transitive_closure(self.directed)
+
+    @cached_property
+    def marks(self) -> NDArray[np.int8]:
+        """`[a, b]` is the mark at b on the edge between a and b. Needs at most one edge per pair."""
+        marks = np.zeros((len(self.nodes),) * 2, dtype=np.int8)
+        for source, target, kind in self.edges:
+            a, b = self._positions[source], self._positions[target]
+            if marks[a, b]:
+                raise InputError(f"{source!r} and {target!r} share several edges; this needs one at most.")
+            marks[b, a], marks[a, b] = KINDS[kind]
+        return marks
+
+    @property
+    def is_acyclic(self) -> bool:
+        return not self.ancestry.diagonal().any()
+
+    @property
+    def is_dag(self) -> bool:
+        return all(edge.kind == "-->" for edge in self.edges) and self.is_acyclic
+
+    def _named(self, chosen: Matrix) -> tuple[str, ...]:
+        return tuple(self.nodes[position] for position in np.flatnonzero(chosen))
+
+    def parents(self, name: str) -> tuple[str, ...]:
+        return self._named(self.directed[:, self.index(name)])
+
+    def children(self, name: str) -> tuple[str, ...]:
+        return self._named(self.directed[self.index(name)])
+
+    def ancestors(self, name: str) -> tuple[str, ...]:
+        return self._named(self.ancestry[:, self.index(name)])
+
+    def descendants(self, name: str) -> tuple[str, ...]:
+        return self._named(self.ancestry[self.index(name)])
+
+    def _indicator(self, names: str | Iterable[str]) -> Matrix:
+        chosen = np.zeros(len(self.nodes), dtype=bool)
+        chosen[[self.index(name) for name in ([names] if isinstance(names, str) else names)]] = True
+        return chosen
+
+    def separated(
+        self,
+        a: str,
+        b: str,
+        given: Iterable[str] = (),
+        *,
+        intervened: Iterable[str] = (),
+        separation: str = "sigma",
+    ) -> bool:
+        """Whether `given` blocks every path between a and b: d-, m- or σ-separation as the graph needs.
+
+        The two kinds of `separation`, "sigma" and "d", differ only on graphs with cycles.
+        """
+        require_known("separation", separation, walks.SEPARATIONS)
+        for edge in self.edges:
+            if edge.kind not in ("-->", "<->"):
+                raise InputError(f"Separation needs a causal graph, and {edge} belongs to a class of graphs.")
+        blockers = self._indicator(given)
+        if a == b or blockers[self.index(a)] or blockers[self.index(b)]:
+            raise InputError(f"{a!r} and {b!r} must differ from each other and from the given variables.")
+        sigma = separation == "sigma" and not self.is_acyclic
+        directed, bidirected = walks.manipulate(
+            self.directed, self.bidirected, self._indicator(intervened), sigma
+        )
+        return not walks.connected(directed, bidirected, self.index(a), blockers)[self.index(b)]
+
+    @cached_property
+    def _identity(self) -> tuple[frozenset[str], frozenset[Edge]]:
+        return frozenset(self.nodes), frozenset(self.reordered(sorted(self.nodes)).edges)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __repr__(self) -> str:
+        return f"Graph({list(self.nodes)}, {[tuple(edge) for edge in self.edges]})"
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.edges)) or "(no edges)"

@@ -1,0 +1,1 @@
+"""Statements about a graph, used alike as background knowledge and as questions."""

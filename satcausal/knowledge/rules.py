@@ -1,0 +1,33 @@
+"""Background knowledge once it is read and checked: formulas, each hard or weighted."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import Formula, all_of
+
+
+class Rule(NamedTuple):
+    formula: Formula
+    weight: float  # what breaking it costs; infinite if it is hard
+    text: str  # in the user's words
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    rules: tuple[Rule, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.rules)
+
+    @property
+    def hard(self) -> Formula:
+        return all_of(rule.formula for rule in self.rules if rule.weight == math.inf)
+
+    @property
+    def soft(self) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self.rules if 0 < rule.weight < math.inf)
+
+    def broken(self, graph: Graph, separation: str = "sigma") -> list[Rule]:
+        return [rule for rule in self.rules if not rule.formula.holds(graph, separation)]

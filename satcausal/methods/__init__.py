@@ -1,0 +1,1 @@
+"""The entry points: short functions built from the layers below."""
