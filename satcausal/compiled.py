@@ -1,7 +1,7 @@
 """What every compiled loop uses: the decorator, bit counting, and the stop flag."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
@@ -14,9 +14,9 @@ def jit(function: Function, **options: Any) -> Function:
     """Compile on first call and cache on disk. The GIL is released, so `Budget.run` can watch the loop."""
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(function, cache=True, **options)
+        return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(function, **options)
+        return cast(Function, numba.njit(function, **options))
 
 
 def inline(function: Function) -> Function:
