@@ -1,1 +1,22 @@
-"""Exact causal discovery."""
+"""Exact causal discovery. Names load on first use, so importing the package is instant."""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "errors": ["InputError", "SolverError"],
+    "graphs.graph": ["Edge", "Graph"],
+    "knowledge.statements": ["adjacent", "ancestor", "at_most", "confounded", "edge", "separated"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
