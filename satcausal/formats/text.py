@@ -1,0 +1,72 @@
+"""The one way to read a user's text file, and the one way to write a file."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+from uuid import uuid4
+
+from satcausal.errors import InputError
+
+PathLike = str | os.PathLike[str]
+ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[Path]:
+    """Give `path` to the block, and turn the block's failure to open or decode it into an InputError."""
+    name = os.fspath(path)
+    try:
+        yield Path(name).expanduser()
+    except FileNotFoundError:
+        raise InputError(f"The file {name!r} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name!r} is a folder. Give the path of a file.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{name!r} is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {name!r}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[IO[str]]:
+    """A UTF-8 file as a stream whose lines end in a line feed; a `.gz` file is unpacked."""
+    with reading(path) as file:
+        opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
+        with opener(file, "rt", encoding=ENCODING) as stream:
+            yield stream
+
+
+def read_text(path: PathLike) -> str:
+    """The whole of `open_text(path)`."""
+    with open_text(path) as stream:
+        return stream.read()
+
+
+@contextmanager
+def atomic_writer(path: PathLike, *, binary: bool = False) -> Iterator[IO[Any]]:
+    """A stream whose content replaces `path` when the block ends. After an error, the old file stands."""
+    target = Path(path).expanduser()
+    options: dict[str, Any] = {"mode": "wb"} if binary else {"mode": "w", "encoding": "utf-8", "newline": ""}
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
+            with open(target, **options) as stream:
+                yield stream
+            return
+        target = target.resolve()
+        draft = target.with_name(f".{uuid4().hex}.part")
+        try:
+            with open(draft, **options) as stream:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
+                yield stream
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except FileNotFoundError:
+        raise InputError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {os.fspath(path)!r}: {error.strerror or error}.") from None
