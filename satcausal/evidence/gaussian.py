@@ -1,0 +1,89 @@
+"""Log-determinants and residual variances of many variable sets at once, on the correlation scale.
+
+Batches of sets are laid out as in `counting`.
+"""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from satcausal.compiled import jit
+from satcausal.data.table import Table
+from satcausal.evidence.counting import Sets, as_sets
+
+SINGULAR = 1e-13  # a smaller share of unexplained variance is rounding error
+
+
+@jit
+def _factorise(matrix: NDArray, sets: Sets, determinants: NDArray, residuals: NDArray) -> None:
+    """Cholesky rows along each set, kept for the prefix that the next set shares."""
+    size, width = len(matrix), sets.shape[1]
+    factor, left, logs = np.zeros((width, size)), np.ones((width + 1, size)), np.zeros(width + 1)
+    for index in range(len(sets)):
+        depth, shared = 0, index > 0
+        while depth < width and sets[index, depth] >= 0:
+            column = sets[index, depth]
+            shared = shared and column == sets[index - 1, depth]
+            if not shared:
+                pivot = left[depth, column]
+                logs[depth + 1] = logs[depth] + (math.log(pivot) if pivot > SINGULAR else -math.inf)
+                if depth + 1 < width or len(residuals):
+                    scale, row = 1 / math.sqrt(pivot) if pivot > SINGULAR else 0.0, factor[depth]
+                    for other in range(size):
+                        row[other] = matrix[column, other] * scale
+                    for earlier in range(depth):
+                        weight = factor[earlier, column] * scale
+                        for other in range(size):
+                            row[other] -= weight * factor[earlier, other]
+                    for other in range(size):
+                        left[depth + 1, other] = left[depth, other] - row[other] * row[other]
+            depth += 1
+        determinants[index] = logs[depth]
+        if len(residuals):
+            for other in range(size):
+                residuals[index, other] = left[depth, other]
+
+
+class Correlations:
+    """A covariance matrix split into `variances` and a correlation `matrix`, so that scale cannot matter.
+
+    A column with no variance is uncorrelated with every other.
+    """
+
+    def __init__(self, covariance: ArrayLike, rows: int) -> None:
+        covariance = np.nan_to_num(np.array(covariance, dtype=float))
+        self.rows = rows
+        self.variances = covariance.diagonal().copy()
+        scales = np.sqrt(np.where(self.variances > 0, self.variances, np.inf))
+        self.matrix = np.ascontiguousarray(covariance / scales / scales[:, None])
+        np.fill_diagonal(self.matrix, 1.0)
+
+    @classmethod
+    def of(cls, table: Table, rows: NDArray | None = None) -> Self:
+        """Maximum-likelihood moments of these rows. A column with a missing value there has no variance."""
+        if table.values is None:
+            assert table.covariance is not None
+            return cls(table.covariance * (1 - 1 / table.rows), table.rows)
+        return cls.of_values(table.values if rows is None else table.values[rows])
+
+    @classmethod
+    def of_values(cls, values: NDArray[np.float64]) -> Self:
+        centred = values - values[:1]  # leaves a constant column exactly zero
+        centred -= centred.sum(axis=0) / max(len(values), 1)
+        return cls(centred.T @ centred / max(len(values), 1), len(values))
+
+    def log_determinants(self, sets: ArrayLike) -> NDArray[np.float64]:
+        """Per set, the log-determinant of its correlation matrix; minus infinity if that is singular."""
+        batch = as_sets(sets)
+        determinants = np.empty(len(batch))
+        _factorise(self.matrix, batch, determinants, np.empty((0, 0)))
+        return determinants
+
+    def unexplained(self, sets: ArrayLike) -> NDArray[np.float64]:
+        """`[s, v]`: 1 - R² of column v regressed on set s, and at least `SINGULAR`."""
+        batch = as_sets(sets)
+        residuals = np.empty((len(batch), len(self.matrix)))
+        _factorise(self.matrix, batch, np.empty(len(batch)), residuals)
+        return np.maximum(residuals, SINGULAR, out=residuals)
