@@ -61,6 +61,7 @@ class Budget:
     def __init__(self, time_limit: float | None = None, progress: ProgressOption = False) -> None:
         if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
             raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
+        self.time_limit, self.progress = time_limit, progress
         self._started = CLOCK.now()
         self._deadline = math.inf if time_limit is None else self._started + time_limit
         self._interrupt = threading.Event()
@@ -101,6 +102,10 @@ class Budget:
     @property
     def expired(self) -> bool:
         return self.remaining == 0
+
+    @property
+    def history(self) -> list[Progress]:
+        return self._display.history
 
     def part(self, fraction: float = 1.0, at_most: float = math.inf) -> Self:
         """A budget for one step: this share of the time left, and no more than `at_most` seconds."""

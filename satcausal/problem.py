@@ -17,6 +17,11 @@ TIE = 1e-6  # costs this close count as equal
 Evidence = TypeVar("Evidence", bound=Facts | FamilySource)
 
 
+def tie(cost: float) -> float:
+    """`TIE`, widened for costs so large that rounding alone could exceed it."""
+    return max(TIE, 1e-12 * abs(cost)) if math.isfinite(cost) else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Problem(Generic[Evidence]):
     evidence: Evidence

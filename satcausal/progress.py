@@ -36,9 +36,13 @@ class Display:
         self.stage = "Solving"
         self._callback = option if callable(option) else None
         self.on_terminal = option is True or (option is None and bool(sys.stderr and sys.stderr.isatty()))
+        self.history: list[Progress] = []  # each change of the best value or the bound
         self._line: Any = None
 
     def show(self, progress: Progress) -> None:
+        last = self.history[-1] if self.history else None
+        if math.isfinite(progress.best) and not (last and (last.best, last.bound) == progress[1:3]):
+            self.history.append(progress)
         if self._callback:
             self._callback(progress)
         elif self.on_terminal and progress.seconds > QUIET_SECONDS:

@@ -31,6 +31,10 @@ class Engine(ABC):
         self.problem = problem
         self.seed = seed
 
+    def sibling(self, problem: Problem) -> "Engine":
+        """An engine with these settings for another problem."""
+        return type(self)(problem, self.seed)
+
     @abstractmethod
     def solve(
         self,

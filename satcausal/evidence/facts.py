@@ -1,7 +1,7 @@
 """Weighted (in)dependence statements, and the weight of those that a graph violates."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -57,10 +57,15 @@ class Facts:
     def select(self, positions: Iterable[int]) -> Iterator[Fact]:
         for at in positions:
             x, y = self.variables[self.x[at]], self.variables[self.y[at]]
-            given, intervened = self._named(self.given[at]), self._named(self.intervened[at])
+            given, intervened = self.named(self.given[at]), self.named(self.intervened[at])
             yield Fact(x, y, given, bool(self.independent[at]), float(self.weight[at]), intervened)
 
-    def _named(self, mask: int) -> tuple[str, ...]:
+    def subset(self, positions: Sequence[int] | NDArray[np.intp]) -> "Facts":
+        chosen = np.asarray(positions, dtype=np.intp)
+        columns = ("x", "y", "given", "intervened", "independent", "weight")
+        return replace(self, **{column: getattr(self, column)[chosen] for column in columns})
+
+    def named(self, mask: int) -> tuple[str, ...]:
         return tuple(name for position, name in enumerate(self.variables) if mask >> position & 1)
 
     @property

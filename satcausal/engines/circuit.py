@@ -1,0 +1,136 @@
+"""Formulas as arrays, and their compiled three-valued evaluation on a partly decided graph.
+
+A partly decided graph is an int64 array `[side, relation, node]` of bit masks, for up to 62 nodes. Side
+`CERTAIN` holds what every completion has, and side `POSSIBLE` what some completion may have.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import inline, jit
+from satcausal.graphs.separation import connected, inseparable, manipulate
+from satcausal.knowledge.statements import (
+    Adjacent,
+    Ancestor,
+    Atom,
+    Compound,
+    Confounded,
+    Formula,
+    HasEdge,
+    Inseparable,
+    Separated,
+)
+
+CERTAIN, POSSIBLE = 0, 1
+CHILDREN, SPOUSES, NEIGHBOURS, DESCENDANTS, INSEPARABLE, SEPARATED, COUNT = range(7)
+RELATIONS = DESCENDANTS + 1
+GATE_OF = {
+    HasEdge: CHILDREN,
+    Confounded: SPOUSES,
+    Adjacent: NEIGHBOURS,
+    Ancestor: DESCENDANTS,
+    Inseparable: INSEPARABLE,
+    Separated: SEPARATED,
+}
+
+
+class Circuit(NamedTuple):
+    """Gates in evaluation order: `(kind, a, b, given, intervened)` or `(COUNT, least, most, start, end)`."""
+
+    gates: NDArray[np.int64]
+    inputs: NDArray[np.int64]  # a COUNT gate reads `inputs[start:end]`
+    penalty: NDArray[np.float64]  # per gate, the cost of its being false
+    truth: NDArray[np.bool_]  # scratch: `[gate, side]`
+
+
+def build_circuit(weighted: Iterable[tuple[Formula, float]], variables: Sequence[str]) -> Circuit:
+    position = {name: at for at, name in enumerate(variables)}
+    gates: list[tuple[int, ...]] = []
+    inputs: list[int] = []
+    atom_gates: dict[Formula, int] = {}
+
+    def add(formula: Formula) -> int:
+        if isinstance(formula, Compound):
+            parts = [add(part) for part in formula.parts]
+            gates.append((COUNT, *formula.bounds, len(inputs), len(inputs) + len(parts)))
+            inputs.extend(parts)
+            return len(gates) - 1
+        assert isinstance(formula, Atom)
+        if formula not in atom_gates:
+            sets = (formula.given, formula.intervened) if isinstance(formula, Separated) else ((), ())
+            masks = (sum({1 << position[name] for name in names}) for names in sets)
+            atom_gates[formula] = len(gates)
+            gates.append((GATE_OF[type(formula)], position[formula.a], position[formula.b], *masks))
+        return atom_gates[formula]
+
+    outputs = [(add(formula), weight) for formula, weight in weighted]
+    penalty = np.zeros(len(gates))
+    for gate, weight in outputs:
+        penalty[gate] += weight
+    table = np.array(gates, dtype=np.int64).reshape(-1, 5)
+    return Circuit(table, np.array(inputs, dtype=np.int64), penalty, np.empty((len(gates), 2), dtype=bool))
+
+
+@inline
+def close_descendants(graph: NDArray, side: int) -> None:
+    """Fill `DESCENDANTS` from `CHILDREN`."""
+    size = graph.shape[2]
+    for node in range(size):
+        graph[side, DESCENDANTS, node] = graph[side, CHILDREN, node]
+    for middle in range(size):
+        below = graph[side, DESCENDANTS, middle]
+        for node in range(size):
+            graph[side, DESCENDANTS, node] |= below & -(graph[side, DESCENDANTS, node] >> middle & 1)
+
+
+@jit
+def _walk_exists(gates: NDArray, gate: int, graph: NDArray, side: int, sigma: bool) -> bool:
+    size = graph.shape[2]
+    matrices = np.empty((RELATIONS, size, size), dtype=np.bool_)
+    sets = np.empty((2, size), dtype=np.bool_)
+    for node in range(size):
+        sets[0, node], sets[1, node] = gates[gate, 3] >> node & 1, gates[gate, 4] >> node & 1
+        for relation in range(RELATIONS):
+            for other in range(size):
+                matrices[relation, node, other] = graph[side, relation, node] >> other & 1
+    a, b = gates[gate, 1], gates[gate, 2]
+    if gates[gate, 0] == INSEPARABLE:
+        directed, bidirected, ancestry = matrices[CHILDREN], matrices[SPOUSES], matrices[DESCENDANTS]
+        return matrices[NEIGHBOURS, a, b] or inseparable(directed, bidirected, ancestry, a, b)
+    directed, bidirected = manipulate(matrices[CHILDREN], matrices[SPOUSES], sets[1], sigma)
+    return connected(directed, bidirected, a, sets[0])[b]
+
+
+@jit
+def certain_penalty(circuit: Circuit, graph: NDArray, sigma: bool) -> float:
+    """The weight of the formulas that are false in every completion of the graph."""
+    gates, inputs, penalty, truth = circuit
+    total = 0.0
+    for gate in range(len(gates)):
+        kind, first, second = gates[gate, 0], gates[gate, 1], gates[gate, 2]
+        if kind < RELATIONS:
+            truth[gate, CERTAIN] = graph[CERTAIN, kind, first] >> second & 1
+            truth[gate, POSSIBLE] = graph[POSSIBLE, kind, first] >> second & 1
+        elif kind == COUNT:
+            fewest = most = 0
+            for at in range(gates[gate, 3], gates[gate, 4]):
+                fewest += truth[inputs[at], CERTAIN]
+                most += truth[inputs[at], POSSIBLE]
+            truth[gate, CERTAIN] = first <= fewest and most <= second
+            truth[gate, POSSIBLE] = first <= most and fewest <= second
+        else:
+            for side in range(2):
+                walk = _walk_exists(gates, gate, graph, side, sigma)
+                if kind == INSEPARABLE:
+                    truth[gate, side] = walk
+                else:
+                    truth[gate, 1 - side] = not walk
+        if not truth[gate, POSSIBLE]:
+            total += penalty[gate]
+            if total == math.inf:
+                break
+    return total

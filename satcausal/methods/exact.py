@@ -1,0 +1,44 @@
+"""The last step of every exact method: solve, check, and wrap the outcome as a result."""
+
+import math
+from collections.abc import Mapping
+
+from satcausal.budget import Budget
+from satcausal.engines.base import Engine
+from satcausal.knowledge.statements import TRUE
+from satcausal.results.exact import ExactResult
+from satcausal.results.explanation import minimal_conflict
+from satcausal.results.reasoner import Reasoner, is_proven
+from satcausal.results.result import Status
+
+
+def solve_exactly(method: str, engine: Engine, budget: Budget, types: Mapping[str, str]) -> ExactResult:
+    """Solve the engine's problem. `types` are the table's column types; empty if there was no table."""
+    problem = engine.problem
+    budget.sign = -1.0 if problem.evidence.maximised else 1.0
+    budget.stage("Solving")
+    reasoner = Reasoner(engine)
+    outcome = reasoner.best(TRUE, budget)
+    budget.report(outcome.cost, outcome.bound)
+    if outcome.graph is not None:
+        status = Status.OPTIMAL if is_proven(outcome) else Status.FEASIBLE
+    else:
+        status = Status.INFEASIBLE if outcome.bound == math.inf else Status.UNKNOWN
+    history = tuple(budget.history)
+    conflict = minimal_conflict(problem, engine.sibling, budget) if status is Status.INFEASIBLE else []
+    return ExactResult(
+        method=method,
+        status=status,
+        variables=problem.variables,
+        graph=outcome.graph,
+        objective=budget.sign * outcome.cost if outcome.graph else None,
+        bound=budget.sign * outcome.bound,
+        seconds=budget.elapsed,
+        notes=tuple(problem.evidence.notes),
+        types=types,
+        history=history,
+        reasoner=reasoner,
+        time_limit=budget.time_limit,
+        progress=budget.progress,
+        conflict=tuple(conflict),
+    )

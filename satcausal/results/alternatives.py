@@ -1,0 +1,61 @@
+"""The next best graphs or equivalence classes, in order."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from satcausal.budget import Budget
+from satcausal.engines.base import Outcome
+from satcausal.errors import InputError
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import TRUE, all_of
+from satcausal.problem import tie
+from satcausal.results.features import Features
+from satcausal.results.reasoner import Reasoner, is_proven
+
+
+class Alternative(NamedTuple):
+    graph: Graph
+    objective: float
+    gap: float  # how much worse than the optimum
+    equivalence_class: Graph | None  # the CPDAG or PAG, when classes are listed
+
+
+def alternatives(
+    reasoner: Reasoner, features: Features, budget: Budget, *, classes: bool, within: float
+) -> Iterator[Alternative]:
+    """Only proven ranks are yielded; `TimeoutError` tells a list that time cut short from a whole one."""
+    if classes and not features.has_classes:
+        raise InputError("Cycles, and confounders with experiments, have no class graph. Use classes=False.")
+    sign = -1 if reasoner.problem.evidence.maximised else 1
+
+    def listed() -> Iterator[Alternative]:
+        optimum = reasoner.best(TRUE, budget).cost
+        cutoff = optimum + within + tie(optimum)
+        outcomes = reasoner.engine.ranked(budget, classes=classes, cutoff=cutoff)
+        if outcomes is None:
+            outcomes = _forbidding(reasoner, features, budget, classes, cutoff)
+        for outcome in outcomes:
+            graph, cost, _ = reasoner.checked(outcome)
+            if graph is None:
+                raise TimeoutError("Time ran out before the next graph was proven. Raise time_limit.")
+            shown = features.equivalence_class(graph) if classes else None
+            yield Alternative(graph, sign * cost, max(0.0, cost - optimum), shown)
+
+    return listed()
+
+
+def _forbidding(
+    reasoner: Reasoner, features: Features, budget: Budget, classes: bool, cutoff: float
+) -> Iterator[Outcome]:
+    same = features.same_class if classes else features.same_graph
+    unseen, floor = TRUE, -math.inf
+    while True:
+        outcome = reasoner.best(unseen, budget, cutoff=cutoff, floor=floor)
+        if outcome.bound >= cutoff:
+            return
+        if outcome.graph is None or not (is_proven(outcome) or outcome.cost <= floor):
+            yield Outcome(None, math.inf, outcome.bound)
+            return
+        yield outcome
+        unseen, floor = all_of([unseen, ~same(outcome.graph)]), outcome.cost + tie(outcome.cost) / 10

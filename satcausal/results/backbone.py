@@ -1,0 +1,109 @@
+"""Prove which features all optimal graphs share, by asking for an optimal graph that lacks one."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from satcausal.budget import Budget
+from satcausal.graphs.graph import Edge, Graph
+from satcausal.graphs.summary import Summary
+from satcausal.knowledge.statements import Atom, Confounded, any_of
+from satcausal.problem import tie
+from satcausal.results.features import Features, literal
+from satcausal.results.reasoner import Reasoner
+
+MOST_CLASSES_LISTED = 30  # with more tied classes, asking for a differing graph is quicker than listing them
+JOINT_PROOF_SHARE = 0.7  # the rest of the time proves claims one by one
+
+
+class _Claims:
+    """The features shared by the optimal graphs seen so far."""
+
+    def __init__(self, features: Features, graph: Graph) -> None:
+        self.features = features
+        self.shared = self._of(graph)
+        self.ever_linked = {
+            atom for atom, value in self.shared.items() if value and type(atom) is features.link
+        }
+
+    def _of(self, graph: Graph) -> dict[Atom, bool]:
+        orientation = (
+            self.features.class_orientation if self.features.classes_tie else self.features.orientation
+        )
+        return self.features.skeleton(graph) | orientation(graph)
+
+    def meet(self, graph: Graph) -> None:
+        other = self._of(graph)
+        self.shared = {atom: value for atom, value in self.shared.items() if other.get(atom) == value}
+        self.ever_linked |= {
+            atom for atom, value in other.items() if value and type(atom) is self.features.link
+        }
+
+    def summary(self, proven: dict[Atom, bool], complete: bool) -> Summary:
+        unknown_kind = "---" if self.features.problem.model == "dag" else "o-o"
+        edges: list[Edge] = []
+        uncertain: list[Edge] = []
+        for link in self.ever_linked:
+            if proven.get(link):
+                edges += list(self._edges(link.a, link.b, proven)) or [Edge(link.a, link.b, unknown_kind)]
+            else:
+                uncertain.append(Edge(link.a, link.b, unknown_kind))
+        return Summary(self.features.problem.variables, edges, uncertain, complete)
+
+    def _edges(self, a: str, b: str, proven: dict[Atom, bool]) -> Iterator[Edge]:
+        tail = {(a, b): proven.get(self.features.tail(a, b)), (b, a): proven.get(self.features.tail(b, a))}
+        confounded = proven.get(Confounded(a, b)) or all(value is False for value in tail.values())
+        if confounded:
+            yield Edge(a, b, "<->")
+        for (source, target), value in tail.items():
+            if value:
+                yield Edge(source, target)
+            elif value is None and tail[target, source] is False and not confounded:
+                yield Edge(source, target, "-->" if self.features.problem.model == "dag" else "o->")
+
+
+def unproven_summary(features: Features, graph: Graph) -> Summary:
+    """The summary of a graph not known to be optimal: time left all its adjacencies open."""
+    links = {(edge.source, edge.target) for edge in features.view(graph).edges}
+    kind = "---" if features.problem.model == "dag" else "o-o"
+    return Summary(graph.nodes, uncertain=[(a, b, kind) for a, b in links], complete=False)
+
+
+def summarise(reasoner: Reasoner, features: Features, graph: Graph, cost: float, budget: Budget) -> Summary:
+    """What all graphs share that tie with the optimal `graph`."""
+    budget.stage("Comparing the best graphs")
+    claims, cutoff = _Claims(features, graph), cost + tie(cost)
+    joint = budget.part(JOINT_PROOF_SHARE)
+    if _listed_all_classes(reasoner, claims, joint, cutoff):
+        return claims.summary(claims.shared, complete=True)
+
+    def holds_in_all(atoms: list[Atom], step: Budget) -> bool | None:
+        differs = any_of(literal(atom, not claims.shared[atom]) for atom in atoms)
+        outcome = reasoner.best(differs, step, cutoff=cutoff, floor=cutoff)
+        if outcome.graph is not None and outcome.cost <= cutoff:
+            claims.meet(outcome.graph)
+            return False
+        return True if outcome.bound >= cutoff else None
+
+    while (verdict := holds_in_all(list(claims.shared), joint)) is False:
+        pass
+    if verdict:
+        return claims.summary(claims.shared, complete=True)
+    drawn = [atom for atom, value in claims.shared.items() if value or type(atom) is not features.link]
+    proven = {}
+    for done, atom in enumerate(drawn):
+        if atom in claims.shared and holds_in_all([atom], budget.part(1 / (len(drawn) - done))):
+            proven[atom] = claims.shared[atom]
+    return claims.summary(proven, complete=False)
+
+
+def _listed_all_classes(reasoner: Reasoner, claims: _Claims, budget: Budget, cutoff: float) -> bool:
+    if not claims.features.classes_tie:
+        return False
+    classes = reasoner.engine.ranked(budget, classes=True, cutoff=cutoff)
+    if classes is None:
+        return False
+    for outcome in islice(classes, MOST_CLASSES_LISTED):
+        if reasoner.checked(outcome).graph is None or outcome.graph is None:
+            return False
+        claims.meet(outcome.graph)
+    return next(classes, None) is None

@@ -1,0 +1,211 @@
+"""The result of an exact method, which can be questioned further."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, permutations
+from numbers import Real
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.errors import InputError, require_count
+from satcausal.evidence.facts import Fact, Facts
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.summary import Summary
+from satcausal.knowledge.parser import as_formula
+from satcausal.knowledge.rules import Knowledge
+from satcausal.knowledge.statements import TRUE, Formula, ancestor
+from satcausal.problem import Problem
+from satcausal.progress import ProgressOption
+from satcausal.results.alternatives import Alternative, alternatives
+from satcausal.results.answer import Answer
+from satcausal.results.backbone import summarise, unproven_summary
+from satcausal.results.features import Features
+from satcausal.results.reasoner import Reasoner, is_proven
+from satcausal.results.result import Result, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_THRESHOLD = math.log(100)  # nats: odds of 100 to 1, were the pieces of evidence independent
+TimeLimit = float | EllipsisType | None  # left out, it is the limit of the call that made the result
+
+STATUS_TEXT = {
+    Status.OPTIMAL: "no graph fits better",
+    Status.FEASIBLE: "stopped before the proof; a better graph may exist",
+    Status.INFEASIBLE: "no graph obeys everything that must hold",
+    Status.UNKNOWN: "stopped before any graph that obeys the hard facts and knowledge was found",
+}
+MODEL_TEXT = {
+    "dag": "no hidden confounders, no feedback",
+    "latent": "hidden confounders allowed, no feedback",
+    "cyclic": "hidden confounders and feedback allowed",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExactResult(Result):
+    reasoner: Reasoner
+    time_limit: float | None
+    progress: ProgressOption = None
+    conflict: tuple[str, ...] = ()  # when infeasible: a minimal set of items that contradict each other
+
+    @property
+    def problem(self) -> Problem:
+        return self.reasoner.problem
+
+    @property
+    def engine(self) -> str:
+        return self.reasoner.engine.name
+
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self.problem.evidence.maximised else 1.0
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.problem)
+
+    def _budget(self, time_limit: TimeLimit = ...) -> Budget:
+        budget = Budget(self.time_limit if time_limit is ... else time_limit, self.progress)
+        budget.sign = self._sign
+        return budget
+
+    def _best(self) -> tuple[Graph, float]:
+        if self.graph is None or self.objective is None:
+            reason = f" These contradict each other: {'; '.join(self.conflict)}." if self.conflict else ""
+            raise InputError(f"There is no graph to ask about: {STATUS_TEXT[self.status]}.{reason}")
+        return self.graph, self._sign * self.objective
+
+    @cached_property
+    def summary(self) -> Summary:
+        """What all optimal graphs share. It is proven on first use, within the time limit."""
+        if self.graph is None:
+            return Summary(self.variables, complete=self.status is Status.INFEASIBLE)
+        if self.status is not Status.OPTIMAL:
+            return unproven_summary(self._features, self.graph)
+        with self._budget() as budget:
+            return summarise(self.reasoner, self._features, *self._best(), budget)
+
+    @cached_property
+    def equivalence_class(self) -> Graph | None:
+        """The CPDAG or PAG of `graph`; None where the model has no such graph."""
+        return self._features.equivalence_class(self._best()[0]) if self._features.has_classes else None
+
+    def query(
+        self, statement: str | Formula, *, threshold: float | None = None, time_limit: TimeLimit = ...
+    ) -> Answer:
+        """Weigh a statement such as `"ancestor(A, B)"` against its negation."""
+        return self.queries([statement], threshold=threshold, time_limit=time_limit)[0]
+
+    def queries(
+        self,
+        statements: Iterable[str | Formula],
+        *,
+        threshold: float | None = None,
+        time_limit: TimeLimit = ...,
+    ) -> list[Answer]:
+        """`query` for many statements, which share their work and one time limit."""
+        if threshold is None:
+            threshold = DEFAULT_THRESHOLD if self.problem.evidence.in_nats else 0.0
+        _require_size("threshold", threshold)
+        formulas = [as_formula(statement, self.variables) for statement in statements]
+        self._best()
+        with self._budget(time_limit) as budget:
+            sides = [side for formula in formulas for side in (formula, ~formula)]
+            outcomes = self.reasoner.best_of_each(sides, budget, threshold)
+        return [
+            Answer.between(formula, holding, failing, threshold, self.problem)
+            for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
+        ]
+
+    def ancestors(self, *, threshold: float | None = None, time_limit: TimeLimit = ...) -> "pd.DataFrame":
+        """Whether source causes target, for every ordered pair: margin, exact and verdict."""
+        import pandas as pd
+
+        pairs = list(permutations(self.variables, 2))
+        answers = self.queries(
+            (ancestor(*pair) for pair in pairs), threshold=threshold, time_limit=time_limit
+        )
+        rows = [(*pair, a.margin, a.exact, str(a.verdict)) for pair, a in zip(pairs, answers, strict=True)]
+        return pd.DataFrame(rows, columns=["source", "target", "margin", "exact", "verdict"])
+
+    def alternatives(
+        self,
+        k: int | None = None,
+        *,
+        within: float = math.inf,
+        classes: bool = False,
+        time_limit: TimeLimit = ...,
+    ) -> Iterator[Alternative]:
+        """The `k` best graphs or equivalence classes no more than `within` worse than the best, in order."""
+        if k is not None:
+            require_count("k", k, 1)
+        _require_size("within", within)
+        self._best()
+        budget = Budget(self.time_limit if time_limit is ... else time_limit)
+        return islice(alternatives(self.reasoner, self._features, budget, classes=classes, within=within), k)
+
+    def overruled(self) -> "pd.DataFrame":
+        """The tests that `graph` contradicts, heaviest first."""
+        import pandas as pd
+
+        facts = self.problem.evidence
+        if not isinstance(facts, Facts):
+            raise InputError(f"{self.method} scores whole families, so it overrules no tests.")
+        violated = np.flatnonzero(facts.violated(self._best()[0], self.problem.separation))
+        heaviest_first = violated[np.argsort(-facts.weight[violated], kind="stable")]
+        return pd.DataFrame(list(facts.select(heaviest_first)), columns=list(Fact._fields))
+
+    def broken_knowledge(self) -> list[str]:
+        """The weighted rules that `graph` breaks. It obeys every hard one."""
+        return [rule.text for rule in self.problem.knowledge.broken(self._best()[0], self.problem.separation)]
+
+    def knowledge_cost(self, *, time_limit: TimeLimit = ...) -> float:
+        """How much worse the objective is than with no knowledge."""
+        cost = self._best()[1]
+        if not self.problem.knowledge:
+            return 0.0
+        free = Reasoner(self.reasoner.engine.sibling(replace(self.problem, knowledge=Knowledge())))
+        with self._budget(time_limit) as budget:
+            outcome = free.best(TRUE, budget)
+        if self.status is not Status.OPTIMAL or not is_proven(outcome):
+            raise TimeoutError("The cost of the knowledge needs both optima proven. Raise time_limit.")
+        return max(0.0, cost - outcome.cost)
+
+    def to_dict(self) -> dict[str, Any]:
+        content = super().to_dict() | {"model": self.problem.model, "engine": self.engine}
+        content["broken_knowledge"] = self.broken_knowledge() if self.graph else []
+        return content | {"conflict": list(self.conflict)}
+
+    def _heading(self) -> list[str]:
+        evidence = self.problem.evidence
+        tests = f", {len(evidence):,} tests" if isinstance(evidence, Facts) else ""
+        lines = [
+            f"Status: {self.status} ({STATUS_TEXT[self.status]}), in {self.seconds:.2f} s",
+            f"Model: {len(self.variables)} variables{tests}; {MODEL_TEXT[self.problem.model]}",
+        ]
+        if self.graph is not None:
+            name = "Score" if evidence.maximised else "Weight of the evidence that it contradicts"
+            bound = "" if self.status is Status.OPTIMAL else f" (proven bound {self.bound:,.2f})"
+            units = " nats" if evidence.in_nats and not evidence.maximised else ""
+            lines.append(f"{name}: {self.objective:,.2f}{units}{bound}")
+            lines += [f"Overruled knowledge: {text}" for text in self.broken_knowledge()]
+        if self.conflict:
+            lines += ["", "These cannot all hold:", *(f"  {text}" for text in self.conflict)]
+        return lines
+
+    def _shown(self) -> tuple[str, Graph]:
+        if self.summary.complete:
+            return "Shared by all the best graphs", self.summary
+        graph = self.equivalence_class or Graph(self.variables, self.summary.uncertain + self.summary.edges)
+        return "The best graph found (time ran out before its edges were proven)", graph
+
+
+def _require_size(option: str, value: object) -> None:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise InputError(f"{option} must be a number of at least 0, not {value!r}.")

@@ -1,0 +1,89 @@
+"""Why a result is what it is: the evidence behind a margin, and the items that contradict each other."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.engines.base import Engine
+from satcausal.evidence.facts import Facts
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.knowledge.statements import TRUE
+from satcausal.problem import Problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def differences(problem: Problem, graph_for: Graph | None, graph_against: Graph | None) -> "pd.DataFrame":
+    """What each piece of evidence adds to the margin between two graphs, largest first."""
+    import pandas as pd
+
+    rows: list[tuple[str, float]] = []
+    if graph_for is not None and graph_against is not None:
+        rows = _evidence_differences(problem, graph_for, graph_against)
+        for rule in problem.knowledge.soft:
+            kept_for, kept_against = (
+                rule.formula.holds(g, problem.separation) for g in (graph_for, graph_against)
+            )
+            if kept_for != kept_against:
+                rows.append((rule.text, rule.weight if kept_for else -rule.weight))
+    return pd.DataFrame(sorted(rows, key=lambda row: -abs(row[1])), columns=["evidence", "weight"])
+
+
+def _evidence_differences(
+    problem: Problem, graph_for: Graph, graph_against: Graph
+) -> list[tuple[str, float]]:
+    evidence = problem.evidence
+    if isinstance(evidence, Facts):
+        lost_for, lost_against = (
+            evidence.violated(g, problem.separation) for g in (graph_for, graph_against)
+        )
+        differing = np.flatnonzero(lost_for != lost_against)
+        facts = zip(evidence.select(differing), lost_against[differing], strict=True)
+        return [(str(fact), fact.weight if favours else -fact.weight) for fact, favours in facts]
+    rows = []
+    for child, name in enumerate(problem.variables):
+        ours, theirs = graph_for.parents(name), graph_against.parents(name)
+        if set(ours) != set(theirs):
+            scores = [evidence.score(child, sorted(map(problem.variables.index, p))) for p in (ours, theirs)]
+            text = f"{name} has parents {{{', '.join(ours)}}} rather than {{{', '.join(theirs)}}}"
+            rows.append((text, scores[0] - scores[1]))
+    return rows
+
+
+def minimal_conflict(problem: Problem, new_engine: Callable[[Problem], Engine], budget: Budget) -> list[str]:
+    """Hard rules and facts that no graph obeys together, none of which can be left out.
+
+    This is QuickXplain (Junker 2004). If time runs out, the items still conflict but some may be spare.
+    """
+    evidence = problem.evidence
+    items: list[Rule | int] = [rule for rule in problem.knowledge.rules if rule.weight == math.inf]
+    if isinstance(evidence, Facts):
+        hard = np.flatnonzero(evidence.weight == math.inf)
+        items += hard[np.argsort(np.bitwise_count(evidence.given[hard]), kind="stable")].tolist()
+
+    def conflicts(chosen: Sequence[Rule | int]) -> bool:
+        if budget.expired:
+            return False
+        part = replace(problem, knowledge=Knowledge(tuple(item for item in chosen if isinstance(item, Rule))))
+        if isinstance(evidence, Facts):
+            part = replace(part, evidence=evidence.subset([item for item in chosen if isinstance(item, int)]))
+        return new_engine(part).solve(TRUE, budget, floor=math.inf).bound == math.inf
+
+    def needed(kept: list[Rule | int], candidates: list[Rule | int], kept_grew: bool) -> list[Rule | int]:
+        if kept_grew and conflicts(kept):
+            return []
+        if len(candidates) <= 1 or budget.expired:
+            return candidates
+        first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
+        of_second = needed(kept + first, second, True)
+        return needed(kept + of_second, first, bool(of_second)) + of_second
+
+    budget.stage("Finding the contradiction")
+    found = needed([], items, True)
+    return [item.text if isinstance(item, Rule) else str(next(evidence.select([item]))) for item in found]

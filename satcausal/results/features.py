@@ -1,0 +1,99 @@
+"""How the graphs of a problem are compared: by their MAGs, or by their own edges."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from satcausal.evidence.facts import Facts
+from satcausal.graphs.ancestral import mag, pag
+from satcausal.graphs.equivalence import cpdag
+from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph
+from satcausal.knowledge.statements import (
+    Adjacent,
+    Ancestor,
+    Atom,
+    Confounded,
+    Formula,
+    HasEdge,
+    Inseparable,
+    all_of,
+)
+from satcausal.problem import Problem
+
+
+def literal(atom: Atom, value: bool) -> Formula:
+    return atom if value else ~atom
+
+
+class Features:
+    """The atoms that say "these two are linked" and "this end is a tail" for one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        evidence = problem.evidence
+        self.targets: list[set[str]] = []
+        if isinstance(evidence, Facts):
+            self.by_mag = problem.model == "latent" and evidence.observational
+            self.has_classes = self.by_mag or problem.model == "dag"
+            # Partial experiments and context nodes can tell members of a class apart, or fail to.
+            self.classes_tie = self.has_classes and evidence.observational and not evidence.context
+            masks = np.unique(evidence.intervened).tolist()
+            self.targets = [set(evidence.named(mask)) for mask in masks if mask]
+        else:
+            self.by_mag, self.has_classes, self.classes_tie = False, True, evidence.score_equivalent
+            self.targets = [{problem.variables[at] for at in acted_on} for acted_on in evidence.targets]
+        self.classes_tie &= not problem.knowledge
+        self.link: type[Atom] = Inseparable if self.by_mag else Adjacent
+        self.tail: type[Atom] = Ancestor if self.by_mag else HasEdge
+
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        return combinations(self.problem.variables, 2)
+
+    def view(self, graph: Graph) -> Graph:
+        """The graph whose edges the features describe."""
+        return (mag(graph) if self.by_mag else graph).reordered(self.problem.variables)
+
+    def equivalence_class(self, graph: Graph) -> Graph:
+        """The PAG or the CPDAG. Needs `has_classes`."""
+        return (pag(graph) if self.by_mag else cpdag(graph, self.targets)).reordered(self.problem.variables)
+
+    def skeleton(self, graph: Graph) -> dict[Atom, bool]:
+        linked = self.view(graph).adjacency[np.triu_indices(len(graph.nodes), 1)].tolist()
+        return {self.link(a, b): value for (a, b), value in zip(self.pairs(), linked, strict=True)}
+
+    def orientation(self, graph: Graph) -> dict[Atom, bool]:
+        """The kind of each of the graph's links."""
+        view = self.view(graph)
+        kinds: dict[Atom, bool] = {}
+        for a, b in np.argwhere(view.adjacency).tolist():
+            kinds[self.tail(view.nodes[a], view.nodes[b])] = bool(view.directed[a, b])
+            if a < b and not self.by_mag and self.problem.model != "dag":
+                kinds[Confounded(view.nodes[a], view.nodes[b])] = bool(view.bidirected[a, b])
+        return kinds
+
+    def class_orientation(self, graph: Graph) -> dict[Atom, bool]:
+        """The part of `orientation` that the graph's whole equivalence class shares."""
+        marks, names = self.equivalence_class(graph).marks, self.problem.variables
+        return {
+            self.tail(names[a], names[b]): bool(marks[b, a] == TAIL)
+            for a, b in np.argwhere(marks).tolist()
+            if marks[b, a] != CIRCLE and ARROW in (marks[a, b], marks[b, a])
+        }
+
+    def same_class(self, graph: Graph) -> Formula:
+        """One skeleton, the class's own marks, and no further v-structure."""
+        claims = self.skeleton(graph) | self.class_orientation(graph)
+        parts = [literal(atom, value) for atom, value in claims.items()]
+        marks, names = self.equivalence_class(graph).marks, self.problem.variables
+        for middle, name in enumerate(names):
+            for a, b in combinations(np.flatnonzero(marks[middle]).tolist(), 2):
+                if not marks[a, b] and not marks[a, middle] == marks[b, middle] == ARROW:
+                    parts.append(self.tail(name, names[a]) | self.tail(name, names[b]))
+        return all_of(parts)
+
+    def same_graph(self, graph: Graph) -> Formula:
+        atoms: list[Atom] = [HasEdge(*ends) for a, b in self.pairs() for ends in ((a, b), (b, a))]
+        if self.problem.model != "dag":
+            atoms += [Confounded(a, b) for a, b in self.pairs()]
+        return all_of(literal(atom, atom.holds(graph)) for atom in atoms)

@@ -1,0 +1,99 @@
+"""Every question about a problem, answered by solving it with one more formula."""
+
+import math
+from bisect import insort
+from collections.abc import Sequence
+
+from satcausal.budget import Budget
+from satcausal.engines.base import Engine, Outcome
+from satcausal.errors import SolverError
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import TRUE, Formula
+from satcausal.problem import tie
+
+FIRST_TRY_SHARE = 0.3  # of the time for a table, spent on trying each formula straight to a proof
+REACH_GROWTH = 4
+
+
+def is_proven(outcome: Outcome) -> bool:
+    return outcome.bound >= outcome.cost - tie(outcome.cost)
+
+
+class Reasoner:
+    """Checks each graph that the engine returns, and shares graphs and bounds among later questions."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.problem = engine.problem
+        self._graphs: list[tuple[float, Graph]] = []  # cheapest first
+        self._bounds: dict[Formula, float] = {TRUE: -math.inf}
+
+    def known(self, formula: Formula) -> Outcome:
+        """What earlier solves show about the formula."""
+        bound = max(self._bounds[TRUE], self._bounds.get(formula, -math.inf))
+        for cost, graph in self._graphs:
+            if formula.holds(graph, self.problem.separation):
+                found = Outcome(graph, cost, bound)
+                return found._replace(bound=cost) if is_proven(found) else found
+        return Outcome(None, math.inf, bound)
+
+    def checked(self, outcome: Outcome, formula: Formula = TRUE) -> Outcome:
+        """The outcome with its cost computed again, outside the engine."""
+        if outcome.graph is None:
+            return outcome
+        cost = self.problem.cost(outcome.graph)
+        agrees = math.isfinite(cost) and math.isclose(cost, outcome.cost, rel_tol=1e-8, abs_tol=1e-5)
+        if not agrees or not formula.holds(outcome.graph, self.problem.separation):
+            raise SolverError(
+                f"The {self.engine.name} engine's graph failed the independent check (claimed cost "
+                f"{outcome.cost}, recomputed {cost}). This is a fault in satcausal; try another engine."
+            )
+        return Outcome(outcome.graph, cost, cost if is_proven(outcome) else min(cost, outcome.bound))
+
+    def record(self, formula: Formula, outcome: Outcome) -> None:
+        outcome = self.checked(outcome, formula)
+        if outcome.graph is not None:
+            insort(self._graphs, (outcome.cost, outcome.graph), key=lambda entry: entry[0])
+        self._bounds[formula] = max(outcome.bound, self._bounds.get(formula, -math.inf))
+
+    def best(
+        self, formula: Formula, budget: Budget, *, cutoff: float = math.inf, floor: float = -math.inf
+    ) -> Outcome:
+        """The best graph that satisfies the formula, as far as time, `cutoff` and `floor` ask for."""
+        known = self.known(formula)
+        settled = (
+            is_proven(known) or known.bound >= cutoff or (known.graph is not None and known.cost <= floor)
+        )
+        if settled or (budget.expired and self._graphs):
+            return known
+        near = known.graph or (self._graphs[0][1] if self._graphs else None)
+        cutoff, floor = min(cutoff, known.cost), max(floor, known.bound)
+        self.record(formula, self.engine.solve(formula, budget, cutoff=cutoff, floor=floor, near=near))
+        return self.known(formula)
+
+    def best_of_each(self, formulas: Sequence[Formula], budget: Budget, decisive: float) -> list[Outcome]:
+        """`best` for many formulas under one budget.
+
+        When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
+        """
+        pending = self._open(formulas)
+        if len(pending) > 1 and (outcomes := self.engine.solve_each(pending, budget)) is not None:
+            for formula, outcome in zip(pending, outcomes, strict=True):
+                self.record(formula, outcome)
+        self._round(pending, budget.part(FIRST_TRY_SHARE), math.inf)
+        optimum = self.known(TRUE).cost
+        reach = decisive + 2 * tie(optimum)
+        while (pending := self._open(pending)) and not budget.expired:
+            self._round(pending, budget, optimum + reach)
+            gaps = [self.known(formula).cost - optimum for formula in pending]
+            reach = max(reach * REACH_GROWTH, min(gaps) / REACH_GROWTH**3)
+        return [self.known(formula) for formula in formulas]
+
+    def _open(self, formulas: Sequence[Formula]) -> list[Formula]:
+        return [formula for formula in formulas if not is_proven(self.known(formula))]
+
+    def _round(self, formulas: Sequence[Formula], budget: Budget, cutoff: float) -> None:
+        for done, formula in enumerate(formulas):
+            budget.stage(f"Question {done + 1} of {len(formulas)}")
+            # Three even shares each, since most questions need far less than one.
+            self.best(formula, budget.part(min(1.0, 3 / (len(formulas) - done))), cutoff=cutoff)

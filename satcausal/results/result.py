@@ -1,0 +1,75 @@
+"""The result of any method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.summary import Summary
+from satcausal.progress import Progress
+from satcausal.results.answer import json_number
+from satcausal.results.text import describe
+
+FORMAT_VERSION = 1
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"  # proven best
+    FEASIBLE = "feasible"  # a legal graph; time ran out before the proof
+    INFEASIBLE = "infeasible"  # proven: no graph obeys the hard facts and knowledge
+    UNKNOWN = "unknown"  # time ran out before any legal graph was found
+    HEURISTIC = "heuristic"  # from a method that proves nothing
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """A graph and what is known about it. The exact methods return the subclass `ExactResult`."""
+
+    method: str
+    status: Status
+    variables: tuple[str, ...]
+    graph: Graph | None
+    seconds: float
+    objective: float | None = None  # violated weight or score
+    bound: float | None = None  # proven; equal to the objective when optimal
+    estimate: Graph | None = None  # `graph` with only the marks that its evidence can identify
+    notes: tuple[str, ...] = ()
+    types: Mapping[str, str] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)  # the method's own findings, ready for JSON
+    history: tuple[Progress, ...] = ()
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The graph to show: it has no arrow that the evidence leaves open."""
+        shown = self.estimate or self.graph
+        return Summary(self.variables, shown.edges if shown else ())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "method": self.method,
+            "status": str(self.status),
+            "objective": json_number(self.objective),
+            "bound": json_number(self.bound),
+            "seconds": self.seconds,
+            "graph": self.graph and self.graph.to_dict(),
+            "summary": self.summary.to_dict(),
+            "types": dict(self.types),
+            "notes": list(self.notes),
+            "details": dict(self.details),
+        }
+
+    def _heading(self) -> list[str]:
+        score = "" if self.objective is None else f", score {self.objective:,.2f}"
+        return [f"Status: {self.status} ({self.method}{score}, {self.seconds:.2f} s)"]
+
+    def _shown(self) -> tuple[str, Graph]:
+        return "Estimated graph", self.summary
+
+    def __str__(self) -> str:
+        return describe(self._heading(), self._shown() if self.graph else None, self.notes)
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -1,0 +1,68 @@
+"""Results in plain words."""
+
+import math
+from collections.abc import Sequence
+
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.summary import Summary
+from satcausal.knowledge.statements import Ancestor
+from satcausal.results.answer import Answer, Verdict
+
+MEANINGS = {
+    "-->": "A causes B",
+    "<->": "A and B share a hidden cause",
+    "---": "one causes the other; the evidence does not say which",
+    "o->": "A causes B, or they share a hidden cause; B is not a direct cause of A",
+    "o-o": "A and B are linked: either may cause the other, or a hidden cause both",
+}
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return ["", title, *(f"  {line}" for line in lines)] if lines else []
+
+
+def describe(heading: Sequence[str], shown: tuple[str, Graph] | None, notes: Sequence[str]) -> str:
+    lines = list(heading)
+    if shown:
+        title, graph = shown
+        uncertain = graph.uncertain if isinstance(graph, Summary) else ()
+        linked = {name for edge in (*graph.edges, *uncertain) for name in edge[:2]}
+        kinds = {edge.kind for edge in graph.edges}
+        lines += _section(f"{title}:", [str(edge) for edge in graph.edges] or ["no edges"])
+        lines += _section("Linked in only some of the best graphs:", [f"{a}, {b}" for a, b, _ in uncertain])
+        alone = [name for name in graph.nodes if name not in linked]
+        lines += _section("Linked to nothing:", [", ".join(alone)] if alone and linked else [])
+        lines += _section("Key:", [f"A {kind} B  {text}" for kind, text in MEANINGS.items() if kind in kinds])
+    return "\n".join(lines + _section("Notes:", notes))
+
+
+def describe_ancestors(answers: Sequence[Answer]) -> str:
+    """Every "does A cause B?" verdict, grouped, strongest evidence first."""
+    if not answers:
+        return "There are no pairs to ask about."
+    claims = {
+        Verdict.SUPPORTED: ("Supported", "causes"),
+        Verdict.REFUTED: ("Refuted", "does not cause"),
+        Verdict.UNDETERMINED: ("Undetermined", "may cause"),
+    }
+    units = " in nats" if answers[0].problem.evidence.in_nats else ""
+    lines = [
+        "Does A cause B, directly or through other variables?",
+        f"The margin{units} is how much better the evidence fits if it does; negative counts against.",
+        f"A verdict needs a margin beyond ±{answers[0].threshold:.2f}.",
+    ]
+    for verdict, (title, verb) in claims.items():
+        rows = []
+        for answer in sorted(answers, key=lambda answer: -abs(answer.margin)):
+            if answer.verdict is verdict and isinstance(answer.statement, Ancestor):
+                rows.append((f"{answer.statement.a} {verb} {answer.statement.b}", _margin(answer)))
+        width = max((len(claim) for claim, _ in rows), default=0)
+        listed = [f"{claim:{width}}  {margin}" for claim, margin in rows]
+        lines += _section(f"{title} ({len(rows)}):", listed or ["none"])
+    return "\n".join(lines)
+
+
+def _margin(answer: Answer) -> str:
+    if math.isinf(answer.margin):
+        return "in all graphs that fit"
+    return f"{answer.margin:10,.2f}" + ("" if answer.exact else "  or beyond: time ran out")
