@@ -5,6 +5,8 @@ from typing import Any
 
 _EXPORTS = {
     "errors": ["InputError", "SolverError"],
+    "graphs.ancestral": ["mag", "mag_of_pag", "pag"],
+    "graphs.equivalence": ["cpdag", "dags"],
     "graphs.graph": ["Edge", "Graph"],
     "knowledge.statements": ["adjacent", "ancestor", "at_most", "confounded", "edge", "separated"],
 }

@@ -1,0 +1,67 @@
+"""Sets of nodes as Python integers: bit i is set when node i belongs. They need no compiling."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def members(bits: int) -> Iterator[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest
+
+
+def bits_of(nodes: Iterable[int]) -> int:
+    return sum(1 << node for node in set(nodes))
+
+
+def rows_of(matrix: NDArray[np.bool_]) -> list[int]:
+    return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(matrix, axis=1, bitorder="little")]
+
+
+def matrix_of(rows: Sequence[int]) -> NDArray[np.bool_]:
+    """The inverse of `rows_of`, for a square matrix."""
+    size, width = len(rows), (len(rows) + 7) // 8
+    packed = np.frombuffer(b"".join(row.to_bytes(width, "little") for row in rows), dtype=np.uint8)
+    return np.unpackbits(packed.reshape(size, width), axis=1, count=size, bitorder="little").astype(bool)
+
+
+def union(sets: Sequence[int], chosen: int) -> int:
+    joined = 0
+    for node in members(chosen):
+        joined |= sets[node]
+    return joined
+
+
+def reachable(successors: Sequence[int], start: int, through: int = -1) -> int:
+    """`start` and what it leads to, going on only from the nodes in `through`."""
+    seen = frontier = start
+    while frontier:
+        frontier = union(successors, frontier & through) & ~seen
+        seen |= frontier
+    return seen
+
+
+def is_clique(adjacent: Sequence[int], nodes: int) -> bool:
+    return all(nodes & ~adjacent[node] == 1 << node for node in members(nodes))
+
+
+def ancestor_sets(parents: Sequence[int]) -> list[int] | None:
+    """Each node with its ancestors, or None if there is a directed cycle."""
+    ancestors = [0] * len(parents)
+    done = started = 0
+    pending = list(range(len(parents)))
+    while pending:
+        node = pending[-1]
+        started |= 1 << node
+        waiting = parents[node] & ~done
+        if waiting & started:
+            return None
+        if waiting:
+            pending.append(waiting.bit_length() - 1)
+        else:
+            ancestors[node] = union(ancestors, parents[node]) | 1 << node
+            done |= 1 << pending.pop()
+    return ancestors

@@ -1,0 +1,186 @@
+"""Markov equivalence of DAGs: essential graphs, Meek's rules, and the members of a class."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.errors import InputError
+from satcausal.graphs.bitsets import ancestor_sets, bits_of, is_clique, matrix_of, members, rows_of, union
+from satcausal.graphs.graph import ARROW, TAIL, Graph
+
+Marks = NDArray[np.int8]
+
+
+@dataclass(slots=True)
+class Pattern:
+    """A partially directed graph that is changed in place. Each list holds one bit set per node."""
+
+    adjacent: list[int]
+    parents: list[int]
+    children: list[int]
+    undirected: list[int]
+
+    @classmethod
+    def from_marks(cls, marks: Marks) -> Self:
+        adjacent, directed = marks != 0, marks == ARROW
+        return cls(*map(rows_of, (adjacent, directed.T, directed, adjacent & ~directed & ~directed.T)))
+
+    @classmethod
+    def from_skeleton(cls, adjacent: Sequence[int]) -> Self:
+        return cls(list(adjacent), [0] * len(adjacent), [0] * len(adjacent), list(adjacent))
+
+    @property
+    def marks(self) -> Marks:
+        marks = matrix_of(self.adjacent) * np.int8(TAIL)
+        marks[matrix_of(self.children)] = ARROW
+        return marks
+
+    def to_graph(self, nodes: Sequence[str]) -> Graph:
+        edges = [
+            (nodes[a], nodes[b], kind)
+            for kind, rows in (("-->", self.children), ("---", self.undirected))
+            for a, row in enumerate(rows)
+            for b in members(row)
+        ]
+        return Graph(nodes, edges)
+
+    def copy(self) -> "Pattern":
+        return Pattern(self.adjacent, self.parents.copy(), self.children.copy(), self.undirected.copy())
+
+    def orient(self, a: int, b: int) -> int:
+        """Turn a --- b into a --> b. Returns the nodes out of which Meek's rules may now direct an edge."""
+        self.undirected[a] &= ~(1 << b)
+        self.undirected[b] &= ~(1 << a)
+        self.children[a] |= 1 << b
+        self.parents[b] |= 1 << a
+        return 1 << a | 1 << b | self.undirected[a] | self.undirected[b]
+
+    def is_compelled(self, a: int, b: int) -> bool:
+        """Whether one of the four rules of Meek (1995) turns a --- b into a --> b."""
+        apart = ~self.adjacent[b] & ~(1 << b)
+        return bool(
+            self.parents[a] & apart
+            or self.children[a] & self.parents[b]
+            or not is_clique(self.adjacent, self.undirected[a] & self.parents[b])
+            or union(self.parents, self.adjacent[a] & self.parents[b]) & self.undirected[a] & apart
+        )
+
+    def close(self, pending: int | None = None) -> None:
+        """Apply Meek's rules until none fires, starting at the `pending` nodes or at all of them."""
+        pending = (1 << len(self.adjacent)) - 1 if pending is None else pending
+        while pending:
+            a = pending.bit_length() - 1
+            pending ^= 1 << a
+            for b in members(self.undirected[a]):
+                if self.is_compelled(a, b):
+                    pending |= self.orient(a, b)
+
+    def branches(self, a: int, b: int) -> Iterator["Pattern"]:
+        """The closed patterns with b --> a and with a --> b. If this one is closed, both hold a DAG."""
+        for source, target in ((b, a), (a, b)):
+            branch = self.copy()
+            branch.close(branch.orient(source, target))
+            yield branch
+
+    def extension(self) -> "Pattern | None":
+        """A DAG with these arrows and no new unshielded collider, if there is one (Dor and Tarsi 1992)."""
+        dag = self.copy()
+        pending = left = (1 << len(self.adjacent)) - 1
+        while pending:
+            sink = pending.bit_length() - 1
+            pending ^= 1 << sink
+            around, free = dag.adjacent[sink] & left, dag.undirected[sink]
+            if dag.children[sink] & left or any(around & ~dag.adjacent[v] != 1 << v for v in members(free)):
+                continue
+            for neighbour in members(free):
+                dag.orient(neighbour, sink)
+            left ^= 1 << sink
+            pending |= around
+        return None if left else dag
+
+
+def require_kinds(graph: Graph, kinds: Sequence[str], need: str) -> None:
+    for edge in graph.edges:
+        if edge.kind not in kinds:
+            raise InputError(f"{need}, whose edges are {' or '.join(kinds)}; this graph has {edge}.")
+
+
+def acyclic_ancestors(graph: Graph, need: str) -> list[int]:
+    """Each node with its ancestors, as bit sets. A directed cycle is refused."""
+    ancestors = ancestor_sets(rows_of(graph.directed.T))
+    if ancestors is None:
+        on_cycle = graph.nodes[int(graph.ancestry.diagonal().argmax())]
+        raise InputError(f"{need}; this graph has a directed cycle through {on_cycle!r}.")
+    return ancestors
+
+
+def positions(graph: Graph, names: str | Iterable[str]) -> int:
+    return bits_of(map(graph.index, [names] if isinstance(names, str) else names))
+
+
+def meek(marks: Marks) -> Marks:
+    """A copy of a `Graph.marks` matrix of tails and arrowheads, closed under Meek's rules."""
+    pattern = Pattern.from_marks(marks)
+    pattern.close()
+    return pattern.marks
+
+
+def cpdag(dag: Graph, targets: Iterable[Iterable[str]] = ()) -> Graph:
+    """The essential graph of a DAG: an edge is directed if every equivalent DAG agrees on it.
+
+    `targets` lists, per environment, the names acted on; the result is then the interventional essential
+    graph (Hauser and Bühlmann 2012).
+    """
+    require_kinds(dag, ["-->"], "A CPDAG is made from a DAG")
+    acyclic_ancestors(dag, "A CPDAG is made from a DAG")
+    acted_on = {positions(dag, names) for names in ([targets] if isinstance(targets, str) else targets)}
+    pattern = Pattern.from_skeleton(rows_of(dag.adjacency))
+    for child, parents in enumerate(rows_of(dag.directed.T)):
+        for parent in members(parents):
+            in_collider = parents & ~pattern.adjacent[parent] != 1 << parent
+            if in_collider or any((bits >> parent ^ bits >> child) & 1 for bits in acted_on):
+                pattern.orient(parent, child)
+    pattern.close()
+    return pattern.to_graph(dag.nodes)
+
+
+def _pattern(graph: Graph) -> Pattern:
+    require_kinds(graph, ["-->", "---"], "This needs a class of DAGs")
+    return Pattern.from_marks(graph.marks)
+
+
+def closed_pattern(graph: Graph) -> Pattern:
+    """The class of `graph` with every implied arrow drawn. A graph that holds no DAG is refused."""
+    pattern = _pattern(graph)
+    if pattern.extension() is None:
+        raise InputError(
+            "This graph is not a class of DAGs: every way to direct its edges makes a cycle or a new "
+            "collider. Use the class of one DAG, such as cpdag(result.graph)."
+        )
+    pattern.close()
+    return pattern
+
+
+def extension(graph: Graph) -> Graph | None:
+    """One DAG of a class, with its arrows and no new unshielded collider; None if there is no such DAG."""
+    dag = _pattern(graph).extension()
+    return None if dag is None else dag.to_graph(graph.nodes)
+
+
+def dags(graph: Graph) -> Iterator[Graph]:
+    """Every DAG of a class, one at a time and with polynomial delay."""
+    return (dag.to_graph(graph.nodes) for dag in _completions(closed_pattern(graph)))
+
+
+def _completions(closed: Pattern) -> Iterator[Pattern]:
+    pending = [closed]
+    while pending:
+        pattern = pending.pop()
+        a = next((node for node, others in enumerate(pattern.undirected) if others), None)
+        if a is None:
+            yield pattern
+        else:
+            pending += pattern.branches(a, next(members(pattern.undirected[a])))
