@@ -8,6 +8,8 @@ _EXPORTS = {
     "graphs.ancestral": ["mag", "mag_of_pag", "pag"],
     "graphs.equivalence": ["cpdag", "dags"],
     "graphs.graph": ["Edge", "Graph"],
+    "knowledge.items": ["max_degree", "max_edges", "max_parents", "order", "root", "tiers", "weighted"],
+    "knowledge.parser": ["parse"],
     "knowledge.statements": ["adjacent", "ancestor", "at_most", "confounded", "edge", "separated"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,0 +1,163 @@
+"""Knowledge that speaks of all variables at once, and so becomes a formula only when they are known."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from numbers import Real
+from typing import NamedTuple
+
+from satcausal.errors import InputError, require_count, require_known
+from satcausal.knowledge.statements import (
+    TRUE,
+    Formula,
+    adjacent,
+    all_of,
+    ancestor,
+    at_most,
+    edge,
+    quoted,
+)
+
+# Below this many variables, the search over facts prunes far better on ancestry than on edges.
+FEW_VARIABLES = 64
+
+
+class Item(ABC):
+    @abstractmethod
+    def expand(self, variables: Sequence[str]) -> Formula: ...
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+@dataclass(frozen=True, repr=False)
+class Tiers(Item):
+    groups: tuple[tuple[str, ...], ...]
+
+    def __post_init__(self) -> None:
+        for name, count in Counter(name for group in self.groups for name in group).most_common(1):
+            if count > 1:
+                raise InputError(f"{self} lists {name!r} more than once. Give each variable one place.")
+
+    def expand(self, variables: Sequence[str]) -> Formula:
+        known = dict.fromkeys(variables)
+        for group in self.groups:
+            for name in group:
+                require_known("variable", name, known)
+        # When every variable has a tier, a path that leads backward holds an edge that does.
+        by_edges = sum(map(len, self.groups)) == len(variables) >= FEW_VARIABLES
+        leads_to = edge if by_edges else ancestor
+        pairs = combinations(filter(None, self.groups), 2)
+        return all_of(~leads_to(b, a) for earlier, later in pairs for a in earlier for b in later)
+
+    def __str__(self) -> str:
+        return f"tiers({', '.join(f'[{_listed(group)}]' for group in self.groups)})"
+
+
+class Order(Tiers):
+    def __str__(self) -> str:
+        return f"order({_listed(name for (name,) in self.groups)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Root(Item):
+    name: str
+
+    def expand(self, variables: Sequence[str]) -> Formula:
+        return tiers([self.name], [name for name in variables if name != self.name]).expand(variables)
+
+    def __str__(self) -> str:
+        return f"root({quoted(self.name)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Limit(Item):
+    word: str
+    limit: int
+
+    def __post_init__(self) -> None:
+        require_count(f"The limit of {self.word}", self.limit)
+
+    def _counted(self, variables: Sequence[str]) -> list[list[Formula]]:
+        if self.word == "max_parents":
+            return [[edge(a, b) for a in variables if a != b] for b in variables]
+        pairs = {pair: adjacent(*pair) for pair in combinations(variables, 2)}
+        if self.word == "max_edges":
+            return [list(pairs.values())]
+        return [
+            [pairs[(a, b) if (a, b) in pairs else (b, a)] for a in variables if a != b] for b in variables
+        ]
+
+    def expand(self, variables: Sequence[str]) -> Formula:
+        groups = self._counted(variables)
+        if all(len(group) <= self.limit for group in groups):
+            return TRUE
+        return all_of(at_most(self.limit, group) for group in groups)
+
+    def __str__(self) -> str:
+        return f"{self.word}({self.limit})"
+
+
+class Weighted(NamedTuple):
+    item: Formula | Item | str
+    weight: float
+
+    def __repr__(self) -> str:
+        return f"weighted({self.item}, {self.weight})"
+
+
+def weighted(item: Formula | Item | str, weight: float) -> Weighted:
+    """Soft knowledge: a graph that breaks `item` pays `weight`, in the units of the objective."""
+    if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 <= weight <= math.inf:
+        raise InputError(
+            f"The weight of {item} must be a number of at least 0, not {weight!r}. "
+            "To count against a statement, weight its negation."
+        )
+    return Weighted(item, float(weight))
+
+
+def tiers(*groups: Iterable[str]) -> Item:
+    """No variable causes one in an earlier group, directly or through others."""
+    named = (
+        group if isinstance(group, Iterable) and not isinstance(group, str) else [group] for group in groups
+    )
+    made = Tiers(tuple(tuple(map(str, group)) for group in named))
+    if len(groups) < 2:
+        raise InputError(f"{made} has fewer than two tiers. Give each its own list: tiers([a, b], [c]).")
+    return made
+
+
+def order(*names: str) -> Item:
+    """No variable causes an earlier one, directly or through others."""
+    if len(names) == 1 and isinstance(names[0], Iterable) and not isinstance(names[0], str):
+        names = tuple(names[0])
+    if len(names) < 2:
+        raise InputError("An order needs at least two variables, as in order(a, b, c).")
+    return Order(tuple((str(name),) for name in names))
+
+
+def root(name: str) -> Item:
+    """No measured variable causes this one."""
+    return Root(str(name))
+
+
+def max_parents(limit: int) -> Item:
+    """No variable has more than `limit` direct causes."""
+    return Limit("max_parents", limit)
+
+
+def max_degree(limit: int) -> Item:
+    """No variable is adjacent to more than `limit` others."""
+    return Limit("max_degree", limit)
+
+
+def max_edges(limit: int) -> Item:
+    """No more than `limit` pairs of variables are adjacent."""
+    return Limit("max_edges", limit)

@@ -1,0 +1,93 @@
+import math
+
+import numpy as np
+import pytest
+
+import satcausal as sc
+from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.knowledge.edges import edge_constraints
+
+NAMES = ["a", "b", "x1", "x2", "blood pressure"]
+
+
+def pairs(matrix):
+    return {(NAMES[a], NAMES[b]) for a, b in np.argwhere(matrix)}
+
+
+def test_every_form_of_an_item(tmp_path):
+    path = tmp_path / "known (1).txt"
+    path.write_bytes("\ufeff# from the trial\r\n\r\n  weighted(edge(a, b), 2)  # fairly sure\r\n".encode())
+    ab = sc.edge("a", "b")
+    pair = ("edge(a, b)", 2)
+    for source in [pair, [pair], (ab, 2), sc.weighted(ab, 2), "weighted(edge(a, b), 2)", path, [str(path)]]:
+        knowledge = load_knowledge(source, NAMES)
+        assert [rule[:2] for rule in knowledge.rules] == [(ab, 2)]
+        assert load_knowledge(knowledge, NAMES) == knowledge
+    assert not load_knowledge(None, NAMES)
+
+
+def test_each_item_is_one_rule_in_the_users_words():
+    rules = load_knowledge(("tiers([a,b], [x1])  # time", sc.root("a"), "max_edges(2)\nTrue"), NAMES).rules
+    assert [rule.text for rule in rules] == ["tiers([a,b], [x1])", "root(a)", "max_edges(2)", "True"]
+    assert {rule.weight for rule in rules} == {math.inf}
+
+
+def test_tetrad_sections_and_wildcards():
+    text = """/knowledge
+    requiredgroup
+    a b
+    x1
+
+    addtemporal
+    0*- a b
+    1
+    2 x*
+    // a comment
+    forbiddirect
+    "blood pressure" a
+    RequireDirect
+    x2 blood.pressure
+    forbiddengroup
+    x*
+    blood*"""
+    found = edge_constraints(load_knowledge(text, NAMES), NAMES)
+    tiers = {(p, q) for p in NAMES[:4] for q in NAMES[:4] if p != q} - {("x1", "x2"), ("x2", "x1")}
+    assert pairs(found.forbidden) == tiers | {(NAMES[4], "a"), ("x1", NAMES[4]), ("x2", NAMES[4])}
+    assert pairs(found.required) == {("a", "x1"), ("b", "x1"), ("x2", NAMES[4])}
+    assert not found.unexpressed
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("missing.txt", "does not exist"),
+        ("edge(a, b)\n\nedge(a, X1)", "line 3: Unknown variable 'X1'. Did you mean 'x1'"),
+        (("edge(a, b)", -1), "at least 0"),
+        (("edge(a, b)", math.nan), "at least 0"),
+        (("weighted(edge(a, b), 1)", 2), "two weights"),
+        ([["a", "b"]], "not knowledge"),
+        ({"edge(a, b)": 2}, "not knowledge"),
+        ("/knowledge\naddtemporal\na b", "line 3: A tier starts with its number"),
+        ("/knowledge\naddtemporal\n1 a\n2 *", "line 4: 'a' is in tiers 1 and 2"),
+        ("/knowledge\nforbiddirect\na", "line 3: .* a cause and an effect"),
+        ("/knowledge\nforbiddirect\na z*", "line 3: Unknown variable"),
+        ("/knowledge\nforbidirect\na b", "Did you mean 'forbiddirect'"),
+        ("/knowledge\nrequiredgroup\na b", "line 3: .* a line of effects"),
+    ],
+)
+def test_refusals(source, message):
+    with pytest.raises(sc.InputError, match=message):
+        load_knowledge(source, NAMES)
+
+
+def test_public_knowledge_files(shared):
+    paths = sorted((shared / "data").glob("*/*knowledge*"))
+    assert paths
+    for path in paths:
+        names = sorted({word for word in path.read_text().split() if not word.isdigit()})
+        knowledge = load_knowledge(path, names)
+        assert knowledge.hard.parts
+        assert not edge_constraints(knowledge, names).unexpressed
+    columns = (shared / "data/tetrad/abalone.mixed.maximum.3.txt").read_text().split("\n")[0].split()
+    with pytest.raises(sc.InputError, match="line 5: Unknown variable 'ShkW'"):
+        load_knowledge(shared / "data/tetrad/abalone.knowledge.txt", columns)
