@@ -5,12 +5,14 @@ from typing import Any
 
 _EXPORTS = {
     "errors": ["InputError", "SolverError"],
+    "formats.bif": ["read_bif", "write_bif"],
     "graphs.ancestral": ["mag", "mag_of_pag", "pag"],
     "graphs.equivalence": ["cpdag", "dags"],
     "graphs.graph": ["Edge", "Graph"],
     "knowledge.items": ["max_degree", "max_edges", "max_parents", "order", "root", "tiers", "weighted"],
     "knowledge.parser": ["parse"],
     "knowledge.statements": ["adjacent", "ancestor", "at_most", "confounded", "edge", "separated"],
+    "studies.networks": ["sample_network"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -14,7 +14,7 @@ from satcausal.knowledge.statements import Adjacent, Ancestor, Atom, Compound, C
 
 @dataclass(frozen=True, eq=False)
 class EdgeConstraints:
-    """Rows are sources, and the adjacency matrices are symmetric. Contradictory knowledge sets both of a pair.
+    """Rows are sources. Contradictory knowledge may both require and forbid an entry.
 
     A graph that obeys the four matrices obeys every rule but those in `unexpressed`.
     """

@@ -1,0 +1,1 @@
+"""Simulation, resampling and comparison of methods."""

@@ -1,0 +1,29 @@
+"""Data drawn from a discrete Bayesian network."""
+
+import numpy as np
+import pandas as pd
+
+from satcausal.errors import require_count
+from satcausal.graphs.equivalence import acyclic_ancestors
+from satcausal.graphs.network import DiscreteNetwork
+
+
+def sample_network(network: DiscreteNetwork, rows: int, seed: int | np.random.Generator = 0) -> pd.DataFrame:
+    """Independent rows by forward sampling (Henrion 1988), as categorical columns."""
+    require_count("rows", rows)
+    if not isinstance(seed, np.random.Generator):
+        require_count("seed", seed)
+    rng, graph = np.random.default_rng(seed), network.graph
+    ancestors = acyclic_ancestors(graph, "Sampling needs a DAG")
+    columns: dict[str, pd.Categorical] = {}
+    for node in sorted(graph.nodes, key=lambda node: ancestors[graph.index(node)].bit_count()):
+        states = network.states[node]
+        table_row = np.zeros(rows, dtype=np.intp)
+        for parent in graph.parents(node):
+            table_row = table_row * len(network.states[parent]) + columns[parent].codes
+        cumulative = network.tables[node].reshape(-1, len(states)).cumsum(axis=1)
+        draws, codes = rng.random(rows), np.zeros(rows, dtype=np.int32)
+        for threshold in (cumulative[:, :-1] / cumulative[:, -1:]).T:
+            codes += draws >= threshold[table_row]
+        columns[node] = pd.Categorical.from_codes(codes, categories=states)
+    return pd.DataFrame({node: columns[node] for node in graph.nodes})
