@@ -8,6 +8,7 @@ _EXPORTS = {
     "formats.bif": ["read_bif", "write_bif"],
     "graphs.ancestral": ["mag", "mag_of_pag", "pag"],
     "graphs.equivalence": ["cpdag", "dags"],
+    "formats.tables": ["load_table", "read_table"],
     "graphs.graph": ["Edge", "Graph"],
     "knowledge.items": ["max_degree", "max_edges", "max_parents", "order", "root", "tiers", "weighted"],
     "knowledge.parser": ["parse"],

@@ -1,0 +1,74 @@
+"""Refuse continuous columns that determine each other: no method can tell their roles apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.data.options import listed
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+
+TOLERANCE = 1e-10  # a column with a smaller share of its variance left unexplained is determined
+SPARE_ROWS = 3  # with fewer rows to spare, columns are collinear by chance
+
+
+def refuse_collinear(table: Table) -> None:
+    continuous = [at for at, levels in enumerate(table.levels) if levels is None and at not in table.constant]
+    if table.values is None:
+        assert table.covariance is not None
+        _check(
+            [table.names[at] for at in continuous],
+            table.covariance[np.ix_(continuous, continuous)],
+            table.rows,
+        )
+        return
+    for unmeasured in dict.fromkeys(each.unmeasured for each in table.environments) or [frozenset()]:
+        columns = [at for at in continuous if at not in unmeasured]
+        if len(columns) > 1:
+            _check_values([table.names[at] for at in columns], table.values.T[columns])
+
+
+def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
+    """`columns`, one a row, is a scratch copy."""
+    columns /= np.maximum(np.nanmax(columns, axis=1), -np.nanmin(columns, axis=1))[
+        :, None
+    ]  # squares stay finite
+    complete = ~np.isnan(columns).any(axis=0)
+    if not complete.all():
+        if complete.sum() < len(names) + SPARE_ROWS:
+            _refuse_copies(names, pd.DataFrame(columns.T).corr(min_periods=10).to_numpy())
+            return
+        columns = columns[:, complete]
+    columns -= columns[:, :1].copy()  # a column that is constant on these rows becomes exactly zero
+    columns -= columns.mean(axis=1, keepdims=True)
+    _check(names, columns @ columns.T, columns.shape[1])
+
+
+def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> None:
+    """Regress each column on those before it, by Cholesky's method."""
+    varying = np.flatnonzero(covariance.diagonal() > 0)
+    names, scale = [names[at] for at in varying], np.sqrt(covariance.diagonal()[varying])
+    correlation = covariance[np.ix_(varying, varying)] / scale / scale[:, None]
+    if rows >= 2 + SPARE_ROWS:
+        _refuse_copies(names, correlation)
+    if rows < len(names) + SPARE_ROWS:
+        return
+    factor = np.zeros_like(correlation)
+    for at, name in enumerate(names):
+        residual = correlation[at:, at] - factor[at:, :at] @ factor[at, :at]
+        if residual[0] < -1e-6:
+            raise InputError(f"No data have this covariance matrix: check the entries of {name!r}.")
+        if residual[0] < TOLERANCE:
+            weights = np.linalg.solve(correlation[:at, :at], correlation[:at, at])
+            others = listed(names[other] for other in np.flatnonzero(np.abs(weights) > TOLERANCE**0.5))
+            raise InputError(f"Column {name!r} is a linear function of {others}. Exclude one of them.")
+        factor[at:, at] = residual / np.sqrt(residual[0])
+
+
+def _refuse_copies(names: Sequence[str], correlation: NDArray[np.float64]) -> None:
+    for a, b in np.argwhere(np.triu(np.abs(1 - correlation**2) < TOLERANCE, 1))[:1]:
+        raise InputError(
+            f"Columns {names[a]!r} and {names[b]!r} are copies, up to scale. Exclude one of them."
+        )

@@ -1,0 +1,134 @@
+"""From a DataFrame's column to numbers: its type, its categories, and what it may not hold."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.data.options import label
+from satcausal.errors import InputError
+
+FEW_VALUES = 10  # numbers with no more distinct values than this are categories
+FEW_CODES = 32  # the same, in a table that holds nothing but codes 0, 1, 2, ...
+MAX_LEVELS = 1000
+MISSING_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", "*")
+# Among text these can be real categories, so they mean "missing" only among numbers.
+_MISSING_AMONG_NUMBERS = {mark.casefold() for mark in MISSING_MARKS} | {"na", ".", "-", "--", "–", "—"}
+_SAMPLE_NAME = re.compile(
+    r"|unnamed: 0|id|index|row\W?(names?)?|(.*[\W_])?(sample|patient|subject)s?([\W_]?(id|name|barcode))?",
+    re.IGNORECASE,
+)
+_DECORATED_NUMBER = re.compile(r"\W*\d[\d.,'’\s]*\W*")
+
+
+class Column(NamedTuple):
+    values: NDArray[np.float64]  # a category is its position in `levels`; NaN is missing
+    levels: tuple[str, ...] | None
+
+
+def names_the_rows(column: pd.Series, first: bool) -> bool:
+    """Whether a column holds sample names: all different, and either so titled or leading text."""
+    titled = bool(_SAMPLE_NAME.fullmatch(str(column.name)))
+    if pd.api.types.is_numeric_dtype(column):
+        return first and titled and bool((column % 1 == 0).all()) and column.is_unique
+    if not (first or titled) or len(column) < 3 or not column.iloc[:1000].is_unique or not column.is_unique:
+        return False
+    return titled or not any(_DECORATED_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:100])
+
+
+def encode(column: pd.Series, declared: str | None) -> Column:
+    """Numbers as they are and text as categories, unless the type is declared."""
+    if column.dtype.kind in "cmM":
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype} values. Convert it to numbers or exclude it."
+        )
+    if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and declared == "continuous"):
+        encoded = Column(column.to_numpy(dtype=np.float64, na_value=np.nan), None)
+    elif isinstance(column.dtype, pd.CategoricalDtype) and declared != "continuous":
+        codes = column.cat.codes.to_numpy()
+        encoded = Column(np.where(codes < 0, np.nan, codes), tuple(map(label, column.cat.categories)))
+    else:
+        encoded = _from_text(column, declared)
+    if np.isinf(encoded.values).any():
+        row = np.isinf(encoded.values).argmax() + 1
+        raise InputError(f"Column {column.name!r} is infinite in row {row}. Correct or empty that cell.")
+    return categorical(encoded) if declared == "categorical" else encoded
+
+
+def _from_text(column: pd.Series, declared: str | None) -> Column:
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:
+        raise InputError(f"Column {column.name!r} holds lists or the like. Give one value a cell.") from None
+    texts = [label(value).strip() for value in distinct.tolist()]
+    numbers = np.asarray(pd.to_numeric(np.array(texts, dtype=object), errors="coerce"), dtype=np.float64)
+    words = [texts[at] for at in np.flatnonzero(np.isnan(numbers))]
+    strays = [word for word in words if word.casefold() not in _MISSING_AMONG_NUMBERS]
+    if not strays and (len(words) < len(texts) or not any(texts)):
+        return Column(np.append(numbers, np.nan)[codes], None)
+    numeric = sum(bool(_DECORATED_NUMBER.fullmatch(text)) for text in texts[:1000])
+    if declared == "continuous" or (not declared and numeric > max(FEW_VALUES, len(texts[:1000]) / 2)):
+        stray = (strays or words)[0]
+        raise InputError(
+            f"Column {column.name!r} holds {stray!r} in row {(codes == texts.index(stray)).argmax() + 1}, "
+            "which is not a plain number. Correct or empty such cells, or exclude the column."
+        )
+    levels = sorted(set(texts) - {""})
+    if not declared:
+        _refuse_mixed_case(str(column.name), levels)
+    position = {level: float(at) for at, level in enumerate(levels)}
+    return Column(np.array([position.get(text, np.nan) for text in [*texts, ""]])[codes], tuple(levels))
+
+
+def _refuse_mixed_case(name: str, levels: Sequence[str]) -> None:
+    """Yes and yes are one category, but the genotypes Aa and aa are two: only the user knows."""
+    spelling: dict[str, str] = {}
+    for level in levels:
+        if spelling.setdefault(level.casefold(), level) != level:
+            raise InputError(
+                f"Column {name!r} holds both {spelling[level.casefold()]!r} and {level!r}. Spell them alike, "
+                f"or keep them apart with types={{{name!r}: 'categorical'}}."
+            )
+
+
+def categorical(column: Column) -> Column:
+    """The column as categories, with exactly the levels that occur."""
+    codes, present = pd.factorize(column.values, sort=True)
+    levels = (
+        map(label, present.tolist()) if column.levels is None else (column.levels[int(at)] for at in present)
+    )
+    return Column(np.where(codes < 0, np.nan, codes), tuple(levels))
+
+
+def few_values(values: NDArray[np.float64], at_most: int) -> NDArray[np.float64] | None:
+    """The distinct values in order, if they are few and they repeat."""
+    if len(pd.unique(values[:1000])) > at_most + 1:
+        return None
+    observed = values[~np.isnan(values)]
+    distinct = np.sort(pd.unique(observed))
+    return distinct if len(distinct) <= min(at_most, len(observed) / 2) else None
+
+
+def infer_categories(columns: dict[str, Column], undeclared: Sequence[str]) -> list[str]:
+    """Which of the `undeclared` numeric columns are categories stored as numbers."""
+    distinct = {name: few_values(columns[name].values, FEW_CODES) for name in undeclared}
+    few = {name: values for name, values in distinct.items() if values is not None}
+    small = [name for name, values in few.items() if 1 < len(values) <= FEW_VALUES]
+    only_codes = len(few) == sum(column.levels is None for column in columns.values()) and all(
+        len(values) <= FEW_VALUES or (values[0] in (0, 1) and (np.diff(values) == 1).all())
+        for values in few.values()
+    )
+    return list(few) if only_codes else small
+
+
+def refuse_identifier(name: str, column: Column) -> None:
+    """Categories that hardly repeat would need a parameter for every row."""
+    count, rows = len(column.levels or ()), np.count_nonzero(~np.isnan(column.values))
+    if count > MAX_LEVELS or (count > FEW_VALUES and count > rows / 2):
+        raise InputError(
+            f"Column {name!r} has {count:,} different values in {rows:,} rows, too many for categories: it "
+            "looks like an identifier or a measurement. Exclude it, or group its values."
+        )

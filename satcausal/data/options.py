@@ -1,0 +1,64 @@
+"""The options that say how to read a table, which every method accepts."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict
+
+from satcausal.errors import InputError, require_count, require_known
+
+TYPES = ("continuous", "categorical")
+UNKNOWN = "unknown"
+_CHOICES = {"missing": ("complete", "testwise"), "transform": ("log",), "intervention": ("hard", "soft")}
+
+
+class TableOptions(TypedDict, total=False):
+    """`None` is the same as leaving an option out."""
+
+    types: str | Mapping[str, str] | None  # "continuous" or "categorical", for all columns or by name
+    columns: Sequence[str] | None  # use only these; or the names of a table that has none
+    exclude: Sequence[str] | None
+    header: bool | None  # whether a file's first row names the columns
+    missing: str | None  # "complete" or "testwise"
+    transform: str | None  # "log"
+    sample_size: int | None  # the table is a covariance matrix of this many rows
+    environment: str | None  # the column that names each row's condition
+    targets: str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any] | None
+    intervention: str | None  # "hard" or "soft"
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    """Refuse unknown options, and values that no table could accept."""
+    for name, value in options.items():
+        require_known("option", name, TableOptions.__annotations__)
+        if value is None:
+            continue
+        if name in _CHOICES:
+            require_known(f"value of {name}", value, _CHOICES[name])
+        elif name == "types":
+            for kind in value.values() if isinstance(value, Mapping) else [value]:
+                require_known("column type", kind, TYPES)
+        elif name == "sample_size":
+            require_count(name, value, minimum=2)
+        elif name == "header" and not isinstance(value, bool):
+            raise InputError(f"header must be True or False, not {value!r}.")
+
+
+def as_names(value: Any) -> list[str]:
+    """One name, several or none, as a list of text."""
+    if value is None:
+        return []
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return [label(each) for each in (value if several else [value])]
+
+
+def label(value: object) -> str:
+    """A name or category as text. Whole numbers read alike however they are stored: 3.0 is "3"."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def listed(names: Iterable[str], at_most: int = 8) -> str:
+    """Quoted names for a message: `'a', 'b' and 'c'`."""
+    quoted = [repr(name) for name in names]
+    if len(quoted) > at_most:
+        quoted[at_most:] = [f"{len(quoted) - at_most:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

@@ -1,0 +1,150 @@
+"""The one door for tabular input: whatever the user has, to a checked `Table`."""
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from satcausal.data.build import table_from_covariance, table_from_frames
+from satcausal.data.options import UNKNOWN, TableOptions, as_names, check_options, label
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+from satcausal.formats.tables_delimited import default_names, read_delimited
+from satcausal.formats.tables_tetrad import read_covariance
+from satcausal.formats.text import PathLike, open_text, reading
+
+__all__ = ["TableOptions", "load_table", "read_frame", "read_table"]
+
+
+def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
+    """Check and type a DataFrame, array, file or covariance matrix, or a list or dict of tables.
+
+    The options are those of `TableOptions`. The source is never changed.
+    """
+    check_options(options)
+    if isinstance(source, Table):
+        for name, value in options.items():
+            if value is not None:
+                raise InputError(f"This table is already loaded. Give {name} when loading it.")
+        return source
+    parts = {name: _as_frame(part, options) for name, part in _parts(source).items()}
+    first = next(iter(parts.values()))
+    sample_size = options.get("sample_size") or max(
+        part.attrs.get("sample_size", 0) for part in parts.values()
+    )
+    if not sample_size:
+        return table_from_frames(parts, _with_targets_file(options, first))
+    if len(parts) > 1:
+        raise InputError("Several tables can be combined only as rows of data, not as covariance matrices.")
+    return table_from_covariance(first, sample_size, options)
+
+
+def read_frame(path: PathLike, *, header: bool | None = None) -> pd.DataFrame:
+    """Read a delimited text, Excel, Parquet or Tetrad covariance file, without judging its values.
+
+    `header` says whether the first row names the columns. It is needed only when that row looks like data.
+    """
+    check_options({"header": header})
+    name, suffix = os.fspath(path), Path(path).suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        return _read_binary(path, pd.read_parquet)
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return _read_workbook(path, header)
+    covariance = read_covariance(path)
+    return read_delimited(lambda: open_text(path), name, header) if covariance is None else covariance
+
+
+read_table = read_frame  # its public name
+
+
+def _read_binary(path: PathLike, reader: Any, **options: Any) -> Any:
+    with reading(path) as file, file.open("rb") as stream:
+        try:
+            return reader(stream, **options)
+        except Exception as error:  # each of pandas' engines has its own errors for a damaged file
+            raise InputError(f"Cannot read {os.fspath(path)!r}: {error}") from None
+
+
+def _read_workbook(path: PathLike, header: bool | None) -> pd.DataFrame:
+    """The first sheet with content, by way of text, so that titles and marks mean what they do in CSV."""
+    sheets = _read_binary(path, pd.read_excel, sheet_name=None, header=None, dtype=object, na_filter=False)
+    filled = [name for name, sheet in sheets.items() if not sheet.empty]
+    text = (
+        sheets[filled[0]].to_csv(sep="\t", header=False, index=False, lineterminator="\n") if filled else ""
+    )
+    frame = read_delimited(lambda: nullcontext(io.StringIO(text)), os.fspath(path), header)
+    if len(filled) > 1:
+        frame.attrs["notes"].append(f"Read the sheet {filled[0]!r}, the first of {len(filled)}.")
+    return frame
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _is_table(source: Any) -> bool:
+    return _is_path(source) or getattr(source, "ndim", 0) == 2 or hasattr(source, "columns")
+
+
+def _parts(source: Any) -> dict[str, Any]:
+    """The tables in `source` by name: a dict's keys, the files' stems or a list's positions."""
+    if isinstance(source, Mapping) and source and all(map(_is_table, source.values())):
+        return {label(name): part for name, part in source.items()}
+    if isinstance(source, list | tuple) and source and all(map(_is_table, source)):
+        stems = {Path(part).stem: part for part in source if _is_path(part)}
+        return stems if len(stems) == len(source) else {str(at): part for at, part in enumerate(source)}
+    return {"": source}
+
+
+def _as_frame(source: Any, options: TableOptions) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if _is_path(source):
+        frame = read_frame(source, header=options.get("header"))
+        if options.get("header") is not False:
+            return frame
+    else:
+        frame = _from_object(source)
+        if not isinstance(frame.columns, pd.RangeIndex):
+            return frame
+    names, given = default_names(frame.shape[1]), as_names(options.get("columns"))
+    return frame.set_axis(given if len(given) == len(names) and set(given) != set(names) else names, axis=1)
+
+
+def _from_object(source: Any) -> pd.DataFrame:
+    try:
+        if hasattr(source, "to_pandas"):  # Polars and Arrow
+            return pd.DataFrame(source.to_pandas())
+        if isinstance(source, np.ndarray | list | tuple | Mapping):
+            return pd.DataFrame(source).infer_objects()
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data do not form a table of rows and columns: {error}") from None
+    raise InputError(
+        f"Cannot read a table from {type(source).__name__}. Give a DataFrame, array or path, or a list."
+    )
+
+
+def _with_targets_file(options: TableOptions, frame: pd.DataFrame) -> TableOptions:
+    """Replace the path of a targets file by its targets, indexed by environment."""
+    path: Any = options.get("targets")
+    names = set(map(label, frame.columns))
+    if not _is_path(path) or path in names or path == UNKNOWN:
+        return options
+    if isinstance(path, str) and not (Path(path).suffix or os.path.exists(path)):
+        return options  # a misspelt column
+    listing = read_frame(path, header=True)
+    titles = [title.casefold() for title in listing.columns]
+    at = next((at for at, title in enumerate(titles) if title in ("target", "targets")), None)
+    if len(titles) < 2 or (at is None and len(titles) > 2):
+        raise InputError(f"{os.fspath(path)!r} needs a column of environments and a column named 'target'.")
+    at = 1 if at is None else at
+    wanted = label(options.get("environment")).casefold()
+    keys = listing.iloc[:, titles.index(wanted) if wanted in titles else int(at == 0)]
+    targets: Any = listing.iloc[:, at].set_axis([label(key).strip() for key in keys.tolist()])
+    implied = str(keys.name) if keys.name in names else None
+    return {**options, "targets": targets, "environment": options.get("environment", implied) or implied}

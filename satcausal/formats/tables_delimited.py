@@ -1,0 +1,237 @@
+"""Delimited text as people save it. The first lines show the layout; pandas reads the rest."""
+
+import csv
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice, pairwise
+from typing import IO, NamedTuple
+
+import pandas as pd
+
+from satcausal.data.columns import MISSING_MARKS, names_the_rows
+from satcausal.errors import InputError
+
+Opener = Callable[[], AbstractContextManager[IO[str]]]
+SEPARATORS = "\t;,| "
+SAMPLE_LINES = 200
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+
+
+class _Row(NamedTuple):
+    start: int  # the number of lines before it
+    end: int
+    cells: list[str]
+
+
+class _Layout(NamedTuple):
+    separator: str
+    decimal: str | None  # None if the first lines leave it open
+    names: list[str]
+    skipped: int  # the lines above the data
+    titles: int  # the rows with text among them, the header aside
+
+
+def default_names(count: int) -> list[str]:
+    return [f"X{position}" for position in range(count)]
+
+
+def read_delimited(open_stream: Opener, file: str, header: bool | None) -> pd.DataFrame:
+    """Read the stream that `open_stream` gives. `attrs["notes"]` says what was skipped."""
+    try:
+        with open_stream() as stream:
+            layout = _find_layout(list(islice(stream, SAMPLE_LINES)), file, header)
+        frame = _read_rows(open_stream, layout, file)
+    except csv.Error as error:
+        raise InputError(f"{file!r} is not a table: {error}. Check its quotation marks.") from None
+    notes = [f"Skipped lines above the table: {layout.titles}."] if layout.titles else []
+    for at in frame.columns:
+        if frame[at].dtype.kind == "O":
+            frame[at] = _grouped_numbers(frame[at], layout.decimal)
+    if frame.iloc[:, 0].hasnans:
+        frame = frame.dropna(how="all").reset_index(drop=True)
+    used = [at for at, name in enumerate(layout.names) if name or frame[at].notna().any()]
+    frame = frame[used].set_axis([layout.names[at] for at in used], axis=1)
+    if len(frame) > 1 and used:
+        frame = _without_arities(frame, file.lower().removesuffix(".gz").endswith(".dat"), notes)
+        frame = _with_row_names(frame, file, notes)
+    frame.attrs["notes"] = notes
+    return frame
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
+    """The rows that hold anything."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    for cells in reader:
+        if any(map(str.strip, cells)):
+            yield _Row(start, reader.line_num, [cell.strip() for cell in cells])
+        start = reader.line_num
+
+
+def _usual_width(rows: list[_Row]) -> tuple[int, float]:
+    """The commonest number of cells, and the share of rows that have it."""
+    counts = Counter(len(row.cells) for row in reversed(rows))
+    width, count = counts.most_common(1)[0] if rows else (1, 0)
+    return width, count / max(len(rows), 1)
+
+
+def _find_layout(lines: list[str], file: str, header: bool | None) -> _Layout:
+    if any("\0" in line for line in lines):
+        raise InputError(f"{file!r} is not UTF-8 text. Save it as CSV with the UTF-8 encoding.")
+    splits = {separator: list(_rows(lines, separator)) for separator in SEPARATORS}
+    widths = {separator: _usual_width(rows) for separator, rows in splits.items()}
+    # Spaces occur inside cells too, so they separate only when nothing else does.
+    separator = max(SEPARATORS, key=lambda each: (widths[each][0] > 1, each != " ", widths[each][1]))
+    rows, width = splits[separator], widths[separator][0]
+    if not all(splits.values()):
+        raise InputError(f"{file!r} is empty. It needs a row of names, then one row for each sample.")
+    titles = _count_titles(rows, width, header)
+    first, body = rows[titles], rows[titles + 1 :]
+    decimal = _decimal_mark([cell for row in body or [first] for cell in row.cells], separator)
+    if header is False:
+        return _Layout(separator, decimal, default_names(width), first.start, titles)
+    if header is None and _looks_like_data(first.cells, body):
+        raise InputError(
+            f"{file!r}, line {first.end}: this row looks like data, not column names. "
+            "If the file has no names, pass header=False (--no-header); "
+            "if these are the names, header=True (--header)."
+        )
+    names = first.cells
+    if (
+        len(names) == width - 1
+    ):  # R leaves out the title of its row names, unless each row ends in a separator
+        names = ["", *names] if any(row.cells[-1] for row in body) else [*names, ""]
+    while len(names) > width and not names[-1]:
+        names = names[:-1]
+    return _Layout(separator, decimal, names, first.end, titles)
+
+
+def _count_titles(rows: list[_Row], width: int, header: bool | None) -> int:
+    """How many rows stand above the table: comments, and text much narrower than the table."""
+    used = len({at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell})
+    for count, (row, below) in enumerate(pairwise(rows)):
+        filled = [cell for cell in row.cells if cell]
+        comment = row.cells[0].startswith("#") and len(row.cells) != width
+        narrow = len(filled) < used - 1 or (len(filled) == 1 < used and row.cells[0] != "")
+        above_names = len(filled) < used and not _looks_like_data(below.cells, rows[count + 2 :], any)
+        padded_data = header is False and len(row.cells) == width and not above_names
+        if padded_data or _NUMBER.fullmatch(filled[0]) or not (comment or narrow or above_names):
+            return count
+    return len(rows) - 1
+
+
+def _looks_like_data(
+    cells: list[str], body: list[_Row], among: Callable[[Iterable[bool]], bool] = all
+) -> bool:
+    """Whether all (or any) of the cells are numbers, or values that their column holds again."""
+    filled = [(at, cell) for at, cell in enumerate(cells) if cell not in MISSING_MARKS]
+    again = [any(row.cells[at : at + 1] == [cell] for row in body) for at, cell in filled]
+    counting = all(cell.isdecimal() and len(cell) < 9 for _, cell in filled) and (
+        len(filled) > 1 and len({int(cell) - at for at, cell in filled}) == 1
+    )
+    if counting and among is all and not all(again):  # columns numbered by pandas or R
+        return False
+    return among(seen or bool(_NUMBER.fullmatch(cell)) for seen, (_, cell) in zip(again, filled, strict=True))
+
+
+def _decimal_mark(cells: list[str], separator: str) -> str | None:
+    """The mark that some number uses in a way that no thousands separator could."""
+    numbers = [cell.lstrip("+-") for cell in cells if _NUMBER.fullmatch(cell)]
+    for mark, other in (",.", ".,"):
+        grouped = re.compile(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d*)?")
+        if any(number.count(mark) == 1 and not grouped.fullmatch(number) for number in numbers):
+            return mark
+    return "," if separator == ";" and any("," in number for number in numbers) else None
+
+
+def _read_rows(open_stream: Opener, layout: _Layout, file: str) -> pd.DataFrame:
+    with open_stream() as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are judged at analysis
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        for _ in range(layout.skipped):
+            stream.readline()
+        try:
+            frame = pd.read_csv(
+                stream,
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                decimal=layout.decimal or ".",
+                names=range(len(layout.names)),
+                index_col=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=MISSING_MARKS,
+            )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            _refuse_ragged(open_stream, layout, file)
+            raise InputError(f"{file!r} is damaged below line {layout.skipped}: {error}") from None
+    if frame.iloc[:, -1].hasnans and not _separators_add_up(open_stream, layout, len(frame)):
+        _refuse_ragged(open_stream, layout, file)  # pandas pads short rows in silence
+    return frame
+
+
+def _separators_add_up(open_stream: Opener, layout: _Layout, rows: int) -> bool:
+    with open_stream() as stream:
+        for _ in range(layout.skipped):
+            stream.readline()
+        count = sum(block.count(layout.separator) for block in iter(lambda: stream.read(1 << 20), ""))
+    return layout.separator != " " and count == rows * (len(layout.names) - 1)
+
+
+def _refuse_ragged(open_stream: Opener, layout: _Layout, file: str) -> None:
+    width = len(layout.names)
+    with open_stream() as stream:
+        for row in _rows(stream, layout.separator):
+            if row.start >= layout.skipped and (
+                any(row.cells[width:]) or any(layout.names[len(row.cells) :])
+            ):
+                raise InputError(
+                    f"{file!r}, line {row.start + 1}: expected {width} cells, found {len(row.cells)}. "
+                    "Correct or remove that line."
+                )
+
+
+def _grouped_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
+    """Numbers for a column that pandas left as text for its thousands separators or a dash."""
+    if decimal is None or not any(_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:SAMPLE_LINES]):
+        return column
+    thousands = "[.'’ \u00a0\u202f]" if decimal == "," else "[,'’ \u00a0\u202f]"
+    number = re.compile(rf"[-+]?(\d{{1,3}}({thousands}\d{{3}})+|\d*)([{decimal}]\d+)?([eE][-+]?\d+)?")
+
+    def plain(cell: object) -> object:
+        if isinstance(cell, str) and number.fullmatch(cell.strip()):
+            return re.sub(thousands, "", cell).replace(decimal, ".")
+        return cell
+
+    column = column.map(plain)
+    try:
+        return pd.to_numeric(column)
+    except ValueError:
+        return column
+
+
+def _without_arities(frame: pd.DataFrame, expected: bool, notes: list[str]) -> pd.DataFrame:
+    """GOBNILP and benchpress give each column's number of categories as the first row."""
+    if not all(dtype.kind == "i" for dtype in frame.dtypes):
+        return frame
+    arities, body = frame.iloc[0].to_numpy(), frame.iloc[1:]
+    spare = arities - body.max().to_numpy() - 1
+    certain = frame.shape[1] > 1 and len(body) >= 20 and not spare.any() and not body.min().any()
+    if not (certain or (expected and (spare >= 0).all() and (body.min() >= 0).all())):
+        return frame
+    notes.append("The first row gives each column's number of categories, so it is not a sample.")
+    return body.reset_index(drop=True).astype("category")
+
+
+def _with_row_names(frame: pd.DataFrame, file: str, notes: list[str]) -> pd.DataFrame:
+    first = frame.iloc[:, 0]
+    if _SUMMARY.fullmatch(str(first.iloc[-1]).strip()) and (first == first.iloc[-1]).sum() == 1:
+        raise InputError(f"{file!r} ends in a {first.iloc[-1]!r} row, which is not a sample. Remove it.")
+    if frame.shape[1] > 1 and first.name == "" and names_the_rows(first, first=True):
+        notes.append("The first column names the rows, so it is not a variable.")
+        return frame.iloc[:, 1:].set_axis(pd.Index(first).rename(None))
+    return frame
