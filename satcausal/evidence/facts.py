@@ -47,6 +47,8 @@ class Facts:
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
     context: tuple[str, ...] = ()  # intervention nodes: no causes, and confounded with each other only
     notes: tuple[str, ...] = ()
+    # Per intervention node, its children if they are known, else None; empty if none are known.
+    context_targets: tuple[tuple[str, ...] | None, ...] = ()
 
     def __len__(self) -> int:
         return len(self.x)

@@ -1,0 +1,1 @@
+"""Conditional independence tests in batches, and the weighted facts that they give."""

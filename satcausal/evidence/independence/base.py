@@ -1,0 +1,127 @@
+"""The batch interface that every independence test has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from satcausal.data.table import Table
+from satcausal.evidence.counting import Sets, as_sets
+
+Columns = NDArray[np.int32]
+Floats = NDArray[np.float64]
+MIN_ROWS = 5  # fewer rows are no evidence
+
+
+class Outcomes(NamedTuple):
+    """One entry per test. A test with no evidence has `log_p` NaN and `log_bayes` 0."""
+
+    statistic: Floats
+    df: Floats
+    log_p: Floats
+    log_bayes: Floats  # in nats; positive for dependence
+
+    @classmethod
+    def empty(cls, count: int) -> Self:
+        return cls(np.full(count, np.nan), np.zeros(count), np.full(count, np.nan), np.zeros(count))
+
+    def put(self, positions: NDArray | slice | int, outcomes: tuple) -> None:
+        for mine, theirs in zip(self, outcomes, strict=True):
+            mine[positions] = theirs
+
+    def only(self, informative: NDArray[np.bool_]) -> Self:
+        """These outcomes, with the others erased."""
+        self.put(~informative, (np.nan, 0.0, np.nan, 0.0))
+        return self
+
+
+class IndependenceTest(ABC):
+    """A test bound to its data. Call it on a batch; the larger the batch, the more work is shared."""
+
+    affordable: ClassVar[int] = 70_000  # tests of one sample that are run unasked: all those on 12 variables
+    names: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    def __call__(self, x: ArrayLike, y: ArrayLike, given: ArrayLike) -> Outcomes:
+        """Test `x[i]` against `y[i]` given the row `given[i]`, which is padded on the right with -1.
+
+        All are positions in `names`. They are trusted: in range, and distinct within a test.
+        """
+        first = as_sets(x)
+        if not len(first):
+            return Outcomes.empty(0)
+        return self.run(first, as_sets(y), as_sets(given).reshape(len(first), -1))
+
+    @abstractmethod
+    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
+        """The same, on a batch that is not empty and has the kernels' layout."""
+
+
+class Recipe(NamedTuple):
+    """How to make a test from a table with no missing values."""
+
+    title: str
+    build: Callable[[Table], IndependenceTest]
+    prepare: Callable[[Table, str], Table] = lambda table, _method: table  # converts or refuses columns
+
+
+def groups(keys: NDArray) -> Iterator[tuple[NDArray, NDArray[np.intp]]]:
+    """Each distinct row of `keys`, with the positions where it occurs."""
+    order = lexical_order(keys)
+    ranked = keys[order]
+    for positions in np.split(order, np.flatnonzero((ranked[1:] != ranked[:-1]).any(axis=1)) + 1):
+        if len(positions):
+            yield keys[positions[0]], positions
+
+
+def lexical_order(keys: NDArray) -> NDArray[np.intp]:
+    return np.lexsort(keys.T[::-1]) if keys.shape[1] else np.arange(len(keys))
+
+
+def members(sets: NDArray, chosen: NDArray[np.bool_]) -> Sets:
+    """Each set's `chosen` columns, in descending order so that the padding comes last."""
+    return as_sets(-np.sort(np.where(np.append(chosen, False)[sets], -sets, 1), axis=1))
+
+
+def renumber(used: NDArray, *batches: NDArray) -> list[NDArray[np.int32]]:
+    """Columns as their positions in the sorted array `used`."""
+    return [as_sets(np.where(batch < 0, -1, np.searchsorted(used, batch))) for batch in batches]
+
+
+def sub_table(table: Table, rows: NDArray[np.intp], columns: NDArray) -> Table:
+    """These rows and columns, as one sample."""
+    assert table.values is not None
+    return replace(
+        table,
+        names=tuple(table.names[at] for at in columns),
+        levels=tuple(table.levels[at] for at in columns),
+        rows=len(rows),
+        values=table.values.T[np.ix_(columns, rows)].T,
+        constant=frozenset(),
+        environments=(),
+    )
+
+
+class TestwiseDeletion(IndependenceTest):
+    """Each test on the rows that are complete for it. Tests that lose the same rows run together."""
+
+    __test__ = False  # not for pytest to collect
+
+    def __init__(self, table: Table, build: Callable[[Table], IndependenceTest]) -> None:
+        assert table.values is not None
+        self.names, self._table, self._build = table.names, table, build
+        self._missing = np.isnan(table.values.T)
+        self._gappy = self._missing.any(axis=1)
+
+    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
+        outcomes, involved = Outcomes.empty(len(x)), np.column_stack([x, y, given])
+        for gappy, at in groups(members(involved, self._gappy)):
+            rows = np.flatnonzero(~self._missing[gappy[gappy >= 0]].any(axis=0))
+            if len(rows) >= MIN_ROWS:
+                used = np.setdiff1d(involved[at], [-1])
+                test = self._build(sub_table(self._table, rows, used))
+                outcomes.put(at, test.run(*renumber(used, x[at], y[at], given[at])))
+        return outcomes

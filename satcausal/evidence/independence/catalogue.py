@@ -1,0 +1,94 @@
+"""Tests by name."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from satcausal.data.convert import as_categorical, as_continuous, require_rows
+from satcausal.data.table import Table
+from satcausal.errors import InputError, require_known
+from satcausal.evidence.independence.base import IndependenceTest, Recipe, TestwiseDeletion
+from satcausal.evidence.independence.contingency import ContingencyTest
+from satcausal.evidence.independence.correlation import CorrelationTest
+from satcausal.evidence.independence.custom import FunctionTest, TestFunction
+from satcausal.evidence.independence.mixed import ConditionalGaussianTest
+from satcausal.evidence.independence.nonlinear import KernelTest, RegressionTest
+from satcausal.evidence.independence.oracle import OracleTest
+from satcausal.graphs.graph import Graph
+
+TestOption = str | Recipe | TestFunction
+
+
+def _with_rows(table: Table, method: str) -> Table:
+    require_rows(table, method)
+    return table
+
+
+def _continuous_rows(table: Table, method: str) -> Table:
+    return as_continuous(_with_rows(table, method), method)
+
+
+def regression_test(regressor: Any = None) -> Recipe:
+    """Regression followed by HSIC, with a regressor that has scikit-learn's `fit` and `predict`."""
+    return Recipe("regression and HSIC", partial(RegressionTest, regressor=regressor), _continuous_rows)
+
+
+TESTS = {
+    "fisher-z": Recipe("partial correlation", CorrelationTest, as_continuous),
+    "t": Recipe("partial correlation", partial(CorrelationTest, student=True), as_continuous),
+    "g2": Recipe("G²", ContingencyTest, as_categorical),
+    "g2-adf": Recipe("G²", partial(ContingencyTest, adjusted=True), as_categorical),
+    "chi2": Recipe("χ²", partial(ContingencyTest, pearson=True), as_categorical),
+    "chi2-adf": Recipe("χ²", partial(ContingencyTest, pearson=True, adjusted=True), as_categorical),
+    "cg": Recipe("conditional Gaussian", ConditionalGaussianTest, _with_rows),
+    "kernel": Recipe("kernel", KernelTest, _with_rows),
+    "hsic": regression_test(),
+}
+# The names that bnlearn and causal-learn use.
+ALIASES = {
+    **{"zf": "fisher-z", "cor": "t", "mi": "g2", "mi-adf": "g2-adf", "x2": "chi2", "x2-adf": "chi2-adf"},
+    **{"mi-cg": "cg", "fisherz": "fisher-z", "gsq": "g2-adf", "chisq": "chi2-adf", "kci": "kernel"},
+}
+
+
+def choose_test(table: Table, test: TestOption = "auto") -> tuple[Table, Recipe]:
+    """The test that the option names, and the table with its columns converted to suit it."""
+    if isinstance(test, Recipe):
+        recipe = test
+    elif callable(test):
+        recipe = Recipe("user-supplied", partial(FunctionTest, function=test), _with_rows)
+    elif isinstance(test, str) and test == "auto":
+        kinds = {levels is None for at, levels in enumerate(table.levels) if at not in table.constant}
+        recipe = TESTS["cg" if len(kinds) > 1 else "g2" if kinds == {False} else "fisher-z"]
+    else:
+        name = ALIASES.get(test, test) if isinstance(test, str) else test
+        require_known("test", name, ["auto", *TESTS])
+        recipe = TESTS[name]
+    return recipe.prepare(table, f"The {recipe.title} test"), recipe
+
+
+def bind(table: Table, recipe: Recipe) -> IndependenceTest:
+    """The recipe's test on all the table's rows, with test-wise deletion if values are missing."""
+    if table.values is not None and np.isnan(table.values).any():
+        return TestwiseDeletion(table, recipe.build)
+    return recipe.build(table)
+
+
+def make_test(
+    source: Table | Graph, test: TestOption = "auto", *, hidden: Iterable[str] = ()
+) -> IndependenceTest:
+    """A batch test on a table's rows, pooled, or a graph's oracle. Its `notes` include the table's."""
+    if isinstance(source, Graph):
+        if test != "auto":
+            raise InputError("A graph answers every test itself. Leave out test.")
+        return OracleTest(source, hidden)
+    if hidden:
+        raise InputError(
+            "hidden is for a graph given as oracle. To leave out columns of a table, use exclude."
+        )
+    table, recipe = choose_test(source, test)
+    bound = bind(table, recipe)
+    bound.notes = table.notes
+    return bound

@@ -1,0 +1,179 @@
+"""G² and χ² tests of categorical columns, and a Bayes factor that sparse tables cannot inflate.
+
+The Bayes factor holds the margins of each stratum (each observed value of the conditioning set) fixed.
+Under independence the table is then hypergeometric; under dependence every table with those margins is
+equally likely (Crook and Good 1980). A stratum whose margins allow one table only therefore adds nothing.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from satcausal.compiled import jit
+from satcausal.data.table import Table
+from satcausal.evidence.counting import Counts, Sets, as_sets, n_log_n_terms, refine, workspace
+from satcausal.evidence.independence.base import (
+    MIN_ROWS,
+    Columns,
+    IndependenceTest,
+    Outcomes,
+    lexical_order,
+)
+from satcausal.evidence.independence.tails import log_chi2_tail
+
+G2, CHI2, ADJUSTED_DF, LOG_BAYES = range(4)
+
+
+@jit
+def _log_table_count(totals: NDArray, others: NDArray, rows: int, log_factorial: NDArray) -> float:
+    """About the log of the number of tables with these margins (Jerdee, Kirkley and Newman 2024)."""
+    count, squares, log_count = len(totals), 0.0, 0.0
+    for other in others:
+        squares += other * other
+        log_count += log_factorial[other + count - 1] - log_factorial[other] - log_factorial[count - 1]
+    alpha = (rows * (rows - 1.0) + (rows * rows - squares) / count) / (squares - rows)
+    for total in totals:
+        log_count += math.lgamma(total + alpha) - log_factorial[total]
+    log_count -= count * math.lgamma(alpha)
+    return log_count - math.lgamma(rows + count * alpha) + math.lgamma(count * alpha) + log_factorial[rows]
+
+
+@jit
+def _add_stratum(cells: NDArray, found: int, margins: NDArray, terms: NDArray, sums: NDArray) -> None:
+    """Add the statistics of the table whose cells are `cells[:found]`, each (x, y, count)."""
+    n_log_n, log_factorial = terms[0], terms[1]
+    rows = 0
+    for at in range(found):
+        margins[0, cells[at, 0]] += cells[at, 2]
+        margins[1, cells[at, 1]] += cells[at, 2]
+        rows += cells[at, 2]
+    information, pearson, surprise = n_log_n[rows], -1.0, log_factorial[rows]
+    for at in range(found):
+        count = cells[at, 2]
+        information += n_log_n[count]
+        surprise += log_factorial[count]  # minus the log of the hypergeometric probability
+        pearson += count * count / (margins[0, cells[at, 0]] * margins[1, cells[at, 1]])
+    height = width = 0
+    for at in range(found):  # move the totals that are not zero to the last two rows of `margins`
+        for axis in range(2):
+            total = margins[axis, cells[at, axis]]
+            if total:
+                information -= n_log_n[total]
+                surprise -= log_factorial[total]
+                margins[axis, cells[at, axis]], margins[2 + axis, width if axis else height] = 0, total
+                height, width = height + 1 - axis, width + axis
+    if height < 2 or width < 2:
+        return
+    sums[G2] += 2 * information
+    sums[CHI2] += rows * pearson
+    sums[ADJUSTED_DF] += (height - 1) * (width - 1)
+    down, across = margins[2, :height], margins[3, :width]
+    if height == rows or width == rows:  # all the tables are equally likely under independence too
+        return
+    if height == 2 and width == 2:
+        sums[LOG_BAYES] += surprise - math.log(min(down[0], down[1], across[0], across[1]) + 1)
+    else:
+        both = _log_table_count(down, across, rows, log_factorial)
+        both += _log_table_count(across, down, rows, log_factorial)
+        sums[LOG_BAYES] += surprise - both / 2
+
+
+@jit
+def _sort_rows(stratum: NDArray, strata: int, order: NDArray, ends: NDArray) -> None:
+    """List the rows stratum by stratum in `order`, and where each stratum ends."""
+    for at in range(strata + 1):
+        ends[at] = 0
+    for row in range(len(stratum)):
+        ends[stratum[row] + 1] += 1
+    for at in range(strata):
+        ends[at + 1] += ends[at]
+    for row in range(len(stratum)):
+        order[ends[stratum[row]]] = row
+        ends[stratum[row]] += 1
+
+
+@jit
+def _statistics(
+    codes: NDArray, levels: NDArray, x: Columns, y: Columns, given: Sets, terms: NDArray
+) -> NDArray:
+    """The four sums of each test. Consecutive tests share the strata of their sets' common prefix."""
+    rows, width, most = codes.shape[1], given.shape[1], 1
+    for count in levels:
+        most = max(most, count)
+    sums, space = np.zeros((len(x), 4)), workspace(rows)
+    stratum, strata = np.zeros((width + 1, rows), np.int32), np.ones(width + 1, np.int64)
+    order, ends, is_sorted = np.empty(rows, np.int64), np.empty(rows + 1, np.int64), False
+    counts, cells = np.zeros(max(rows, most * most), np.int64), np.empty((rows + 1, 3), np.int64)
+    margins, last_depth = np.zeros((4, most), np.int64), 0
+    for test in range(len(x)):
+        depth, shared = 0, test > 0
+        while depth < width and given[test, depth] >= 0:
+            column = given[test, depth]
+            shared = shared and column == given[test - 1, depth]
+            if not shared:
+                strata[depth + 1] = refine(
+                    stratum[depth], strata[depth], codes[column], levels[column], stratum[depth + 1], space
+                )
+            depth += 1
+        is_sorted, last_depth = is_sorted and shared and depth == last_depth, depth
+        of_row, a, b, height, across = (
+            stratum[depth],
+            codes[x[test]],
+            codes[y[test]],
+            levels[x[test]],
+            levels[y[test]],
+        )
+        dense = strata[depth] * height * across <= rows  # then one pass fills every stratum's table
+        if dense:
+            for row in range(rows):
+                counts[np.uint64((of_row[row] * height + a[row]) * across + b[row])] += 1
+        elif not is_sorted:
+            _sort_rows(of_row, strata[depth], order, ends)
+            is_sorted = True
+        for each in range(strata[depth]):
+            found, offset = 0, each * height * across if dense else 0
+            if dense:
+                for i in range(height):
+                    for j in range(across):
+                        cells[found, 0], cells[found, 1] = i, j
+                        found += counts[offset + i * across + j] > 0
+            else:
+                for at in range(ends[each - 1] if each else 0, ends[each]):
+                    i, j = a[order[at]], b[order[at]]
+                    cells[found, 0], cells[found, 1] = i, j
+                    found += counts[i * across + j] == 0
+                    counts[i * across + j] += 1
+            for at in range(found):
+                slot = offset + cells[at, 0] * across + cells[at, 1]
+                cells[at, 2], counts[slot] = counts[slot], 0
+            if found > 1:
+                _add_stratum(cells, found, margins, terms, sums[test])
+    return sums
+
+
+class ContingencyTest(IndependenceTest):
+    """G², or with `pearson` χ². `adjusted` counts degrees of freedom in each stratum's observed margins."""
+
+    def __init__(self, table: Table, pearson: bool = False, adjusted: bool = False) -> None:
+        self.names, self._pearson, self._adjusted = table.names, pearson, adjusted
+        self.counts = Counts.of(table)
+        self._observed = np.array(
+            [np.count_nonzero(np.bincount(codes)) for codes in self.counts.codes] + [1.0]
+        )
+        largest = table.rows + int(self.counts.levels.max())
+        self._terms = np.stack([n_log_n_terms(largest), gammaln(np.arange(largest + 1) + 1.0)])
+
+    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
+        order, sums, rows = lexical_order(given), np.empty((len(x), 4)), self.counts.rows
+        sums[order] = _statistics(
+            self.counts.codes, self.counts.levels, x[order], y[order], as_sets(given[order]), self._terms
+        )
+        statistic, df = np.maximum(sums[:, CHI2 if self._pearson else G2], 0), sums[:, ADJUSTED_DF].copy()
+        if not self._adjusted:
+            df = (self._observed[x] - 1) * (self._observed[y] - 1) * self._observed[given].prod(axis=1)
+        # With more degrees of freedom than rows, the p-value would be near 1 whatever the data.
+        log_p = log_chi2_tail(statistic, np.where(df > rows, np.nan, df))
+        outcomes = Outcomes(statistic, df, log_p, sums[:, LOG_BAYES])
+        return outcomes.only((sums[:, ADJUSTED_DF] > 0) & (rows >= MIN_ROWS))

@@ -1,0 +1,63 @@
+"""A few columns of features that stand in for a Gaussian kernel matrix, so memory grows with the rows only."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+Floats = NDArray[np.float64]
+LANDMARK_ROWS = 1000  # landmarks are chosen among this many rows
+BANDWIDTH_ROWS = 200
+TOLERANCE = 1e-6  # the kernel's error on those rows, unless the rank runs out first
+
+
+def standardised(values: ArrayLike) -> Floats:
+    """A matrix with a row for each sample, whose columns have mean 0 and variance 1, or are zero."""
+    matrix = np.asarray(values, dtype=np.float64)
+    centred = (matrix - matrix[:1]).reshape(len(matrix), -1)
+    centred -= centred.mean(axis=0)
+    spread = centred.std(axis=0)
+    return centred / np.where(spread > 0, spread, 1)
+
+
+def normal_scores(values: Floats) -> Floats:
+    """Each column's ranks as normal quantiles: the same independences, and no outliers."""
+    return standardised(ndtri(pd.DataFrame(values).rank().to_numpy() / (len(values) + 1)))
+
+
+def _spaced(points: Floats, count: int) -> Floats:
+    return points[np.linspace(0, len(points) - 1, min(count, len(points))).astype(np.intp)]
+
+
+def _squared_distances(a: Floats, b: Floats) -> Floats:
+    distances = a @ (-2 * b.T)
+    distances += (a * a).sum(axis=1)[:, None]
+    distances += (b * b).sum(axis=1)
+    return distances
+
+
+def median_distance(points: Floats) -> float:
+    """The usual bandwidth: the median distance between rows that differ."""
+    sample = _spaced(points, BANDWIDTH_ROWS)
+    distances = _squared_distances(sample, sample)
+    distances = distances[distances > 1e-10]
+    return float(np.sqrt(np.median(distances))) if len(distances) else 1.0
+
+
+def kernel_features(points: Floats, bandwidth: float, rank: int, tolerance: float = TOLERANCE) -> Floats:
+    """Centred F with F Fᵀ near the centred kernel matrix: Nyström's method on incomplete Cholesky's pivots."""
+    points = points / (bandwidth * np.sqrt(2))
+    sample = _spaced(points, LANDMARK_ROWS)
+    factor, unexplained = np.zeros((rank, len(sample))), np.ones(len(sample))
+    pivots: list[int] = []
+    while len(pivots) < rank and unexplained.max() > tolerance:
+        done, pivot = len(pivots), int(unexplained.round(9).argmax())  # rounding error must not break ties
+        column = np.exp(-((sample - sample[pivot]) ** 2).sum(axis=1)) - factor[:done, pivot] @ factor[:done]
+        factor[done] = column / np.sqrt(unexplained[pivot])
+        unexplained -= factor[done] ** 2
+        pivots.append(pivot)
+    similarities = _squared_distances(points, sample[pivots])
+    np.exp(np.negative(similarities, out=similarities), out=similarities)
+    features = similarities @ np.linalg.inv(np.triu(factor[: len(pivots), pivots]))
+    features -= features.mean(axis=0)
+    return features

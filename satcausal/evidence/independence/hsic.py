@@ -1,0 +1,117 @@
+"""Kernel tests of unconditional independence, in time and memory linear in the rows.
+
+HSIC is from Gretton and others (2008), and dHSIC from Pfister, Bühlmann, Schölkopf and Peters (2018).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from satcausal.errors import InputError
+from satcausal.evidence.independence.features import Floats, kernel_features, median_distance, standardised
+from satcausal.evidence.independence.tails import log_chi2_tail
+
+MAX_RANK = 100
+FREQUENCIES = 256
+BLOCK_ROWS = 2048
+
+
+class Dependence(NamedTuple):
+    statistic: float  # the number of rows times the squared distance from independence
+    log_p: float  # NaN if there is nothing to test, as with a constant column
+
+    @property
+    def pvalue(self) -> float:
+        return math.exp(self.log_p)
+
+
+def power_sums(covariance: Floats) -> Floats:
+    """The sums of the eigenvalues, of their squares and of their cubes."""
+    return np.array([covariance.trace(), (covariance**2).sum(), (covariance @ covariance * covariance).sum()])
+
+
+def judge(statistic: float, sums: Floats) -> Dependence:
+    """Refer a statistic to Σ λ χ²₁, by the shifted χ² with its first three moments (Buckley and Eagleson 1988)."""
+    first, second, third = sums
+    if first < 1e-20:
+        return Dependence(math.nan, math.nan)
+    df = second**3 / third**2
+    return Dependence(
+        float(statistic), float(log_chi2_tail((statistic - first) * second / third + df, df)[0])
+    )
+
+
+class Embedding:
+    """One variable, or several as one, ready for any number of HSIC tests."""
+
+    def __init__(self, values: ArrayLike) -> None:
+        points = standardised(values)
+        self.features = kernel_features(points, median_distance(points), MAX_RANK)
+        self.sums = power_sums(self.features.T @ self.features / max(len(points) - 1, 1))
+
+
+def hsic(a: ArrayLike | Embedding, b: ArrayLike | Embedding) -> Dependence:
+    """Test whether a and b are independent. Each has a row per sample, and one column or several."""
+    first, second = (each if isinstance(each, Embedding) else Embedding(_finite(each)) for each in (a, b))
+    rows = len(first.features)
+    if rows != len(second.features):
+        raise InputError(
+            f"HSIC needs the same samples on both sides, not {rows} and {len(second.features)} rows."
+        )
+    return judge(
+        ((first.features.T @ second.features) ** 2).sum() / max(rows - 1, 1), first.sums * second.sums
+    )
+
+
+def dhsic(values: ArrayLike) -> Dependence:
+    """Test whether the columns of a matrix are jointly independent.
+
+    The product kernel has no small exact factor, so this compares the joint characteristic function with
+    the product of the marginal ones at a fixed draw of the kernel's frequencies.
+    """
+    points = standardised(_finite(values))
+    points = points[:, points.any(axis=0)]
+    rows, count = points.shape
+    if count < 2:
+        return Dependence(math.nan, math.nan)
+    if count == 2:
+        return hsic(points[:, 0], points[:, 1])
+    points = points[:, np.lexsort(points[:8].round(9))]  # an order of the columns that their content fixes
+    # Wider kernels for more columns keep their product from vanishing.
+    widths = np.array([median_distance(column[:, None]) for column in points.T]) * math.sqrt(count / 2)
+    frequencies = np.random.default_rng(0).standard_normal((count, FREQUENCIES)) / widths[:, None]
+    blocks = np.array_split(points, math.ceil(rows / BLOCK_ROWS))
+    marginals = (
+        sum(
+            np.array([_waves(block[:, [at]], frequencies[[at]]).sum(axis=0) for at in range(count)])
+            for block in blocks
+        )
+        / rows
+    )
+    others = np.array([np.delete(marginals, at, axis=0).prod(axis=0) for at in range(count)])
+    total, scatter = np.zeros(2 * FREQUENCIES), np.zeros((2 * FREQUENCIES,) * 2)
+    for block in blocks:  # each row's influence on the difference, whose mean is that difference
+        influence = _waves(block, frequencies) + (count - 1) * marginals.prod(axis=0)
+        for at in range(count):
+            influence -= _waves(block[:, [at]], frequencies[[at]]) * others[at]
+        parts = influence.view(np.float64)
+        total += parts.sum(axis=0)
+        scatter += parts.T @ parts
+    covariance = (scatter - np.outer(total, total) / rows) / (rows - 1)
+    return judge(total @ total / rows / FREQUENCIES, power_sums(covariance / FREQUENCIES))
+
+
+def _waves(points: Floats, frequencies: Floats) -> NDArray[np.complex128]:
+    phases = (points @ frequencies).astype(np.float32)  # single precision is ample, and several times faster
+    waves = np.empty(phases.shape, dtype=np.complex128)
+    waves.real, waves.imag = np.cos(phases), np.sin(phases)
+    return waves
+
+
+def _finite(values: ArrayLike) -> Floats:
+    matrix = np.asarray(values, dtype=np.float64)
+    if not matrix.size or matrix.ndim not in (1, 2) or not np.isfinite(matrix).all():
+        raise InputError("A kernel test needs a column or matrix of numbers, none missing or infinite.")
+    return matrix

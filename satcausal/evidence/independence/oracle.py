@@ -1,0 +1,61 @@
+"""A graph as a test that is never wrong."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit
+from satcausal.data.options import as_names
+from satcausal.errors import InputError, require_known
+from satcausal.evidence.counting import Sets, as_sets
+from satcausal.evidence.independence.base import Columns, IndependenceTest, Outcomes, lexical_order
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.separation import SEPARATIONS, connected, manipulate
+
+
+@jit
+def _dependent(directed: NDArray, bidirected: NDArray, x: Columns, y: Columns, given: Sets) -> NDArray:
+    dependent, reached = np.empty(len(x), np.bool_), np.zeros(len(directed), np.bool_)
+    for test in range(len(x)):
+        same = test > 0 and x[test] == x[test - 1]
+        for at in range(given.shape[1]):
+            same = same and given[test, at] == given[test - 1, at]
+        if not same:
+            blockers = np.zeros(len(directed), np.bool_)
+            for column in given[test]:
+                if column >= 0:
+                    blockers[column] = True
+            reached = connected(directed, bidirected, np.int64(x[test]), blockers)
+        dependent[test] = reached[y[test]]
+    return dependent
+
+
+class OracleTest(IndependenceTest):
+    """Separation among the nodes that are not `hidden`, after a hard intervention on `intervened`."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        hidden: Iterable[str] = (),
+        intervened: Iterable[str] = (),
+        separation: str = "sigma",
+    ) -> None:
+        require_known("separation", separation, SEPARATIONS)
+        for edge in graph.edges:
+            if edge.kind not in ("-->", "<->"):
+                raise InputError(
+                    f"An oracle must be a causal graph, and {edge} belongs to a class of graphs."
+                )
+        unseen = [graph.nodes[at] for at in sorted(set(map(graph.index, as_names(hidden))))]
+        self.names = tuple(name for name in graph.nodes if name not in unseen)
+        graph = graph.reordered([*self.names, *unseen])
+        targets = np.zeros(len(graph.nodes), dtype=bool)
+        targets[[graph.index(name) for name in as_names(intervened)]] = True
+        self._edges = manipulate(graph.directed, graph.bidirected, targets, separation == "sigma")
+
+    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
+        order, dependent = lexical_order(np.column_stack([given, x])), np.empty(len(x), dtype=bool)
+        dependent[order] = _dependent(*self._edges, x[order], y[order], as_sets(given[order]))
+        log_p, log_bayes = np.where(dependent, -np.inf, 0), np.where(dependent, np.inf, -np.inf)
+        return Outcomes(dependent * 1.0, np.zeros(len(x)), log_p, log_bayes)
