@@ -6,13 +6,22 @@ from typing import Any
 _EXPORTS = {
     "errors": ["InputError", "SolverError"],
     "formats.bif": ["read_bif", "write_bif"],
+    "formats.graph_files": ["read_graph", "write_graph"],
     "graphs.ancestral": ["mag", "mag_of_pag", "pag"],
+    "graphs.distances": ["distance", "shd"],
     "graphs.equivalence": ["cpdag", "dags"],
     "formats.tables": ["load_table", "read_table"],
+    "graphs.experiments": ["rank_experiments"],
     "graphs.graph": ["Edge", "Graph"],
+    "graphs.members": ["one_dag"],
     "knowledge.items": ["max_degree", "max_edges", "max_parents", "order", "root", "tiers", "weighted"],
     "knowledge.parser": ["parse"],
     "knowledge.statements": ["adjacent", "ancestor", "at_most", "confounded", "edge", "separated"],
+    "methods.discover": ["discover"],
+    "results.answer": ["Answer", "Verdict"],
+    "results.exact": ["ExactResult"],
+    "results.result": ["Result", "Status"],
+    "studies.example": ["example"],
     "studies.networks": ["sample_network"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

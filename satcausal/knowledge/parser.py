@@ -91,8 +91,8 @@ class _Reader:
             case ast.UnaryOp(op=ast.Not()):
                 return ~self.formula(node.operand, depth + 1)
             case ast.BoolOp():
-                join = all_of if isinstance(node.op, ast.And) else any_of
-                return join([self.formula(part, depth + 1) for part in node.values])
+                parts = [self.formula(part, depth + 1) for part in node.values]
+                return all_of(parts) if isinstance(node.op, ast.And) else any_of(parts)
             case ast.Call(func=ast.Name(id=word)):
                 if word in _WORDS and word not in _STATEMENTS:
                     raise InputError(

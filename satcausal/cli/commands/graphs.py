@@ -1,0 +1,80 @@
+"""Commands on graph files: convert one, compare two, and choose the next experiment."""
+
+import json
+
+import click
+
+_FORMATS = (
+    "dot, graphml, json, tetrad, dagitty, bnlearn, edges, matrix, pcalg, pcalg-pag, causal-learn or bif"
+)
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
+_from_option = click.option(
+    "--from", "source_format", metavar="FORMAT", help="The input's format, if its content does not show it."
+)
+
+
+@click.command()
+@click.argument("source")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The file to write.")
+@_from_option
+@click.option("--to", "output_format", metavar="FORMAT", help=f"{_FORMATS}. By default the suffix decides.")
+@click.option(
+    "--as",
+    "form",
+    type=click.Choice(["cpdag", "pag", "dag"]),
+    help="Write the graph's class, or one DAG of a class with its open marks chosen.",
+)
+def convert(
+    source: str, output: str, source_format: str | None, output_format: str | None, form: str | None
+) -> None:
+    """Write a graph, or the summary of a saved result, in another format."""
+    from satcausal.formats.graph_files import read_graph, read_model, write_graph
+    from satcausal.graphs.ancestral import pag
+    from satcausal.graphs.equivalence import cpdag
+    from satcausal.graphs.graph import Graph
+    from satcausal.graphs.members import one_dag
+
+    if form is None:
+        write_graph(read_model(source, source_format), output, output_format)
+        return
+    graph = read_graph(source, source_format)
+    if form == "dag":
+        graph = Graph.from_networkx(one_dag(graph))
+    else:
+        graph = cpdag(graph) if form == "cpdag" else pag(graph)
+    write_graph(graph, output, output_format)
+
+
+@click.command()
+@click.argument("truth")
+@click.argument("estimate")
+@click.option("--truth-format", metavar="FORMAT", help=f"{_FORMATS}. By default the content decides.")
+@click.option("--estimate-format", metavar="FORMAT", help="Likewise for the estimate.")
+@_json_option
+def distance(
+    truth: str, estimate: str, truth_format: str | None, estimate_format: str | None, as_json: bool
+) -> None:
+    """Compare an estimated graph with a true one: SHD, SID, precision, recall and more."""
+    from satcausal.formats.graph_files import read_graph
+    from satcausal.graphs import distances
+
+    found = distances.distance(read_graph(truth, truth_format), read_graph(estimate, estimate_format))
+    click.echo(json.dumps(found.to_dict()) if as_json else found)
+
+
+@click.command("next-experiment")
+@click.argument("source")
+@_from_option
+@_json_option
+def next_experiment(source: str, source_format: str | None, as_json: bool) -> None:
+    """Rank single interventions by the undirected edges of a CPDAG that each is sure to direct."""
+    from satcausal.formats.graph_files import read_graph
+    from satcausal.graphs.experiments import rank_experiments
+
+    ranking = rank_experiments(read_graph(source, source_format))
+    if as_json:
+        click.echo(json.dumps({"format_version": 1, "experiments": [each._asdict() for each in ranking]}))
+        return
+    click.echo("settled  remaining  target")
+    for target, settled, remaining in ranking:
+        click.echo(f"{settled:>7}  {remaining:>9}  {target}")

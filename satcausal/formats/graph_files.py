@@ -1,0 +1,102 @@
+"""Reads and writes a graph in any of the field's formats."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from satcausal.errors import InputError, require_known
+from satcausal.formats import graph_dot, graph_markup, graph_tables, graph_text
+from satcausal.formats.bif import parse_bif, write_bif
+from satcausal.formats.lines import in_file
+from satcausal.formats.text import PathLike, atomic_writer, read_text
+from satcausal.formats.tokens import COMMENTS
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.network import DiscreteNetwork
+
+_READERS: dict[str, Callable[[str], Graph | DiscreteNetwork]] = {
+    "dot": graph_dot.parse_dot,
+    "dagitty": graph_dot.parse_dagitty,
+    "graphml": graph_markup.parse_graphml,
+    "json": graph_markup.parse_json,
+    "tetrad": graph_text.parse_tetrad,
+    "bnlearn": graph_text.parse_model_string,
+    "bif": parse_bif,
+    **{name: partial(graph_tables.parse_table, format=name) for name in ("edges", *graph_tables.CODINGS)},
+}
+_WRITERS: dict[str, Callable[[Graph], str]] = {
+    "dot": graph_dot.dot_text,
+    "dagitty": graph_dot.dagitty_text,
+    "graphml": graph_markup.graphml_text,
+    "json": graph_markup.json_text,
+    "tetrad": graph_text.tetrad_text,
+    "bnlearn": graph_text.model_string,
+    "edges": graph_tables.edge_list,
+    **{name: partial(graph_tables.matrix_text, coding=name) for name in graph_tables.CODINGS},
+}
+_SUFFIXES = {".gv": "dot", ".txt": "tetrad", ".csv": "edges"} | {
+    f".{name}": name for name in ("dot", "dagitty", "graphml", "json", "bif")
+}
+_TITLE = r'(\s+[\w.-]+|\s*"[^"]*")?\s*\{'
+# How each format begins, after any comments. Anything else is taken for a table.
+_OPENINGS = {
+    "dot": rf"(strict\s+)?({'|'.join(graph_dot.DOT_WORDS)}){_TITLE}",
+    "dagitty": rf"({'|'.join(graph_dot.DAGITTY_WORDS)}){_TITLE}",
+    "bif": r"(network|variable)\b[^,;{]*\{",
+    "graphml": r"<(\?xml|graphml|!--)",
+    "json": r"\{",
+    "tetrad": r"graph nodes:",
+    "bnlearn": r"\[",
+}
+
+
+def _detected(text: str) -> str | None:
+    for name, opening in _OPENINGS.items():
+        if re.match(rf"(?:\s+|{COMMENTS}|#[^\n]*)*+{opening}", text, re.IGNORECASE):
+            return name
+    return None
+
+
+def read_model(path: PathLike, format: str | None = None) -> Graph | DiscreteNetwork:
+    """As `read_graph`, but a BIF file keeps its probabilities."""
+    if format is not None:
+        require_known("graph format", format, _READERS)
+    text = read_text(path)
+    with in_file(path):
+        if not text.strip():
+            raise InputError("line 1: The file is empty.")
+        format = format or _detected(text)
+        return _READERS[format](text) if format else graph_tables.parse_table(text)
+
+
+def read_graph(path: PathLike, format: str | None = None) -> Graph:
+    """Read a graph. Without a `format`, the file's content decides.
+
+    A matrix of zeros and ones is read with rows as causes; pcalg's runs the other way and needs "pcalg".
+    """
+    model = read_model(path, format)
+    return model.graph if isinstance(model, DiscreteNetwork) else model
+
+
+def write_graph(graph: Graph | DiscreteNetwork, path: PathLike, format: str | None = None) -> None:
+    """Write a graph, or a network. Without a `format`, the suffix decides.
+
+    A format that cannot hold one of the names or edges refuses the graph.
+    """
+    if not isinstance(graph, Graph | DiscreteNetwork):
+        raise InputError(
+            f"Expected a Graph, such as result.summary or result.graph, not a {type(graph).__name__}."
+        )
+    format = format or _SUFFIXES.get(Path(path).suffix.lower())
+    if format is None:
+        raise InputError(
+            f"The suffix of {str(path)!r} is none of {', '.join(_SUFFIXES)}. "
+            f"Change it, or give a format: {', '.join(_READERS)}."
+        )
+    require_known("graph format", format, _READERS)
+    if format == "bif":
+        write_bif(graph, path)  # type: ignore[arg-type]  # it refuses a bare graph
+        return
+    text = _WRITERS[format](graph.graph if isinstance(graph, DiscreteNetwork) else graph)
+    with atomic_writer(path) as stream:
+        stream.write(text)

@@ -1,0 +1,39 @@
+"""One plain DAG from any acyclic graph or class, for tools that take nothing else."""
+
+from typing import TYPE_CHECKING
+
+from satcausal.graphs.ancestral import mag_of_pag
+from satcausal.graphs.equivalence import acyclic_ancestors, closed_pattern
+from satcausal.graphs.graph import Graph
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def _member(graph: Graph) -> Graph:
+    kinds = {edge.kind for edge in graph.edges}
+    if kinds & {"o->", "o-o"}:
+        return mag_of_pag(graph)
+    if "---" in kinds:
+        dag = closed_pattern(graph).extension()
+        assert dag is not None
+        return dag.to_graph(graph.nodes)
+    acyclic_ancestors(graph, "A DAG is needed")
+    return graph
+
+
+def one_dag(graph: Graph) -> "nx.DiGraph":
+    """A DAG for DoWhy or pgmpy. Marks that a class leaves open are chosen, so they are not findings.
+
+    Each a <-> b becomes a new parent U_a_b of both, with the attribute `latent=True`.
+    """
+    member = _member(graph)
+    dag = Graph(member.nodes, [edge for edge in member.edges if edge.kind == "-->"]).to_networkx()
+    for a, b, kind in member.edges:
+        if kind == "<->":
+            hidden = f"U_{a}_{b}"
+            while hidden in dag:
+                hidden += "_"
+            dag.add_node(hidden, latent=True)
+            dag.add_edges_from([(hidden, a), (hidden, b)], kind="-->")
+    return dag
