@@ -1,0 +1,242 @@
+"""Cluster constraints (Jaakkola et al. 2010; Cussens 2011) and the search for violated ones.
+
+In a DAG, any set of variables has at least k members with fewer than k parents inside the set.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import inline, jit, lowest_bit, popcount
+
+VIOLATION = 1e-3
+OPEN, INSIDE, OUTSIDE = 0, 1, 2
+
+
+class Links(NamedTuple):
+    """Bit masks as lists, both ways round."""
+
+    first_parent: NDArray[np.int64]  # per family
+    parents: NDArray[np.int64]
+    first_user: NDArray[np.int64]  # per variable
+    users: NDArray[np.int64]  # the families that hold it, ascending
+
+
+@jit
+def links(masks: NDArray[np.int64], size: int) -> Links:
+    words, count = masks.shape
+    total = 0
+    for word in range(words):
+        for family in range(count):
+            total += popcount(masks[word, family])
+    first_parent, parents = np.zeros(count + 1, np.int64), np.zeros(total, np.int64)
+    first_user, users = np.zeros(size + 2, np.int64), np.zeros(total, np.int64)
+    entry = 0
+    for family in range(count):
+        for word in range(words):
+            bits = masks[word, family]
+            while bits:
+                parents[entry] = 64 * word + lowest_bit(bits)
+                first_user[parents[entry] + 2] += 1
+                bits, entry = bits & (bits - 1), entry + 1
+        first_parent[family + 1] = entry
+    for variable in range(size):
+        first_user[variable + 2] += first_user[variable + 1]
+    for family in range(count):
+        for entry in range(first_parent[family], first_parent[family + 1]):
+            users[first_user[parents[entry] + 1]] = family
+            first_user[parents[entry] + 1] += 1
+    return Links(first_parent, parents, first_user, users)
+
+
+class _Support(NamedTuple):
+    """The families with a positive value, and how they stand to a growing cluster."""
+
+    first: NDArray[np.int64]
+    child: NDArray[np.int64]
+    value: NDArray[np.float64]
+    links: Links
+    order: int  # k
+    state: NDArray[np.int64]  # per variable
+    counts: NDArray[np.int64]  # [0]: a family's parents inside; [1]: those not ruled outside
+    mass: NDArray[np.float64]  # per variable, the value of its families whose count is below k
+
+
+@inline
+def _shift(support: _Support, side: int, variable: int, step: int) -> None:
+    """Add `step` to one count of every family that holds the variable."""
+    crossing = support.order - (step < 0)
+    for entry in range(support.links.first_user[variable], support.links.first_user[variable + 1]):
+        family = support.links.users[entry]
+        support.counts[side, family] += step
+        if support.counts[side, family] == crossing:
+            support.mass[side, support.child[family]] -= step * support.value[family]
+
+
+@jit
+def _move(support: _Support, variable: int, state: int) -> None:
+    before = support.state[variable]
+    support.state[variable] = state
+    if before == INSIDE or state == INSIDE:
+        _shift(support, 0, variable, 1 if state == INSIDE else -1)
+    if before == OUTSIDE or state == OUTSIDE:
+        _shift(support, 1, variable, -1 if state == OUTSIDE else 1)
+
+
+@jit
+def _activity(support: _Support, trail: NDArray, depth: int) -> tuple[float, float, int]:
+    """The cluster's left-hand side, the least that growing can bring it to, and its size."""
+    now, least, members = 0.0, 0.0, 0
+    for at in range(depth):
+        if support.state[trail[at]] == INSIDE:
+            now, least = now + support.mass[0, trail[at]], least + support.mass[1, trail[at]]
+            members += 1
+    return now, least, members
+
+
+@jit
+def _best_addition(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int:
+    best, best_change = -1, np.inf
+    for at in range(depth):
+        if support.state[trail[at]] != INSIDE:
+            continue
+        for family in range(support.first[trail[at]], support.first[trail[at] + 1]):
+            missing = support.order - support.counts[0, family]
+            if missing > 0 and support.counts[1, family] >= support.order:
+                for entry in range(
+                    support.links.first_parent[family], support.links.first_parent[family + 1]
+                ):
+                    parent = support.links.parents[entry]
+                    if support.state[parent] == OPEN:
+                        gain[parent] += support.value[family] / missing
+                        change = support.mass[0, parent] + support.mass[1, parent] - 2 * gain[parent]
+                        if change < best_change:
+                            best, best_change = parent, change
+    for variable in range(len(gain)):
+        gain[variable] = 0.0
+    return best
+
+
+@jit
+def _trim(support: _Support, trail: NDArray, depth: int) -> None:
+    """Drop the members that do not help: smaller clusters give sparser and stronger rows."""
+    activity, _, members = _activity(support, trail, depth)
+    for at in range(depth):
+        if support.state[trail[at]] == INSIDE and members > support.order + 1:
+            _move(support, trail[at], np.int64(OPEN))
+            without = _activity(support, trail, depth)[0]
+            if without <= activity + 1e-9:
+                activity, members = without, members - 1
+            else:
+                _move(support, trail[at], np.int64(INSIDE))
+
+
+@jit
+def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster: NDArray) -> bool:
+    """Branch and bound for a violated cluster that holds `trail[0]`. Its first descent is greedy growth."""
+    _move(support, trail[0], np.int64(INSIDE))
+    depth, found = np.int64(1), False
+    for _ in range(effort):
+        now, least, members = _activity(support, trail, depth)
+        found = now < support.order - VIOLATION and members > support.order
+        if found:
+            _trim(support, trail, depth)
+            break
+        addition = _best_addition(support, trail, depth, gain) if least < support.order - VIOLATION else -1
+        if addition >= 0:
+            trail[depth], depth = addition, depth + 1
+            _move(support, addition, np.int64(INSIDE))
+            continue
+        while support.state[trail[depth - 1]] == OUTSIDE:
+            depth -= 1
+            _move(support, trail[depth], np.int64(OPEN))
+        if depth == 1:
+            break
+        _move(support, trail[depth - 1], np.int64(OUTSIDE))
+    for at in range(depth):
+        if found and support.state[trail[at]] == INSIDE:
+            cluster[trail[at] >> 6] |= 1 << (trail[at] & 63)
+        _move(support, trail[at], np.int64(OPEN))
+    return found
+
+
+@jit
+def _support(first: NDArray, masks: NDArray, values: NDArray, order: int) -> _Support:
+    size, count = len(first) - 1, 0
+    own_first, chosen = np.zeros(size + 1, np.int64), np.empty(len(values), np.int64)
+    for variable in range(size):
+        for family in range(first[variable], first[variable + 1]):
+            if values[family] > 1e-7:
+                chosen[count], count = family, count + 1
+        own_first[variable + 1] = count
+    own_masks, counts = np.zeros((len(masks), count), np.int64), np.zeros((2, count), np.int64)
+    child, value, mass = np.zeros(count, np.int64), np.zeros(count), np.zeros((2, size))
+    for variable in range(size):
+        for family in range(own_first[variable], own_first[variable + 1]):
+            child[family], value[family] = variable, values[chosen[family]]
+            for word in range(len(masks)):
+                own_masks[word, family] = masks[word, chosen[family]]
+                counts[1, family] += popcount(own_masks[word, family])
+            mass[0, variable] += value[family]
+            mass[1, variable] += value[family] if counts[1, family] < order else 0.0
+    state = np.zeros(size, np.int64)
+    return _Support(own_first, child, value, links(own_masks, size), order, state, counts, mass)
+
+
+@jit
+def _peel(support: _Support) -> None:
+    """Rule out the variables that no parent can reach. With k = 1 and whole values, only cycles are left."""
+    peeled = True
+    while peeled:
+        peeled = False
+        for variable in range(len(support.state)):
+            if support.state[variable] == OPEN and support.mass[1, variable] > 1 - VIOLATION:
+                _move(support, variable, np.int64(OUTSIDE))
+                peeled = True
+
+
+@jit
+def _rows(first: NDArray, masks: NDArray, clusters: NDArray, count: int, order: int) -> NDArray[np.int8]:
+    rows, inside = np.zeros((count, masks.shape[1]), np.int8), np.zeros(masks.shape[1], np.int64)
+    for row in range(count):
+        for variable in range(len(first) - 1):
+            if clusters[row, variable >> 6] >> (variable & 63) & 1:
+                start, end = np.uint64(first[variable]), np.uint64(first[variable + 1])
+                for word in range(len(masks)):
+                    bits = clusters[row, word]
+                    for family in range(start, end if bits else start):
+                        inside[family] += popcount(masks[word, family] & bits)
+                for family in range(start, end):
+                    rows[row, family], inside[family] = inside[family] < order, 0
+    return rows
+
+
+@jit
+def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, effort: int) -> NDArray:
+    """Rows with `row @ values < order`, although every DAG reaches `order`.
+
+    Each variable seeds a search of `effort` steps. With enough steps, no violated cluster is missed.
+    """
+    support = _support(first, masks, values, order)
+    size, count = len(support.state), np.int64(0)
+    clusters, keys = np.zeros((size, len(masks)), np.int64), np.zeros(size, np.int64)
+    trail, gain = np.zeros(size, np.int64), np.zeros(size)
+    _peel(support)
+    for seed in range(size):
+        if support.state[seed] != OPEN:
+            continue
+        trail[0] = seed
+        if not _grow(support, trail, gain, effort, clusters[count]):
+            _move(support, seed, np.int64(OUTSIDE))
+            _peel(support)
+            continue
+        key, known = 0, False
+        for word in range(len(masks)):
+            key = key * 0x100000001B3 + clusters[count, word]
+        for earlier in range(count):
+            known |= keys[earlier] == key
+        for word in range(len(masks) if known else 0):
+            clusters[count, word] = 0
+        keys[count], count = key, count + (not known)
+    return _rows(first, masks, clusters, count, order)

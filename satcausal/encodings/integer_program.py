@@ -1,0 +1,137 @@
+"""The family-variable integer program, for any solver. `encodings/family-ilp.md` specifies it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit
+from satcausal.encodings.clusters import Links, links, violated_clusters
+from satcausal.evidence.families import Families
+
+Indices = NDArray[np.int64]
+Masks = NDArray[np.int64]  # [word, family]: bit b of word w stands for variable 64 w + b
+
+
+class Row(NamedTuple):
+    """`lower <= coefficients @ x[columns] <= upper`; a side that is None is open."""
+
+    columns: list[int]
+    coefficients: list[int]
+    lower: int | None
+    upper: int | None
+
+
+def packed(matrix: NDArray[np.bool_]) -> Masks:
+    """Each column of a Boolean matrix as a mask."""
+    size, count = matrix.shape
+    padded = np.zeros((count, 64 * ((size + 63) // 64)), dtype=bool)
+    padded[:, :size] = matrix.T
+    return np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little").view("<i8").T)
+
+
+def unpacked(masks: Masks, size: int) -> NDArray[np.bool_]:
+    octets = np.ascontiguousarray(masks.T).view(np.uint8)
+    return np.unpackbits(octets, axis=1, count=size, bitorder="little").view(bool).T
+
+
+@jit
+def _masks(first_parent: NDArray, parents: NDArray, chosen: Indices, bit_of: Indices, masks: Masks) -> None:
+    for column in range(len(chosen)):
+        for entry in range(first_parent[chosen[column]], first_parent[chosen[column] + 1]):
+            bit = bit_of[parents[entry]]
+            if bit >= 0:
+                masks[bit >> 6, column] |= 1 << (bit & 63)
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyProgram:
+    """Choose one column per variable, without a cycle, at the least cost.
+
+    Each variable's columns are consecutive, cheapest first. A choice is an array of one column per variable.
+    """
+
+    first: Indices
+    cost: NDArray[np.float64]
+    parents: Masks
+    needs: Masks  # the variables that must come earlier: the parents, and any that a known order adds
+
+    @classmethod
+    def of(cls, families: Families) -> Self:
+        size, count = len(families.first_family) - 1, len(families)
+        masks = np.zeros(((size + 63) // 64, count), dtype=np.int64)
+        _masks(families.first_parent, families.parents, np.arange(count), np.arange(size), masks)
+        return cls(families.first_family, -families.score, masks, masks)
+
+    @property
+    def size(self) -> int:
+        return len(self.first) - 1
+
+    @cached_property
+    def child(self) -> Indices:
+        return np.repeat(np.arange(self.size), np.diff(self.first))
+
+    @cached_property
+    def links(self) -> Links:
+        return links(self.needs, self.size)
+
+    @cached_property
+    def least_cost(self) -> float:
+        """The bound that ignores cycles."""
+        return float(self.cost[self.first[:-1]].sum())
+
+    @cached_property
+    def regret(self) -> NDArray[np.float64]:
+        """Costs above each variable's cheapest. These small numbers keep solvers precise."""
+        return self.cost - self.cost[self.first[self.child]]
+
+    def restricted(self, columns: Indices) -> "FamilyProgram":
+        first = np.searchsorted(self.child[columns], np.arange(self.size + 1))
+        parents, needs = (masks.take(columns, axis=1) for masks in (self.parents, self.needs))
+        return FamilyProgram(first, self.cost[columns], parents, needs)
+
+    def part(self, members: Indices) -> tuple["FamilyProgram", Indices]:
+        """The program of these variables, in this order, if all others come earlier; and its columns."""
+        counts = np.diff(self.first)[members]
+        first = np.concatenate(([0], np.cumsum(counts)))
+        columns = np.repeat(self.first[members] - first[:-1], counts) + np.arange(first[-1])
+        bit_of = np.full(self.size, -1)
+        bit_of[members] = np.arange(len(members))
+        masks = np.zeros(((len(members) + 63) // 64, len(columns)), dtype=np.int64)
+        _masks(self.links.first_parent, self.links.parents, columns, bit_of, masks)
+        return FamilyProgram(first, self.cost[columns], masks, masks), columns
+
+    def directed(self, choice: Indices) -> NDArray[np.bool_]:
+        return unpacked(self.parents[:, choice], self.size)
+
+    def with_edge(self, source: int, target: int, masks: Masks | None = None) -> Indices:
+        """The columns whose sum is 1 when the graph has this edge."""
+        start, end = self.first[target : target + 2]
+        words = (self.parents if masks is None else masks)[source >> 6, start:end]
+        return start + np.flatnonzero(words >> (source & 63) & 1)
+
+    def possible(self, masks: Masks) -> NDArray[np.bool_]:
+        """`[a, b]`: some column of b holds a. Every variable must have a column."""
+        return unpacked(np.bitwise_or.reduceat(masks, self.first[:-1], axis=1), self.size)
+
+    def convexity_rows(self) -> Iterator[Row]:
+        for start, end in zip(self.first[:-1].tolist(), self.first[1:].tolist(), strict=True):
+            yield Row(list(range(start, end)), [1] * (end - start), 1, 1)
+
+    def cluster_rows(self, values: NDArray[np.float64]) -> Iterator[Row]:
+        """Cluster constraints that `values` violate; at least one if they are a choice with a cycle."""
+        for order in (1, 2, 3):
+            for row in violated_clusters(self.first, self.needs, values, order, 200 + 2 * self.size):
+                columns = np.flatnonzero(row).tolist()
+                yield Row(columns, [1] * len(columns), order, None)
+
+    def rank_rows(self) -> Iterator[Row]:
+        """Acyclicity in full, over one more column per variable: its rank, from 0 to `size - 1`."""
+        rank = len(self.cost)
+        for source, target in np.argwhere(self.possible(self.needs)).tolist():
+            columns = self.with_edge(source, target, self.needs).tolist()
+            coefficients = [self.size] * len(columns) + [1, -1]
+            yield Row([*columns, rank + source, rank + target], coefficients, None, self.size - 1)

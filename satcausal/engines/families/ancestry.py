@@ -1,0 +1,104 @@
+"""The best DAG with and without each ancestral relation, by dynamic programming over subsets.
+
+a is no ancestor of b exactly when some order puts b first. It is one exactly when some order holds a chain
+from a to b, so a state needs only the placed set and the chain's tip: n² 2ⁿ steps per source.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit, lowest_bit
+from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.engines.families.subsets import memory_limit
+
+MAX_VARIABLES = 20
+
+
+def fits(size: int) -> bool:
+    return size <= MAX_VARIABLES and (size + 1) * (4 * size + 16) << size < memory_limit()
+
+
+class _Chains(NamedTuple):
+    """Tip n stands for no chain, and the last column for no family."""
+
+    best: NDArray[np.int32]  # [placed, tip, variable]: its cheapest column that has the tip as a parent
+    cost: NDArray[np.float64]  # per column
+    total: NDArray[np.float64]  # [placed, tip]
+    came: NDArray[np.int32]  # [placed, tip]: the last column and the tip before it
+
+
+@jit
+def _spread(best: NDArray[np.int32]) -> None:
+    """Give each subset the lowest entry of any of its subsets."""
+    bit = 1
+    while bit < len(best):
+        for placed in range(len(best)):
+            if placed & bit:
+                target, source = best[placed], best[placed ^ bit]
+                for at in range(len(target)):
+                    target[at] = min(target[at], source[at])
+        bit *= 2
+
+
+@jit
+def _relax(chains: _Chains, placed: int, tip: int, after: int, new_tip: int, column: int) -> None:
+    total = chains.total[placed, tip] + chains.cost[column]
+    if total < chains.total[after, new_tip]:
+        chains.total[after, new_tip] = total
+        chains.came[after, new_tip, 0], chains.came[after, new_tip, 1] = column, tip
+
+
+@jit
+def _sweep(chains: _Chains, source: int, wanted: bool) -> None:
+    """With `wanted`, tip b means that b descends from the source; otherwise, that b was placed before it."""
+    size = chains.best.shape[2]
+    everything = (1 << size) - 1
+    for placed in range(everything):
+        tips = placed | 1 << size
+        while tips:
+            tip, tips = lowest_bit(tips), tips & tips - 1
+            others = everything ^ placed if chains.total[placed, tip] < np.inf else 0
+            while others:
+                variable, after, others = lowest_bit(others), placed | others & -others, others & others - 1
+                column = chains.best[placed, size, variable]
+                _relax(chains, placed, tip, after, tip, column)
+                if tip == size and (variable == source if wanted else not after >> source & 1):
+                    _relax(chains, placed, tip, after, variable, column)
+                elif tip < size and wanted:
+                    _relax(chains, placed, tip, after, variable, chains.best[placed, tip, variable])
+
+
+class AncestrySearch:
+    """`programs[t]` holds the best families that have t as a parent, and the last one the best of all."""
+
+    def __init__(self, programs: Sequence[FamilyProgram]) -> None:
+        size = self.size = len(programs) - 1
+        self.child = np.concatenate([program.child for program in programs])
+        self.parents = np.concatenate([program.parents[0] for program in programs])
+        needs = np.concatenate([program.needs[0] for program in programs])
+        cost = np.concatenate([*(program.cost for program in programs), [np.inf]])
+        tip = np.repeat(np.arange(size + 1), [len(program.cost) for program in programs])
+        usable = np.flatnonzero((tip == size) | (self.parents >> tip & 1 == 1))
+        best = np.full((1 << size, size + 1, size), len(cost) - 1, dtype=np.int32)
+        np.minimum.at(best, (needs[usable], tip[usable], self.child[usable]), usable)
+        _spread(best.reshape(1 << size, -1))
+        came = np.zeros((1 << size, size + 1, 2), dtype=np.int32)
+        self._chains = _Chains(best, cost, np.empty((1 << size, size + 1)), came)
+
+    def sweep(self, source: int, wanted: bool) -> None:
+        self._chains.total.fill(np.inf)
+        self._chains.total[0, self.size] = 0
+        _sweep(self._chains, source, wanted)
+
+    def optimum(self, target: int) -> tuple[Indices | None, float]:
+        """After a sweep: each variable's parents as a mask, and their cost."""
+        placed, tip = (1 << self.size) - 1, target
+        cost, parents = float(self._chains.total[placed, tip]), np.zeros(self.size, dtype=np.int64)
+        while placed and cost < np.inf:
+            column, tip = self._chains.came[placed, tip]
+            parents[self.child[column]] = self.parents[column]
+            placed ^= 1 << self.child[column]
+        return parents if cost < np.inf else None, cost

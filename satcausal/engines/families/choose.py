@@ -1,0 +1,34 @@
+"""The score engines by name."""
+
+from functools import partial
+
+from satcausal.engines.base import Engine
+from satcausal.engines.families import portfolio
+from satcausal.engines.families.engine import FamilyEngine
+from satcausal.errors import require_known
+from satcausal.evidence.families import FamilySource
+from satcausal.problem import Problem
+
+ENGINES = ("auto", "dp", "cuts", "scip", "cbc")
+_OWN = {"auto": portfolio.by_either, "dp": portfolio.by_subsets, "cuts": portfolio.by_tree}
+
+
+def _method(name: str) -> portfolio.Method:
+    if name in _OWN:
+        return _OWN[name]
+    if name == "scip":
+        from satcausal.engines.families.scip_solver import by_scip
+
+        return by_scip
+    from satcausal.engines.families import pulp_solver
+
+    solvers = pulp_solver.solver_names()
+    require_known("engine", name, [*ENGINES, *solvers])
+    pulp_solver.require_installed(solvers[name])
+    return partial(pulp_solver.by_pulp, solvers[name])
+
+
+def family_engine(name: str, problem: Problem[FamilySource], seed: int = 0) -> Engine:
+    """One of `ENGINES`, or any solver that PuLP lists, such as "HiGHS_CMD"."""
+    name = str(name).lower()
+    return FamilyEngine(name, _method(name), problem, seed)

@@ -1,0 +1,239 @@
+"""Good graphs fast: iterated local search over orders, with insertion moves (Lee and van Beek 2017)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import inline, jit
+from satcausal.encodings.clusters import Links
+from satcausal.encodings.integer_program import FamilyProgram, Indices
+
+ORDER, PLACE, CHOICE = range(3)
+GAIN = 1e-9
+
+
+class _Walk(NamedTuple):
+    first: Indices
+    cost: NDArray[np.float64]
+    child: Indices
+    links: Links
+    state: Indices  # the variable at each place, each variable's place, and its best family there
+    waiting: NDArray[np.bool_]  # variables whose neighbourhood changed
+    prices: NDArray[np.float64]  # per place: the moved variable's own cost, and the loss of the one passed
+    options: Indices  # per variable, its family with the moved one before it and after it
+    random: Indices
+
+
+@inline
+def _draw(random: Indices, below: int) -> int:
+    random[0] = random[0] * 6364136223846793005 + 1442695040888963407
+    return ((random[0] >> 33 & 0x7FFFFFFF) * below) >> 31
+
+
+@inline
+def _last_parent(walk: _Walk, family: int, moved: int, moved_place: int) -> int:
+    last = -1
+    for entry in range(walk.links.first_parent[family], walk.links.first_parent[family + 1]):
+        parent = walk.links.parents[entry]
+        last = max(last, moved_place if parent == moved else walk.state[PLACE, parent])
+    return last
+
+
+@jit
+def _first_fitting(walk: _Walk, variable: int, start: int, without: int) -> int:
+    place = walk.state[PLACE, variable]
+    for family in range(start, walk.first[variable + 1]):
+        if _last_parent(walk, family, without, place) < place:
+            return family
+    return -1
+
+
+@jit
+def _price_places(walk: _Walk, moved: int) -> None:
+    state, size = walk.state, len(walk.waiting)
+    here = state[PLACE, moved]
+    for at in range(size):
+        walk.prices[0, at], walk.prices[1, at] = np.inf, 0.0
+        walk.options[0, at] = walk.options[1, at] = state[CHOICE, at]
+    for family in range(walk.first[moved], walk.first[moved + 1]):
+        last = _last_parent(walk, family, -1, -1)
+        earliest = last + (last < here)
+        walk.prices[0, earliest] = min(walk.prices[0, earliest], walk.cost[family])
+    for entry in range(walk.links.first_user[moved], walk.links.first_user[moved + 1]):
+        family = walk.links.users[entry]
+        user = walk.child[family]
+        place = state[PLACE, user]
+        if family == state[CHOICE, user]:
+            walk.options[1, user] = other = _first_fitting(walk, user, family + 1, moved)
+            walk.prices[1, place] = np.inf if other < 0 else walk.cost[other] - walk.cost[family]
+        elif (
+            place < here and family < walk.options[0, user] and _last_parent(walk, family, moved, -1) < place
+        ):
+            walk.options[0, user] = family
+            walk.prices[1, place] = walk.cost[state[CHOICE, user]] - walk.cost[family]
+
+
+@jit
+def _choose_place(walk: _Walk, here: int, wanted: int) -> tuple[int, float]:
+    """The cheapest place, drawn among equals, or the legal one nearest to `wanted`; and the change in cost."""
+    own, losses, now, best, best_rank, best_total, equals = np.inf, 0.0, 0.0, here, np.inf, 0.0, 0
+    for place in range(len(walk.waiting)):
+        own = min(own, walk.prices[0, place])
+        if place:
+            losses += walk.prices[1, place - (place <= here)]
+        total = own + losses
+        if place == here:
+            now = total
+        rank = total if wanted < 0 else abs(place - wanted)
+        if total < np.inf and rank < best_rank + GAIN:
+            equals = 1 if rank < best_rank - GAIN else equals + 1
+            if _draw(walk.random, equals) == 0:
+                best, best_rank, best_total = place, rank, total
+    return best, best_total - now
+
+
+@jit
+def _adopt(walk: _Walk, variable: int, family: int, wake: bool) -> None:
+    for each in (walk.state[CHOICE, variable], family):
+        for entry in range(walk.links.first_parent[each], walk.links.first_parent[each + 1]):
+            walk.waiting[walk.links.parents[entry]] |= wake
+    walk.waiting[variable] |= wake
+    walk.state[CHOICE, variable] = family
+
+
+@jit
+def _insert(walk: _Walk, moved: int, wanted: int) -> float:
+    state = walk.state
+    here = state[PLACE, moved]
+    _price_places(walk, moved)
+    there, change = _choose_place(walk, here, wanted)
+    step, wake = 1 if there > here else -1, abs(change) > GAIN or wanted >= 0
+    for place in range(here, there, step):
+        passed = state[ORDER, place + step]
+        state[ORDER, place], state[PLACE, passed] = passed, place
+        family = walk.options[1 if step > 0 else 0, passed]
+        if family != state[CHOICE, passed]:
+            _adopt(walk, passed, family, wake)
+    state[ORDER, there], state[PLACE, moved] = moved, there
+    _adopt(walk, moved, _first_fitting(walk, moved, walk.first[moved], np.int64(-1)), wake)
+    return change
+
+
+@jit
+def _descend(walk: _Walk) -> float:
+    change, size = 0.0, len(walk.waiting)
+    variable, idle = _draw(walk.random, size), 0
+    while idle < size:
+        variable, idle = variable + 1 if variable + 1 < size else 0, idle + 1
+        if walk.waiting[variable]:
+            step = _insert(walk, variable, np.int64(-1))
+            walk.waiting[variable], change = False, change + step
+            idle = 0 if step < -GAIN else idle
+    return change
+
+
+@jit
+def _shake(walk: _Walk) -> float:
+    """Force a few neighbouring variables in front of a parent, or to a random place."""
+    size, change = len(walk.waiting), 0.0
+    variable = _draw(walk.random, size)
+    for _ in range(1 + _draw(walk.random, 5)):
+        start, end = walk.first[variable], walk.first[variable + 1]
+        family = (
+            walk.state[CHOICE, variable] if _draw(walk.random, 2) else start + _draw(walk.random, end - start)
+        )
+        entry, count = walk.links.first_parent[family], walk.links.first_parent[family + 1]
+        other = walk.links.parents[entry + _draw(walk.random, count - entry)] if count > entry else variable
+        wanted = walk.state[PLACE, other] if other != variable else _draw(walk.random, size)
+        change += _insert(walk, variable, wanted)
+        walk.waiting[variable], variable = False, other
+    return change
+
+
+@jit
+def _copy(source: Indices, target: Indices) -> None:
+    for row in range(3):
+        for at in range(source.shape[1]):
+            target[row, at] = source[row, at]
+
+
+@jit
+def _search(walk: _Walk, shakes: int, tolerance: float) -> None:
+    """Accept a worse local optimum while it stays within `tolerance` of the best. Ends on the best."""
+    for variable in range(len(walk.waiting)):
+        walk.state[CHOICE, variable] = _first_fitting(walk, variable, walk.first[variable], np.int64(-1))
+        walk.waiting[variable] = True
+    _descend(walk)
+    accepted, best, excess = walk.state.copy(), walk.state.copy(), 0.0
+    for done in range(shakes):
+        change = _shake(walk) + _descend(walk)
+        if change < GAIN or excess + change < tolerance * (1 - done / shakes):
+            excess += change
+            _copy(walk.state, accepted)
+            if excess < GAIN:
+                excess = 0.0
+                _copy(walk.state, best)
+        else:
+            _copy(accepted, walk.state)
+    _copy(best, walk.state)
+
+
+@jit
+def _greedy_order(child: Indices, links: Links, penalty: NDArray, state: Indices) -> bool:
+    """Place next the variable whose ready family has the least penalty. Fails only if no DAG exists."""
+    size = state.shape[1]
+    missing, ready = np.zeros(len(child), np.int64), np.zeros(size)
+    for variable in range(size):
+        ready[variable], state[PLACE, variable] = np.inf, -1
+    for family in range(len(child)):
+        missing[family] = links.first_parent[family + 1] - links.first_parent[family]
+        if not missing[family]:
+            ready[child[family]] = min(ready[child[family]], penalty[family])
+    for place in range(size):
+        best, least = -1, np.inf
+        for variable in range(size):
+            if state[PLACE, variable] < 0 and ready[variable] < least:
+                best, least = variable, ready[variable]
+        if best < 0:
+            return False
+        state[ORDER, place], state[PLACE, best] = best, place
+        for entry in range(links.first_user[best], links.first_user[best + 1]):
+            family = links.users[entry]
+            missing[family] -= 1
+            if not missing[family]:
+                ready[child[family]] = min(ready[child[family]], penalty[family])
+    return True
+
+
+class OrderSearch:
+    """The cheapest choice found so far, by this search or by any other that offers one."""
+
+    def __init__(self, program: FamilyProgram, seed: int) -> None:
+        self.program = program
+        self.choice: Indices | None = None  # stays None only if there is no DAG
+        self.cost = np.inf
+        size = program.size
+        scratch = np.zeros(size, dtype=bool), np.zeros((2, size)), np.zeros((2, size), dtype=np.int64)
+        state, random = np.zeros((3, size), dtype=np.int64), np.array([seed % 2**63])
+        self._walk = _Walk(
+            program.first, program.regret, program.child, program.links, state, *scratch, random
+        )
+        self.follow(program.regret)
+
+    def offer(self, choice: Indices) -> None:
+        cost = float(self.program.cost[choice].sum())
+        if cost < self.cost:
+            self.choice, self.cost = choice.copy(), cost
+
+    def follow(self, penalty: NDArray[np.float64], shakes: int = 0) -> None:
+        """Search from an order that favours the families of low penalty."""
+        if _greedy_order(self.program.child, self.program.links, penalty, self._walk.state):
+            _search(self._walk, shakes, (self.cost - self.program.least_cost) / self.program.size / 8)
+            self.offer(self._walk.state[CHOICE])
+
+    def improve(self, shakes: int) -> None:
+        """Search on from the best choice."""
+        penalty = np.full(len(self.program.cost), np.inf)
+        penalty[self.choice] = 0
+        self.follow(penalty, shakes)

@@ -1,0 +1,123 @@
+"""The relaxation at one node of the search, and the cuts that tighten it."""
+
+import copy
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import Budget
+from satcausal.compiled import jit, lowest_bit
+from satcausal.encodings.clusters import violated_clusters
+from satcausal.encodings.integer_program import FamilyProgram, Indices, Masks
+from satcausal.engines.families import simplex
+from satcausal.engines.families.simplex import Floats, Lp
+
+Cuts = tuple[NDArray[np.int8], Floats]  # rows and their right-hand sides
+WHOLE = 1e-6
+PERMANENT = -(10**9)  # the age of a row that is never dropped
+MAX_AGE = 2
+WORK_PER_CALL = 5e8  # cells that one compiled call may touch before the clock is read
+
+
+@jit
+def _edge_values(first: Indices, parents: Masks, values: Floats) -> Floats:
+    edges = np.zeros((len(first) - 1, len(first) - 1))
+    for child in range(len(edges)):
+        for column in range(first[child], first[child + 1]):
+            for word in range(len(parents) if values[column] > 0 else 0):
+                bits = parents[word, column]
+                while bits:
+                    edges[64 * word + lowest_bit(bits), child] += values[column]
+                    bits &= bits - 1
+    return edges
+
+
+class Relaxation:
+    """Bounds are regrets: costs above `program.least_cost`. Rows added here hold in this node's subtree."""
+
+    def __init__(self, program: FamilyProgram) -> None:
+        size, count = program.size, len(program.cost)
+        rows, alive = np.zeros((0, count), dtype=np.int8), np.ones(count, dtype=bool)
+        self.lp = Lp(
+            program.first, program.regret, alive, rows, np.ones(size), program.first[:-1].copy(), np.eye(size)
+        )
+        self.columns = np.arange(count)  # each column's index in the program
+        self.parents, self.needs = program.parents, program.needs
+        self.ages = np.zeros(0, dtype=np.int64)  # rounds since each row last was tight
+        self.bound = 0.0
+        self.finished = False
+        self.values = self.reduced = np.zeros(count)
+        self.work = [0.0]  # cells touched, shared with every copy
+
+    def solve(self, cutoff: float, budget: Budget, limit: int = 20_000) -> bool:
+        """Whether a choice below `cutoff` may remain. Columns that no such choice uses are fixed at zero."""
+        lp = self.lp
+        count = len(lp.cost)
+        cells = (len(lp.rows) / 4 + 20) * count + 2 * lp.inverse.size
+        while True:
+            allowed = min(limit, int(WORK_PER_CALL / cells) + 10)
+            bound, self.finished, pivots, values, reduced = simplex.solve(lp, cutoff, allowed)
+            self.work[0] += (pivots + 20) * cells + 1e6
+            limit -= pivots
+            if pivots < allowed or not limit or budget.expired:
+                break
+        self.bound = max(self.bound, bound)
+        if self.bound >= cutoff:
+            return False
+        self.values, self.reduced = values[:count], reduced[:count]
+        self.ages = np.where(values[count:] > WHOLE, self.ages + 1, np.minimum(self.ages, 0))
+        lp.alive[self.reduced >= cutoff - bound] = False
+        return True
+
+    def with_rows(
+        self, cuts: Cuts | None = None, permanent: bool = False, without: NDArray[np.bool_] | None = None
+    ) -> Self:
+        """A copy with more rows or fewer columns. Idle rows and fixed columns are left behind."""
+        lp, node = self.lp, copy.copy(self)
+        if without is not None:
+            lp = lp._replace(alive=lp.alive & ~without)
+        rows, sides = cuts or (lp.rows[:0], lp.sides[:0])
+        count = len(lp.cost)
+        basic = np.zeros(count + len(lp.rows), dtype=bool)
+        basic[lp.basis] = True
+        kept = (~basic[count:] | (self.ages < MAX_AGE)).nonzero()[0]
+        columns = (lp.alive | basic[:count]).nonzero()[0]
+        if len(columns) > 0.9 * count:
+            columns = np.arange(count)
+        else:
+            node.columns = self.columns[columns]
+            node.parents, node.needs = self.parents.take(columns, axis=1), self.needs.take(columns, axis=1)
+        node.lp = simplex.reshaped(lp, columns, kept, rows, sides)
+        node.ages = np.concatenate((self.ages[kept], np.full(len(rows), PERMANENT if permanent else 0)))
+        return node
+
+    def with_edge(self, source: int, target: int) -> NDArray[np.bool_]:
+        start, end = self.lp.first[target], self.lp.first[target + 1]
+        holds = np.zeros(len(self.columns), dtype=bool)
+        holds[start:end] = self.parents[source >> 6, start:end] >> (source & 63) & 1
+        return holds
+
+    def edge_values(self) -> Floats:
+        return _edge_values(self.lp.first, self.parents, self.values)
+
+    def whole_choice(self) -> Indices | None:
+        """The solution as a choice among this node's columns, if it is one. It may have a cycle."""
+        chosen = (self.values > 1 - WHOLE).nonzero()[0]
+        return chosen if self.finished and len(chosen) == len(self.lp.first) - 1 else None
+
+    def cluster_cuts(self, effort: int, orders: tuple[int, ...] = (1, 2, 3)) -> Cuts | None:
+        found = [violated_clusters(self.lp.first, self.needs, self.values, order, effort) for order in orders]
+        counts = [len(rows) for rows in found]
+        return (np.concatenate(found), np.array(orders, dtype=float).repeat(counts)) if any(counts) else None
+
+    def gomory_cuts(self, tried: int, kept: int) -> Cuts | None:
+        lp = self.lp
+        values = np.concatenate((self.values, np.zeros(len(lp.rows))))
+        basic = values[lp.basis]
+        fractional = (np.abs(basic - 0.5) < 0.45).nonzero()[0]
+        simplest = np.count_nonzero(np.abs(lp.inverse[fractional]) > 1e-9, axis=1).argsort()[:tried]
+        rows, sides, depths = simplex.gomory_cuts(lp, values, fractional[simplest])
+        distinct = np.unique(-depths.round(9), return_index=True)[1][:kept]
+        distinct = distinct[depths[distinct] > 0]
+        return (rows[distinct], sides[distinct]) if len(distinct) else None

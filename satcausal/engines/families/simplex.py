@@ -1,0 +1,339 @@
+"""A dual simplex for the program's relaxation: one convexity row per variable, and a few rows `a @ x >= b`.
+
+The basis inverse is dense, which suits a few hundred rows and makes adding or dropping a row cheap. Bounds
+never rest on its accuracy: they are Lagrangian values, recomputed from the rows and non-negative multipliers.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit
+from satcausal.encodings.integer_program import Indices
+
+Floats = NDArray[np.float64]
+vectorised = partial(jit, fastmath={"reassoc", "contract", "nsz"})
+
+NOISE = 1e-11
+PRIMAL_TOLERANCE, DUAL_TOLERANCE, PIVOT_TOLERANCE = 1e-7, 1e-10, 1e-7
+BLOCK = 32
+MAX_COEFFICIENT = 30
+
+
+class Lp(NamedTuple):
+    first: Indices
+    cost: Floats
+    alive: NDArray[np.bool_]  # the other columns are fixed at zero
+    rows: NDArray[np.int8]
+    sides: Floats  # right-hand sides: the convexity rows, then `rows`
+    basis: Indices  # a column, or the number of columns plus a row for its surplus
+    inverse: Floats
+
+
+class Solution(NamedTuple):
+    bound: float
+    finished: bool
+    pivots: int
+    values: Floats  # columns, then surpluses
+    reduced: Floats  # a choice costs at least `bound` plus the sum of these; the rows' multipliers follow
+
+
+@vectorised
+def _stretches(rows: NDArray[np.int8]) -> Indices:
+    """Per row, the ends of the stretches of columns that are not all zero. Entry 0 counts those ends."""
+    count = rows.shape[1]
+    ends = np.empty((len(rows), count // BLOCK + 4), np.int64)
+    for row in range(len(rows)):
+        used = 0
+        for start in range(0, count, BLOCK):
+            seen = np.int8(0)
+            for column in range(np.uint64(start), np.uint64(min(start + BLOCK, count))):
+                seen = np.int8(seen | rows[row, column])
+            if (seen != 0) != (used & 1):
+                used += 1
+                ends[row, used] = start
+        ends[row, used + 1], ends[row, 0] = count, used + (used & 1)
+    return ends
+
+
+@vectorised
+def _combine(lp: Lp, ends: Indices, weights: Floats, total: Floats) -> None:
+    """The weighted sum of all rows, over columns and surpluses."""
+    size, count, rows = len(lp.first) - 1, len(lp.cost), lp.rows
+    for variable in range(size):
+        weight = weights[variable]
+        for column in range(np.uint64(lp.first[variable]), np.uint64(lp.first[variable + 1])):
+            total[column] = weight
+    for row in range(len(rows)):
+        weight = weights[size + row]
+        total[count + row] = -weight
+        for at in range(1, ends[row, 0] if weight != 0 else 0, 2):
+            for column in range(np.uint64(ends[row, at]), np.uint64(ends[row, at + 1])):
+                total[column] += weight * rows[row, column]
+
+
+@vectorised
+def _add_row(target: Floats, weight: float, matrix: Floats, row: int) -> None:
+    for at in range(len(target)):
+        target[at] += weight * matrix[row, at]
+
+
+@jit
+def _price(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> None:
+    for row in range(len(lp.first) - 1, len(duals)):
+        duals[row] = duals[row] if duals[row] > NOISE else 0.0
+    _combine(lp, ends, duals, reduced)
+    for column in range(len(reduced)):
+        reduced[column] = -reduced[column]
+    for column in range(len(lp.cost)):
+        reduced[column] += lp.cost[column]
+
+
+@jit
+def _refresh(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> float:
+    """The basis's duals and reduced costs, by iterative refinement. Returns the error that is left."""
+    for at in range(len(duals)):
+        duals[at] = 0.0
+        reduced[lp.basis[at]] = lp.cost[lp.basis[at]] if lp.basis[at] < len(lp.cost) else 0.0
+    error = 0.0
+    for _ in range(3):
+        for at in range(len(duals)):
+            if reduced[lp.basis[at]] != 0:
+                _add_row(duals, reduced[lp.basis[at]], lp.inverse, at)
+        _price(lp, ends, duals, reduced)
+        error = 0.0
+        for column in lp.basis:
+            error = max(error, abs(reduced[column]))
+        if error < 1e-9:
+            break
+    return error
+
+
+@jit
+def restart(lp: Lp) -> None:
+    """Go back to the basis of each variable's first column and every surplus."""
+    size = len(lp.first) - 1
+    for at in range(len(lp.basis)):
+        lp.basis[at] = lp.first[at] if at < size else len(lp.cost) + at - size
+        for other in range(len(lp.basis)):
+            lp.inverse[at, other] = lp.rows[at - size, lp.first[other]] if other < size <= at else 0.0
+        lp.inverse[at, at] = 1.0 if at < size else -1.0
+
+
+@jit
+def _certify(lp: Lp, duals: Floats, reduced: Floats) -> float:
+    bound = 0.0
+    for row in range(len(duals)):
+        bound += duals[row] * lp.sides[row]
+    for variable in range(len(lp.first) - 1):
+        least = np.inf
+        for column in range(lp.first[variable], lp.first[variable + 1]):
+            if lp.alive[column]:
+                least = min(least, reduced[column])
+        for column in range(lp.first[variable], lp.first[variable + 1]):
+            reduced[column] -= least
+        bound += least
+    return bound
+
+
+@jit
+def _leaving(lp: Lp, basic: Floats, norms: Floats) -> int:
+    """Dual steepest edge (Forrest and Goldfarb 1992), with exact norms."""
+    best, steepest = -1, 0.0
+    for at in range(len(basic)):
+        fixed = lp.basis[at] < len(lp.cost) and not lp.alive[lp.basis[at]]
+        excess = abs(basic[at]) if fixed else -basic[at]
+        if excess > PRIMAL_TOLERANCE and excess * excess > steepest * norms[at]:
+            best, steepest = at, excess * excess / norms[at]
+    return best
+
+
+@jit
+def _entering(slopes: Floats, reduced: Floats, barred: Floats, shortlist: Indices) -> int:
+    """Harris's ratio test: the largest pivot among those that nearly tie. `barred` is 0 or infinite."""
+    step, count = 1e200, 0
+    for column in range(len(slopes)):
+        room = max(reduced[column], 0.0) + barred[column]
+        if room < step * slopes[column] and slopes[column] > PIVOT_TOLERANCE:
+            step = min(step, (room + DUAL_TOLERANCE) / slopes[column])
+            shortlist[count], count = column, count + 1
+    best, largest = -1, 0.0
+    for at in range(count):
+        column = shortlist[at]
+        if reduced[column] <= step * slopes[column] and slopes[column] > largest:
+            best, largest = column, slopes[column]
+    return best
+
+
+@vectorised
+def _pivot(lp: Lp, leaving: int, entering: int, basic: Floats, norms: Floats, scratch: Floats) -> None:
+    size, count, inverse = len(lp.first) - 1, len(lp.cost), lp.inverse
+    height = len(basic)
+    for at in range(height):
+        if entering >= count:
+            scratch[0, at] = -1.0 if at - size == entering - count else 0.0
+        else:
+            own = at < size and lp.first[at] <= entering < lp.first[at + 1]
+            scratch[0, at] = own if at < size else lp.rows[at - size, entering]
+    pivot = 0.0
+    for at in range(height):
+        pivot += inverse[leaving, at] * scratch[0, at]
+    for at in range(height):
+        scratch[1, at] = inverse[leaving, at] / pivot if abs(inverse[leaving, at]) > NOISE else 0.0
+    step = basic[leaving] / pivot
+    for row in range(height):
+        factor = 0.0
+        for at in range(height):
+            factor += inverse[row, at] * scratch[0, at]
+        factor -= row == leaving
+        if abs(factor) > NOISE:
+            norm = 0.0
+            for at in range(height):
+                entry = inverse[row, at] - factor * scratch[1, at]
+                inverse[row, at], norm = entry, norm + entry * entry
+            basic[row], norms[row] = basic[row] - factor * step, norm
+    lp.basis[leaving] = entering
+
+
+@vectorised
+def _primal(lp: Lp, basic: Floats, norms: Floats) -> None:
+    for row in range(len(basic)):
+        value, norm = 0.0, 0.0
+        for at in range(len(basic)):
+            value, norm = value + lp.inverse[row, at] * lp.sides[at], norm + lp.inverse[row, at] ** 2
+        basic[row], norms[row] = value, norm
+
+
+@jit
+def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
+    """Pivot until the optimum, a bound of `cutoff` (which must be finite), or `limit` pivots."""
+    height, width, ends = len(lp.basis), len(lp.cost) + len(lp.rows), _stretches(lp.rows)
+    duals, basic, norms, ray = np.zeros(height), np.zeros(height), np.zeros(height), np.zeros(height)
+    reduced, slopes, barred, values = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    shortlist, scratch = np.empty(width, np.int64), np.zeros((2, height))
+    if not _refresh(lp, ends, duals, reduced) < 1e-5:
+        restart(lp)
+        _refresh(lp, ends, duals, reduced)
+    _primal(lp, basic, norms)
+    for column in range(len(lp.cost)):
+        barred[column] = 0.0 if lp.alive[column] else np.inf
+    objective, pivots, leap = 0.0, 0, 0.0
+    for at in range(height):
+        barred[lp.basis[at]], objective = np.inf, objective + duals[at] * lp.sides[at]
+    leaving = _leaving(lp, basic, norms)
+    while leaving >= 0 and pivots < limit and (objective < cutoff + 1e-6 or not pivots):
+        for at in range(height):
+            entry = lp.inverse[leaving, at]
+            ray[at] = 0.0 if abs(entry) < NOISE else entry if basic[leaving] > 0 else -entry
+        _combine(lp, ends, ray, slopes)
+        entering = _entering(slopes, reduced, barred, shortlist)
+        if entering < 0:  # infeasible: the bound rises without end along this ray
+            leap = 2 * (abs(cutoff - objective) + 1) / abs(basic[leaving])
+            break
+        step = max(reduced[entering], 0.0) / slopes[entering]
+        for column in range(width):
+            reduced[column] -= step * slopes[column]
+        left = lp.basis[leaving]
+        barred[left], barred[entering] = 0.0 if left >= len(lp.cost) or lp.alive[left] else np.inf, np.inf
+        objective, pivots = objective + step * abs(basic[leaving]), pivots + 1
+        _pivot(lp, leaving, entering, basic, norms, scratch)
+        leaving = _leaving(lp, basic, norms)
+    if pivots:
+        _refresh(lp, ends, duals, reduced)
+    if leap:
+        for at in range(height):
+            duals[at] += leap * ray[at]
+        _price(lp, ends, duals, reduced)
+    for at in range(height):
+        values[lp.basis[at]] = basic[at]
+    return Solution(_certify(lp, duals, reduced), leaving < 0, pivots, values, reduced)
+
+
+@jit
+def reshaped(lp: Lp, columns: Indices, kept: Indices, added: NDArray[np.int8], sides: Floats) -> Lp:
+    """A copy with these columns, the `kept` rows and the `added` ones.
+
+    Every basic column must stay, and only rows with a basic surplus may go.
+    """
+    size, count, old_count = len(lp.first) - 1, len(columns), len(lp.cost)
+    old_height, height = size + len(kept), size + len(kept) + len(added)
+    rows, inverse = np.empty((height - size, count), np.int8), np.zeros((height, height))
+    first, basis = np.zeros(size + 1, np.int64), np.zeros(height, np.int64)
+    new = Lp(first, np.zeros(count), np.zeros(count, np.bool_), rows, np.zeros(height), basis, inverse)
+    renamed, variable = np.zeros(old_count + len(lp.rows), np.int64), 0  # one more than the new index
+    for at in range(count):
+        new.cost[at], new.alive[at], renamed[columns[at]] = (
+            lp.cost[columns[at]],
+            lp.alive[columns[at]],
+            at + 1,
+        )
+        while columns[at] >= lp.first[variable + 1]:
+            variable += 1
+        first[variable + 1] = at + 1
+    for row in range(len(rows)):
+        source = lp.rows[kept[row]] if row < len(kept) else added[row - len(kept)]
+        if count == old_count:
+            for at in range(count):
+                rows[row, at] = source[at]
+        else:
+            for at in range(count):
+                rows[row, at] = source[np.uint64(columns[at])]
+    origin = np.zeros(old_height, np.int64)
+    for at in range(old_height):
+        origin[at] = at if at < size else size + kept[at - size]
+        new.sides[at] = lp.sides[origin[at]]
+    for row in range(len(kept)):
+        renamed[old_count + kept[row]] = count + row + 1
+    filled = 0
+    for row in range(len(lp.basis)):
+        if renamed[lp.basis[row]]:
+            for at in range(old_height):
+                inverse[filled, at] = lp.inverse[row, np.uint64(origin[at])]
+            basis[filled], filled = renamed[lp.basis[row]] - 1, filled + 1
+    for row in range(old_height, height):
+        for at in range(old_height):
+            if basis[at] < count and rows[row - size, basis[at]]:
+                _add_row(inverse[row], np.float64(rows[row - size, basis[at]]), inverse, at)
+        new.sides[row], basis[row], inverse[row, row] = sides[row - old_height], count + row - size, -1.0
+    return new
+
+
+@jit
+def _round_up(
+    lp: Lp, total: Floats, side: float, values: Floats, row: NDArray[np.int8]
+) -> tuple[float, float]:
+    """Round a valid row up. Returns the new side and the distance by which it cuts off `values`."""
+    side, norm, activity = np.ceil(side - 1e-5), 1.0, 0.0
+    for variable in range(len(lp.first) - 1):
+        start, end, least = lp.first[variable], lp.first[variable + 1], np.inf
+        for column in range(start, end):
+            total[column] = np.ceil(total[column] - 1e-9)
+            least = min(least, total[column])
+        side -= least
+        for column in range(start, end):
+            coefficient = total[column] - least
+            if coefficient > MAX_COEFFICIENT:
+                return side, 0.0
+            row[column], activity = coefficient, activity + coefficient * values[column]
+            norm += coefficient * coefficient if lp.alive[column] else 0.0
+    return side, (side - activity) / np.sqrt(norm) if side - activity > 0.05 else 0.0
+
+
+@jit
+def gomory_cuts(lp: Lp, values: Floats, positions: Indices) -> tuple[NDArray[np.int8], Floats, Floats]:
+    """Chvátal-Gomory cuts from these places of the basis: their rows, sides and depths."""
+    ends, weights, total = _stretches(lp.rows), np.zeros(len(lp.basis)), np.zeros(len(values))
+    rows = np.zeros((2 * len(positions), len(lp.cost)), np.int8)
+    sides, depths = np.zeros(len(rows)), np.zeros(len(rows))
+    for cut in range(len(rows)):
+        side = 0.0
+        for at in range(len(weights)):
+            weight = lp.inverse[positions[cut >> 1], at] * (1 if cut & 1 else -1)
+            weight -= np.floor(weight + 1e-9)
+            weights[at] = weight if weight > 1e-9 else 0.0
+            side += weights[at] * lp.sides[at]
+        _combine(lp, ends, weights, total)
+        sides[cut], depths[cut] = _round_up(lp, total, side, values, rows[cut])
+    return rows, sides, depths

@@ -1,0 +1,165 @@
+"""What the subset search looks up: each variable's best available family, and pattern databases."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import inline, jit, lowest_bit
+from satcausal.encodings.integer_program import FamilyProgram, Indices
+
+MAX_VARIABLES = 62  # a subset is one signed word
+
+
+class Tables(NamedTuple):
+    """Subsets are masks of the variables that are not yet placed."""
+
+    first: Indices
+    cost: NDArray[np.float64]
+    needs: Indices
+    needs_before: Indices  # what the variable's cheaper families need, together
+    first_word: Indices
+    blocked: Indices  # [byte of the subset, its value, word]: a bit per family that needs one of these
+    groups: Indices  # each group's first variable, and one past the end
+    first_pattern: Indices
+    patterns: NDArray[np.float64]  # per group and subset, its least cost if all other variables are placed
+
+
+@inline
+def best_family(tables: Tables, variable: int, remaining: int, limit: float) -> tuple[int, bool]:
+    """The cheapest family that needs none of `remaining`, or else one before which none is below `limit`."""
+    family, blocked = tables.first[variable], tables.blocked
+    for word in range(np.uint64(tables.first_word[variable]), np.uint64(tables.first_word[variable + 1])):
+        if tables.cost[np.uint64(family)] >= limit:
+            return family, False
+        taken = 0
+        for byte in range(np.uint64(len(blocked))):
+            taken |= blocked[byte, np.uint64(remaining >> np.int64(8 * byte) & 255), word]
+        if taken != -1:
+            family += lowest_bit(~taken)
+            return family, tables.cost[np.uint64(family)] < limit
+        family += 64
+    return tables.first[variable + 1], False
+
+
+@inline
+def estimate(tables: Tables, remaining: int) -> float:
+    """A lower bound on the cost of placing `remaining` (Yuan and Malone 2012)."""
+    total = 0.0
+    for group in range(len(tables.groups) - 1):
+        subset = (remaining & ((1 << tables.groups[group + 1]) - 1)) >> tables.groups[group]
+        total += tables.patterns[np.uint64(tables.first_pattern[group] + subset)]
+    return total
+
+
+@jit
+def _fill_blocked(tables: Tables) -> None:
+    blocked = tables.blocked
+    for variable in range(len(tables.first) - 1):
+        start, end, together = tables.first[variable], tables.first[variable + 1], 0
+        for family in range(start, end):
+            word, bits = tables.first_word[variable] + (family - start) // 64, tables.needs[family]
+            tables.needs_before[family + variable], together = together, together | bits
+            while bits:
+                blocked[lowest_bit(bits) >> 3, 1 << (lowest_bit(bits) & 7), word] |= 1 << (
+                    family - start & 63
+                )
+                bits &= bits - 1
+        tables.needs_before[end + variable] = together
+        if end - start & 63:
+            blocked[0, 0, tables.first_word[variable + 1] - 1] = -1 << (end - start & 63)
+    for byte in range(len(blocked)):
+        for value in range(1, 256):
+            for word in range(blocked.shape[2]):
+                blocked[byte, value, word] = (
+                    blocked[byte, value & -value, word] | blocked[byte, value & value - 1, word]
+                )
+
+
+@jit
+def fill_patterns(tables: Tables, group: int, start: int, end: int) -> None:
+    shift, offset = tables.groups[group], tables.first_pattern[group]
+    for subset in range(max(start, 1), end):
+        least, bits = np.inf, subset
+        while bits:
+            rest = tables.patterns[offset + (subset ^ (bits & -bits))]
+            family, found = best_family(tables, shift + lowest_bit(bits), subset << shift, least - rest)
+            if found:
+                least = rest + tables.cost[family]
+            bits &= bits - 1
+        tables.patterns[offset + subset] = least
+
+
+def _ends(lengths: Indices) -> Indices:
+    return np.concatenate(([0], np.cumsum(lengths)))
+
+
+def table_bytes(program: FamilyProgram, sizes: Indices) -> int:
+    return len(program.cost) * (4 * program.size + 80) + 8 * int((1 << sizes).sum())
+
+
+def tables_for(program: FamilyProgram, sizes: Indices) -> Tables:
+    """Tables over regrets, for consecutive groups of these sizes. The patterns are still to be filled."""
+    first_word, first_pattern = _ends((np.diff(program.first) + 63) // 64), _ends(1 << sizes)
+    blocked = np.zeros(((program.size + 7) // 8, 256, first_word[-1]), dtype=np.int64)
+    before = np.zeros(len(program.cost) + program.size, dtype=np.int64)
+    lookups = program.first, program.regret, program.needs[0], before, first_word, blocked
+    tables = Tables(*lookups, _ends(sizes), first_pattern, np.zeros(first_pattern[-1]))
+    _fill_blocked(tables)
+    return tables
+
+
+@jit
+def _measure_ties(first: Indices, cost: NDArray, needs: Indices, ties: NDArray) -> None:
+    """`ties[a, b]`: what b loses without a, summed over its best families as their parents are taken away."""
+    for child in range(len(ties)):
+        banned, family, weight = 0, first[child], 1.0
+        for _ in range(3):
+            while family < first[child + 1] and needs[family] & banned:
+                family += 1
+            bits = needs[family] if family < first[child + 1] else 0
+            lost = banned | bits
+            while bits:
+                other = family
+                while other < first[child + 1] - 1 and needs[other] & (banned | bits & -bits):
+                    other += 1
+                ties[lowest_bit(bits), child] += weight * (cost[other] - cost[family])
+                bits &= bits - 1
+            banned, weight = lost, weight / 2
+
+
+@jit
+def _improve_groups(ties: NDArray, group_of: Indices) -> float:
+    """Swap variables between groups while that keeps more ties inside. Returns the ties inside."""
+    size = len(ties)
+    pull = np.zeros((size, size))
+    for a in range(size):
+        for b in range(size):
+            pull[a, group_of[b]] += ties[a, b]
+    swapped = True
+    while swapped:
+        swapped = False
+        for a in range(size):
+            for b in range(a):
+                here, there = group_of[a], group_of[b]
+                gain = pull[a, there] - pull[a, here] + pull[b, here] - pull[b, there] - 2 * ties[a, b]
+                if gain > 1e-9:
+                    group_of[a], group_of[b], swapped = there, here, True
+                    for other in range(size):
+                        pull[other, here] += ties[other, b] - ties[other, a]
+                        pull[other, there] += ties[other, a] - ties[other, b]
+    inside = 0.0
+    for a in range(size):
+        inside += pull[a, group_of[a]]
+    return inside
+
+
+def grouped(program: FamilyProgram, sizes: Indices) -> Indices:
+    """An order of the variables whose consecutive groups cut few of the likely cycles."""
+    ties = np.zeros((program.size, program.size))
+    _measure_ties(program.first, program.cost, program.needs[0], ties)
+    ties = ties + ties.T
+    ties /= ties.max() + 1e-9
+    labels = np.tile(np.repeat(np.arange(len(sizes)), sizes), (20, 1))
+    starts = np.ascontiguousarray(np.random.default_rng(0).permuted(labels, axis=1))
+    return np.argsort(max(starts, key=lambda start: _improve_groups(ties, start)), kind="stable")

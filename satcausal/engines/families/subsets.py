@@ -1,0 +1,283 @@
+"""Dynamic programming over subsets (Silander and Myllymäki 2006), layer by layer and pruned by bounds."""
+
+import math
+import os
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import Budget
+from satcausal.compiled import inline, jit, lowest_bit, popcount
+from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.engines.families import subset_tables
+from satcausal.engines.families.subset_tables import Tables, best_family, estimate
+
+Floats = NDArray[np.float64]
+CHUNK = 1 << 15  # subsets between looks at the clock
+EMPTY = -1
+BYTES_PER_STEP = 200  # with the room that ranking needs to sort them
+BYTES_PER_STATE, BYTES_PER_SLOT = 16, 32  # a slot counts twice, for the copies made when a table grows
+
+
+def memory_limit() -> int:
+    """Half of the machine's memory."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 if hasattr(os, "sysconf") else 2**32
+
+
+class Layer(NamedTuple):
+    keys: Indices
+    costs: Floats
+
+
+class Steps(NamedTuple):
+    """Moves from one layer to the next."""
+
+    source: Indices
+    target: Indices
+    column: Indices
+    rest: Floats  # the least regret from the target to the end
+
+
+class Hashed(NamedTuple):
+    """An open-addressing table. Both fields view one array of (key, cost) pairs, which share a cache line."""
+
+    keys: Indices
+    costs: Floats
+    used: Indices
+
+    def layer(self) -> Layer:
+        slots = 2 * (self.keys[::2] != EMPTY).nonzero()[0]
+        return Layer(self.keys[slots], self.costs[slots + 1])
+
+
+@inline
+def slot_of(table: Hashed, key: int) -> int:
+    """Where the key is or belongs; its cost follows it."""
+    last = len(table.keys) - 2
+    slot = ((key ^ key >> 29) * 0x2545F4914F6CDD1D >> 30) & last
+    while table.keys[np.uint64(slot)] != key and table.keys[np.uint64(slot)] != EMPTY:
+        slot = (slot + 2) & last
+    return slot
+
+
+@inline
+def keep_least(table: Hashed, key: int, cost: float) -> None:
+    slot = slot_of(table, key)
+    fresh = table.keys[slot] == EMPTY
+    if fresh or cost < table.costs[slot + 1]:
+        table.keys[slot], table.costs[slot + 1] = key, cost
+        table.used[0] += fresh
+
+
+@jit
+def _fill(table: Hashed, layer: Layer) -> None:
+    for at in range(len(layer.keys)):
+        keep_least(table, layer.keys[at], layer.costs[at])
+
+
+def hashed(room: int, layer: Layer | None = None) -> Hashed:
+    """A table of at least `room` slots."""
+    pairs = np.full(2 << max(room - 1, 255).bit_length(), EMPTY)
+    table = Hashed(pairs, pairs.view(np.float64), np.zeros(1, dtype=np.int64))
+    if layer is not None:
+        _fill(table, layer)
+    return table
+
+
+@inline
+def _closed_set(waits: Indices, remaining: int, movable: int) -> int:
+    """A set of variables that wait only for each other, with few movable ones. One of them can go next."""
+    best, unseen = movable, remaining
+    while unseen and best & best - 1:
+        reached = pending = unseen & -unseen
+        start = reached
+        while pending and reached & ~unseen == 0:
+            fresh = waits[lowest_bit(pending)] & ~reached
+            reached, pending = reached | fresh, (pending & pending - 1) | fresh
+        if not pending and popcount(reached & movable) < popcount(best):
+            best = reached & movable
+        unseen ^= start
+    return best
+
+
+@jit
+def moves(tables: Tables, remaining: int, room: float, slack: float, waits: Indices, best: Indices) -> int:
+    """The variables worth placing next, with their families in `best`.
+
+    A graph within `slack` of the optimum gives no variable a family over `slack` dearer than one available
+    now. So a variable waits only for the parents of its families up to that cost.
+    """
+    movable, bits = 0, remaining
+    while bits:
+        variable, bit = lowest_bit(bits), bits & -bits
+        family, found = best_family(tables, variable, remaining, room - estimate(tables, remaining ^ bit))
+        best[variable], bits = family, bits ^ bit
+        if found:
+            movable |= bit
+            dearest = tables.cost[family] + slack
+            while slack > 0 and family < tables.first[variable + 1] and tables.cost[family] <= dearest:
+                family += 1
+        waits[variable] = tables.needs_before[family + variable] & remaining
+        if not waits[variable]:
+            return movable & bit
+    return _closed_set(waits, remaining, movable)
+
+
+@jit
+def _expand(tables: Tables, layer: Layer, start: int, cutoff: float, slack: float, table: Hashed) -> int:
+    """Expand a chunk of the layer, or as much as the table has room for. Returns where to go on."""
+    waits, best = np.zeros(64, np.int64), np.zeros(64, np.int64)
+    end = min(start + CHUNK, len(layer.keys))
+    for at in range(start, end):
+        if 3 * (table.used[0] + 64) > len(table.keys):
+            return at
+        remaining, cost = layer.keys[at], layer.costs[at]
+        bits = moves(tables, remaining, cutoff - cost, slack, waits, best)
+        while bits:
+            keep_least(table, remaining ^ (bits & -bits), cost + tables.cost[best[lowest_bit(bits)]])
+            bits &= bits - 1
+    return end
+
+
+@jit
+def _least_total(tables: Tables, layer: Layer) -> float:
+    least = np.inf
+    for at in range(len(layer.keys)):
+        least = min(least, layer.costs[at] + estimate(tables, layer.keys[at]))
+    return least
+
+
+@jit
+def _step_back(tables: Tables, layer: Layer, remaining: int, choice: Indices) -> int:
+    """The subset in `layer` from which `remaining` is reached most cheaply. Notes the family of that step."""
+    least, origin, chosen = np.inf, 0, 0
+    for at in range(len(layer.keys)):
+        if layer.keys[at] & remaining == remaining:
+            variable = lowest_bit(layer.keys[at] ^ remaining)
+            family, found = best_family(tables, variable, layer.keys[at], least - layer.costs[at])
+            if found:
+                least, origin, chosen = layer.costs[at] + tables.cost[family], layer.keys[at], family
+    choice[lowest_bit(origin ^ remaining)] = chosen
+    return origin
+
+
+@jit
+def _complete(
+    tables: Tables, layer: Layer, after: Hashed, limits: Floats, rests: Floats, steps: Steps
+) -> int:
+    """Find each subset's cost to the end, and list the steps of paths below the cutoff as far as they fit."""
+    waits, best, count = np.zeros(64, np.int64), np.zeros(64, np.int64), 0
+    for at in range(len(rests)):
+        remaining, room, rests[at] = layer.keys[at], limits[0] - layer.costs[at], np.inf
+        bits = moves(tables, remaining, room, limits[1], waits, best)
+        while bits:
+            variable, slot = lowest_bit(bits), slot_of(after, remaining ^ (bits & -bits))
+            bits, rest = bits & bits - 1, after.costs[slot + 1]
+            if after.keys[slot] == EMPTY:
+                continue
+            rests[at] = min(rests[at], tables.cost[best[variable]] + rest)
+            for family in range(best[variable], tables.first[variable + 1]):
+                if tables.cost[family] + rest >= room:
+                    break
+                if not tables.needs[family] & remaining:
+                    if count < len(steps.rest):
+                        steps.source[count], steps.target[count] = remaining, after.keys[slot]
+                        steps.column[count], steps.rest[count] = family, rest
+                    count += 1
+    return count
+
+
+class SubsetSearch:
+    """The search over one program, with pattern databases over groups of at most `group` variables."""
+
+    def __init__(self, program: FamilyProgram, group: int, budget: Budget) -> None:
+        count = -(-program.size // group)
+        sizes = (program.size + np.arange(count)) // count
+        self.memory = memory_limit() - subset_tables.table_bytes(program, sizes)
+        self.members = subset_tables.grouped(program, sizes)
+        self.program, self.columns = program.part(self.members)
+        self.layers: list[Layer] = []
+        self.bound = program.least_cost
+        self.states = 0
+        self.out_of_memory = self.memory <= 0
+        self.ready = not self.out_of_memory and self._prepare(sizes, budget)
+
+    def _prepare(self, sizes: Indices, budget: Budget) -> bool:
+        self.tables = subset_tables.tables_for(self.program, sizes)
+        for group, size in enumerate(sizes.tolist()):
+            for start in range(0, 1 << size, CHUNK):
+                if start and budget.expired:
+                    return False
+                subset_tables.fill_patterns(self.tables, group, start, min(start + CHUNK, 1 << size))
+        return True
+
+    def run(self, cutoff: float, budget: Budget, states: float = math.inf, slack: float = 0.0) -> bool:
+        """Build every layer, unless time, memory or the allowance of `states` runs out; raises `bound`.
+
+        The optimum survives if it is below `cutoff`, and so does every such graph within `slack` of it.
+        """
+        self._room, self._slack = cutoff - self.program.least_cost, slack
+        self.layers, self.states = [Layer(np.array([(1 << self.program.size) - 1]), np.zeros(1))], 1
+        while self.ready and len(self.layers) <= self.program.size and len(self.layers[-1].keys):
+            layer = self._next_layer(self.layers[-1], budget, states)
+            if layer is None:
+                break
+            self.layers.append(layer)
+            self.states += len(layer.keys)
+        if not self.ready:
+            return False
+        least = _least_total(self.tables, self.layers[-1]) + self.program.least_cost
+        self.bound = max(self.bound, min(least, cutoff))
+        return not self.layers[-1].keys.any()
+
+    def _next_layer(self, layer: Layer, budget: Budget, states: float) -> Layer | None:
+        table, done = hashed(min(4 * len(layer.keys), len(layer.keys) + (1 << 20))), 0
+        while done < len(layer.keys):
+            used = int(table.used[0])
+            if budget.expired or self.states + used > states:
+                return None
+            if 3 * (used + 64) > len(table.keys):
+                if self.states * BYTES_PER_STATE + len(table.keys) * BYTES_PER_SLOT > self.memory:
+                    self.out_of_memory = True
+                    return None
+                table = hashed(len(table.keys), table.layer())
+            done = _expand(self.tables, layer, done, self._room, self._slack, table)
+        return table.layer()
+
+    def best(self) -> Indices | None:
+        """After a complete run, the optimum if it is below the cutoff."""
+        if not len(self.layers[-1].keys):
+            return None
+        choice, remaining = np.zeros(self.program.size, dtype=np.int64), 0
+        for layer in reversed(self.layers[:-1]):
+            remaining = _step_back(self.tables, layer, remaining, choice)
+        return np.sort(self.columns[choice])
+
+    def _steps_from(self, layer: Layer, after: Hashed, rests: Floats, room: int = 4096) -> Steps | None:
+        steps = Steps(*(np.empty(room, dtype=kind) for kind in (np.int64, np.int64, np.int64, float)))  # type: ignore[arg-type]
+        count = _complete(self.tables, layer, after, np.array([self._room, self._slack]), rests, steps)
+        self.memory -= BYTES_PER_STEP * min(count, room)
+        if count > room:
+            return (
+                self._steps_from(layer, after, rests, count) if BYTES_PER_STEP * count < self.memory else None
+            )
+        return Steps(
+            steps.source[:count], steps.target[:count], self.columns[steps.column[:count]], steps.rest[:count]
+        )
+
+    def steps(self, budget: Budget) -> list[Steps] | None:
+        """After a complete run: per layer, the steps of the paths that survived; None if time or memory ends."""
+        ends, found = Layer(self.layers[-1].keys, np.zeros(len(self.layers[-1].keys))), []
+        for layer in reversed(self.layers[:-1]):
+            after, rests, parts = hashed(4 * len(ends.keys), ends), np.empty(len(layer.keys)), []
+            for start in range(0, len(rests), CHUNK):
+                chunk = slice(start, start + CHUNK)
+                part = self._steps_from(Layer(layer.keys[chunk], layer.costs[chunk]), after, rests[chunk])
+                if part is None or budget.expired:
+                    return None
+                parts.append(part)
+            useful = rests + layer.costs < self._room
+            ends = Layer(layer.keys[useful], rests[useful])
+            found.append(Steps(*map(np.concatenate, zip(*parts, strict=True))))
+        return found[::-1]

@@ -1,0 +1,225 @@
+"""Depth-first branch and cut, branching on adjacencies first so that equivalent DAGs stay together."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import Budget
+from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.engines.families import simplex
+from satcausal.engines.families.orders import OrderSearch
+from satcausal.engines.families.relaxation import Cuts, Relaxation
+
+PROOF = 1e-7  # a bound this near the best cost proves it
+import os
+
+P = lambda k, d: type(d)(os.environ.get(k, d))
+ROOT_STALL, NODE_STALL = P("RS", 5), P("NS", 1)  # rounds of cuts without progress
+PROGRESS = P("PR", 0.03)  # share of the gap
+QUICK, THOROUGH = P("Q", 30), P("T", 300)  # steps per seed of the search for clusters
+TRIAL_PIVOTS, TRIALS, RELIABLE = P("TP", 30), P("TR", 6), P("RE", 1)
+GT, GK, GN = P("GT", 20), P("GK", 10), P("GN", 0)
+
+
+class Referee(Protocol):
+    """Rules that the columns do not already enforce."""
+
+    weights: list[float]  # infinite for a hard rule
+
+    def broken(self, choice: Indices) -> list[int]: ...
+
+    def cuts(self, rules: list[int], choice: Indices, columns: Indices) -> Cuts:
+        """For each rule, a row over `columns` that `choice` violates and all that obey the rule satisfy."""
+
+
+class _Node(NamedTuple):
+    relaxation: Relaxation
+    paid: float = 0.0  # for the soft rules given up
+    waived: frozenset[int] = frozenset()
+    enforced: frozenset[int] = frozenset()
+
+
+class Tree:
+    """A search that can pause. `orders` shares the best choice; with a `referee`, the tree keeps its own."""
+
+    def __init__(
+        self,
+        program: FamilyProgram,
+        cutoff: float,
+        *,
+        orders: OrderSearch | None = None,
+        referee: Referee | None = None,
+        rows: Cuts | None = None,
+    ) -> None:
+        self.program, self.orders, self.referee = program, orders, referee
+        self.choice: Indices | None = None
+        self.cost = math.inf
+        # No choice costs this much, and the simplex needs a finite target.
+        ceiling = program.cost[program.first[1:] - 1].sum() + 1
+        penalties = sum(weight for weight in referee.weights if weight < math.inf) if referee else 0
+        self._cutoff, self._ceiling = cutoff, float(ceiling + penalties)
+        self.root = Relaxation(program).with_rows(rows, permanent=True)
+        self._open = [_Node(self.root)]
+        self._work = self.root.work
+        self._gains = np.zeros((2, program.size, program.size))  # pseudo-costs: down and up, per pair
+        self._trials = np.zeros((program.size, program.size))
+        self._next_guess = 0.0
+        self.nodes = 0
+
+    @property
+    def work(self) -> float:
+        return self._work[0]
+
+    @property
+    def finished(self) -> bool:
+        return not self._open
+
+    @property
+    def cutoff(self) -> float:
+        return min(self._cutoff, self.cost, self.orders.cost if self.orders else math.inf)
+
+    @property
+    def bound(self) -> float:
+        least = min((node.relaxation.bound + node.paid for node in self._open), default=math.inf)
+        return min(least + self.program.least_cost, self.cutoff)
+
+    def run(self, budget: Budget, work: float = math.inf, floor: float = -math.inf) -> None:
+        """Search until the total work reaches `work`, the budget ends, or a choice costs at most `floor`."""
+        while self._open and self.work < work and self.cost > floor and not budget.expired:
+            self._open += self._process(self._open.pop(), budget, work)
+
+    def _room(self, node: _Node) -> float:
+        return min(self.cutoff, self._ceiling) - PROOF - self.program.least_cost - node.paid
+
+    def _process(self, node: _Node, budget: Budget, work: float) -> list[_Node]:
+        """Tighten a node; return its children, or itself if the search must pause."""
+        relaxation, stalled, at_root = node.relaxation, 0, not self.nodes
+        while True:
+            before = relaxation.bound
+            if not relaxation.solve(self._room(node), budget):
+                return []
+            node = node._replace(relaxation=relaxation)
+            if at_root:
+                self.root = relaxation
+            if budget.expired or self.work >= work:
+                return [node]
+            if not relaxation.finished:
+                simplex.restart(relaxation.lp)
+                continue
+            gap = self._room(node) - relaxation.bound
+            stalled = (
+                0 if relaxation.bound - before > PROGRESS * gap / (10 if at_root else 1) else stalled + 1
+            )
+            whole = relaxation.whole_choice()
+            if whole is not None:
+                cuts = relaxation.cluster_cuts(2 * self.program.size + QUICK, (1,))
+                if cuts is None:
+                    return self._judge(node, whole)
+            else:
+                self._guess(relaxation)
+                cuts = (
+                    self._cuts(relaxation, at_root, stalled)
+                    if stalled <= (ROOT_STALL if at_root else NODE_STALL)
+                    else None
+                )
+                if cuts is None:
+                    self.nodes += 1
+                    return self._branch(node, budget)
+            relaxation = relaxation.with_rows(cuts)
+
+    def _cuts(self, relaxation: Relaxation, at_root: bool, stalled: int) -> Cuts | None:
+        cuts = relaxation.cluster_cuts(QUICK)
+        if cuts is None and at_root:
+            cuts = relaxation.cluster_cuts(THOROUGH)
+        if GK and (at_root or GN) and (cuts is None or stalled):
+            more = relaxation.gomory_cuts(GT, GK)
+            if cuts and more:
+                return np.concatenate((cuts[0], more[0])), np.concatenate((cuts[1], more[1]))
+            return cuts or more
+        return cuts
+
+    def _guess(self, relaxation: Relaxation) -> None:
+        """Now and then, round the fractional solution to an order and search from there."""
+        if self.orders and self.work >= self._next_guess:
+            penalty = self.program.regret + 1e6
+            penalty[relaxation.columns] = relaxation.reduced - relaxation.values
+            self.orders.follow(penalty, 5)
+            self._next_guess = self.work + 2e4 * len(penalty) + self.work / 100
+
+    def _judge(self, node: _Node, whole: Indices) -> list[_Node]:
+        """Take a DAG that solves the node's relaxation, and carry on if rules stand against it."""
+        relaxation, referee = node.relaxation, self.referee
+        choice = relaxation.columns[whole]
+        broken = referee.broken(choice) if referee else []
+        weights = referee.weights if referee else []
+        cost = float(self.program.cost[choice].sum()) + sum(weights[rule] for rule in broken)
+        if cost < self.cutoff:
+            self.choice, self.cost = choice, cost
+            if self.orders:
+                self.orders.offer(choice)
+        if relaxation.bound >= self._room(node):
+            return []
+        binding = [rule for rule in broken if weights[rule] == math.inf or rule in node.enforced]
+        undecided = [rule for rule in broken if rule not in node.waived]
+        if referee and binding:
+            cuts = referee.cuts(binding, choice, relaxation.columns)
+        elif undecided:
+            rule = max(undecided, key=weights.__getitem__)
+            waived = _Node(
+                relaxation.with_rows(), node.paid + weights[rule], node.waived | {rule}, node.enforced
+            )
+            return [waived, node._replace(enforced=node.enforced | {rule})]
+        else:  # rounding left the bound short, so exclude this one choice
+            cuts = np.ones((1, len(relaxation.columns)), dtype=np.int8), np.ones(1)
+            cuts[0][0, whole] = 0
+        return [node._replace(relaxation=relaxation.with_rows(cuts, permanent=True))]
+
+    def _split(self, relaxation: Relaxation, a: int, b: int, adjacency: bool) -> list[Relaxation]:
+        """The node without and with the edge or adjacency."""
+        holds = relaxation.with_edge(a, b)
+        absent = relaxation.with_rows(without=holds | relaxation.with_edge(b, a) if adjacency else holds)
+        if adjacency:
+            row = (holds | relaxation.with_edge(b, a)).view(np.int8)
+            return [absent, relaxation.with_rows((row[None], np.ones(1)), permanent=True)]
+        others = relaxation.with_edge(b, a)
+        start, end = relaxation.lp.first[b : b + 2]
+        others[start:end] = ~holds[start:end]
+        return [absent, relaxation.with_rows(without=others)]
+
+    def _ranked_pairs(self, shares: NDArray[np.float64]) -> list[tuple[int, int]]:
+        """Fractional pairs, by the product of the gains that each side has brought before."""
+        a, b = (np.abs(shares - 0.5) < 0.5 - 1e-4).nonzero()
+        trials = self._trials[a, b]
+        mean = (self._gains.sum(axis=(1, 2)) + 1e-3) / (self._trials.sum() + 1)
+        down, up = (self._gains[:, a, b] + mean[:, None] * (trials == 0)) / np.maximum(trials, 1)
+        order = np.argsort(-(down * shares[a, b] + 1e-6) * (up * (1 - shares[a, b]) + 1e-6))[:TRIALS]
+        return list(zip(a[order].tolist(), b[order].tolist(), strict=True))
+
+    def _branch(self, node: _Node, budget: Budget) -> list[_Node]:
+        """Reliability branching (Achterberg, Koch and Martin 2005)."""
+        relaxation, room = node.relaxation, self._room(node)
+        edges = relaxation.edge_values()
+        shares = np.triu(edges + edges.T)
+        pairs = self._ranked_pairs(shares)
+        adjacency = bool(pairs)
+        if not adjacency:
+            shares = edges
+            pairs = self._ranked_pairs(edges) or [divmod(int(np.abs(edges - 0.5).argmin()), len(edges))]
+        best, best_score = [], -1.0
+        for a, b in pairs:
+            if best and (budget.expired or (adjacency and self._trials[a, b] >= RELIABLE)):
+                continue
+            children = self._split(relaxation, a, b, adjacency)
+            living = [child for child in children if child.solve(room, budget, TRIAL_PIVOTS)]
+            down, up = (min(child.bound, room) - relaxation.bound + 1e-6 for child in children)
+            if adjacency:
+                self._gains[:, a, b] += down / shares[a, b], up / (1 - shares[a, b])
+                self._trials[a, b] += 1
+            if len(living) < 2:
+                best = living
+                break
+            if down * up > best_score:
+                best, best_score = living, down * up
+        return [node._replace(relaxation=child) for child in sorted(best, key=lambda child: -child.bound)]

@@ -1,0 +1,235 @@
+"""Every score engine against brute force over all DAGs."""
+
+import itertools
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+
+from satcausal.budget import Budget
+from satcausal.engines.families.choose import ENGINES, family_engine
+from satcausal.errors import InputError
+from satcausal.evidence.families import Families, FamilySource
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge import statements as st
+from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.problem import Problem
+
+
+def subsets(items, most=99):
+    return [each for size in range(min(len(items), most) + 1) for each in itertools.combinations(items, size)]
+
+
+class RandomScore(FamilySource):
+    """A score that hands out no more families than it must."""
+
+    def __init__(self, size, seed, equivalent=False, max_parents=99):
+        random = np.random.default_rng(seed)
+        self.variables = tuple(f"v{at}" for at in range(size))
+        self.score_equivalent = equivalent
+        joint = {
+            each: random.normal(0, 3) + len(each) ** 1.5 for each in subsets(range(size), max_parents + 1)
+        }
+        self.scores = [
+            {
+                parents: joint[tuple(sorted((*parents, child)))] - joint[parents] - 1.5 * len(parents)
+                if equivalent
+                else random.normal(0, 5)
+                for parents in subsets([other for other in range(size) if other != child], max_parents)
+            }
+            for child in range(size)
+        ]
+
+    def score(self, child, parents):
+        return self.scores[child].get(tuple(sorted(parents)), -math.inf)
+
+    def families(self, budget, *, slack=0.0, required=None, forbidden=None):
+        kept = []
+        for child, scores in enumerate(self.scores):
+            must, banned = (
+                set() if m is None else set(np.flatnonzero(m[:, child])) for m in (required, forbidden)
+            )
+            legal = {p: score for p, score in scores.items() if must <= set(p) and not banned & set(p)}
+            best_subset = {p: max(legal.get(each, -math.inf) for each in subsets(p)) for p in legal}
+            kept.append(
+                sorted(((s, p) for p, s in legal.items() if best_subset[p] <= s + slack), reverse=True)
+            )
+        flat = [family for own in kept for family in own]
+        return Families(
+            np.cumsum([0, *map(len, kept)]),
+            np.array([score for score, _ in flat], dtype=float),
+            np.cumsum([0, *(len(parents) for _, parents in flat)]),
+            np.array([parent for _, parents in flat for parent in parents], dtype=np.int32),
+        )
+
+
+@cache
+def all_dags(names):
+    pairs = list(itertools.combinations(names, 2))
+    edge_lists = (
+        [pair[::way] for pair, way in zip(pairs, ways, strict=True) if way]
+        for ways in itertools.product((0, 1, -1), repeat=len(pairs))
+    )
+    return [graph for edges in edge_lists if (graph := Graph(names, edges)).is_acyclic]
+
+
+def by_cost(problem):
+    costed = [(problem.cost(graph), graph) for graph in all_dags(problem.variables)]
+    return sorted((each for each in costed if each[0] < math.inf), key=lambda each: each[0])
+
+
+def random_formula(random, names, depth):
+    if depth == 0:
+        a, b, *rest = map(str, random.permutation(names))
+        given, intervened = rest[: random.integers(3)], [b] * (random.random() < 0.2)
+        kinds = [st.edge, st.edge, st.adjacent, st.ancestor, st.ancestor, st.Inseparable, st.confounded]
+        atom = st.separated(a, b, given, intervened) if random.random() < 0.2 else random.choice(kinds)(a, b)
+        return ~atom if random.random() < 0.5 else atom
+    parts = [random_formula(random, names, random.integers(depth)) for _ in range(random.integers(2, 5))]
+    if random.random() < 0.2:
+        parts = [st.edge(other, names[depth]) for other in names if other != names[depth]]
+    joined = [st.all_of(parts), st.any_of(parts), st.at_most(int(random.integers(3)), parts)][
+        random.integers(3)
+    ]
+    return ~joined if random.random() < 0.25 else joined
+
+
+def random_problem(seed, size=4, depth=3):
+    random = np.random.default_rng(seed)
+    source = RandomScore(size, seed, equivalent=seed % 2 == 0, max_parents=2 if seed % 5 == 0 else 99)
+    rules = [
+        Rule(
+            random_formula(random, source.variables, random.integers(depth)),
+            random.choice([math.inf, 0.7, 4, 25]),
+            "",
+        )
+        for _ in range(random.integers(4))
+    ]
+    return Problem(source, knowledge=Knowledge(tuple(rules))), random
+
+
+def assert_optimal(outcome, problem, formula, expected):
+    assert outcome.cost == pytest.approx(expected, abs=1e-6)
+    assert outcome.bound == outcome.cost
+    if expected < math.inf:
+        assert formula.holds(outcome.graph)
+        assert problem.cost(outcome.graph) == pytest.approx(expected, abs=1e-6)
+
+
+def cheapest(ranking, formula):
+    return next((cost for cost, graph in ranking if formula.holds(graph)), math.inf)
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_formulas_and_knowledge_match_brute_force(name):
+    for seed in range(40 if name in ("auto", "cuts") else 6):
+        problem, random = random_problem(seed + 1000 * ENGINES.index(name))
+        engine, ranking = family_engine(name, problem), by_cost(problem)
+        for formula in [
+            st.TRUE,
+            *(random_formula(random, problem.variables, depth) for depth in (0, 0, 1, 2)),
+        ]:
+            expected = cheapest(ranking, formula)
+            assert_optimal(engine.solve(formula, Budget()), problem, formula, expected)
+            cutoff = min(expected, 50) + random.choice([-1.0, -1e-5, 1e-6, 3.0])
+            limited = engine.solve(formula, Budget(), cutoff=cutoff, near=ranking[-1][1] if ranking else None)
+            if expected < cutoff:
+                assert_optimal(limited, problem, formula, expected)
+            else:
+                assert limited.graph is None
+                assert cutoff <= limited.bound <= expected + 1e-6
+
+
+def test_engines_agree_beyond_brute_force():
+    for seed in range(3):
+        problem = Problem(RandomScore(8 + seed, seed, equivalent=seed > 0, max_parents=2))
+        outcomes = [family_engine(name, problem).solve(st.TRUE, Budget()) for name in ENGINES]
+        for outcome in outcomes:
+            assert_optimal(outcome, problem, st.TRUE, outcomes[0].cost)
+
+
+def test_bans_on_ancestry_that_no_single_order_meets():
+    source = RandomScore(4, 0)
+    for child, parent in [(3, 0), (1, 2)]:
+        source.scores[child][(parent,)] = 100
+    formula = ~st.ancestor("v0", "v1") & ~st.ancestor("v2", "v3")
+    outcome = family_engine("auto", Problem(source)).solve(formula, Budget())
+    assert outcome.graph == Graph(source.variables, [("v0", "v3"), ("v2", "v1")]) or outcome.cost < -200
+    assert_optimal(outcome, Problem(source), formula, cheapest(by_cost(Problem(source)), formula))
+
+
+def class_of(graph, targets):
+    def colliders(edges):
+        return frozenset(
+            (a, b, child)
+            for child in range(len(edges))
+            for a, b in itertools.combinations(np.flatnonzero(edges[:, child]), 2)
+            if not edges[a, b] and not edges[b, a]
+        )
+
+    cut = [graph.directed & ~np.isin(range(len(graph.nodes)), list(each)) for each in targets]
+    return tuple(((edges | edges.T).tobytes(), colliders(edges)) for edges in [graph.directed, *cut])
+
+
+@pytest.mark.parametrize("name", ENGINES)
+@pytest.mark.parametrize("classes", [False, True])
+def test_ranking_matches_brute_force(name, classes):
+    compared = 0
+    for seed in range(12 if name == "auto" else 2):
+        problem, _ = (
+            random_problem(seed, depth=1) if seed > 1 else (Problem(RandomScore(4, seed, True)), None)
+        )
+        targets = problem.evidence.targets = (frozenset(), frozenset([1])) if seed % 3 == 1 else ()
+        ranked = family_engine(name, problem).ranked(Budget(), classes=classes, cutoff=math.inf)
+        if ranked is None:
+            continue
+        expected = {}
+        for cost, graph in by_cost(problem):
+            expected.setdefault(class_of(graph, targets) if classes else graph, cost)
+        found = list(ranked)
+        assert [outcome.cost for outcome in found] == pytest.approx(list(expected.values()))
+        assert [problem.cost(outcome.graph) for outcome in found] == pytest.approx(list(expected.values()))
+        assert {class_of(each.graph, targets) if classes else each.graph for each in found} == set(expected)
+        compared += 1
+    assert compared >= 2
+
+
+def test_all_ancestral_relations_in_one_pass():
+    compared = 0
+    for seed in range(15):
+        problem, _ = random_problem(seed, depth=1)
+        atoms = [st.ancestor(a, b) for a, b in itertools.permutations(problem.variables, 2)]
+        formulas = [*atoms, *(~atom for atom in atoms)]
+        outcomes = family_engine("auto", problem).solve_each(formulas, Budget())
+        if outcomes is not None:
+            ranking, compared = by_cost(problem), compared + 1
+            for formula, outcome in zip(formulas, outcomes, strict=True):
+                assert_optimal(outcome, problem, formula, cheapest(ranking, formula))
+    assert compared >= 5
+
+
+def test_unfinished_scoring_is_never_called_optimal():
+    class Unfinished(RandomScore):
+        def families(self, budget, **options):
+            scored = super().families(budget, **options)
+            return Families(
+                scored.first_family, scored.score, scored.first_parent, scored.parents, np.full(4, 50.0)
+            )
+
+    outcome = family_engine("auto", Problem(Unfinished(4, 1))).solve(st.TRUE, Budget())
+    assert outcome.graph.is_dag
+    assert outcome.bound == -200 < outcome.cost
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_a_spent_budget_still_gives_a_graph_and_a_bound(name):
+    problem = Problem(RandomScore(20, 0, max_parents=2))
+    outcome = family_engine(name, problem).solve(st.TRUE, Budget().part(at_most=0))
+    assert problem.cost(outcome.graph) == pytest.approx(outcome.cost)
+    assert outcome.bound < family_engine("auto", problem).solve(st.TRUE, Budget()).cost <= outcome.cost + 1e-9
+
+
+def test_an_unknown_engine_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'scip'"):
+        family_engine("scipp", Problem(RandomScore(2, 0)))
