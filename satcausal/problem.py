@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from satcausal.errors import require_known
 from satcausal.evidence.facts import Facts
 from satcausal.evidence.families import FamilySource
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.separation import SEPARATIONS
 from satcausal.knowledge.rules import Knowledge
 
@@ -20,6 +23,18 @@ Evidence = TypeVar("Evidence", bound=Facts | FamilySource)
 def tie(cost: float) -> float:
     """`TIE`, widened for costs so large that rounding alone could exceed it."""
     return max(TIE, 1e-12 * abs(cost)) if math.isfinite(cost) else 0.0
+
+
+class EdgeLimits(NamedTuple):
+    """The edges that the model and the kinds of variables allow, before any knowledge."""
+
+    may_cause: Matrix
+    must_cause: Matrix
+    may_confound: Matrix
+
+    def admit(self, graph: Graph) -> bool:
+        surplus = graph.directed & ~self.may_cause | graph.bidirected & ~self.may_confound
+        return not (surplus | self.must_cause & ~graph.directed).any()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +52,28 @@ class Problem(Generic[Evidence]):
     def variables(self) -> tuple[str, ...]:
         return self.evidence.variables
 
+    @cached_property
+    def edge_limits(self) -> EdgeLimits:
+        position = self.variables.index
+        may_cause = ~np.eye(len(self.variables), dtype=bool)
+        must_cause, may_confound = np.zeros_like(may_cause), may_cause & (self.model != "dag")
+        if isinstance(facts := self.evidence, Facts):
+            uncaused = list(map(position, facts.isolated + facts.context))
+            may_cause[:, uncaused] = may_confound[:, uncaused] = may_confound[uncaused] = False
+            may_cause[list(map(position, facts.isolated))] = False
+            for node, targets in zip(facts.context, facts.context_targets, strict=False):
+                if targets is not None:
+                    must_cause[position(node), list(map(position, targets))] = True
+                    may_cause[position(node)] = must_cause[position(node)]
+        return EdgeLimits(may_cause, must_cause, may_confound)
+
     def cost(self, graph: Graph) -> float:
         """Violated weight or minus the score, plus broken knowledge; infinite if the graph is not allowed.
 
         This uses no engine's code, so it is the check on all of them.
         """
-        if (self.model == "dag" and not graph.is_dag) or (self.model == "latent" and not graph.is_acyclic):
+        graph = graph.reordered(self.variables)
+        if not self.edge_limits.admit(graph) or (self.model != "cyclic" and not graph.is_acyclic):
             return math.inf
         broken = self.knowledge.broken(graph, self.separation)
         return self.evidence.cost(graph, self.separation) + sum(rule.weight for rule in broken)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from satcausal.budget import Budget
 from satcausal.graphs.graph import Graph
@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
 class Engine(ABC):
     """A solver bound to one problem. It may keep what it learns between calls."""
 
-    name: ClassVar[str]
+    name: str
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
         self.problem = problem

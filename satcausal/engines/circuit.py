@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit
-from satcausal.graphs.separation import connected, inseparable, manipulate
+from satcausal.compiled import inline, jit, lowest_bit
+from satcausal.graphs.separation import connected, manipulate
 from satcausal.knowledge.statements import (
     Adjacent,
     Ancestor,
@@ -87,22 +87,35 @@ def close_descendants(graph: NDArray, side: int) -> None:
             graph[side, DESCENDANTS, node] |= below & -(graph[side, DESCENDANTS, node] >> middle & 1)
 
 
+@inline
+def _inseparable(graph: NDArray, side: int, a: int, b: int) -> bool:
+    """Whether a path of colliders, each an ancestor of a or b, joins the two."""
+    if graph[side, NEIGHBOURS, a] >> b & 1:
+        return True
+    into_b = graph[side, CHILDREN, b] | graph[side, SPOUSES, b]
+    pending = seen = graph[side, CHILDREN, a] | graph[side, SPOUSES, a]
+    while pending:
+        node = lowest_bit(pending)
+        pending ^= 1 << node
+        if graph[side, DESCENDANTS, node] & (1 << a | 1 << b):
+            if into_b >> node & 1:
+                return True
+            pending |= graph[side, SPOUSES, node] & ~seen
+            seen |= pending
+    return False
+
+
 @jit
-def _walk_exists(gates: NDArray, gate: int, graph: NDArray, side: int, sigma: bool) -> bool:
+def _connected(gates: NDArray, gate: int, graph: NDArray, side: int, sigma: bool) -> bool:
     size = graph.shape[2]
-    matrices = np.empty((RELATIONS, size, size), dtype=np.bool_)
-    sets = np.empty((2, size), dtype=np.bool_)
+    edges, sets = np.empty((2, size, size), dtype=np.bool_), np.empty((2, size), dtype=np.bool_)
     for node in range(size):
         sets[0, node], sets[1, node] = gates[gate, 3] >> node & 1, gates[gate, 4] >> node & 1
-        for relation in range(RELATIONS):
-            for other in range(size):
-                matrices[relation, node, other] = graph[side, relation, node] >> other & 1
-    a, b = gates[gate, 1], gates[gate, 2]
-    if gates[gate, 0] == INSEPARABLE:
-        directed, bidirected, ancestry = matrices[CHILDREN], matrices[SPOUSES], matrices[DESCENDANTS]
-        return matrices[NEIGHBOURS, a, b] or inseparable(directed, bidirected, ancestry, a, b)
-    directed, bidirected = manipulate(matrices[CHILDREN], matrices[SPOUSES], sets[1], sigma)
-    return connected(directed, bidirected, a, sets[0])[b]
+        for other in range(size):
+            for relation in (CHILDREN, SPOUSES):
+                edges[relation, node, other] = graph[side, relation, node] >> other & 1
+    directed, bidirected = manipulate(edges[CHILDREN], edges[SPOUSES], sets[1], sigma)
+    return connected(directed, bidirected, gates[gate, 1], sets[0])[gates[gate, 2]]
 
 
 @jit
@@ -124,11 +137,10 @@ def certain_penalty(circuit: Circuit, graph: NDArray, sigma: bool) -> float:
             truth[gate, POSSIBLE] = first <= most and fewest <= second
         else:
             for side in range(2):
-                walk = _walk_exists(gates, gate, graph, side, sigma)
                 if kind == INSEPARABLE:
-                    truth[gate, side] = walk
+                    truth[gate, side] = _inseparable(graph, side, first, second)
                 else:
-                    truth[gate, 1 - side] = not walk
+                    truth[gate, 1 - side] = not _connected(gates, gate, graph, side, sigma)
         if not truth[gate, POSSIBLE]:
             total += penalty[gate]
             if total == math.inf:

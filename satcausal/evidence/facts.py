@@ -45,7 +45,7 @@ class Facts:
     weight: NDArray[np.float64]  # infinite for a hard fact
     in_nats: bool = False
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
-    context: tuple[str, ...] = ()  # intervention nodes: no causes, and confounded with each other only
+    context: tuple[str, ...] = ()  # intervention nodes: nothing causes or confounds them
     notes: tuple[str, ...] = ()
     # Per intervention node, its children if they are known, else None; empty if none are known.
     context_targets: tuple[tuple[str, ...] | None, ...] = ()

@@ -23,6 +23,14 @@ class Formula(ABC):
     @abstractmethod
     def atoms(self) -> Iterator["Atom"]: ...
 
+    def literals(self, positive: bool = True) -> Iterator[tuple["Atom", bool]]:
+        """Each occurrence of an atom, and whether its being true can only help the formula."""
+        if isinstance(self, Atom):
+            yield self, positive
+        elif isinstance(self, Compound):
+            for part in self.parts:
+                yield from part.literals(positive == isinstance(self, And | Or))
+
     def __and__(self, other: "Formula") -> "Formula":
         return all_of([self, other])
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Outcome
@@ -19,6 +19,12 @@ class Alternative(NamedTuple):
     objective: float
     gap: float  # how much worse than the optimum
     equivalence_class: Graph | None  # the CPDAG or PAG, when classes are listed
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            key: value.to_dict() if isinstance(value, Graph) else value
+            for key, value in self._asdict().items()
+        }
 
 
 def alternatives(

@@ -182,7 +182,7 @@ class ExactResult(Result):
         content["broken_knowledge"] = self.broken_knowledge() if self.graph else []
         return content | {"conflict": list(self.conflict)}
 
-    def _heading(self) -> list[str]:
+    def heading(self) -> list[str]:
         evidence = self.problem.evidence
         tests = f", {len(evidence):,} tests" if isinstance(evidence, Facts) else ""
         lines = [

@@ -61,7 +61,7 @@ class Result:
             "details": dict(self.details),
         }
 
-    def _heading(self) -> list[str]:
+    def heading(self) -> list[str]:
         score = "" if self.objective is None else f", score {self.objective:,.2f}"
         return [f"Status: {self.status} ({self.method}{score}, {self.seconds:.2f} s)"]
 
@@ -69,7 +69,7 @@ class Result:
         return "Estimated graph", self.summary
 
     def __str__(self) -> str:
-        return describe(self._heading(), self._shown() if self.graph else None, self.notes)
+        return describe(self.heading(), self._shown() if self.graph else None, self.notes)
 
     def __repr__(self) -> str:
         return str(self)

@@ -1,0 +1,31 @@
+"""`satcausal discover`."""
+
+from typing import Any
+
+import click
+
+from satcausal.cli.facts_options import facts_options
+from satcausal.cli.options import input_data, output_options, show, solver_options
+from satcausal.cli.table_options import table_options
+
+
+@click.command()
+@click.argument("data", metavar="INPUT", nargs=-1, required=True)
+@facts_options
+@solver_options
+@table_options
+@output_options
+def discover(
+    data: tuple[str, ...],
+    facts: dict[str, Any],
+    solver: dict[str, Any],
+    table: dict[str, Any],
+    output: dict[str, Any],
+) -> None:
+    """Find the graph that best fits the independence tests.
+
+    INPUT is a table, several tables from different experiments, a facts file (.json), or the word "example".
+    """
+    from satcausal.methods import discover as method
+
+    show(method.discover(input_data(*data), **facts, **solver, **table), **output)

@@ -1,0 +1,97 @@
+"""`satcausal query` and `satcausal alternatives`: questions put to a solved problem."""
+
+from itertools import permutations
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from satcausal.cli.options import JSON_FLAG, flag_group, print_json
+from satcausal.cli.source import ResultSource, result_source
+
+if TYPE_CHECKING:
+    from satcausal.results.answer import Answer
+
+json_option = flag_group("output", JSON_FLAG)
+MOST_REASONS = 15
+
+
+@click.command()
+@click.argument("data", metavar="INPUT")
+@click.argument("statements", metavar="[STATEMENT]...", nargs=-1)
+@click.option("--threshold", type=float, help="The margin that a verdict needs.  [default: 4.6 nats]")
+@click.option("--explain", is_flag=True, help="List the evidence that makes up each margin.")
+@result_source
+@json_option
+def query(
+    data: str,
+    statements: tuple[str, ...],
+    threshold: float | None,
+    explain: bool,
+    source: ResultSource,
+    output: dict[str, Any],
+) -> None:
+    """Weigh statements such as 'ancestor(A, B)'. With none, ask "does A cause B?" for every pair."""
+    from satcausal.knowledge.statements import ancestor
+    from satcausal.results.text import describe_ancestors
+
+    result = source.solve(data)
+    asked = statements or [ancestor(*pair) for pair in permutations(result.variables, 2)]
+    answers = result.queries(asked, threshold=threshold, time_limit=source.time_left(result))
+    if output.get("json"):
+        contents = [_content(answer, explain) for answer in answers]
+        # One statement's fields also stand at the top, where scripts look first.
+        print_json(result.to_dict() | {"answers": contents} | (contents[0] if len(statements) == 1 else {}))
+        return
+    click.echo("\n".join([*result.heading(), ""]))
+    if statements or explain:
+        click.echo("\n\n".join(_described(answer, explain) for answer in answers))
+    else:
+        click.echo(describe_ancestors(answers))
+    click.echo("\n".join(["", *(f"Note: {note}" for note in result.notes)]))
+
+
+def _content(answer: "Answer", explain: bool) -> dict[str, Any]:
+    return answer.to_dict() | ({"explanation": answer.explain().to_dict("records")} if explain else {})
+
+
+def _described(answer: "Answer", explain: bool) -> str:
+    lines = [str(answer)]
+    for side, graph in (("with", answer.graph_for), ("without", answer.graph_against)):
+        if graph is not None:
+            lines.append(f"  One best graph {side} it: {', '.join(str(graph).splitlines())}")
+    if explain:
+        reasons = answer.explain()
+        lines += [f"  {weight:+10,.2f}  {text}" for text, weight in reasons.to_numpy()[:MOST_REASONS]]
+        if len(rest := reasons[MOST_REASONS:]):
+            lines.append(f"  {rest.weight.sum():+10,.2f}  {len(rest):,} lighter items; --json lists all")
+    return "\n".join(lines)
+
+
+@click.command()
+@click.argument("data", metavar="INPUT")
+@click.option("-k", "count", type=int, default=10, help="How many to list.")
+@click.option("--within", type=float, default=float("inf"), help="List none that is worse by more than this.")
+@click.option("--classes/--graphs", default=True, help="List equivalence classes, or single graphs.")
+@result_source
+@json_option
+def alternatives(
+    data: str, count: int, within: float, classes: bool, source: ResultSource, output: dict[str, Any]
+) -> None:
+    """List the best equivalence classes or graphs, in order."""
+    result = source.solve(data)
+    found, complete = [], True
+    try:
+        for each in result.alternatives(
+            count, within=within, classes=classes, time_limit=source.time_left(result)
+        ):
+            found.append(each)
+    except TimeoutError:
+        complete = False
+    if output.get("json"):
+        print_json({"alternatives": [each.to_dict() for each in found], "complete": complete})
+        return
+    for rank, each in enumerate(found, 1):
+        edges = ", ".join(str(each.equivalence_class or each.graph).splitlines())
+        click.echo(f"{rank}. {each.objective:,.2f} ({each.gap:,.2f} worse than the best): {edges}")
+    if not complete:
+        click.echo("Stopped before the next one was proven.")

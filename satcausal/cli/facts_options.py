@@ -1,0 +1,41 @@
+"""The flags that turn a table into a problem over weighted facts."""
+
+from typing import Any
+
+import click
+
+from satcausal.cli.options import flag_group
+
+
+def _set_size(_context: click.Context, _option: click.Parameter, text: str) -> Any:
+    return None if text == "all" else int(text) if text.isdecimal() else text
+
+
+facts_options = flag_group(
+    "facts",
+    {
+        "--model": {
+            "type": click.Choice(["latent", "dag", "cyclic"], case_sensitive=False),
+            "default": "latent",
+            "help": "latent allows hidden confounders, cyclic also feedback, and dag neither.",
+        },
+        "--separation": {
+            "type": click.Choice(["sigma", "d"], case_sensitive=False),
+            "default": "sigma",
+            "help": "For cycles: d suits linear systems only.",
+        },
+        "--test": {"default": "auto", "help": "The independence test. auto follows the column types."},
+        "--weights": {
+            "type": click.Choice(["bayes", "pvalue", "constant", "hard"], case_sensitive=False),
+            "default": "bayes",
+            "help": "How much each test counts.",
+        },
+        "--alpha": {"type": float, "default": 0.05, "help": "The tests' level, unless weights are bayes."},
+        "--max-conditioning": {
+            "default": "auto",
+            "callback": _set_size,
+            "metavar": "SIZE|all|auto",
+            "help": "The largest conditioning set.",
+        },
+    },
+)

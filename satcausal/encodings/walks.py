@@ -1,0 +1,69 @@
+"""Connection as a circuit, after Hyttinen, Eberhardt and Järvisalo (2014). See encodings/weighted-facts.md.
+
+Variables are eliminated in one fixed order, each conditioned on, marginalised, or kept as an end of the test.
+A state is a symmetric matrix over ports: one for each kept end, then a tail and a head port for each variable
+not yet eliminated. An entry says that an open walk through eliminated variables joins two ports. Tests that
+treat the first variables alike share their states.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import Budget
+from satcausal.encodings.cnf import FALSE, Cnf, Literals
+
+ENDS = 2
+TAIL, HEAD = ENDS, ENDS + 1  # the ports of the variable to eliminate next
+MARGINALISE, CONDITION, FIRST_END, SECOND_END = range(4)
+ENTRIES_AT_ONCE = 200_000
+
+
+def connections(
+    cnf: Cnf, directed: Literals, bidirected: Literals, x: NDArray, y: NDArray, given: NDArray, budget: Budget
+) -> Literals:
+    """Per test, a literal equal to "x and y are connected given the set". Raises TimeoutError."""
+    size = len(directed)
+    states = np.full((1, ENDS + 2 * size, ENDS + 2 * size), FALSE, dtype=np.int32)
+    states[0, TAIL::2, HEAD::2], states[0, HEAD::2, TAIL::2] = directed, directed.T
+    states[0, HEAD::2, HEAD::2] = bidirected
+    state_of = np.zeros(len(x), dtype=np.int64)
+    first, second = np.minimum(x, y), np.maximum(x, y)
+    for variable in range(size):
+        step = np.select(
+            [first == variable, second == variable], [FIRST_END, SECOND_END], given >> variable & 1
+        )
+        keys, state_of = np.unique(state_of * 4 + step, return_inverse=True)
+        ports = states.shape[1] - 2
+        following = np.empty((len(keys), ports, ports), dtype=np.int32)
+        for kind in range(4):
+            chosen = np.flatnonzero(keys % 4 == kind)
+            for start in range(0, len(chosen), per_part := max(1, ENTRIES_AT_ONCE // ports**2)):
+                if budget.expired:
+                    raise TimeoutError
+                part = chosen[start : start + per_part]
+                following[part] = _eliminate(cnf, states[keys[part] // 4], kind)
+        states = following
+    return states[state_of, 0, 1]
+
+
+def _eliminate(cnf: Cnf, states: Literals, kind: int) -> Literals:
+    others = np.delete(np.arange(states.shape[1]), [TAIL, HEAD])
+    after = states[:, others][:, :, others]
+    tail, head = states[:, TAIL, others], states[:, HEAD, others]
+    if kind in (FIRST_END, SECOND_END):
+        after[:, kind - FIRST_END] = after[:, :, kind - FIRST_END] = cnf.gate(tail, head)
+        return after
+
+    # Of a variable's loops only tail to tail matters: it shows a conditioned descendant.
+    owner = np.concatenate([np.arange(ENDS), ENDS + np.arange(len(others) - ENDS) // 2])
+    needed = owner[:, None] < owner
+    needed[np.arange(TAIL, len(others), 2), np.arange(TAIL, len(others), 2)] = True
+    i, j = np.nonzero(needed)
+    if kind == CONDITION:
+        entries = cnf.gate(after[:, i, j], head[:, i], head[:, j])
+    else:
+        after_tail = cnf.gate(tail, head)
+        after_head = cnf.gate(tail, head, states[:, TAIL, TAIL, None])
+        entries = cnf.gate(after[:, i, j], tail[:, i], after_tail[:, j], head[:, i], after_head[:, j])
+    after[:, i, j] = after[:, j, i] = entries
+    return after

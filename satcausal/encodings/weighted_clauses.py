@@ -1,0 +1,56 @@
+"""A facts problem as weighted partial MaxSAT: hard clauses, and soft literals with integer weights."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.encodings.cnf import Literals
+from satcausal.encodings.graph_clauses import GraphClauses
+from satcausal.evidence.facts import Facts
+from satcausal.problem import Problem
+
+FINEST_SCALE = 10**9
+LARGEST_TOTAL = 2**62
+
+
+class WeightedClauses(NamedTuple):
+    """A graph's cost is the weight of the false `soft` literals, divided by `scale`."""
+
+    graph: GraphClauses
+    soft: dict[int, int]
+    scale: float
+    facts: Facts  # those with a weight
+    satisfied: Literals  # one literal for each of them
+
+
+def integer_scale(weights: np.ndarray) -> float:
+    """The smallest power of ten that makes the weights whole, as far as precision and 63 bits allow."""
+    scale = 1.0
+    while weights.sum() * scale > LARGEST_TOTAL:
+        scale /= 10
+    while scale < FINEST_SCALE and weights.sum() * scale * 10 <= LARGEST_TOTAL:
+        if np.allclose(weights * scale, np.rint(weights * scale), rtol=1e-14, atol=0):
+            break
+        scale *= 10
+    return scale
+
+
+def encode_facts(problem: Problem[Facts], budget: Budget) -> WeightedClauses:
+    """Raises TimeoutError if the budget ends first."""
+    graph = GraphClauses(problem)
+    facts = problem.evidence.subset(np.flatnonzero(problem.evidence.weight > 0))
+    satisfied = graph.satisfied(facts, budget)
+    rules = [rule for rule in problem.knowledge.rules if rule.weight > 0]
+    literals = np.append(satisfied, np.array([graph.literal(rule.formula) for rule in rules], dtype=np.int32))
+    weights = np.append(facts.weight, [rule.weight for rule in rules])
+    hard = weights == math.inf
+    graph.cnf.add(literals[hard])
+    scale = integer_scale(weights[~hard])
+    soft: dict[int, int] = defaultdict(int)
+    for literal, weight in zip(literals[~hard].tolist(), (weights[~hard] * scale).tolist(), strict=True):
+        if round(weight):
+            soft[literal] += round(weight)
+    return WeightedClauses(graph, dict(soft), scale, facts, satisfied)

@@ -1,0 +1,1 @@
+"""Engines for weighted independence facts: a compiled search, and MaxSAT."""

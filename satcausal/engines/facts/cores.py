@@ -1,0 +1,68 @@
+"""Small sets of facts that no graph satisfies together.
+
+Separation in every class of graphs obeys the gaussoid axioms (Lněnička and Matúš 2007). Each axiom has two
+independences among three variables as its premise, so facts that deny its conclusion form a core with them.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.evidence.facts import Facts
+
+MAX_TRIALS = 1_000_000  # facts times third variables; more would cost more time than the cores save
+SIZE = 4
+# Tests within x, y, z and one further set: "xz" leaves y out, and "xz|y" conditions on it.
+TESTS = ("xy", "xy|z", "xz", "xz|y", "yz", "yz|x")
+# The two independences, then dependences that cannot all go with them.
+CORES = (
+    ("xy", "xz|y", "xz", "xz"),  # contraction
+    ("xy", "xz|y", "xy|z", "xy|z"),  # weak union
+    ("xy", "xz", "xy|z", "xy|z"),  # composition
+    ("xy|z", "xz|y", "xy", "xy"),  # intersection
+    ("xy", "xy|z", "xz", "yz"),  # weak transitivity
+    ("xy", "xy|z", "xz", "yz|x"),
+    ("xy", "xy|z", "xz|y", "yz|x"),
+)
+
+
+def find_cores(facts: Facts) -> NDArray[np.int64]:
+    """Rows of four fact positions, heaviest first; a core of three repeats its last. No test may repeat."""
+    size = len(facts.variables)
+    anchors = np.flatnonzero(facts.independent)[: MAX_TRIALS // (2 * size)]
+    if len(anchors) == len(facts) or not len(anchors):
+        return np.empty((0, SIZE), dtype=np.int64)
+    others = ~(1 << facts.x[anchors] | 1 << facts.y[anchors])
+    row, third = np.nonzero(others[:, None] >> np.arange(size) & 1)
+    anchor, z = np.tile(anchors[row], 2), np.tile(third, 2)
+    ends = facts.x[anchors[row]], facts.y[anchors[row]]
+    node = {"x": np.concatenate(ends), "y": np.concatenate(ends[::-1]), "z": z}
+
+    sets, of_set = np.unique(facts.given, return_inverse=True)
+    experiment = np.unique(facts.intervened, return_inverse=True)[1]
+
+    def key(experiment: NDArray, of_set: NDArray, a: NDArray, b: NDArray) -> NDArray:
+        return ((experiment * len(sets) + of_set) * size + np.minimum(a, b)) * size + np.maximum(a, b)
+
+    keys = key(experiment, of_set, facts.x, facts.y)
+    by_key = np.argsort(keys)
+    found, rest = {}, facts.given[anchor] & ~(1 << z)
+    for test in TESTS:
+        given = rest | 1 << node[test[3]] if "|" in test else rest
+        at_set = np.searchsorted(sets, given) % len(sets)
+        wanted = key(experiment[anchor], at_set, node[test[0]], node[test[1]])
+        at = by_key[np.searchsorted(keys[by_key], wanted) % len(keys)]
+        found[test] = np.where((keys[at] == wanted) & (sets[at_set] == given), at, -1)
+
+    sign = np.append(np.where(facts.independent, 1, -1), 0)
+    blocks = []
+    for core in CORES:
+        members = np.array([found[test] for test in core])
+        matches = (members[0] == anchor) & (sign[members[1]] > 0) & (sign[members[2:]] < 0).all(axis=0)
+        blocks.append(members[:, matches])
+    cores = np.concatenate(blocks, axis=1)
+    # Of the cores with one premise, the one with the heaviest dependences is enough.
+    cores = cores[:, np.argsort(-facts.weight[cores[2:]].min(axis=0), kind="stable")]
+    cores = cores[
+        :, np.unique(cores[:2].min(axis=0) * len(facts) + cores[:2].max(axis=0), return_index=True)[1]
+    ]
+    return cores.T[np.argsort(-facts.weight[cores].min(axis=0), kind="stable")]

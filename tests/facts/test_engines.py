@@ -1,0 +1,163 @@
+import json
+import math
+import signal
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from fact_problems import CLASSES, all_graphs, cheapest, costs, noisy_facts, random_formula
+from pysat.solvers import Solver
+from small_graphs import random_graph
+
+import satcausal as sc
+from satcausal.encodings.graph_clauses import GraphClauses
+from satcausal.engines.facts.cores import find_cores
+from satcausal.knowledge.statements import Inseparable
+from satcausal.problem import Problem
+
+ENGINES = ["search", "sat"]
+
+
+@pytest.mark.parametrize(("size", "count"), [(2, 3), (3, 25), (4, 543)])
+def test_the_encoding_has_one_model_per_dag(size, count):
+    encoding = GraphClauses(Problem(noisy_facts(0, size), "dag"))
+    with Solver(name="glucose3", bootstrap_with=encoding.cnf.clauses()) as solver:
+        graphs = [encoding.decode(model) for model in solver.enum_models()]
+    assert len(graphs) == count
+    assert set(graphs) == set(all_graphs(size, "dag"))
+
+
+@pytest.mark.parametrize(("model", "separation"), CLASSES)
+def test_literals_equal_their_formulas(model, separation):
+    rng = np.random.default_rng(0)
+    problem = Problem(noisy_facts(0, 6), model, separation=separation)
+    encoding = GraphClauses(problem)
+    formulas = [random_formula(rng, problem.variables) for _ in range(40)]
+    formulas += [Inseparable("v0", other) for other in problem.variables[1:]] * (model == "latent")
+    literals = [encoding.literal(formula) for formula in formulas]
+    with Solver(name="glucose3", bootstrap_with=encoding.cnf.clauses()) as solver:
+        for seed in range(30):
+            graph = random_graph(seed, 6, 0.3, 0.3 * (model != "dag"), cyclic=model == "cyclic")
+            pairs = (encoding.directed, graph.directed), (encoding.bidirected, graph.bidirected)
+            assert solver.solve([int(x) for edges, has in pairs for x in np.where(has, edges, -edges).flat])
+            true = set(solver.get_model())
+            assert [each in true for each in literals] == [each.holds(graph, separation) for each in formulas]
+
+
+@pytest.mark.parametrize(("model", "separation"), CLASSES)
+@pytest.mark.parametrize("seed", range(12))
+def test_optimum_margin_and_order_equal_brute_force(model, separation, seed):
+    rng = np.random.default_rng(seed)
+    size = 4 if model == "dag" else 3
+    facts = noisy_facts(
+        seed, size, experiments=seed % 2, flip=0.35, keep=1 - seed % 3 / 10, hard=seed // 9 / 5
+    )
+    hard, soft, *asked = (random_formula(rng, facts.variables) for _ in range(6))
+    knowledge = [[], [hard], [hard, (soft, 2.5)]][seed % 3]
+    for engine in ENGINES:
+        result = sc.discover(facts, model=model, separation=separation, knowledge=knowledge, engine=engine)
+        priced = costs(result.problem)
+        finite = sorted(cost for cost, _ in priced if cost < math.inf)
+        if not finite:
+            assert result.status == "infeasible"
+            continue
+        assert (result.status, result.objective, result.bound) == ("optimal", finite[0], finite[0])
+        for formula in asked:
+            answer = result.query(formula)
+            assert answer.exact
+            assert answer.margin == cheapest(priced, ~formula, separation) - cheapest(
+                priced, formula, separation
+            )
+        listed = list(result.alternatives(8))
+        assert [each.objective for each in listed] == finite[:8]
+        assert len({each.graph for each in listed}) == len(listed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_four_variables_with_confounders_equal_brute_force(seed):
+    facts, rng = noisy_facts(seed, 4, flip=0.3), np.random.default_rng(seed)
+    results = [sc.discover(facts, engine=engine) for engine in ENGINES]
+    priced = sorted(costs(results[0].problem), key=lambda entry: entry[0])
+    for formula in [random_formula(rng, facts.variables, depth % 3) for depth in range(15)]:
+        sides = [next((c for c, g in priced if side.holds(g)), math.inf) for side in (~formula, formula)]
+        assert [result.query(formula).margin for result in results] == [sides[0] - sides[1]] * 2
+
+
+@pytest.mark.parametrize(("model", "separation"), CLASSES)
+@pytest.mark.parametrize("seed", range(6))
+def test_the_engines_agree_on_larger_problems(model, separation, seed):
+    facts = noisy_facts(
+        seed, 5, experiments=seed % 2, flip=0.06, keep=1 - seed // 4 / 5, cyclic=model == "cyclic"
+    )
+    facts = replace(facts, weight=facts.weight / 7)
+    search, sat = (sc.discover(facts, model=model, separation=separation, engine=each) for each in ENGINES)
+    assert search.status == sat.status == "optimal"
+    assert search.objective == pytest.approx(sat.objective)
+    assert search.summary.to_dict() == sat.summary.to_dict()
+    assert search.query("ancestor(v0, v1)").margin == pytest.approx(sat.query("ancestor(v0, v1)").margin)
+
+
+@pytest.mark.parametrize("separation", ["d", "sigma"])
+def test_every_graph_violates_every_core(separation):
+    facts = noisy_facts(1, 6, experiments=True, flip=0.4)
+    cores = find_cores(facts)
+    assert len(cores) > 100
+    for seed in range(200):
+        graph = random_graph(seed, 6, 0.25, 0.15, cyclic=seed % 2)
+        assert facts.violated(graph, separation)[cores].any(axis=1).all()
+
+
+@pytest.mark.parametrize("engine", [*ENGINES, "sat:minisat22"])
+def test_repeated_opposed_and_weightless_facts(engine):
+    claims = [(True, 2), (True, 3), (False, 4), (False, 0)]
+    facts = [
+        {"x": "a", "y": "b", "given": [], "independent": says, "weight": weight} for says, weight in claims
+    ]
+    result = sc.discover({"variables": ["a", "b"], "facts": facts}, engine=engine)
+    assert (result.objective, result.query("adjacent(a, b)").margin) == (4, -1)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("names", [["a"], ["a", "b", "c"]])
+def test_no_facts_decide_nothing(engine, names):
+    result = sc.discover({"variables": names, "facts": []}, engine=engine)
+    assert (result.status, result.objective, result.summary.edges) == ("optimal", 0, ())
+    assert len(result.summary["uncertain"]) == math.comb(len(names), 2)
+
+
+def test_reference_optima_and_margins(shared):
+    folder = shared / "reference" / "facts"
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        small = name.startswith(("n5", "margins"))
+        for model, optimum in (expected.get("optimum") or expected["best_known"]).items():
+            for engine in ["auto", "sat"] if small else ["auto"]:
+                result = sc.discover(folder / f"{name}.json", model=model, separation="d", engine=engine)
+                assert (name, result.status, result.objective) == (name, "optimal", optimum)
+                margins = expected.get("margins", {})
+                assert [answer.margin for answer in result.queries(margins)] == list(margins.values())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_time_limit_leaves_a_graph_and_an_honest_bound(engine):
+    result = sc.discover(noisy_facts(0, 8, flip=0.4), engine=engine, time_limit=0.3)
+    assert result.status == "feasible"
+    assert 0 <= result.bound < result.objective == result.problem.cost(result.graph)
+    assert not result.summary.edges and not result.summary.complete
+    assert not result.query("ancestor(v0, v1)", time_limit=0.1).exact
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_ctrl_c_returns_the_best_graph_so_far(engine):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach only the main thread")
+    sent = []
+
+    def press_once(progress):
+        if progress.seconds > 0.3 and not sent:
+            sent.append(progress)
+            signal.raise_signal(signal.SIGINT)
+
+    result = sc.discover(noisy_facts(0, 8, flip=0.4), engine=engine, time_limit=None, progress=press_once)
+    assert result.status == "feasible"
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
