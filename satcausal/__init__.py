@@ -5,6 +5,9 @@ from typing import Any
 
 _EXPORTS = {
     "errors": ["InputError", "SolverError"],
+    "evidence.independence.catalogue": ["regression_test"],
+    "evidence.independence.hsic": ["dhsic", "hsic"],
+    "formats.facts_file": ["read_facts", "write_facts"],
     "formats.bif": ["read_bif", "write_bif"],
     "formats.graph_files": ["read_graph", "write_graph"],
     "graphs.ancestral": ["mag", "mag_of_pag", "pag"],
