@@ -30,6 +30,7 @@ def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) 
     design = read_design(frame, parts, options)
     names = [name for name in _chosen(list(frame.columns), options) if name not in design.columns]
     _require_names(names)
+    _refuse_repeated_header(frame[names])
     declared = _declared_types(list(frame.columns), options)
     columns = {name: typed.encode(frame[name], declared.get(name)) for name in names}
     kept = _usable_rows(columns, design, options.get("missing"), notes)
@@ -145,6 +146,13 @@ def _require_names(names: Sequence[str]) -> None:
         )
     if "" in names:
         raise InputError(f"Column {names.index('') + 1} has no name. Name it or remove it.")
+
+
+def _refuse_repeated_header(frame: pd.DataFrame) -> None:
+    if frame.shape[1] > 1 and all(dtype.kind == "O" for dtype in frame.dtypes):
+        for row in np.flatnonzero(frame.iloc[:, 0].isin(frame.columns[:1]))[:10]:
+            if list(map(str, frame.iloc[row])) == list(frame.columns):
+                raise InputError(f"Row {row + 1} repeats the column names. Remove it.")
 
 
 def _declared_types(names: list[str], options: TableOptions) -> dict[str, str]:

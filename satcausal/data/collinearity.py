@@ -48,7 +48,7 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
 
 def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> None:
     """Regress each column on those before it, by Cholesky's method."""
-    varying = np.flatnonzero(covariance.diagonal() > 0)
+    varying = np.flatnonzero(covariance.diagonal() > 0).tolist()
     names, scale = [names[at] for at in varying], np.sqrt(covariance.diagonal()[varying])
     correlation = covariance[np.ix_(varying, varying)] / scale / scale[:, None]
     if rows >= 2 + SPARE_ROWS:
@@ -62,7 +62,9 @@ def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> 
             raise InputError(f"No data have this covariance matrix: check the entries of {name!r}.")
         if residual[0] < TOLERANCE:
             weights = np.linalg.solve(correlation[:at, :at], correlation[:at, at])
-            others = listed(names[other] for other in np.flatnonzero(np.abs(weights) > TOLERANCE**0.5))
+            others = listed(
+                names[other] for other in np.flatnonzero(np.abs(weights) > TOLERANCE**0.5).tolist()
+            )
             raise InputError(f"Column {name!r} is a linear function of {others}. Exclude one of them.")
         factor[at:, at] = residual / np.sqrt(residual[0])
 

@@ -21,6 +21,7 @@ _SAMPLE_NAME = re.compile(
     r"|unnamed: 0|id|index|row\W?(names?)?|(.*[\W_])?(sample|patient|subject)s?([\W_]?(id|name|barcode))?",
     re.IGNORECASE,
 )
+_TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # a true minus sign; spaces that group thousands
 _DECORATED_NUMBER = re.compile(r"\W*\d[\d.,'’\s]*\W*")
 
 
@@ -58,13 +59,19 @@ def encode(column: pd.Series, declared: str | None) -> Column:
     return categorical(encoded) if declared == "categorical" else encoded
 
 
+def as_numbers(texts: Sequence[str]) -> NDArray[np.float64]:
+    """Each text's value, or NaN if it is not a number."""
+    plain = np.array([text.translate(_TYPOGRAPHY) for text in texts], dtype=object)
+    return np.asarray(pd.to_numeric(plain, errors="coerce"), dtype=np.float64)
+
+
 def _from_text(column: pd.Series, declared: str | None) -> Column:
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:
         raise InputError(f"Column {column.name!r} holds lists or the like. Give one value a cell.") from None
     texts = [label(value).strip() for value in distinct.tolist()]
-    numbers = np.asarray(pd.to_numeric(np.array(texts, dtype=object), errors="coerce"), dtype=np.float64)
+    numbers = as_numbers(texts)
     words = [texts[at] for at in np.flatnonzero(np.isnan(numbers))]
     strays = [word for word in words if word.casefold() not in _MISSING_AMONG_NUMBERS]
     if not strays and (len(words) < len(texts) or not any(texts)):

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.data.collinearity import refuse_collinear
-from satcausal.data.columns import MAX_LEVELS, Column, categorical, few_values
+from satcausal.data.columns import MAX_LEVELS, Column, as_numbers, categorical, few_values
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError
@@ -42,7 +41,7 @@ def as_continuous(table: Table, method: str) -> Table:
     changed = {}
     for at, levels in enumerate(table.levels):
         if levels is not None:
-            numbers = np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), dtype=float)
+            numbers = as_numbers(levels)
             if not np.isfinite(numbers).all():
                 if len(levels) > 2:
                     raise InputError(

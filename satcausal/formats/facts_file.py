@@ -54,7 +54,8 @@ def read_facts(source: PathLike | Mapping[str, Any]) -> Facts:
         raise InputError(f"The variable {Counter(variables).most_common(1)[0][0]!r} is listed twice.")
     details = _details(content, variables)
     with suppress(KeyError, TypeError, AttributeError, ValueError, OverflowError):
-        return Facts(variables, *_arrays(facts, position), **details)
+        x, y, given, intervened, independent, weight = _arrays(facts, position)
+        return Facts(variables, x, y, given, intervened, independent, weight, **details)
     for number, fact in enumerate(facts, 1):
         try:
             _check(fact, variables)

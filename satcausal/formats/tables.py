@@ -71,15 +71,15 @@ def _read_binary(path: PathLike, reader: Any, **options: Any) -> Any:
 
 
 def _read_workbook(path: PathLike, header: bool | None) -> pd.DataFrame:
-    """The first sheet with content, by way of text, so that titles and marks mean what they do in CSV."""
+    """The largest sheet, by way of text, so that titles and marks mean what they do in CSV."""
     sheets = _read_binary(path, pd.read_excel, sheet_name=None, header=None, dtype=object, na_filter=False)
-    filled = [name for name, sheet in sheets.items() if not sheet.empty]
+    filled = sorted((name for name in sheets if sheets[name].size), key=lambda name: -sheets[name].size)
     text = (
         sheets[filled[0]].to_csv(sep="\t", header=False, index=False, lineterminator="\n") if filled else ""
     )
     frame = read_delimited(lambda: nullcontext(io.StringIO(text)), os.fspath(path), header)
     if len(filled) > 1:
-        frame.attrs["notes"].append(f"Read the sheet {filled[0]!r}, the first of {len(filled)}.")
+        frame.attrs["notes"].append(f"Read the sheet {filled[0]!r}, the largest of {len(filled)}.")
     return frame
 
 

@@ -95,7 +95,7 @@ def _find_layout(lines: list[str], file: str, header: bool | None) -> _Layout:
     decimal = _decimal_mark([cell for row in body or [first] for cell in row.cells], separator)
     if header is False:
         return _Layout(separator, decimal, default_names(width), first.start, titles)
-    if header is None and _looks_like_data(first.cells, body):
+    if header is None and _data_share(first.cells, body) > 0.5:
         raise InputError(
             f"{file!r}, line {first.end}: this row looks like data, not column names. "
             "If the file has no names, pass header=False (--no-header); "
@@ -118,34 +118,33 @@ def _count_titles(rows: list[_Row], width: int, header: bool | None) -> int:
         filled = [cell for cell in row.cells if cell]
         comment = row.cells[0].startswith("#") and len(row.cells) != width
         narrow = len(filled) < used - 1 or (len(filled) == 1 < used and row.cells[0] != "")
-        above_names = len(filled) < used and not _looks_like_data(below.cells, rows[count + 2 :], any)
+        above_names = len(filled) < used and not _data_share(below.cells, rows[count + 2 :])
         padded_data = header is False and len(row.cells) == width and not above_names
         if padded_data or _NUMBER.fullmatch(filled[0]) or not (comment or narrow or above_names):
             return count
     return len(rows) - 1
 
 
-def _looks_like_data(
-    cells: list[str], body: list[_Row], among: Callable[[Iterable[bool]], bool] = all
-) -> bool:
-    """Whether all (or any) of the cells are numbers, or values that their column holds again."""
-    filled = [(at, cell) for at, cell in enumerate(cells) if cell not in MISSING_MARKS]
-    again = [any(row.cells[at : at + 1] == [cell] for row in body) for at, cell in filled]
-    counting = all(cell.isdecimal() and len(cell) < 9 for _, cell in filled) and (
-        len(filled) > 1 and len({int(cell) - at for at, cell in filled}) == 1
-    )
-    if counting and among is all and not all(again):  # columns numbered by pandas or R
-        return False
-    return among(seen or bool(_NUMBER.fullmatch(cell)) for seen, (_, cell) in zip(again, filled, strict=True))
+def _data_share(cells: list[str], body: list[_Row]) -> float:
+    """The share of a row's cells that are numbers, or values that their column holds again."""
+    filled = {at: cell for at, cell in enumerate(cells) if cell not in MISSING_MARKS}
+    numbers = {at: cell for at, cell in filled.items() if _NUMBER.fullmatch(cell)}
+    again = {at for at, cell in filled.items() if any(row.cells[at : at + 1] == [cell] for row in body)}
+    offsets = {int(cell) - at if cell.isdecimal() and len(cell) < 9 else None for at, cell in numbers.items()}
+    if len(numbers) > 1 and len(offsets) == 1 and None not in offsets and not again >= set(numbers):
+        return 0.0  # columns that pandas or R numbered
+    return len(again | set(numbers)) / max(len(filled), 1)
 
 
 def _decimal_mark(cells: list[str], separator: str) -> str | None:
-    """The mark that some number uses in a way that no thousands separator could."""
+    """The mark that most numbers use in a way that no thousands separator could."""
     numbers = [cell.lstrip("+-") for cell in cells if _NUMBER.fullmatch(cell)]
-    for mark, other in (",.", ".,"):
+    votes = {}
+    for mark, other in (".,", ",."):
         grouped = re.compile(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d*)?")
-        if any(number.count(mark) == 1 and not grouped.fullmatch(number) for number in numbers):
-            return mark
+        votes[mark] = sum(number.count(mark) == 1 and not grouped.fullmatch(number) for number in numbers)
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
     return "," if separator == ";" and any("," in number for number in numbers) else None
 
 
@@ -200,14 +199,17 @@ def _grouped_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
     if decimal is None or not any(_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:SAMPLE_LINES]):
         return column
     thousands = "[.'’ \u00a0\u202f]" if decimal == "," else "[,'’ \u00a0\u202f]"
-    number = re.compile(rf"[-+]?(\d{{1,3}}({thousands}\d{{3}})+|\d*)([{decimal}]\d+)?([eE][-+]?\d+)?")
-
-    def plain(cell: object) -> object:
-        if isinstance(cell, str) and number.fullmatch(cell.strip()):
-            return re.sub(thousands, "", cell).replace(decimal, ".")
-        return cell
-
-    column = column.map(plain)
+    whole = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+|\d*"
+    number = re.compile(rf"[-+−]?({whole})([{decimal}]\d+)?([eE][-+]?\d+)?")
+    texts = {cell: cell.strip() for cell in column.unique() if isinstance(cell, str)}
+    if any(_NUMBER.fullmatch(text) and not number.fullmatch(text) for text in texts.values()):
+        return column  # it follows another convention than the rest of the file
+    plain = {
+        cell: re.sub(thousands, "", text).replace(decimal, ".")
+        for cell, text in texts.items()
+        if number.fullmatch(text)
+    }
+    column = column.map(lambda cell: plain.get(cell, cell))
     try:
         return pd.to_numeric(column)
     except ValueError:

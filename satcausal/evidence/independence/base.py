@@ -44,6 +44,7 @@ class IndependenceTest(ABC):
     affordable: ClassVar[int] = 70_000  # tests of one sample that are run unasked: all those on 12 variables
     names: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    bayes = True  # if False, a test may save time by leaving `log_bayes` at 0
 
     def __call__(self, x: ArrayLike, y: ArrayLike, given: ArrayLike) -> Outcomes:
         """Test `x[i]` against `y[i]` given the row `given[i]`, which is padded on the right with -1.
@@ -114,7 +115,7 @@ class TestwiseDeletion(IndependenceTest):
         assert table.values is not None
         self.names, self._table, self._build = table.names, table, build
         self._missing = np.isnan(table.values.T)
-        self._gappy = self._missing.any(axis=1)
+        self._gappy = np.asarray(self._missing.any(axis=1))
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         outcomes, involved = Outcomes.empty(len(x)), np.column_stack([x, y, given])
@@ -123,5 +124,6 @@ class TestwiseDeletion(IndependenceTest):
             if len(rows) >= MIN_ROWS:
                 used = np.setdiff1d(involved[at], [-1])
                 test = self._build(sub_table(self._table, rows, used))
+                test.bayes = self.bayes
                 outcomes.put(at, test.run(*renumber(used, x[at], y[at], given[at])))
         return outcomes

@@ -48,8 +48,17 @@ TESTS = {
 }
 # The names that bnlearn and causal-learn use.
 ALIASES = {
-    **{"zf": "fisher-z", "cor": "t", "mi": "g2", "mi-adf": "g2-adf", "x2": "chi2", "x2-adf": "chi2-adf"},
-    **{"mi-cg": "cg", "fisherz": "fisher-z", "gsq": "g2-adf", "chisq": "chi2-adf", "kci": "kernel"},
+    "zf": "fisher-z",
+    "cor": "t",
+    "mi": "g2",
+    "mi-adf": "g2-adf",
+    "x2": "chi2",
+    "x2-adf": "chi2-adf",
+    "mi-cg": "cg",
+    "fisherz": "fisher-z",
+    "gsq": "g2-adf",
+    "chisq": "chi2-adf",
+    "kci": "kernel",
 }
 
 
@@ -77,9 +86,12 @@ def bind(table: Table, recipe: Recipe) -> IndependenceTest:
 
 
 def make_test(
-    source: Table | Graph, test: TestOption = "auto", *, hidden: Iterable[str] = ()
+    source: Table | Graph, test: TestOption = "auto", *, hidden: Iterable[str] = (), bayes: bool = True
 ) -> IndependenceTest:
-    """A batch test on a table's rows, pooled, or a graph's oracle. Its `notes` include the table's."""
+    """A batch test on a table's rows, pooled, or a graph's oracle. Its `notes` include the table's.
+
+    A caller that needs only p-values saves time with `bayes=False`.
+    """
     if isinstance(source, Graph):
         if test != "auto":
             raise InputError("A graph answers every test itself. Leave out test.")
@@ -90,5 +102,5 @@ def make_test(
         )
     table, recipe = choose_test(source, test)
     bound = bind(table, recipe)
-    bound.notes = table.notes
+    bound.notes, bound.bayes = table.notes, bayes
     return bound

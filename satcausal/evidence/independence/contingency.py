@@ -41,7 +41,9 @@ def _log_table_count(totals: NDArray, others: NDArray, rows: int, log_factorial:
 
 
 @jit
-def _add_stratum(cells: NDArray, found: int, margins: NDArray, terms: NDArray, sums: NDArray) -> None:
+def _add_stratum(
+    cells: NDArray, found: int, margins: NDArray, terms: NDArray, bayes: bool, sums: NDArray
+) -> None:
     """Add the statistics of the table whose cells are `cells[:found]`, each (x, y, count)."""
     n_log_n, log_factorial = terms[0], terms[1]
     rows = 0
@@ -69,9 +71,9 @@ def _add_stratum(cells: NDArray, found: int, margins: NDArray, terms: NDArray, s
     sums[G2] += 2 * information
     sums[CHI2] += rows * pearson
     sums[ADJUSTED_DF] += (height - 1) * (width - 1)
-    down, across = margins[2, :height], margins[3, :width]
-    if height == rows or width == rows:  # all the tables are equally likely under independence too
+    if not bayes or height == rows or width == rows:  # totals of 1 make all tables equally likely anyway
         return
+    down, across = margins[2, :height], margins[3, :width]
     if height == 2 and width == 2:
         sums[LOG_BAYES] += surprise - math.log(min(down[0], down[1], across[0], across[1]) + 1)
     else:
@@ -96,7 +98,7 @@ def _sort_rows(stratum: NDArray, strata: int, order: NDArray, ends: NDArray) -> 
 
 @jit
 def _statistics(
-    codes: NDArray, levels: NDArray, x: Columns, y: Columns, given: Sets, terms: NDArray
+    codes: NDArray, levels: NDArray, x: Columns, y: Columns, given: Sets, terms: NDArray, bayes: bool
 ) -> NDArray:
     """The four sums of each test. Consecutive tests share the strata of their sets' common prefix."""
     rows, width, most = codes.shape[1], given.shape[1], 1
@@ -149,7 +151,7 @@ def _statistics(
                 slot = offset + cells[at, 0] * across + cells[at, 1]
                 cells[at, 2], counts[slot] = counts[slot], 0
             if found > 1:
-                _add_stratum(cells, found, margins, terms, sums[test])
+                _add_stratum(cells, found, margins, terms, bayes, sums[test])
     return sums
 
 
@@ -168,7 +170,13 @@ class ContingencyTest(IndependenceTest):
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         order, sums, rows = lexical_order(given), np.empty((len(x), 4)), self.counts.rows
         sums[order] = _statistics(
-            self.counts.codes, self.counts.levels, x[order], y[order], as_sets(given[order]), self._terms
+            self.counts.codes,
+            self.counts.levels,
+            x[order],
+            y[order],
+            as_sets(given[order]),
+            self._terms,
+            self.bayes,
         )
         statistic, df = np.maximum(sums[:, CHI2 if self._pearson else G2], 0), sums[:, ADJUSTED_DF].copy()
         if not self._adjusted:

@@ -106,7 +106,7 @@ def _size_limit(plan: Plan, option: int | str | None, largest: int) -> tuple[int
         limit, why = min(int(option), largest), ", as asked"
     if overall[limit] > MAX_FACTS:
         raise InputError(
-            f"Conditioning sets of up to {limit} variables make {overall[limit]:,.0f} tests, and the limit is "
+            f"Conditioning sets up to size {limit} make {overall[limit]:,.0f} tests, and the limit is "
             f"{MAX_FACTS:,}. Lower max_conditioning, or use fewer columns."
         )
     return limit, [f"Conditioning sets were limited to size {limit}{why}."] if limit < largest else []

@@ -1,4 +1,4 @@
-"""A few columns of features that stand in for a Gaussian kernel matrix, so memory grows with the rows only."""
+"""A few features that stand in for a Gaussian kernel matrix, so that memory is linear in the rows."""
 
 import numpy as np
 import pandas as pd
@@ -44,13 +44,13 @@ def median_distance(points: Floats) -> float:
     return float(np.sqrt(np.median(distances))) if len(distances) else 1.0
 
 
-def kernel_features(points: Floats, bandwidth: float, rank: int, tolerance: float = TOLERANCE) -> Floats:
-    """Centred F with F Fᵀ near the centred kernel matrix: Nyström's method on incomplete Cholesky's pivots."""
+def kernel_features(points: Floats, bandwidth: float, rank: int) -> Floats:
+    """F with F Fᵀ near the centred kernel matrix: Nyström's method on incomplete Cholesky's pivots."""
     points = points / (bandwidth * np.sqrt(2))
     sample = _spaced(points, LANDMARK_ROWS)
     factor, unexplained = np.zeros((rank, len(sample))), np.ones(len(sample))
     pivots: list[int] = []
-    while len(pivots) < rank and unexplained.max() > tolerance:
+    while len(pivots) < rank and unexplained.max() > TOLERANCE:
         done, pivot = len(pivots), int(unexplained.round(9).argmax())  # rounding error must not break ties
         column = np.exp(-((sample - sample[pivot]) ** 2).sum(axis=1)) - factor[:done, pivot] @ factor[:done]
         factor[done] = column / np.sqrt(unexplained[pivot])

@@ -33,7 +33,7 @@ def power_sums(covariance: Floats) -> Floats:
 
 
 def judge(statistic: float, sums: Floats) -> Dependence:
-    """Refer a statistic to Σ λ χ²₁, by the shifted χ² with its first three moments (Buckley and Eagleson 1988)."""
+    """Refer a statistic to Σ λ χ²₁, by a χ² with the same three moments (Buckley and Eagleson 1988)."""
     first, second, third = sums
     if first < 1e-20:
         return Dependence(math.nan, math.nan)
@@ -44,17 +44,22 @@ def judge(statistic: float, sums: Floats) -> Dependence:
 
 
 class Embedding:
-    """One variable, or several as one, ready for any number of HSIC tests."""
+    """A variable's centred kernel features, and their share of the null distribution."""
 
-    def __init__(self, values: ArrayLike) -> None:
-        points = standardised(values)
-        self.features = kernel_features(points, median_distance(points), MAX_RANK)
-        self.sums = power_sums(self.features.T @ self.features / max(len(points) - 1, 1))
+    def __init__(self, features: Floats) -> None:
+        self.features = features
+        self.sums = power_sums(features.T @ features / max(len(features) - 1, 1))
+
+
+def embed(values: ArrayLike) -> Embedding:
+    """One column, or several as one variable, ready for any number of HSIC tests."""
+    points = standardised(_finite(values))
+    return Embedding(kernel_features(points, median_distance(points), MAX_RANK))
 
 
 def hsic(a: ArrayLike | Embedding, b: ArrayLike | Embedding) -> Dependence:
     """Test whether a and b are independent. Each has a row per sample, and one column or several."""
-    first, second = (each if isinstance(each, Embedding) else Embedding(_finite(each)) for each in (a, b))
+    first, second = (each if isinstance(each, Embedding) else embed(each) for each in (a, b))
     rows = len(first.features)
     if rows != len(second.features):
         raise InputError(

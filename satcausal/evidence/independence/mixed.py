@@ -25,7 +25,11 @@ from satcausal.evidence.independence.base import (
     renumber,
 )
 from satcausal.evidence.independence.contingency import ContingencyTest
-from satcausal.evidence.independence.correlation import partial_correlations, residual_moments
+from satcausal.evidence.independence.correlation import (
+    CorrelationTest,
+    partial_correlations,
+    residual_moments,
+)
 from satcausal.evidence.independence.features import standardised
 from satcausal.evidence.independence.tails import log_chi2_tail
 
@@ -62,7 +66,7 @@ class ConditionalGaussianTest(IndependenceTest):
     def __init__(self, table: Table) -> None:
         assert table.values is not None
         self.names, self._discrete = table.names, ContingencyTest(table)
-        self._counts = self._discrete.counts
+        self._counts, self._linear = self._discrete.counts, CorrelationTest(table)
         self._categorical = np.array([levels is not None for levels in table.levels])
         # One more column, of ones, serves as every regression's intercept.
         self._columns = np.ascontiguousarray(np.vstack([standardised(table.values).T, np.ones(table.rows)]))
@@ -77,7 +81,10 @@ class ConditionalGaussianTest(IndependenceTest):
         for _, among in groups(np.column_stack([factors, slopes])[scored]):
             at = scored[among]
             outcomes.put(at, self._score_tests(x[at], y[at], factors[at[0]], slopes[at[0], : sizes[at[0]]]))
-        fitted = np.flatnonzero(~self._categorical[y])
+        linear = ~self._categorical[x] & (factors < 0).all(axis=1)
+        z, _, log_p, log_bayes = self._linear(x[linear], y[linear], given[linear])
+        outcomes.put(linear, (z * z, ~np.isnan(z), log_p, log_bayes))
+        fitted = np.flatnonzero(~self._categorical[y] & ~linear)
         for key, among in groups(
             np.column_stack([np.where(self._categorical[x], x, -1), sizes, factors])[fitted]
         ):
@@ -114,7 +121,7 @@ class ConditionalGaussianTest(IndependenceTest):
 
     def _score_tests(self, x: Columns, y: Columns, factors: NDArray, slopes: NDArray) -> Outcomes:
         """Whether the errors in predicting two categorical columns from one set are correlated."""
-        stratum, _ = self._counts.cells(factors)
+        stratum: NDArray = self._counts.cells(factors)[0]
         rows = np.flatnonzero(np.bincount(stratum)[stratum] >= MIN_STRATUM)
         if not len(rows):
             return Outcomes.empty(len(x))
@@ -159,7 +166,7 @@ def _homogeneity_tests(
 
 
 def _prediction_errors(codes: NDArray, stratum: NDArray, values: Floats) -> tuple[Floats, Floats]:
-    """Per level and row: its indicator minus its probability, and that probability, by linear discriminants."""
+    """Per level and row: indicator minus probability, and the probability, by linear discriminants."""
     levels, strata = int(codes.max()) + 1, int(stratum.max()) + 1
     cell = codes * strata + stratum
     counts = np.bincount(cell, minlength=levels * strata)

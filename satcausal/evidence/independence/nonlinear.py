@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,40 +11,57 @@ from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets
 from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes, groups
 from satcausal.evidence.independence.features import kernel_features, normal_scores
-from satcausal.evidence.independence.hsic import Dependence, Embedding, hsic, judge, power_sums
+from satcausal.evidence.independence.hsic import (
+    MAX_RANK,
+    Dependence,
+    Embedding,
+    embed,
+    hsic,
+    judge,
+    power_sums,
+)
 from satcausal.evidence.independence.regression import Smoother, residuals
 from satcausal.evidence.independence.tails import log_bayes_from_p
 
 ROWS_PER_COLUMN = 10  # a test needs this many rows for each column that it involves
 FEATURES = 6  # of each tested column
-CACHED_ROWS = 1_200_000  # a cache holds the features of this many rows in all, or of four columns
+CATEGORIES = 32  # rarer ones than these share a point
+CACHED_NUMBERS = 40_000_000
 
+T = TypeVar("T")
 PairTest = Callable[[int, int], Dependence]
 
 
+def _cached(of_column: Callable[[int], T], rows: int, width: int) -> Callable[[int], T]:
+    """A cache of bounded size, for results of up to `width` numbers a row."""
+    return lru_cache(max(CACHED_NUMBERS // (rows * width), 2))(of_column)
+
+
 class NonlinearTest(IndependenceTest):
-    """Tests that share a conditioning set share its regressions."""
+    """Tests that share a conditioning set share its regressions, even across batches."""
 
     affordable = 2000
 
     def __init__(self, table: Table) -> None:
         assert table.values is not None
-        self.names, self._table, self._values = table.names, table, table.values
-        self._cached = lru_cache(max(CACHED_ROWS // table.rows, 4))
+        self.names, self._rows, self._values = table.names, table.rows, table.values
+        self._latest: dict[tuple[int, ...], PairTest] = {}
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         outcomes = Outcomes.empty(len(x))
         for padded, tests in groups(given):
-            columns = sorted(padded[padded >= 0].tolist(), key=self.names.__getitem__)
-            if self._table.rows >= ROWS_PER_COLUMN * (len(columns) + 2):
-                test = self._given(columns)
-                for at in tests:
-                    outcomes.statistic[at], outcomes.log_p[at] = test(int(x[at]), int(y[at]))
-                del test  # frees this set's features before the next set's are made
-        return outcomes._replace(log_bayes=log_bayes_from_p(outcomes.log_p, self._table.rows))
+            columns = tuple(sorted(padded[padded >= 0].tolist(), key=self.names.__getitem__))
+            if self._rows < ROWS_PER_COLUMN * (len(columns) + 2):
+                continue
+            if columns not in self._latest:
+                self._latest.clear()  # frees the last set's features before the next are made
+                self._latest[columns] = self._given(columns)
+            for at in tests:
+                outcomes.statistic[at], outcomes.log_p[at] = self._latest[columns](int(x[at]), int(y[at]))
+        return outcomes._replace(log_bayes=log_bayes_from_p(outcomes.log_p, self._rows))
 
     @abstractmethod
-    def _given(self, columns: list[int]) -> PairTest:
+    def _given(self, columns: tuple[int, ...]) -> PairTest:
         """The test of any pair, given these columns."""
 
 
@@ -57,38 +74,36 @@ class KernelTest(NonlinearTest):
 
     def __init__(self, table: Table) -> None:
         super().__init__(table)
-        self._coordinates = self._cached(self._place)
-        self._features = self._cached(lambda column: _leading_features(self._coordinates(column)))
+        self._points = points = _cached(partial(_coordinates, table), table.rows, CATEGORIES)
+        self._features = _cached(lambda column: _leading_features(points(column)), table.rows, FEATURES)
 
-    def _place(self, column: int) -> Floats:
-        """A continuous column's normal scores, or points equally far apart for categories."""
-        values = self._values[:, [column]]
-        if self._table.levels[column] is None:
-            return normal_scores(values)
-        levels, counts = np.unique(values, return_counts=True)
-        commonest = levels[np.argsort(-counts, kind="stable")[:32]]  # the rest share the origin
-        return (values == commonest) * np.sqrt(2)
-
-    def _given(self, columns: list[int]) -> PairTest:
-        left, correction = self._features, np.ones(self._table.rows)
-        if columns:
-            points = np.hstack([self._coordinates(column) for column in columns])
-            smoother = Smoother(points, points)
-            left = self._cached(lambda column: smoother.residuals(self._features(column)))
-            correction = 1 / np.sqrt(np.maximum(1 - smoother.leverage, 0.01))  # residuals understate errors
+    def _given(self, columns: tuple[int, ...]) -> PairTest:
+        features, rows = self._features, self._rows
+        if not columns:
+            return lambda x, y: hsic(Embedding(features(x)), Embedding(features(y)))
+        points = np.hstack([self._points(column) for column in columns])
+        smoother = Smoother(points, points)
+        left = _cached(lambda column: smoother.residuals(features(column)), rows, FEATURES)
+        # Residuals understate the errors, most of all in the rows that the fit follows closely.
+        correction = 1 / np.sqrt(np.maximum(1 - smoother.leverage, 0.01))[:, None]
 
         def test(x: int, y: int) -> Dependence:
             a, b = left(x), left(y)
-            if not columns:
-                return judge(
-                    ((a.T @ b) ** 2).sum() / len(a),
-                    power_sums(a.T @ a / len(a)) * power_sums(b.T @ b / len(a)),
-                )
-            products = ((a * correction[:, None])[:, :, None] * b[:, None]).reshape(len(a), -1)
+            products = ((a * correction)[:, :, None] * b[:, None]).reshape(rows, -1)
             products -= products.mean(axis=0)
-            return judge(((a.T @ b) ** 2).sum() / len(a), power_sums(products.T @ products / len(a)))
+            return judge(((a.T @ b) ** 2).sum() / rows, power_sums(products.T @ products / rows))
 
         return test
+
+
+def _coordinates(table: Table, column: int) -> Floats:
+    """A continuous column's normal scores, or points equally far apart for categories."""
+    assert table.values is not None
+    values = table.values[:, [column]]
+    if table.levels[column] is None:
+        return normal_scores(values)
+    levels, counts = np.unique(values, return_counts=True)
+    return (values == levels[np.argsort(-counts, kind="stable")[:CATEGORIES]]) * np.sqrt(2)
 
 
 def _leading_features(points: Floats) -> Floats:
@@ -98,28 +113,26 @@ def _leading_features(points: Floats) -> Floats:
 
 
 class RegressionTest(NonlinearTest):
-    """Independent if x's residual is independent of y, or y's of x (Peters, Janzing and Schölkopf 2017, §7.2.1)."""
+    """Independent if x's residual is independent of y, or y's of x (Peters, Janzing and Schölkopf 2017)."""
 
     def __init__(self, table: Table, regressor: Any = None) -> None:
         super().__init__(table)
-        self._regressor = regressor
-        self._embedded = self._cached(lambda column: Embedding(self._values[:, column]))
+        self._regressor, values = regressor, self._values
+        self._embedded = _cached(lambda column: embed(values[:, column]), table.rows, MAX_RANK)
 
-    def _given(self, columns: list[int]) -> PairTest:
+    def _given(self, columns: tuple[int, ...]) -> PairTest:
+        embedded, values = self._embedded, self._values
         if not columns:
-            return lambda x, y: hsic(self._embedded(x), self._embedded(y))
-        predictors = self._values[:, columns]
-        smoother = Smoother(predictors) if self._regressor is None else None
-
-        @self._cached
-        def left(column: int) -> Embedding:
-            response = self._values[:, column]
-            return Embedding(
-                smoother.residuals(response) if smoother else residuals(response, predictors, self._regressor)
-            )
+            return lambda x, y: hsic(embedded(x), embedded(y))
+        regress: Callable[[Floats], Floats]
+        if self._regressor is None:
+            regress = Smoother(values[:, columns]).residuals
+        else:
+            regress = partial(residuals, predictors=values[:, columns], regressor=self._regressor)
+        left = _cached(lambda column: embed(regress(values[:, column])), self._rows, MAX_RANK)
 
         def test(x: int, y: int) -> Dependence:
-            both = hsic(left(x), self._embedded(y)), hsic(left(y), self._embedded(x))
+            both = hsic(left(x), embedded(y)), hsic(left(y), embedded(x))
             return both[np.argmax([each.log_p for each in both])]
 
         return test

@@ -15,7 +15,7 @@ from satcausal.graphs.separation import SEPARATIONS, connected, manipulate
 
 
 @jit
-def _dependent(directed: NDArray, bidirected: NDArray, x: Columns, y: Columns, given: Sets) -> NDArray:
+def _dependent(directed: NDArray, bidirected: NDArray, x: NDArray, y: Columns, given: Sets) -> NDArray:
     dependent, reached = np.empty(len(x), np.bool_), np.zeros(len(directed), np.bool_)
     for test in range(len(x)):
         same = test > 0 and x[test] == x[test - 1]
@@ -26,7 +26,7 @@ def _dependent(directed: NDArray, bidirected: NDArray, x: Columns, y: Columns, g
             for column in given[test]:
                 if column >= 0:
                     blockers[column] = True
-            reached = connected(directed, bidirected, np.int64(x[test]), blockers)
+            reached = connected(directed, bidirected, x[test], blockers)
         dependent[test] = reached[y[test]]
     return dependent
 
@@ -56,6 +56,8 @@ class OracleTest(IndependenceTest):
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         order, dependent = lexical_order(np.column_stack([given, x])), np.empty(len(x), dtype=bool)
-        dependent[order] = _dependent(*self._edges, x[order], y[order], as_sets(given[order]))
+        dependent[order] = _dependent(
+            *self._edges, x[order].astype(np.int64), y[order], as_sets(given[order])
+        )
         log_p, log_bayes = np.where(dependent, -np.inf, 0), np.where(dependent, np.inf, -np.inf)
         return Outcomes(dependent * 1.0, np.zeros(len(x)), log_p, log_bayes)

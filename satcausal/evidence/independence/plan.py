@@ -148,6 +148,6 @@ def _with_indicator(sample: Table, name: str, baseline_rows: int) -> Table:
 
 
 def _two_sample_recipe(recipe: Recipe) -> Recipe:
-    """Correlation with an indicator would miss a new slope or variance, and an indicator has no additive noise."""
+    """Correlation would miss a new slope or variance, and an indicator has no additive noise."""
     substitutes = {TESTS["t"].title: TESTS["cg"], TESTS["hsic"].title: TESTS["kernel"]}
     return substitutes.get(recipe.title, recipe)
