@@ -21,6 +21,8 @@ _EXPORTS = {
     "knowledge.parser": ["parse"],
     "knowledge.statements": ["adjacent", "ancestor", "at_most", "confounded", "edge", "separated"],
     "methods.discover": ["discover"],
+    "methods.fit": ["FittedModel", "fit", "score"],
+    "methods.learn": ["learn"],
     "results.answer": ["Answer", "Verdict"],
     "results.exact": ["ExactResult"],
     "results.result": ["Result", "Status"],

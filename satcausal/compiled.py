@@ -5,8 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba import extending
 
+intrinsic: Any = extending.intrinsic  # its stubs miss that callers leave out the first argument
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -34,7 +34,14 @@ def noisy_facts(seed, size, *, experiments=False, flip=0.25, keep=1.0, hard=0.0,
             independent = truth.separated(x, y, given, intervened=intervened) != (rng.random() < flip)
             weight = None if rng.random() < hard else int(rng.integers(1, 20))
             facts.append(
-                dict(x=x, y=y, given=given, independent=independent, weight=weight, intervened=intervened)
+                {
+                    "x": x,
+                    "y": y,
+                    "given": given,
+                    "independent": independent,
+                    "weight": weight,
+                    "intervened": intervened,
+                }
             )
     return read_facts({"variables": truth.nodes, "facts": facts})
 

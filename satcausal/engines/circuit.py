@@ -16,6 +16,7 @@ from satcausal.graphs.separation import connected, manipulate
 from satcausal.knowledge.statements import (
     Adjacent,
     Ancestor,
+    And,
     Atom,
     Compound,
     Confounded,
@@ -44,10 +45,14 @@ class Circuit(NamedTuple):
     gates: NDArray[np.int64]
     inputs: NDArray[np.int64]  # a COUNT gate reads `inputs[start:end]`
     penalty: NDArray[np.float64]  # per gate, the cost of its being false
+    goal: NDArray[np.float64]  # per gate, the cost below which a graph that satisfies it is wanted
     truth: NDArray[np.bool_]  # scratch: `[gate, side]`
 
 
-def build_circuit(weighted: Iterable[tuple[Formula, float]], variables: Sequence[str]) -> Circuit:
+def build_circuit(
+    weighted: Iterable[tuple[Formula, float]], targets: Iterable[Formula], variables: Sequence[str]
+) -> tuple[Circuit, list[int]]:
+    """The circuit, and each target's own gate, whose `goal` the caller sets."""
     position = {name: at for at, name in enumerate(variables)}
     gates: list[tuple[int, ...]] = []
     inputs: list[int] = []
@@ -68,11 +73,13 @@ def build_circuit(weighted: Iterable[tuple[Formula, float]], variables: Sequence
         return atom_gates[formula]
 
     outputs = [(add(formula), weight) for formula, weight in weighted]
-    penalty = np.zeros(len(gates))
+    target_gates = [add(And((target,))) for target in targets]
+    penalty, goal = np.zeros(len(gates)), np.full(len(gates), -math.inf)
     for gate, weight in outputs:
         penalty[gate] += weight
     table = np.array(gates, dtype=np.int64).reshape(-1, 5)
-    return Circuit(table, np.array(inputs, dtype=np.int64), penalty, np.empty((len(gates), 2), dtype=bool))
+    truth = np.empty((len(gates), 2), dtype=bool)
+    return Circuit(table, np.array(inputs, dtype=np.int64), penalty, goal, truth), target_gates
 
 
 @inline
@@ -119,10 +126,10 @@ def _connected(gates: NDArray, gate: int, graph: NDArray, side: int, sigma: bool
 
 
 @jit
-def certain_penalty(circuit: Circuit, graph: NDArray, sigma: bool) -> float:
-    """The weight of the formulas that are false in every completion of the graph."""
-    gates, inputs, penalty, truth = circuit
-    total = 0.0
+def evaluate(circuit: Circuit, graph: NDArray, sigma: bool) -> tuple[float, float]:
+    """The weight of the formulas that are false in every completion, and the highest goal still possible."""
+    gates, inputs, penalty, goal, truth = circuit
+    total, limit = 0.0, -math.inf
     for gate in range(len(gates)):
         kind, first, second = gates[gate, 0], gates[gate, 1], gates[gate, 2]
         if kind < RELATIONS:
@@ -141,8 +148,8 @@ def certain_penalty(circuit: Circuit, graph: NDArray, sigma: bool) -> float:
                     truth[gate, side] = _inseparable(graph, side, first, second)
                 else:
                     truth[gate, 1 - side] = not _connected(gates, gate, graph, side, sigma)
-        if not truth[gate, POSSIBLE]:
+        if truth[gate, POSSIBLE]:
+            limit = max(limit, goal[gate])
+        else:
             total += penalty[gate]
-            if total == math.inf:
-                break
-    return total
+    return total, limit

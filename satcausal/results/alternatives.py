@@ -8,7 +8,7 @@ from satcausal.budget import Budget
 from satcausal.engines.base import Outcome
 from satcausal.errors import InputError
 from satcausal.graphs.graph import Graph
-from satcausal.knowledge.statements import TRUE, all_of
+from satcausal.knowledge.statements import TRUE, Formula, all_of
 from satcausal.problem import tie
 from satcausal.results.features import Features
 from satcausal.results.reasoner import Reasoner, is_proven
@@ -55,7 +55,8 @@ def _forbidding(
     reasoner: Reasoner, features: Features, budget: Budget, classes: bool, cutoff: float
 ) -> Iterator[Outcome]:
     same = features.same_class if classes else features.same_graph
-    unseen, floor = TRUE, -math.inf
+    unseen: Formula = TRUE
+    floor = -math.inf
     while True:
         outcome = reasoner.best(unseen, budget, cutoff=cutoff, floor=floor)
         if outcome.bound >= cutoff:

@@ -62,7 +62,7 @@ class Answer:
         return "some" if self.graph_for and self.graph_against else None
 
     def explain(self) -> "pd.DataFrame":
-        """The facts, families and rules on which the two best graphs differ. Their weights sum to the margin."""
+        """The facts, families and rules on which the two best graphs differ, and their share of the margin."""
         return differences(self.problem, self.graph_for, self.graph_against)
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,7 +91,8 @@ class Answer:
                 if self.exact
                 else "Time ran out before either side won."
             )
-        size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{' nats' * self.problem.evidence.in_nats}"
+        units = " nats" if self.problem.evidence.in_nats else ""
+        size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{units}"
         reason = f"The best graph {'without' if self.margin > 0 else 'with'} it is {size} worse"
         undecided = self.verdict is Verdict.UNDETERMINED
         return reason + (f"; a verdict needs over {self.threshold:.2f}." if undecided else ".")

@@ -11,7 +11,8 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
 from satcausal.problem import tie
 
-FIRST_TRY_SHARE = 0.3  # of the time for a table, spent on trying each formula straight to a proof
+JOINT_SHARE = 0.8  # of the time for a table, offered to an engine that solves all its formulas at once
+FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof
 REACH_GROWTH = 4
 
 
@@ -77,7 +78,11 @@ class Reasoner:
         When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
         """
         pending = self._open(formulas)
-        if len(pending) > 1 and (outcomes := self.engine.solve_each(pending, budget)) is not None:
+        budget.stage("Weighing the statements")
+        if (
+            len(pending) > 1
+            and (outcomes := self.engine.solve_each(pending, budget.part(JOINT_SHARE))) is not None
+        ):
             for formula, outcome in zip(pending, outcomes, strict=True):
                 self.record(formula, outcome)
         self._round(pending, budget.part(FIRST_TRY_SHARE), math.inf)

@@ -102,10 +102,12 @@ def test_the_engines_agree_on_larger_problems(model, separation, seed):
 def test_every_graph_violates_every_core(separation):
     facts = noisy_facts(1, 6, experiments=True, flip=0.4)
     cores = find_cores(facts)
-    assert len(cores) > 100
+    assert min(map(len, cores)) > 100
     for seed in range(200):
         graph = random_graph(seed, 6, 0.25, 0.15, cyclic=seed % 2)
-        assert facts.violated(graph, separation)[cores].any(axis=1).all()
+        violated = facts.violated(graph, separation)
+        assert violated[cores.fixed].any(axis=1).all()
+        assert (violated[cores.triggered[:, :3]].any(axis=1) >= violated[cores.triggered[:, 3]]).all()
 
 
 @pytest.mark.parametrize("engine", [*ENGINES, "sat:minisat22"])

@@ -26,14 +26,25 @@ def _pay_lost(weights: NDArray, lost: NDArray, left: NDArray) -> float:
 
 
 @inline
-def _pay_cores(cores: NDArray, left: NDArray) -> float:
+def _pay_core(left: NDArray, a: int, b: int, c: int, d: int) -> float:
+    of_a, of_b, of_c, of_d = left[a], left[b], left[c], left[d]
+    share = min(min(of_a, of_b), min(of_c, of_d))
+    left[a], left[b], left[c], left[d] = of_a - share, of_b - share, of_c - share, of_d - share
+    return share
+
+
+@inline
+def _pay_cores(lanes: Lanes, lost: NDArray, left: NDArray) -> float:
+    cores, triggered, first_triggered = lanes.cores, lanes.triggered, lanes.first_triggered
     paid = 0.0
-    for core in range(len(cores)):
-        a, b, c, d = cores[core, 0], cores[core, 1], cores[core, 2], cores[core, 3]
-        of_a, of_b, of_c, of_d = left[a], left[b], left[c], left[d]
-        share = min(min(of_a, of_b), min(of_c, of_d))
-        left[a], left[b], left[c], left[d] = of_a - share, of_b - share, of_c - share, of_d - share
-        paid += share
+    for row in range(len(cores)):
+        paid += _pay_core(left, cores[row, 0], cores[row, 1], cores[row, 2], cores[row, 3])
+    for cell in range(len(lost)):
+        if lost[cell]:
+            for row in range(first_triggered[cell], first_triggered[cell + 1]):
+                if lost[cell] >> (triggered[row, 3] & 63) & 1:
+                    dependence = triggered[row, 2]
+                    paid += _pay_core(left, triggered[row, 0], triggered[row, 1], dependence, dependence)
     return paid
 
 
@@ -54,15 +65,13 @@ def _cheapest_separation(lanes: Lanes, probes: Probes, left: NDArray, pair: int)
 
 
 @jit
-def bound_probes(
-    lanes: Lanes, probes: Probes, domain: NDArray, count: int, maximal: bool, cutoff: float, bounds: NDArray
-) -> float:
-    """The node's bound. Below `cutoff`, `bounds` goes from each probe's penalty to its whole bound."""
-    weights, left, separation = lanes.weights, probes.left, probes.separation
+def bound_probes(lanes: Lanes, probes: Probes, domain: NDArray, count: int, maximal: bool) -> float:
+    """The node's bound. If that is below its limit, the facts' share is added to each probe's bound."""
+    weights, left, separation, bounds = lanes.weights, probes.left, probes.separation, probes.bound
     certain = lanes.offset + _pay_lost(weights, probes.lost, left)
     if count == 1:
         return certain + bounds[0]
-    packed = certain + _pay_cores(lanes.cores, left)
+    packed = certain + _pay_cores(lanes, probes.lost, left)
     for pair in range(len(domain)):
         separation[pair] = 0.0
         if maximal and lanes.tested_fully[pair] and domain[pair] & NO_EDGE:
@@ -72,7 +81,7 @@ def bound_probes(
                 for cell in range(pair, len(probes.lost), len(domain)):
                     for at in range(cell * 64, cell * 64 + 64):
                         left[at] = max(0.0, left[at] - separation[pair])
-    if packed + bounds[0] >= cutoff:
+    if packed + bounds[0] >= probes.limit[0]:
         return packed + bounds[0]
 
     for probe in range(1, count):

@@ -4,6 +4,9 @@ Separation in every class of graphs obeys the gaussoid axioms (Lněnička and Ma
 independences among three variables as its premise, so facts that deny its conclusion form a core with them.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,14 +26,41 @@ CORES = (
     ("xy", "xy|z", "xz", "yz|x"),
     ("xy", "xy|z", "xz|y", "yz|x"),
 )
+# Weak transitivity again, for when the last, an independence, is known to be violated.
+TRIGGERED_CORES = (("xy", "xy|z", "yz", "xz"), ("xy", "xy|z", "yz|x", "xz"))
 
 
-def find_cores(facts: Facts) -> NDArray[np.int64]:
-    """Rows of four fact positions, heaviest first; a core of three repeats its last. No test may repeat."""
-    size = len(facts.variables)
-    anchors = np.flatnonzero(facts.independent)[: MAX_TRIALS // (2 * size)]
+class Cores(NamedTuple):
+    """Rows of four fact positions, heaviest first."""
+
+    fixed: NDArray[np.int64]  # a core of three repeats its last
+    triggered: NDArray[np.int64]  # the first three are a core in graphs that violate the fourth
+
+
+def find_cores(facts: Facts) -> Cores:
+    anchors = np.flatnonzero(facts.independent)[: MAX_TRIALS // (2 * len(facts.variables))]
     if len(anchors) == len(facts) or not len(anchors):
-        return np.empty((0, SIZE), dtype=np.int64)
+        return Cores(*np.empty((2, 0, SIZE), dtype=np.int64))
+    anchor, found = _neighbours(facts, anchors)
+    sign = np.append(np.where(facts.independent, 1, -1), 0)
+
+    def matching(patterns: Sequence[Sequence[str]], signs: Sequence[int]) -> NDArray[np.int64]:
+        blocks = (np.array([found[test] for test in pattern]) for pattern in patterns)
+        rows = np.concatenate([b.T[(b[0] == anchor) & (signs == sign[b].T).all(axis=1)] for b in blocks])
+        # Of the cores with one premise, the one with the heaviest dependences is enough.
+        rows = rows[
+            np.argsort(-facts.weight[rows[:, 2:][:, np.less(signs[2:], 0)]].min(axis=1), kind="stable")
+        ]
+        premise = rows[:, :2].min(axis=1) * len(facts) + rows[:, :2].max(axis=1)
+        rows = rows[np.unique(premise, return_index=True)[1]]
+        return rows[np.argsort(-facts.weight[rows].min(axis=1), kind="stable")]
+
+    return Cores(matching(CORES, (1, 1, -1, -1)), matching(TRIGGERED_CORES, (1, 1, -1, 1)))
+
+
+def _neighbours(facts: Facts, anchors: NDArray) -> tuple[NDArray, dict[str, NDArray]]:
+    """Each anchor, both ways round and with each third variable, and the position of its `TESTS` or -1."""
+    size = len(facts.variables)
     others = ~(1 << facts.x[anchors] | 1 << facts.y[anchors])
     row, third = np.nonzero(others[:, None] >> np.arange(size) & 1)
     anchor, z = np.tile(anchors[row], 2), np.tile(third, 2)
@@ -52,17 +82,4 @@ def find_cores(facts: Facts) -> NDArray[np.int64]:
         wanted = key(experiment[anchor], at_set, node[test[0]], node[test[1]])
         at = by_key[np.searchsorted(keys[by_key], wanted) % len(keys)]
         found[test] = np.where((keys[at] == wanted) & (sets[at_set] == given), at, -1)
-
-    sign = np.append(np.where(facts.independent, 1, -1), 0)
-    blocks = []
-    for core in CORES:
-        members = np.array([found[test] for test in core])
-        matches = (members[0] == anchor) & (sign[members[1]] > 0) & (sign[members[2:]] < 0).all(axis=0)
-        blocks.append(members[:, matches])
-    cores = np.concatenate(blocks, axis=1)
-    # Of the cores with one premise, the one with the heaviest dependences is enough.
-    cores = cores[:, np.argsort(-facts.weight[cores[2:]].min(axis=0), kind="stable")]
-    cores = cores[
-        :, np.unique(cores[:2].min(axis=0) * len(facts) + cores[:2].max(axis=0), return_index=True)[1]
-    ]
-    return cores.T[np.argsort(-facts.weight[cores].min(axis=0), kind="stable")]
+    return anchor, found

@@ -1,6 +1,7 @@
 """The engines for facts, and the choice between them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,18 +10,19 @@ import numpy as np
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.facts.lanes import Lanes, lay_out
-from satcausal.engines.facts.probing import Probes, new_probes
 from satcausal.engines.facts.sat import SOLVERS, SatSolver
 from satcausal.engines.facts.search import Search
+from satcausal.engines.facts.space import Space
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.rules import Knowledge
-from satcausal.knowledge.statements import Adjacent, Confounded, Formula, HasEdge
+from satcausal.knowledge.statements import TRUE, Adjacent, Confounded, Formula, HasEdge
 from satcausal.problem import Problem, tie
 
 ENGINES = ("auto", "search", "sat", *(f"sat:{solver}" for solver in SOLVERS))
 OPENING_TURNS = 6  # of the search, before the SAT solver is asked whether any graph is allowed
+FEWEST_SHARED = 4  # formulas; fewer are quicker one by one
 NOTHING = Outcome(None, math.inf, 0.0)
 
 
@@ -43,6 +45,8 @@ class FactsEngine(Engine):
         super().__init__(problem, seed)
         self._choice = choice
         self._solvers: dict[bool, SatSolver] = {}
+        self._spaces: dict[bool, Space] = {}
+        self._optimum = NOTHING
         weights = problem.evidence.weight
         self._weighted = bool(problem.knowledge.soft) or bool(((weights > 0) & (weights < math.inf)).any())
         if choice == "search" and self._lanes is None:
@@ -59,11 +63,6 @@ class FactsEngine(Engine):
     def _lanes(self) -> Lanes | None:
         return lay_out(self.problem.evidence, sum(rule.weight for rule in self.problem.knowledge.soft))
 
-    @cached_property
-    def _probes(self) -> Probes:
-        assert self._lanes is not None
-        return new_probes(self._lanes)
-
     def solve(
         self,
         formula: Formula,
@@ -73,7 +72,14 @@ class FactsEngine(Engine):
         floor: float = -math.inf,
         near: Graph | None = None,
     ) -> Outcome:
-        floor = max(floor, 0.0)
+        outcome = self._solve(formula, budget, cutoff, max(floor, 0.0), near)
+        if formula == TRUE:
+            self._optimum = _merged(self._optimum, outcome)
+        return outcome
+
+    def _solve(
+        self, formula: Formula, budget: Budget, cutoff: float, floor: float, near: Graph | None
+    ) -> Outcome:
         if self.name == "sat" and not self._weighted:
             return self._any_graph(formula, budget) if cutoff > 0 else NOTHING
         found, search = NOTHING, None
@@ -91,7 +97,7 @@ class FactsEngine(Engine):
         if settled():
             return found
         if self.name == "search" and search is not None:
-            return _merged(found, search.run(budget))
+            return _merged(found, search.run(budget)[0])
         try:
             proof = self._solver(budget, True).best_graph(formula, budget, min(cutoff, found.cost))
         except TimeoutError:
@@ -102,34 +108,65 @@ class FactsEngine(Engine):
         self, formula: Formula, budget: Budget, cutoff: float, floor: float, near: Graph | None
     ) -> tuple[Outcome, Search]:
         """The search's first turns. The SAT engine takes their graph but proves its own bound."""
-
-        def begin(ancestral: bool, cutoff: float, near: Graph | None) -> Search:
-            assert self._lanes is not None
-            settings = {"cutoff": cutoff, "floor": floor}
-            search = Search(
-                self.problem, self._lanes, self._probes, formula, ancestral, self.seed, **settings
-            )
-            if near is not None:
-                search.start_from(near)
-            return search
-
-        found = NOTHING
-        latent = self.problem.model == "latent" and self.problem.evidence.observational
-        ancestral = latent and self._holds_in_mags(formula)
-        if latent and not ancestral:  # the far smaller class still offers good graphs
-            found = begin(True, cutoff, near).run(budget, OPENING_TURNS)._replace(bound=0.0)
-        search = begin(ancestral, min(cutoff, found.cost), found.graph or near)
-        found = _merged(found, search.run(budget, OPENING_TURNS))
+        found, ancestral = NOTHING, self._holds_in_mags([formula])
+        if self._has_mags and not ancestral:  # the far smaller class still offers good graphs
+            found = self._search([formula], True, cutoff, floor, near).run(budget, OPENING_TURNS)[0]
+            found = found._replace(bound=0.0)
+        search = self._search([formula], ancestral, min(cutoff, found.cost), floor, found.graph or near)
+        found = _merged(found, search.run(budget, OPENING_TURNS)[0])
         return (found if self.name == "search" else found._replace(bound=0.0)), search
 
-    def _holds_in_mags(self, formula: Formula) -> bool:
+    def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
+        if (
+            self.name != "search"
+            or len(formulas) < FEWEST_SHARED
+            or (self._has_mags and not self._holds_in_mags(formulas))
+        ):
+            return None
+        # A formula that nothing satisfies would keep the whole tree alive, so the SAT solver goes first.
+        samples: list[Outcome] = []
+        for formula in formulas:
+            fitting = (
+                each for each in samples if each.graph and formula.holds(each.graph, self.problem.separation)
+            )
+            samples.append(next(fitting, None) or self._any_graph(formula, budget))
+        targets = [formula for formula, sample in zip(formulas, samples, strict=True) if sample.graph]
+        if not targets:
+            return samples
+        search = self._search(targets, self._has_mags, math.inf, self._optimum.bound, self._optimum.graph)
+        search.run(budget, OPENING_TURNS)
+        for graph in {id(sample): sample.graph for sample in samples if sample.graph}.values():
+            search.start_from(graph)
+        outcomes = iter(search.run(budget))
+        return [next(outcomes) if sample.graph else sample for sample in samples]
+
+    def _search(
+        self, targets: Sequence[Formula], ancestral: bool, cutoff: float, floor: float, near: Graph | None
+    ) -> Search:
+        if ancestral not in self._spaces:
+            assert self._lanes is not None
+            self._spaces[ancestral] = Space(self.problem, self._lanes, ancestral)
+        search = Search(self._spaces[ancestral], targets, cutoff, floor, self.seed)
+        search.start_from(near or Graph(self.problem.variables))
+        return search
+
+    @cached_property
+    def _has_mags(self) -> bool:
+        return self.problem.model == "latent" and self.problem.evidence.observational
+
+    def _holds_in_mags(self, formulas: Sequence[Formula]) -> bool:
         """Whether a graph's MAG does as well as the graph. It has the same separations and ancestors, and
         keeps every direct cause and adjacency, but may add some."""
-        formulas = [formula, *(rule.formula for rule in self.problem.knowledge.rules)]
-        return all(targets is None for targets in self.problem.evidence.context_targets) and not any(
-            isinstance(atom, Confounded) or (isinstance(atom, HasEdge | Adjacent) and not positive)
-            for each in formulas
-            for atom, positive in each.literals()
+        formulas = [*formulas, *(rule.formula for rule in self.problem.knowledge.rules)]
+        known_targets = any(targets is not None for targets in self.problem.evidence.context_targets)
+        return (
+            self._has_mags
+            and not known_targets
+            and not any(
+                isinstance(atom, Confounded) or (isinstance(atom, HasEdge | Adjacent) and not positive)
+                for each in formulas
+                for atom, positive in each.literals()
+            )
         )
 
     def _solver(self, budget: Budget, weighted: bool) -> SatSolver:

@@ -23,6 +23,8 @@ class Lanes(NamedTuple):
     facts: NDArray[np.int64]  # [0, cell]: lanes that claim independence; [1, cell]: dependence
     weights: NDArray[np.float64]  # [cell * 64 + bit]
     cores: NDArray[np.int64]  # rows of positions in `weights`: every graph violates a fact in each row
+    triggered: NDArray[np.int64]  # the same for the first three, once the fourth is violated
+    first_triggered: NDArray[np.int64]  # [cell]: where the rows whose fourth lies in the cell begin
     tested_fully: NDArray[np.bool_]  # [pair]: every conditioning set has an observational fact
     offset: float  # paid by every graph, where facts contradict each other outright
     hard: float  # stands in for an infinite weight: more than twice all the others together
@@ -56,6 +58,8 @@ def lay_out(facts: Facts, other_weight: float) -> Lanes | None:
     slot, tests = slot[distinct], facts.subset(distinct)
     tests = replace(tests, independent=claimed[0, slot] > claimed[1, slot], weight=weights[slot])
     observed = np.bincount(pair[distinct], tests.intervened == 0, len(pairs))
+    cores, triggered = (np.ascontiguousarray(slot[rows]) for rows in find_cores(tests))
+    triggered = triggered[np.argsort(triggered[:, 3] // 64, kind="stable")]
     nodes = np.arange(size)[:, None]
     return Lanes(
         pairs=pairs,
@@ -63,7 +67,9 @@ def lay_out(facts: Facts, other_weight: float) -> Lanes | None:
         free=~_packed(intervened >> nodes & 1, words).T.copy(),
         facts=_packed(claimed > cancelled, slots // 64),
         weights=weights,
-        cores=np.ascontiguousarray(slot[find_cores(tests)]),
+        cores=cores,
+        triggered=triggered,
+        first_triggered=np.searchsorted(triggered[:, 3] // 64, np.arange(slots // 64 + 1)),
         tested_fully=observed == 2.0 ** (size - 2),
         offset=float(cancelled.sum()),
         hard=hard,

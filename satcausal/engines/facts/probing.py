@@ -35,21 +35,35 @@ class Probes(NamedTuple):
     lost: NDArray[np.int64]  # [cell]: the facts violated already
     connected: NDArray[np.int64]  # [cell]: the lanes in which the pair is connected already
     start: NDArray[np.int64]  # the edges, as a matrix over ports and then a directed one over nodes
-    walks: NDArray[np.int64]  # the same with a vector per entry, and room for two rows
+    walks: NDArray[np.int64]  # the same with a vector per entry, and room for one more row
     word_losses: NDArray[np.int64]  # [batch, pair, probe in the batch]
+    first_of: NDArray[np.int64]  # [pair]: its first probe
+    bound: NDArray[np.float64]
+    limit: NDArray[np.float64]  # the bound at which the probe is ruled out
     left: NDArray[np.float64]  # the weights that the bound has not used up
     separation: NDArray[np.float64]  # [pair]: the least that having no edge must cost
 
 
 def new_probes(lanes: Lanes) -> Probes:
     (words, size), pairs = lanes.given.shape, len(lanes.pairs)
-    most = (pairs + 1) * VALUES
-    per_probe = [np.zeros(most, dtype=np.int64) for _ in range(3)]
-    losses = [np.empty((most, min(words * pairs, MAX_LOSSES) + 1), dtype=np.int64) for _ in range(2)]
-    sizes = (words * pairs, words * pairs, 5 * size**2, (5 * size**2 + 4 * size) * WIDTH, most * pairs)
-    scratch = [aligned_zeros(each, np.int64) for each in sizes]
+    cells, most = words * pairs, (pairs + 1) * VALUES
+    loss_cell, loss_bits = np.empty((2, most, min(cells, MAX_LOSSES) + 1), dtype=np.int64)
     return Probes(
-        *per_probe, *losses, *scratch, aligned_zeros(len(lanes.weights), np.float64), np.zeros(pairs)
+        pair=np.zeros(most, dtype=np.int64),
+        value=np.zeros(most, dtype=np.int64),
+        loss_count=np.zeros(most, dtype=np.int64),
+        loss_cell=loss_cell,
+        loss_bits=loss_bits,
+        lost=np.zeros(cells, dtype=np.int64),
+        connected=np.zeros(cells, dtype=np.int64),
+        start=np.zeros(5 * size**2, dtype=np.int64),
+        walks=aligned_zeros((5 * size**2 + 2 * size) * WIDTH, np.int64),
+        word_losses=aligned_zeros(most * pairs, np.int64),
+        first_of=np.zeros(pairs + 1, dtype=np.int64),
+        bound=np.zeros(most),
+        limit=np.zeros(most),
+        left=aligned_zeros(len(lanes.weights), np.float64),
+        separation=np.zeros(pairs),
     )
 
 

@@ -28,7 +28,7 @@ class SatSolver:
         self._encoding = encode_facts(problem, budget)
         self._graph = self._encoding.graph
         if self._encoding.soft:  # implied already, but unit propagation would not see them
-            self._graph.cnf.add_rows(-self._encoding.satisfied[find_cores(self._encoding.facts)])
+            self._graph.cnf.add_rows(-self._encoding.satisfied[find_cores(self._encoding.facts).fixed])
         self._oracle: Any = None
         self._loaded = 0
 

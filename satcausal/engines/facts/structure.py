@@ -1,6 +1,5 @@
 """The probes that the class of graphs and the formulas leave open at a search node."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +15,8 @@ from satcausal.engines.circuit import (
     RELATIONS,
     SPOUSES,
     Circuit,
-    certain_penalty,
     close_descendants,
+    evaluate,
 )
 from satcausal.engines.facts.probing import BACKWARD, CONFOUNDED, FORWARD, VALUES, Probes
 
@@ -36,6 +35,7 @@ class Structure(NamedTuple):
     ancestral: bool  # no <-> joins a node to its ancestor
     maximal: bool  # every pair without an edge can be separated
     sigma: bool
+    has_atoms: bool  # otherwise the circuit says the same of every graph
     assumed: NDArray[np.int64]  # [node]: descendants that the formulas demand
     circuit: Circuit
 
@@ -55,12 +55,10 @@ def _set_pair(graph: NDArray, a: int, b: int, domain: int) -> None:
 
 
 @inline
-def _penalty(structure: Structure, graph: NDArray) -> float:
-    if not len(structure.circuit.gates):
-        return 0.0
+def _evaluate(structure: Structure, graph: NDArray) -> tuple[float, float]:
     for side in range(2):
         close_descendants(graph, side)
-    return certain_penalty(structure.circuit, graph, structure.sigma)
+    return evaluate(structure.circuit, graph, structure.sigma)
 
 
 @jit
@@ -94,51 +92,44 @@ def _banned_values(structure: Structure, pairs: NDArray, graph: NDArray, banned:
 
 
 @jit
-def list_probes(
-    structure: Structure,
-    pairs: NDArray,
-    domain: NDArray,
-    probes: Probes,
-    first_probe: NDArray,
-    penalty: NDArray,
-) -> int:
-    """Narrow `domain` and list a probe for each undecided value, with its formulas' `penalty`.
+def list_probes(structure: Structure, pairs: NDArray, domain: NDArray, probes: Probes) -> int:
+    """Narrow `domain` and list a probe for each undecided value, with its formulas' penalty as its bound.
 
-    Returns the number of probes, or 0 if no graph is left.
+    Returns the number of probes, or 0 if no wanted graph is left.
     """
     graph = np.zeros((2, RELATIONS, len(structure.assumed)), dtype=np.int64)
-    banned = np.zeros(len(pairs), dtype=np.int64)
+    banned, bounds, limits = np.zeros(len(pairs), dtype=np.int64), probes.bound, probes.limit
     for pair in range(len(pairs)):
         _set_pair(graph, pairs[pair, 0], pairs[pair, 1], domain[pair])
-    has_formulas = len(structure.circuit.gates) > 0
     narrowed, count = True, 0
     while narrowed:
         narrowed, count = False, 1
-        penalty[0] = _penalty(structure, graph)
-        if penalty[0] == math.inf or (
+        bounds[0], limits[0] = _evaluate(structure, graph)
+        if bounds[0] >= limits[0] or (
             structure.acyclic and not _banned_values(structure, pairs, graph, banned)
         ):
             return 0
         for pair in range(len(pairs)):
             a, b, before = pairs[pair, 0], pairs[pair, 1], domain[pair]
-            first_probe[pair] = count
+            probes.first_of[pair] = count
             if before & (before - 1) == 0:
                 continue
             domain[pair] &= ~banned[pair]
             for value in range(VALUES):
                 if domain[pair] >> value & 1:
-                    probes.pair[count], probes.value[count], penalty[count] = pair, value, 0.0
-                    if has_formulas:
+                    probes.pair[count], probes.value[count] = pair, value
+                    bounds[count], limits[count] = bounds[0], limits[0]
+                    if structure.has_atoms:
                         _set_pair(graph, a, b, 1 << value)
-                        penalty[count] = _penalty(structure, graph)
-                    if penalty[count] < math.inf:
+                        bounds[count], limits[count] = _evaluate(structure, graph)
+                    if bounds[count] < limits[count]:
                         count += 1
                     else:
                         domain[pair] ^= 1 << value
             if not domain[pair]:
                 return 0
             narrowed |= domain[pair] != before
-            if has_formulas or domain[pair] != before:
+            if structure.has_atoms or domain[pair] != before:
                 _set_pair(graph, a, b, domain[pair])
-    first_probe[len(pairs)] = count
+    probes.first_of[len(pairs)] = count
     return count

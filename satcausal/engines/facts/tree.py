@@ -39,32 +39,43 @@ class Tree(NamedTuple):
 
     @property
     def bound(self) -> float:
-        """The least that a graph not yet seen can cost, if it is below the cutoff."""
+        """The least that a graph not yet seen can cost, if it beats a goal."""
         return float(self.bounds[: self.counters[HEIGHT]].min(initial=math.inf))
 
 
 @inline
-def _side_bounds(
-    probes: Probes, first_probe: NDArray, bounds: NDArray, pair: int, split: int
-) -> tuple[float, float]:
+def _side_bounds(probes: Probes, pair: int, split: int) -> tuple[float, float]:
     inside = outside = math.inf
-    for probe in range(first_probe[pair], first_probe[pair + 1]):
+    for probe in range(probes.first_of[pair], probes.first_of[pair + 1]):
         if split >> probes.value[probe] & 1:
-            inside = min(inside, bounds[probe])
+            inside = min(inside, probes.bound[probe])
         else:
-            outside = min(outside, bounds[probe])
+            outside = min(outside, probes.bound[probe])
     return inside, outside
 
 
 @inline
-def _choose_pair(domain: NDArray, first_probe: NDArray, bounds: NDArray, bound: float, cutoff: float) -> int:
+def _rule_out(probes: Probes, domain: NDArray, count: int) -> int:
+    """Drop the values whose bound reaches their limit. Returns how many, or -1 if a pair has none left."""
+    dropped = 0
+    for probe in range(1, count):
+        if probes.bound[probe] >= probes.limit[probe]:
+            probes.bound[probe], dropped = math.inf, dropped + 1
+            domain[probes.pair[probe]] ^= 1 << probes.value[probe]
+            if not domain[probes.pair[probe]]:
+                return -1
+    return dropped
+
+
+@inline
+def _choose_pair(probes: Probes, domain: NDArray, bound: float) -> int:
     """The undecided pair whose values raise the bound most; -1 if there is none."""
     chosen, highest = -1, -math.inf
     for pair in range(len(domain)):
         if domain[pair] & (domain[pair] - 1):
             rise = 0.0
-            for probe in range(first_probe[pair], first_probe[pair + 1]):
-                rise += bounds[probe] - bound if bounds[probe] < cutoff else 0.0
+            for probe in range(probes.first_of[pair], probes.first_of[pair + 1]):
+                rise += probes.bound[probe] - bound if probes.bound[probe] < math.inf else 0.0
             rise *= ADJACENCY_DISCOUNT if domain[pair] & NO_EDGE else 1.0
             if rise > highest:
                 chosen, highest = pair, rise
@@ -72,70 +83,64 @@ def _choose_pair(domain: NDArray, first_probe: NDArray, bounds: NDArray, bound: 
 
 
 @inline
-def _choose_split(probes: Probes, first_probe: NDArray, bounds: NDArray, pair: int, domain: int) -> int:
+def _choose_split(probes: Probes, pair: int, domain: int) -> int:
     """Adjacency first, then one end mark at a time: equivalent graphs then share most of their subtree."""
     if domain & NO_EDGE:
         return NO_EDGE
     chosen, highest = 0, -math.inf
     for split in (WITH_FORWARD, WITH_BACKWARD, WITH_CONFOUNDED):
         if domain & split and domain & ~split:
-            inside, outside = _side_bounds(probes, first_probe, bounds, pair, split)
+            inside, outside = _side_bounds(probes, pair, split)
             if inside + outside > highest:
                 chosen, highest = split, inside + outside
     return chosen
 
 
+@inline
+def _branch(tree: Tree, probes: Probes, pair: int) -> None:
+    """Split the top node in two. The cheaper side goes first, or on a tie the one with the plainer edge."""
+    domains, bounds, counters = tree
+    top = counters[HEIGHT] - 1
+    values = domains[top, pair]
+    later = _choose_split(probes, pair, values)
+    later_bound, sooner_bound = _side_bounds(probes, pair, later)
+    if later_bound < sooner_bound or (later_bound == sooner_bound and later & values & -values):
+        later, later_bound, sooner_bound = ~later, sooner_bound, later_bound
+    for other in range(domains.shape[1]):
+        domains[top + 1, other] = domains[top, other]
+    domains[top, pair], domains[top + 1, pair] = values & later, values & ~later
+    bounds[top], bounds[top + 1] = max(bounds[top], later_bound), max(bounds[top], sooner_bound)
+    counters[HEIGHT] += 1
+
+
 @jit
 def explore(
-    lanes: Lanes, structure: Structure, probes: Probes, tree: Tree, cutoff: float, until: int, stop: NDArray
+    lanes: Lanes, structure: Structure, probes: Probes, tree: Tree, until: int, stop: NDArray
 ) -> tuple[float, NDArray]:
-    """Search until a graph below `cutoff` turns up, the tree is empty, or its WORK reaches `until`.
+    """Search until a graph beats one of the circuit's goals, the tree is empty, or its WORK reaches `until`.
 
     Returns that graph's cost and domains, or an infinite cost.
     """
-    domains, node_bounds, counters = tree
-    first_probe = np.zeros(domains.shape[1] + 1, dtype=np.int64)
-    bounds = np.zeros(len(probes.pair))
+    domains, bounds, counters = tree
     while counters[HEIGHT] and counters[WORK] < until:
         top = counters[HEIGHT] - 1
         domain = domains[top]
-        count = 0
-        if node_bounds[top] < cutoff:
-            count = list_probes(structure, lanes.pairs, domain, probes, first_probe, bounds)
-        bound = math.inf
-        if count:
+        count = list_probes(structure, lanes.pairs, domain, probes)
+        if count and bounds[top] < probes.limit[0]:
             probe_all(lanes, domain, probes, count, structure.sigma, stop)
             if stopped(stop):
                 break
             counters[WORK] += count + VALUES
-            bound = bound_probes(lanes, probes, domain, count, structure.maximal, cutoff, bounds)
-        if bound >= cutoff or count == 1:
-            counters[HEIGHT] = top
-            if bound < cutoff:
+            bound = bound_probes(lanes, probes, domain, count, structure.maximal)
+            if bound < probes.limit[0] and count == 1:
+                counters[HEIGHT] = top
                 return bound, domain
-            continue
-
-        node_bounds[top] = max(node_bounds[top], bound)
-        ruled_out = 0
-        for probe in range(1, count):
-            if bounds[probe] >= cutoff:
-                ruled_out += 1
-                domain[probes.pair[probe]] ^= 1 << probes.value[probe]
-                if not domain[probes.pair[probe]]:
-                    node_bounds[top] = math.inf
-        pair = _choose_pair(domain, first_probe, bounds, bound, cutoff)
-        if pair < 0 or node_bounds[top] >= cutoff or ruled_out > PROBE_AGAIN * count:
-            continue
-
-        later = _choose_split(probes, first_probe, bounds, pair, domain[pair])
-        later_bound, sooner_bound = _side_bounds(probes, first_probe, bounds, pair, later)
-        if later_bound < sooner_bound or (later_bound == sooner_bound and later == NO_EDGE):
-            later, later_bound, sooner_bound = ~later, sooner_bound, later_bound
-        for other in range(len(domain)):
-            domains[top + 1, other] = domain[other]
-        domains[top + 1, pair] &= ~later
-        domain[pair] &= later
-        node_bounds[top + 1] = max(node_bounds[top], sooner_bound)
-        node_bounds[top] = max(node_bounds[top], later_bound)
-        counters[HEIGHT] = top + 2
+            dropped = _rule_out(probes, domain, count) if bound < probes.limit[0] else -1
+            if dropped >= 0:
+                bounds[top] = max(bounds[top], bound)
+                pair = _choose_pair(probes, domain, bound)
+                if pair >= 0 and dropped <= PROBE_AGAIN * count:
+                    _branch(tree, probes, pair)
+                continue
+        counters[HEIGHT] = top
     return math.inf, domains[0]
