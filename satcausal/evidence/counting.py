@@ -6,6 +6,7 @@ the work on their common prefix, so batches in lexicographic order are fastest.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -122,16 +123,20 @@ class Counts:
         batch, tables = as_sets(sets), np.require(np.atleast_2d(terms), np.float64, ["C", "W"])
         return _set_sums(self.codes, self.levels, batch, tables, np.zeros(len(batch)))[:-1]
 
+    @cached_property
+    def _n_log_n_terms(self) -> NDArray[np.float64]:
+        return n_log_n_terms(self.rows)
+
     def n_log_n(self, sets: ArrayLike) -> NDArray[np.float64]:
         """Per set, Σ n ln n over its cells."""
-        return self.sums(sets, n_log_n_terms(self.rows))[0]
+        return self.sums(sets, self._n_log_n_terms)[0]
 
     def observed(self, sets: ArrayLike) -> NDArray[np.int64]:
         """Per set, the number of cells that hold a row."""
         return self.sums(sets, np.arange(self.rows + 1) > 0)[0].astype(np.int64)
 
     def dirichlet(self, sets: ArrayLike, prior: ArrayLike) -> NDArray[np.float64]:
-        """Per set, Σ ln Γ(n + a) - ln Γ(a) over its cells. The `prior` count a is one number, or one a set."""
+        """Per set, Σ ln Γ(n + a) - ln Γ(a) over its cells. The `prior` a is one number, or one a set."""
         batch = as_sets(sets)
         return _set_sums(self.codes, self.levels, batch, np.empty((0, 0)), np.full(len(batch), prior, float))[
             0

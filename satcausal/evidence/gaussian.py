@@ -4,6 +4,7 @@ Batches of sets are laid out as in `counting`.
 """
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,7 @@ SINGULAR = 1e-13  # a smaller share of unexplained variance is rounding error
 
 
 @jit
-def _factorise(matrix: NDArray, sets: Sets, determinants: NDArray, residuals: NDArray) -> None:
+def factorise(matrix: NDArray, sets: Sets, determinants: NDArray, residuals: NDArray) -> None:
     """Cholesky rows along each set, kept for the prefix that the next set shares."""
     size, width = len(matrix), sets.shape[1]
     factor, left, logs = np.zeros((width, size)), np.ones((width + 1, size)), np.zeros(width + 1)
@@ -74,16 +75,25 @@ class Correlations:
         centred -= centred.sum(axis=0) / max(len(values), 1)
         return cls(centred.T @ centred / max(len(values), 1), len(values))
 
+    @cached_property
+    def is_well_conditioned(self) -> bool:
+        """Whether the inverse is accurate enough to take bounds from."""
+        return self.rows > len(self.matrix) + 1 and bool(np.linalg.eigvalsh(self.matrix)[0] > 1e-7)
+
+    @cached_property
+    def precision(self) -> NDArray[np.float64]:
+        return np.linalg.inv(self.matrix)
+
     def log_determinants(self, sets: ArrayLike) -> NDArray[np.float64]:
         """Per set, the log-determinant of its correlation matrix; minus infinity if that is singular."""
         batch = as_sets(sets)
         determinants = np.empty(len(batch))
-        _factorise(self.matrix, batch, determinants, np.empty((0, 0)))
+        factorise(self.matrix, batch, determinants, np.empty((0, 0)))
         return determinants
 
     def unexplained(self, sets: ArrayLike) -> NDArray[np.float64]:
         """`[s, v]`: 1 - R² of column v regressed on set s, and at least `SINGULAR`."""
         batch = as_sets(sets)
         residuals = np.empty((len(batch), len(self.matrix)))
-        _factorise(self.matrix, batch, np.empty(len(batch)), residuals)
+        factorise(self.matrix, batch, np.empty(len(batch)), residuals)
         return np.maximum(residuals, SINGULAR, out=residuals)

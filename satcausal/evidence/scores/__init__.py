@@ -1,0 +1,1 @@
+"""Local scores of a table, and the pruned families that they give."""

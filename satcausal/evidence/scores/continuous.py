@@ -1,0 +1,78 @@
+"""Scores of continuous columns with linear mechanisms and Gaussian noise."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from satcausal.evidence.counting import Sets
+from satcausal.evidence.gaussian import Correlations
+from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+
+LOG_2_PI_E = math.log(2 * math.pi * math.e)
+
+
+class Gaussian(LocalScore):
+    """The maximised log-likelihood less `penalty` for each coefficient, the intercept and the variance."""
+
+    def __init__(self, moments: Correlations, penalty: float) -> None:
+        self.moments, self.penalty = moments, penalty
+        log_variances = np.log(np.where(moments.variances > 0, moments.variances, 1.0))
+        self.alone = -moments.rows / 2 * (LOG_2_PI_E + log_variances) - 2 * penalty  # with no parents
+        self.most_parents = max(0, moments.rows - 2)  # more would fit any data exactly
+
+    def scores(self, batch: Batch) -> Scores:
+        parents = batch.sets.shape[1]
+        if parents > self.most_parents:
+            return np.full(batch.wanted.shape, -np.inf)
+        scores = np.log(self.moments.unexplained(batch.sets).take(batch.children, axis=1))
+        scores *= -self.moments.rows / 2
+        scores += self.alone[batch.children] - self.penalty * parents
+        return scores
+
+    def work(self, parents: int) -> float:
+        return 20.0
+
+    def load(self, sets: Sets) -> Scores:
+        return np.full(len(sets), float(sets.shape[1]))
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        if not self.moments.is_well_conditioned:
+            return super().ceiling(children, parents)
+        best_gain = self.moments.rows / 2 * (np.log(self.moments.precision.diagonal()) + 1e-6)
+        return (self.alone + best_gain)[children], np.full(len(children), self.penalty)
+
+
+class Bge(LocalScore):
+    """Geiger and Heckerman's marginal likelihood, as corrected by Kuipers, Moffa and Heckerman (2014).
+
+    The prior mean is the sample mean, with weight `ess`. The Wishart prior has two more degrees of freedom
+    than there are variables, and a multiple of the identity as its scale, so the units of the columns matter.
+    """
+
+    def __init__(self, moments: Correlations, ess: float) -> None:
+        self.rows, self.ess, self.scale = moments.rows, ess, ess / (ess + 1)
+        spread = np.sqrt(moments.variances * moments.rows)
+        posterior = moments.matrix * spread * spread[:, None] + self.scale * np.eye(len(spread))
+        self.posterior = Correlations(posterior, moments.rows)
+
+    def scores(self, batch: Batch) -> Scores:
+        rows, freedom = self.rows, batch.sets.shape[1] + 3
+        constant = (
+            math.log(self.ess / (rows + self.ess)) / 2
+            - rows / 2 * math.log(math.pi)
+            + gammaln((rows + freedom) / 2)
+            - gammaln(freedom / 2)
+            + (freedom - 1.5) * math.log(self.scale)
+        )
+        log_variances = np.log(self.posterior.variances)
+        of_parents = self.posterior.log_determinants(batch.sets) + log_variances[batch.sets].sum(axis=1)
+        scores = np.log(self.posterior.unexplained(batch.sets).take(batch.children, axis=1))
+        scores += log_variances[batch.children]
+        scores *= -(rows + freedom) / 2
+        scores += (constant - np.where(np.isfinite(of_parents), of_parents, np.inf) / 2)[:, None]
+        return scores
+
+    def work(self, parents: int) -> float:
+        return 25.0

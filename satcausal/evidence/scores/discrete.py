@@ -1,0 +1,270 @@
+"""Scores of categorical columns. Each is a sum over the cells of the family less one over the parents'."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln, xlogy
+
+from satcausal.compiled import jit
+from satcausal.evidence.counting import Counts, Sets, n_log_n_terms, refine, workspace
+from satcausal.evidence.scores.bit_counts import Bits, Terms, bits_of, sum_tables
+from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.threads import on_all_cores, spans
+
+MANY_LEVELS = 24  # with more levels a column on average, a pass over the rows beats bit vectors
+FEW_ROW_VISITS = 100_000  # less work than this does not repay setting up the bit vectors
+TABLE_ENTRIES = 1 << 17
+
+
+def configurations(levels: NDArray[np.int64], exclusive: NDArray[np.bool_], sets: Sets) -> Scores:
+    """Per set, its possible joint values. At most one `exclusive` column (an intervention node) is ever on."""
+    sizes, factors = np.ones(len(sets)), np.where(exclusive, 1.0, levels)
+    for column in sets.T:
+        sizes *= factors[column]
+    return sizes * (1 + exclusive[sets].sum(axis=1)) if exclusive.any() else sizes
+
+
+@jit
+def _share(
+    sets: Sets, children: NDArray, wanted: NDArray, stems: NDArray, siblings: NDArray, place: NDArray
+) -> NDArray:
+    """Which tables to count. Swapping the child with a later last parent gives the same table."""
+    counted = np.zeros(wanted.shape, np.bool_)
+    for index in range(len(sets)):
+        last, stem = sets[index, -1], stems[index]
+        for at in range(len(children)):
+            if wanted[index, at]:
+                twin = siblings[stem, children[at]]
+                if 0 <= twin < index and place[last] >= 0:
+                    counted[twin, place[last]] = True
+                else:
+                    counted[index, at] = True
+    return counted
+
+
+@jit
+def _copy_shared(
+    sets: Sets, children: NDArray, joint: NDArray, stems: NDArray, siblings: NDArray, place: NDArray
+) -> None:
+    for index in range(len(sets)):
+        last, stem = sets[index, -1], stems[index]
+        for at in range(len(children) if place[last] >= 0 else 0):
+            twin = siblings[stem, children[at]]
+            if 0 <= twin < index:
+                joint[index, at] = joint[twin, place[last]]
+
+
+@jit
+def _subtract(joint: NDArray, parents: NDArray, kind: NDArray) -> None:
+    for index in range(len(joint)):
+        for at in range(len(kind)):
+            joint[index, at] -= parents[index, kind[at]]
+
+
+class DiscreteScore(LocalScore):
+    """Σ over the family's cells of n ln n, or of a Dirichlet term, less what the parents' table gives."""
+
+    def __init__(self, counts: Counts, exclusive: NDArray[np.bool_]) -> None:
+        self.counts, self.exclusive = counts, exclusive
+        self.arities, self.arity_of = np.unique(counts.levels, return_inverse=True)
+
+    def cell_priors(self, table_sizes: Scores) -> Scores:
+        """The Dirichlet prior count of each cell in tables of these sizes; 0 stands for n ln n."""
+        return np.zeros_like(table_sizes)
+
+    @cached_property
+    def own_terms(self) -> Scores:
+        """`[term, n]`: further terms to sum over the cells of the parents' table."""
+        return np.empty((0, self.counts.rows + 1))
+
+    @abstractmethod
+    def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        """`[set, arity of the child]`: what to subtract. `own` holds the main sum, then the `own_terms`."""
+
+    def scores(self, batch: Batch) -> Scores:
+        sizes = configurations(self.counts.levels, self.exclusive, batch.sets)
+        if batch.siblings is None or batch.stems is None:
+            joint, own = self._count(batch, sizes)
+        else:
+            place = np.full(len(self.counts.levels), -1)
+            place[batch.children] = np.arange(len(batch.children))
+            twins = batch.stems, batch.siblings, place
+            counted = _share(batch.sets, batch.children, batch.wanted, *twins)
+            joint, own = self._count(batch._replace(wanted=counted), sizes)
+            _copy_shared(batch.sets, batch.children, joint, *twins)
+        _subtract(
+            joint, np.ascontiguousarray(self.parent_part(batch, sizes, own)), self.arity_of[batch.children]
+        )
+        return joint
+
+    def _count(self, batch: Batch, sizes: Scores) -> tuple[Scores, Scores]:
+        joint, own = np.zeros(batch.wanted.shape), np.zeros((len(sizes), 1 + len(self.own_terms)))
+        few = batch.wanted.size * self.counts.rows < FEW_ROW_VISITS or batch.wanted.size < 8
+        if few or not batch.sets.size or self.counts.levels.mean() > MANY_LEVELS:
+            step = 1 + 10**7 // (self.counts.rows * len(batch.children))  # short enough to notice a stop
+            pieces = [slice(start, start + step) for start in range(0, len(sizes), step)]
+            on_all_cores(lambda at: self._by_rows(batch, at, sizes[at], joint[at], own[at]), pieces)
+            return joint, own
+        bits, terms = self._bits, self._terms(sizes)
+
+        def by_bits(at: slice) -> None:
+            mine = terms._replace(kind_of_set=terms.kind_of_set[at])
+            sum_tables(
+                bits, mine, batch.sets[at], batch.children, batch.wanted[at], joint[at], own[at], batch.stop
+            )
+
+        on_all_cores(by_bits, spans(len(sizes), 10**7 // self.counts.rows))
+        return joint, own
+
+    def _by_rows(self, batch: Batch, at: slice, sizes: Scores, joint: Scores, own: Scores) -> None:
+        if batch.stop[0]:
+            return
+        sets, (index, place) = batch.sets[at], np.nonzero(batch.wanted[at])
+        children = batch.children[place]
+        families = np.column_stack([sets[index], children])
+        joint[index, place] = self._main_sums(families, sizes[index] * self.counts.levels[children])
+        own[:, 0] = self._main_sums(sets, sizes)
+        if len(self.own_terms):
+            own[:, 1:] = self.counts.sums(sets, self.own_terms).T
+
+    def _main_sums(self, sets: NDArray, sizes: Scores) -> Scores:
+        priors = self.cell_priors(sizes)
+        return self.counts.dirichlet(sets, priors) if priors.any() else self.counts.n_log_n(sets)
+
+    @cached_property
+    def _bits(self) -> Bits:
+        return bits_of(self.counts)
+
+    def _terms(self, sizes: Scores) -> Terms:
+        kinds, kind_of_set = np.unique(sizes, return_inverse=True)
+        arity_of_level = np.append(np.repeat(self.counts.levels, self.counts.levels), 1)
+        priors, table_of = np.unique(self.cell_priors(kinds[:, None] * arity_of_level), return_inverse=True)
+        small = min(self.counts.rows, max(64, TABLE_ENTRIES // len(priors)))
+        if priors.any():
+            tables = gammaln(np.arange(small + 1) + priors[:, None]) - gammaln(priors)[:, None]
+        else:
+            tables = n_log_n_terms(small)[None]
+        return Terms(kind_of_set, table_of.reshape(len(kinds), -1), priors, tables, self.own_terms)
+
+    def work(self, parents: int) -> float:
+        rows, levels = self.counts.rows, float(self.counts.levels.mean())
+        cells = min(levels ** min(parents, 40), rows / 4)
+        by_bits = levels * (min(rows, cells * rows / 64) / 20 + 2 * cells)
+        return (3 * rows if levels > MANY_LEVELS else by_bits) / (parents + 1)
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        """Every score here is at most the log-likelihood, which is highest with all columns as parents."""
+        top = self._best_fit[children] if parents > 3 else np.zeros(len(children))
+        return top, np.zeros(len(children))
+
+    @cached_property
+    def _best_fit(self) -> Scores:
+        counts, terms, space = self.counts, n_log_n_terms(self.counts.rows), workspace(self.counts.rows)
+
+        def joined(left: tuple[NDArray, int], right: tuple[NDArray, int]) -> tuple[NDArray, int]:
+            cell = np.empty(counts.rows, np.int32)
+            return cell, refine(*left, *right, cell, space)
+
+        columns = list(zip(counts.codes, counts.levels.tolist(), strict=True))
+        before = [counts.cells([])]
+        for column in columns:
+            before.append(joined(before[-1], column))
+        everything, after, fits = terms[np.bincount(before.pop()[0])].sum(), before[0], []
+        for column in reversed(columns):
+            fits.append(everything - terms[np.bincount(joined(before.pop(), after)[0])].sum())
+            after = joined(after, column)
+        return np.array(fits[::-1])
+
+
+class Likelihood(DiscreteScore):
+    """The maximised log-likelihood less `penalty` per free parameter: AIC and BIC.
+
+    The ceiling is that of de Campos and Ji (2011), tightened by the best possible fit.
+    """
+
+    def __init__(self, counts: Counts, exclusive: NDArray[np.bool_], penalty: float) -> None:
+        super().__init__(counts, exclusive)
+        self.penalty = penalty
+
+    def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        return own + self.penalty * sizes[:, None] * (self.arities - 1)
+
+    def load(self, sets: Sets) -> Scores:
+        return configurations(self.counts.levels, self.exclusive, sets)
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        return super().ceiling(children, parents)[0], self.penalty * (self.counts.levels[children] - 1.0)
+
+
+class Bdeu(DiscreteScore):
+    """Buntine (1991). Each observed parent value costs at least ln(arity): de Campos and Ji (2011)."""
+
+    def __init__(self, counts: Counts, exclusive: NDArray[np.bool_], ess: float) -> None:
+        super().__init__(counts, exclusive)
+        self.ess = ess
+
+    def cell_priors(self, table_sizes: Scores) -> Scores:
+        return self.ess / table_sizes
+
+    @cached_property
+    def own_terms(self) -> Scores:
+        return np.ones((1, self.counts.rows + 1))
+
+    def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        batch.load[:] = own[:, 1]
+        return own[:, :1].repeat(len(self.arities), axis=1)
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        return np.zeros(len(children)), np.log(self.counts.levels[children])
+
+
+class K2(DiscreteScore):
+    """Cooper and Herskovits (1992): one prior count in every cell."""
+
+    def cell_priors(self, table_sizes: Scores) -> Scores:
+        return np.ones_like(table_sizes)
+
+    @cached_property
+    def own_terms(self) -> Scores:
+        return (
+            gammaln(np.arange(self.counts.rows + 1) + self.arities[:, None]) - gammaln(self.arities)[:, None]
+        )
+
+    def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        return own[:, 1:]
+
+
+class Fnml(DiscreteScore):
+    """Factorised normalised maximum likelihood: Silander, Roos, Kontkanen and Myllymäki (2008)."""
+
+    @cached_property
+    def own_terms(self) -> Scores:
+        return multinomial_regrets(self.counts.rows, self.arities.tolist())
+
+    def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        return own[:, :1] + own[:, 1:]
+
+
+def multinomial_regrets(rows: int, arities: list[int], exact_to: int = 300) -> Scores:
+    """`[arity, n]`: ln C(n, arity), by the recurrence of Kontkanen and Myllymäki (2007).
+
+    Past `exact_to`, C(n, 2) comes from its asymptotic series, which is then good to ten digits.
+    """
+    n = np.arange(rows + 1.0)
+    large = np.maximum(n, exact_to)
+    root = np.sqrt(math.pi * large / 2)
+    binary = root * (1 + 1 / (12 * large) + 1 / (288 * large**2) - 139 / (51840 * large**3))
+    binary += 2 / 3 - 4 / (135 * large) + 8 / (2835 * large**2)
+    small = n[: exact_to + 1]
+    log_mode = xlogy(small, small) - gammaln(small + 1)
+    for size in range(len(small)):
+        binary[size] = np.exp(log_mode[: size + 1] + log_mode[size::-1] - log_mode[size]).sum()
+    regrets, regret, ratio = [], np.zeros(rows + 1), binary
+    for arity in range(1, max(arities) + 1):
+        if arity in arities:
+            regrets.append(regret)
+        regret, ratio = regret + np.log(ratio), 1 + n / arity / ratio
+    return np.array(regrets)

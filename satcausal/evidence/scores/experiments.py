@@ -1,0 +1,57 @@
+"""What experiments mean for a score: which rows inform each mechanism, and nodes for unknown targets."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.data.options import listed
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+
+Regime = tuple[int, ...]  # environments in which a variable has one mechanism
+
+
+def require_complete(table: Table) -> None:
+    if table.values is not None and (gaps := np.isnan(table.values).any(axis=0)).any():
+        raise InputError(
+            f"Scores need complete rows, and {listed(np.array(table.names)[gaps].tolist())} have missing values. "
+            "Use missing='complete', leave those columns out, or use discover."
+        )
+
+
+def with_intervention_nodes(table: Table) -> Table:
+    """The table with one more column, 0 or 1, for each environment of unknown targets but the baseline."""
+    unknown = [environment for environment in table.environments if not environment.targets_known]
+    if len(unknown) == len(table.environments):
+        unknown = unknown[1:]
+    if not unknown:
+        return table
+    assert table.values is not None
+    names, values = list(table.names), np.zeros((table.rows, len(table.names) + len(unknown)), order="F")
+    values[:, : len(names)] = table.values
+    for environment in unknown:
+        name = f"I_{environment.name}"
+        while name in names:
+            name += "_"
+        values[environment.rows, len(names)] = 1
+        names.append(name)
+    levels = (*table.levels, *[("0", "1")] * len(unknown))
+    return replace(table, names=tuple(names), levels=levels, values=values)
+
+
+def regimes(table: Table, child: int) -> tuple[Regime, ...]:
+    """The child's usual mechanism, then each changed one. A hard intervention says nothing about any."""
+    if not table.environments:
+        return ((),)
+    natural = [(at, each) for at, each in enumerate(table.environments) if child not in each.intervened]
+    usual = tuple(at for at, each in natural if child not in each.changed)
+    changed = tuple((at,) for at, each in natural if child in each.changed)
+    return (usual, *changed) if usual else changed
+
+
+def rows_of(table: Table, regime: Regime) -> NDArray[np.intp] | None:
+    """None stands for all rows."""
+    if len(regime) == len(table.environments):
+        return None
+    return np.concatenate([table.environments[at].rows for at in regime])

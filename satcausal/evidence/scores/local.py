@@ -1,0 +1,145 @@
+"""The one interface of local scores, and the scores that need no data of their own."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import StopFlag
+from satcausal.errors import InputError
+from satcausal.evidence.counting import Sets
+
+Scores = NDArray[np.float64]
+ScoreFunction = Callable[[str, tuple[str, ...]], float]
+
+
+class Batch(NamedTuple):
+    """Parent sets of one size, in lexicographic order if speed matters, and the children to score."""
+
+    sets: Sets
+    children: NDArray[np.int64]
+    wanted: NDArray[np.bool_]  # per set and child
+    load: Scores  # per set: `LocalScore.load`, which scoring may raise to a better value
+    stop: StopFlag
+    # `siblings[stems[s], v]` is the position of set s with v in place of its last member, or -1.
+    stems: NDArray[np.int32] | None = None
+    siblings: NDArray[np.int32] | None = None
+
+
+class LocalScore(ABC):
+    """Scores of families, a batch at a time.
+
+    No superset of a parent set scores above `top[child] - load[set] * weight[child]`; see `ceiling`.
+    """
+
+    @abstractmethod
+    def scores(self, batch: Batch) -> Scores:
+        """A new matrix, shaped like `batch.wanted` and arbitrary where that is false."""
+
+    @abstractmethod
+    def work(self, parents: int) -> float:
+        """The rough effort of one family of this size, in nanoseconds on a nominal machine."""
+
+    def load(self, sets: Sets) -> Scores:
+        return np.zeros(len(sets))
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        """Per child, `top` and `weight`. `parents` tells how much a tight bound is worth."""
+        return np.full(len(children), np.inf), np.zeros(len(children))
+
+
+class PerEnvironment(LocalScore):
+    """A mechanism fitted separately on each of several groups of rows."""
+
+    def __init__(self, parts: Sequence[LocalScore]) -> None:
+        self.first, *self.others = parts
+
+    def scores(self, batch: Batch) -> Scores:
+        total = self.first.scores(batch)
+        for part in self.others:
+            total += part.scores(batch._replace(load=part.load(batch.sets)))
+        return total
+
+    def work(self, parents: int) -> float:
+        return sum(part.work(parents) for part in (self.first, *self.others))
+
+    def load(self, sets: Sets) -> Scores:
+        return self.first.load(sets)
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        top, weight = self.first.ceiling(children, parents)
+        return top + sum(part.ceiling(children, parents)[0] for part in self.others), weight
+
+
+class WithEdgePrior(LocalScore):
+    """Another score plus `log_odds[parent, child]` for each edge."""
+
+    def __init__(self, inner: LocalScore, log_odds: Scores) -> None:
+        self.inner, self.log_odds = inner, log_odds
+
+    def scores(self, batch: Batch) -> Scores:
+        total, log_odds = self.inner.scores(batch), self.log_odds[:, batch.children]
+        for parents in batch.sets.T:
+            total += log_odds[parents]
+        return total
+
+    def work(self, parents: int) -> float:
+        return self.inner.work(parents) + 3 * parents
+
+    def load(self, sets: Sets) -> Scores:
+        return self.inner.load(sets)
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        top, weight = self.inner.ceiling(children, parents)
+        return top + self.log_odds[:, children].clip(min=0).sum(axis=0), weight
+
+
+class OneByOne(LocalScore):
+    """A score written in Python for one family at a time."""
+
+    @abstractmethod
+    def family(self, child: int, parents: list[int]) -> float: ...
+
+    def scores(self, batch: Batch) -> Scores:
+        scores = np.zeros(batch.wanted.shape)
+        for index, wanted in enumerate(batch.wanted):
+            parents = sorted(batch.sets[index].tolist())
+            for column in np.flatnonzero(wanted):
+                if batch.stop[0]:
+                    return scores
+                scores[index, column] = self.family(int(batch.children[column]), parents)
+        return scores
+
+
+class UserScore(OneByOne):
+    """The user's `function(child, parents)`, called with names."""
+
+    def __init__(self, function: ScoreFunction, names: Sequence[str]) -> None:
+        self.function, self.names = function, names
+
+    def family(self, child: int, parents: list[int]) -> float:
+        name, given = self.names[child], tuple(self.names[parent] for parent in parents)
+        value = self.function(name, given)
+        if not isinstance(value, Real) or not float(value) < math.inf:
+            raise InputError(
+                f"The score function returned {value!r} for {name!r} with parents {list(given)}. "
+                "Return a finite number, or minus infinity to rule the family out."
+            )
+        return float(value)
+
+    def work(self, parents: int) -> float:
+        return 200_000.0
+
+
+class Flat(LocalScore):
+    """Zero for every family: the score of a variable that the data say nothing about."""
+
+    def scores(self, batch: Batch) -> Scores:
+        return np.zeros(batch.wanted.shape)
+
+    def work(self, parents: int) -> float:
+        return 1.0

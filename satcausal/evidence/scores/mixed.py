@@ -1,0 +1,125 @@
+"""The conditional-Gaussian score of Lauritzen and Wermuth (1989), for a continuous child in mixed data."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import StopFlag
+from satcausal.compiled import jit, stopped
+from satcausal.evidence.counting import Counts, Sets, as_sets
+from satcausal.evidence.gaussian import SINGULAR, factorise
+from satcausal.evidence.scores.continuous import LOG_2_PI_E
+from satcausal.evidence.scores.discrete import configurations
+from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.threads import on_all_cores
+
+
+@jit
+def _correlations(values: NDArray, cell: NDArray, sizes: NDArray) -> tuple[NDArray, NDArray]:
+    """Per stratum, the correlation matrix and the variances."""
+    width = values.shape[1]
+    means, products = np.zeros((len(sizes), width)), np.zeros((len(sizes), width, width))
+    seen, step = np.zeros(len(sizes)), np.zeros(width)
+    for row in range(len(values)):  # Welford's update leaves a constant column exactly zero
+        stratum = cell[row]
+        seen[stratum] += 1
+        share = 1 / seen[stratum]
+        for a in range(width):
+            step[a] = values[row, a] - means[stratum, a]
+            means[stratum, a] += step[a] * share
+            for b in range(a + 1):
+                products[stratum, a, b] += step[a] * step[b] * (1 - share)
+    variances = np.zeros((len(sizes), width))
+    for stratum in range(len(sizes)):
+        for a in range(width):
+            variances[stratum, a] = products[stratum, a, a] / sizes[stratum]
+            step[a] = 1 / math.sqrt(products[stratum, a, a]) if products[stratum, a, a] > 0 else 0.0
+            products[stratum, a, a] = 1.0
+            for b in range(a):
+                products[stratum, a, b] *= step[a] * step[b]
+                products[stratum, b, a] = products[stratum, a, b]
+    return products, variances
+
+
+@jit
+def _log_variances(
+    values: NDArray, cell: NDArray, sizes: NDArray, sets: Sets, floors: NDArray, stop: StopFlag
+) -> NDArray:
+    """`[set, column]`: the log of the residual variance in each row's stratum, summed over the rows."""
+    matrices, variances = _correlations(values, cell, sizes)
+    shape = len(sets), values.shape[1]
+    total, left, determinants = np.zeros(shape), np.zeros(shape), np.zeros(len(sets))
+    for stratum in range(len(sizes)):
+        if stopped(stop):
+            break
+        factorise(matrices[stratum], sets, determinants, left)
+        for index in range(len(sets)):
+            for column in range(values.shape[1]):
+                variance = variances[stratum, column] * left[index, column]
+                exact_fit = left[index, column] <= SINGULAR or variance <= 0
+                total[index, column] += sizes[stratum] * math.log(floors[column] if exact_fit else variance)
+    return total
+
+
+class ConditionalGaussian(LocalScore):
+    """One regression on the continuous parents for each joint value of the categorical ones.
+
+    A family is ruled out if some stratum has too few rows to leave a residual. A stratum that is fitted
+    exactly gets the variance of rounding to the column's finest step.
+    """
+
+    def __init__(
+        self,
+        values: NDArray,
+        counts: Counts,
+        continuous: NDArray[np.bool_],
+        exclusive: NDArray[np.bool_],
+        penalty: float,
+    ) -> None:
+        self.counts, self.continuous, self.exclusive, self.penalty = counts, continuous, exclusive, penalty
+        self.values = np.ascontiguousarray(values[:, continuous])
+        steps = np.diff(np.sort(self.values, axis=0), axis=0)
+        finest = np.min(steps, axis=0, where=steps > 0, initial=np.inf)
+        self.floors = np.where(
+            finest < np.inf, np.maximum(finest**2 / 12, SINGULAR * self.values.var(axis=0)), 1.0
+        )
+
+    def scores(self, batch: Batch) -> Scores:
+        scores, chosen = np.zeros(batch.wanted.shape), np.flatnonzero(batch.wanted.any(axis=1))
+        strata = np.sort(np.where(self.continuous[batch.sets[chosen]], -1, batch.sets[chosen]), axis=1)
+        order = np.lexsort([chosen, *strata.T])
+        cuts = np.flatnonzero(np.diff(strata[order], axis=0).any(axis=1)) + 1
+
+        def fill(alike: NDArray[np.intp]) -> None:
+            if len(alike) and not batch.stop[0]:
+                scores[alike] = self._with_one_stratification(batch.sets[alike], batch.children, batch.stop)
+
+        on_all_cores(fill, np.split(chosen[order], cuts))
+        return scores
+
+    def _with_one_stratification(self, sets: Sets, children: NDArray[np.int64], stop: StopFlag) -> Scores:
+        categories = sets[0][~self.continuous[sets[0]]]
+        regressors = sets[self.continuous[sets]].reshape(len(sets), -1)
+        cell, _ = self.counts.cells(categories)
+        sizes = np.bincount(cell)
+        if sets.size and sizes.min() < regressors.shape[1] + 2:
+            return np.full((len(sets), len(children)), -np.inf)
+        used, place = np.unique(np.append(children, regressors), return_inverse=True)
+        columns = np.cumsum(self.continuous)[used] - 1
+        values = self.values if len(used) == len(self.floors) else self.values.take(columns, axis=1)
+        renamed = as_sets(place[len(children) :].reshape(regressors.shape))
+        logs = _log_variances(values, cell, sizes, renamed, self.floors[columns], stop)[
+            :, place[: len(children)]
+        ]
+        parameters = configurations(self.counts.levels, self.exclusive, categories[None]) * (
+            regressors.shape[1] + 2
+        )
+        return -(logs + self.counts.rows * LOG_2_PI_E) / 2 - self.penalty * parameters
+
+    def work(self, parents: int) -> float:
+        """A pass over the rows for each all-categorical set, and a logarithm per stratum for each family."""
+        share, width = 1 - self.continuous.mean(), len(self.floors)
+        strata = min(float(self.counts.levels.mean()) ** min(parents, 40), self.counts.rows / 3)
+        per_pass = 100_000 + self.counts.rows * (5 * parents + width**2 / 2)
+        return float(40 + 15 * strata + min(1, 3 * share**parents) * per_pass / width)

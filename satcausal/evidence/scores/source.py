@@ -1,0 +1,204 @@
+"""Local scores of a table as a source of pruned families."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from satcausal.budget import Budget, StopFlag
+from satcausal.errors import require_count
+from satcausal.evidence.counting import as_sets
+from satcausal.evidence.families import Families, FamilySource
+from satcausal.evidence.listed import selected
+from satcausal.evidence.scores.levels import WORK_PER_KEPT, Found, Memo, Walk
+from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.regression import WORK_PER_NODE, Limits, regression_families, regression_of
+from satcausal.evidence.scores.threads import on_all_cores
+
+WORK_PER_SECOND = 1.5e8  # of the time limit: scoring plans for about a seventh of it
+WORK_WITH_NO_TIME_LIMIT = 3e11
+MAX_FAMILIES = 1 << 25
+FEW_FAMILIES = 2_000_000  # up to here, scoring them all beats branch and bound under a limit on parents
+ROUNDING = 1e-9
+Matrix = NDArray[np.bool_]
+
+
+class TableScores(FamilySource):
+    """One local score for each variable. `impossible` marks the edges that the score itself rules out.
+
+    Without `max_parents`, the first call of `families` decides by counted work whether a limit is needed.
+    """
+
+    def __init__(
+        self,
+        variables: Sequence[str],
+        local_scores: Sequence[LocalScore],
+        impossible: Matrix,
+        max_parents: int | None = None,
+        *,
+        notes: Sequence[str] = (),
+        score_equivalent: bool = False,
+        targets: tuple[frozenset[int], ...] = (),
+    ) -> None:
+        self.variables, self.local_scores, self.notes = tuple(variables), local_scores, tuple(notes)
+        self.score_equivalent, self.targets = score_equivalent, targets
+        self.impossible = impossible | np.eye(len(variables), dtype=bool)
+        self._limits = np.full(len(variables), len(variables) - 1)
+        self._decided = max_parents is not None
+        self._memo = Memo()
+        if max_parents is not None:
+            require_count("max_parents", max_parents)
+            self._limits[:] = min(max_parents, len(variables) - 1)
+            self.notes += (f"At most {_parents(max_parents)} a variable, as asked.",)
+
+    def score(self, child: int, parents: Sequence[int]) -> float:
+        return float(self.scores(child, [list(parents)])[0])
+
+    def scores(self, child: int, parent_sets: ArrayLike) -> Scores:
+        """`score` for the rows of a matrix: parent sets of one size. Shared leading parents save work."""
+        sets, local = as_sets(parent_sets), self.local_scores[child]
+        wanted = ~self.impossible[sets, child].any(axis=1) & (sets.shape[1] <= self._limits[child])
+        scores = np.full(len(sets), -np.inf)
+        if wanted.any():
+            sets, stop = sets[wanted], np.zeros(1, np.uint8)
+            batch = Batch(sets, np.array([child]), np.ones((len(sets), 1), bool), np.zeros(len(sets)), stop)
+            scores[wanted] = local.scores(batch)[:, 0]
+        return scores
+
+    def families(
+        self,
+        budget: Budget,
+        *,
+        slack: float = 0.0,
+        required: Matrix | None = None,
+        forbidden: Matrix | None = None,
+    ) -> Families:
+        needed = np.zeros_like(self.impossible) if required is None else required
+        ruled_out = self.impossible if forbidden is None else self.impossible | forbidden
+        possible = ~(needed & ruled_out).any(axis=0) & (needed.sum(axis=0) <= self._limits)
+        children, allowed = np.flatnonzero(possible).tolist(), ~ruled_out & ~needed
+        margin = slack + ROUNDING if slack > 0 else -ROUNDING
+        work = math.inf if self._decided else _affordable_work(budget)
+
+        def gather(stop: StopFlag) -> tuple[list[Found], bool]:
+            by_bounds = self._by_regression(children, needed, allowed, margin, work, stop)
+            return by_bounds or self._by_levels(children, needed, allowed, margin, work, stop)
+
+        found, complete = budget.run(gather)
+        self._decided = True
+        return _compressed(found, len(self.variables), None if complete else self._ceilings())
+
+    def _ceilings(self) -> Scores:
+        tops = [local.ceiling(np.array([child]), 0)[0][0] for child, local in enumerate(self.local_scores)]
+        return np.where(self.impossible.all(axis=0), -np.inf, tops)
+
+    def _by_regression(
+        self,
+        children: list[int],
+        required: Matrix,
+        allowed: Matrix,
+        margin: float,
+        work: float,
+        stop: StopFlag,
+    ) -> tuple[list[Found], bool] | None:
+        """Branch and bound, if the score is Gaussian and that is the better way; None otherwise."""
+        size, most = len(self.variables), int(self._limits.max())
+        if most < size // 2 and size * math.comb(size - 1, most) < FEW_FAMILIES:
+            return None
+        searched = {
+            child: regression_of(self.local_scores[child]) for child in children if allowed[:, child].any()
+        }
+        if not searched or not all(searched.values()):
+            return None
+        share = min(2 * work / len(searched), 1e18)
+        nodes, sets = int(share / WORK_PER_NODE), int(min(share / WORK_PER_KEPT, 2 * MAX_FAMILIES / size))
+        too_hard: list[int] = []
+
+        def search(child: int) -> tuple[list[Found], bool]:
+            regression = searched[child]
+            if too_hard or regression is None:
+                return [], False
+            parents = np.flatnonzero(required[:, child]), np.flatnonzero(allowed[:, child])
+            limits = Limits(int(self._limits[child]), nodes, sets)
+            found, complete = regression_families(regression, child, *parents, margin, limits, stop)
+            if not (complete or stop[0] or self._decided):
+                too_hard.append(child)
+            return [found], complete
+
+        outcomes = on_all_cores(search, list(searched)) if size > 16 else [search(each) for each in searched]
+        if too_hard:
+            return None
+        fixed = [child for child in children if child not in searched]
+        outcomes.append(self._by_levels(fixed, required, allowed, margin, math.inf, np.zeros_like(stop)))
+        return [each for found, _ in outcomes for each in found], all(complete for _, complete in outcomes)
+
+    def _walks(self, children: list[int], required: Matrix, allowed: Matrix, margin: float) -> list[Walk]:
+        groups: dict[tuple[LocalScore, bytes, int], list[int]] = {}
+        for child in children:
+            key = self.local_scores[child], required[:, child].tobytes(), self._limits[child]
+            groups.setdefault(key, []).append(child)
+        return [
+            Walk(
+                local,
+                np.array(group),
+                as_sets(np.flatnonzero(required[:, group[0]])),
+                allowed[:, group],
+                margin,
+            )
+            for (local, _, _), group in groups.items()
+        ]
+
+    def _by_levels(
+        self,
+        children: list[int],
+        required: Matrix,
+        allowed: Matrix,
+        margin: float,
+        work: float,
+        stop: StopFlag,
+    ) -> tuple[list[Found], bool]:
+        walks, complete = self._walks(children, required, allowed, margin), True
+        for walk in walks:  # whatever the budget, every variable gets its smallest family
+            walk.advance(self._memo, np.zeros_like(stop))
+        for size in range(1, len(self.variables)):
+            due = [w for w in walks if not w.finished and w.size == size <= self._limits[w.children[0]]]
+            if work < math.inf and size > 1:
+                for walk in due:
+                    work -= walk.plan(work, stop)
+                if work < 0 and due and not stop[0]:
+                    self._choose_limit(size - 1, required)
+                    break
+            for walk in due:
+                whole = walk.advance(self._memo, stop)
+                complete &= whole or (size == self._limits[walk.children[0]] and not stop[0])
+            if due and (stop[0] or sum(len(each.child) for w in walks for each in w.found) > MAX_FAMILIES):
+                complete = False
+                break
+        return [each for walk in walks for each in walk.found], complete
+
+    def _choose_limit(self, limit: int, required: Matrix) -> None:
+        self._limits = np.maximum(limit, required.sum(axis=0))
+        exception = ", or as many as knowledge requires" if self._limits.max() > limit else ""
+        self.notes += (
+            f"At most {_parents(limit)} a variable{exception}: scoring more would take too long. "
+            "Set max_parents or a longer time limit to change that.",
+        )
+
+
+def _parents(count: int) -> str:
+    return f"{count} parent{'' if count == 1 else 's'}"
+
+
+def _affordable_work(budget: Budget) -> float:
+    if budget.time_limit is None:
+        return WORK_WITH_NO_TIME_LIMIT
+    return min(WORK_PER_SECOND * budget.time_limit, WORK_WITH_NO_TIME_LIMIT)
+
+
+def _compressed(found: list[Found], variables: int, unscored: Scores | None) -> Families:
+    none = Found(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int32))
+    child, score, size, parents = (np.concatenate(column) for column in zip(none, *found, strict=True))
+    unsorted = Families(child[:0], score, np.append(0, np.cumsum(size)), parents)
+    ordered = selected(unsorted, np.lexsort([-score, child]), np.bincount(child, minlength=variables))
+    return Families(ordered.first_family, ordered.score, ordered.first_parent, ordered.parents, unscored)

@@ -1,0 +1,224 @@
+"""Score a given DAG, and fit its parameters."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.data.options import listed
+from satcausal.data.table import Table
+from satcausal.errors import InputError, require_known
+from satcausal.evidence.counting import Counts
+from satcausal.evidence.gaussian import Correlations
+from satcausal.evidence.scores.experiments import regimes, require_complete, rows_of, with_intervention_nodes
+from satcausal.evidence.scores.source import TableScores
+from satcausal.formats.graph_files import read_graph
+from satcausal.formats.tables import load_table
+from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.members import one_dag
+from satcausal.graphs.network import DiscreteNetwork
+from satcausal.methods.learn import family_source
+
+FORMAT_VERSION = 1
+MAX_CELLS = 10_000_000
+INTERCEPT, VARIANCE, MECHANISM = "(intercept)", "(variance)", "(mechanism)"
+
+
+def _as_dag(given: Any, variables: Sequence[str], classes: bool = False) -> Graph:
+    """The user's graph over all the variables. If `classes`, a CPDAG stands for any of its DAGs."""
+    if isinstance(given, str | os.PathLike):
+        graph = read_graph(given)
+    elif hasattr(given, "is_directed"):
+        graph = Graph.from_networkx(given)
+    else:
+        graph = getattr(given, "graph", given)
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"Give a Graph, a result with one, a networkx graph or a file, not {repr(graph)[:60]}."
+        )
+    known = dict.fromkeys(variables)
+    for node in graph.nodes:
+        require_known("variable", node, known)
+    if classes and {edge.kind for edge in graph.edges} - {"-->"} == {"---"}:
+        graph = Graph.from_networkx(one_dag(graph))
+    require_kinds(graph, ["-->"], "This needs one DAG, such as result.graph")
+    acyclic_ancestors(graph, "This needs a DAG")
+    return graph.reordered(variables)
+
+
+def score(data: Any, graph: Any, *, by_node: bool = False, **options: Any) -> float | dict[str, float]:
+    """The score of a DAG, or with `by_node` each variable's part of it. The options are those of `learn`.
+
+    Columns that the graph lacks count as unconnected. A CPDAG will do if its DAGs tie under the score.
+    """
+    source, _ = family_source(data, **options)
+    names = source.variables
+    directed = _as_dag(graph, names, classes=source.score_equivalent and not any(source.targets)).directed
+    if isinstance(source, TableScores) and (directed & source.impossible).any():
+        a, b = np.argwhere(directed & source.impossible)[0]
+        raise InputError(
+            f"The score cannot judge {names[a]} --> {names[b]}. It has no edge at a constant column, into "
+            "a variable that is always set from outside, or from a continuous column to a categorical one."
+        )
+    parts = {
+        name: source.score(at, np.flatnonzero(directed[:, at]).tolist()) for at, name in enumerate(names)
+    }
+    return parts if by_node else math.fsum(parts.values())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedModel:
+    """A DAG with a table for each variable, which `model[name]` gives.
+
+    Rows are the values of the categorical parents. Columns are a categorical variable's states, or a continuous
+    one's intercept, coefficients and noise variance.
+    """
+
+    graph: Graph
+    types: Mapping[str, str]
+    tables: Mapping[str, pd.DataFrame]
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        require_known("variable", name, self.tables)
+        return self.tables[name]
+
+    @property
+    def network(self) -> DiscreteNetwork:
+        """The model as a discrete network, to sample from, write as BIF, or use as a prior."""
+        for name in self.graph.nodes:
+            if (
+                self.types[name] != "categorical"
+                or name not in self.tables
+                or MECHANISM in self[name].index.names
+            ):
+                raise InputError(
+                    f"A discrete network needs one table of probabilities, and {name!r} has none."
+                )
+        states = {name: tuple(table.columns) for name, table in self.tables.items()}
+        shapes = {name: [len(states[each]) for each in (*self.graph.parents(name), name)] for name in states}
+        return DiscreteNetwork(self.graph, states, {n: self[n].to_numpy().reshape(shapes[n]) for n in states})
+
+    def to_dict(self) -> dict[str, Any]:
+        def content(table: pd.DataFrame) -> dict[str, Any]:
+            given = [name for name in table.index.names if name is not None]
+            return {
+                "given": given,
+                "rows": [list(key) if given else [] for key in table.index],
+                "columns": list(table.columns),
+                "values": table.astype(object).where(table.notna(), None).to_numpy().tolist(),
+            }
+
+        return {
+            "format_version": FORMAT_VERSION,
+            "graph": self.graph.to_dict(),
+            "types": dict(self.types),
+            "tables": {name: content(table) for name, table in self.tables.items()},
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        blocks = []
+        for name, table in self.tables.items():
+            parents = self.graph.parents(name)
+            text = table.to_string(
+                index=table.index.names != [None], float_format="{:.4g}".format, max_rows=60
+            )
+            blocks.append(f"{name}{' given ' if parents else ''}{', '.join(parents)}\n{text}")
+        return "\n\n".join([*blocks, "\n".join(self.notes)]).strip()
+
+
+def _regression(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> list[float]:
+    """The intercept, coefficients and variance of the last column on the others; NaN if the rows leave them open."""
+    if table.values is None:
+        assert table.covariance is not None
+        moments = Correlations(table.covariance[np.ix_(columns, columns)] * (1 - 1 / table.rows), table.rows)
+        means = np.full(len(columns), np.nan)
+    else:
+        values = table.values[:, columns] if rows is None else table.values[np.ix_(rows, columns)]
+        moments, means = Correlations.of_values(values), values.sum(axis=0) / max(len(values), 1)
+    matrix, scales = moments.matrix, np.sqrt(moments.variances)
+    standard, _, rank, _ = np.linalg.lstsq(matrix[:-1, :-1], matrix[:-1, -1], rcond=1e-13)
+    if moments.rows < len(columns) or rank < len(columns) - 1 or not scales[:-1].all():
+        return [math.nan] * (len(columns) + 1)
+    slopes = standard * scales[-1] / scales[:-1]
+    variance = moments.variances[-1] * max(0.0, 1 - standard @ matrix[:-1, -1])
+    return [means[-1] - slopes @ means[:-1], *slopes, variance]
+
+
+def _mechanism(
+    table: Table, child: int, parents: list[int], rows: NDArray[np.intp] | None, ess: float
+) -> pd.DataFrame:
+    """The child's table on these rows. NaN marks the parents' values that the rows say too little about."""
+    names, states = table.names, table.levels[child]
+    given = {parent: levels for parent in parents if (levels := table.levels[parent]) is not None}
+    regressors = [parent for parent in parents if parent not in given]
+    if states is not None and regressors:
+        raise InputError(
+            f"The categorical {names[child]!r} cannot be fitted on the continuous {names[regressors[0]]!r}. "
+            "Reverse that edge, or change a type with the types option."
+        )
+    columns = list(states or (INTERCEPT, *(names[at] for at in regressors), VARIANCE))
+    strata = math.prod(map(len, given.values()))
+    if strata * len(columns) > MAX_CELLS:
+        raise InputError(
+            f"The table of {names[child]!r} would have over {MAX_CELLS:,} cells. Give it fewer parents."
+        )
+    index = pd.MultiIndex.from_product(given.values(), names=[names[at] for at in given]) if given else None
+    if states is None and not given:
+        return pd.DataFrame([_regression(table, [*regressors, child], rows)], columns=columns)
+    counts = Counts.of(table, rows)
+    stratum = np.ravel_multi_index(counts.codes[list(given)], counts.levels[list(given)]) if given else 0
+    values = np.full((strata, len(columns)), np.nan)
+    if states is None:
+        for key, members in pd.Series(stratum).groupby(stratum).indices.items():
+            values[key] = _regression(table, [*regressors, child], members if rows is None else rows[members])
+    else:
+        cells = np.bincount(stratum * len(states) + counts.codes[child], minlength=values.size)
+        cells = cells.reshape(values.shape) + ess / values.size
+        np.divide(cells, cells.sum(axis=1, keepdims=True), out=values, where=cells.any(axis=1, keepdims=True))
+    return pd.DataFrame(values, index, columns)
+
+
+def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Any) -> FittedModel:
+    """Fit a DAG's probability tables and linear mechanisms by maximum likelihood.
+
+    `ess` spreads that many imaginary rows evenly over each probability table. In experiments, a variable is
+    fitted on the rows where it was not set, and separately wherever its mechanism was changed.
+    """
+    if not (isinstance(ess, Real) and 0 <= ess < math.inf):
+        raise InputError(f"ess must be a number of at least 0, not {ess!r}.")
+    measured = load_table(data, **table_options)
+    require_complete(measured)
+    table = with_intervention_nodes(measured)
+    dag, tables, unseen = _as_dag(graph, table.names), {}, []
+    for child, name in enumerate(measured.names):
+        parents, parts = np.flatnonzero(dag.directed[:, child]).tolist(), {}
+        for regime in regimes(table, child):
+            title = "+".join(table.environments[at].name for at in regime)
+            parts[title] = _mechanism(table, child, parents, rows_of(table, regime), ess)
+        if not parts:
+            continue
+        fitted = next(iter(parts.values())) if len(parts) == 1 else _stacked(parts)
+        unseen += [name] if fitted.iloc[:, -1].isna().any() else []
+        tables[name] = fitted if table.levels[child] is None else fitted.fillna(1 / fitted.shape[1])
+    notes = list(table.notes)
+    if unseen:
+        notes.append(
+            f"Some values of the parents of {listed(unseen)} have too few rows. "
+            "There, probabilities are uniform and coefficients are missing."
+        )
+    return FittedModel(dag, table.types, tables, tuple(notes))
+
+
+def _stacked(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    stacked = pd.concat(parts, names=[MECHANISM])
+    named = [name for name in stacked.index.names if name is not None]
+    return stacked.set_axis(pd.MultiIndex.from_frame(stacked.index.to_frame()[named]))

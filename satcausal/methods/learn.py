@@ -1,0 +1,121 @@
+"""The DAG with the highest score."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from satcausal.budget import Budget
+from satcausal.errors import InputError
+from satcausal.evidence.families import FamilySource
+from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.knowledge import items
+from satcausal.knowledge.rules import Knowledge
+from satcausal.methods.exact import solve_exactly
+from satcausal.problem import Problem
+from satcausal.progress import ProgressOption
+from satcausal.results.exact import ExactResult
+
+if TYPE_CHECKING:
+    from satcausal.graphs.network import DiscreteNetwork
+
+SCORE_OPTIONS = ("score", "max_parents", "ess", "prior_network", "edge_prior")
+
+
+def learn(
+    data: Any,
+    *,
+    score: str | Callable[[str, tuple[str, ...]], float] = "auto",
+    max_parents: int | None = None,
+    knowledge: Any = None,
+    ess: float | None = None,
+    prior_network: Any = None,
+    edge_prior: float | Mapping[tuple[str, str], float] | None = None,
+    engine: str = "auto",
+    time_limit: float | None = 60,
+    seed: int = 0,
+    progress: ProgressOption = None,
+    **table_options: Any,
+) -> ExactResult:
+    """Find the DAG with the highest score, and prove that none is higher.
+
+    Parameters
+    ----------
+    data
+        Anything that `load_table` takes, or a local-score file (`.jkl`).
+    score
+        "bic" (the default), "aic" or "loglik" for any columns; "bdeu", "bde", "k2" or "fnml" for categorical
+        ones; "bge" for continuous ones; or a function of a child's name and a tuple of parents' names.
+    max_parents
+        By default there is no limit if that is affordable. Otherwise one is chosen, and the result says so.
+    knowledge
+        A list of statements, as text or objects, or the path of a knowledge file.
+    ess
+        The equivalent sample size of "bdeu", "bde" and "bge". The default is 1.
+    prior_network
+        For "bde": a BIF file, a network read from one, or the result of `fit`.
+    edge_prior
+        The prior probability of every edge, or a dict from (source, target) to that of some edges.
+    engine
+        "auto", or the name of one solver.
+    time_limit
+        Seconds for the whole call, after which the best graph so far is returned. None runs to a proof.
+    progress
+        True, False, or a function that takes a `Progress`. By default it is shown on a terminal.
+    """
+    from satcausal.engines.families.choose import family_engine
+
+    options = dict(zip(SCORE_OPTIONS, (score, max_parents, ess, prior_network, edge_prior), strict=True))
+    with Budget(time_limit, progress) as budget:
+        problem, types = families_problem(data, knowledge=knowledge, **options, **table_options)
+        return solve_exactly("learn", family_engine(engine, problem, seed), budget, types)
+
+
+def families_problem(
+    data: Any, *, knowledge: Any = None, **options: Any
+) -> tuple[Problem[FamilySource], Mapping[str, str]]:
+    """The problem that `learn` solves, and the table's column types. No family is scored yet."""
+    listed_limit = options.pop("max_parents", None) if is_score_file(data) else None
+    source, types = family_source(data, **options)
+    rules = load_knowledge(knowledge, source.variables).rules
+    if listed_limit is not None:
+        rules += load_knowledge(items.max_parents(listed_limit), source.variables).rules
+    return Problem(source, "dag", Knowledge(rules)), types
+
+
+def family_source(data: Any, **options: Any) -> tuple[FamilySource, Mapping[str, str]]:
+    """The local scores of a table or a score file, and the table's column types."""
+    if is_score_file(data):
+        from satcausal.formats.jkl import read_jkl
+
+        for name, value in options.items():
+            if value is not None and (name != "score" or value != "auto"):
+                raise InputError(f"The option {name!r} does not apply to a file of scores. Leave it out.")
+        return data if isinstance(data, FamilySource) else read_jkl(data), {}
+    # pandas and scipy load only for those who bring a table
+    from satcausal.evidence.scores.catalogue import table_scores
+    from satcausal.formats.tables import load_table
+
+    chosen = {name: options.pop(name) for name in SCORE_OPTIONS if name in options}
+    if chosen.get("prior_network") is not None:
+        chosen["prior_network"] = _as_network(chosen["prior_network"])
+    table = load_table(data, **options)
+    return table_scores(table, **chosen), table.types
+
+
+def is_score_file(data: Any) -> bool:
+    if isinstance(data, str | os.PathLike):
+        return Path(data).name.lower().endswith((".jkl", ".jkl.gz"))
+    return isinstance(data, FamilySource)
+
+
+def _as_network(given: Any) -> "DiscreteNetwork":
+    from satcausal.formats.bif import read_bif
+    from satcausal.graphs.network import DiscreteNetwork
+
+    network = read_bif(given) if isinstance(given, str | os.PathLike) else getattr(given, "network", given)
+    if not isinstance(network, DiscreteNetwork):
+        raise InputError(
+            f"prior_network must be a BIF file or a fitted network, not a {type(given).__name__}."
+        )
+    return network

@@ -1,0 +1,198 @@
+import math
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import gammaln, logsumexp, xlogy
+
+import satcausal as sc
+from satcausal.budget import Budget
+from satcausal.evidence.scores import discrete, levels
+from satcausal.evidence.scores.catalogue import table_scores
+from satcausal.formats.tables import load_table
+
+KINDS = {
+    "categorical": ["bic", "aic", "loglik", "bdeu", "k2", "fnml"],
+    "continuous": ["bic", "aic", "loglik", "bge"],
+    "mixed": ["bic"],
+}
+CASES = [(kind, score) for kind, scores in KINDS.items() for score in scores]
+
+
+def frame(kind, seed, rows=150, columns=6):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(rows, columns))
+    for child in range(1, columns):
+        values[:, child] += values[:, :child] @ (rng.normal(size=child) * (rng.random(child) < 0.5))
+    data = pd.DataFrame(values, columns=[f"v{at}" for at in range(columns)])
+    for name in data.columns[:: {"categorical": 1, "mixed": 2}[kind]] if kind != "continuous" else []:
+        data[name] = pd.qcut(data[name], rng.integers(2, 5), labels=False).astype(str) + "x"
+    return data
+
+
+def listing(families, child):
+    own = range(families.first_family[child], families.first_family[child + 1])
+    return {tuple(families.parents_of(family).tolist()): families.score[family] for family in own}
+
+
+def assert_pruned_exactly(source, slack, required, forbidden):
+    """Each family is listed, with its own score, just if no legal subset beats it by more than `slack`."""
+    families = source.families(Budget(), slack=slack, required=required, forbidden=forbidden)
+    assert families.unscored is None
+    for child in range(len(source.variables)):
+        must, free = set(np.flatnonzero(required[:, child])), np.flatnonzero(~forbidden[:, child]).tolist()
+        scores = {}
+        for size in range(len(free) + 1):
+            sets = [each for each in combinations(free, size) if must <= set(each)]
+            scores |= dict(zip(sets, source.scores(child, sets), strict=True)) if sets else {}
+        listed = listing(families, child)
+        assert list(listed.values()) == sorted(listed.values(), reverse=True)
+        assert listed == pytest.approx({parents: scores[parents] for parents in listed}, abs=1e-7)
+        for parents, score in scores.items():
+            rival = max((v for other, v in scores.items() if set(other) < set(parents)), default=-math.inf)
+            if score == -math.inf or score < rival - slack - 1e-7:
+                assert parents not in listed
+            elif score > rival - slack + 1e-7 or (slack > 0 and score >= rival):
+                assert parents in listed
+
+
+def matrices(size, seed):
+    draw = np.random.default_rng(seed).random((size, size))
+    np.fill_diagonal(draw, 1)
+    return draw < 0.07 * (seed % 2), draw > (0.85 if seed % 2 else 0.999)
+
+
+@pytest.fixture(autouse=True)
+def bit_vectors_for_small_batches(monkeypatch):
+    monkeypatch.setattr(discrete, "FEW_ROW_VISITS", 2000)
+
+
+@pytest.mark.parametrize(("kind", "score"), CASES)
+@pytest.mark.parametrize("seed", range(4))
+def test_pruning_is_exact(kind, score, seed):
+    options = [{}, {"edge_prior": 0.2}, {"edge_prior": {("v0", "v3"): 0.99}}, {"max_parents": 2}][seed]
+    source = table_scores(load_table(frame(kind, seed, rows=[40, 150][seed // 2])), score, **options)
+    for slack in (0.0, 6.0, 1e-3, math.inf):
+        assert_pruned_exactly(source, slack, *matrices(6, seed))
+
+
+@pytest.mark.parametrize(("kind", "score"), CASES)
+@pytest.mark.parametrize("design", ["hard", "soft", "unknown"])
+def test_pruning_is_exact_in_experiments(kind, score, design):
+    data = frame(kind, 5, columns=4).assign(place=np.repeat(["a", "b", "c"], 50))
+    known = {"targets": {"b": ["v1"], "c": ["v1", "v2"]}, "intervention": design}
+    source = table_scores(
+        load_table(data, environment="place", **known if design != "unknown" else {}), score
+    )
+    assert source.variables[4:] == (("I_b", "I_c") if design == "unknown" else ())
+    assert_pruned_exactly(source, 2.0, *matrices(len(source.variables), 0))
+
+
+def test_branch_and_bound_keeps_every_undominated_set():
+    source = table_scores(load_table(frame("continuous", 1, rows=60, columns=9)))
+    assert_pruned_exactly(source, 0.5, *matrices(9, 1))
+
+
+@pytest.mark.parametrize("score", ["bic", "bdeu"])
+@pytest.mark.parametrize("arities", [[2, 3, 2, 9, 3], [40, 30, 2, 50, 20]])
+def test_large_cells_and_many_levels(score, arities, monkeypatch):
+    monkeypatch.setattr(discrete, "TABLE_ENTRIES", 1)
+    data = pd.DataFrame(np.random.default_rng(0).integers(arities, size=(3000, 5)))
+    source = table_scores(load_table(data, types="categorical"), score)
+    assert_pruned_exactly(source, math.inf, *matrices(5, 0))
+
+
+def test_last_level_may_come_in_pieces(monkeypatch):
+    table = load_table(frame("categorical", 0))
+    monkeypatch.setattr(levels, "LEVEL_ENTRIES", 40)
+    assert_pruned_exactly(table_scores(table, "k2", max_parents=2), 5.0, *matrices(6, 0))
+    assert table_scores(table, "k2", max_parents=3).families(Budget()).unscored is not None
+
+
+def test_another_slack_counts_nothing_twice():
+    calls = []
+    source = table_scores(
+        load_table(frame("continuous", 0)), lambda *family: calls.append(family) or -len(family[1])
+    )
+    sizes = [len(source.families(Budget(), slack=slack)) for slack in (0, 1.5)]
+    assert sizes == [6, 36]
+    assert len(calls) == len(set(calls)) == 6 * 2**5
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unaffordable_search_gets_a_stated_limit(kind, monkeypatch):
+    monkeypatch.setattr("satcausal.evidence.scores.source.WORK_PER_SECOND", 2000)
+    source = table_scores(load_table(frame(kind, 0, rows=2000, columns=14)), "aic")
+    families = source.families(Budget(60))
+    limit = np.diff(families.first_parent).max()
+    assert families.unscored is None
+    assert source.notes[-1].startswith(f"At most {limit} parent")
+    assert source.score(13, range(limit + 1)) == -math.inf
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_time_gives_families_and_a_true_ceiling(kind):
+    table = load_table(frame(kind, 0, columns=18 if kind == "continuous" else 6))
+    cut = table_scores(table, "loglik").families(Budget(60).part(0))
+    assert (np.diff(cut.first_family) > 0).all()
+    source = table_scores(table, "loglik")
+    for child in range(len(table.names)):
+        assert cut.unscored[child] >= source.score(child, np.flatnonzero(~source.impossible[:, child]))
+
+
+@pytest.mark.parametrize(("kind", "score"), [c for c in CASES if c[0] != "mixed"])
+def test_equivalent_dags_tie_where_claimed(kind, score):
+    source = table_scores(load_table(frame(kind, 2)), score)
+    forth, back = (
+        source.score(0, [2]) + source.score(1, [0, 2]),
+        source.score(1, [2]) + source.score(0, [1, 2]),
+    )
+    assert source.score_equivalent == (abs(forth - back) < 1e-9)
+
+
+def test_regret_equals_its_definition():
+    def binary(n):
+        k = np.arange(n + 1)
+        return logsumexp(
+            gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) + xlogy(k, k / n) + xlogy(n - k, 1 - k / n)
+        )
+
+    regrets = discrete.multinomial_regrets(1000, [1, 2, 3])
+    assert regrets[1, [1, 7, 300, 301, 1000]] == pytest.approx(
+        [binary(n) for n in (1, 7, 300, 301, 1000)], abs=1e-9
+    )
+    assert np.exp(regrets[:, 2]) == pytest.approx([1, 2.5, 4.5])
+
+
+def test_prior_network():
+    data = frame("categorical", 0, columns=4)
+    chain = sc.Graph(data.columns, [("v0", "v1"), ("v1", "v2"), ("v2", "v3")])
+    flat = sc.fit(data, chain, ess=1e15)
+    assert sc.score(data, chain, prior_network=flat, ess=5) == pytest.approx(
+        sc.score(data, chain, score="bdeu", ess=5)
+    )
+    network = sc.fit(data, chain, ess=1).network
+    prior = 10 * np.einsum("a,ab,bc->ac", *(network.tables[name] for name in ("v0", "v1", "v2")))
+    counts = (
+        pd.crosstab(data.v0, data.v2).loc[list(network.states["v0"]), list(network.states["v2"])].to_numpy()
+    )
+    expected = (gammaln(counts + prior) - gammaln(prior)).sum() - sum(
+        gammaln((counts + prior).sum(1)) - gammaln(prior.sum(1))
+    )
+    assert table_scores(load_table(data), "bde", prior_network=network, ess=10).score(
+        2, [0]
+    ) == pytest.approx(expected)
+
+
+def test_scores_equal_bnlearn(shared):
+    reference = pd.read_csv(shared / "reference/bnlearn_local_scores.tsv", sep="\t", keep_default_na=False)
+    for (name, score), rows in reference.groupby(["table", "score"]):
+        source = table_scores(load_table(shared / f"data/bnlearn/{name}.csv"), score)
+        # bnlearn's Gaussian likelihoods use the unbiased variance.
+        tolerance = 0.05 if score.endswith("-cg") else 0.002 if score.endswith("-g") else 1e-6
+        for node, parents, value in rows[["node", "parents", "value"]].to_numpy():
+            ours = source.score(
+                source.variables.index(node), [source.variables.index(p) for p in parents.split()]
+            )
+            assert ours == pytest.approx(value, abs=tolerance), (score, node)
