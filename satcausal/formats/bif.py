@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,13 @@ _WORD = r'[^\s{}()\[\];,|"]+'
 # A property is free text. A variable or state of that name is followed by a sign instead.
 _PROPERTY = r'property\s+(?=[\w"])(?:"[^"\n]*"|[^";\n])*+;'
 States = dict[str, tuple[str, ...]]
+
+
+class Fitted(Protocol):
+    """What `satcausal.fit` returns."""
+
+    @property
+    def network(self) -> DiscreteNetwork: ...
 
 
 class _Row(NamedTuple):
@@ -213,7 +220,9 @@ def _lines(network: DiscreteNetwork) -> Iterator[str]:
         yield "}"
 
 
-def write_bif(network: DiscreteNetwork, path: PathLike) -> None:
+def write_bif(model: DiscreteNetwork | Fitted | Graph, path: PathLike) -> None:
+    """Write a network, or a model fitted to categorical data. A bare graph is refused."""
+    network = getattr(model, "network", model)
     if not isinstance(network, DiscreteNetwork):
         raise InputError("BIF holds probabilities. Give a fitted discrete network, or choose another format.")
     with atomic_writer(path) as stream:

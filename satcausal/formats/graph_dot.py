@@ -33,8 +33,8 @@ _STYLES = {
 }
 _WORD = r"-?[\w.\u0080-\U0010ffff]+"
 _HTML = r"<(?:[^<>]|<[^<>]*>)*+>"
-# Graphviz reads a backslash with the character after it, so an odd one would escape the closing quote.
-_ODD_BACKSLASH = r'(?<!\\)(\\\\)*\\("|\Z)'
+# Graphviz renames nodes that start with %, and an odd backslash before a quote would escape it.
+_UNFIT_FOR_DOT = r'\A%|(?<!\\)(\\\\)*\\("|\Z)'
 Attributes = dict[str, str]
 
 
@@ -147,11 +147,11 @@ def _quoted(name: str) -> str:
 
 def _dot_node(name: str) -> str:
     label = name.replace("\\", "\\\\").replace("&", "&amp;")  # or Graphviz would draw them as escapes
-    return _quoted(name) if label == name and name[0] != "%" else f"{_quoted(name)} [label={_quoted(label)}]"
+    return _quoted(name) if label == name else f"{_quoted(name)} [label={_quoted(label)}]"
 
 
 def dot_text(graph: Graph) -> str:
-    require_names(graph, "DOT", _ODD_BACKSLASH)
+    require_names(graph, "DOT", _UNFIT_FOR_DOT)
     edges = [f"{_quoted(a)} -> {_quoted(b)}{_STYLES[kind]}" for a, b, kind in graph.edges]
     return "digraph {\n" + "".join(f"  {line};\n" for line in [*map(_dot_node, graph.nodes), *edges]) + "}\n"
 

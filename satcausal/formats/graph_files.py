@@ -7,7 +7,7 @@ from pathlib import Path
 
 from satcausal.errors import InputError, require_known
 from satcausal.formats import graph_dot, graph_markup, graph_tables, graph_text
-from satcausal.formats.bif import parse_bif, write_bif
+from satcausal.formats.bif import Fitted, parse_bif, write_bif
 from satcausal.formats.lines import in_file
 from satcausal.formats.text import PathLike, atomic_writer, read_text
 from satcausal.formats.tokens import COMMENTS
@@ -78,15 +78,11 @@ def read_graph(path: PathLike, format: str | None = None) -> Graph:
     return model.graph if isinstance(model, DiscreteNetwork) else model
 
 
-def write_graph(graph: Graph | DiscreteNetwork, path: PathLike, format: str | None = None) -> None:
-    """Write a graph, or a network. Without a `format`, the suffix decides.
+def write_graph(graph: Graph | DiscreteNetwork | Fitted, path: PathLike, format: str | None = None) -> None:
+    """Write a graph, a network or a fitted model. Without a `format`, the suffix decides.
 
     A format that cannot hold one of the names or edges refuses the graph.
     """
-    if not isinstance(graph, Graph | DiscreteNetwork):
-        raise InputError(
-            f"Expected a Graph, such as result.summary or result.graph, not a {type(graph).__name__}."
-        )
     format = format or _SUFFIXES.get(Path(path).suffix.lower())
     if format is None:
         raise InputError(
@@ -95,8 +91,14 @@ def write_graph(graph: Graph | DiscreteNetwork, path: PathLike, format: str | No
         )
     require_known("graph format", format, _READERS)
     if format == "bif":
-        write_bif(graph, path)  # type: ignore[arg-type]  # it refuses a bare graph
+        write_bif(graph, path)
         return
-    text = _WRITERS[format](graph.graph if isinstance(graph, DiscreteNetwork) else graph)
+    # A result has a `graph` too, but writing it unasked would pass off open arrows as findings.
+    drawn = getattr(graph, "graph", None) if hasattr(graph, "tables") else graph
+    if not isinstance(drawn, Graph):
+        raise InputError(
+            f"Expected a Graph, such as result.summary or result.graph, not a {type(graph).__name__}."
+        )
+    text = _WRITERS[format](drawn)
     with atomic_writer(path) as stream:
         stream.write(text)

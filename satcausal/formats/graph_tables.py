@@ -26,14 +26,15 @@ _FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostro
 
 class _Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[str]  # without the empty ones at its end
+    delimited: bool = True  # it holds a separator
 
 
 def _split(text: str, separator: str) -> list[_Row]:
     lines = (line.strip(" \n") + "\n" for line in io.StringIO(text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        rows = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        rows = [_Row(reader.line_num, [cell.strip() for cell in cells], len(cells) > 1) for cells in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}. Check the quotation marks.") from None
     return [row for row in rows if any(row.cells)]
@@ -82,7 +83,7 @@ def parse_table(text: str, format: str | None = None) -> Graph:
 
 
 def _require_row_names(body: Sequence[_Row]) -> None:
-    for line, cells in body:
+    for line, cells, _ in body:
         if not cells[0].isdecimal():
             raise InputError(f"line {line}: This row has more cells than the header.")
 
@@ -90,11 +91,12 @@ def _require_row_names(body: Sequence[_Row]) -> None:
 def _listed_graph(titles: Sequence[str], ends: tuple[str, str], body: Sequence[_Row]) -> Graph:
     nodes: dict[str, None] = {}
     edges = set()
-    for line, cells in body:
+    for line, cells, delimited in body:
         row = dict(zip(titles, cells, strict=False))
         a, b = (_name(row.get(end, "")) for end in ends)
         with at_line(line):
-            if not a or len(cells) > len(titles):
+            alone = delimited and not any(cell for title, cell in row.items() if title not in (ends[0], ""))
+            if not a or not (b or alone) or len(cells) > len(titles):
                 raise InputError(f"Expected the cells {', '.join(titles)}.")
             if b:
                 kind = row.get("kind", "") if "kind" in titles else "-->"

@@ -51,6 +51,8 @@ def _rules(entry: Any, variables: Sequence[str]) -> Iterator[Rule]:
     elif isinstance(entry, os.PathLike) or (isinstance(entry, str) and _is_path(entry)):
         text = read_text(entry)
         with in_file(entry):
+            if not text.strip():
+                raise InputError("line 1: The file is empty. Fill it, or leave it out.")
             yield from _text_rules(text, variables)
     elif isinstance(entry, str):
         yield from _inline_rules(entry, variables)

@@ -15,7 +15,8 @@ _TOO_DEEP = f"The formula is nested over {MAX_DEPTH} deep. Split it into several
 _HINT = "Write statements such as ancestor(a, b) and not edge(b, 'p44/42'), with odd names in quotes."
 _PAIR = {"a": "name", "b": "name"}
 # Per word: what builds it, what its parameters hold, and an example. A "*" parameter repeats.
-_STATEMENTS: dict[str, tuple[Callable[..., Any], dict[str, str], str]] = {
+_Grammar = dict[str, tuple[Callable[..., Any], dict[str, str], str]]
+_STATEMENTS: _Grammar = {
     "edge": (statements.edge, _PAIR, "a, b"),
     "adjacent": (statements.adjacent, _PAIR, "a, b"),
     "confounded": (statements.confounded, _PAIR, "a, b"),
@@ -27,7 +28,8 @@ _STATEMENTS: dict[str, tuple[Callable[..., Any], dict[str, str], str]] = {
         "1, [edge(a, c), edge(b, c)]",
     ),
 }
-_WORDS = _STATEMENTS | {
+_WORDS: _Grammar = {
+    **_STATEMENTS,
     "tiers": (items.tiers, {"*": "names"}, "[a, b], [c]"),
     "order": (items.order, {"*": "name or names"}, "a, b, c"),
     "root": (items.root, {"name": "name"}, "a"),

@@ -77,6 +77,17 @@ def test_awkward_names_survive(name, tmp_path):
     check_round_trip(network, tmp_path / "net.bif")
 
 
+def test_a_fitted_model_is_written(tmp_path):
+    truth = parse_bif(HEAD + ROWS)
+    model = sc.fit(sc.sample_network(truth, 20_000), truth.graph)
+    sc.write_graph(model, tmp_path / "fit.bif")
+    sc.write_graph(model, tmp_path / "fit.dot")
+    again = sc.read_bif(tmp_path / "fit.bif")
+    assert again.graph == sc.read_graph(tmp_path / "fit.dot") == truth.graph
+    assert again.states == truth.states
+    assert np.allclose(again.tables["c"], truth.tables["c"], atol=0.03)
+
+
 def test_public_networks(shared, tmp_path):
     sizes = {}
     for path in (shared / "data/bif").glob("*.bif"):

@@ -129,6 +129,8 @@ def test_conventions_for_direction(read):
         ("a,b,c\n0,1,0\n0,0,1", "3 columns and 2 rows"),
         ("from,to,strength\na,b,0", "The column 'strength'"),
         ("from,to\na,b,0.5", "line 2: .* more cells"),
+        ("from,to\na,b\nc", "line 3: Expected the cells"),
+        ("from,to,weight\na,b,1\nTotal,,1", "line 3: Expected the cells"),
         ("pag {\n a @-- b }", "line 2: .* selection bias"),
         ("digraph {\n a -> b", "line 2: .* end of the file"),
         ("digraph " + "{" * 10_000, "nested over 50"),

@@ -80,6 +80,12 @@ def test_refusals(source, message):
         load_knowledge(source, NAMES)
 
 
+def test_an_empty_file_is_refused(tmp_path):
+    (tmp_path / "known.txt").touch()
+    with pytest.raises(sc.InputError, match="empty"):
+        load_knowledge(tmp_path / "known.txt", NAMES)
+
+
 def test_public_knowledge_files(shared):
     paths = sorted((shared / "data").glob("*/*knowledge*"))
     assert paths

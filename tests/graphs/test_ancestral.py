@@ -64,8 +64,9 @@ def test_a_pag_holds_the_marks_that_equivalent_mags_share():
         "a>b c>b d>a d>c d>b",  # R3
         "a>b b>d c>b c>d",  # R4, no collider
         "a>b b>e b=c c>e c=d d=e",  # R4, a longer path to a collider
+        "a>d a>h b>c b>d c>a c>d e>h f>c f>d h>d",  # R8
         "a>b a>c b>d c>d",  # R9
-        "a>b a>c b>d c>d a>d e>b f>c",  # R10
+        "a=b a>e b>c b>e d>a d>b d>c e>c",  # R10
     ],
 )
 def test_each_rule_on_a_graph_that_needs_it(edges):
