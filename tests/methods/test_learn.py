@@ -1,0 +1,125 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import satcausal as sc
+from satcausal.cli.main import main
+
+
+def chain(rows=1000, seed=0):
+    return pd.DataFrame(
+        np.random.default_rng(seed).normal(size=(rows, 3)).cumsum(axis=1), columns=list("xyz")
+    )
+
+
+def kinds(result):
+    return {str(edge) for edge in result.summary.edges}
+
+
+def test_a_chain_stays_undirected_on_any_scale():
+    for data in (chain(), chain() * [1, 1e3, 1e-3], chain().assign(k=4.0)):
+        result = sc.learn(data)
+        assert result.status == "optimal"
+        assert kinds(result) == {"x --- y", "y --- z"}
+        assert result.objective == pytest.approx(sc.score(data, result))
+
+
+def experiment(act):
+    rng = np.random.default_rng(1)
+    on = np.arange(2000) >= 1000
+    x = rng.normal(size=2000)
+    y = act(on, x, rng.normal(size=2000))
+    return pd.DataFrame(
+        {"x": x, "y": y, "z": y + rng.normal(size=2000), "lab": np.where(on, "drug", "control")}
+    )
+
+
+@pytest.mark.parametrize("intervention", ["hard", "soft"])
+def test_known_targets_orient_edges(intervention):
+    data = experiment(lambda on, x, noise: np.where(on, 0 if intervention == "hard" else 2, 1) * x + noise)
+    result = sc.learn(data, environment="lab", targets={"drug": "y"}, intervention=intervention)
+    assert kinds(result) == {"x --> y", "y --> z"}
+
+
+def test_unknown_targets_are_learned():
+    result = sc.learn(experiment(lambda on, x, noise: x + noise * (1 + on)), environment="lab")
+    assert kinds(result) == {"I_drug --> y", "x --> y", "y --> z"}
+
+
+def test_own_score_and_stated_limit():
+    result = sc.learn(
+        chain(),
+        score=lambda child, parents: (
+            len(parents) * (child == "z")
+            - ("y" in parents) / 2
+            - ("z" in parents)
+            - (child != "z") * len(parents)
+        ),
+        max_parents=1,
+    )
+    assert result.graph == sc.Graph("xyz", [("x", "z")])
+    assert "At most 1 parent a variable, as asked." in result.notes
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"score": "bix"}, "Did you mean 'bic'"),
+        ({"score": "bdeu"}, "needs categorical columns"),
+        ({"ess": 3}, "ess applies only"),
+        ({"score": "bge", "ess": 0}, "positive"),
+        ({"max_parents": -1}, "max_parents"),
+        ({"edge_prior": 1}, "between 0 and 1"),
+        ({"edge_prior": {("x", "w"): 0.1}}, "Unknown variable 'w'"),
+        ({"prior_network": 3}, "BIF file"),
+        ({"score": lambda *_: float("nan")}, "returned nan"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(sc.InputError, match=message):
+        sc.learn(chain(50), **options)
+
+
+def test_command_line_on_a_table_and_on_scores(tmp_path):
+    chain().to_csv(tmp_path / "chain.csv", index=False)
+    (tmp_path / "two.jkl").write_text("2\na 2\n-1 1 b\n-4 0\nb 2\n-2 1 a\n-3 0\n")
+
+    def run(name, *flags):
+        return CliRunner().invoke(main, ["learn", str(tmp_path / name), "--json", *flags])
+
+    assert len(json.loads(run("chain.csv", "--score", "bge").stdout)["graph"]["edges"]) == 2
+    assert json.loads(run("two.jkl").stdout)["objective"] == -4
+    assert json.loads(run("two.jkl", "--max-parents", "0").stdout)["objective"] == -7
+    assert run("two.jkl", "--score", "bic").exit_code == 2
+
+
+@pytest.mark.parametrize("name", ["learning.test", "gaussian.test", "clgaussian.test", "gmG8"])
+def test_public_tables_give_their_true_class_or_a_better_one(shared, name):
+    stem = shared / "data" / ("pcalg" if name == "gmG8" else "bnlearn")
+    data, truth = stem / f"{name}.csv", sc.read_graph(next(stem.glob(f"{name}.*.*")))
+    result = sc.learn(data)
+    assert result.status == "optimal"
+    same = sc.cpdag(result.graph) == sc.cpdag(truth.reordered(result.variables))
+    assert same or result.objective > sc.score(data, truth) + 1e-6
+
+
+def test_pcalg_experiments(shared):
+    folder = shared / "data/pcalg"
+    expected = json.loads((folder / "bicscore.expected.json").read_text())
+    graph = sc.learn(folder / "bicscore.csv", targets="target").graph
+    assert {name: list(graph.parents(name)) for name in expected} == {
+        n: e["parents"] for n, e in expected.items()
+    }
+    result = sc.learn(folder / "gmInt.csv", targets="target")
+    truth = sc.read_graph(folder / "gmInt.truth.csv").reordered(result.variables)
+    assert result.summary == sc.cpdag(truth, [["Ctrl"], ["V5"]])
+
+
+def test_sachs_with_nine_conditions_is_proved(shared):
+    folder = shared / "data/sachs"
+    result = sc.learn(folder / "sachs_9conditions.csv", targets=folder / "sachs_targets.csv", transform="log")
+    assert result.status == "optimal"
+    assert len(result.variables) == 11
