@@ -33,16 +33,8 @@ def noisy_facts(seed, size, *, experiments=False, flip=0.25, keep=1.0, hard=0.0,
         if rng.random() < keep:
             independent = truth.separated(x, y, given, intervened=intervened) != (rng.random() < flip)
             weight = None if rng.random() < hard else int(rng.integers(1, 20))
-            facts.append(
-                {
-                    "x": x,
-                    "y": y,
-                    "given": given,
-                    "independent": independent,
-                    "weight": weight,
-                    "intervened": intervened,
-                }
-            )
+            test = {"x": x, "y": y, "given": given, "intervened": intervened}
+            facts.append(test | {"independent": independent, "weight": weight})
     return read_facts({"variables": truth.nodes, "facts": facts})
 
 

@@ -62,7 +62,7 @@ class Answer:
         return "some" if self.graph_for and self.graph_against else None
 
     def explain(self) -> "pd.DataFrame":
-        """The facts, families and rules on which the two best graphs differ, and their share of the margin."""
+        """The evidence and rules on which the two best graphs differ, with their share of the margin."""
         return differences(self.problem, self.graph_for, self.graph_against)
 
     def to_dict(self) -> dict[str, Any]:
