@@ -1,6 +1,6 @@
 """Markov equivalence of DAGs: essential graphs, Meek's rules, and the members of a class."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -137,14 +137,23 @@ def cpdag(dag: Graph, targets: Iterable[Iterable[str]] = ()) -> Graph:
     require_kinds(dag, ["-->"], "A CPDAG is made from a DAG")
     acyclic_ancestors(dag, "A CPDAG is made from a DAG")
     acted_on = {positions(dag, names) for names in ([targets] if isinstance(targets, str) else targets)}
-    pattern = Pattern.from_skeleton(rows_of(dag.adjacency))
-    for child, parents in enumerate(rows_of(dag.directed.T)):
+    return essential(rows_of(dag.directed.T), acted_on).to_graph(dag.nodes)
+
+
+def essential(dag: Sequence[int], targets: Collection[int] = ()) -> Pattern:
+    """`cpdag` on bit sets: each node's parents, and each environment's targets."""
+    adjacent = list(dag)
+    for child, parents in enumerate(dag):
         for parent in members(parents):
-            in_collider = parents & ~pattern.adjacent[parent] != 1 << parent
-            if in_collider or any((bits >> parent ^ bits >> child) & 1 for bits in acted_on):
-                pattern.orient(parent, child)
-    pattern.close()
-    return pattern.to_graph(dag.nodes)
+            adjacent[parent] |= 1 << child
+    pattern, pending = Pattern.from_skeleton(adjacent), 0
+    for child, parents in enumerate(dag):
+        for parent in members(parents):
+            in_collider = parents & ~adjacent[parent] != 1 << parent
+            if in_collider or (targets and any((bits >> parent ^ bits >> child) & 1 for bits in targets)):
+                pending |= pattern.orient(parent, child)
+    pattern.close(pending)
+    return pattern
 
 
 def _pattern(graph: Graph) -> Pattern:

@@ -1,0 +1,211 @@
+"""The first and last steps of every method that proves nothing: load the input, and check the output."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from satcausal.budget import CLOCK
+from satcausal.data.table import Table
+from satcausal.errors import InputError, SolverError
+from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.tables import load_table
+from satcausal.graphs.bitsets import ancestor_sets, bits_of, members, rows_of
+from satcausal.graphs.equivalence import Pattern, essential
+from satcausal.graphs.graph import Graph, Matrix
+from satcausal.graphs.separation import transitive_closure
+from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
+from satcausal.knowledge.items import max_parents
+from satcausal.knowledge.statements import Adjacent, Ancestor, And, AtMost, Confounded, Formula, HasEdge, Not
+from satcausal.results.result import Result, Status
+
+# The kinds of knowledge that a method may honour, in the words of a refusal.
+FORBIDDEN = "forbidden edges, and tiers that place every variable"
+REQUIRED = "required edges"
+ADJACENT = "required adjacencies"
+NO_PATHS = "forbidden ancestry"
+PARENT_LIMIT = "max_parents"
+EDGES = (FORBIDDEN, REQUIRED, ADJACENT)
+
+
+class Run:
+    """One call of a method. `names`, `table` and the matrices are sorted by name: column order cannot matter.
+
+    Knowledge of a kind that the method does not list in `honours` is refused. With `oracle`, `data` may be a
+    `Graph`, whose `hidden` nodes are left out; `latent` says that the method can return hidden confounders.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        data: Any,
+        knowledge: Any = None,
+        *,
+        honours: Collection[str] = EDGES,
+        oracle: bool = False,
+        hidden: Collection[str] = (),
+        latent: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.method, self._honours, self._latent, self._started = method, honours, latent, CLOCK.now()
+        self.source: Table | Graph
+        if oracle and isinstance(data, Graph):
+            for name in options or ():
+                raise InputError(f"The option {name!r} does not apply to a graph as oracle. Leave it out.")
+            self.variables, self.types = tuple(name for name in data.nodes if name not in hidden), {}
+            self.source = data.reordered(sorted(data.nodes))
+        else:
+            table = load_table(data, **(options or {}))
+            self.variables, self.types, self.source = table.names, table.types, _by_name(table)
+        self.names = tuple(sorted(self.variables))
+        self.knowledge = load_knowledge(knowledge, self.variables)
+        self.no_paths = np.zeros((len(self.names),) * 2, dtype=bool)  # [a, b]: a must not cause b
+        self.max_parents: int | None = None
+        self.edges = self._constraints()
+
+    @property
+    def table(self) -> Table:
+        assert isinstance(self.source, Table)
+        return self.source
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    def _constraints(self) -> EdgeConstraints:
+        edges = edge_constraints(self.knowledge, self.names)
+        if not self.knowledge:
+            return edges
+        for rule in edges.unexpressed:
+            if rule.weight < math.inf or not self._take(rule.formula):
+                self._refuse(f"the weighted statement {rule.text}" if rule.weight < math.inf else rule.text)
+        only_way = edges.required_adjacent & edges.forbidden.T & (not self._latent)
+        edges = replace(edges, required=edges.required | only_way)
+        either_way = edges.required_adjacent & ~edges.required & ~edges.required.T
+        for kind, given in (FORBIDDEN, edges.forbidden), (REQUIRED, edges.required), (ADJACENT, either_way):
+            if given.any() and kind not in self._honours:
+                self._refuse(f"{kind.partition(',')[0]}, such as the one between {self._pair(given)}")
+        clashes = edges.required & edges.forbidden | edges.required_adjacent & edges.forbidden_adjacent
+        paths = transitive_closure(edges.required)
+        clashes |= paths & self.no_paths | paths & edges.required.T
+        if clashes.any():
+            raise InputError(
+                f"The knowledge about {self._pair(clashes)} contradicts itself or requires a cycle. "
+                "Remove one of the statements."
+            )
+        return edges
+
+    def _pair(self, matrix: Matrix) -> str:
+        a, b = np.argwhere(matrix)[0]
+        return f"{self.names[a]!r} and {self.names[b]!r}"
+
+    def _refuse(self, what: str) -> None:
+        takes = f"It takes only: {'; '.join(self._honours)}." if self._honours else "It takes no knowledge."
+        raise InputError(
+            f"{self.method} cannot honour {what}. {takes} Use learn or discover, which take any knowledge."
+        )
+
+    def _take(self, formula: Formula) -> bool:
+        """Record a formula that says more than the edge matrices do. Returns whether it can be honoured."""
+        if isinstance(formula, And):
+            return self._take_limit(formula.parts) or all(map(self._take, formula.parts))
+        if isinstance(formula, Not) and isinstance(atom := formula.parts[0], Ancestor):
+            self.no_paths[self.position[atom.a], self.position[atom.b]] = True
+            return NO_PATHS in self._honours
+        inner = formula.parts[0] if isinstance(formula, Not) else formula
+        if isinstance(inner, Confounded):
+            return inner is not formula and not self._latent
+        return isinstance(inner, HasEdge | Adjacent)
+
+    def _take_limit(self, parts: Sequence[Formula]) -> bool:
+        limit = parts[0].limit if parts and isinstance(parts[0], AtMost) else None
+        if limit is None or PARENT_LIMIT not in self._honours:
+            return False
+        if And(tuple(parts)) != max_parents(limit).expand(self.variables):
+            return False
+        self.max_parents = limit if self.max_parents is None else min(limit, self.max_parents)
+        return True
+
+    def identified(self, dag: Graph, targets: Iterable[Iterable[int]] | None = None) -> Graph:
+        """The marks shared by the DAGs that obey the knowledge and are equivalent to this one.
+
+        `targets` are the positions acted on in each environment; by default the table's.
+        """
+        if targets is None:
+            environments = self.source.environments if isinstance(self.source, Table) else ()
+            targets = [each.intervened | each.changed for each in environments]
+        parents = rows_of(dag.reordered(self.names).directed.T)
+        acted_on = [bits_of(each) for each in targets]
+        fixed = rows_of(self.edges.required | self.edges.forbidden.T)
+        return known_class(parents, acted_on, fixed).to_graph(self.names)
+
+    def result(
+        self,
+        graph: Graph,
+        estimate: Graph | None = None,
+        *,
+        objective: float | None = None,
+        notes: Sequence[str] = (),
+        details: Mapping[str, Any] | None = None,
+    ) -> Result:
+        """Check `graph`, a causal graph, and return it in the user's order of columns.
+
+        `estimate` holds the marks that the method identifies; by default all. The table's notes come first.
+        """
+        nodes = (*self.variables, *(name for name in graph.nodes if name not in self.position))
+        graph = graph.reordered(nodes)
+        if ancestor_sets(rows_of(graph.directed.T)) is None:
+            raise SolverError(f"{self.method} returned a graph with a cycle.")
+        for rule in self.knowledge.broken(graph):
+            if rule.weight > 0:
+                raise SolverError(f"{self.method} returned a graph that breaks {rule.text}.")
+        return Result(
+            method=self.method,
+            status=Status.HEURISTIC,
+            variables=nodes,
+            graph=graph,
+            estimate=estimate and estimate.reordered(nodes),
+            objective=objective,
+            seconds=CLOCK.now() - self._started,
+            notes=tuple(dict.fromkeys([*getattr(self.source, "notes", ()), *notes])),
+            types=self.types,
+            details=dict(details or {}),
+        )
+
+
+def known_class(parents: Sequence[int], targets: Collection[int], fixed: Sequence[int]) -> Pattern:
+    """A DAG's essential graph, and what follows from the arrows in `fixed[source]` (Meek 1995)."""
+    pattern, pending = essential(parents, targets), 0
+    for a, heads in enumerate(fixed):
+        for b in members(heads & pattern.undirected[a]):
+            pending |= pattern.orient(a, b)
+    pattern.close(pending)
+    return pattern
+
+
+def _by_name(table: Table) -> Table:
+    order = sorted(range(len(table.names)), key=table.names.__getitem__)
+    if order == list(range(len(order))):
+        return table
+    place = {old: new for new, old in enumerate(order)}
+
+    def moved(columns: frozenset[int]) -> frozenset[int]:
+        return frozenset(map(place.__getitem__, columns))
+
+    return replace(
+        table,
+        names=tuple(table.names[at] for at in order),
+        levels=tuple(table.levels[at] for at in order),
+        values=None if table.values is None else table.values.T[order].T,
+        covariance=None if table.covariance is None else table.covariance[np.ix_(order, order)],
+        constant=moved(table.constant),
+        environments=tuple(
+            replace(
+                e, intervened=moved(e.intervened), changed=moved(e.changed), unmeasured=moved(e.unmeasured)
+            )
+            for e in table.environments
+        ),
+    )
