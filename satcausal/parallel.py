@@ -1,0 +1,118 @@
+"""Independent tasks on the local cores or on a Dask cluster, with the same results either way."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from satcausal.budget import CLOCK
+from satcausal.errors import InputError, require_count
+
+Task = TypeVar("Task")
+T = TypeVar("T")
+TRIAL_SECONDS = 0.5  # how long tasks run here, to learn their pace
+WORTH_PROCESSES_SECONDS = 5.0  # less work than this does not repay starting processes
+BATCHES_PER_WORKER = 8
+CONNECT_SECONDS = 10
+IN_WORKER = ContextVar("IN_WORKER", default=False)  # the cores are taken, so a nested map is a loop
+
+
+def seed_streams(seed: int, count: int) -> list[np.random.SeedSequence]:
+    """Independent seeds for `np.random.default_rng`. The i-th does not depend on `count`."""
+    require_count("seed", seed)
+    return np.random.SeedSequence(seed).spawn(count)
+
+
+def parallel_map(
+    function: Callable[[Task], T],
+    tasks: Iterable[Task],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> list[T]:
+    """`[function(task) for task in tasks]`. Closures and lambdas will do; put each task's seed in the task.
+
+    Short jobs stay in this process. Longer ones go to `workers` processes, by default one a core.
+    With `scheduler`, the address of a Dask scheduler, every task goes to its workers.
+    """
+    tasks = list(tasks)
+    if workers is not None:
+        require_count("workers", workers, 1)
+    if scheduler is not None:
+        with dask_client(scheduler) as client:
+            batches = _batches(tasks, dask_slots(client))
+            futures = client.map(partial(_run_batch, function), batches, pure=False)
+            return [result for batch in client.gather(futures) for result in batch]
+    if workers == 1 or IN_WORKER.get():
+        return [function(task) for task in tasks]
+    results = _run_while_cheap(function, tasks)
+    if len(results) < len(tasks):
+        from joblib import Parallel, delayed
+
+        count = worker_count(workers)
+        calls = (delayed(_run_batch)(function, batch) for batch in _batches(tasks[len(results) :], count))
+        results += [result for batch in Parallel(count, batch_size=1)(calls) for result in batch]
+    return results
+
+
+def worker_count(workers: int | None) -> int:
+    """`workers`, or the number of cores that this process may use."""
+    from joblib import cpu_count
+
+    if workers is None:
+        return cpu_count()
+    require_count("workers", workers, 1)
+    return workers
+
+
+@contextmanager
+def dask_client(scheduler: str) -> Iterator[Any]:
+    """A connection to a running Dask scheduler."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Run: pip install 'satcausal[dask]'") from None
+    example = "Start one with `dask scheduler`, and give its address, such as 'tcp://127.0.0.1:8786'."
+    if not isinstance(scheduler, str) or not scheduler:
+        raise InputError(f"scheduler must be an address, not {scheduler!r}. {example}")
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {scheduler!r}. {example}") from None
+    with client:
+        yield client
+
+
+def dask_slots(client: Any) -> int:
+    """How many tasks the cluster runs at once, counting on one if no worker has joined yet."""
+    return max(1, sum(client.nthreads().values()))
+
+
+def _run_while_cheap(function: Callable[[Task], T], tasks: Sequence[Task]) -> list[T]:
+    """The first results: all of them, unless the rest is worth other processes. Kernels compile here, once."""
+    results: list[T] = []
+    started = CLOCK.now()
+    for done, task in enumerate(tasks, 1):
+        results.append(function(task))
+        spent, left = CLOCK.now() - started, len(tasks) - done
+        if done == 1 and spent < WORTH_PROCESSES_SECONDS / 2:
+            started += spent  # the first task pays for imports, and says little about the pace
+        elif spent > TRIAL_SECONDS and left > 1 and spent / done * left > WORTH_PROCESSES_SECONDS:
+            break
+    return results
+
+
+def _batches(tasks: Sequence[Task], workers: int) -> list[Sequence[Task]]:
+    size = max(1, len(tasks) // (workers * BATCHES_PER_WORKER))
+    return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+
+
+def _run_batch(function: Callable[[Task], T], batch: Sequence[Task]) -> list[T]:
+    token = IN_WORKER.set(True)
+    try:
+        return [function(task) for task in batch]
+    finally:
+        IN_WORKER.reset(token)
