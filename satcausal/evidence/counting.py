@@ -55,32 +55,91 @@ def refine(cell: NDArray, cells: int, codes: NDArray, levels: int, finer: NDArra
 
 
 @jit
+def _group(cell: NDArray, cells: int, grouped: NDArray, starts: NDArray) -> int:
+    """List the rows and their cells in `grouped`, each cell from its `starts`. Return the largest size."""
+    largest = 0
+    for each in range(cells + 2):
+        starts[each] = 0
+    for row in range(len(cell)):
+        starts[cell[row] + 2] += 1
+    for each in range(2, cells + 2):
+        largest = max(largest, starts[each])
+        starts[each] += starts[each - 1]
+    for row in range(len(cell)):
+        at = starts[cell[row] + 1]
+        grouped[0, at], grouped[1, at], starts[cell[row] + 1] = row, cell[row], at + 1
+    return largest
+
+
+@jit
+def _tally(
+    grouped: NDArray, starts: NDArray, codes: NDArray, levels: int, counts: NDArray, tally: NDArray
+) -> None:
+    """Split the grouped cells by one more column, and raise `tally[n]` for each part of n rows.
+
+    As many cells go at once as fit the small table `counts`, so nothing is hashed.
+    """
+    cells, window = len(starts) - 1, len(counts) // levels
+    for first in range(0, cells, window):
+        last = min(first + window, cells)
+        start, end = np.uint64(starts[first]), np.uint64(starts[last])
+        for at in range(start, end):
+            key = (grouped[1, at] - first) * levels + codes[np.uint64(grouped[0, at])]
+            grouped[2, at] = key
+            counts[np.uint64(key)] += 1
+        dense = (last - first) * levels < starts[last] - starts[first]
+        for at in range(
+            np.uint64(0) if dense else start, np.uint64((last - first) * levels) if dense else end
+        ):
+            slot = at if dense else np.uint64(grouped[2, at])
+            tally[np.uint64(counts[slot])] += 1
+            counts[slot] = 0
+
+
+@jit
 def _set_sums(codes: NDArray, levels: NDArray, sets: Sets, terms: NDArray, priors: NDArray) -> NDArray:
     """Per set, each row of `terms` summed over the cell counts, and last the Dirichlet sum."""
-    rows, width = codes.shape[1], sets.shape[1]
-    sums = np.zeros((len(terms) + 1, len(sets)))
-    cell, cells = np.zeros((width + 1, rows), np.int32), np.ones(width + 1, np.int64)
-    counts, space = np.zeros(rows + 1, np.int64), workspace(rows)
+    rows, width, window = codes.shape[1], sets.shape[1], 4096
+    for column in range(len(levels)):
+        window = max(window, levels[column])
+    sums, counts, tally = (
+        np.zeros((len(terms) + 1, len(sets))),
+        np.zeros(window, np.int64),
+        np.zeros(rows + 2, np.int64),
+    )
+    cell, cells, space = np.zeros((width + 1, rows), np.int32), np.zeros(width + 1, np.int64), workspace(rows)
+    grouped, starts, path = (
+        np.zeros((3, rows), np.int32),
+        np.zeros(rows + 3, np.int64),
+        np.zeros(width + 1, np.int64),
+    )
+    cells[0], known, grouped_at, largest = 1, 0, -1, 0  # `cell` is up to date along `path[:known]`
     for index in range(len(sets)):
-        depth, shared = 0, index > 0
-        while depth < width and sets[index, depth] >= 0:
-            column = sets[index, depth]
-            shared = shared and column == sets[index - 1, depth]
-            if not shared:
-                cells[depth + 1] = refine(
-                    cell[depth], cells[depth], codes[column], levels[column], cell[depth + 1], space
+        stem = 0
+        while stem + 1 < width and sets[index, stem + 1] >= 0:
+            column = sets[index, stem]
+            if stem >= known or path[stem] != column:
+                cells[stem + 1] = refine(
+                    cell[stem], cells[stem], codes[column], levels[column], cell[stem + 1], space
                 )
-            depth += 1
-        for row in range(rows):
-            counts[cell[depth, row]] += 1
+                path[stem], known, grouped_at = column, stem + 1, -1
+            stem += 1
+        if grouped_at != stem:
+            largest, grouped_at = _group(cell[stem], cells[stem], grouped, starts), stem
+        if width and sets[index, stem] >= 0:
+            column = sets[index, stem]
+            _tally(grouped, starts[: cells[stem] + 1], codes[column], levels[column], counts, tally)
+        else:
+            tally[rows] += 1
         prior = priors[index]
         empty = math.lgamma(prior) if prior > 0 else 0.0
-        for each in range(cells[depth]):
-            for term in range(len(terms)):
-                sums[term, index] += terms[term, counts[each]]
-            if prior > 0:
-                sums[-1, index] += math.lgamma(counts[each] + prior) - empty
-            counts[each] = 0
+        for size in range(1, largest + 1):
+            if tally[size]:
+                for term in range(len(terms)):
+                    sums[term, index] += tally[size] * terms[term, size]
+                if prior > 0:
+                    sums[-1, index] += tally[size] * (math.lgamma(size + prior) - empty)
+                tally[size] = 0
     return sums
 
 

@@ -77,8 +77,8 @@ def score(data: Any, graph: Any, *, by_node: bool = False, **options: Any) -> fl
 class FittedModel:
     """A DAG with a table for each variable, which `model[name]` gives.
 
-    Rows are the values of the categorical parents. Columns are a categorical variable's states, or a continuous
-    one's intercept, coefficients and noise variance.
+    Rows are the values of the categorical parents. Columns are a categorical variable's states, or a
+    continuous one's intercept, coefficients and noise variance.
     """
 
     graph: Graph
@@ -136,7 +136,7 @@ class FittedModel:
 
 
 def _regression(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> list[float]:
-    """The intercept, coefficients and variance of the last column on the others; NaN if the rows leave them open."""
+    """The last column's intercept, coefficients and variance; NaN if the rows leave them open."""
     if table.values is None:
         assert table.covariance is not None
         moments = Correlations(table.covariance[np.ix_(columns, columns)] * (1 - 1 / table.rows), table.rows)

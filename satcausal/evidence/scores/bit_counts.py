@@ -192,7 +192,7 @@ def sum_tables(
     own: NDArray,
     stop: StopFlag,
 ) -> None:
-    """Sum the terms over each set's table into `own`, and over its table with each wanted child into `joint`."""
+    """Sum the terms over each set's table into `own`, and with each wanted child into `joint`."""
     first_level, rows, stem = bits.first_level, terms.own.shape[1], sets.shape[1] - 1
     no_child = first_level[-1]
     lists, edges = np.empty(((stem + 2) * rows + 1, 2), np.int64), np.empty((stem + 1) * rows + 2, np.int64)

@@ -14,13 +14,14 @@ from satcausal.evidence.scores.bit_counts import Bits, Terms, bits_of, sum_table
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.threads import on_all_cores, spans
 
-MANY_LEVELS = 24  # with more levels a column on average, a pass over the rows beats bit vectors
+MAX_BIT_LEVELS = 128
+WORK_PER_ROW = 2.0
 FEW_ROW_VISITS = 100_000  # less work than this does not repay setting up the bit vectors
 TABLE_ENTRIES = 1 << 17
 
 
 def configurations(levels: NDArray[np.int64], exclusive: NDArray[np.bool_], sets: Sets) -> Scores:
-    """Per set, its possible joint values. At most one `exclusive` column (an intervention node) is ever on."""
+    """Per set, its possible joint values. At most one `exclusive` column (intervention node) is on."""
     sizes, factors = np.ones(len(sets)), np.where(exclusive, 1.0, levels)
     for column in sets.T:
         sizes *= factors[column]
@@ -103,7 +104,11 @@ class DiscreteScore(LocalScore):
     def _count(self, batch: Batch, sizes: Scores) -> tuple[Scores, Scores]:
         joint, own = np.zeros(batch.wanted.shape), np.zeros((len(sizes), 1 + len(self.own_terms)))
         few = batch.wanted.size * self.counts.rows < FEW_ROW_VISITS or batch.wanted.size < 8
-        if few or not batch.sets.size or self.counts.levels.mean() > MANY_LEVELS:
+        if (
+            few
+            or not batch.sets.size
+            or self._bit_work(batch.sets.shape[1]) > WORK_PER_ROW * self.counts.rows
+        ):
             step = 1 + 10**7 // (self.counts.rows * len(batch.children))  # short enough to notice a stop
             pieces = [slice(start, start + step) for start in range(0, len(sizes), step)]
             on_all_cores(lambda at: self._by_rows(batch, at, sizes[at], joint[at], own[at]), pieces)
@@ -149,11 +154,16 @@ class DiscreteScore(LocalScore):
             tables = n_log_n_terms(small)[None]
         return Terms(kind_of_set, table_of.reshape(len(kinds), -1), priors, tables, self.own_terms)
 
-    def work(self, parents: int) -> float:
+    def _bit_work(self, parents: int) -> float:
+        """The effort of one table by bit vectors: the words of its cells, and a look-up a level and cell."""
         rows, levels = self.counts.rows, float(self.counts.levels.mean())
+        if self.arities[-1] > MAX_BIT_LEVELS:
+            return math.inf
         cells = min(levels ** min(parents, 40), rows / 4)
-        by_bits = levels * (min(rows, cells * rows / 64) / 20 + 2 * cells)
-        return (3 * rows if levels > MANY_LEVELS else by_bits) / (parents + 1)
+        return levels * (min(rows, cells * rows / 64) / 20 + 2 * cells)
+
+    def work(self, parents: int) -> float:
+        return min(self._bit_work(parents), WORK_PER_ROW * self.counts.rows) / (parents + 1)
 
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
         """Every score here is at most the log-likelihood, which is highest with all columns as parents."""

@@ -15,7 +15,7 @@ Regime = tuple[int, ...]  # environments in which a variable has one mechanism
 def require_complete(table: Table) -> None:
     if table.values is not None and (gaps := np.isnan(table.values).any(axis=0)).any():
         raise InputError(
-            f"Scores need complete rows, and {listed(np.array(table.names)[gaps].tolist())} have missing values. "
+            f"Scores need complete rows, and {listed(np.array(table.names)[gaps].tolist())} lack values. "
             "Use missing='complete', leave those columns out, or use discover."
         )
 

@@ -140,7 +140,7 @@ class Memo:
 
 
 class Walk:
-    """The families of children that share a score and their `required` parents. `allowed[v, j]`: v may be added."""
+    """The families of children with one score and the same `required` parents, plus any `allowed` ones."""
 
     def __init__(
         self,
@@ -190,7 +190,7 @@ class Walk:
         return Piece(level, batch, whole)
 
     def plan(self, affordable: float, stop: StopFlag) -> float:
-        """The effort of scoring the next level and of solving with what it adds; infinite if it is too large."""
+        """The effort of scoring the next level and solving with what it adds; infinite if too large."""
         entries = min(max(affordable, 0.0) / (WORK_PER_ENTRY + self.local.work(self.size) / 4), LEVEL_ENTRIES)
         piece = self._planned = next(self._pieces(int(entries), stop), None)
         if piece is None or not piece.whole:

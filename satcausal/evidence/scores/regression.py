@@ -39,7 +39,7 @@ def regression_of(local: LocalScore) -> tuple[Gaussian, float] | None:
 
 
 class Stack(NamedTuple):
-    """The search's state, by the number of parents chosen. Position 0 is the child, and 1.. the candidates."""
+    """The search's state, by the number of parents chosen. Position 0 is the child; candidates follow."""
 
     given: NDArray[np.float64]  # the covariance of the positions, given the chosen parents
     slopes: NDArray[np.float64]  # [chosen parent, position]: regression coefficients
