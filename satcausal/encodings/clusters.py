@@ -3,15 +3,21 @@
 In a DAG, any set of variables has at least k members with fewer than k parents inside the set.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit, lowest_bit, popcount
+from satcausal.compiled import jit, lowest_bit, popcount
 
 VIOLATION = 1e-3
+PATIENCE = 10  # additions in a row that may fail to deepen a cut
 OPEN, INSIDE, OUTSIDE = 0, 1, 2
+
+# For kernels that allocate nothing. Otherwise each call that takes a tuple of arrays counts references to all.
+lean = partial(jit, _nrt=False)
+lean_inline = partial(lean, forceinline=True)
 
 
 class Links(NamedTuple):
@@ -63,7 +69,7 @@ class _Support(NamedTuple):
     mass: NDArray[np.float64]  # per variable, the value of its families whose count is below k
 
 
-@inline
+@lean_inline
 def _shift(support: _Support, side: int, variable: int, step: int) -> None:
     """Add `step` to one count of every family that holds the variable."""
     crossing = support.order - (step < 0)
@@ -74,7 +80,7 @@ def _shift(support: _Support, side: int, variable: int, step: int) -> None:
             support.mass[side, support.child[family]] -= step * support.value[family]
 
 
-@jit
+@lean
 def _move(support: _Support, variable: int, state: int) -> None:
     before = support.state[variable]
     support.state[variable] = state
@@ -84,7 +90,7 @@ def _move(support: _Support, variable: int, state: int) -> None:
         _shift(support, 1, variable, -1 if state == OUTSIDE else 1)
 
 
-@jit
+@lean
 def _activity(support: _Support, trail: NDArray, depth: int) -> tuple[float, float, int]:
     """The cluster's left-hand side, the least that growing can bring it to, and its size."""
     now, least, members = 0.0, 0.0, 0
@@ -95,7 +101,7 @@ def _activity(support: _Support, trail: NDArray, depth: int) -> tuple[float, flo
     return now, least, members
 
 
-@jit
+@lean
 def _best_addition(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int:
     best, best_change = -1, np.inf
     for at in range(depth):
@@ -118,7 +124,7 @@ def _best_addition(support: _Support, trail: NDArray, depth: int, gain: NDArray)
     return best
 
 
-@jit
+@lean
 def _trim(support: _Support, trail: NDArray, depth: int) -> None:
     """Drop the members that do not help: smaller clusters give sparser and stronger rows."""
     activity, _, members = _activity(support, trail, depth)
@@ -132,7 +138,25 @@ def _trim(support: _Support, trail: NDArray, depth: int) -> None:
                 _move(support, trail[at], np.int64(INSIDE))
 
 
-@jit
+@lean
+def _deepen(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int:
+    """Grow a violated cluster on, as far as that lowers its left-hand side. Returns the new depth."""
+    lowest, best = _activity(support, trail, depth)[0], depth
+    while lowest > VIOLATION and depth < best + PATIENCE:
+        addition = _best_addition(support, trail, depth, gain)
+        if addition < 0:
+            break
+        trail[depth], depth = addition, depth + 1
+        _move(support, addition, np.int64(INSIDE))
+        now = _activity(support, trail, depth)[0]
+        if now < lowest - 1e-9:
+            lowest, best = now, depth
+    for at in range(best, depth):
+        _move(support, trail[at], np.int64(OPEN))
+    return best
+
+
+@lean
 def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster: NDArray) -> bool:
     """Branch and bound for a violated cluster that holds `trail[0]`. Its first descent is greedy growth."""
     _move(support, trail[0], np.int64(INSIDE))
@@ -141,6 +165,7 @@ def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster
         now, least, members = _activity(support, trail, depth)
         found = now < support.order - VIOLATION and members > support.order
         if found:
+            depth = _deepen(support, trail, depth, gain)
             _trim(support, trail, depth)
             break
         addition = _best_addition(support, trail, depth, gain) if least < support.order - VIOLATION else -1
@@ -173,8 +198,11 @@ def _support(first: NDArray, masks: NDArray, values: NDArray, order: int) -> _Su
     own_masks, counts = np.zeros((len(masks), count), np.int64), np.zeros((2, count), np.int64)
     child, value, mass = np.zeros(count, np.int64), np.zeros(count), np.zeros((2, size))
     for variable in range(size):
+        total = 0.0
         for family in range(own_first[variable], own_first[variable + 1]):
-            child[family], value[family] = variable, values[chosen[family]]
+            total += values[chosen[family]]
+        for family in range(own_first[variable], own_first[variable + 1]):
+            child[family], value[family] = variable, values[chosen[family]] / total
             for word in range(len(masks)):
                 own_masks[word, family] = masks[word, chosen[family]]
                 counts[1, family] += popcount(own_masks[word, family])
@@ -184,7 +212,7 @@ def _support(first: NDArray, masks: NDArray, values: NDArray, order: int) -> _Su
     return _Support(own_first, child, value, links(own_masks, size), order, state, counts, mass)
 
 
-@jit
+@lean
 def _peel(support: _Support) -> None:
     """Rule out the variables that no parent can reach. With k = 1 and whole values, only cycles are left."""
     peeled = True
@@ -216,6 +244,7 @@ def _rows(first: NDArray, masks: NDArray, clusters: NDArray, count: int, order: 
 def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, effort: int) -> NDArray:
     """Rows with `row @ values < order`, although every DAG reaches `order`.
 
+    Values are first scaled to sum to 1 per variable.
     Each variable seeds a search of `effort` steps. With enough steps, no violated cluster is missed.
     """
     support = _support(first, masks, values, order)

@@ -95,6 +95,8 @@ class FamilyProgram:
 
     def part(self, members: Indices) -> tuple["FamilyProgram", Indices]:
         """The program of these variables, in this order, if all others come earlier; and its columns."""
+        if self.needs is self.parents and np.array_equal(members, np.arange(self.size)):
+            return self, np.arange(len(self.cost))
         counts = np.diff(self.first)[members]
         first = np.concatenate(([0], np.cumsum(counts)))
         columns = np.repeat(self.first[members] - first[:-1], counts) + np.arange(first[-1])

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from os import PathLike
-from pathlib import Path
+from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -14,9 +13,11 @@ from satcausal.compiled import inline, jit
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies, selected
+from satcausal.formats.text import PathLike, atomic_writer, read_text
 
 MAX_VARIABLES = 10_000
 MAX_SCORE = 1e15  # beyond this, a sum of scores loses whole nats
+WIDTH = 28  # holds any float in full
 NEWLINE, SPACE, HASH, MINUS, POINT, ZERO = b"\n #-.0"
 
 
@@ -62,14 +63,9 @@ def _scan(text: NDArray[np.uint8], starts: NDArray, numbers: NDArray, keys: NDAr
 class _Words:
     """The words of a file, without its comments and empty lines."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: PathLike) -> None:
         self.path = path
-        try:
-            self.text = path.read_text(encoding="utf-8-sig").encode() + b"\n"
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        self.text = read_text(path).encode() + b"\n"
         room = len(self.text) // 2 + 2
         self.starts, self.keys, lines = np.empty((3, room), dtype=np.int64)
         self.numbers = np.empty(room)
@@ -80,6 +76,13 @@ class _Words:
     def __getitem__(self, word: int) -> str:
         start = self.starts[word]
         return self.text[start : self.text.index(b"\n", start)].split(maxsplit=1)[0].decode()
+
+    def short_texts(self, words: NDArray[np.int64]) -> NDArray[np.bytes_]:
+        """The words as fixed-width strings, which are empty for the words that do not fit."""
+        text = np.frombuffer(self.text + bytes(WIDTH), np.uint8)
+        octets = np.lib.stride_tricks.sliding_window_view(text, WIDTH)[self.starts[words]]
+        octets[np.arange(WIDTH) >= (octets <= SPACE).argmax(axis=1)[:, None]] = 0
+        return octets.view(f"S{WIDTH}")[:, 0]
 
     def refuse(self, word: int, reason: str) -> NoReturn:
         line = self.text.count(b"\n", 0, self.starts[word]) + 1
@@ -119,6 +122,9 @@ def _header_lines(words: _Words) -> NDArray[np.int64]:
 
 def _scores(words: _Words, at: NDArray[np.int64]) -> NDArray[np.float64]:
     scores = words.numbers[at]
+    other = np.flatnonzero(np.isnan(scores))
+    with suppress(ValueError):  # the loop below then finds the word
+        scores[other] = words.short_texts(at[other]).astype(float) if len(other) else 0
     for family in np.flatnonzero(np.isnan(scores)).tolist():
         try:
             scores[family] = float(words[at[family]])
@@ -150,9 +156,9 @@ def _variables_at(words: _Words, at: NDArray[np.int64], names: NDArray[np.int64]
     return order[place].astype(np.int32)
 
 
-def read_jkl(path: str | PathLike[str]) -> FamilySource:
+def read_jkl(path: PathLike) -> FamilySource:
     """Read local scores. Variables are numbers or names, and higher scores are better."""
-    words = _Words(Path(path))
+    words = _Words(path)
     headers = _header_lines(words)
     names, counts = words.first[headers[:-1]], np.diff(headers) - 1
     child = np.repeat(np.arange(len(names)), counts)
@@ -188,9 +194,10 @@ def _lines(names: tuple[str, ...], families: Families) -> Iterator[str]:
             yield " ".join([repr(scores[family]), str(len(listed)), *listed])
 
 
-def write_jkl(source: FamilySource, path: str | PathLike[str], budget: Budget | None = None) -> None:
+def write_jkl(source: FamilySource, path: PathLike, budget: Budget | None = None) -> None:
     """Write the pruned families. If a name cannot be one word, variables are numbered and named in comments."""
     families = source.families(budget or Budget())
     if families.unscored is not None:
         raise InputError("Time ran out before all families were scored. Raise time_limit or set max_parents.")
-    Path(path).write_text("\n".join(_lines(source.variables, families)) + "\n", encoding="utf-8")
+    with atomic_writer(path) as stream:
+        stream.writelines(f"{line}\n" for line in _lines(source.variables, families))

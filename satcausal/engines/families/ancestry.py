@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import jit, lowest_bit
+from satcausal.compiled import lowest_bit
+from satcausal.encodings.clusters import lean
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.subsets import memory_limit
 
@@ -30,7 +31,7 @@ class _Chains(NamedTuple):
     came: NDArray[np.int32]  # [placed, tip]: the last column and the tip before it
 
 
-@jit
+@lean
 def _spread(best: NDArray[np.int32]) -> None:
     """Give each subset the lowest entry of any of its subsets."""
     bit = 1
@@ -43,7 +44,7 @@ def _spread(best: NDArray[np.int32]) -> None:
         bit *= 2
 
 
-@jit
+@lean
 def _relax(chains: _Chains, placed: int, tip: int, after: int, new_tip: int, column: int) -> None:
     total = chains.total[placed, tip] + chains.cost[column]
     if total < chains.total[after, new_tip]:
@@ -51,7 +52,7 @@ def _relax(chains: _Chains, placed: int, tip: int, after: int, new_tip: int, col
         chains.came[after, new_tip, 0], chains.came[after, new_tip, 1] = column, tip
 
 
-@jit
+@lean
 def _sweep(chains: _Chains, source: int, wanted: bool) -> None:
     """With `wanted`, tip b means that b descends from the source; otherwise, that b was placed before it."""
     size = chains.best.shape[2]

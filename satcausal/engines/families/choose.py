@@ -10,7 +10,7 @@ from satcausal.evidence.families import FamilySource
 from satcausal.problem import Problem
 
 ENGINES = ("auto", "dp", "cuts", "scip", "cbc")
-_OWN = {"auto": portfolio.by_either, "dp": portfolio.by_subsets, "cuts": portfolio.by_tree}
+_OWN = {"auto": portfolio.by_either, "dp": portfolio.by_subsets, "cuts": portfolio.by_cuts}
 
 
 def _method(name: str) -> portfolio.Method:

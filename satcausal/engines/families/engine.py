@@ -16,8 +16,8 @@ from satcausal.engines.families.referee import FormulaReferee
 from satcausal.engines.families.repair import repaired
 from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
 from satcausal.engines.families.subset_tables import MAX_VARIABLES
-from satcausal.engines.families.subsets import Steps, SubsetSearch
-from satcausal.engines.families.tree import PROOF, Tree
+from satcausal.engines.families.subsets import Steps, SubsetSearch, state_work
+from satcausal.engines.families.tree import Tree, shaved
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.statements import Ancestor, Atom, Formula, Not
@@ -25,6 +25,7 @@ from satcausal.problem import Problem
 
 SCORING_SHARE = 0.8  # of the time left, so that an unfinished scoring still ends with a graph
 FIRST_BAND, WIDEST_BAND = 2.0, 1e5
+TIE_SLACK = 1e-4  # every pool has this much, so that listing the ties needs no second scoring
 RANKED_VARIABLES = 25
 NOTHING = Outcome(None, math.inf, math.inf)
 
@@ -41,12 +42,15 @@ class _Pool(NamedTuple):
 class FamilyEngine(Engine):
     def __init__(self, name: str, method: Method, problem: Problem[FamilySource], seed: int) -> None:
         super().__init__(problem, seed)
-        self.name = name  # type: ignore[misc]
+        self.name = name
         self._method = method
         self._source = problem.evidence
-        self._pools: dict[bool, _Pool] = {}  # the latest without slack, and with
+        self._pools: dict[bool, _Pool] = {}  # the latest with the least slack, and with more
         self._proved: dict[tuple, Solved] = {}
         self._optimum: Outcome | None = None  # under the knowledge alone
+
+    def sibling(self, problem: Problem) -> Engine:
+        return FamilyEngine(self.name, self._method, problem, self.seed)
 
     @cached_property
     def _knowledge(self) -> Rules:
@@ -60,7 +64,8 @@ class FamilyEngine(Engine):
     def _pool(
         self, rules: SortedRules, slack: float, budget: Budget, required: Matrix | None = None
     ) -> _Pool:
-        known = self._pools.get(slack > 0)
+        slack = max(slack, TIE_SLACK)
+        known = self._pools.get(slack > TIE_SLACK)
         if required is None and known and known.key == rules.key and slack <= known.slack <= 4 * slack:
             return known
         families = self._source.families(
@@ -75,7 +80,7 @@ class FamilyEngine(Engine):
             best[listed] = np.maximum(best[listed], families.score[families.first_family[:-1][listed]])
             return pool._replace(unscored_bound=-float(best.sum()))
         if required is None:
-            self._pools[slack > 0] = pool
+            self._pools[slack > TIE_SLACK] = pool
         return pool
 
     def _relaxed(
@@ -117,12 +122,12 @@ class FamilyEngine(Engine):
         else:
             plain = next(formula.atoms(), None) is None and formula.holds(Graph(()))
             rules = self._knowledge if plain else self._knowledge.extended(formula)
-            floor = max(floor, known.cost + PROOF) if known else floor
+            floor = max(floor, known.cost) if known else floor
             outcome = (
                 NOTHING if rules.contradictory else self._search(rules.sorted, budget, cutoff, floor, near)
             )
             if known and outcome.bound < outcome.cost:
-                tied = outcome.cost <= known.cost + PROOF
+                tied = shaved(outcome.cost) <= known.cost
                 outcome = outcome._replace(bound=outcome.cost if tied else max(outcome.bound, known.cost))
             if plain and outcome.bound == outcome.cost:
                 self._optimum = outcome
@@ -136,7 +141,7 @@ class FamilyEngine(Engine):
         else:
             graph, relaxed = self._relaxed(rules, budget, cutoff, floor, near)
         best = Outcome(graph, relaxed.cost + rules.constant, relaxed.bound + rules.constant)
-        if cutoff - PROOF <= best.bound < best.cost:
+        if shaved(cutoff) <= best.bound < best.cost:
             best = best._replace(bound=max(best.bound, cutoff))
         if graph is None or all(demand.formula.holds(graph) for demand in rules.left):
             return best
@@ -172,21 +177,24 @@ class FamilyEngine(Engine):
         return best._replace(bound=min(best.bound, best.cost))
 
     def _steps(
-        self, program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget, states: float
+        self, program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget, patience: float
     ) -> list[Steps] | None:
-        """The subset search's paths to every choice below the cutoff."""
-        work = portfolio.STATE_WORK * max(relaxed.states, 20_000)
-        search = SubsetSearch(program, portfolio.group_size(program.size, 2 * work), budget)
-        complete = search.run(cutoff, budget, states, slack=cutoff - relaxed.bound + PROOF)
+        """The subset search's paths to every choice below the cutoff, for `patience` times the first work."""
+        work, heuristic = relaxed.subsets or (10 * portfolio.FIRST_TURN, None)
+        search = SubsetSearch(
+            program, portfolio.group_size(program, portfolio.TURN_GROWTH * work), budget, heuristic
+        )
+        states = patience * work / state_work(program)
+        complete = search.run(cutoff, budget, states, slack=cutoff - shaved(relaxed.bound))
         return search.steps(budget) if complete else None
 
     def _narrowed(
         self, program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget
     ) -> FamilyProgram:
         """Where the subset search did best, let it drop the columns that no choice below the cutoff uses."""
-        if not relaxed.states or program.size > MAX_VARIABLES or cutoff == math.inf:
+        if not relaxed.subsets or program.size > MAX_VARIABLES or cutoff == math.inf:
             return program
-        layers = self._steps(program, relaxed, cutoff, budget, 10 * relaxed.states + 1e6)
+        layers = self._steps(program, relaxed, cutoff, budget, 10)
         if not layers or not len(layers[0].column):
             return program
         return program.restricted(np.unique(np.concatenate([steps.column for steps in layers])))
@@ -242,7 +250,7 @@ class FamilyEngine(Engine):
         if self._knowledge.contradictory or rules.left or size > MAX_VARIABLES:
             return None
         graph, relaxed = self._relaxed(rules, budget, math.inf, -math.inf, None)
-        if graph is None or relaxed.bound < relaxed.cost or (size > RANKED_VARIABLES and not relaxed.states):
+        if graph is None or relaxed.bound < relaxed.cost or (size > RANKED_VARIABLES and not relaxed.subsets):
             return None
         return self._ranked(rules, relaxed, budget, classes, cutoff - rules.constant)
 
@@ -277,5 +285,5 @@ class FamilyEngine(Engine):
                 keep *= 4
             band, reached = (
                 band * (2 if len(seen) < 20 else 1.4),
-                max(reached, top - PROOF) if top < cutoff else cutoff,
+                max(reached, shaved(top)) if top < cutoff else cutoff,
             )

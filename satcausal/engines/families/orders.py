@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit
-from satcausal.encodings.clusters import Links
+from satcausal.compiled import jit
+from satcausal.encodings.clusters import Links, lean, lean_inline
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 
 ORDER, PLACE, CHOICE = range(3)
@@ -25,13 +25,13 @@ class _Walk(NamedTuple):
     random: Indices
 
 
-@inline
+@lean_inline
 def _draw(random: Indices, below: int) -> int:
     random[0] = random[0] * 6364136223846793005 + 1442695040888963407
     return ((random[0] >> 33 & 0x7FFFFFFF) * below) >> 31
 
 
-@inline
+@lean_inline
 def _last_parent(walk: _Walk, family: int, moved: int, moved_place: int) -> int:
     last = -1
     for entry in range(walk.links.first_parent[family], walk.links.first_parent[family + 1]):
@@ -40,7 +40,7 @@ def _last_parent(walk: _Walk, family: int, moved: int, moved_place: int) -> int:
     return last
 
 
-@jit
+@lean
 def _first_fitting(walk: _Walk, variable: int, start: int, without: int) -> int:
     place = walk.state[PLACE, variable]
     for family in range(start, walk.first[variable + 1]):
@@ -49,7 +49,7 @@ def _first_fitting(walk: _Walk, variable: int, start: int, without: int) -> int:
     return -1
 
 
-@jit
+@lean
 def _price_places(walk: _Walk, moved: int) -> None:
     state, size = walk.state, len(walk.waiting)
     here = state[PLACE, moved]
@@ -74,7 +74,7 @@ def _price_places(walk: _Walk, moved: int) -> None:
             walk.prices[1, place] = walk.cost[state[CHOICE, user]] - walk.cost[family]
 
 
-@jit
+@lean
 def _choose_place(walk: _Walk, here: int, wanted: int) -> tuple[int, float]:
     """The cheapest place, drawn among equals, or the legal one nearest to `wanted`; and the change in cost."""
     own, losses, now, best, best_rank, best_total, equals = np.inf, 0.0, 0.0, here, np.inf, 0.0, 0
@@ -93,7 +93,7 @@ def _choose_place(walk: _Walk, here: int, wanted: int) -> tuple[int, float]:
     return best, best_total - now
 
 
-@jit
+@lean
 def _adopt(walk: _Walk, variable: int, family: int, wake: bool) -> None:
     for each in (walk.state[CHOICE, variable], family):
         for entry in range(walk.links.first_parent[each], walk.links.first_parent[each + 1]):
@@ -102,7 +102,7 @@ def _adopt(walk: _Walk, variable: int, family: int, wake: bool) -> None:
     walk.state[CHOICE, variable] = family
 
 
-@jit
+@lean
 def _insert(walk: _Walk, moved: int, wanted: int) -> float:
     state = walk.state
     here = state[PLACE, moved]
@@ -120,7 +120,7 @@ def _insert(walk: _Walk, moved: int, wanted: int) -> float:
     return change
 
 
-@jit
+@lean
 def _descend(walk: _Walk) -> float:
     change, size = 0.0, len(walk.waiting)
     variable, idle = _draw(walk.random, size), 0
@@ -133,7 +133,7 @@ def _descend(walk: _Walk) -> float:
     return change
 
 
-@jit
+@lean
 def _shake(walk: _Walk) -> float:
     """Force a few neighbouring variables in front of a parent, or to a random place."""
     size, change = len(walk.waiting), 0.0
@@ -151,7 +151,7 @@ def _shake(walk: _Walk) -> float:
     return change
 
 
-@jit
+@lean
 def _copy(source: Indices, target: Indices) -> None:
     for row in range(3):
         for at in range(source.shape[1]):

@@ -11,23 +11,32 @@ from numpy.typing import NDArray
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.orders import OrderSearch
-from satcausal.engines.families.subset_tables import MAX_VARIABLES
-from satcausal.engines.families.subsets import SubsetSearch
-from satcausal.engines.families.tree import PROOF, Tree
+from satcausal.engines.families.subset_tables import MAX_VARIABLES, table_bytes
+from satcausal.engines.families.subsets import Heuristic, SubsetSearch, memory_limit, state_work
+from satcausal.engines.families.tree import Tree, shaved
 from satcausal.errors import InputError
 from satcausal.graphs.separation import transitive_closure
 
 # Work is counted in cells of the simplex, so that a run does not depend on the clock.
-STATE_WORK, PATTERN_WORK, SHAKE_WORK = 5e3, 1.5e3, 2e2
-MAX_GROUP = 24
-FEW_VARIABLES = 18  # the subset search cannot lose on these
+PATTERN_WORK, SHAKE_WORK = 3e2, 2e2  # per entry; per shake and family
+FIRST_TURN, TURN_GROWTH = 1e8, 3
+SHAKE_CALL, TREE_CALL = 4e9, 2e9  # work between reports
+LARGEST_HALF = 24  # the subset search rarely succeeds with more than two groups, so it waits for those
+KEPT_BYTES = 2**29
+
+
+class SubsetProof(NamedTuple):
+    """What a proof by the subset search leaves for later questions."""
+
+    work: float
+    heuristic: Heuristic | None
 
 
 class Solved(NamedTuple):
     choice: Indices | None
     cost: float
     bound: float
-    states: int = 0  # subsets visited, if that search gave the proof
+    subsets: SubsetProof | None = None
 
 
 @dataclass
@@ -37,7 +46,7 @@ class Task:
     orders: OrderSearch
     bound: float
     limit: float = math.inf  # choices that cost this much are of no use
-    states: int = 0
+    subsets: SubsetProof | None = None
     show: Callable[[], None] = lambda: None
 
     @property
@@ -50,7 +59,7 @@ class Task:
 
     @property
     def done(self) -> bool:
-        return self.bound >= self.cutoff - PROOF
+        return self.bound >= shaved(self.cutoff)
 
     def prove(self, bound: float) -> None:
         self.bound = max(self.bound, min(bound, self.cutoff))
@@ -60,35 +69,64 @@ class Task:
         """Spend this much work on local search."""
         per_shake = SHAKE_WORK * (len(self.program.cost) + 300)
         while work >= per_shake and not budget.expired and not self.done:
-            self.orders.improve(int(min(work, 4e9) / per_shake) + 1)
-            work -= 4e9
+            self.orders.improve(int(min(work, SHAKE_CALL) / per_shake) + 1)
+            work -= SHAKE_CALL
             self.show()
 
 
 Method = Callable[[Task, Budget], None]
 
 
-def group_size(size: int, work: float) -> int:
-    """The largest groups whose pattern databases take no more than this work, and at most half of `size`."""
-    for count in range(2, size):
-        group = -(-size // count)
-        if group <= 8 or (group <= MAX_GROUP and count * PATTERN_WORK * 2**group <= work):
-            return group
-    return size
+def group_size(program: FamilyProgram, work: float) -> int:
+    """The largest group whose patterns fit this work and the memory. All variables are worth more work."""
+    affordable = min(
+        math.log2(work / PATTERN_WORK), math.log2(max(memory_limit() - table_bytes(program), 16) / 8)
+    )
+    if program.size <= affordable:
+        return program.size
+    return max(min(int(affordable) - 3, program.size - 3), 1)
 
 
-def _try_subsets(task: Task, budget: Budget, work: float) -> bool:
-    """Run the subset search for this much work. Returns whether more work could help."""
-    search = SubsetSearch(task.program, group_size(task.program.size, work / 2), budget)
-    cutoff = task.cutoff
-    if search.run(cutoff - PROOF, budget, work / STATE_WORK):
-        choice = search.best()
+class _SubsetTurns:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.search: SubsetSearch | None = None
+
+    def turn(self, group: int, work: float, budget: Budget) -> bool:
+        """Search with groups of this size. Returns whether more work could help."""
+        task, cutoff = self.task, self.task.cutoff
+        if self.search is None or self.search.group < group:
+            self.search = None  # frees the memory first
+            self.search = SubsetSearch(task.program, group, budget)
+        ended, choice = self.search.optimum(shaved(cutoff), budget, work / state_work(task.program))
         if choice is not None:
             task.orders.offer(choice)
-        task.states = search.states
-        task.prove(cutoff)
-    task.prove(search.bound)
-    return not search.out_of_memory
+        if ended:
+            heuristic = self.search.heuristic
+            task.subsets = SubsetProof(work, heuristic if heuristic.patterns.nbytes <= KEPT_BYTES else None)
+        task.prove(cutoff if ended else self.search.bound)
+        return not self.search.out_of_memory
+
+
+def _take_turns(task: Task, budget: Budget, *, cuts: bool, subsets: bool) -> None:
+    """Give local search, branch and cut, and the subset search ever longer turns until one ends the proof."""
+    program, tree, search = task.program, None, _SubsetTurns(task)
+    count = len(program.cost)
+    work = max(FIRST_TURN, 2e3 * count)
+    while (cuts or subsets) and not task.done and not budget.expired:
+        group = group_size(program, TURN_GROWTH * work) if subsets else 0
+        if group < program.size:
+            task.shake(work / 20, budget)
+        # A turn too short to finish the root's cuts is better spent on subsets.
+        if cuts and group < program.size and (not subsets or work > 2e4 * count):
+            tree = tree or Tree(program, task.limit, orders=task.orders)
+            until = tree.work + work
+            while tree.work < until and not task.done and not budget.expired:
+                tree.run(budget, min(until, tree.work + TREE_CALL))
+                task.prove(tree.bound)
+        if subsets and not task.done and (not cuts or 2 * group >= min(program.size, 2 * LARGEST_HALF)):
+            subsets = search.turn(group, work, budget)
+        work *= TURN_GROWTH
 
 
 def by_subsets(task: Task, budget: Budget) -> None:
@@ -97,34 +135,15 @@ def by_subsets(task: Task, budget: Budget) -> None:
             f"engine='dp' takes up to {MAX_VARIABLES} variables that could form one cycle, and this problem "
             f"has {task.program.size}. Use engine='auto'."
         )
-    work = 1e8 if task.program.size > FEW_VARIABLES else STATE_WORK * 2**task.program.size + 1e7
-    while not task.done and not budget.expired:
-        task.shake(work / 50, budget)
-        if not _try_subsets(task, budget, work):
-            return
-        work *= 8
+    _take_turns(task, budget, cuts=False, subsets=True)
 
 
-def by_tree(task: Task, budget: Budget, subsets: bool = False) -> None:
-    """Branch and cut in ever longer turns, between which local search and perhaps the subset search run."""
-    tree = Tree(task.program, task.limit, orders=task.orders)
-    work = 3e8
-    while not task.done and not budget.expired:
-        task.shake(work / 20, budget)
-        until = tree.work + work
-        while tree.work < until and not task.done and not budget.expired:
-            tree.run(budget, min(until, tree.work + 2e9))
-            task.prove(tree.bound)
-        if subsets and not task.done:
-            subsets = _try_subsets(task, budget, work)
-        work *= 3
+def by_cuts(task: Task, budget: Budget) -> None:
+    _take_turns(task, budget, cuts=True, subsets=False)
 
 
 def by_either(task: Task, budget: Budget) -> None:
-    if task.program.size <= FEW_VARIABLES:
-        by_subsets(task, budget)
-    else:
-        by_tree(task, budget, subsets=task.program.size <= MAX_VARIABLES)
+    _take_turns(task, budget, cuts=True, subsets=task.program.size <= MAX_VARIABLES)
 
 
 def _components(program: FamilyProgram) -> list[Indices]:
@@ -152,9 +171,7 @@ def cheapest_dag(
     choice, tasks, columns = program.first[:-1].copy(), [], []
     components = _components(program)
     for members in components:
-        part, own = (
-            (program, np.arange(len(program.cost))) if len(members) == program.size else program.part(members)
-        )
+        part, own = program.part(members)
         orders = OrderSearch(part, seed)
         if orders.choice is None:
             return Solved(None, math.inf, math.inf)
@@ -180,11 +197,9 @@ def cheapest_dag(
     cost, bound = math.fsum(program.cost[choice]), totals()[1]
     if all(task.bound >= task.orders.cost for task in tasks):
         bound = cost
-    elif bound >= cutoff - PROOF:
+    elif bound >= shaved(cutoff):
         bound = max(bound, cutoff)
-    return Solved(
-        choice,
-        cost,
-        min(bound, cost),
-        sum(task.states for task in tasks if task.program.size == len(components[-1])),
-    )
+    subsets = tasks[-1].subsets if tasks else None
+    if subsets and tasks[-1].program.size < program.size:
+        subsets = SubsetProof(4 * subsets.work, None)
+    return Solved(choice, cost, min(bound, cost), subsets)

@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 
 from satcausal.budget import Budget
 from satcausal.compiled import jit, lowest_bit
-from satcausal.encodings.clusters import violated_clusters
+from satcausal.encodings.clusters import VIOLATION, violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram, Indices, Masks
-from satcausal.engines.families import simplex
+from satcausal.engines.families import rounding, simplex
 from satcausal.engines.families.simplex import Floats, Lp
 
 Cuts = tuple[NDArray[np.int8], Floats]  # rows and their right-hand sides
 WHOLE = 1e-6
 PERMANENT = -(10**9)  # the age of a row that is never dropped
 MAX_AGE = 2
+ZERO_HALF_TRIED, GOMORY_TRIED, ROUNDED_KEPT = 60, 10, 20
 WORK_PER_CALL = 5e8  # cells that one compiled call may touch before the clock is read
 
 
@@ -46,8 +47,9 @@ class Relaxation:
         self.parents, self.needs = program.parents, program.needs
         self.ages = np.zeros(0, dtype=np.int64)  # rounds since each row last was tight
         self.bound = 0.0
+        self.history: tuple[float, ...] = ()  # the bounds at this node's latest rounds of cuts
         self.finished = False
-        self.values = self.reduced = np.zeros(count)
+        self.values = self.reduced = self._mean = np.zeros(count)
         self.work = [0.0]  # cells touched, shared with every copy
 
     def solve(self, cutoff: float, budget: Budget, limit: int = 20_000) -> bool:
@@ -86,7 +88,7 @@ class Relaxation:
         if len(columns) > 0.9 * count:
             columns = np.arange(count)
         else:
-            node.columns = self.columns[columns]
+            node.columns, node._mean = self.columns[columns], self._mean[columns]
             node.parents, node.needs = self.parents.take(columns, axis=1), self.needs.take(columns, axis=1)
         node.lp = simplex.reshaped(lp, columns, kept, rows, sides)
         node.ages = np.concatenate((self.ages[kept], np.full(len(rows), PERMANENT if permanent else 0)))
@@ -106,18 +108,38 @@ class Relaxation:
         chosen = (self.values > 1 - WHOLE).nonzero()[0]
         return chosen if self.finished and len(chosen) == len(self.lp.first) - 1 else None
 
-    def cluster_cuts(self, effort: int, orders: tuple[int, ...] = (1, 2, 3)) -> Cuts | None:
-        found = [violated_clusters(self.lp.first, self.needs, self.values, order, effort) for order in orders]
-        counts = [len(rows) for rows in found]
-        return (np.concatenate(found), np.array(orders, dtype=float).repeat(counts)) if any(counts) else None
+    def cluster_cuts(
+        self, effort: int, orders: tuple[int, ...] = (1, 2, 3), point: Floats | None = None
+    ) -> Cuts | None:
+        """Cuts that the solution violates, found at the solution or at another `point`."""
+        values = self.values if point is None else point
+        found = [violated_clusters(self.lp.first, self.needs, values, order, effort) for order in orders]
+        rows, sides = (
+            np.concatenate(found),
+            np.array(orders, dtype=float).repeat([len(rows) for rows in found]),
+        )
+        self.work[0] += 1e5 * len(self.lp.first)
+        if point is not None:
+            support = self.values.nonzero()[0]
+            violated = rows[:, support] @ self.values[support] < sides - VIOLATION
+            rows, sides = rows[violated], sides[violated]
+        return (rows, sides) if len(rows) else None
 
-    def gomory_cuts(self, tried: int, kept: int) -> Cuts | None:
+    def smoothed(self) -> Floats:
+        """A running mean of the solutions. Cuts found there last longer, so fewer rounds are needed."""
+        self._mean = (self._mean + self.values) / 2
+        self._mean[self._mean < 0.02] = 0
+        return self._mean
+
+    def rounding_cuts(self) -> Cuts | None:
+        """The deepest of some Gomory and zero-half cuts."""
         lp = self.lp
-        values = np.concatenate((self.values, np.zeros(len(lp.rows))))
-        basic = values[lp.basis]
-        fractional = (np.abs(basic - 0.5) < 0.45).nonzero()[0]
-        simplest = np.count_nonzero(np.abs(lp.inverse[fractional]) > 1e-9, axis=1).argsort()[:tried]
-        rows, sides, depths = simplex.gomory_cuts(lp, values, fractional[simplest])
-        distinct = np.unique(-depths.round(9), return_index=True)[1][:kept]
+        basic = lp.inverse @ lp.sides
+        falling = np.argsort(-basic)[: np.count_nonzero(basic > WHOLE)]
+        weights = rounding.zero_half_weights(lp, lp.basis[falling], basic[falling], ZERO_HALF_TRIED)
+        weights = np.concatenate((weights, rounding.gomory_weights(lp, GOMORY_TRIED)))
+        rows, sides, depths = rounding.rounded_sums(lp, self.values, weights)
+        self.work[0] += len(weights) * len(lp.cost) * (len(lp.rows) / 8 + 20) + 50 * lp.inverse.size
+        distinct = np.unique(-depths.round(9), return_index=True)[1][:ROUNDED_KEPT]
         distinct = distinct[depths[distinct] > 0]
         return (rows[distinct], sides[distinct]) if len(distinct) else None

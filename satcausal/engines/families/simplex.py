@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import jit
+from satcausal.encodings.clusters import lean
 from satcausal.encodings.integer_program import Indices
 
 Floats = NDArray[np.float64]
-vectorised = partial(jit, fastmath={"reassoc", "contract", "nsz"})
+vectorised = partial(lean, fastmath={"reassoc", "contract", "nsz"})
 
 NOISE = 1e-11
 PRIMAL_TOLERANCE, DUAL_TOLERANCE, PIVOT_TOLERANCE = 1e-7, 1e-10, 1e-7
 BLOCK = 32
-MAX_COEFFICIENT = 30
 
 
 class Lp(NamedTuple):
@@ -40,8 +40,8 @@ class Solution(NamedTuple):
     reduced: Floats  # a choice costs at least `bound` plus the sum of these; the rows' multipliers follow
 
 
-@vectorised
-def _stretches(rows: NDArray[np.int8]) -> Indices:
+@jit
+def stretches(rows: NDArray[np.int8]) -> Indices:
     """Per row, the ends of the stretches of columns that are not all zero. Entry 0 counts those ends."""
     count = rows.shape[1]
     ends = np.empty((len(rows), count // BLOCK + 4), np.int64)
@@ -59,7 +59,7 @@ def _stretches(rows: NDArray[np.int8]) -> Indices:
 
 
 @vectorised
-def _combine(lp: Lp, ends: Indices, weights: Floats, total: Floats) -> None:
+def combine(lp: Lp, ends: Indices, weights: Floats, total: Floats) -> None:
     """The weighted sum of all rows, over columns and surpluses."""
     size, count, rows = len(lp.first) - 1, len(lp.cost), lp.rows
     for variable in range(size):
@@ -80,18 +80,18 @@ def _add_row(target: Floats, weight: float, matrix: Floats, row: int) -> None:
         target[at] += weight * matrix[row, at]
 
 
-@jit
+@lean
 def _price(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> None:
     for row in range(len(lp.first) - 1, len(duals)):
         duals[row] = duals[row] if duals[row] > NOISE else 0.0
-    _combine(lp, ends, duals, reduced)
+    combine(lp, ends, duals, reduced)
     for column in range(len(reduced)):
         reduced[column] = -reduced[column]
     for column in range(len(lp.cost)):
         reduced[column] += lp.cost[column]
 
 
-@jit
+@lean
 def _refresh(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> float:
     """The basis's duals and reduced costs, by iterative refinement. Returns the error that is left."""
     for at in range(len(duals)):
@@ -111,7 +111,7 @@ def _refresh(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> float:
     return error
 
 
-@jit
+@lean
 def restart(lp: Lp) -> None:
     """Go back to the basis of each variable's first column and every surplus."""
     size = len(lp.first) - 1
@@ -122,7 +122,7 @@ def restart(lp: Lp) -> None:
         lp.inverse[at, at] = 1.0 if at < size else -1.0
 
 
-@jit
+@lean
 def _certify(lp: Lp, duals: Floats, reduced: Floats) -> float:
     bound = 0.0
     for row in range(len(duals)):
@@ -138,7 +138,7 @@ def _certify(lp: Lp, duals: Floats, reduced: Floats) -> float:
     return bound
 
 
-@jit
+@lean
 def _leaving(lp: Lp, basic: Floats, norms: Floats) -> int:
     """Dual steepest edge (Forrest and Goldfarb 1992), with exact norms."""
     best, steepest = -1, 0.0
@@ -150,7 +150,7 @@ def _leaving(lp: Lp, basic: Floats, norms: Floats) -> int:
     return best
 
 
-@jit
+@lean
 def _entering(slopes: Floats, reduced: Floats, barred: Floats, shortlist: Indices) -> int:
     """Harris's ratio test: the largest pivot among those that nearly tie. `barred` is 0 or infinite."""
     step, count = 1e200, 0
@@ -209,7 +209,7 @@ def _primal(lp: Lp, basic: Floats, norms: Floats) -> None:
 @jit
 def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
     """Pivot until the optimum, a bound of `cutoff` (which must be finite), or `limit` pivots."""
-    height, width, ends = len(lp.basis), len(lp.cost) + len(lp.rows), _stretches(lp.rows)
+    height, width, ends = len(lp.basis), len(lp.cost) + len(lp.rows), stretches(lp.rows)
     duals, basic, norms, ray = np.zeros(height), np.zeros(height), np.zeros(height), np.zeros(height)
     reduced, slopes, barred, values = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     shortlist, scratch = np.empty(width, np.int64), np.zeros((2, height))
@@ -227,7 +227,7 @@ def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
         for at in range(height):
             entry = lp.inverse[leaving, at]
             ray[at] = 0.0 if abs(entry) < NOISE else entry if basic[leaving] > 0 else -entry
-        _combine(lp, ends, ray, slopes)
+        combine(lp, ends, ray, slopes)
         entering = _entering(slopes, reduced, barred, shortlist)
         if entering < 0:  # infeasible: the bound rises without end along this ray
             leap = 2 * (abs(cutoff - objective) + 1) / abs(basic[leaving])
@@ -298,42 +298,3 @@ def reshaped(lp: Lp, columns: Indices, kept: Indices, added: NDArray[np.int8], s
                 _add_row(inverse[row], np.float64(rows[row - size, basis[at]]), inverse, at)
         new.sides[row], basis[row], inverse[row, row] = sides[row - old_height], count + row - size, -1.0
     return new
-
-
-@jit
-def _round_up(
-    lp: Lp, total: Floats, side: float, values: Floats, row: NDArray[np.int8]
-) -> tuple[float, float]:
-    """Round a valid row up. Returns the new side and the distance by which it cuts off `values`."""
-    side, norm, activity = np.ceil(side - 1e-5), 1.0, 0.0
-    for variable in range(len(lp.first) - 1):
-        start, end, least = lp.first[variable], lp.first[variable + 1], np.inf
-        for column in range(start, end):
-            total[column] = np.ceil(total[column] - 1e-9)
-            least = min(least, total[column])
-        side -= least
-        for column in range(start, end):
-            coefficient = total[column] - least
-            if coefficient > MAX_COEFFICIENT:
-                return side, 0.0
-            row[column], activity = coefficient, activity + coefficient * values[column]
-            norm += coefficient * coefficient if lp.alive[column] else 0.0
-    return side, (side - activity) / np.sqrt(norm) if side - activity > 0.05 else 0.0
-
-
-@jit
-def gomory_cuts(lp: Lp, values: Floats, positions: Indices) -> tuple[NDArray[np.int8], Floats, Floats]:
-    """Chvátal-Gomory cuts from these places of the basis: their rows, sides and depths."""
-    ends, weights, total = _stretches(lp.rows), np.zeros(len(lp.basis)), np.zeros(len(values))
-    rows = np.zeros((2 * len(positions), len(lp.cost)), np.int8)
-    sides, depths = np.zeros(len(rows)), np.zeros(len(rows))
-    for cut in range(len(rows)):
-        side = 0.0
-        for at in range(len(weights)):
-            weight = lp.inverse[positions[cut >> 1], at] * (1 if cut & 1 else -1)
-            weight -= np.floor(weight + 1e-9)
-            weights[at] = weight if weight > 1e-9 else 0.0
-            side += weights[at] * lp.sides[at]
-        _combine(lp, ends, weights, total)
-        sides[cut], depths[cut] = _round_up(lp, total, side, values, rows[cut])
-    return rows, sides, depths

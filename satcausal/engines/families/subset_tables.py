@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit, lowest_bit
+from satcausal.compiled import jit, lowest_bit
+from satcausal.encodings.clusters import lean, lean_inline
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 
 MAX_VARIABLES = 62  # a subset is one signed word
@@ -23,18 +24,26 @@ class Tables(NamedTuple):
     groups: Indices  # each group's first variable, and one past the end
     first_pattern: Indices
     patterns: NDArray[np.float64]  # per group and subset, its least cost if all other variables are placed
+    waits: Indices  # scratch, per variable
+    best: Indices
 
 
-@inline
+@lean_inline
+def blocked_word(tables: Tables, remaining: int, word: int) -> int:
+    taken = 0
+    for byte in range(np.uint64(len(tables.blocked))):
+        taken |= tables.blocked[byte, np.uint64(remaining >> np.int64(8 * byte) & 255), np.uint64(word)]
+    return taken
+
+
+@lean_inline
 def best_family(tables: Tables, variable: int, remaining: int, limit: float) -> tuple[int, bool]:
     """The cheapest family that needs none of `remaining`, or else one before which none is below `limit`."""
-    family, blocked = tables.first[variable], tables.blocked
+    family = tables.first[variable]
     for word in range(np.uint64(tables.first_word[variable]), np.uint64(tables.first_word[variable + 1])):
         if tables.cost[np.uint64(family)] >= limit:
             return family, False
-        taken = 0
-        for byte in range(np.uint64(len(blocked))):
-            taken |= blocked[byte, np.uint64(remaining >> np.int64(8 * byte) & 255), word]
+        taken = blocked_word(tables, remaining, word)
         if taken != -1:
             family += lowest_bit(~taken)
             return family, tables.cost[np.uint64(family)] < limit
@@ -42,9 +51,9 @@ def best_family(tables: Tables, variable: int, remaining: int, limit: float) -> 
     return tables.first[variable + 1], False
 
 
-@inline
+@lean_inline
 def estimate(tables: Tables, remaining: int) -> float:
-    """A lower bound on the cost of placing `remaining` (Yuan and Malone 2012)."""
+    """A lower bound on the cost of placing `remaining`."""
     total = 0.0
     for group in range(len(tables.groups) - 1):
         subset = (remaining & ((1 << tables.groups[group + 1]) - 1)) >> tables.groups[group]
@@ -52,7 +61,7 @@ def estimate(tables: Tables, remaining: int) -> float:
     return total
 
 
-@jit
+@lean
 def _fill_blocked(tables: Tables) -> None:
     blocked = tables.blocked
     for variable in range(len(tables.first) - 1):
@@ -76,40 +85,28 @@ def _fill_blocked(tables: Tables) -> None:
                 )
 
 
-@jit
-def fill_patterns(tables: Tables, group: int, start: int, end: int) -> None:
-    shift, offset = tables.groups[group], tables.first_pattern[group]
-    for subset in range(max(start, 1), end):
-        least, bits = np.inf, subset
-        while bits:
-            rest = tables.patterns[offset + (subset ^ (bits & -bits))]
-            family, found = best_family(tables, shift + lowest_bit(bits), subset << shift, least - rest)
-            if found:
-                least = rest + tables.cost[family]
-            bits &= bits - 1
-        tables.patterns[offset + subset] = least
-
-
 def _ends(lengths: Indices) -> Indices:
     return np.concatenate(([0], np.cumsum(lengths)))
 
 
-def table_bytes(program: FamilyProgram, sizes: Indices) -> int:
-    return len(program.cost) * (4 * program.size + 80) + 8 * int((1 << sizes).sum())
+def table_bytes(program: FamilyProgram) -> int:
+    """Without the patterns."""
+    return len(program.cost) * (4 * program.size + 80)
 
 
-def tables_for(program: FamilyProgram, sizes: Indices) -> Tables:
-    """Tables over regrets, for consecutive groups of these sizes. The patterns are still to be filled."""
+def tables_for(program: FamilyProgram, sizes: Indices, patterns: NDArray | None) -> Tables:
+    """Tables over regrets, for consecutive groups of these sizes. Patterns not given are still to be filled."""
     first_word, first_pattern = _ends((np.diff(program.first) + 63) // 64), _ends(1 << sizes)
     blocked = np.zeros(((program.size + 7) // 8, 256, first_word[-1]), dtype=np.int64)
     before = np.zeros(len(program.cost) + program.size, dtype=np.int64)
     lookups = program.first, program.regret, program.needs[0], before, first_word, blocked
-    tables = Tables(*lookups, _ends(sizes), first_pattern, np.zeros(first_pattern[-1]))
+    patterns = np.empty(first_pattern[-1]) if patterns is None else patterns
+    tables = Tables(*lookups, _ends(sizes), first_pattern, patterns, *np.zeros((2, 64), dtype=np.int64))
     _fill_blocked(tables)
     return tables
 
 
-@jit
+@lean
 def _measure_ties(first: Indices, cost: NDArray, needs: Indices, ties: NDArray) -> None:
     """`ties[a, b]`: what b loses without a, summed over its best families as their parents are taken away."""
     for child in range(len(ties)):
@@ -156,6 +153,8 @@ def _improve_groups(ties: NDArray, group_of: Indices) -> float:
 
 def grouped(program: FamilyProgram, sizes: Indices) -> Indices:
     """An order of the variables whose consecutive groups cut few of the likely cycles."""
+    if len(sizes) == 1:
+        return np.arange(program.size)
     ties = np.zeros((program.size, program.size))
     _measure_ties(program.first, program.cost, program.needs[0], ties)
     ties = ties + ties.T

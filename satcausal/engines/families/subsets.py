@@ -1,28 +1,42 @@
 """Dynamic programming over subsets (Silander and Myllymäki 2006), layer by layer and pruned by bounds."""
 
 import math
-import os
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
-from satcausal.compiled import inline, jit, lowest_bit, popcount
+from satcausal.compiled import lowest_bit, popcount
+from satcausal.encodings.clusters import lean, lean_inline
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families import subset_tables
+from satcausal.engines.families.patterns import fill_patterns
+from satcausal.engines.families.relaxation import WORK_PER_CALL
 from satcausal.engines.families.subset_tables import Tables, best_family, estimate
 
 Floats = NDArray[np.float64]
-CHUNK = 1 << 15  # subsets between looks at the clock
 EMPTY = -1
 BYTES_PER_STEP = 200  # with the room that ranking needs to sort them
 BYTES_PER_STATE, BYTES_PER_SLOT = 16, 32  # a slot counts twice, for the copies made when a table grows
 
 
 def memory_limit() -> int:
-    """Half of the machine's memory."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 if hasattr(os, "sysconf") else 2**32
+    return int(0.8 * psutil.virtual_memory().available)
+
+
+def state_work(program: FamilyProgram) -> float:
+    """What expanding one subset takes, in the simplex's cells."""
+    return 3e3 + len(program.cost) / 10
+
+
+class Heuristic(NamedTuple):
+    """Filled patterns. They also serve any program that only adds dominated families."""
+
+    members: Indices
+    sizes: Indices
+    patterns: Floats
 
 
 class Layer(NamedTuple):
@@ -51,7 +65,7 @@ class Hashed(NamedTuple):
         return Layer(self.keys[slots], self.costs[slots + 1])
 
 
-@inline
+@lean_inline
 def slot_of(table: Hashed, key: int) -> int:
     """Where the key is or belongs; its cost follows it."""
     last = len(table.keys) - 2
@@ -61,7 +75,7 @@ def slot_of(table: Hashed, key: int) -> int:
     return slot
 
 
-@inline
+@lean_inline
 def keep_least(table: Hashed, key: int, cost: float) -> None:
     slot = slot_of(table, key)
     fresh = table.keys[slot] == EMPTY
@@ -70,7 +84,7 @@ def keep_least(table: Hashed, key: int, cost: float) -> None:
         table.used[0] += fresh
 
 
-@jit
+@lean
 def _fill(table: Hashed, layer: Layer) -> None:
     for at in range(len(layer.keys)):
         keep_least(table, layer.keys[at], layer.costs[at])
@@ -85,7 +99,7 @@ def hashed(room: int, layer: Layer | None = None) -> Hashed:
     return table
 
 
-@inline
+@lean_inline
 def _closed_set(waits: Indices, remaining: int, movable: int) -> int:
     """A set of variables that wait only for each other, with few movable ones. One of them can go next."""
     best, unseen = movable, remaining
@@ -101,14 +115,14 @@ def _closed_set(waits: Indices, remaining: int, movable: int) -> int:
     return best
 
 
-@jit
-def moves(tables: Tables, remaining: int, room: float, slack: float, waits: Indices, best: Indices) -> int:
-    """The variables worth placing next, with their families in `best`.
+@lean
+def moves(tables: Tables, remaining: int, room: float, slack: float) -> int:
+    """The variables worth placing next, with their families in `tables.best`.
 
     A graph within `slack` of the optimum gives no variable a family over `slack` dearer than one available
     now. So a variable waits only for the parents of its families up to that cost.
     """
-    movable, bits = 0, remaining
+    movable, bits, waits, best = 0, remaining, tables.waits, tables.best
     while bits:
         variable, bit = lowest_bit(bits), bits & -bits
         family, found = best_family(tables, variable, remaining, room - estimate(tables, remaining ^ bit))
@@ -124,23 +138,23 @@ def moves(tables: Tables, remaining: int, room: float, slack: float, waits: Indi
     return _closed_set(waits, remaining, movable)
 
 
-@jit
-def _expand(tables: Tables, layer: Layer, start: int, cutoff: float, slack: float, table: Hashed) -> int:
+@lean
+def _expand(
+    tables: Tables, layer: Layer, start: int, end: int, cutoff: float, slack: float, table: Hashed
+) -> int:
     """Expand a chunk of the layer, or as much as the table has room for. Returns where to go on."""
-    waits, best = np.zeros(64, np.int64), np.zeros(64, np.int64)
-    end = min(start + CHUNK, len(layer.keys))
     for at in range(start, end):
         if 3 * (table.used[0] + 64) > len(table.keys):
             return at
         remaining, cost = layer.keys[at], layer.costs[at]
-        bits = moves(tables, remaining, cutoff - cost, slack, waits, best)
+        bits = moves(tables, remaining, cutoff - cost, slack)
         while bits:
-            keep_least(table, remaining ^ (bits & -bits), cost + tables.cost[best[lowest_bit(bits)]])
+            keep_least(table, remaining ^ (bits & -bits), cost + tables.cost[tables.best[lowest_bit(bits)]])
             bits &= bits - 1
     return end
 
 
-@jit
+@lean
 def _least_total(tables: Tables, layer: Layer) -> float:
     least = np.inf
     for at in range(len(layer.keys)):
@@ -148,7 +162,7 @@ def _least_total(tables: Tables, layer: Layer) -> float:
     return least
 
 
-@jit
+@lean
 def _step_back(tables: Tables, layer: Layer, remaining: int, choice: Indices) -> int:
     """The subset in `layer` from which `remaining` is reached most cheaply. Notes the family of that step."""
     least, origin, chosen = np.inf, 0, 0
@@ -162,22 +176,22 @@ def _step_back(tables: Tables, layer: Layer, remaining: int, choice: Indices) ->
     return origin
 
 
-@jit
+@lean
 def _complete(
     tables: Tables, layer: Layer, after: Hashed, limits: Floats, rests: Floats, steps: Steps
 ) -> int:
     """Find each subset's cost to the end, and list the steps of paths below the cutoff as far as they fit."""
-    waits, best, count = np.zeros(64, np.int64), np.zeros(64, np.int64), 0
+    count = 0
     for at in range(len(rests)):
         remaining, room, rests[at] = layer.keys[at], limits[0] - layer.costs[at], np.inf
-        bits = moves(tables, remaining, room, limits[1], waits, best)
+        bits = moves(tables, remaining, room, limits[1])
         while bits:
             variable, slot = lowest_bit(bits), slot_of(after, remaining ^ (bits & -bits))
             bits, rest = bits & bits - 1, after.costs[slot + 1]
             if after.keys[slot] == EMPTY:
                 continue
-            rests[at] = min(rests[at], tables.cost[best[variable]] + rest)
-            for family in range(best[variable], tables.first[variable + 1]):
+            rests[at] = min(rests[at], tables.cost[tables.best[variable]] + rest)
+            for family in range(tables.best[variable], tables.first[variable + 1]):
                 if tables.cost[family] + rest >= room:
                     break
                 if not tables.needs[family] & remaining:
@@ -188,37 +202,62 @@ def _complete(
     return count
 
 
+@lean
+def _descend(tables: Tables, choice: Indices) -> None:
+    """Read the optimum from the patterns of a single group, which are exact."""
+    remaining = (1 << len(choice)) - 1
+    while remaining:
+        least, first, bits = np.inf, 0, remaining
+        while bits:
+            variable, rest = lowest_bit(bits), tables.patterns[remaining ^ (bits & -bits)]
+            family, found = best_family(tables, variable, remaining, least - rest)
+            if found:
+                least, first, choice[variable] = rest + tables.cost[family], variable, family
+            bits &= bits - 1
+        remaining ^= 1 << first
+
+
 class SubsetSearch:
-    """The search over one program, with pattern databases over groups of at most `group` variables."""
+    """The search over one program, with known patterns or new ones over groups of at most `group` variables."""
 
-    def __init__(self, program: FamilyProgram, group: int, budget: Budget) -> None:
-        count = -(-program.size // group)
-        sizes = (program.size + np.arange(count)) // count
-        self.memory = memory_limit() - subset_tables.table_bytes(program, sizes)
-        self.members = subset_tables.grouped(program, sizes)
-        self.program, self.columns = program.part(self.members)
-        self.layers: list[Layer] = []
-        self.bound = program.least_cost
-        self.states = 0
-        self.out_of_memory = self.memory <= 0
-        self.ready = not self.out_of_memory and self._prepare(sizes, budget)
+    def __init__(
+        self, program: FamilyProgram, group: int, budget: Budget, known: Heuristic | None = None
+    ) -> None:
+        self.group = group
+        sizes = known.sizes if known else np.diff(np.arange(0, program.size, group), append=program.size)
+        members = known.members if known else subset_tables.grouped(program, sizes)
+        self.program, self.columns = program.part(members)
+        self.layers = [Layer(np.array([(1 << program.size) - 1]), np.zeros(1))]
+        self.bound, self.states = program.least_cost, 1
+        self._chunk = int(WORK_PER_CALL / state_work(program)) + 1
+        self.memory = memory_limit() - subset_tables.table_bytes(program) - 8 * int((1 << sizes).sum())
+        self.out_of_memory, self.ready = self.memory <= 0, False
+        if not self.out_of_memory:
+            self.tables = subset_tables.tables_for(self.program, sizes, known.patterns if known else None)
+            self.heuristic = Heuristic(members, sizes, self.tables.patterns)
+            self.ready = known is not None or fill_patterns(self.tables, budget)
 
-    def _prepare(self, sizes: Indices, budget: Budget) -> bool:
-        self.tables = subset_tables.tables_for(self.program, sizes)
-        for group, size in enumerate(sizes.tolist()):
-            for start in range(0, 1 << size, CHUNK):
-                if start and budget.expired:
-                    return False
-                subset_tables.fill_patterns(self.tables, group, start, min(start + CHUNK, 1 << size))
-        return True
+    def optimum(self, cutoff: float, budget: Budget, states: float) -> tuple[bool, Indices | None]:
+        """Whether the search ended, and then the optimum, unless it is not below the cutoff."""
+        choice, remaining = np.zeros(self.program.size, dtype=np.int64), 0
+        if self.ready and self.group >= self.program.size:
+            _descend(self.tables, choice)
+        elif not self.run(cutoff, budget, states):
+            return False, None
+        elif not len(self.layers[-1].keys):
+            return True, None
+        else:
+            for layer in reversed(self.layers[:-1]):
+                remaining = _step_back(self.tables, layer, remaining, choice)
+        return True, np.sort(self.columns[choice])
 
     def run(self, cutoff: float, budget: Budget, states: float = math.inf, slack: float = 0.0) -> bool:
         """Build every layer, unless time, memory or the allowance of `states` runs out; raises `bound`.
 
         The optimum survives if it is below `cutoff`, and so does every such graph within `slack` of it.
+        A later call goes on from the last whole layer, and must raise neither.
         """
         self._room, self._slack = cutoff - self.program.least_cost, slack
-        self.layers, self.states = [Layer(np.array([(1 << self.program.size) - 1]), np.zeros(1))], 1
         while self.ready and len(self.layers) <= self.program.size and len(self.layers[-1].keys):
             layer = self._next_layer(self.layers[-1], budget, states)
             if layer is None:
@@ -242,17 +281,9 @@ class SubsetSearch:
                     self.out_of_memory = True
                     return None
                 table = hashed(len(table.keys), table.layer())
-            done = _expand(self.tables, layer, done, self._room, self._slack, table)
+            end = min(done + self._chunk, len(layer.keys))
+            done = _expand(self.tables, layer, done, end, self._room, self._slack, table)
         return table.layer()
-
-    def best(self) -> Indices | None:
-        """After a complete run, the optimum if it is below the cutoff."""
-        if not len(self.layers[-1].keys):
-            return None
-        choice, remaining = np.zeros(self.program.size, dtype=np.int64), 0
-        for layer in reversed(self.layers[:-1]):
-            remaining = _step_back(self.tables, layer, remaining, choice)
-        return np.sort(self.columns[choice])
 
     def _steps_from(self, layer: Layer, after: Hashed, rests: Floats, room: int = 4096) -> Steps | None:
         steps = Steps(*(np.empty(room, dtype=kind) for kind in (np.int64, np.int64, np.int64, float)))  # type: ignore[arg-type]
@@ -271,8 +302,8 @@ class SubsetSearch:
         ends, found = Layer(self.layers[-1].keys, np.zeros(len(self.layers[-1].keys))), []
         for layer in reversed(self.layers[:-1]):
             after, rests, parts = hashed(4 * len(ends.keys), ends), np.empty(len(layer.keys)), []
-            for start in range(0, len(rests), CHUNK):
-                chunk = slice(start, start + CHUNK)
+            for start in range(0, len(rests), self._chunk):
+                chunk = slice(start, start + self._chunk)
                 part = self._steps_from(Layer(layer.keys[chunk], layer.costs[chunk]), after, rests[chunk])
                 if part is None or budget.expired:
                     return None

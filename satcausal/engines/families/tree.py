@@ -11,16 +11,17 @@ from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families import simplex
 from satcausal.engines.families.orders import OrderSearch
 from satcausal.engines.families.relaxation import Cuts, Relaxation
+from satcausal.problem import tie
 
-PROOF = 1e-7  # a bound this near the best cost proves it
-import os
+ROOT_PATIENCE, NODE_PATIENCE = 10, 1  # so many rounds of cuts
+PROGRESS = 0.1  # must close this share of the gap
+EFFORT = 30  # steps per seed in the search for clusters
+TRIALS, TRIAL_PIVOTS = 6, 100  # candidates for branching, and the pivots that try one out
 
-P = lambda k, d: type(d)(os.environ.get(k, d))
-ROOT_STALL, NODE_STALL = P("RS", 5), P("NS", 1)  # rounds of cuts without progress
-PROGRESS = P("PR", 0.03)  # share of the gap
-QUICK, THOROUGH = P("Q", 30), P("T", 300)  # steps per seed of the search for clusters
-TRIAL_PIVOTS, TRIALS, RELIABLE = P("TP", 30), P("TR", 6), P("RE", 1)
-GT, GK, GN = P("GT", 20), P("GK", 10), P("GN", 0)
+
+def shaved(cost: float) -> float:
+    """A bound that reaches this proves the cost: the difference is a tenth of a tie."""
+    return cost - tie(cost) / 10
 
 
 class Referee(Protocol):
@@ -91,54 +92,50 @@ class Tree:
             self._open += self._process(self._open.pop(), budget, work)
 
     def _room(self, node: _Node) -> float:
-        return min(self.cutoff, self._ceiling) - PROOF - self.program.least_cost - node.paid
+        return shaved(min(self.cutoff, self._ceiling)) - self.program.least_cost - node.paid
 
     def _process(self, node: _Node, budget: Budget, work: float) -> list[_Node]:
         """Tighten a node; return its children, or itself if the search must pause."""
-        relaxation, stalled, at_root = node.relaxation, 0, not self.nodes
-        while True:
-            before = relaxation.bound
-            if not relaxation.solve(self._room(node), budget):
-                return []
+        relaxation = node.relaxation
+        while relaxation.solve(self._room(node), budget):
             node = node._replace(relaxation=relaxation)
-            if at_root:
+            if not self.nodes:
                 self.root = relaxation
             if budget.expired or self.work >= work:
                 return [node]
             if not relaxation.finished:
                 simplex.restart(relaxation.lp)
                 continue
-            gap = self._room(node) - relaxation.bound
-            stalled = (
-                0 if relaxation.bound - before > PROGRESS * gap / (10 if at_root else 1) else stalled + 1
-            )
             whole = relaxation.whole_choice()
             if whole is not None:
-                cuts = relaxation.cluster_cuts(2 * self.program.size + QUICK, (1,))
+                cuts = relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,))
                 if cuts is None:
                     return self._judge(node, whole)
-            else:
-                self._guess(relaxation)
-                cuts = (
-                    self._cuts(relaxation, at_root, stalled)
-                    if stalled <= (ROOT_STALL if at_root else NODE_STALL)
-                    else None
-                )
-                if cuts is None:
-                    self.nodes += 1
-                    return self._branch(node, budget)
+            elif (cuts := self._cuts(relaxation, self._room(node))) is None:
+                self.nodes += 1
+                return self._branch(node, budget)
             relaxation = relaxation.with_rows(cuts)
+        return []
 
-    def _cuts(self, relaxation: Relaxation, at_root: bool, stalled: int) -> Cuts | None:
-        cuts = relaxation.cluster_cuts(QUICK)
-        if cuts is None and at_root:
-            cuts = relaxation.cluster_cuts(THOROUGH)
-        if GK and (at_root or GN) and (cuts is None or stalled):
-            more = relaxation.gomory_cuts(GT, GK)
-            if cuts and more:
-                return np.concatenate((cuts[0], more[0])), np.concatenate((cuts[1], more[1]))
-            return cuts or more
-        return cuts
+    def _cuts(self, relaxation: Relaxation, room: float) -> Cuts | None:
+        """Cuts for a fractional solution, unless the last rounds have closed too little of the gap."""
+        self._guess(relaxation)
+        bounds = relaxation.history = (*relaxation.history[-ROOT_PATIENCE:], relaxation.bound)
+
+        def slow(rounds: int) -> bool:
+            return len(bounds) > rounds and bounds[-1] - bounds[-1 - rounds] < PROGRESS * (room - bounds[-1])
+
+        if slow(NODE_PATIENCE if self.nodes else ROOT_PATIENCE):
+            return None
+        clusters = relaxation.cluster_cuts(EFFORT, point=relaxation.smoothed()) or relaxation.cluster_cuts(
+            EFFORT
+        )
+        if clusters and not slow(2) and not self.nodes:
+            return clusters
+        rounded = relaxation.rounding_cuts()
+        if clusters and rounded:
+            return np.concatenate((clusters[0], rounded[0])), np.concatenate((clusters[1], rounded[1]))
+        return clusters or rounded
 
     def _guess(self, relaxation: Relaxation) -> None:
         """Now and then, round the fractional solution to an order and search from there."""
@@ -200,7 +197,7 @@ class Tree:
     def _branch(self, node: _Node, budget: Budget) -> list[_Node]:
         """Reliability branching (Achterberg, Koch and Martin 2005)."""
         relaxation, room = node.relaxation, self._room(node)
-        edges = relaxation.edge_values()
+        edges, relaxation.history = relaxation.edge_values(), ()
         shares = np.triu(edges + edges.T)
         pairs = self._ranked_pairs(shares)
         adjacency = bool(pairs)
@@ -209,7 +206,7 @@ class Tree:
             pairs = self._ranked_pairs(edges) or [divmod(int(np.abs(edges - 0.5).argmin()), len(edges))]
         best, best_score = [], -1.0
         for a, b in pairs:
-            if best and (budget.expired or (adjacency and self._trials[a, b] >= RELIABLE)):
+            if best and (budget.expired or (adjacency and self._trials[a, b])):
                 continue
             children = self._split(relaxation, a, b, adjacency)
             living = [child for child in children if child.solve(room, budget, TRIAL_PIVOTS)]

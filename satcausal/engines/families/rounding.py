@@ -1,0 +1,118 @@
+"""Chvátal-Gomory cuts: add up rows with weights in [0, 1), and round up. Any such weights give a valid row."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit, lowest_bit, popcount
+from satcausal.encodings.clusters import lean
+from satcausal.encodings.integer_program import Indices
+from satcausal.engines.families.simplex import Floats, Lp, combine, stretches, vectorised
+
+MAX_SIDE = 100
+VIOLATION = 0.05
+
+
+@vectorised
+def _round_up(
+    lp: Lp, total: Floats, side: float, values: Floats, row: NDArray[np.int8]
+) -> tuple[float, float]:
+    """Returns the new side and the distance by which the row cuts off `values`."""
+    side, norm, activity = np.ceil(side - 1e-5), 1.0, 0.0
+    for variable in range(len(lp.first) - 1):
+        start, end, least = np.uint64(lp.first[variable]), np.uint64(lp.first[variable + 1]), 1 << 20
+        for column in range(start, end):
+            total[column] = np.ceil(total[column] - 1e-9)
+            least = min(least, int(total[column]) if lp.alive[column] else 1 << 20)
+        for column in range(start, end):
+            total[column] = (total[column] - least) * lp.alive[column]
+        side -= least
+    if not 0 < side <= MAX_SIDE:
+        return side, 0.0
+    for at in range(len(row)):
+        coefficient = total[at] if total[at] < side else side
+        row[at], activity, norm = coefficient, activity + coefficient * values[at], norm + coefficient**2
+    return side, (side - activity) / np.sqrt(norm) if side - activity > VIOLATION else 0.0
+
+
+@jit
+def rounded_sums(lp: Lp, values: Floats, weights: Floats) -> tuple[NDArray[np.int8], Floats, Floats]:
+    """For each row of weights: the cut, its side and its depth, which is 0 if it is of no use."""
+    ends, total = stretches(lp.rows), np.zeros(len(lp.cost) + len(lp.rows))
+    rows = np.zeros((len(weights), len(lp.cost)), np.int8)
+    sides, depths = np.zeros(len(rows)), np.zeros(len(rows))
+    for cut in range(len(rows)):
+        side = 0.0
+        for at in range(len(lp.sides)):
+            side += weights[cut, at] * lp.sides[at]
+        combine(lp, ends, weights[cut], total)
+        sides[cut], depths[cut] = _round_up(lp, total, side, values, rows[cut])
+    return rows, sides, depths
+
+
+def gomory_weights(lp: Lp, count: int) -> Floats:
+    """From the rows of the inverse with a fractional value, the sparsest, with either sign."""
+    inverse = lp.inverse[np.abs(lp.inverse @ lp.sides % 1 - 0.5) < 0.5 - VIOLATION]
+    whole = np.abs(inverse - inverse.round()) < 1e-7
+    sparsest = np.argsort(-whole.sum(axis=1))[:count]
+    inverse, whole = inverse[sparsest], whole[sparsest]
+    return np.concatenate((inverse % 1 * ~whole, -inverse % 1 * ~whole))
+
+
+@jit
+def _parities(lp: Lp, columns: Indices) -> Indices:
+    """Each row modulo 2, in bits: the rows that it sums, then these columns, then its side."""
+    size, count, height = len(lp.first) - 1, len(lp.cost), len(lp.basis)
+    words = height // 64 + 1
+    bits = np.zeros((height, 2 * words + 1), np.int64)
+    for row in range(height):
+        bits[row, row >> 6], bits[row, -1] = 1 << (row & 63), int(lp.sides[row]) & 1
+        for at, column in enumerate(columns):
+            if column >= count:
+                odd = int(column - count == row - size)
+            elif row < size:
+                odd = int(lp.first[row] <= column < lp.first[row + 1])
+            else:
+                odd = lp.rows[row - size, column] & 1
+            bits[row, words + (at >> 6)] |= odd << (at & 63)
+    return bits
+
+
+@lean
+def _is_violated(bits: Indices, row: int, values: Floats) -> bool:
+    words, odd = bits.shape[1] // 2, 0.0
+    for word in range(words if bits[row, -1] else 0):
+        pending = bits[row, words + word]
+        while pending and odd < 1:
+            odd, pending = odd + values[64 * word + lowest_bit(pending)], pending & pending - 1
+    return bits[row, -1] != 0 and odd < 1 - 2 * VIOLATION
+
+
+@jit
+def zero_half_weights(lp: Lp, columns: Indices, values: Floats, count: int) -> Floats:
+    """Sets of rows whose sum has an odd side and little value on odd columns (Koster et al. 2009).
+
+    Gaussian elimination clears `columns`, which come in falling order of their `values`.
+    """
+    bits, height, found = _parities(lp, columns), len(lp.basis), 0
+    words, weights, summed = bits.shape[1] // 2, np.zeros((count, height)), np.ones(height, np.int64)
+    for at in range(len(columns)):
+        word, bit, pivot = words + (at >> 6), 1 << (at & 63), -1
+        for row in range(height):
+            if bits[row, word] & bit and summed[row] and (pivot < 0 or summed[row] < summed[pivot]):
+                pivot = row
+        for row in range(height if pivot >= 0 else 0):
+            if bits[row, word] & bit and summed[row] and row != pivot:
+                for each in range(bits.shape[1]):
+                    bits[row, each] ^= bits[pivot, each]
+                summed[row] = 0
+                for each in range(words):
+                    summed[row] += popcount(bits[row, each])
+                if _is_violated(bits, row, values):
+                    for each in range(height):
+                        weights[found, each] = 0.5 * (bits[row, each >> 6] >> (each & 63) & 1)
+                    found += 1
+                    if found == count:
+                        return weights
+        if pivot >= 0:
+            summed[pivot] = 0
+    return weights[:found]
