@@ -1,0 +1,70 @@
+"""`satcausal icp` and `marginal-changes`."""
+
+from typing import Any
+
+import click
+
+from satcausal.cli.options import (
+    JSON_FLAG,
+    KNOWLEDGE_FLAG,
+    flag_group,
+    input_data,
+    output_options,
+    print_json,
+    show,
+)
+from satcausal.cli.table_options import table_options
+
+_inputs = click.argument("data", metavar="INPUT", nargs=-1, required=True)
+
+
+@click.command()
+@_inputs
+@click.option("--target", required=True, metavar="COLUMN", help="The variable whose causes are sought.")
+@flag_group(
+    "own",
+    {
+        "--alpha": {"default": 0.05, "help": "The chance of naming any variable that is no direct cause."},
+        "--max-parents": {"type": int, "metavar": "N", "help": "Try only sets of at most N variables."},
+        **KNOWLEDGE_FLAG,
+    },
+)
+@table_options
+@output_options
+def icp(
+    data: tuple[str, ...], target: str, own: dict[str, Any], table: dict[str, Any], output: dict[str, Any]
+) -> None:
+    """Find direct causes of one variable by invariant prediction.
+
+    INPUT is a table with an --environment column, or one table for each environment.
+    """
+    from satcausal.methods.invariance import icp as method
+
+    show(method.icp(input_data(*data), target, **own, **table), **output)
+
+
+@click.command("marginal-changes")
+@_inputs
+@click.option("--alpha", default=0.01, help="The chance of wrongly calling any marginal changed.")
+@click.option("--hard", is_flag=True, help="Give the statements no weights, so that they must hold.")
+@click.option("-o", "--output", metavar="FILE", help="Also write the statements as a knowledge file.")
+@table_options
+@click.option("--json", **JSON_FLAG["--json"])
+def marginal_changes(
+    data: tuple[str, ...], alpha: float, hard: bool, output: str | None, table: dict[str, Any], json: bool
+) -> None:
+    """Derive ancestral knowledge from shifts between environments.
+
+    INPUT is a table with an --environment column, or one table for each environment.
+    """
+    from satcausal.formats.text import atomic_writer
+    from satcausal.methods.invariance import marginals
+
+    changes = marginals.marginal_changes(input_data(*data), alpha=alpha, hard=hard, **table)
+    if output:
+        with atomic_writer(output) as file:
+            file.write(f"# From changes in marginal distributions\n{changes.to_text()}")
+    if json:
+        print_json(changes.to_dict())
+    else:
+        click.echo(changes)

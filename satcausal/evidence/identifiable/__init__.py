@@ -1,0 +1,1 @@
+"""Scores of models that identify the DAG itself, not only its equivalence class."""

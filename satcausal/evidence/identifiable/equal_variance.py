@@ -1,0 +1,163 @@
+"""The BIC of linear Gaussian mechanisms that share one noise variance (Peters and Bühlmann 2014).
+
+At a fixed precision t, the inverse of that variance, minus the BIC is `t * RSS / 2 + penalty * edges`, which
+is a sum over families, plus `normaliser(t)`. A graph's own score takes its best t.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import Budget
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+from satcausal.evidence.families import Families, FamilySource
+from satcausal.evidence.gaussian import SINGULAR, Correlations
+from satcausal.evidence.identifiable.mechanisms import Rows, family_scores
+from satcausal.evidence.listed import selected
+from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.graphs.graph import Graph, Matrix
+
+KEPT_LISTS = 4
+
+
+class _SquaredError(LocalScore):
+    """Minus `precision * RSS / 2`, less the penalty for each parent."""
+
+    def __init__(self, table: Table, penalty: float, rows: Rows) -> None:
+        self.moments, self.penalty = Correlations.of(table, rows), penalty
+        self.precision = 1.0
+        self.most = self.moments.variances * self.moments.rows  # each variable's RSS with no parents
+        self.least = self.most * SINGULAR
+        if self.moments.is_well_conditioned:
+            self.least = self.most / self.moments.precision.diagonal() * (1 - 1e-6)
+
+    def squares(self, child: int, parents: Sequence[int]) -> float:
+        return float(self.most[child] * self.moments.unexplained([list(parents)])[0, child])
+
+    def scores(self, batch: Batch) -> Scores:
+        parents = batch.sets.shape[1]
+        if parents > self.moments.rows - 2:  # these would fit any data exactly
+            return np.full(batch.wanted.shape, -np.inf)
+        scores = self.moments.unexplained(batch.sets).take(batch.children, axis=1)
+        scores *= -self.precision / 2 * self.most[batch.children]
+        return scores - self.penalty * parents
+
+    def work(self, parents: int) -> float:
+        return 20.0
+
+    def load(self, sets: NDArray) -> Scores:
+        return np.full(len(sets), float(sets.shape[1]))
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        return -self.precision / 2 * self.least[children], np.full(len(children), self.penalty)
+
+
+class EqualVariance(FamilySource):
+    """`cost` is minus the BIC. `score` and `families` are those of the highest precision that any DAG has.
+
+    A family that its subsets beat at that precision is beaten at every lower one, so one list serves all.
+    """
+
+    def __init__(self, table: Table, max_parents: int | None) -> None:
+        self.penalty = math.log(table.rows) / 2
+        title = "Gaussian BIC with one noise variance for all variables, so the columns' units matter"
+        self._scores = family_scores(table, partial(_SquaredError, table, self.penalty), max_parents, title)
+        self.variables, self.targets = table.names, self._scores.targets
+        self._fits = {
+            child: local
+            for child, local in enumerate(self._scores.local_scores)
+            if isinstance(local, _SquaredError)
+        }
+        self.cells = sum(local.moments.rows for local in self._fits.values())
+        most = sum(local.most[child] for child, local in self._fits.items())
+        if not most:
+            raise InputError("Equal variances need a column that varies where it is not set from outside.")
+        self.lowest, self.highest = self.cells / most, self.cells / self._least_squares(table)
+        for local in self._fits.values():
+            local.precision = self.highest
+        self._lists: dict[tuple, Families] = {}
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._scores.notes
+
+    def _least_squares(self, table: Table) -> float:
+        """A total RSS that no DAG is below."""
+        bounds = [sum(local.least[child] for child, local in self._fits.items())]
+        if not any(self.targets):
+            local, varying = next(iter(self._fits.values())), list(self._fits)
+            bounds.append(local.most[varying].min())  # some variable has no parent
+            if local.moments.is_well_conditioned:
+                # Residual variances multiply to at least the determinant, which bounds their mean.
+                log_product = np.linalg.slogdet(local.moments.matrix)[1] + np.log(local.most[varying]).sum()
+                bounds.append(len(varying) * math.exp(log_product / len(varying)) * (1 - 1e-6))
+        return float(max(bounds))
+
+    def normaliser(self, precision: float) -> float:
+        """The part of the cost that no graph changes, with the penalty for intercepts and variance."""
+        return self.cells / 2 * math.log(2 * math.pi / precision) + self.penalty * (len(self._fits) + 1)
+
+    def precision(self, graph: Graph) -> float:
+        """The inverse of the graph's maximum-likelihood noise variance."""
+        directed = graph.reordered(self.variables).directed
+        return self.cells / math.fsum(
+            local.squares(child, np.flatnonzero(directed[:, child]).tolist())
+            for child, local in self._fits.items()
+        )
+
+    def cost(self, graph: Graph, separation: str = "sigma") -> float:
+        if self._scores.cost(graph) == math.inf:
+            return math.inf
+        return self.cells / 2 + self.penalty * len(graph.edges) + self.normaliser(self.precision(graph))
+
+    def score(self, child: int, parents: Sequence[int]) -> float:
+        return self._scores.score(child, parents)
+
+    def families(
+        self,
+        budget: Budget,
+        *,
+        slack: float = 0.0,
+        required: Matrix | None = None,
+        forbidden: Matrix | None = None,
+    ) -> Families:
+        slack = slack and 2.0 ** math.ceil(math.log2(slack))  # so that nearby precisions share a list
+        key = (slack, *(None if matrix is None else matrix.tobytes() for matrix in (required, forbidden)))
+        found = self._lists.pop(key, None)
+        if found is None:
+            found = self._scores.families(budget, slack=slack, required=required, forbidden=forbidden)
+        if found.unscored is None:
+            self._lists = dict([*self._lists.items(), (key, found)][-KEPT_LISTS:])
+        return found
+
+
+class AtPrecision(FamilySource):
+    """The decomposable part of the score, at one precision no higher than `model.highest`."""
+
+    def __init__(self, model: EqualVariance, precision: float) -> None:
+        self.model, self.share = model, precision / model.highest
+        self.variables, self.targets = model.variables, model.targets
+
+    def score(self, child: int, parents: Sequence[int]) -> float:
+        penalty = self.model.penalty * len(parents)
+        return (self.model.score(child, parents) + penalty) * self.share - penalty
+
+    def families(
+        self,
+        budget: Budget,
+        *,
+        slack: float = 0.0,
+        required: Matrix | None = None,
+        forbidden: Matrix | None = None,
+    ) -> Families:
+        listed = self.model.families(budget, slack=slack, required=required, forbidden=forbidden)
+        penalties, counts = self.model.penalty * np.diff(listed.first_parent), np.diff(listed.first_family)
+        scores = (listed.score + penalties) * self.share - penalties
+        order = np.lexsort([-scores, np.repeat(np.arange(len(counts)), counts)])
+        unscored = None if listed.unscored is None else listed.unscored * self.share
+        return replace(selected(replace(listed, score=scores), order, counts), unscored=unscored)

@@ -1,0 +1,102 @@
+"""What the identifiable scores share: the table they accept, and the linear Gaussian fit they must beat."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.data.convert import as_continuous, require_rows
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+from satcausal.evidence.gaussian import SINGULAR, Correlations
+from satcausal.evidence.independence.features import Floats, standardised
+from satcausal.evidence.scores.continuous import Gaussian
+from satcausal.evidence.scores.experiments import regimes, require_complete, rows_of
+from satcausal.evidence.scores.local import Batch, Flat, LocalScore, Scores
+from satcausal.evidence.scores.source import TableScores
+
+Rows = NDArray[np.intp] | None
+FEWEST_ROWS = 3
+
+
+def numeric_table(table: Table, method: str) -> Table:
+    """The table as complete numbers, with no experiments but hard interventions on known targets."""
+    for environment in table.environments:
+        if environment.changed or not environment.targets_known:
+            raise InputError(
+                f"{method} needs one mechanism for each variable, and the environment {environment.name!r} "
+                "has soft or unknown targets. Use the rows of one environment, or learn, discover or icp."
+            )
+    require_complete(table)
+    return as_continuous(table, method)
+
+
+def family_scores(
+    table: Table, on_rows: Callable[[Rows], LocalScore], max_parents: int | None, title: str
+) -> TableScores:
+    """Score each variable on the rows where it was not set from outside."""
+    shared: dict[tuple, LocalScore] = {(): Flat()}
+    scores = []
+    for child, name in enumerate(table.names):
+        own = () if child in table.constant else regimes(table, child)
+        if own not in shared:
+            rows = rows_of(table, own[0])
+            if (table.rows if rows is None else len(rows)) < FEWEST_ROWS:
+                raise InputError(f"The mechanism of {name!r} needs at least {FEWEST_ROWS} rows. Add rows.")
+            shared[own] = on_rows(rows)
+        scores.append(shared[own])
+    impossible = np.zeros((len(scores),) * 2, dtype=bool)
+    impossible[:, [isinstance(local, Flat) for local in scores]] = True
+    impossible[list(table.constant)] = True
+    return TableScores(
+        table.names,
+        scores,
+        impossible,
+        max_parents,
+        notes=(*table.notes, f"Score: {title}."),
+        targets=tuple(each.intervened for each in table.environments),
+    )
+
+
+def linear_residuals(points: Floats, child: int, parents: Sequence[int]) -> Floats:
+    """What least squares leaves of one centred column."""
+    predictors = points[:, list(parents)]
+    return points[:, child] - predictors @ np.linalg.lstsq(predictors, points[:, child])[0]
+
+
+class Mechanisms(LocalScore):
+    """The linear Gaussian BIC, plus the gain of a richer fit where that pays for its parameters.
+
+    So where the data look linear and Gaussian, equivalent DAGs tie, and no arrow is claimed.
+    """
+
+    def __init__(self, table: Table, rows: Rows) -> None:
+        values = require_rows(table, "This model")
+        values = values if rows is None else values[rows]
+        self.points = np.asfortranarray(standardised(values))
+        self.rows = len(values)
+        self.penalty = math.log(table.rows) / 2
+        self.moments = Correlations.of_values(values)
+        self.linear = Gaussian(self.moments, self.penalty)
+
+    def gains(self, batch: Batch) -> Scores:
+        """The richer fit's score less the linear Gaussian one's, shaped like `batch.wanted`."""
+        return np.zeros(batch.wanted.shape)
+
+    def work(self, parents: int) -> float:
+        return self.linear.work(parents)
+
+    def scores(self, batch: Batch) -> Scores:
+        linear = self.linear.scores(batch)
+        if batch.sets.shape[1] > self.linear.most_parents:
+            return linear
+        return linear + np.fmax(self.gains(batch), 0)
+
+    def residuals(self, child: int, parents: Sequence[int]) -> Floats:
+        """The standardised child less the fit that earned the family its score."""
+        return linear_residuals(self.points, child, parents)
+
+    def log_likelihood_ratio(self, unexplained: Floats, by_line: Floats) -> Scores:
+        """The gain from leaving `unexplained` of a variance where the linear fit leaves `by_line`."""
+        return -self.rows / 2 * np.log(np.maximum(unexplained, SINGULAR) / by_line)

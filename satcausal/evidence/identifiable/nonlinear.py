@@ -1,0 +1,111 @@
+"""Additive noise with any smooth function of the parents (Peters, Mooij, Janzing and Schölkopf 2014)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.data.table import Table
+from satcausal.evidence.counting import as_sets
+from satcausal.evidence.gaussian import SINGULAR
+from satcausal.evidence.identifiable.additive import Additive
+from satcausal.evidence.identifiable.mechanisms import Mechanisms, Rows
+from satcausal.evidence.independence.features import Floats, kernel_features
+from satcausal.evidence.independence.regression import FOLDS, residuals
+from satcausal.evidence.scores.local import Batch, Scores
+
+RANK = 100
+BANDWIDTH = 1.2  # times the root of the number of parents, in standard deviations
+SIGNAL_TO_NOISE = np.logspace(-2, 6, 33)
+
+
+class _Process:
+    """A Gaussian process on some parents, for what their linear fit leaves of any children."""
+
+    def __init__(self, predictors: Floats, responses: Floats) -> None:
+        rows, count = predictors.shape
+        features = kernel_features(predictors, BANDWIDTH * math.sqrt(count), min(RANK, max(rows // 4, 1)))
+        line = np.linalg.qr(predictors)[0]
+        self.features = features - line @ (line.T @ features)
+        self.left = responses - line @ (line.T @ responses)
+        spreads, self.axes = np.linalg.eigh(self.features.T @ self.features)
+        self.along = self.axes.T @ (self.features.T @ self.left)
+        signal = np.outer(SIGNAL_TO_NOISE, spreads.clip(min=0))
+        self.shrinkage = SIGNAL_TO_NOISE[:, None] / (1 + signal)
+        explained = self.shrinkage @ self.along**2 / np.maximum((self.left**2).sum(axis=0), SINGULAR)
+        # [ratio, child]: the log marginal likelihood, less that with no process
+        self.evidence = -rows / 2 * np.log(np.maximum(1 - explained, SINGULAR))
+        self.evidence -= np.log1p(signal).sum(axis=1, keepdims=True) / 2
+
+    def residuals(self) -> Floats:
+        shrinkage = self.shrinkage[self.evidence.argmax(axis=0)].T
+        return self.left - self.features @ (self.axes @ (shrinkage * self.along))
+
+
+class Smooth(Additive):
+    """The better of a sum of splines and a Gaussian process, in which parents may interact."""
+
+    def _process(self, parents: Sequence[int], children: NDArray[np.int64]) -> tuple[Scores, _Process]:
+        process = _Process(self.points[:, sorted(parents)], self.points[:, children])
+        return process.evidence.max(axis=0) - self.penalty * len(parents), process
+
+    def gains(self, batch: Batch) -> Scores:
+        gains = super().gains(batch)
+        for row, parents, wanted in zip(gains, batch.sets.tolist(), batch.wanted, strict=True):
+            if parents and wanted.any() and not batch.stop[0]:
+                row[wanted] = np.maximum(row[wanted], self._process(parents, batch.children[wanted])[0])
+        return gains
+
+    def work(self, parents: int) -> float:
+        shared_by = max(self.points.shape[1] - parents, 1)
+        return super().work(parents) + (3e6 + 4e3 * self.rows) / shared_by
+
+    def residuals(self, child: int, parents: Sequence[int]) -> Floats:
+        if parents:
+            gain, process = self._process(parents, np.array([child]))
+            if gain[0] > self._gains_by_basis(as_sets([list(parents)]), np.array([child])).max():
+                return process.residuals()[:, 0]
+        return super().residuals(child, parents)
+
+
+class Regressed(Mechanisms):
+    """The user's regressor, judged on rows that it has not seen.
+
+    Each family is fitted once, so that a regressor with no fixed seed still gives one score.
+    """
+
+    def __init__(self, table: Table, rows: Rows, regressor: Any) -> None:
+        super().__init__(table, rows)
+        self.regressor = regressor
+        self._gains: dict[tuple[int, ...], float] = {}
+        self._names = table.names
+
+    def _held_out(self, child: int, parents: Sequence[int]) -> Floats:
+        by_name = sorted(parents, key=self._names.__getitem__)
+        return residuals(self.points[:, child], self.points[:, by_name], self.regressor)
+
+    def _gain(self, child: int, parents: Sequence[int]) -> float:
+        key = (child, *sorted(parents))
+        if parents and key not in self._gains:
+            by_line = self.moments.unexplained([list(parents)])[0, child]
+            ratio = self.log_likelihood_ratio(np.mean(self._held_out(child, parents) ** 2), by_line)
+            self._gains[key] = float(ratio) - self.penalty * len(parents)
+        return self._gains.get(key, 0.0)
+
+    def gains(self, batch: Batch) -> Scores:
+        gains = np.zeros(batch.wanted.shape)
+        for index, column in np.argwhere(batch.wanted):
+            if batch.stop[0]:
+                break
+            gains[index, column] = self._gain(int(batch.children[column]), batch.sets[index].tolist())
+        return gains
+
+    def work(self, parents: int) -> float:
+        return FOLDS * (2e6 + 5e3 * self.rows)
+
+    def residuals(self, child: int, parents: Sequence[int]) -> Floats:
+        if self._gain(child, parents) > 0:
+            return self._held_out(child, parents)
+        return super().residuals(child, parents)

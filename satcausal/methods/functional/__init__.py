@@ -1,0 +1,1 @@
+"""Methods that find a causal order from the form of the mechanisms and the noise."""

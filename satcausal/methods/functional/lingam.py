@@ -1,0 +1,141 @@
+"""Linear non-Gaussian acyclic models: DirectLiNGAM (Shimizu and others 2011) and ICA-LiNGAM (2006)."""
+
+import math
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from satcausal.errors import InputError, require_count, require_known
+from satcausal.evidence.gaussian import SINGULAR
+from satcausal.evidence.independence.features import Floats
+from satcausal.methods.functional.check import CheckedResult
+from satcausal.methods.functional.ordered import OrderedRun
+
+ALGORITHMS = ("direct", "ica")
+BLOCK_CELLS = 1 << 15  # small enough to stay in the processor's cache
+ICA_STEPS = 1000
+# Hyvärinen's (1998) entropy approximation: the weights of its two terms, and E log cosh of a Gaussian.
+EVEN_WEIGHT, ODD_WEIGHT, GAUSSIAN_LOG_COSH = 79.047, 7.4129, 0.37457
+
+
+def lingam(
+    data: Any, *, algorithm: str = "direct", knowledge: Any = None, seed: int = 0, **table_options: Any
+) -> CheckedResult:
+    """Find a DAG of linear mechanisms with non-Gaussian noise.
+
+    `algorithm` is "direct" or "ica"; only the second uses `seed`. The result's `details` hold the causal
+    `order` and the edges' `coefficients`.
+    """
+    require_known("algorithm", algorithm, ALGORITHMS)
+    require_count("seed", seed)
+    run = OrderedRun("lingam", data, knowledge, table_options)
+    correlations = run.points.T @ run.points / len(run.points)
+    order = _direct_order(run) if algorithm == "direct" else _ica_order(run, seed)
+    directed = run.connect(order, partial(_backward_selection, correlations, len(run.points)))
+    slopes = np.zeros(directed.shape)
+    for child in order:
+        parents = np.flatnonzero(directed[:, child])
+        among = correlations[parents[:, None], parents]
+        slopes[parents, child] = np.linalg.solve(among, correlations[parents, child])
+    noise, scales = run.points - run.points @ slopes, run.values.std(axis=0)
+    coefficients = [
+        {"source": run.names[a], "target": run.names[b], "value": float(slopes[a, b] * scales[b] / scales[a])}
+        for a, b in np.argwhere(directed)
+    ]
+    telling = run.non_gaussian(noise)
+    return run.checked(directed, order, noise, telling, algorithm=algorithm, coefficients=coefficients)
+
+
+def _negentropies(weights: Floats, series: Floats) -> Floats:
+    """How far from Gaussian each row of `weights @ series` is. Those rows have mean 0 and variance 1."""
+    even, odd = np.zeros((2, len(weights)))
+    step = max(BLOCK_CELLS // len(weights), 1)
+    for start in range(0, series.shape[1], step):
+        # Single precision is ample once the differences are taken, and several times faster.
+        values = (weights @ series[:, start : start + step]).astype(np.float32)
+        odd += np.vecdot(values, np.exp(-0.5 * values * values))
+        sizes = np.abs(values, out=values)
+        even += (sizes + np.log(0.5 + 0.5 * np.exp(-2 * sizes))).sum(axis=1)
+    rows = series.shape[1]
+    return EVEN_WEIGHT * (even / rows - GAUSSIAN_LOG_COSH) ** 2 + ODD_WEIGHT * (odd / rows) ** 2
+
+
+def _evidence_against(series: Floats) -> Floats:
+    """Per series, the sum of squared log ratios that make it an effect (Hyvärinen and Smith 2013)."""
+    size, rows = series.shape
+    correlations = series @ series.T / rows
+    scales = 1 / np.sqrt(np.maximum(1 - correlations**2, SINGULAR))
+    # [cause, effect, :] makes the effect's standardised residual; the diagonal keeps the cause itself.
+    weights, positions = scales[:, :, None] * np.eye(size), np.arange(size)
+    weights[positions, :, positions] = -correlations * scales
+    weights[positions, positions] = np.eye(size)
+    causes = max(1, BLOCK_CELLS // (size * rows))
+    blocks = [weights[start : start + causes].reshape(-1, size) for start in range(0, size, causes)]
+    negentropy = np.concatenate([_negentropies(block, series) for block in blocks]).reshape(size, size)
+    fit = negentropy + negentropy.diagonal()[:, None]
+    return (np.minimum(fit - fit.T, 0) ** 2).sum(axis=1)
+
+
+def _direct_order(run: OrderedRun) -> list[int]:
+    """Take the variable that looks least like an effect, regress it out of the rest, and repeat."""
+    remaining, order = list(run.varying), []
+    series = run.points.T[remaining]
+    while remaining:
+        eligible = [remaining.index(at) for at in run.eligible(remaining)]
+        first = eligible[_evidence_against(series)[eligible].argmin() if len(eligible) > 1 else 0]
+        order.append(remaining.pop(first))
+        cause, series = series[first], np.delete(series, first, axis=0)
+        series -= np.outer(series @ cause / len(cause), cause)
+        series /= np.sqrt(np.vecdot(series, series) / len(cause))[:, None]
+    return order
+
+
+def _ica_order(run: OrderedRun, seed: int) -> list[int]:
+    """Unmix the noises, match each to its variable, and minimise the largest backward effect."""
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.decomposition import FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
+    if len(run.varying) < 2:
+        return run.varying
+    if seed >= 2**32:
+        raise InputError(f"seed must be below 2**32, not {seed}.")
+    points = run.points[:, run.varying]
+    # A column's sign would change the start, and its units the last bits, which ICA can magnify.
+    points = (points * np.where(points[0] < 0, -1, 1)).round(5)
+    with warnings.catch_warnings():
+        # Gaussian components never settle; the summary leaves their edges open.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        unmixing = np.abs(FastICA(max_iter=ICA_STEPS, random_state=seed).fit(points).components_)
+    unmixing = unmixing[linear_sum_assignment(1 / np.maximum(unmixing.T, SINGULAR))[1]]
+    effects = np.zeros((len(run.names),) * 2)  # [effect, cause]
+    effects[np.ix_(run.varying, run.varying)] = unmixing / unmixing.diagonal()[:, None]
+    np.fill_diagonal(effects, 0)
+    remaining, order = list(run.varying), []
+    while remaining:
+        order.append(min(run.eligible(remaining), key=lambda at: effects[at, remaining].max()))
+        remaining.remove(order[-1])
+    return order
+
+
+def _backward_selection(
+    correlations: Floats, rows: int, child: int, candidates: list[int], kept: set[int]
+) -> list[int]:
+    """Drop the weakest parent for as long as that raises the BIC."""
+    members = np.array([*candidates, child])
+    precision = np.linalg.inv(correlations[members[:, None], members])
+    present, optional = (
+        np.ones(len(candidates), bool),
+        [i for i, at in enumerate(candidates) if at not in kept],
+    )
+    worthless = -math.expm1(-math.log(rows) / rows)  # the squared partial correlation that pays for an edge
+    while optional:
+        strengths = precision[-1, optional] ** 2 / precision.diagonal()[optional] / precision[-1, -1]
+        if strengths.min() > worthless:
+            break
+        weakest = optional.pop(strengths.argmin())
+        precision -= np.outer(precision[weakest], precision[weakest] / precision[weakest, weakest])
+        present[weakest] = False
+    return members[:-1][present].tolist()

@@ -1,0 +1,99 @@
+"""The frame of every method that finds a causal order and then each variable's parents."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from satcausal.data.convert import require_rows
+from satcausal.data.options import listed
+from satcausal.errors import InputError
+from satcausal.evidence.identifiable.mechanisms import numeric_table
+from satcausal.evidence.identifiable.non_gaussian import shape_gains
+from satcausal.evidence.independence.features import Floats, standardised
+from satcausal.graphs.graph import Graph, Matrix
+from satcausal.graphs.separation import transitive_closure
+from satcausal.methods.functional.check import CheckedResult
+from satcausal.methods.heuristic import EDGES, NO_PATHS, Run
+
+# From a child, its possible parents in causal order, and those of them that must stay: its parents.
+Selection = Callable[[int, list[int], set[int]], list[int]]
+
+
+class OrderedRun(Run):
+    """`points` holds the standardised columns, and `varying` the positions of those that are not constant."""
+
+    def __init__(self, method: str, data: Any, knowledge: Any, options: Mapping[str, Any]) -> None:
+        super().__init__(method, data, knowledge, honours=(*EDGES, NO_PATHS), options=options)
+        table = self.source = numeric_table(self.table, method)
+        if any(environment.intervened for environment in table.environments):
+            raise InputError(
+                f"{method} needs observational rows. Leave out the experiments, or use non_gaussian or anm."
+            )
+        self.values = require_rows(table, method)
+        self.points = np.asfortranarray(standardised(self.values))
+        self.varying = [at for at in range(len(self.names)) if at not in table.constant]
+        if table.rows < len(self.varying) + 2:
+            raise InputError(
+                f"{method} needs at least {len(self.varying) + 2} rows for {len(self.varying)} variables, "
+                f"not {table.rows}. Add rows, or choose fewer columns."
+            )
+        for at in table.constant:
+            if self.edges.required_adjacent[at].any():
+                raise InputError(f"{self.names[at]!r} is constant, so it has no edge. Remove that knowledge.")
+
+    def eligible(self, remaining: Sequence[int], *, last: bool = False) -> list[int]:
+        """Those of the remaining variables that knowledge lets come first, or last."""
+        if not self.knowledge:
+            return list(remaining)
+        among = np.ix_(remaining, remaining)
+        allowed, required = ~self.edges.forbidden[among], self.edges.required[among]
+        if last:
+            allowed, required = allowed.T, required.T
+        # Whatever the true DAG, a strong component that no allowed edge enters holds one of its sources.
+        component = connected_components(allowed, connection="strong")[1]
+        entered = component[(allowed & (component[:, None] != component)).any(axis=0)]
+        return np.array(remaining)[~np.isin(component, entered) & ~required.any(axis=0)].tolist()
+
+    def connect(self, order: Sequence[int], select: Selection) -> Matrix:
+        """The DAG in which each variable has the parents that `select` keeps among those before it."""
+        directed = np.zeros_like(self.no_paths)
+        reaches = np.eye(len(directed), dtype=bool)
+        barred = self.no_paths
+        if barred.any():  # what must not cause a variable must not cause its required ancestors
+            barred = barred | barred @ transitive_closure(self.edges.required).T
+        for rank, child in enumerate(order):
+            ruled_out = self.edges.forbidden[:, child] | reaches[barred[:, child]].any(axis=0)
+            kept = {at for at in order[:rank] if self.edges.required_adjacent[at, child]}
+            if ruled_out[list(kept)].any():
+                raise InputError(
+                    f"{self.method} cannot honour both the adjacencies of {self.names[child]!r} and the "
+                    "forbidden ancestry. Give those edges a direction, or use non_gaussian or anm."
+                )
+            parents = select(child, [at for at in order[:rank] if not ruled_out[at]], kept)
+            directed[parents, child] = True
+            reaches[:, child] |= reaches[:, parents].any(axis=1)
+        return directed
+
+    def non_gaussian(self, noise: Floats) -> list[int]:
+        """The variables whose noise has a shape that pays for itself, as in the exact model's score."""
+        gains = shape_gains(standardised(noise).T, math.log(len(noise)) / 2)
+        return [at for at in self.varying if gains[at] > 0]
+
+    def checked(
+        self, directed: Matrix, order: Sequence[int], noise: Floats, telling: Sequence[int], **details: Any
+    ) -> CheckedResult:
+        """The result. Beyond the equivalence class, only the edges at `telling` variables are oriented.
+
+        That is the pattern of Hoyer and others (2008) for linear models in which some noise is Gaussian.
+        """
+        graph = Graph.from_matrices(self.names, directed)
+        estimate = self.identified(graph, [[at] for at in telling])
+        unsure = sorted({name for edge in estimate.edges if edge.kind != "-->" for name in edge[:2]})
+        note = f"{listed(unsure)} look linear and Gaussian, which leaves some directions open."
+        details["order"] = [self.names[at] for at in order]
+        result = self.result(graph, estimate, notes=[note] if unsure else [], details=details)
+        in_units = noise * self.values.std(axis=0)
+        return CheckedResult.of(result, lambda: dict(zip(self.names, in_units.T, strict=True)))

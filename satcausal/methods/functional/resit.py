@@ -1,0 +1,88 @@
+"""Regression with subsequent independence test (Peters, Mooij, Janzing and Schölkopf 2014, Algorithm 1)."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from satcausal.evidence.identifiable.mechanisms import linear_residuals
+from satcausal.evidence.independence.features import Floats, normal_scores
+from satcausal.evidence.independence.hsic import Embedding, embed, hsic
+from satcausal.evidence.independence.regression import Smoother, residuals
+from satcausal.methods.functional.check import CheckedResult
+from satcausal.methods.functional.ordered import OrderedRun
+from satcausal.methods.invariance.level import require_level
+
+
+class _Search:
+    def __init__(self, run: OrderedRun, regressor: Any, alpha: float) -> None:
+        self.run, self.regressor, self.log_alpha = run, regressor, math.log(alpha)
+        self._ranks = normal_scores(run.points)
+        self._noise = lru_cache(4 * len(run.names))(self._regress)
+
+    def _regress(self, child: int, parents: tuple[int, ...]) -> Floats:
+        response, predictors = self.run.points[:, child], self.run.points[:, parents]
+        if parents and self.regressor is None:
+            return Smoother(predictors, self._ranks[:, parents]).residuals(response)
+        return residuals(response, predictors, self.regressor)
+
+    def noise(self, child: int, parents: Sequence[int]) -> Floats:
+        return self._noise(child, tuple(sorted(parents)))
+
+    def _embedded(self, variables: Sequence[int]) -> Embedding:
+        return embed(self.run.points[:, sorted(variables)])
+
+    def order(self) -> list[int]:
+        """Phase 1: the sink is the variable whose residuals depend least on the others."""
+        remaining, backward = list(self.run.varying), []
+
+        def independence(sink: int) -> tuple[float, float]:
+            others = [at for at in remaining if at != sink]
+            test = hsic(self.noise(sink, others), self._embedded(others))
+            return (0.0, 0.0) if math.isnan(test.log_p) else (test.log_p, -test.statistic)
+
+        while remaining:
+            eligible = self.run.eligible(remaining, last=True)
+            backward.append(max(eligible, key=independence) if len(eligible) > 1 else eligible[0])
+            remaining.remove(backward[-1])
+        return backward[::-1]
+
+    def parents(self, child: int, candidates: list[int], kept: set[int]) -> list[int]:
+        """Phase 2: drop each parent without which the residuals stay independent of the candidates."""
+        if len(kept) == len(candidates):
+            return candidates
+        parents, earlier = candidates, self._embedded(candidates)
+        for parent in (at for at in candidates if at not in kept):
+            fewer = [at for at in parents if at != parent]
+            if not hsic(self.noise(child, fewer), earlier).log_p <= self.log_alpha:
+                parents = fewer
+        return parents
+
+    def is_nonlinear(self, child: int, parents: list[int]) -> bool:
+        """Whether a linear fit leaves residuals that depend on the parents."""
+        if not parents:
+            return False
+        test = hsic(linear_residuals(self.run.points, child, parents), self._embedded(parents))
+        return test.log_p < self.log_alpha - math.log(len(self.run.varying))
+
+
+def resit(
+    data: Any, *, regressor: Any = None, alpha: float = 0.01, knowledge: Any = None, **table_options: Any
+) -> CheckedResult:
+    """Find a DAG of nonlinear mechanisms with additive noise.
+
+    `regressor` is any object with scikit-learn's `fit` and `predict`; by default kernel ridge regression is
+    used. A parent stays if HSIC rejects at level `alpha` without it. `details` hold the causal `order`.
+    """
+    require_level("alpha", alpha)
+    run = OrderedRun("resit", data, knowledge, table_options)
+    search = _Search(run, regressor, alpha)
+    order = search.order()
+    directed = run.connect(order, search.parents)
+    families = [(child, np.flatnonzero(edges).tolist()) for child, edges in enumerate(directed.T)]
+    noise = np.column_stack([search.noise(*family) for family in families])
+    telling = run.non_gaussian(noise)
+    telling += [at for at, parents in families if at not in telling and search.is_nonlinear(at, parents)]
+    return run.checked(directed, order, noise, telling)

@@ -1,0 +1,153 @@
+"""Exact search under models that identify the DAG itself. The shared options are those of `learn`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.data.convert import require_rows
+from satcausal.data.table import Table
+from satcausal.engines.equal_variance import EqualVarianceEngine
+from satcausal.engines.families.choose import family_engine
+from satcausal.evidence.families import FamilySource
+from satcausal.evidence.identifiable.additive import Additive
+from satcausal.evidence.identifiable.equal_variance import EqualVariance
+from satcausal.evidence.identifiable.mechanisms import Mechanisms, Rows, family_scores, numeric_table
+from satcausal.evidence.identifiable.non_gaussian import NonGaussian
+from satcausal.evidence.identifiable.nonlinear import Regressed, Smooth
+from satcausal.evidence.independence.features import Floats
+from satcausal.evidence.scores.catalogue import table_scores
+from satcausal.evidence.scores.experiments import regimes, rows_of
+from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.tables import load_table
+from satcausal.graphs.graph import Graph
+from satcausal.methods.exact import solve_exactly
+from satcausal.methods.functional.check import CheckedResult
+from satcausal.problem import Problem
+from satcausal.progress import ProgressOption
+from satcausal.results.exact import ExactResult
+from satcausal.results.result import Status
+
+SEARCH_SHARE = 0.8  # of the time limit; the rest is for the model with free variances
+Fit = Callable[[Table, Rows], Mechanisms]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IdentifiedResult(CheckedResult, ExactResult):
+    """An exact result with `residuals` and a `model_check`."""
+
+
+def equal_variance(
+    data: Any,
+    *,
+    max_parents: int | None = None,
+    knowledge: Any = None,
+    engine: str = "auto",
+    time_limit: float | None = 60,
+    seed: int = 0,
+    progress: ProgressOption = None,
+    **table_options: Any,
+) -> IdentifiedResult:
+    """The linear Gaussian DAG with the highest BIC when all noise variances are equal.
+
+    `details` hold the `variance`, and the comparison with the best DAG whose variances are free.
+    """
+    with Budget(time_limit, progress) as budget:
+        table = numeric_table(load_table(data, **table_options), "equal_variance")
+        model = EqualVariance(table, max_parents)
+        problem = Problem(model, "dag", load_knowledge(knowledge, table.names))
+        search = EqualVarianceEngine(engine, problem, seed)
+        result = solve_exactly("equal_variance", search, budget.part(SEARCH_SHARE), table.types)
+        if result.graph is None:
+            return IdentifiedResult.of(result, None)
+        free = Problem[FamilySource](table_scores(table, max_parents=max_parents), "dag", problem.knowledge)
+        rival = solve_exactly("learn", family_engine(engine, free, seed), budget, table.types)
+        details, note = _comparison(result, rival, -free.cost(result.graph))
+        return IdentifiedResult.of(
+            result,
+            None if table.values is None else partial(_residuals, table, result.graph, Mechanisms),
+            details={"variance": 1 / model.precision(result.graph), **details},
+            notes=(*result.notes, note),
+            seconds=budget.elapsed,
+        )
+
+
+def _comparison(result: ExactResult, rival: ExactResult, same_graph: float) -> tuple[dict[str, Any], str]:
+    """Set the BIC against the unrestricted model's, which is at least `same_graph`."""
+    assert result.objective is not None
+    best = same_graph if rival.objective is None else max(same_graph, rival.objective)
+    lead, proven = result.objective - best, result.status is rival.status is Status.OPTIMAL
+    note = f"With free variances the best BIC {'is' if proven else 'found in time is'} {best:,.2f}, "
+    if lead >= 0:
+        note += f"so equal variances fit better, by {lead:,.2f}."
+    else:
+        note += f"which is better by {-lead:,.2f}. The arrows rest on equal variances, so prefer learn."
+    return {"unrestricted_bic": best, "bic_difference": lead, "comparison_proven": proven}, note
+
+
+def cam(data: Any, **options: Any) -> IdentifiedResult:
+    """The causal additive model with the highest BIC: a spline for each parent, and Gaussian noise."""
+    return _best_dag("cam", "BIC of additive splines", Additive, data, **options)
+
+
+def anm(data: Any, *, regressor: Any = None, **options: Any) -> IdentifiedResult:
+    """The best DAG of nonlinear mechanisms with additive Gaussian noise, in which parents may interact.
+
+    `regressor`, any object with scikit-learn's `fit` and `predict`, replaces the built-in fits.
+    """
+    if regressor is None:
+        return _best_dag("anm", "penalised likelihood of smooth mechanisms", Smooth, data, **options)
+    fit = partial(Regressed, regressor=regressor)
+    return _best_dag("anm", "cross-validated likelihood of your regressor", fit, data, **options)
+
+
+def non_gaussian(data: Any, **options: Any) -> IdentifiedResult:
+    """The linear DAG with the highest BIC when the noise may have any density."""
+    return _best_dag("non_gaussian", "BIC of linear mechanisms with any noise", NonGaussian, data, **options)
+
+
+def _best_dag(
+    method: str,
+    title: str,
+    fit: Fit,
+    data: Any,
+    *,
+    max_parents: int | None = None,
+    knowledge: Any = None,
+    engine: str = "auto",
+    time_limit: float | None = 60,
+    seed: int = 0,
+    progress: ProgressOption = None,
+    **table_options: Any,
+) -> IdentifiedResult:
+    with Budget(time_limit, progress) as budget:
+        table = numeric_table(load_table(data, **table_options), method)
+        require_rows(table, method)
+        rules = load_knowledge(knowledge, table.names)
+        budget.stage("Scoring")
+        source: FamilySource = family_scores(table, partial(fit, table), max_parents, title)
+        search = family_engine(engine, Problem(source, "dag", rules), seed)
+        result = solve_exactly(method, search, budget, table.types)
+    return IdentifiedResult.of(result, result.graph and partial(_residuals, table, result.graph, fit))
+
+
+def _residuals(table: Table, graph: Graph, fit: Fit) -> dict[str, Floats]:
+    """In the columns' units, on the rows where no variable was set from outside."""
+    values, fits, found = require_rows(table, "The model check"), {}, {}
+    untouched = np.ones(table.rows, dtype=bool)
+    for environment in table.environments:
+        untouched[environment.rows] = not environment.intervened
+    for child, name in enumerate(table.names):
+        noise = np.zeros(table.rows)
+        for regime in regimes(table, child):
+            rows = rows_of(table, regime)
+            if regime not in fits:
+                fits[regime] = fit(table, rows)
+            own = slice(None) if rows is None else rows
+            parents = np.flatnonzero(graph.directed[:, child]).tolist()
+            noise[own] = fits[regime].residuals(child, parents) * values[own, child].std()
+        found[name] = noise[untouched]
+    return found

@@ -1,0 +1,151 @@
+"""Ancestral constraints from changes in marginal distributions (Tian and Pearl 2001).
+
+A change to some mechanisms moves the marginals of their variables' descendants, and no others.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri_exp
+from scipy.stats import chi2_contingency, ks_2samp
+
+from satcausal.data.convert import require_rows
+from satcausal.data.table import Environment, Table
+from satcausal.errors import InputError
+from satcausal.formats.tables import load_table
+from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.knowledge.statements import Formula, ancestor, any_of
+from satcausal.methods.invariance.level import require_level
+
+FORMAT_VERSION = 1
+FEWEST_ROWS = 5
+SMALLEST_P = 1e-300
+
+
+class Shift(NamedTuple):
+    """One variable in one environment, against the baseline."""
+
+    environment: str
+    variable: str
+    pvalue: float
+    verdict: str  # "changed", "unchanged" or "undetermined"
+    weight: float  # nats in favour of the verdict
+
+
+@dataclass(frozen=True, repr=False)
+class MarginalChanges(Knowledge):
+    """Knowledge for any method, with the tests behind it."""
+
+    baseline: str = ""
+    shifts: tuple[Shift, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def to_text(self) -> str:
+        """The statements as a knowledge file."""
+        return "".join(
+            f"{rule.text}\n" if rule.weight == math.inf else f"weighted({rule.text}, {rule.weight:.6g})\n"
+            for rule in self.rules
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "baseline": self.baseline,
+            "shifts": [shift._asdict() for shift in self.shifts],
+            "knowledge": self.to_text().splitlines(),
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        changed: dict[str, list[str]] = {shift.environment: [] for shift in self.shifts}
+        for shift in self.shifts:
+            changed[shift.environment] += [shift.variable] if shift.verdict == "changed" else []
+        sections = {
+            f"Changed against {self.baseline}:": [
+                f"{name}: {', '.join(variables) or 'nothing'}" for name, variables in changed.items()
+            ],
+            "So:": self.to_text().splitlines() or ["nothing follows"],
+            "Notes:": list(self.notes),
+        }
+        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def marginal_changes(
+    data: Any, *, alpha: float = 0.01, hard: bool = False, **table_options: Any
+) -> MarginalChanges:
+    """What the changes between environments say about ancestry, ready to pass as `knowledge`.
+
+    `alpha` bounds the chance that any marginal is wrongly called changed. A weak effect can pass for no
+    change, so each statement carries a weight in nats, unless `hard`.
+    """
+    require_level("alpha", alpha)
+    table = load_table(data, **table_options)
+    baseline = _baseline(table)
+    others = [each for each in table.environments if each is not baseline]
+    level = alpha / (len(others) * len(table.names))
+    weights: dict[Formula, float] = {}
+    shifts: list[Shift] = []
+    for environment in others:
+        found = [
+            _shift(table, baseline, environment, at, level)
+            for at in range(len(table.names))
+            if at not in table.constant
+        ]
+        for statement, weight in _consequences(table.names, environment, {s.variable: s for s in found}):
+            weights[statement] = max(weight, weights.get(statement, 0.0))  # the tests share the baseline
+        shifts += found
+    rules = [Rule(each, math.inf if hard else weight, str(each)) for each, weight in weights.items()]
+    return MarginalChanges(
+        tuple(sorted(rules, key=lambda rule: rule.text)), baseline.name, tuple(shifts), table.notes
+    )
+
+
+def _baseline(table: Table) -> Environment:
+    if len(table.environments) < 2:
+        raise InputError(
+            "marginal_changes needs at least two environments. Name the column that tells them apart "
+            "with environment, or give several tables."
+        )
+    untouched = [each for each in table.environments if not each.intervened | each.changed]
+    if not untouched:
+        raise InputError("marginal_changes needs an environment with no targets to compare with. Add one.")
+    return min(untouched, key=lambda each: not each.targets_known)
+
+
+def _shift(table: Table, baseline: Environment, environment: Environment, at: int, level: float) -> Shift:
+    """Kolmogorov and Smirnov's test, or Pearson's χ² for categories."""
+    column = require_rows(table, "marginal_changes")[:, at]
+    before, after = (column[each.rows][~np.isnan(column[each.rows])] for each in (baseline, environment))
+    where = environment.name, table.names[at]
+    if min(len(before), len(after)) < FEWEST_ROWS:
+        return Shift(*where, 1.0, "undetermined", 0.0)
+    if (levels := table.levels[at]) is None:
+        pvalue = ks_2samp(before, after, method="asymp").pvalue
+    else:
+        counts = np.array([np.bincount(each.astype(int), minlength=len(levels)) for each in (before, after)])
+        pvalue = chi2_contingency(counts[:, counts.any(axis=0)]).pvalue
+    pvalue = max(float(pvalue), SMALLEST_P)
+    # BIC's log odds for a change of one parameter, whose z-score has this p-value
+    effective_rows = len(before) * len(after) / (len(before) + len(after))
+    log_odds = float(ndtri_exp(math.log(pvalue / 2)) ** 2 - math.log(effective_rows)) / 2
+    if pvalue < level and log_odds > 0:
+        return Shift(*where, pvalue, "changed", log_odds)
+    if pvalue >= level and log_odds < 0:
+        return Shift(*where, pvalue, "unchanged", -log_odds)
+    return Shift(*where, pvalue, "undetermined", 0.0)
+
+
+def _consequences(
+    names: Sequence[str], environment: Environment, shifts: Mapping[str, Shift]
+) -> Iterator[tuple[Formula, float]]:
+    targets = sorted(names[at] for at in environment.intervened | environment.changed)
+    for moved in (shift for shift in shifts.values() if shift.verdict == "changed"):
+        for still in shifts.values():
+            # A target may have been cut off from its causes, so its marginal says nothing of them.
+            if still.verdict == "unchanged" and still.variable not in targets:
+                yield ~ancestor(moved.variable, still.variable), min(moved.weight, still.weight)
+        if environment.targets_known and targets and moved.variable not in targets:
+            yield any_of(ancestor(target, moved.variable) for target in targets), moved.weight

@@ -1,0 +1,68 @@
+"""The invariance test of Peters, Bühlmann and Meinshausen (2016, method II), for many sets at once.
+
+Residuals are linear in the columns, so each environment's means and scatter matrix are all that it needs.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import fdtr, stdtr, stdtrit
+
+from satcausal.evidence.gaussian import SINGULAR
+from satcausal.evidence.independence.features import Floats, standardised
+
+Sets = NDArray[np.bool_]  # [set, predictor]
+
+
+class PooledRegressions:
+    """Regressions of the last column on sets of the others, fitted to all environments together."""
+
+    def __init__(self, groups: Sequence[Floats]) -> None:
+        pooled = np.vstack(groups)
+        self.rows, self.sizes = len(pooled), np.array([len(group) for group in groups])
+        points, scales = standardised(pooled), pooled.std(axis=0)
+        self.units = scales[-1] / np.where(scales[:-1] > 0, scales[:-1], 1)
+        parts = np.split(points, np.cumsum(self.sizes)[:-1])
+        self.means = np.array([part.mean(axis=0) for part in parts])
+        centred = [part - mean for part, mean in zip(parts, self.means, strict=True)]
+        self.scatters = np.array([part.T @ part for part in centred])
+        self.correlations = points.T @ points / self.rows
+
+    def _among(self, sets: Sets) -> Floats:
+        """Per set, its correlation matrix inside an identity matrix, so that all sizes share one batch."""
+        matrices = self.correlations[:-1, :-1] * (sets[:, :, None] & sets[:, None])
+        diagonal = np.arange(sets.shape[1])
+        matrices[:, diagonal, diagonal] = 1 + SINGULAR
+        return matrices
+
+    def _slopes(self, sets: Sets) -> Floats:
+        return np.linalg.solve(self._among(sets), (self.correlations[-1, :-1] * sets)[..., None])[..., 0]
+
+    def pvalues(self, sets: Sets) -> Floats:
+        """Whether each environment's residuals have the mean (Welch's t) and variance (F) of all the rest."""
+        weights = np.hstack([-self._slopes(sets), np.ones((len(sets), 1))])
+        inside, outside = self.sizes, self.rows - self.sizes
+        mean = weights @ self.means.T
+        squares = np.maximum(np.vecdot(weights @ self.scatters, weights).T, SINGULAR)
+        other_mean = -mean * inside / outside  # the pooled residuals sum to zero
+        raw = squares + inside * mean**2
+        other_squares = raw.sum(axis=1, keepdims=True) - raw - outside * other_mean**2
+        variance, other_variance = squares / (inside - 1), np.maximum(other_squares, SINGULAR) / (outside - 1)
+        error, other_error = variance / inside, other_variance / outside
+        freedom = (error + other_error) ** 2 / (error**2 / (inside - 1) + other_error**2 / (outside - 1))
+        of_means = stdtr(freedom, -np.abs(mean - other_mean) / np.sqrt(error + other_error))
+        ratio = variance / other_variance
+        of_variances = np.minimum(
+            fdtr(inside - 1, outside - 1, ratio), fdtr(outside - 1, inside - 1, 1 / ratio)
+        )
+        comparisons = len(inside) if len(inside) > 2 else 1  # two environments make the same one twice
+        return np.minimum(1, 4 * comparisons * np.minimum(of_means, of_variances).min(axis=1))
+
+    def intervals(self, sets: Sets, alpha: float) -> tuple[Floats, Floats]:
+        """`[set, predictor]`: the ends of each coefficient's 1 - α/2 interval; zero outside the set."""
+        slopes, freedom = self._slopes(sets), self.rows - sets.sum(axis=1, keepdims=True) - 1
+        unexplained = np.maximum(1 - slopes @ self.correlations[:-1, -1:], 0)
+        inflation = np.linalg.inv(self._among(sets)).diagonal(axis1=1, axis2=2)
+        reach = sets * stdtrit(freedom, 1 - alpha / 4) * np.sqrt(unexplained / freedom * inflation)
+        return (slopes - reach) * self.units, (slopes + reach) * self.units
