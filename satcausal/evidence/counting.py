@@ -170,7 +170,7 @@ class Counts:
         cell, cells, space = np.zeros(self.rows, np.int32), 1, workspace(self.rows)
         for column in columns:
             if column >= 0:
-                cells = refine(cell, cells, self.codes[column], self.levels[column], cell, space)
+                cells = refine(cell, cells, self.codes[column], int(self.levels[column]), cell, space)
         return cell, cells
 
     def table_sizes(self, sets: ArrayLike) -> NDArray[np.float64]:

@@ -150,7 +150,9 @@ def _credit(within: NDArray, base: int, node: int, weight: float, found: NDArray
 def _log2_weights(families: Families, size: int) -> NDArray[np.float64]:
     """`[child, parent set]`, relative to the child's best family."""
     child = np.repeat(np.arange(size), np.diff(families.first_family))
-    masks = np.diff(np.append(0, np.cumsum(1 << families.parents.astype(np.int64)))[families.first_parent])
+    running = np.zeros(len(families.parents) + 1, np.uint32)  # may wrap around, which differences undo
+    np.cumsum(1 << families.parents.view(np.uint32), out=running[1:], dtype=np.uint32)
+    masks = np.diff(running[families.first_parent])
     weights = np.full((size, 1 << size), -np.inf)
     weights[child, masks] = (families.score - families.score[families.first_family[child]]) / math.log(2)
     return weights

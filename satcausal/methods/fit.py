@@ -142,7 +142,7 @@ def _regression(table: Table, columns: list[int], rows: NDArray[np.intp] | None)
         moments = Correlations(table.covariance[np.ix_(columns, columns)] * (1 - 1 / table.rows), table.rows)
         means = np.full(len(columns), np.nan)
     else:
-        values = table.values[:, columns] if rows is None else table.values[np.ix_(rows, columns)]
+        values = table.values[:, columns] if rows is None else table.values[np.ix_(rows, np.array(columns))]
         moments, means = Correlations.of_values(values), values.sum(axis=0) / max(len(values), 1)
     matrix, scales = moments.matrix, np.sqrt(moments.variances)
     standard, _, rank, _ = np.linalg.lstsq(matrix[:-1, :-1], matrix[:-1, -1], rcond=1e-13)
@@ -181,8 +181,8 @@ def _mechanism(
         for key, members in pd.Series(stratum).groupby(stratum).indices.items():
             values[key] = _regression(table, [*regressors, child], members if rows is None else rows[members])
     else:
-        cells = np.bincount(stratum * len(states) + counts.codes[child], minlength=values.size)
-        cells = cells.reshape(values.shape) + ess / values.size
+        seen = np.bincount(stratum * len(states) + counts.codes[child], minlength=values.size)
+        cells = seen.reshape(values.shape) + ess / values.size
         np.divide(cells, cells.sum(axis=1, keepdims=True), out=values, where=cells.any(axis=1, keepdims=True))
     return pd.DataFrame(values, index, columns)
 

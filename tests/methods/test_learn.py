@@ -123,3 +123,9 @@ def test_sachs_with_nine_conditions_is_proved(shared):
     result = sc.learn(folder / "sachs_9conditions.csv", targets=folder / "sachs_targets.csv", transform="log")
     assert result.status == "optimal"
     assert len(result.variables) == 11
+
+
+def test_a_rare_category_does_not_hide_an_edge():
+    group = np.array(["rare"] + ["low", "high"] * 150)
+    y = 3 * (group == "high") + np.random.default_rng(0).normal(size=301)
+    assert kinds(sc.learn(pd.DataFrame({"group": group, "y": y}))) == {"group --> y"}

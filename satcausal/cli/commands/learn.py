@@ -32,7 +32,7 @@ score_options = flag_group(
     },
 )
 _inputs = click.argument("data", metavar="INPUT", nargs=-1, required=True)
-_json_flag = click.option("--json", **JSON_FLAG["--json"])
+_json_flag = flag_group("output", JSON_FLAG)
 
 
 @click.command()
@@ -64,14 +64,14 @@ def learn(
 @table_options
 @_json_flag
 def score(
-    data: tuple[str, ...], graph: str, scoring: dict[str, Any], table: dict[str, Any], json: bool
+    data: tuple[str, ...], graph: str, scoring: dict[str, Any], table: dict[str, Any], output: dict[str, Any]
 ) -> None:
     """Score the DAG in the file GRAPH, as learn would."""
     from satcausal.methods import fit as method
 
     parts: Any = method.score(input_data(*data), graph, by_node=True, **scoring, **table)
     total = math.fsum(parts.values())
-    if json:
+    if output.get("json"):
         by_node = {name: _number(value) for name, value in parts.items()}
         print_json({"format_version": method.FORMAT_VERSION, "score": _number(total), "by_node": by_node})
         return
@@ -88,20 +88,25 @@ def _number(value: float) -> float | str:
 @_inputs
 @click.argument("graph")
 @click.option("--ess", default=0.0, help="Imaginary rows spread over each probability table.")
-@click.option("-o", "--output", metavar="FILE", help="Also write a discrete network as BIF.")
+@click.option("-o", "--output", "bif", metavar="FILE", help="Also write a discrete network as BIF.")
 @table_options
 @_json_flag
 def fit(
-    data: tuple[str, ...], graph: str, ess: float, output: str | None, table: dict[str, Any], json: bool
+    data: tuple[str, ...],
+    graph: str,
+    ess: float,
+    bif: str | None,
+    table: dict[str, Any],
+    output: dict[str, Any],
 ) -> None:
     """Fit the probability tables or coefficients of the DAG in the file GRAPH."""
     from satcausal.formats.bif import write_bif
     from satcausal.methods import fit as method
 
     model = method.fit(input_data(*data), graph, ess=ess, **table)
-    if output:
-        write_bif(model.network, output)
-    if json:
+    if bif:
+        write_bif(model.network, bif)
+    if output.get("json"):
         print_json(model.to_dict())
     else:
         click.echo(model)

@@ -57,7 +57,10 @@ def bits_of(counts: Counts) -> Bits:
     return Bits(by_level, by_block, first_level, np.bitwise_or.reduce(by_level[: first_level[1]]))
 
 
-@intrinsic
+_intrinsic: Any = intrinsic  # its stubs count the context as an argument
+
+
+@_intrinsic
 def _count_block(_context: Any, by_block: Any, lists: Any, span: Any, block: Any, counts: Any) -> Any:
     """Count the entries `span` of `lists` in one block of levels, with one vector operation an entry."""
 

@@ -127,9 +127,11 @@ class _Builder:
             notes.append(
                 f"The children of {self._named(self.nodes)} are the targets found for each environment."
             )
-        if self.name in LIKELIHOODS and self.table.rows <= self.continuous.sum() + 1:
+        fewest = min([self.table.rows, *(len(each.rows) for each in self.table.environments if each.changed)])
+        if self.name in LIKELIHOODS and fewest <= self.continuous.sum() + 1:
             notes.append(
-                "With so few rows, large parent sets fit by chance. Set max_parents or use score='bge'."
+                f"A mechanism fitted on {fewest} rows gets at most {max(fewest - 2, 0)} continuous parents, "
+                "and that many fit by chance. Set max_parents or use score='bge'."
             )
         return notes
 

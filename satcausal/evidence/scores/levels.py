@@ -4,6 +4,7 @@
 supersets are ruled out for that child.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -157,7 +158,7 @@ class Walk:
         self._blocked = np.ascontiguousarray(np.where(allowed, -np.inf, np.inf))
         self._level: Level | None = None
         self._planned: Piece | None = None
-        self._kept_share = 0.0
+        self._kept_share = self._hopeful_share = 0.0
 
     def _pieces(self, entries: int, stop: StopFlag) -> Iterator[Piece]:
         """The next level, not yet scored."""
@@ -192,6 +193,11 @@ class Walk:
     def plan(self, affordable: float, stop: StopFlag) -> float:
         """The effort of scoring the next level and solving with what it adds; infinite if too large."""
         entries = min(max(affordable, 0.0) / (WORK_PER_ENTRY + self.local.work(self.size) / 4), LEVEL_ENTRIES)
+        assert self._level is not None
+        columns, (sets, size) = len(self._blocked), self._level.sets.shape
+        likely_sets = math.comb(columns, size + 1) * (sets / math.comb(columns, size)) ** (size + 1)
+        if likely_sets * len(self.children) * self._hopeful_share ** (size + 1) > 2 * entries + columns**2:
+            return np.inf
         piece = self._planned = next(self._pieces(int(entries), stop), None)
         if piece is None or not piece.whole:
             self._planned = None
@@ -223,7 +229,7 @@ class Walk:
             hopeful = _hopeful(
                 level.best, batch.load, *self.local.ceiling(self.children, self.size), self.margin
             )
-            share = len(index) / wanted
+            share, self._hopeful_share = len(index) / wanted, float(hopeful.any(axis=1).mean())
             # The share that survives tends to keep falling at the same rate.
             self._kept_share = share * min(1.0, share / self._kept_share) if self._kept_share else share
             self._level, self.size, self.finished = level, self.size + 1, not hopeful.any()

@@ -46,13 +46,16 @@ def _correlations(values: NDArray, cell: NDArray, sizes: NDArray) -> tuple[NDArr
 def _log_variances(
     values: NDArray, cell: NDArray, sizes: NDArray, sets: Sets, floors: NDArray, stop: StopFlag
 ) -> NDArray:
-    """`[set, column]`: the log of the residual variance in each row's stratum, summed over the rows."""
+    """`[set, column]`: the log of the residual variance in each row's stratum, summed over the rows.
+
+    Strata too small to leave a residual are passed over.
+    """
     matrices, variances = _correlations(values, cell, sizes)
     shape = len(sets), values.shape[1]
     total, left, determinants = np.zeros(shape), np.zeros(shape), np.zeros(len(sets))
     for stratum in range(len(sizes)):
-        if stopped(stop):
-            break
+        if stopped(stop) or sizes[stratum] < sets.shape[1] + 2:
+            continue
         factorise(matrices[stratum], sets, determinants, left)
         for index in range(len(sets)):
             for column in range(values.shape[1]):
@@ -65,8 +68,9 @@ def _log_variances(
 class ConditionalGaussian(LocalScore):
     """One regression on the continuous parents for each joint value of the categorical ones.
 
-    A family is ruled out if some stratum has too few rows to leave a residual. A stratum that is fitted
-    exactly gets the variance of rounding to the column's finest step.
+    The likelihood is kept finite in two ways. Rows of a stratum too small to leave a residual count as they
+    do in one regression on all rows. A stratum fitted exactly gets the variance of rounding to the column's
+    finest step.
     """
 
     def __init__(
@@ -99,19 +103,23 @@ class ConditionalGaussian(LocalScore):
         return scores
 
     def _with_one_stratification(self, sets: Sets, children: NDArray[np.int64], stop: StopFlag) -> Scores:
-        categories = sets[0][~self.continuous[sets[0]]]
+        categories = as_sets(sets[0][~self.continuous[sets[0]]])
         regressors = sets[self.continuous[sets]].reshape(len(sets), -1)
         cell, _ = self.counts.cells(categories)
         sizes = np.bincount(cell)
-        if sets.size and sizes.min() < regressors.shape[1] + 2:
+        if sets.size and len(cell) < regressors.shape[1] + 2:
             return np.full((len(sets), len(children)), -np.inf)
-        used, place = np.unique(np.append(children, regressors), return_inverse=True)
+        used, place = np.unique(np.append(children, regressors).astype(np.intp), return_inverse=True)
         columns = np.cumsum(self.continuous)[used] - 1
         values = self.values if len(used) == len(self.floors) else self.values.take(columns, axis=1)
         renamed = as_sets(place[len(children) :].reshape(regressors.shape))
-        logs = _log_variances(values, cell, sizes, renamed, self.floors[columns], stop)[
-            :, place[: len(children)]
-        ]
+        logs = _log_variances(values, cell, sizes, renamed, self.floors[columns], stop)
+        if sparse_rows := sizes[sizes < regressors.shape[1] + 2].sum():
+            pooled = _log_variances(
+                values, 0 * cell, sizes.sum(keepdims=True), renamed, self.floors[columns], stop
+            )
+            logs += pooled * (sparse_rows / len(cell))
+        logs = logs[:, place[: len(children)]]
         parameters = configurations(self.counts.levels, self.exclusive, categories[None]) * (
             regressors.shape[1] + 2
         )

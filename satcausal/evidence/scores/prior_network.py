@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ def _product(factors: list[Factor], kept: list[int]) -> Factor:
         raise InputError("The prior network is too dense for families this large. Lower max_parents.")
     axis = {node: at for at, node in enumerate(sizes)}
     axes: list[int] = []
-    product = np.ones(())
+    product: Any = np.ones(())
     for nodes, table in factors:
         own = [axis[node] for node in nodes]
         joined = sorted({*axes, *own})

@@ -32,7 +32,7 @@ def regression_of(local: LocalScore) -> tuple[Gaussian, float] | None:
     """A Gaussian score and its cost of one parent, if this search can take the local score."""
     bonus = 0.0
     if isinstance(local, WithEdgePrior) and np.ptp(local.log_odds) == 0:
-        local, bonus = local.inner, float(local.log_odds[0, 0])
+        bonus, local = float(local.log_odds[0, 0]), local.inner
     if not isinstance(local, Gaussian) or len(local.alone) > MAX_VARIABLES or bonus > local.penalty:
         return None
     return (local, local.penalty - bonus) if local.moments.is_well_conditioned else None
@@ -137,7 +137,7 @@ def _undominated(masks: NDArray, gains: NDArray, width: int, margin: float, stop
         if stopped(stop):
             break
         word = inside = 0
-        while 64 * word < rivals and not inside and rival_gain[64 * word] - margin >= gains[index]:
+        while 64 * word < rivals and not inside:
             inside, outside = (
                 -1 if rivals >= 64 * word + 64 else (1 << rivals % 64) - 1,
                 ~masks[index] & ~(-1 << width),

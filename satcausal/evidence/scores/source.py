@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,6 +47,7 @@ class TableScores(FamilySource):
         self.impossible = impossible | np.eye(len(variables), dtype=bool)
         self._limits = np.full(len(variables), len(variables) - 1)
         self._decided = max_parents is not None
+        self._bounds_failed = False
         self._memo = Memo()
         if max_parents is not None:
             require_count("max_parents", max_parents)
@@ -104,7 +106,7 @@ class TableScores(FamilySource):
     ) -> tuple[list[Found], bool] | None:
         """Branch and bound, if the score is Gaussian and that is the better way; None otherwise."""
         size, most = len(self.variables), int(self._limits.max())
-        if most < size // 2 and size * math.comb(size - 1, most) < FEW_FAMILIES:
+        if self._bounds_failed or (most < size // 2 and size * math.comb(size - 1, most) < FEW_FAMILIES):
             return None
         searched = {
             child: regression_of(self.local_scores[child]) for child in children if allowed[:, child].any()
@@ -113,21 +115,20 @@ class TableScores(FamilySource):
             return None
         share = min(2 * work / len(searched), 1e18)
         nodes, sets = int(share / WORK_PER_NODE), int(min(share / WORK_PER_KEPT, 2 * MAX_FAMILIES / size))
-        too_hard: list[int] = []
 
         def search(child: int) -> tuple[list[Found], bool]:
             regression = searched[child]
-            if too_hard or regression is None:
+            if self._bounds_failed or regression is None:
                 return [], False
             parents = np.flatnonzero(required[:, child]), np.flatnonzero(allowed[:, child])
             limits = Limits(int(self._limits[child]), nodes, sets)
             found, complete = regression_families(regression, child, *parents, margin, limits, stop)
             if not (complete or stop[0] or self._decided):
-                too_hard.append(child)
+                self._bounds_failed = True
             return [found], complete
 
         outcomes = on_all_cores(search, list(searched)) if size > 16 else [search(each) for each in searched]
-        if too_hard:
+        if self._bounds_failed:
             return None
         fixed = [child for child in children if child not in searched]
         outcomes.append(self._by_levels(fixed, required, allowed, margin, math.inf, np.zeros_like(stop)))
@@ -199,6 +200,7 @@ def _affordable_work(budget: Budget) -> float:
 def _compressed(found: list[Found], variables: int, unscored: Scores | None) -> Families:
     none = Found(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int32))
     child, score, size, parents = (np.concatenate(column) for column in zip(none, *found, strict=True))
-    unsorted = Families(child[:0], score, np.append(0, np.cumsum(size)), parents)
-    ordered = selected(unsorted, np.lexsort([-score, child]), np.bincount(child, minlength=variables))
-    return Families(ordered.first_family, ordered.score, ordered.first_parent, ordered.parents, unscored)
+    counts, order = np.bincount(child, minlength=variables), np.lexsort([-score, child])
+    families = Families(np.append(0, np.cumsum(counts)), score, np.append(0, np.cumsum(size)), parents)
+    in_order = (np.diff(order) == 1).all()
+    return replace(families if in_order else selected(families, order, counts), unscored=unscored)
