@@ -1,6 +1,6 @@
 """Markov equivalence of DAGs: essential graphs, Meek's rules, and the members of a class."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -88,18 +88,44 @@ class Pattern:
     def extension(self) -> "Pattern | None":
         """A DAG with these arrows and no new unshielded collider, if there is one (Dor and Tarsi 1992)."""
         dag = self.copy()
-        pending = left = (1 << len(self.adjacent)) - 1
+        return None if dag.remove_sinks((1 << len(self.adjacent)) - 1) else dag
+
+    def remove_sinks(self, left: int) -> int:
+        """Take from `left` each node that can be last with no new collider, directing its edges into it."""
+        pending = left
         while pending:
             sink = pending.bit_length() - 1
             pending ^= 1 << sink
-            around, free = dag.adjacent[sink] & left, dag.undirected[sink]
-            if dag.children[sink] & left or any(around & ~dag.adjacent[v] != 1 << v for v in members(free)):
+            if self.children[sink] & left:
                 continue
-            for neighbour in members(free):
-                dag.orient(neighbour, sink)
+            around, free = self.adjacent[sink] & left, self.undirected[sink]
+            if free:
+                if any(around & ~self.adjacent[v] != 1 << v for v in members(free)):
+                    continue
+                for neighbour in members(free):
+                    self.orient(neighbour, sink)
             left ^= 1 << sink
             pending |= around
-        return None if left else dag
+        return left
+
+    def parent_sets(self, node: int) -> Iterator[int]:
+        """Its parents with each clique of its neighbours: in an essential graph, all it can have."""
+        pending = [(self.parents[node], self.undirected[node])]
+        while pending:
+            chosen, open_ = pending.pop()
+            yield chosen
+            pending += [(chosen | 1 << v, open_ & self.adjacent[v] & (1 << v) - 1) for v in members(open_)]
+
+    def with_parents(self, parents: Mapping[int, int]) -> "Pattern | None":
+        """A copy in which these nodes have just these parents; None if that makes a new collider."""
+        pattern = self.copy()
+        for node, chosen in parents.items():
+            for other in members(pattern.undirected[node]):
+                a, b = (other, node) if chosen >> other & 1 else (node, other)
+                if pattern.parents[b] & ~self.adjacent[a]:
+                    return None
+                pattern.orient(a, b)
+        return pattern if all(pattern.parents[v] == parents[v] for v in parents) else None
 
 
 def require_kinds(graph: Graph, kinds: Sequence[str], need: str) -> None:

@@ -13,6 +13,7 @@ from scipy.special import gammaln
 
 from satcausal.compiled import jit
 from satcausal.data.table import Table
+from satcausal.evidence.bit_tables import Words, cross, level_bits, strata
 from satcausal.evidence.counting import Counts, Sets, as_sets, n_log_n_terms, refine, workspace
 from satcausal.evidence.independence.base import (
     MIN_ROWS,
@@ -24,6 +25,7 @@ from satcausal.evidence.independence.base import (
 from satcausal.evidence.independence.tails import log_chi2_tail
 
 G2, CHI2, ADJUSTED_DF, LOG_BAYES = range(4)
+SMALL_TABLE, FEW_LEVELS = 512, 16  # up to here, bit vectors beat a pass over the rows
 
 
 @jit
@@ -83,13 +85,13 @@ def _add_stratum(
 
 
 @jit
-def _sort_rows(stratum: NDArray, strata: int, order: NDArray, ends: NDArray) -> None:
+def _sort_rows(stratum: NDArray, count: int, order: NDArray, ends: NDArray) -> None:
     """List the rows stratum by stratum in `order`, and where each stratum ends."""
-    for at in range(strata + 1):
+    for at in range(count + 1):
         ends[at] = 0
     for row in range(len(stratum)):
         ends[stratum[row] + 1] += 1
-    for at in range(strata):
+    for at in range(count):
         ends[at + 1] += ends[at]
     for row in range(len(stratum)):
         order[ends[stratum[row]]] = row
@@ -105,7 +107,7 @@ def _statistics(
     for count in levels:
         most = max(most, count)
     sums, space = np.zeros((len(x), 4)), workspace(rows)
-    stratum, strata = np.zeros((width + 1, rows), np.int32), np.ones(width + 1, np.int64)
+    stratum, counted = np.zeros((width + 1, rows), np.int32), np.ones(width + 1, np.int64)
     order, ends, is_sorted = np.empty(rows, np.int64), np.empty(rows + 1, np.int64), False
     counts, cells = np.zeros(max(rows, most * most), np.int64), np.empty((rows + 1, 3), np.int64)
     margins, last_depth = np.zeros((4, most), np.int64), 0
@@ -115,8 +117,8 @@ def _statistics(
             column = given[test, depth]
             shared = shared and column == given[test - 1, depth]
             if not shared:
-                strata[depth + 1] = refine(
-                    stratum[depth], strata[depth], codes[column], levels[column], stratum[depth + 1], space
+                counted[depth + 1] = refine(
+                    stratum[depth], counted[depth], codes[column], levels[column], stratum[depth + 1], space
                 )
             depth += 1
         is_sorted, last_depth = is_sorted and shared and depth == last_depth, depth
@@ -127,14 +129,14 @@ def _statistics(
             levels[x[test]],
             levels[y[test]],
         )
-        dense = strata[depth] * height * across <= rows  # then one pass fills every stratum's table
+        dense = counted[depth] * height * across <= rows  # then one pass fills every stratum's table
         if dense:
             for row in range(rows):
                 counts[np.uint64((of_row[row] * height + a[row]) * across + b[row])] += 1
         elif not is_sorted:
-            _sort_rows(of_row, strata[depth], order, ends)
+            _sort_rows(of_row, counted[depth], order, ends)
             is_sorted = True
-        for each in range(strata[depth]):
+        for each in range(counted[depth]):
             found, offset = 0, each * height * across if dense else 0
             if dense:
                 for i in range(height):
@@ -155,6 +157,29 @@ def _statistics(
     return sums
 
 
+@jit
+def _small_statistics(
+    bits: Words, first: NDArray, x: Columns, y: Columns, given: Sets, terms: NDArray, bayes: bool
+) -> NDArray:
+    """`_statistics` for tables of at most `SMALL_TABLE` cells, counted on bit vectors."""
+    sums, space = np.zeros((len(x), 4)), np.empty((2, SMALL_TABLE + 1, bits.shape[1]), np.int64)
+    table, cells = np.empty((FEW_LEVELS, FEW_LEVELS), np.int64), np.empty((SMALL_TABLE + 1, 3), np.int64)
+    margins = np.zeros((4, FEW_LEVELS), np.int64)
+    for test in range(len(x)):
+        masks, count = strata(bits, first, given[test], space)
+        down, across = (first[x[test]], first[x[test] + 1]), (first[y[test]], first[y[test] + 1])
+        for each in range(count):
+            cross(bits, masks[each], down, across, table)
+            found = 0
+            for i in range(down[1] - down[0]):
+                for j in range(across[1] - across[0]):
+                    cells[found, 0], cells[found, 1], cells[found, 2] = i, j, table[i, j]
+                    found += table[i, j] > 0
+            if found > 1:
+                _add_stratum(cells, found, margins, terms, bayes, sums[test])
+    return sums
+
+
 class ContingencyTest(IndependenceTest):
     """G², or with `pearson` χ². `adjusted` counts degrees of freedom in each stratum's observed margins."""
 
@@ -164,20 +189,27 @@ class ContingencyTest(IndependenceTest):
         self._observed = np.array(
             [np.count_nonzero(np.bincount(codes)) for codes in self.counts.codes] + [1.0]
         )
+        self._bits = level_bits(self.counts, FEW_LEVELS)
+        self._sizes = np.append(np.where(self.counts.levels > FEW_LEVELS, np.inf, self.counts.levels), 1.0)
         largest = table.rows + int(self.counts.levels.max())
         self._terms = np.stack([n_log_n_terms(largest), gammaln(np.arange(largest + 1) + 1.0)])
 
-    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
-        order, sums, rows = lexical_order(given), np.empty((len(x), 4)), self.counts.rows
-        sums[order] = _statistics(
-            self.counts.codes,
-            self.counts.levels,
-            x[order],
-            y[order],
-            as_sets(given[order]),
-            self._terms,
-            self.bayes,
+    def _sums(self, x: Columns, y: Columns, given: Sets) -> NDArray:
+        size, sums = self._sizes, np.empty((len(x), 4))
+        small = size[x] * size[y] * size[given].prod(axis=1) <= SMALL_TABLE
+        if small.all():
+            return _small_statistics(*self._bits, x, y, given, self._terms, self.bayes)
+        sums[small] = _small_statistics(
+            *self._bits, x[small], y[small], as_sets(given[small]), self._terms, self.bayes
         )
+        at, counts = np.flatnonzero(~small)[lexical_order(given[~small])], self.counts
+        sums[at] = _statistics(
+            counts.codes, counts.levels, x[at], y[at], as_sets(given[at]), self._terms, self.bayes
+        )
+        return sums
+
+    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
+        sums, rows = self._sums(x, y, given), self.counts.rows
         statistic, df = np.maximum(sums[:, CHI2 if self._pearson else G2], 0), sums[:, ADJUSTED_DF].copy()
         if not self._adjusted:
             df = (self._observed[x] - 1) * (self._observed[y] - 1) * self._observed[given].prod(axis=1)

@@ -16,7 +16,7 @@ from satcausal.evidence.facts import MAX_FACTS, Facts
 from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes
 from satcausal.evidence.independence.catalogue import TestOption
 from satcausal.evidence.independence.plan import Plan, Setting, plan_oracle, plan_table
-from satcausal.evidence.independence.tails import log_chi2_tail
+from satcausal.evidence.independence.tails import fisher_combination
 from satcausal.graphs.graph import Graph
 
 WEIGHTS = {
@@ -188,7 +188,5 @@ def _combine(samples: list[Outcomes]) -> tuple[Floats, Floats]:
     """Independent samples of one setting: Bayes factors multiply, and p-values join by Fisher's method."""
     if len(samples) == 1:
         return samples[0].log_p, samples[0].log_bayes
-    log_p = np.array([sample.log_p for sample in samples])
-    usable = (~np.isnan(log_p)).sum(axis=0)
-    joined = log_chi2_tail(-2 * np.nansum(log_p, axis=0), np.where(usable, 2 * usable, np.nan))
+    joined = fisher_combination(np.array([sample.log_p for sample in samples]))
     return joined, np.sum([sample.log_bayes for sample in samples], axis=0)

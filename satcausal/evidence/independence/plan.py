@@ -86,8 +86,8 @@ def plan_table(table: Table, test: TestOption) -> Plan:
         rows = np.concatenate([baseline.rows, other.rows])
         sample, varying, fixed = _sample(table, rows, baseline.unmeasured | other.unmeasured)
         setting = Setting(varying, other.intervened, fixed | nodes - {node}, node)
-        sample = _with_indicator(sample, plan.variables[node], len(baseline.rows))
-        plan.samples[setting] = [bind(sample, _two_sample_recipe(recipe))]
+        sample = with_indicator(sample, plan.variables[node], len(baseline.rows))
+        plan.samples[setting] = [bind(sample, two_sample_recipe(recipe))]
     return plan
 
 
@@ -141,13 +141,13 @@ def _sample(
     return sub_table(table, rows, np.array(varying, dtype=np.intp)), tuple(varying), frozenset(fixed)
 
 
-def _with_indicator(sample: Table, name: str, baseline_rows: int) -> Table:
+def with_indicator(sample: Table, name: str, baseline_rows: int) -> Table:
     assert sample.values is not None
     values = np.vstack([sample.values.T, np.arange(sample.rows) >= baseline_rows]).T
     return replace(sample, names=(*sample.names, name), levels=(*sample.levels, ("0", "1")), values=values)
 
 
-def _two_sample_recipe(recipe: Recipe) -> Recipe:
+def two_sample_recipe(recipe: Recipe) -> Recipe:
     """Correlation would miss a new slope or variance, and an indicator has no additive noise."""
     substitutes = {TESTS["t"].title: TESTS["cg"], TESTS["hsic"].title: TESTS["kernel"]}
     return substitutes.get(recipe.title, recipe)

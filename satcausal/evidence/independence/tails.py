@@ -39,6 +39,12 @@ def log_correlation_tails(r: Floats, df: Floats) -> Floats:
     return log_tail
 
 
+def fisher_combination(log_p: Floats) -> Floats:
+    """Join the independent p-values in each column by Fisher's method, leaving out NaN."""
+    usable = (~np.isnan(log_p)).sum(axis=0)
+    return log_chi2_tail(-2 * np.nansum(log_p, axis=0), np.where(usable, 2 * usable, np.nan))
+
+
 def log_bayes_from_p(log_p: Floats, rows: int) -> Floats:
     """BIC's log Bayes factor for the test of one parameter that has this p-value."""
     return np.nan_to_num(special.ndtri_exp(log_p - math.log(2)) ** 2 / 2 - math.log(rows) / 2)

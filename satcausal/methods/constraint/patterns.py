@@ -1,0 +1,107 @@
+"""From a skeleton and its separating sets to one DAG, even where the tests contradict each other."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from satcausal.graphs.bitsets import members, reachable, rows_of
+from satcausal.graphs.equivalence import Pattern
+from satcausal.graphs.graph import Matrix
+from satcausal.methods.constraint.separators import Separators
+
+Triple = tuple[int, int, int]  # a, middle, b; a < b, and the two are not adjacent
+Objection = Callable[[int, int, int], float]  # as `Triples.objection`
+
+
+class Triples:
+    """The unshielded triples of a skeleton: a collider where the ends' separating set lacks the middle."""
+
+    def __init__(self, linked: Matrix, separators: Separators) -> None:
+        self.separators, self._sets = separators, dict[Triple, list[int]]()
+        for a, middle, b in unshielded(rows_of(linked)):
+            if (given := separators.separating_set(a, b)) is not None:
+                self._sets[a, middle, b] = given
+        self.is_collider = {triple: triple[1] not in given for triple, given in self._sets.items()}
+        self.colliders = [triple for triple, collider in self.is_collider.items() if collider]
+
+    @cached_property
+    def strength(self) -> dict[Triple, float]:
+        """How clearly the ends turn dependent when the middle joins or leaves their separating set: -ln p."""
+        toggled = [sorted(set(given) ^ {triple[1]}) for triple, given in self._sets.items()]
+        width = max(map(len, toggled), default=0)
+        padded = [given + [-1] * (width - len(given)) for given in toggled]
+        log_p = self.separators.log_p([t[0] for t in self._sets], [t[2] for t in self._sets], padded)
+        return dict(zip(self._sets, np.nan_to_num(-log_p, posinf=1e100).tolist(), strict=True))
+
+    def objection(self, middle: int, new: int, old: int) -> float:
+        """The evidence against the colliders that `new` parents make with each other and with the `old`."""
+        triples = {(min(a, b), middle, max(a, b)) for a in members(new) for b in members(new | old)}
+        return sum(self.strength[each] for each in sorted(triples) if not self.is_collider.get(each, True))
+
+    def overruled(self, into: Sequence[int]) -> list[Triple]:
+        """Where a graph differs from the tests. `into[v]` holds each w with w *-> v."""
+        return [
+            (a, middle, b)
+            for (a, middle, b), collider in self.is_collider.items()
+            if collider != bool(into[middle] >> a & into[middle] >> b & 1)
+        ]
+
+
+def unshielded(adjacent: Sequence[int]) -> Iterator[Triple]:
+    for middle, around in enumerate(adjacent):
+        for b in members(around):
+            for a in members(around & ~adjacent[b] & (1 << b) - 1):
+                yield a, middle, b
+
+
+def can_direct(pattern: Pattern, a: int, b: int) -> bool:
+    """Whether a --> b makes no cycle."""
+    return not reachable(pattern.children, 1 << b) >> a & 1
+
+
+def direct_known(pattern: Pattern, arrows: Matrix) -> list[tuple[int, int]]:
+    """Direct the open edges among `arrows`. Returns those that would close a cycle or reverse an arrow."""
+    refused = []
+    for a, b in np.argwhere(arrows).tolist():
+        if not can_direct(pattern, a, b):
+            refused.append((a, b))
+        elif pattern.undirected[a] >> b & 1:
+            pattern.orient(a, b)
+    return refused
+
+
+def completed(pattern: Pattern, objection: Objection) -> Pattern:
+    """Direct every edge, with no cycle. Where that needs a new collider, take the least objectionable."""
+    dag = pattern.copy()
+    left = dag.remove_sinks((1 << len(dag.adjacent)) - 1)
+    while left:
+        sinks = [node for node in members(left) if not dag.children[node] & left]
+        sink = min(sinks, key=lambda node: objection(node, dag.undirected[node], dag.parents[node]))
+        for neighbour in members(dag.undirected[sink]):
+            dag.orient(neighbour, sink)
+        left = dag.remove_sinks(left ^ 1 << sink)
+    return dag
+
+
+def best_dag(known: Pattern, triples: Triples) -> Pattern:
+    """A DAG with the `known` arrows and the tested colliders; the stronger ones, if no DAG has them all."""
+    pattern = known.copy()
+    for a, middle, b in triples.colliders:
+        for end in members((1 << a | 1 << b) & pattern.undirected[middle]):
+            pattern.orient(end, middle)
+    dag = pattern.extension()
+    if dag is not None and not triples.overruled(dag.parents):
+        return dag
+    pattern = known.copy()
+    for a, middle, b in sorted(triples.colliders, key=lambda triple: -triples.strength[triple]):
+        ends = 1 << a | 1 << b
+        new = ends & pattern.undirected[middle]
+        acyclic = not reachable(pattern.children, 1 << middle) & ends
+        if (
+            acyclic
+            and triples.objection(middle, new, pattern.parents[middle]) <= triples.strength[a, middle, b]
+        ):
+            for end in members(new):
+                pattern.orient(end, middle)
+    return completed(pattern, triples.objection)

@@ -1,0 +1,112 @@
+"""The test that a run uses, and what its experiments say about directions.
+
+Environments are never pooled: a mixture of them shows dependences that none of them has.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.data.table import Environment, Table
+from satcausal.errors import InputError
+from satcausal.evidence.counting import Sets
+from satcausal.evidence.independence.base import (
+    MIN_ROWS,
+    Columns,
+    Floats,
+    IndependenceTest,
+    Outcomes,
+    Recipe,
+    sub_table,
+)
+from satcausal.evidence.independence.catalogue import TestOption, bind, choose_test, make_test
+from satcausal.evidence.independence.correlation import CorrelationTest
+from satcausal.evidence.independence.plan import two_sample_recipe, with_indicator
+from satcausal.evidence.independence.tails import fisher_combination
+from satcausal.graphs.graph import Graph, Matrix
+from satcausal.methods.constraint.separators import Separators
+
+
+class WithinEnvironments(IndependenceTest):
+    """Independence in every environment, by Fisher's combination of their p-values."""
+
+    def __init__(self, parts: Sequence[IndependenceTest]) -> None:
+        self.names, self._parts, self.affordable = parts[0].names, parts, parts[0].affordable
+
+    def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
+        log_p = np.array([part.run(x, y, given).log_p for part in self._parts])
+        return Outcomes.empty(len(x))._replace(log_p=fisher_combination(log_p))
+
+
+class Samples:
+    """A table or an oracle, bound to its test."""
+
+    def __init__(self, source: Table | Graph, test: TestOption, hidden: Collection[str] = ()) -> None:
+        self.environments: list[Environment] = []
+        if isinstance(source, Graph) or hidden:
+            self._parts, self.title, self.notes = [make_test(source, test, hidden=hidden)], "oracle", []
+            return
+        self._table, self._recipe = choose_test(source, test)
+        self.title, self.notes = self._recipe.title, list(self._table.notes)
+        self.environments = [each for each in source.environments if len(each.rows) >= MIN_ROWS]
+        if source.environments and not self.environments:
+            raise InputError(
+                f"No environment has the {MIN_ROWS} rows that a test needs. Merge some, or use gies."
+            )
+        self._parts = [_bound(self._rows(each.rows), self._recipe) for each in self.environments]
+        self._parts = self._parts or [_bound(self._table, self._recipe)]
+        if len(self._parts) > 1:
+            self.notes.append("Tests ran within each environment, and were joined by Fisher's method.")
+
+    def _rows(self, rows: NDArray[np.intp]) -> Table:
+        return sub_table(self._table, rows, np.arange(len(self._table.names)))
+
+    def separators(self, alpha: float, max_conditioning: int | str | None) -> Separators:
+        first = self._parts[0]
+        test = first if len(self._parts) == 1 else WithinEnvironments(self._parts)
+        return Separators(test, alpha, max_conditioning, cheap=isinstance(first, CorrelationTest))
+
+    def report(self, separators: Separators) -> list[str]:
+        ran = f"Ran {separators.tests:,} {self.title} tests at level {math.exp(separators.level):g}."
+        return [*self.notes, ran, *separators.notes]
+
+    def experiments(self, linked: Matrix, level: float) -> tuple[Matrix, Matrix]:
+        """Among linked pairs, `[a, b]`: acting on a moves b; and: it leaves b alone.
+
+        Pairs on which the experiments disagree are in neither.
+        """
+        causes, inert = np.zeros((2, *linked.shape), dtype=bool)
+        plain = [e for e in self.environments if e.targets_known and not e.intervened and not e.changed]
+        baseline = max(plain, key=lambda each: len(each.rows)).rows if plain else None
+        for environment, test in zip(self.environments, self._parts, strict=False):
+            acted_on = sorted(environment.intervened | environment.changed)
+            for target in acted_on if environment.targets_known else ():
+                others = np.setdiff1d(np.flatnonzero(linked[target]), acted_on)
+                tied = np.full(len(others), np.nan)
+                if target in environment.intervened:
+                    tied = _marginals(test, target, others)
+                if baseline is not None and (tied > level).any():
+                    # No dependence counts only where as many plain rows would have shown it.
+                    like = _bound(self._rows(baseline[: len(environment.rows)]), self._recipe)
+                    inert[target, others] |= (tied > level) & (_marginals(like, target, others) <= 2 * level)
+                if baseline is not None and len(acted_on) == 1 and np.isnan(tied).any():
+                    tied = np.where(np.isnan(tied), self._shifts(baseline, environment.rows, others), tied)
+                causes[target, others] |= tied <= level
+        return causes & ~inert & ~causes.T, inert & ~causes
+
+    def _shifts(self, baseline: NDArray[np.intp], rows: NDArray[np.intp], columns: NDArray) -> Floats:
+        """Log p that each column has the same distribution in both groups of rows."""
+        both = with_indicator(self._rows(np.concatenate([baseline, rows])), "", len(baseline))
+        return _marginals(_bound(both, two_sample_recipe(self._recipe)), len(both.names) - 1, columns)
+
+
+def _bound(table: Table, recipe: Recipe) -> IndependenceTest:
+    test = bind(table, recipe)
+    test.bayes = False
+    return test
+
+
+def _marginals(test: IndependenceTest, column: int, others: NDArray) -> Floats:
+    return test(np.full(len(others), column), others, np.empty((len(others), 0))).log_p

@@ -1,0 +1,211 @@
+"""SGS, PC and FCI."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from satcausal.data.options import as_names
+from satcausal.errors import InputError
+from satcausal.evidence.independence.catalogue import TestOption
+from satcausal.graphs.bitsets import bits_of, matrix_of, members, rows_of
+from satcausal.graphs.equivalence import Marks, Pattern
+from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph, Matrix
+from satcausal.graphs.pag_rules import orient_colliders, orient_pag
+from satcausal.graphs.separation import transitive_closure
+from satcausal.methods.constraint.pags import Mag
+from satcausal.methods.constraint.patterns import Triples, best_dag, direct_known
+from satcausal.methods.constraint.samples import Samples
+from satcausal.methods.constraint.separators import pairs_of
+from satcausal.methods.constraint.skeleton import dependent_pairs, possible_d_sep, separate_unlinked, thin
+from satcausal.methods.heuristic import EDGES, NO_PATHS, Run, known_class
+from satcausal.results.result import Result
+
+SHOWN_CONFLICTS = 3
+
+
+def pc(
+    data: Any,
+    *,
+    test: TestOption = "auto",
+    alpha: float = 0.05,
+    max_conditioning: int | str | None = "auto",
+    knowledge: Any = None,
+    **table_options: Any,
+) -> Result:
+    """The order-independent PC algorithm (Spirtes, Glymour and Scheines 2000; Colombo and Maathuis 2014).
+
+    The result's `summary` is a class of DAGs and its `graph` one of them. `details["conflicts"]` lists the
+    findings that had to give way to stronger ones or to knowledge.
+
+    Parameters
+    ----------
+    data
+        Anything that `load_table` takes, or a `Graph` as oracle.
+    test, alpha
+        The independence test and its level. By default the test follows the column types.
+    max_conditioning
+        The largest conditioning set. None is no limit; "auto" sets one only if the tests would be too many.
+    knowledge
+        Required and forbidden edges and adjacencies, and tiers that place every variable.
+    """
+    run = Run("pc", data, knowledge, oracle=True, options=table_options)
+    return _Search(run, test, alpha, max_conditioning).dag(all_subsets=False)
+
+
+def sgs(
+    data: Any,
+    *,
+    test: TestOption = "auto",
+    alpha: float = 0.05,
+    max_conditioning: int | str | None = "auto",
+    knowledge: Any = None,
+    **table_options: Any,
+) -> Result:
+    """The SGS or IC algorithm: as `pc`, but each pair is tested given every subset of the other variables."""
+    run = Run("sgs", data, knowledge, oracle=True, options=table_options)
+    return _Search(run, test, alpha, max_conditioning).dag(all_subsets=True)
+
+
+def fci(
+    data: Any,
+    *,
+    test: TestOption = "auto",
+    alpha: float = 0.05,
+    max_conditioning: int | str | None = "auto",
+    knowledge: Any = None,
+    hidden: Collection[str] = (),
+    **table_options: Any,
+) -> Result:
+    """Fast causal inference, which allows hidden confounders (Spirtes et al. 2000; Zhang 2008).
+
+    The result's `summary` is a PAG and its `graph` one MAG of that class. The options are those of `pc`;
+    knowledge may also forbid ancestry, and `hidden` names the unmeasured nodes of an oracle.
+    """
+    hidden = as_names(hidden)
+    honours = (*EDGES, NO_PATHS)
+    run = Run(
+        "fci",
+        data,
+        knowledge,
+        honours=honours,
+        oracle=True,
+        hidden=hidden,
+        latent=True,
+        options=table_options,
+    )
+    return _Search(run, test, alpha, max_conditioning, hidden).mag()
+
+
+class _Search:
+    def __init__(
+        self, run: Run, test: TestOption, alpha: float, limit: int | str | None, hidden: Collection[str] = ()
+    ) -> None:
+        self.run, self.edges = run, run.edges
+        self.samples = Samples(run.source, test, hidden)
+        self.separators = self.samples.separators(alpha, limit)
+        self.linked = dependent_pairs(run, self.separators)
+        self.conflicts: list[str] = []
+
+    def _skeleton(self, pools: Matrix, apart: Matrix) -> None:
+        self.linked &= ~apart
+        thin(self.separators, self.linked, self.edges.required_adjacent, lambda: pools)
+        separate_unlinked(self.separators, self.linked, apart)
+
+    def dag(self, all_subsets: bool) -> Result:
+        names, edges = self.run.names, self.edges
+        if isinstance(self.run.source, Graph) and not self.run.source.is_dag:
+            raise InputError(f"{self.run.method} needs a DAG as oracle. For hidden confounders, use fci.")
+        others = ~np.eye(len(names), dtype=bool)
+        others[:, list(getattr(self.run.source, "constant", ()))] = False
+        self._skeleton(others if all_subsets else self.linked, edges.forbidden & edges.forbidden.T)
+        known = self._known_arrows()
+        triples = Triples(self.linked, self.separators)
+        dag = best_dag(known, triples)
+        self._note_triples(triples, dag.parents)
+        estimate = known_class(dag.parents, (), known.children)
+        return self._result(dag.to_graph(names), estimate.to_graph(names))
+
+    def _known_arrows(self) -> Pattern:
+        """The skeleton with the arrows that knowledge, and then the experiments, give."""
+        names, known = self.run.names, Pattern.from_skeleton(rows_of(self.linked))
+        direct_known(known, self.edges.required)
+        for a, b in direct_known(known, self.linked & self.edges.forbidden.T):
+            self.linked[a, b] = self.linked[b, a] = False
+            self.conflicts.append(f"{names[a]} and {names[b]} are dependent, but knowledge allows no edge")
+        children = matrix_of(known.children)
+        known = Pattern.from_marks(np.where(children, ARROW, self.linked * TAIL).astype(np.int8))
+        causes, inert = self.samples.experiments(self.linked, self.separators.level)
+        for a, b in direct_known(known, causes | inert.T & ~inert):
+            self.conflicts.append(f"the experiments suggest {names[a]} --> {names[b]}")
+        return known
+
+    def mag(self) -> Result:
+        run, kept = self.run, self.edges.required_adjacent
+        # A MAG directs each edge from an ancestor, so this knowledge leaves the pair no edge at all.
+        apart = transitive_closure(self.edges.required) & self.edges.forbidden
+        if (apart & kept).any():
+            raise InputError(
+                "fci cannot honour a pair that is adjacent, with a required path but no edge. Use discover."
+            )
+        self._skeleton(self.linked, self.edges.forbidden_adjacent | apart | apart.T)
+        pools = possible_d_sep(orient_colliders(self.linked * np.int8(CIRCLE), self._separates))
+        grown = (pools != self.linked).any(axis=1)
+        settled = kept | ~(grown | grown[:, None])
+        thin(self.separators, self.linked, settled, lambda: pools, "Subsets of Possible-D-SEP")
+        triples = Triples(self.linked, self.separators)
+        found, member, marks = self._oriented(triples)
+        self._note_triples(triples, rows_of(marks.T == ARROW))
+        changed = (found != CIRCLE) & (found != marks)
+        for a, b in pairs_of(changed | changed.T):
+            pair = np.ix_([a, b], [a, b])
+            self.conflicts.append(
+                f"the rules give {Graph.from_marks([run.names[a], run.names[b]], found[pair])}"
+            )
+        return self._result(Graph.from_marks(run.names, member), Graph.from_marks(run.names, marks))
+
+    def _oriented(self, triples: Triples) -> list[Marks]:
+        """The marks that the rules give, one MAG as near to them as can be, and the marks of its class."""
+        # Where rules conflict the first wins, so the variables go in an order that the data decide.
+        order = np.argsort(-self.separators.strength.sum(axis=1), kind="stable").tolist()
+        ranked, back = np.ix_(order, order), np.ix_(*[np.argsort(order)] * 2)
+
+        def objection(middle: int, *parents: int) -> float:
+            return triples.objection(order[middle], *(bits_of(order[v] for v in members(s)) for s in parents))
+
+        known = self._known_marks()[ranked]
+        found = orient_pag(known, lambda middle, a, b: self._separates(order[middle], order[a], order[b]))
+        member = Mag(found, self.edges.required[ranked], self.run.no_paths[ranked], objection)
+        return [marks[back] for marks in (found, member.marks, member.shared_marks(known))]
+
+    def _separates(self, middle: int, a: int, b: int) -> bool:
+        given = self.separators.separating_set(a, b)
+        return given is None or middle in given
+
+    def _known_marks(self) -> Marks:
+        """Circles, but for an arrowhead at what is not a cause and a tail at what is."""
+        causes, inert = self.samples.experiments(self.linked, self.separators.level)
+        required, not_cause = self.edges.required, self.edges.forbidden
+        causes = required | causes & ~not_cause & ~required.T
+        marks = np.where(causes | (not_cause | inert).T, ARROW, CIRCLE)
+        marks[causes.T] = TAIL
+        return (marks * self.linked).astype(np.int8)
+
+    def _note_triples(self, triples: Triples, into: Sequence[int]) -> None:
+        for triple in triples.overruled(into):
+            a, middle, b = (self.run.names[at] for at in triple)
+            found = "a" if triples.is_collider[triple] else "no"
+            self.conflicts.append(f"the tests find {found} collider at {middle} between {a} and {b}")
+
+    def _result(self, graph: Graph, estimate: Graph) -> Result:
+        tests, conflicts = self.separators.tests, self.conflicts
+        notes = self.samples.report(self.separators)
+        if conflicts:
+            more = "; ..." if len(conflicts) > SHOWN_CONFLICTS else "."
+            notes.append(
+                f"Conflicts: {len(conflicts):,} of the findings gave way to other findings"
+                f"{' or to knowledge' * bool(self.run.knowledge)}, so the arrows near them are unsure: "
+                f"{'; '.join(conflicts[:SHOWN_CONFLICTS])}{more}"
+            )
+        details = {"tests": tests, "conflicts": conflicts}
+        return self.run.result(graph, estimate, notes=notes, details=details)

@@ -1,0 +1,164 @@
+"""Look for a set that separates each of many pairs, in batches that end early for the pairs that have one."""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from satcausal.compiled import jit
+from satcausal.errors import InputError, require_count
+from satcausal.evidence.counting import Sets
+from satcausal.evidence.independence.base import Floats, IndependenceTest
+from satcausal.graphs.graph import Matrix
+
+Pairs = NDArray[np.intp]  # [pair, end]
+BATCH = 1 << 17  # tests at once
+POOL_ENTRIES = 1 << 21
+CHEAP_BATCH = 512  # this many cheap tests cost no more than the call itself
+SPARE_TESTS = 30  # per set size, as a multiple of the test's `affordable`; ten times as many cheap ones
+
+
+class _Walk(NamedTuple):
+    """Where each pair stands in the subsets of its first end's pool, then in those of its second end's."""
+
+    first_end: NDArray[np.int64]
+    pools: NDArray[np.int32]  # [pair, end, rank]
+    lengths: NDArray[np.int64]  # [pair, end]
+    end: NDArray[np.int64]  # 2 once the pair is done
+    ranks: NDArray[np.int64]  # [pair, member] of the next subset
+
+
+@jit
+def _next_sets(walk: _Walk, in_pool: Matrix, each: int, owner: NDArray, given: Sets) -> int:
+    """List the next few sets of every pair, in colexicographic order. Returns how many."""
+    first_end, pools, lengths, end, ranks = walk
+    size, made = given.shape[1], 0
+    for pair in range(len(end)):
+        enough = made + each
+        while end[pair] < 2 and made < enough:
+            side = end[pair]
+            if ranks[pair, size - 1] >= lengths[pair, side]:
+                end[pair] += 1
+                for at in range(size):
+                    ranks[pair, at] = at
+                continue
+            is_new = side == 0
+            for at in range(size):
+                given[made, at] = pools[pair, side, ranks[pair, at]]
+                is_new |= not in_pool[first_end[pair], given[made, at]]
+            owner[made] = pair
+            made += is_new
+            at = 0
+            while at < size - 1 and ranks[pair, at] + 1 == ranks[pair, at + 1]:
+                ranks[pair, at] = at
+                at += 1
+            ranks[pair, at] += 1
+    return made
+
+
+class Separators:
+    """The tests of one run, and the separating `sets` that they have found.
+
+    Likely separators are tried first: the variables most strongly tied to both ends. That saves tests, and
+    makes the set that is found a matter of the data and not of the variables' order or names.
+    """
+
+    def __init__(
+        self, test: IndependenceTest, alpha: float, max_conditioning: int | str | None, cheap: bool
+    ) -> None:
+        if not (isinstance(alpha, Real) and 0 < alpha < 1):
+            raise InputError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
+        if max_conditioning not in ("auto", None):
+            require_count("max_conditioning", max_conditioning)
+        self.test, self.level, self._limit, self._cheap = test, math.log(alpha), max_conditioning, cheap
+        self.affordable = test.affordable * SPARE_TESTS * (10 if cheap else 1)
+        self.tests, self.notes = 0, list[str]()
+        self.sets: dict[tuple[int, int], list[int]] = {}  # by pair, lower position first
+        self.marginal = np.full((len(test.names),) * 2, np.nan)  # log p of each pair, given nothing
+
+    def log_p(self, x: ArrayLike, y: ArrayLike, given: ArrayLike) -> Floats:
+        log_p = self.test(x, y, given).log_p
+        self.tests += len(log_p)
+        return log_p
+
+    def test_marginals(self, wanted: Matrix) -> None:
+        pairs = pairs_of(wanted)
+        for start in range(0, len(pairs), BATCH):
+            x, y = pairs[start : start + BATCH].T
+            self.marginal[x, y] = self.marginal[y, x] = self.log_p(x, y, np.empty((len(x), 0)))
+
+    def separating_set(self, a: int, b: int) -> list[int] | None:
+        return [] if self.marginal[a, b] > self.level else self.sets.get((a, b) if a < b else (b, a))
+
+    @property
+    def strength(self) -> Floats:
+        """How strongly each pair is tied, given nothing."""
+        return np.fmin(np.fmax(-self.marginal, 0.0), 1e100)
+
+    def allows(self, size: int, tests: float, sets: str = "Conditioning sets") -> bool:
+        """Whether to run up to this many tests with sets of this size. A limit that applies is noted."""
+        if self._limit == "auto":
+            allowed, why = size < 2 or tests <= self.affordable, "; max_conditioning raises this limit"
+        else:
+            allowed, why = self._limit is None or size <= int(self._limit), ", as asked"
+        if tests and not allowed:
+            self.notes.append(f"{sets} were limited to size {size - 1}{why}.")
+        return allowed and tests > 0
+
+    def separate(self, pairs: Pairs, in_pool: Matrix, size: int) -> Pairs:
+        """The pairs that some `size` variables from the pool of one end separate."""
+        widest = int(in_pool.sum(axis=1).max())
+        pools = np.argsort(~in_pool, axis=1, kind="stable")[:, :widest]
+        strength = self.strength
+        step = min(BATCH, POOL_ENTRIES // max(widest, 1))
+        found = [pairs[:0]]
+        for start in range(0, len(pairs), step):
+            block = pairs[start : start + step]
+            found.append(self._search(block, _ranked(block, pools, in_pool, strength, size), in_pool))
+        return np.concatenate(found)
+
+    def _search(self, pairs: Pairs, walk: _Walk, in_pool: Matrix) -> Pairs:
+        separated, left, size = np.zeros(len(pairs), dtype=bool), len(pairs), walk.ranks.shape[1]
+        each = 1 + CHEAP_BATCH // left if self._cheap else 1
+        while left:
+            owner, given = np.empty(left * each, np.int64), np.empty((left * each, size), np.int32)
+            made = _next_sets(walk, in_pool, each, owner, given)
+            owner, given = owner[:made], np.sort(given[:made], axis=1)
+            hits = np.flatnonzero(self.log_p(pairs[owner, 0], pairs[owner, 1], given) > self.level)[::-1]
+            done = owner[hits]
+            # Backwards, so that the first set of each pair is the one that stays.
+            self.sets.update(zip(map(tuple, pairs[done].tolist()), given[hits].tolist(), strict=True))
+            separated[done], walk.end[done] = True, 2
+            left = int(np.count_nonzero(walk.end < 2))
+            each = min(each * (4 if self._cheap else 2), BATCH // max(left, 1))
+        return pairs[separated]
+
+
+def _ranked(pairs: Pairs, pools: NDArray, in_pool: Matrix, strength: Floats, size: int) -> _Walk:
+    total = strength.sum(axis=1)[pairs]
+    ends = np.where(total[:, :1] >= total[:, 1:], pairs, pairs[:, ::-1])
+    members, own, other = pools[ends], ends[:, :, None], ends[:, ::-1, None]
+    usable = in_pool[own, members] & (members != other)
+    weakness = np.where(usable, -np.minimum(strength[own, members], strength[other, members]), np.inf)
+    ranked = np.take_along_axis(members, np.argsort(weakness, axis=2, kind="stable"), axis=2)
+    return _Walk(
+        ends[:, 0].astype(np.int64),
+        np.ascontiguousarray(ranked, np.int32),
+        np.ascontiguousarray(usable.sum(axis=2), np.int64),
+        np.zeros(len(pairs), np.int64),
+        np.tile(np.arange(size, dtype=np.int64), (len(pairs), 1)),
+    )
+
+
+def pairs_of(matrix: Matrix) -> Pairs:
+    pairs = np.argwhere(matrix)
+    return pairs[pairs[:, 0] < pairs[:, 1]]
+
+
+def subset_count(pairs: Pairs, in_pool: Matrix, size: int) -> float:
+    """The most tests that `separate` could run."""
+    lengths = in_pool.sum(axis=1)[pairs] - in_pool[pairs, pairs[:, ::-1]]
+    counts = np.bincount(lengths.ravel()).tolist()
+    return float(sum(count * math.comb(length, size) for length, count in enumerate(counts) if count))

@@ -1,0 +1,114 @@
+"""Which pairs no set separates: the adjacency searches of SGS, PC, FCI and MMPC."""
+
+import math
+from collections.abc import Callable
+from itertools import combinations, count
+
+import numpy as np
+
+from satcausal.data.options import listed
+from satcausal.graphs.bitsets import bits_of, matrix_of, members, rows_of
+from satcausal.graphs.graph import ARROW, Matrix
+from satcausal.methods.constraint.separators import BATCH, Separators, pairs_of, subset_count
+from satcausal.methods.heuristic import Run
+
+
+def dependent_pairs(run: Run, separators: Separators) -> Matrix:
+    """The pairs that knowledge joins, or that it allows and a marginal test finds dependent."""
+    varying = np.ones(len(run.names), dtype=bool)
+    varying[list(getattr(run.source, "constant", ()))] = False
+    testable = np.outer(varying, varying)
+    separators.test_marginals(testable)
+    allowed = testable & ~run.edges.forbidden_adjacent & ~run.edges.required_adjacent
+    if len(untested := pairs_of(allowed & np.isnan(separators.marginal))):
+        names = listed(f"{run.names[a]} and {run.names[b]}" for a, b in untested)
+        separators.notes.append(f"These pairs are left unlinked, as their tests give no evidence: {names}.")
+    return allowed & (separators.marginal <= separators.level) | run.edges.required_adjacent
+
+
+def thin(
+    separators: Separators,
+    linked: Matrix,
+    kept: Matrix,
+    pools: Callable[[], Matrix],
+    sets: str = "Conditioning sets",
+) -> None:
+    """Remove from `linked` the pairs, bar the `kept`, that ever larger subsets of their ends' pools separate.
+
+    The pools stay fixed within each size, so the tests' order cannot matter (Colombo and Maathuis 2014).
+    """
+    for size in count(1):
+        pairs, in_pool = pairs_of(linked & ~kept), np.ascontiguousarray(pools())
+        if not separators.allows(size, subset_count(pairs, in_pool, size), sets):
+            return
+        x, y = separators.separate(pairs, in_pool, size).T
+        linked[x, y] = linked[y, x] = False
+
+
+def separate_unlinked(separators: Separators, linked: Matrix, forbidden: Matrix) -> None:
+    """Find separating sets for the pairs that knowledge keeps apart: no collider may rest on knowledge."""
+    if forbidden.any():
+        share_a_neighbour = linked.astype(np.float32) @ linked.astype(np.float32) > 0
+        pending = forbidden & share_a_neighbour & (separators.marginal <= separators.level)
+        thin(separators, pending, linked, lambda: linked)
+
+
+def possible_d_sep(marks: np.ndarray) -> Matrix:
+    """`[a, v]`: a walk leads from a to v on which each inner node is a collider or in a triangle.
+
+    Only walks within one biconnected component are needed (Colombo, Maathuis, Kalisch and Richardson 2012).
+    """
+    import networkx as nx
+
+    adjacent, heads = rows_of(marks != 0), rows_of(marks.T == ARROW)
+    pools = adjacent.copy()
+    for component in nx.biconnected_components(nx.Graph(pairs_of(marks != 0).tolist())):
+        inside = bits_of(component)
+        for start in component if len(component) > 3 else ():
+            pending, taken = [(start, first) for first in members(adjacent[start] & inside)], {}
+            for previous, node in pending:
+                onward = adjacent[previous] & adjacent[node] | (
+                    heads[node] if heads[node] >> previous & 1 else 0
+                )
+                steps = onward & inside & ~(taken.setdefault(node, 0) | 1 << start | 1 << previous)
+                taken[node] |= steps
+                pending += [(node, step) for step in members(steps)]
+            pools[start] |= bits_of(taken)
+    return matrix_of(pools)
+
+
+def _max_min_candidates(separators: Separators, linked: Matrix) -> Matrix:
+    """The forward phase of MMPC, for all targets at once (Tsamardinos, Brown and Aliferis 2006).
+
+    Each round, every target admits the variable whose weakest association, given any subset of those
+    admitted before, is strongest. Variables that some subset separates from the target drop out.
+    """
+    weakest = np.where(linked, np.maximum(separators.marginal, -1e100), np.inf)  # the highest log p so far
+    admitted, largest = np.zeros_like(linked), len(linked)
+    while len(targets := np.flatnonzero((weakest <= separators.level).any(axis=1))):
+        newest = weakest[targets].argmin(axis=1)
+        earlier = np.nonzero(admitted[targets])[1].reshape(len(targets), -1)
+        admitted[targets, newest], weakest[targets, newest] = True, np.inf
+        for size in range(1, min(earlier.shape[1] + 1, largest) + 1):
+            owner, other = np.nonzero(weakest[targets] <= separators.level)
+            if not len(owner):
+                break
+            if not separators.allows(size, len(owner) * math.comb(earlier.shape[1], size - 1)):
+                largest = size - 1
+                break
+            subsets = np.array(list(combinations(range(earlier.shape[1]), size - 1)), dtype=np.intp)
+            for part in np.array_split(subsets, min(len(subsets), 1 + len(subsets) * len(owner) // BATCH)):
+                last = np.broadcast_to(newest[owner, None, None], (len(owner), len(part), 1))
+                given = np.concatenate([earlier[owner][:, part], last], axis=2).reshape(-1, size)
+                x, y = targets[owner], other
+                log_p = separators.log_p(x.repeat(len(part)), y.repeat(len(part)), given)
+                weakest[x, y] = np.fmax(weakest[x, y], np.fmax.reduce(log_p.reshape(len(x), -1), axis=1))
+    return admitted
+
+
+def parents_and_children(run: Run, separators: Separators) -> Matrix:
+    """MMPC's skeleton: pairs that admit each other, and that no subset of either's candidates separates."""
+    admitted = _max_min_candidates(separators, dependent_pairs(run, separators))
+    linked = admitted & admitted.T
+    thin(separators, linked, run.edges.required_adjacent, lambda: admitted)
+    return linked

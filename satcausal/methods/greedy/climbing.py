@@ -1,0 +1,137 @@
+"""Hill climbing over DAGs by adding, deleting and reversing one edge, with a tabu list (Glover 1989)."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.compiled import jit
+from satcausal.graphs.bitsets import matrix_of, members
+from satcausal.graphs.graph import Matrix
+from satcausal.graphs.separation import transitive_closure
+from satcausal.methods.greedy.gains import GAIN, Gains
+
+ADD, DELETE, REVERSE = range(3)
+
+
+class Rules(NamedTuple):
+    """What knowledge says, as `[source, target]`. Forbidden edges are left out of `Gains.allowed`."""
+
+    required: Matrix
+    joined: Matrix
+    no_paths: NDArray[np.int64]  # a list of pairs
+
+
+@jit
+def _breaks_path(reach: Matrix, no_paths: NDArray, a: int, b: int) -> bool:
+    for at in range(len(no_paths)):
+        start, end = no_paths[at, 0], no_paths[at, 1]
+        if (start == a or reach[start, a]) and (end == b or reach[b, end]):
+            return True
+    return False
+
+
+@jit
+def _is_legal(edges: Matrix, reach: Matrix, rules: Rules, move: int, a: int, b: int) -> bool:
+    if move == ADD:
+        return not reach[b, a] and not _breaks_path(reach, rules.no_paths, a, b)
+    if move == DELETE:
+        return not rules.joined[a, b]
+    for other in range(len(edges)):
+        if edges[a, other] and reach[other, b]:
+            return False
+    return not rules.required[a, b] and not _breaks_path(reach, rules.no_paths, b, a)
+
+
+@jit
+def _best_move(
+    change: NDArray, edges: Matrix, reach: Matrix, rules: Rules, banned: NDArray, floor: float
+) -> tuple[float, int, int, int]:
+    """The legal move of highest gain above `floor`. `change[b, a]` is the gain from toggling a --> b."""
+    best, chosen = floor, (-1, 0, 0)
+    for b in range(len(edges)):
+        for a in range(len(edges)):
+            present = edges[a, b]
+            if not present and not change[b, a] > best + GAIN:
+                continue
+            for move in range(DELETE if present else ADD, REVERSE + 1 if present else DELETE):
+                gain = change[b, a] + (change[a, b] if move == REVERSE else 0.0)
+                if gain > best + GAIN and _is_legal(edges, reach, rules, move, a, b):
+                    is_banned = False
+                    for at in range(len(banned)):
+                        is_banned |= banned[at, 0] == move and banned[at, 1] == a and banned[at, 2] == b
+                    if not is_banned:
+                        best, chosen = gain, (move, a, b)
+    return best, chosen[0], chosen[1], chosen[2]
+
+
+@jit
+def _add_paths(reach: Matrix, a: int, b: int) -> None:
+    for start in range(len(reach)):
+        if (start == a or reach[start, a]) and not reach[start, b]:
+            for end in range(len(reach)):
+                reach[start, end] |= reach[b, end]
+            reach[start, b] = True
+
+
+class _Climb:
+    def __init__(self, gains: Gains, rules: Rules, start: list[int]) -> None:
+        self.gains, self.rules, self.dag = gains, rules, list(start)
+        self.edges = np.asfortranarray(matrix_of(start).T)  # the moves are scanned child by child
+        self.reach = transitive_closure(np.ascontiguousarray(self.edges))
+        self.change = np.empty(self.edges.shape)
+        for child in range(len(start)):
+            self._price(child)
+
+    def _price(self, child: int) -> None:
+        parents = self.dag[child]
+        self.change[child] = self.gains.additions(child, parents)
+        for parent in members(parents):
+            self.change[child, parent] = self.gains.removal(child, parents, parent)
+
+    def best_move(self, banned: list[tuple[int, int, int]], floor: float) -> tuple[float, int, int, int]:
+        moves = np.array(banned, dtype=np.int64).reshape(-1, 3)
+        return _best_move(self.change, self.edges, self.reach, self.rules, moves, floor)
+
+    def apply(self, move: int, a: int, b: int) -> set[tuple[int, int]]:
+        """Make a move, and return the edges that it toggled."""
+        toggled = {(a, b), (b, a)} if move == REVERSE else {(a, b)}
+        for source, target in toggled:
+            self.dag[target] ^= 1 << source
+            self.edges[source, target] ^= True
+            self._price(target)
+        if move == ADD:
+            _add_paths(self.reach, a, b)
+        else:
+            self.reach = transitive_closure(np.ascontiguousarray(self.edges))
+        return toggled
+
+    def way_back(self, difference: set[tuple[int, int]]) -> list[tuple[int, int, int]]:
+        """The one move, if any, that toggles just these edges."""
+        if len(difference) == 1:
+            return [(DELETE if self.edges[a, b] else ADD, a, b) for a, b in difference]
+        if len(difference) == 2:
+            return [(REVERSE, a, b) for a, b in difference if self.edges[a, b] and (b, a) in difference]
+        return []
+
+
+def climb(gains: Gains, rules: Rules, start: list[int], tabu: int) -> list[int]:
+    """Each node's parents in the best DAG met.
+
+    At a peak, the search takes up to `tabu` more steps, none back to one of the last `tabu` graphs.
+    """
+    state, best, below_best, idle = _Climb(gains, rules, start), list(start), 0.0, 0
+    differences: deque[set[tuple[int, int]]] = deque(maxlen=tabu)  # between each recent graph and this one
+    while True:
+        banned = [move for each in differences for move in state.way_back(each)]
+        gain, move, a, b = state.best_move(banned, -np.inf if idle < tabu else below_best)
+        if move < 0:
+            return best
+        toggled = state.apply(move, a, b)
+        differences.append(set())
+        for each in differences:
+            each ^= toggled
+        below_best, idle = below_best - gain, idle + 1
+        if below_best < -GAIN:
+            best, below_best, idle = list(state.dag), 0.0, 0

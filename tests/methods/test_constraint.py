@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+from small_graphs import random_graph
+
+import satcausal as sc
+from satcausal.studies.linear import LinearModel
+
+METHODS = ["sgs", "pc", "fci"]
+
+
+def is_valid(result):
+    """The summary is the class of the graph."""
+    of_graph = sc.pag if result.method == "fci" else sc.cpdag
+    return result.graph.is_acyclic and of_graph(result.graph) == result.summary
+
+
+def coin_test(seed):
+    """A test whose answers are random, and so contradict each other."""
+    rng = np.random.default_rng(seed)
+    return lambda x, y, given: rng.random() ** 40
+
+
+@pytest.mark.parametrize("method", ["sgs", "pc"])
+def test_an_oracle_gives_the_true_class(method):
+    for seed in range(60):
+        dag = random_graph(seed, 2 + seed % 7, density=0.2 + seed % 5 / 8)
+        result = getattr(sc, method)(dag)
+        assert result.summary == sc.cpdag(dag) == sc.cpdag(result.graph)
+        assert result.status == "heuristic" and not result.details["conflicts"]
+
+
+def test_fci_with_an_oracle_gives_the_true_pag():
+    for seed in range(150):
+        graph = random_graph(seed, 5 + seed % 5, density=0.3, confounding=0.15)
+        hidden = graph.nodes[: seed % 3]
+        result = sc.fci(graph, hidden=hidden)
+        assert result.summary == sc.pag(graph, hidden) and not result.details["conflicts"]
+        assert is_valid(result)
+
+
+def test_fci_separates_a_pair_that_no_neighbours_separate():
+    # To separate a from e takes c, which is adjacent to neither.
+    directed = [("c", "b"), ("c", "d"), ("b", "e"), ("d", "a")]
+    graph = sc.Graph("abcde", [*directed, ("a", "b", "<->"), ("d", "e", "<->")])
+    assert graph.separated("a", "e", ["b", "c", "d"]) and not graph.separated("a", "e", ["b", "d"])
+    assert sc.fci(graph).summary == sc.pag(graph)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_contradictory_tests_give_a_valid_graph_that_obeys_knowledge(method):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 7)), columns=list("abcdefg"))
+    pool = ["edge(a, b)", "edge(b, c)", "not edge(a, c)", "adjacent(d, e)", "not adjacent(a, f)", "root(g)"]
+    conflicts = 0
+    for seed in range(60):
+        result = getattr(sc, method)(data, test=coin_test(seed), alpha=0.2, max_conditioning=2)
+        assert is_valid(result)
+        conflicts += bool(result.details["conflicts"])
+        knowledge = [each for at, each in enumerate(pool) if seed >> at & 1]
+        result = getattr(sc, method)(data, test=coin_test(seed), alpha=0.2, knowledge=knowledge)
+        assert all(sc.parse(each).holds(result.graph) for each in knowledge[: -1 if seed >> 5 else None])
+        assert ((result.summary.marks == result.graph.marks) | (result.summary.marks != 2)).all()
+    assert conflicts > 20
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_pooled_sachs_is_valid_and_free_of_order_and_names(method, shared):
+    data = np.log(sc.read_table(shared / "data/sachs/sachs.2005.continuous.txt").iloc[::4])
+    result = getattr(sc, method)(data)
+    assert is_valid(result) and result.details["conflicts"] and "Conflicts" in str(result)
+    for seed in range(5):
+        columns = np.random.default_rng(seed).permutation(data.columns)
+        assert getattr(sc, method)(data[columns]).summary == result.summary
+        unnamed = getattr(sc, method)(data[columns].to_numpy()).summary
+        assert (unnamed.marks == result.summary.reordered(columns).marks).all()
+
+
+def linear(edges, rows=1000, seed=0):
+    graph, rng = sc.Graph(sorted({n for e in edges for n in e[:2]}), edges), np.random.default_rng(seed)
+    return LinearModel(graph, rng).sample(rows, rng)
+
+
+def test_tiers_overrule_a_collider_and_say_so():
+    result = sc.pc(linear([("a", "c"), ("b", "c")]), knowledge=sc.tiers(["c"], ["a", "b"]))
+    assert result.summary == sc.Graph("abc", [("c", "a"), ("c", "b")])
+    assert result.details["conflicts"] == ["the tests find a collider at c between a and b"]
+
+
+@pytest.mark.parametrize("limit", ["auto", 0])
+def test_a_forbidden_adjacency_makes_no_collider(limit):
+    knowledge = ["not edge(x, z)", "not edge(z, x)"]
+    result = sc.pc(linear([("x", "y"), ("y", "z")]), knowledge=knowledge, max_conditioning=limit)
+    assert result.summary == sc.Graph("xyz", [("x", "y", "---"), ("y", "z", "---")])
+
+
+def test_a_forbidden_adjacency_keeps_a_true_collider():
+    dag = sc.Graph("abcd", [("d", "a"), ("d", "b"), ("a", "c"), ("b", "c")])
+    assert sc.pc(dag, knowledge="not adjacent(a, b)").summary == sc.cpdag(dag)
+
+
+def test_not_a_cause_is_not_an_effect():
+    result = sc.fci(linear([("z", "y", "<->")], 5000), knowledge=sc.tiers(["z"], ["y"]))
+    assert result.summary.edges == (("z", "y", "o->"),)
+
+
+def test_forbidden_paths_are_enforced_or_refused():
+    chain = linear([("x", "y"), ("y", "z")])
+    assert "z" not in sc.fci(chain, knowledge="not ancestor(x, z)").graph.descendants("x")
+    with pytest.raises(sc.InputError, match=r"pc cannot honour not ancestor\(x, z\)"):
+        sc.pc(chain, knowledge="not ancestor(x, z)")
+
+
+def test_a_pair_that_is_hardly_seen_together_gives_no_evidence():
+    data = linear([("x", "y"), ("y", "z")])
+    data.loc[:500, "x"], data.loc[504:, "z"] = np.nan, np.nan
+    result = sc.pc(data, missing="testwise")
+    assert result.summary == sc.Graph("xyz", [("x", "y", "---"), ("y", "z", "---")])
+    assert "no evidence: 'x and z'" in str(result)
+
+
+def test_environments_are_not_pooled():
+    rng = np.random.default_rng(1)
+    tables = [pd.DataFrame(rng.normal(shift, size=(300, 2)), columns=["a", "b"]) for shift in (0, 3)]
+    assert sc.pc(pd.concat(tables, ignore_index=True)).graph.edges and not sc.pc(tables).graph.edges
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_setting_a_cause_to_one_value_directs_its_edge(method):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=500), np.full(200, 2.0))
+    data = pd.DataFrame({"x": x, "y": x + rng.normal(size=700), "do": [""] * 500 + ["x"] * 200})
+    assert getattr(sc, method)(data, targets="do").summary.edges == (("x", "y", "-->"),)
+
+
+def test_a_chosen_limit_is_stated(monkeypatch):
+    monkeypatch.setattr("satcausal.methods.constraint.separators.SPARE_TESTS", 0)
+    result = sc.pc(random_graph(0, 6, density=0.9))
+    assert "Conditioning sets were limited to size 1; max_conditioning raises this limit." in result.notes
