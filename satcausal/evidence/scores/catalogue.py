@@ -130,7 +130,7 @@ class _Builder:
         fewest = min([self.table.rows, *(len(each.rows) for each in self.table.environments if each.changed)])
         if self.name in LIKELIHOODS and fewest <= self.continuous.sum() + 1:
             notes.append(
-                f"A mechanism fitted on {fewest} rows gets at most {max(fewest - 2, 0)} continuous parents, "
+                f"A mechanism fitted on {fewest} rows limits continuous parents to {max(fewest - 2, 0)}, "
                 "and that many fit by chance. Set max_parents or use score='bge'."
             )
         return notes
