@@ -36,7 +36,10 @@ _EXPORTS = {
     "results.exact": ["ExactResult"],
     "results.result": ["Result", "Status"],
     "results.stored": ["load"],
+    "studies.compare": ["compare"],
+    "studies.bootstrap": ["stability"],
     "studies.example": ["example"],
+    "studies.simulation": ["simulate"],
     "studies.networks": ["sample_network"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

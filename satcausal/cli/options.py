@@ -2,12 +2,17 @@
 
 import json
 import math
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
+
+from satcausal.errors import InputError
+from satcausal.formats.suffixes import PAGES, PICTURES, output_suffix
 
 if TYPE_CHECKING:
     from satcausal.results.result import Result
@@ -18,7 +23,7 @@ EXAMPLE = "example"  # as INPUT, the table that ships with the package
 
 def flag_group(keyword: str, flags: dict[str, dict[str, Any]]) -> Callable[[Command], Command]:
     """A decorator that adds flags, and passes those that the user gave as one dict named `keyword`."""
-    names = [flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in flags]
+    names = [flag.split()[-1].partition("/")[0].removeprefix("--").replace("-", "_") for flag in flags]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -32,7 +37,7 @@ def flag_group(keyword: str, flags: dict[str, dict[str, Any]]) -> Callable[[Comm
 
         decorated: Command = grouped
         for (flag, settings), name in reversed(list(zip(flags.items(), names, strict=True))):
-            decorated = click.option(flag, name, **settings)(decorated)
+            decorated = click.option(*flag.split(), name, **settings)(decorated)
         return decorated
 
     return decorate
@@ -78,8 +83,53 @@ solver_options = flag_group(
     },
 )
 JSON_FLAG = {"--json": {"is_flag": True, "help": "Print JSON and nothing else."}}
-# Ready for `show(result, **output)`.
-output_options = flag_group("output", JSON_FLAG)
+GRAPH_FILES = (".dot", ".gv", ".graphml", ".dagitty", ".txt", ".csv")
+
+
+def _file_flag(*suffixes: str) -> dict[str, Any]:
+    def check(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+        if path is not None:
+            output_suffix(path, suffixes)
+        return path
+
+    return {"metavar": "FILE", "callback": check}
+
+
+PICTURE_FILE = _file_flag(*PICTURES)
+FILE_FLAGS = {
+    "-o --output": _file_flag(".json", *GRAPH_FILES)
+    | {"help": f"Save the result (.json), or write its summary graph ({', '.join(GRAPH_FILES)})."},
+    "--plot": PICTURE_FILE | {"help": "Draw the graph as .png, .svg or .pdf."},
+    "--report": _file_flag(*PAGES) | {"help": "Write a self-contained .html page."},
+}
+
+
+def _words(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _words(each)
+
+
+def protect_inputs(path: str | None) -> None:
+    """Refuse an --output that is also one of the command's inputs."""
+    if path is not None and os.path.isfile(path):
+        inputs = [value for name, value in click.get_current_context().params.items() if name != "output"]
+        if any(os.path.isfile(word) and os.path.samefile(word, path) for word in _words(inputs)):
+            raise InputError(f"{path!r} is an input, and would be overwritten. Give the output another name.")
+
+
+def output_options(command: Command) -> Command:
+    """Add the flags, and pass them as `output`, ready for `show(result, **output)`."""
+
+    @flag_group("output", JSON_FLAG | FILE_FLAGS)
+    @wraps(command)
+    def checked(output: dict[str, Any], **options: Any) -> Any:
+        protect_inputs(output.get("output"))
+        return command(output=output, **options)
+
+    return checked
 
 
 def input_data(*names: str) -> Any:
@@ -95,8 +145,32 @@ def print_json(content: Any) -> None:
     click.echo(json.dumps(content, indent=2, allow_nan=False))
 
 
-def show(result: "Result", *, json: bool = False) -> None:
+def show(result: "Result", *, json: bool = False, **files: str) -> None:
     if json:
         print_json(result.to_dict())
     else:
         click.echo(result)
+    write_files(result, **files)
+
+
+def write_files(
+    result: "Result", *, output: str | None = None, plot: str | None = None, report: str | None = None
+) -> None:
+    if output and output.lower().endswith(".json"):
+        result.save(output)
+    if plot:
+        result.plot(plot)
+    if report:
+        result.report(report, command=["satcausal", *sys.argv[1:]])
+    if output and output.lower().endswith(GRAPH_FILES):  # last, since a format may refuse a name
+        _write_summary(result, output)
+
+
+def _write_summary(result: "Result", path: str) -> None:
+    from satcausal.formats.graph_files import write_graph
+
+    if result.graph is None:
+        raise InputError(f"There is no graph to write to {path!r}: the status is {result.status}.")
+    write_graph(result.summary, path)
+    if left_out := len(result.summary.uncertain):
+        click.echo(f"{path} lacks {left_out} uncertain links. A .json output keeps them.", err=True)

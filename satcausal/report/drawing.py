@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Ellipse, FancyBboxPatch, Patch, PathPatch, Polygon
 from matplotlib.path import Path
 
-from satcausal.errors import require_known
+from satcausal.errors import InputError, require_known
+from satcausal.formats.text import PathLike
 from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, Edge, Graph
 from satcausal.graphs.summary import Summary
 from satcausal.report.layout import Layout, Link, Points, layered
@@ -218,4 +219,14 @@ def graph_picture(*drawings: Drawing) -> Picture:
         across, down = drawing.size[0] / width, drawing.size[1] / height
         drawing.draw(picture.add_axes((left, 1 - down, across, down)))
         left += across
+    return picture
+
+
+def plot_graph(graph: Graph, path: PathLike | None = None, *, title: str = "", **options: Any) -> Picture:
+    """Draw any graph, and write it as PNG, SVG or PDF if a path is given. The options are `Drawing`'s."""
+    if not isinstance(graph, Graph):
+        raise InputError(f"Expected a Graph, not a {type(graph).__name__}. For a result, use result.plot().")
+    picture = graph_picture(Drawing(graph, title, **options))
+    if path is not None:
+        picture.save(path)
     return picture

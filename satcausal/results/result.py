@@ -1,16 +1,22 @@
 """The result of any method."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from satcausal.errors import require_known
+from satcausal.formats.suffixes import PAGES, output_suffix, picture_format
+from satcausal.formats.text import PathLike, atomic_writer
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
 from satcausal.progress import Progress
 from satcausal.results.answer import json_number
 from satcausal.results.text import describe
+
+if TYPE_CHECKING:
+    from satcausal.report.picture import Picture
 
 FORMAT_VERSION = 1
 
@@ -60,6 +66,50 @@ class Result:
             "notes": list(self.notes),
             "details": dict(self.details),
         }
+
+    def save(self, path: PathLike, *, margin: float | None = None) -> None:
+        """Write JSON that `satcausal.load` reads. It holds the tests or scores, but no row of the data.
+
+        A score over more than 13 variables keeps what answers need up to `margin` nats, 10 by default.
+        """
+        from satcausal.results.stored import save
+
+        save(self, path, margin)
+
+    def plot(self, path: PathLike | None = None, *, kind: str = "graph") -> "Picture":
+        """A matplotlib figure, also written as PNG, SVG or PDF if a path is given.
+
+        `kind` is "graph" for the summary, "ancestors" for the margins, or "history" for bound against time.
+        """
+        from satcausal.results.pictures import PICTURES
+
+        require_known("kind of plot", kind, PICTURES)
+        if path is not None:
+            picture_format(path)
+        picture = self._picture() if kind == "graph" else PICTURES[kind](self)
+        if path is not None:
+            picture.save(path)
+        return picture
+
+    def _picture(self) -> "Picture":
+        """The graph as plots, reports and notebooks show it. A method with its own figure overrides this."""
+        from satcausal.results.pictures import summary_picture
+
+        return summary_picture(self)
+
+    def report(self, path: PathLike, *, command: str | Sequence[str] | None = None) -> None:
+        """Write one self-contained HTML page. `command` is the code, or the shell words, that reproduce it."""
+        from satcausal.results.sections import report_page
+
+        output_suffix(path, PAGES)
+        text = report_page(self, command)
+        with atomic_writer(path) as stream:
+            stream.write(text)
+
+    def _repr_html_(self) -> str:
+        from satcausal.report.page import card
+
+        return card(self.heading(), self._picture() if self.graph else None, self.notes)
 
     def heading(self) -> list[str]:
         score = "" if self.objective is None else f", score {self.objective:,.2f}"

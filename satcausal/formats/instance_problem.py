@@ -1,0 +1,164 @@
+"""A whole problem as JSON, for saved results and for the side files of exported instances."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.errors import InputError
+from satcausal.evidence.facts import Facts
+from satcausal.evidence.families import Families
+from satcausal.evidence.listed import ListedFamilies
+from satcausal.formats.facts_file import read_facts
+from satcausal.formats.jkl import MAX_SCORE, MAX_VARIABLES
+from satcausal.formats.lines import in_file
+from satcausal.formats.text import PathLike, read_text
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.parser import as_formula
+from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.problem import Problem
+
+_MASKS = ("x", "y", "given", "intervened")
+
+
+class StoredFamilies(ListedFamilies):
+    """Part of a score. A graph with a family that is not listed is over `margin` worse than the optimum."""
+
+    margin = math.inf
+
+
+def json_text(content: Mapping[str, Any]) -> str:
+    """One key a line, so that the top of a large file can be read."""
+    lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in content.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+@contextmanager
+def json_content(path: PathLike, kind: str, version: int) -> Iterator[dict[str, Any]]:
+    """Give the block one of our JSON files. If the block finds a field missing or odd, the file is damaged."""
+    text = read_text(path)
+    with in_file(path):
+        try:
+            content = json.loads(text)
+            if not isinstance(content, dict) or content.get("format") != kind:
+                raise InputError(f'line 1: This is not a {kind}: it lacks "format": "{kind}".')
+            if content["format_version"] != version:
+                raise InputError(f"the format_version is not {version}. Upgrade satcausal to read it.")
+            yield content
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno}: The JSON is damaged: {error.msg}.") from None
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+            reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:100]
+            raise InputError(f"the {kind} is damaged ({reason}). Write it again.") from None
+
+
+def texts(values: Any) -> tuple[str, ...]:
+    if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
+        raise TypeError("a list of texts was expected")
+    return tuple(values)
+
+
+def _column(values: Any, below: int, length: int | None = None) -> NDArray[np.int64]:
+    """Compiled code trusts these as positions, so each is checked."""
+    column = np.array(values or np.empty(0, np.int64))
+    if column.dtype.kind not in "ib" or column.ndim != 1 or length not in (None, len(column)):
+        raise ValueError("a column has the wrong type or length")
+    if ((column < 0) | (column >= below)).any():
+        raise ValueError("a number is out of range")
+    return column.astype(np.int64)
+
+
+def _facts_content(facts: Facts) -> dict[str, Any]:
+    targets = zip(facts.context, facts.context_targets, strict=False)
+    columns = {name: getattr(facts, name).astype(np.int64).tolist() for name in (*_MASKS, "independent")}
+    return {
+        "isolated": facts.isolated,
+        "context": facts.context,
+        "targets": {node: names for node, names in targets if names is not None},
+        "tests": columns | {"weight": [w if w < math.inf else "inf" for w in facts.weight.tolist()]},
+    }
+
+
+def _facts(content: Mapping[str, Any]) -> Facts:
+    empty, tests = read_facts({**content, "facts": []}), content["tests"]
+    size, weight = len(empty.variables), np.array([float(each) for each in tests["weight"]])
+    limits = zip((*_MASKS, "independent"), (size, size, 1 << size, 1 << size, 2), strict=True)
+    x, y, given, intervened, independent = (_column(tests[key], top, len(weight)) for key, top in limits)
+    if ((x == y) | ((given >> x | given >> y) & 1) | ~(weight >= 0)).any():
+        raise ValueError("a test repeats a variable or has a negative weight")
+    return replace(
+        empty, x=x, y=y, given=given, intervened=intervened, independent=independent > 0, weight=weight
+    )
+
+
+def _families_content(source: StoredFamilies) -> dict[str, Any]:
+    listed = source.listed
+    return {
+        "margin": source.margin if source.margin < math.inf else "inf",
+        "score_equivalent": bool(source.score_equivalent),
+        "targets": [sorted(map(int, each)) for each in source.targets],
+        "families": {
+            "counts": np.diff(listed.first_family).tolist(),
+            "scores": listed.score.tolist(),
+            "sizes": np.diff(listed.first_parent).tolist(),
+            "parents": listed.parents.tolist(),
+        },
+    }
+
+
+def _families(content: Mapping[str, Any]) -> StoredFamilies:
+    variables, lists = Graph(texts(content["variables"])).nodes, content["families"]
+    if len(variables) > MAX_VARIABLES:
+        raise InputError(f"{len(variables):,} variables is over the limit of {MAX_VARIABLES:,}.")
+    size, scores = len(variables), np.array([float(each) for each in lists["scores"]])
+    counts = _column(lists["counts"], len(scores) + 1, size)
+    sizes = _column(lists["sizes"], size, int(counts.sum()))
+    parents = _column(lists["parents"], size, int(sizes.sum()))
+    child, owner = np.repeat(np.arange(size), counts), np.repeat(np.arange(len(sizes)), sizes)
+    if len(scores) != len(sizes) or not (np.abs(scores) < MAX_SCORE).all() or (parents == child[owner]).any():
+        raise ValueError("a family is malformed")
+    if (np.diff(scores)[np.diff(child) == 0] > 0).any() or (np.diff(owner * size + parents) <= 0).any():
+        raise ValueError("the families are out of order")
+    firsts = (np.append(0, np.cumsum(each)) for each in (counts, sizes))
+    source = StoredFamilies(variables, Families(next(firsts), scores, next(firsts), parents.astype(np.int32)))
+    source.margin, source.notes = float(content["margin"]), texts(content["notes"])  # type: ignore[assignment]
+    source.score_equivalent = content["score_equivalent"] is True
+    source.targets = tuple(frozenset(_column(each, size).tolist()) for each in content["targets"])
+    if not source.margin > 0:
+        raise ValueError("the margin is not positive")
+    return source
+
+
+def problem_content(problem: Problem) -> dict[str, Any]:
+    """The evidence must be `Facts` or `StoredFamilies`."""
+    evidence = problem.evidence
+    return {
+        "variables": problem.variables,
+        "model": problem.model,
+        "separation": problem.separation,
+        "knowledge": [
+            {"formula": str(formula), "weight": weight if weight < math.inf else "inf", "text": text}
+            for formula, weight, text in problem.knowledge.rules
+        ],
+        "notes": evidence.notes,
+        "in_nats": bool(evidence.in_nats),
+    } | (_facts_content(evidence) if isinstance(evidence, Facts) else _families_content(evidence))
+
+
+def problem_from(content: Mapping[str, Any]) -> Problem:
+    """Call this within `json_content`. Formulas are parsed, never evaluated."""
+    evidence = _facts(content) if "tests" in content else _families(content)
+    rules = tuple(
+        Rule(as_formula(rule["formula"], evidence.variables), float(rule["weight"]), str(rule["text"]))
+        for rule in content["knowledge"]
+    )
+    if not all(rule.weight >= 0 for rule in rules) or (evidence.maximised and content["model"] != "dag"):
+        raise ValueError("a weight is negative, or a score's model is not dag")
+    return Problem(evidence, content["model"], Knowledge(rules), content["separation"])

@@ -1,0 +1,53 @@
+"""The report: one HTML page that loads nothing else and runs no script."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import jinja2
+
+from satcausal.report.picture import Picture
+
+
+class Listing(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[int] = ()  # the columns to align right
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """Every string is plain text."""
+
+    title: str
+    paragraphs: Sequence[str] = ()
+    points: Sequence[str] = ()
+    pictures: Sequence[tuple[str, Picture]] = ()  # each with its description
+    listings: Sequence[Listing] = ()
+    code: str = ""
+
+
+def _address(picture: Picture) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.encoded("svg")).decode()
+
+
+def _rendered(template: str, **values: Any) -> str:
+    loader, strict = jinja2.PackageLoader("satcausal", "report"), jinja2.StrictUndefined
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=strict, trim_blocks=True)
+    templates.filters["address"] = _address
+    return templates.get_template(template).render(**values)
+
+
+def page(status: str, headline: Sequence[str], sections: Sequence[Section]) -> str:
+    return _rendered(
+        "page.html", status=status, headline=headline, sections=sections, version=version("satcausal")
+    )
+
+
+def card(headline: Sequence[str], picture: Picture | None, notes: Sequence[str]) -> str:
+    """A result in a notebook."""
+    return _rendered("card.html", headline=headline, picture=picture, notes=notes)

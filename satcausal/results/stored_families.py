@@ -1,0 +1,120 @@
+"""Freeze a score as a list of families, and reason soundly from a list that holds only the good ones."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.engines.base import Engine, Outcome
+from satcausal.engines.families.choose import family_engine
+from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
+from satcausal.errors import InputError
+from satcausal.evidence.families import FamilySource
+from satcausal.evidence.listed import ListedFamilies
+from satcausal.formats.instance_problem import StoredFamilies
+from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.knowledge.statements import TRUE, Formula, all_of, edge
+from satcausal.problem import Problem
+from satcausal.results.reasoner import Reasoner
+
+OUT_OF_TIME = "Time ran out before the families were listed. Raise time_limit or set max_parents."
+
+
+def knowledge_rules(problem: Problem[FamilySource]) -> Rules:
+    soft = [Demand(rule.formula, rule.weight) for rule in problem.knowledge.soft]
+    return Rules(problem.variables, soft).extended(problem.knowledge.hard)
+
+
+def _slack(problem: Problem[FamilySource], rules: SortedRules, budget: Budget, cost: float | None) -> float:
+    """How far a family that an optimal graph uses can score below one of its subsets.
+
+    Deleting parents costs at most the weight of the rules that it can break. If one of those is hard, the
+    limit is what the knowledge costs: a worse family would give a DAG that beats the best one without it.
+    """
+    at_stake = sum(demand.weight for demand in rules.left if not survives_deletion(demand.formula))
+    if at_stake < math.inf:
+        return rules.slack + at_stake
+    if cost is None:
+        best = family_engine("auto", problem).solve(TRUE, budget)
+        if best.bound < best.cost:
+            raise InputError(OUT_OF_TIME)
+        cost = best.cost
+    if cost == math.inf:
+        return 0.0
+    names = problem.variables
+    edges = [edge(names[a], names[b]) for a, b in np.argwhere(rules.required).tolist()]
+    edges += [~edge(names[a], names[b]) for a, b in np.argwhere(rules.forbidden).tolist() if a != b]
+    relaxed = replace(problem, knowledge=Knowledge((Rule(all_of(edges), math.inf, "the edges known"),)))
+    free = family_engine("auto", relaxed).solve(TRUE, budget)
+    if free.bound < free.cost:
+        raise InputError(OUT_OF_TIME)
+    return math.ceil(cost - free.cost + 1e-6)
+
+
+def frozen(
+    problem: Problem[FamilySource], margin: float, budget: Budget, cost: float | None = None
+) -> Problem:
+    """The problem with every family that a graph within `margin` of the optimum can use.
+
+    `cost` is that of any legal graph, if one is known.
+    """
+    source = problem.evidence
+    if isinstance(source, StoredFamilies):
+        return problem
+    if isinstance(source, ListedFamilies) or margin == math.inf:
+        families, margin = source.families(budget, slack=math.inf), math.inf
+    else:
+        known = knowledge_rules(problem)
+        slack = margin if known.contradictory else margin + _slack(problem, known.sorted, budget, cost)
+        families = source.families(budget, slack=slack, required=known.required, forbidden=known.forbidden)
+    if families.unscored is not None:
+        raise InputError(OUT_OF_TIME)
+    stored = StoredFamilies(source.variables, families)
+    stored.margin, stored.notes = margin, source.notes  # type: ignore[assignment]
+    stored.score_equivalent, stored.targets = source.score_equivalent, source.targets
+    return replace(problem, evidence=stored)
+
+
+class _NearEngine(Engine):
+    """Claims nothing beyond `horizon`, the cost from which graphs may use families that are not listed."""
+
+    def __init__(self, inner: Engine, horizon: float) -> None:
+        super().__init__(inner.problem, inner.seed)
+        self.name, self._inner, self.horizon = inner.name, inner, horizon
+
+    def sibling(self, problem: Problem) -> Engine:
+        raise InputError("Only the families that suit the knowledge were stored. Solve from the data again.")
+
+    def solve(self, formula: Formula, budget: Budget, *, cutoff: float = math.inf, **hints: Any) -> Outcome:
+        outcome = self._inner.solve(formula, budget, cutoff=min(cutoff, self.horizon), **hints)
+        return outcome._replace(bound=min(outcome.bound, self.horizon))
+
+    def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
+        near = self._inner.ranked(budget, classes=classes, cutoff=min(cutoff, self.horizon))
+        return near if near is None or cutoff <= self.horizon else self._then_refuse(near)
+
+    def _then_refuse(self, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+        yield from outcomes
+        raise InputError("Worse graphs were not stored. Ask for fewer, or save with a larger margin.")
+
+
+class _NearReasoner(Reasoner):
+    engine: _NearEngine
+
+    def _open(self, formulas: Sequence[Formula]) -> list[Formula]:
+        """No amount of time settles a formula that is proven to lie beyond the horizon."""
+        return [each for each in super()._open(formulas) if self.known(each).bound < self.engine.horizon]
+
+
+def stored_reasoner(engine: Engine, best: Outcome) -> Reasoner:
+    """A reasoner for a stored problem that starts from what is known of its optimum."""
+    source = engine.problem.evidence
+    if isinstance(source, StoredFamilies) and source.margin < math.inf:
+        reasoner: Reasoner = _NearReasoner(_NearEngine(engine, best.bound + source.margin))
+    else:
+        reasoner = Reasoner(engine)
+    reasoner.record(TRUE, best)
+    return reasoner
