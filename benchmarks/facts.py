@@ -31,7 +31,7 @@ def fresh_file(size: int, seed: int, *, cyclic: bool = False, experiments: int =
     tables = {name: model.sample(500, rng, acted_on) for name, acted_on in ({"seen": []} | targets).items()}
     facts = facts_problem(tables, Budget(), targets=targets or None)[0].evidence
     path = Path(SCRATCH.name) / f"fresh_n{size}_s{seed}.json"
-    write_facts(replace(facts, weight=np.rint(1000 * facts.weight), in_nats=False), path)
+    write_facts(replace(facts, weight=np.rint(1000 * facts.weight), in_nats=False, threshold=0), path)
     return path
 
 

@@ -21,45 +21,72 @@ if TYPE_CHECKING:
 NO_TIME = 0.001
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResultSource:
     method: str | None
     facts: dict[str, Any]
     scoring: dict[str, Any]
     solver: dict[str, Any]
     table: dict[str, Any]
+    _solving_seconds: float = 0.0
 
-    def _scores(self, name: str) -> bool:
-        """Whether the input and the flags call for `learn` rather than `discover`."""
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.facts | self.scoring | self.solver | self.table
+
+    def method_for(self, name: str) -> str:
+        """The method that the input and the flags call for."""
         from satcausal.methods.learn import is_score_file
 
-        scores = self.method == "learn" if self.method else bool(self.scoring) or is_score_file(name)
-        for option in self.facts if scores else self.scoring:
-            flag = "--" + option.replace("_", "-")
-            raise InputError(f"{flag} does not apply to {'learn' if scores else 'discover'}. Leave it out.")
-        return scores
+        method = self.method or ("learn" if self.scoring or is_score_file(name) else "discover")
+        for option in self.facts if method == "learn" else self.scoring:
+            raise InputError(f"--{option.replace('_', '-')} does not apply to {method}. Leave it out.")
+        return method
+
+    def _saved(self, name: str) -> "ExactResult | None":
+        if not name.lower().endswith(".json"):
+            return None
+        from satcausal.results.exact import ExactResult
+        from satcausal.results.stored import is_saved_result, load
+
+        if not is_saved_result(name):
+            return None
+        for option in self.options.keys() - {"time_limit", "progress"}:
+            raise InputError(
+                f"--{option.replace('_', '-')} cannot change a saved result. Start from the data."
+            )
+        result = load(name, progress=self.solver.get("progress"))
+        if not isinstance(result, ExactResult):
+            raise InputError(f"{name!r} holds no evidence to question: only exact methods save theirs.")
+        return result
 
     def solve(self, name: str) -> "ExactResult":
         import satcausal
 
-        method = satcausal.learn if self._scores(name) else satcausal.discover
-        return method(input_data(name), **self.facts, **self.scoring, **self.solver, **self.table)
+        if saved := self._saved(name):
+            return saved
+        result = getattr(satcausal, self.method_for(name))(input_data(name), **self.options)
+        self._solving_seconds = result.seconds
+        return result
 
     def problem(self, name: str, budget: "Budget") -> tuple["Problem", Mapping[str, str]]:
         """The problem that `solve` would solve, and the table's column types."""
         from satcausal.methods.discover import facts_problem
         from satcausal.methods.learn import families_problem
 
+        if saved := self._saved(name):
+            return saved.problem, saved.types
         options = self.facts | self.scoring | self.table | {"knowledge": self.solver.get("knowledge")}
-        if self._scores(name):
+        if self.method_for(name) == "learn":
             return families_problem(input_data(name), **options)
         return facts_problem(input_data(name), budget, **options)
 
     def time_left(self, result: "ExactResult") -> float | None:
-        """The time limit covers the whole command. A solve that was cut short ends it."""
-        if result.status != "optimal":
+        """The time limit covers the whole command, and Ctrl-C during the solve ends it."""
+        limit = self.solver.get("time_limit", result.time_limit)
+        if result.interrupted:
             return NO_TIME
-        return None if result.time_limit is None else max(result.time_limit - result.seconds, NO_TIME)
+        return None if limit is None else max(limit - self._solving_seconds, NO_TIME)
 
 
 def result_source(command: Command) -> Command:

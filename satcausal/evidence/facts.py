@@ -44,6 +44,7 @@ class Facts:
     independent: NDArray[np.bool_]
     weight: NDArray[np.float64]  # infinite for a hard fact
     in_nats: bool = False
+    threshold: float = 0.0  # the margin that a verdict needs by default
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
     context: tuple[str, ...] = ()  # intervention nodes: nothing causes or confounds them
     notes: tuple[str, ...] = ()

@@ -36,6 +36,7 @@ class FamilySource(ABC):
 
     maximised: ClassVar[bool] = True
     in_nats: ClassVar[bool] = True
+    threshold: ClassVar[float] = math.log(100)  # the margin that a verdict needs by default
 
     variables: tuple[str, ...]
     notes: tuple[str, ...] = ()

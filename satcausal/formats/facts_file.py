@@ -97,8 +97,12 @@ def _details(content: Mapping[str, Any], variables: tuple[str, ...]) -> dict[str
         raise InputError('"targets" must map names from "context" to lists of variables.')
     if not isinstance(content.get("in_nats", False), bool):
         raise InputError('"in_nats" must be true or false.')
+    threshold = _weight(content.get("threshold", 0))
+    if not 0 <= threshold < math.inf:
+        raise InputError('"threshold" must be a number of at least 0.')
     return {
         "in_nats": content.get("in_nats", False),
+        "threshold": threshold,
         "isolated": _names(content.get("isolated", ()), "isolated", variables),
         "context": context,
         "context_targets": tuple(
@@ -179,6 +183,7 @@ def _lines(facts: Facts) -> Iterator[str]:
     targets = zip(facts.context, facts.context_targets, strict=False)
     details = {
         "in_nats": facts.in_nats,
+        "threshold": facts.threshold,
         "isolated": facts.isolated,
         "context": facts.context,
         "targets": {node: names for node, names in targets if names is not None},

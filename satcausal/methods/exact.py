@@ -40,5 +40,6 @@ def solve_exactly(method: str, engine: Engine, budget: Budget, types: Mapping[st
         reasoner=reasoner,
         time_limit=budget.time_limit,
         progress=budget.progress,
+        interrupted=budget.interrupted,
         conflict=tuple(conflict),
     )

@@ -16,10 +16,11 @@ from satcausal.errors import InputError, require_count
 from satcausal.evidence.facts import Fact, Facts
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
+from satcausal.knowledge.edges import edge_constraints
 from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import TRUE, Formula, ancestor
-from satcausal.problem import Problem
+from satcausal.problem import Problem, tie
 from satcausal.progress import ProgressOption
 from satcausal.results.alternatives import Alternative, alternatives
 from satcausal.results.answer import Answer
@@ -31,7 +32,6 @@ from satcausal.results.result import Result, Status
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFAULT_THRESHOLD = math.log(100)  # nats: odds of 100 to 1, were the pieces of evidence independent
 TimeLimit = float | EllipsisType | None  # left out, it is the limit of the call that made the result
 
 STATUS_TEXT = {
@@ -52,6 +52,7 @@ class ExactResult(Result):
     reasoner: Reasoner
     time_limit: float | None
     progress: ProgressOption = None
+    interrupted: bool = False  # by Ctrl-C
     conflict: tuple[str, ...] = ()  # when infeasible: a minimal set of items that contradict each other
 
     @property
@@ -111,7 +112,7 @@ class ExactResult(Result):
     ) -> list[Answer]:
         """`query` for many statements, which share their work and one time limit."""
         if threshold is None:
-            threshold = DEFAULT_THRESHOLD if self.problem.evidence.in_nats else 0.0
+            threshold = self.problem.evidence.threshold
         _require_size("threshold", threshold)
         formulas = [as_formula(statement, self.variables) for statement in statements]
         self._best()
@@ -133,6 +134,46 @@ class ExactResult(Result):
         )
         rows = [(*pair, a.margin, a.exact, str(a.verdict)) for pair, a in zip(pairs, answers, strict=True)]
         return pd.DataFrame(rows, columns=["source", "target", "margin", "exact", "verdict"])
+
+    def in_best_graphs(
+        self, statements: Iterable[str | Formula], *, time_limit: TimeLimit = ...
+    ) -> list[str]:
+        """Whether each holds in "all", "none" or "some" optimal graphs, or "unknown". Far quicker than margins."""
+        (graph, cost), verdicts = self._best(), []
+        cutoff = cost + tie(cost)
+        with self._budget(time_limit) as budget:
+            for formula in [as_formula(statement, self.variables) for statement in statements]:
+                holds = formula.holds(graph, self.problem.separation)
+                rival = self.reasoner.best(
+                    ~formula if holds else formula, budget, cutoff=cutoff, floor=cutoff
+                )
+                if rival.bound >= cutoff:
+                    verdicts.append("all" if holds else "none")
+                else:
+                    verdicts.append(
+                        "some" if rival.cost <= cutoff and self.status is Status.OPTIMAL else "unknown"
+                    )
+        return verdicts
+
+    def posterior(self, *, time_limit: TimeLimit = ...) -> "pd.DataFrame":
+        """Each ordered pair's probability of an `edge` and of an `ancestor` relation, summed over all DAGs."""
+        import pandas as pd
+
+        from satcausal.evidence.posterior import posterior
+
+        self._best()
+        source, limits = self.problem.evidence, edge_constraints(self.problem.knowledge, self.variables)
+        if isinstance(source, Facts):
+            raise InputError("Probabilities need a score. Use learn, or stability for independence tests.")
+        if limits.unexpressed or (limits.required_adjacent & ~(limits.required | limits.required.T)).any():
+            rule = limits.unexpressed[0].text if limits.unexpressed else "an adjacency with no direction"
+            raise InputError(f"Probabilities can honour only required and forbidden edges, not {rule}.")
+        with self._budget(time_limit) as budget:
+            budget.stage("Summing over DAGs")
+            edges, ancestors = posterior(source, budget, limits.required, limits.forbidden)
+        pairs = permutations(enumerate(self.variables), 2)
+        rows = [(cause, effect, edges[a, b], ancestors[a, b]) for (a, cause), (b, effect) in pairs]
+        return pd.DataFrame(rows, columns=["source", "target", "edge", "ancestor"])
 
     def alternatives(
         self,

@@ -1,24 +1,30 @@
-"""`satcausal query` and `satcausal alternatives`: questions put to a solved problem."""
+"""`satcausal query`, `alternatives`, `posterior` and `stability`: questions put to a solved problem."""
 
+from dataclasses import replace
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from satcausal.cli.options import JSON_FLAG, flag_group, print_json
+from satcausal.cli.options import JSON_FLAG, flag_group, input_data, print_json
 from satcausal.cli.source import ResultSource, result_source
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from satcausal.results.answer import Answer
 
 json_option = flag_group("output", JSON_FLAG)
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
 MOST_REASONS = 15
 
 
 @click.command()
 @click.argument("data", metavar="INPUT")
 @click.argument("statements", metavar="[STATEMENT]...", nargs=-1)
-@click.option("--threshold", type=float, help="The margin that a verdict needs.  [default: 4.6 nats]")
+@click.option(
+    "--threshold", type=float, help="The margin that a verdict needs. The default depends on the data."
+)
 @click.option("--explain", is_flag=True, help="List the evidence that makes up each margin.")
 @result_source
 @json_option
@@ -95,3 +101,39 @@ def alternatives(
         click.echo(f"{rank}. {each.objective:,.2f} ({each.gap:,.2f} worse than the best): {edges}")
     if not complete:
         click.echo("Stopped before the next one was proven.")
+
+
+def _show_table(table: "pd.DataFrame", output: dict[str, Any]) -> None:
+    if output.get("json"):
+        print_json({"format_version": 1, "rows": table.to_dict("records")})
+    else:
+        click.echo(table.to_string(index=False, float_format="{:.3f}".format))
+
+
+@click.command()
+@click.argument("data", metavar="INPUT")
+@result_source
+@json_option
+def posterior(data: str, source: ResultSource, output: dict[str, Any]) -> None:
+    """Give the exact probability of each edge and ancestral relation under a score."""
+    result = replace(source, method=source.method or "learn").solve(data)
+    table = result.posterior(time_limit=source.time_left(result))
+    _show_table(table.sort_values("ancestor", ascending=False, kind="stable"), output)
+
+
+@click.command()
+@click.argument("data", metavar="INPUT")
+@click.argument("statements", metavar="[STATEMENT]...", nargs=-1)
+@click.option("--replicates", type=int, default=100, help="How many resamples to solve.")
+@click.option("--workers", type=int, help="Processes to use; by default one a core.")
+@scheduler_option
+@result_source
+@json_option
+def stability(
+    data: str, statements: tuple[str, ...], source: ResultSource, output: dict[str, Any], **options: Any
+) -> None:
+    """Count the bootstrap resamples whose best graphs back each statement, or each "A causes B"."""
+    from satcausal.studies import bootstrap
+
+    options |= source.options | {"method": source.method_for(data)}
+    _show_table(bootstrap.stability(input_data(data), statements or None, **options), output)

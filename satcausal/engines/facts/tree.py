@@ -37,6 +37,16 @@ class Tree(NamedTuple):
         tree.domains[0] = domain
         return tree
 
+    def take_from(self, other: "Tree") -> None:
+        """Make this empty tree search the other's oldest open node, which has the most below it."""
+        height = other.counters[HEIGHT]
+        self.domains[0], self.bounds[0], self.counters[HEIGHT] = other.domains[0], other.bounds[0], 1
+        other.domains[: height - 1], other.bounds[: height - 1] = (
+            other.domains[1:height],
+            other.bounds[1:height],
+        )
+        other.counters[HEIGHT] -= 1
+
     @property
     def bound(self) -> float:
         """The least that a graph not yet seen can cost, if it beats a goal."""

@@ -26,6 +26,8 @@ WEIGHTS = {
     "hard": "taken as certain",
 }
 BATCH_SECONDS = 0.1  # batches grow until they take this long, so the time limit is noticed soon
+LEAST_THRESHOLD = math.log(20)
+THRESHOLD_PER_TEST = 27  # chosen on simulations; benchmarks/verdicts.py measures its error rate
 NO_EVIDENCE = 1e-9  # a smaller weight is rounding error
 
 
@@ -68,14 +70,23 @@ def compute_facts(
     described = f"Ran {len(kept):,} {plan.title} tests, {WEIGHTS[weights].format(alpha=alpha)}."
     idle = [f"Tests with too few rows to give evidence: {(~kept).sum():,}."] if not kept.all() else []
     x, y, given, intervened = np.ascontiguousarray(keys[:, kept])
+    in_nats = weights in ("bayes", "pvalue")
     return Facts(
         *(plan.variables, x, y, given, intervened, evidence[kept] < 0, np.full(len(x), weight)),
-        in_nats=weights in ("bayes", "pvalue"),
+        in_nats=in_nats,
+        threshold=_threshold(source, plan, len(kept)) if in_nats and isinstance(source, Table) else 0.0,
         isolated=plan.isolated,
         context=tuple(plan.context),
         context_targets=tuple(plan.context.values()),
         notes=(*plan.notes, described, *(stopped or notes), *idle),
     )
+
+
+def _threshold(table: Table, plan: Plan, tests: int) -> float:
+    """A pair's tests share their rows, so margins grow with their number, and mislead most in small samples."""
+    pairs = sum(_count(setting, 0) for setting in plan.samples)
+    rows = table.rows / max(len(table.environments), 1)
+    return max(LEAST_THRESHOLD, THRESHOLD_PER_TEST * tests / max(pairs, 1) / math.sqrt(rows))
 
 
 def _largest_set(setting: Setting) -> int:
