@@ -4,7 +4,7 @@ In a DAG, any set of variables has at least k members with fewer than k parents 
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,10 @@ VIOLATION = 1e-3
 PATIENCE = 10  # additions in a row that may fail to deepen a cut
 OPEN, INSIDE, OUTSIDE = 0, 1, 2
 
-# For kernels that allocate nothing. Otherwise each call that takes a tuple of arrays counts references to all.
+# For kernels that allocate nothing. Otherwise a call with a tuple of arrays counts references to each.
 lean = partial(jit, _nrt=False)
 lean_inline = partial(lean, forceinline=True)
+plain: Any = np.int64  # an integer literal as an argument would compile the callee once more
 
 
 class Links(NamedTuple):
@@ -85,9 +86,9 @@ def _move(support: _Support, variable: int, state: int) -> None:
     before = support.state[variable]
     support.state[variable] = state
     if before == INSIDE or state == INSIDE:
-        _shift(support, 0, variable, 1 if state == INSIDE else -1)
+        _shift(support, plain(0), variable, 1 if state == INSIDE else -1)
     if before == OUTSIDE or state == OUTSIDE:
-        _shift(support, 1, variable, -1 if state == OUTSIDE else 1)
+        _shift(support, plain(1), variable, -1 if state == OUTSIDE else 1)
 
 
 @lean
@@ -130,12 +131,12 @@ def _trim(support: _Support, trail: NDArray, depth: int) -> None:
     activity, _, members = _activity(support, trail, depth)
     for at in range(depth):
         if support.state[trail[at]] == INSIDE and members > support.order + 1:
-            _move(support, trail[at], np.int64(OPEN))
+            _move(support, trail[at], plain(OPEN))
             without = _activity(support, trail, depth)[0]
             if without <= activity + 1e-9:
                 activity, members = without, members - 1
             else:
-                _move(support, trail[at], np.int64(INSIDE))
+                _move(support, trail[at], plain(INSIDE))
 
 
 @lean
@@ -147,20 +148,20 @@ def _deepen(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int
         if addition < 0:
             break
         trail[depth], depth = addition, depth + 1
-        _move(support, addition, np.int64(INSIDE))
+        _move(support, addition, plain(INSIDE))
         now = _activity(support, trail, depth)[0]
         if now < lowest - 1e-9:
             lowest, best = now, depth
     for at in range(best, depth):
-        _move(support, trail[at], np.int64(OPEN))
+        _move(support, trail[at], plain(OPEN))
     return best
 
 
 @lean
 def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster: NDArray) -> bool:
     """Branch and bound for a violated cluster that holds `trail[0]`. Its first descent is greedy growth."""
-    _move(support, trail[0], np.int64(INSIDE))
-    depth, found = np.int64(1), False
+    _move(support, trail[0], plain(INSIDE))
+    depth, found = plain(1), False
     for _ in range(effort):
         now, least, members = _activity(support, trail, depth)
         found = now < support.order - VIOLATION and members > support.order
@@ -171,18 +172,18 @@ def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster
         addition = _best_addition(support, trail, depth, gain) if least < support.order - VIOLATION else -1
         if addition >= 0:
             trail[depth], depth = addition, depth + 1
-            _move(support, addition, np.int64(INSIDE))
+            _move(support, addition, plain(INSIDE))
             continue
         while support.state[trail[depth - 1]] == OUTSIDE:
             depth -= 1
-            _move(support, trail[depth], np.int64(OPEN))
+            _move(support, trail[depth], plain(OPEN))
         if depth == 1:
             break
-        _move(support, trail[depth - 1], np.int64(OUTSIDE))
+        _move(support, trail[depth - 1], plain(OUTSIDE))
     for at in range(depth):
         if found and support.state[trail[at]] == INSIDE:
             cluster[trail[at] >> 6] |= 1 << (trail[at] & 63)
-        _move(support, trail[at], np.int64(OPEN))
+        _move(support, trail[at], plain(OPEN))
     return found
 
 
@@ -220,7 +221,7 @@ def _peel(support: _Support) -> None:
         peeled = False
         for variable in range(len(support.state)):
             if support.state[variable] == OPEN and support.mass[1, variable] > 1 - VIOLATION:
-                _move(support, variable, np.int64(OUTSIDE))
+                _move(support, variable, plain(OUTSIDE))
                 peeled = True
 
 
@@ -248,7 +249,7 @@ def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: in
     Each variable seeds a search of `effort` steps. With enough steps, no violated cluster is missed.
     """
     support = _support(first, masks, values, order)
-    size, count = len(support.state), np.int64(0)
+    size, count = len(support.state), plain(0)
     clusters, keys = np.zeros((size, len(masks)), np.int64), np.zeros(size, np.int64)
     trail, gain = np.zeros(size, np.int64), np.zeros(size)
     _peel(support)
@@ -257,7 +258,7 @@ def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: in
             continue
         trail[0] = seed
         if not _grow(support, trail, gain, effort, clusters[count]):
-            _move(support, seed, np.int64(OUTSIDE))
+            _move(support, seed, plain(OUTSIDE))
             _peel(support)
             continue
         key, known = 0, False

@@ -58,6 +58,7 @@ class FamilyProgram:
     cost: NDArray[np.float64]
     parents: Masks
     needs: Masks  # the variables that must come earlier: the parents, and any that a known order adds
+    baseline: NDArray[np.float64] | None = None  # what regrets are measured from, if not the cheapest columns
 
     @classmethod
     def of(cls, families: Families) -> Self:
@@ -79,14 +80,18 @@ class FamilyProgram:
         return links(self.needs, self.size)
 
     @cached_property
+    def cheapest(self) -> NDArray[np.float64]:
+        return self.cost[self.first[:-1]] if self.baseline is None else self.baseline
+
+    @cached_property
     def least_cost(self) -> float:
         """The bound that ignores cycles."""
-        return float(self.cost[self.first[:-1]].sum())
+        return float(self.cheapest.sum())
 
     @cached_property
     def regret(self) -> NDArray[np.float64]:
         """Costs above each variable's cheapest. These small numbers keep solvers precise."""
-        return self.cost - self.cost[self.first[self.child]]
+        return self.cost - self.cheapest[self.child]
 
     def restricted(self, columns: Indices) -> "FamilyProgram":
         first = np.searchsorted(self.child[columns], np.arange(self.size + 1))
@@ -104,7 +109,7 @@ class FamilyProgram:
         bit_of[members] = np.arange(len(members))
         masks = np.zeros(((len(members) + 63) // 64, len(columns)), dtype=np.int64)
         _masks(self.links.first_parent, self.links.parents, columns, bit_of, masks)
-        return FamilyProgram(first, self.cost[columns], masks, masks), columns
+        return FamilyProgram(first, self.cost[columns], masks, masks, self.cheapest[members]), columns
 
     def directed(self, choice: Indices) -> NDArray[np.bool_]:
         return unpacked(self.parents[:, choice], self.size)

@@ -195,7 +195,7 @@ def _lines(names: tuple[str, ...], families: Families) -> Iterator[str]:
 
 
 def write_jkl(source: FamilySource, path: PathLike, budget: Budget | None = None) -> None:
-    """Write the pruned families. If a name cannot be one word, variables are numbered and named in comments."""
+    """Write the pruned families. If a name is not one word, all are numbers, named in comments."""
     families = source.families(budget or Budget())
     if families.unscored is not None:
         raise InputError("Time ran out before all families were scored. Raise time_limit or set max_parents.")

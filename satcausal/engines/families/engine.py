@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram, Indices, unpacked
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.families import ancestry, portfolio, ranking
-from satcausal.engines.families.portfolio import Method, Solved
+from satcausal.engines.families.portfolio import Method, Solved, SubsetProof
 from satcausal.engines.families.referee import FormulaReferee
+from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.repair import repaired
 from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
 from satcausal.engines.families.subset_tables import MAX_VARIABLES
-from satcausal.engines.families.subsets import Steps, SubsetSearch, state_work
+from satcausal.engines.families.subsets import Heuristic, SubsetSearch, state_work
 from satcausal.engines.families.tree import Tree, shaved
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
@@ -25,8 +27,7 @@ from satcausal.problem import Problem
 
 SCORING_SHARE = 0.8  # of the time left, so that an unfinished scoring still ends with a graph
 FIRST_BAND, WIDEST_BAND = 2.0, 1e5
-TIE_SLACK = 1e-4  # every pool has this much, so that listing the ties needs no second scoring
-RANKED_VARIABLES = 25
+FEW_VARIABLES, RANKED_VARIABLES = 18, 26
 NOTHING = Outcome(None, math.inf, math.inf)
 
 
@@ -37,6 +38,11 @@ class _Pool(NamedTuple):
     slack: float
     program: FamilyProgram
     unscored_bound: float | None  # if the scoring was cut short, the only bound that holds
+
+
+def _exact_heuristic(solved: Solved) -> Heuristic | None:
+    heuristic = solved.subsets.heuristic if solved.subsets else None
+    return heuristic if heuristic and len(heuristic.sizes) == 1 else None
 
 
 class FamilyEngine(Engine):
@@ -64,7 +70,7 @@ class FamilyEngine(Engine):
     def _pool(
         self, rules: SortedRules, slack: float, budget: Budget, required: Matrix | None = None
     ) -> _Pool:
-        slack = max(slack, TIE_SLACK)
+        slack = max(slack, TIE_SLACK)  # so that listing the ties needs no second scoring
         known = self._pools.get(slack > TIE_SLACK)
         if required is None and known and known.key == rules.key and slack <= known.slack <= 4 * slack:
             return known
@@ -166,9 +172,9 @@ class FamilyEngine(Engine):
             pool = self._pool(rules, 0.0 if undominated else top - base, budget)
             if pool.unscored_bound is not None:
                 break
-            program = self._narrowed(pool.program, relaxed, top - rules.constant, budget)
+            program, cuts = self._narrowed(pool.program, relaxed, top - rules.constant, budget)
             referee = FormulaReferee(rules.left, program, self.problem.variables)
-            tree = Tree(program, top - rules.constant, referee=referee, rows=referee.first_rows())
+            tree = Tree(program, top - rules.constant, referee=referee, cuts=cuts)
             tree.run(budget, floor=floor - rules.constant)
             if tree.choice is not None:
                 best = Outcome(self._graph(program, tree.choice), tree.cost + rules.constant, best.bound)
@@ -176,28 +182,28 @@ class FamilyEngine(Engine):
             best, band = best._replace(bound=max(best.bound, proven)), band * 4
         return best._replace(bound=min(best.bound, best.cost))
 
-    def _steps(
+    def _used(
         self, program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget, patience: float
-    ) -> list[Steps] | None:
-        """The subset search's paths to every choice below the cutoff, for `patience` times the first work."""
+    ) -> tuple[Indices | None, SubsetSearch]:
+        """The columns of the choices below the cutoff, given `patience` times the first search's work."""
         work, heuristic = relaxed.subsets or (10 * portfolio.FIRST_TURN, None)
         search = SubsetSearch(
             program, portfolio.group_size(program, portfolio.TURN_GROWTH * work), budget, heuristic
         )
-        states = patience * work / state_work(program)
-        complete = search.run(cutoff, budget, states, slack=cutoff - shaved(relaxed.bound))
-        return search.steps(budget) if complete else None
+        complete = search.run(
+            cutoff, budget, patience * work / state_work(program), cutoff - shaved(relaxed.bound)
+        )
+        return search.used_columns(budget) if complete else None, search
 
     def _narrowed(
         self, program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget
-    ) -> FamilyProgram:
-        """Where the subset search did best, let it drop the columns that no choice below the cutoff uses."""
-        if not relaxed.subsets or program.size > MAX_VARIABLES or cutoff == math.inf:
-            return program
-        layers = self._steps(program, relaxed, cutoff, budget, 10)
-        if not layers or not len(layers[0].column):
-            return program
-        return program.restricted(np.unique(np.concatenate([steps.column for steps in layers])))
+    ) -> tuple[FamilyProgram, Cuts | None]:
+        """From the first proof: fewer columns that hold every choice below the cutoff, and perhaps rows."""
+        if relaxed.subsets and program.size <= MAX_VARIABLES and cutoff < math.inf:
+            used = self._used(program, relaxed, cutoff, budget, 10)[0]
+            if used is not None and len(used):
+                return program.restricted(used), None
+        return relaxed.ties() if relaxed.ties and cutoff <= relaxed.bound + TIE_SLACK else (program, None)
 
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
         atoms = [formula.parts[0] if isinstance(formula, Not) else formula for formula in formulas]
@@ -247,30 +253,49 @@ class FamilyEngine(Engine):
 
     def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
         rules, size = self._knowledge.sorted, len(self.problem.variables)
-        if self._knowledge.contradictory or rules.left or size > MAX_VARIABLES:
+        if self._knowledge.contradictory or rules.left or size > RANKED_VARIABLES:
             return None
         graph, relaxed = self._relaxed(rules, budget, math.inf, -math.inf, None)
-        if graph is None or relaxed.bound < relaxed.cost or (size > RANKED_VARIABLES and not relaxed.subsets):
+        if graph is None or relaxed.bound < relaxed.cost:
             return None
-        return self._ranked(rules, relaxed, budget, classes, cutoff - rules.constant)
+        cutoff -= rules.constant
+        if cutoff <= relaxed.cost + TIE_SLACK and size > FEW_VARIABLES and not _exact_heuristic(relaxed):
+            return None  # the ties alone are not worth a table of all subsets
+        return self._ranked(rules, relaxed, budget, classes, cutoff)
+
+    def _band(
+        self, program: FamilyProgram, relaxed: Solved, top: float, budget: Budget
+    ) -> tuple[FamilyProgram, SubsetSearch | None, Solved]:
+        """The columns that matter below `top`, their exact patterns, and `relaxed` with those patterns."""
+        if not _exact_heuristic(relaxed):
+            search = SubsetSearch(program, program.size, budget)
+            if not search.ready:
+                return program, None, relaxed
+            relaxed = relaxed._replace(subsets=SubsetProof(portfolio.FIRST_TURN, search.heuristic))
+        used = self._used(program, relaxed, top, budget, math.inf)[0]
+        if used is None:
+            return program, None, relaxed
+        program = replace(program.restricted(used), baseline=program.cheapest)
+        return program, SubsetSearch(program, program.size, budget, _exact_heuristic(relaxed)), relaxed
 
     def _ranked(
         self, rules: SortedRules, relaxed: Solved, budget: Budget, classes: bool, cutoff: float
     ) -> Iterator[Outcome]:
         """List a band above the optimum, then a wider one."""
         seen: set[int] = set()
-        band, keep, reached, slack = 2 * FIRST_BAND, 128, relaxed.cost, 0.0
+        band, keep, reached, slack = FIRST_BAND / 2, 128, relaxed.cost, 0.0
         while reached < cutoff:
             top = min(cutoff, relaxed.cost + band if band < WIDEST_BAND else math.inf)
-            slack = (
-                slack if slack >= top - relaxed.cost else min(2 * (top - relaxed.cost), cutoff - relaxed.cost)
-            )
+            if slack < top - relaxed.cost:
+                slack = min(max(1.5 * (top - relaxed.cost), FIRST_BAND), cutoff - relaxed.cost)
             _, _, program, unscored = self._pool(rules, slack, budget)
-            layers = self._steps(program, relaxed, top, budget, math.inf) if unscored is None else None
+            program, search, relaxed = self._band(program, relaxed, top, budget)
             labels = ranking.family_labels(program, classes, self._source.targets)
             while True:
                 found = (
-                    None if layers is None else ranking.best_paths(layers, program, labels, top, keep, budget)
+                    ranking.best_choices(search, labels, top, keep, budget)
+                    if search and unscored is None
+                    else None
                 )
                 if found is None:
                     yield Outcome(None, math.inf, reached + rules.constant)
@@ -279,11 +304,11 @@ class FamilyEngine(Engine):
                     if label not in seen:
                         seen.add(label)
                         reached = max(reached, math.fsum(program.cost[choice]))
-                        yield Outcome(self._graph(program, choice), *[reached + rules.constant] * 2)
+                        yield Outcome(
+                            self._graph(program, choice), reached + rules.constant, reached + rules.constant
+                        )
                 if len(found[1]) < keep:
                     break
                 keep *= 4
-            band, reached = (
-                band * (2 if len(seen) < 20 else 1.4),
-                max(reached, shaved(top)) if top < cutoff else cutoff,
-            )
+            band *= 2 if len(seen) < 10 else 1.3
+            reached = max(reached, shaved(top)) if top < cutoff else cutoff

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import jit
-from satcausal.encodings.clusters import Links, lean, lean_inline
+from satcausal.encodings.clusters import Links, lean, lean_inline, plain
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 
 ORDER, PLACE, CHOICE = range(3)
@@ -25,13 +25,13 @@ class _Walk(NamedTuple):
     random: Indices
 
 
-@lean_inline
+@lean_inline, plain
 def _draw(random: Indices, below: int) -> int:
     random[0] = random[0] * 6364136223846793005 + 1442695040888963407
     return ((random[0] >> 33 & 0x7FFFFFFF) * below) >> 31
 
 
-@lean_inline
+@lean_inline, plain
 def _last_parent(walk: _Walk, family: int, moved: int, moved_place: int) -> int:
     last = -1
     for entry in range(walk.links.first_parent[family], walk.links.first_parent[family + 1]):
@@ -57,7 +57,7 @@ def _price_places(walk: _Walk, moved: int) -> None:
         walk.prices[0, at], walk.prices[1, at] = np.inf, 0.0
         walk.options[0, at] = walk.options[1, at] = state[CHOICE, at]
     for family in range(walk.first[moved], walk.first[moved + 1]):
-        last = _last_parent(walk, family, -1, -1)
+        last = _last_parent(walk, family, plain(-1), plain(-1))
         earliest = last + (last < here)
         walk.prices[0, earliest] = min(walk.prices[0, earliest], walk.cost[family])
     for entry in range(walk.links.first_user[moved], walk.links.first_user[moved + 1]):
@@ -68,7 +68,7 @@ def _price_places(walk: _Walk, moved: int) -> None:
             walk.options[1, user] = other = _first_fitting(walk, user, family + 1, moved)
             walk.prices[1, place] = np.inf if other < 0 else walk.cost[other] - walk.cost[family]
         elif (
-            place < here and family < walk.options[0, user] and _last_parent(walk, family, moved, -1) < place
+            place < here and family < walk.options[0, user] and _last_parent(walk, family, moved, plain(-1)) < place
         ):
             walk.options[0, user] = family
             walk.prices[1, place] = walk.cost[state[CHOICE, user]] - walk.cost[family]
@@ -76,7 +76,7 @@ def _price_places(walk: _Walk, moved: int) -> None:
 
 @lean
 def _choose_place(walk: _Walk, here: int, wanted: int) -> tuple[int, float]:
-    """The cheapest place, drawn among equals, or the legal one nearest to `wanted`; and the change in cost."""
+    """The cheapest place, drawn among equals, or the legal one nearest to `wanted`; and the cost's change."""
     own, losses, now, best, best_rank, best_total, equals = np.inf, 0.0, 0.0, here, np.inf, 0.0, 0
     for place in range(len(walk.waiting)):
         own = min(own, walk.prices[0, place])
@@ -116,7 +116,7 @@ def _insert(walk: _Walk, moved: int, wanted: int) -> float:
         if family != state[CHOICE, passed]:
             _adopt(walk, passed, family, wake)
     state[ORDER, there], state[PLACE, moved] = moved, there
-    _adopt(walk, moved, _first_fitting(walk, moved, walk.first[moved], np.int64(-1)), wake)
+    _adopt(walk, moved, _first_fitting(walk, moved, walk.first[moved], plain(-1)), wake)
     return change
 
 
@@ -127,7 +127,7 @@ def _descend(walk: _Walk) -> float:
     while idle < size:
         variable, idle = variable + 1 if variable + 1 < size else 0, idle + 1
         if walk.waiting[variable]:
-            step = _insert(walk, variable, np.int64(-1))
+            step = _insert(walk, variable, plain(-1))
             walk.waiting[variable], change = False, change + step
             idle = 0 if step < -GAIN else idle
     return change
@@ -138,10 +138,10 @@ def _shake(walk: _Walk) -> float:
     """Force a few neighbouring variables in front of a parent, or to a random place."""
     size, change = len(walk.waiting), 0.0
     variable = _draw(walk.random, size)
-    for _ in range(1 + _draw(walk.random, 5)):
+    for _ in range(1 + _draw(walk.random, plain(5))):
         start, end = walk.first[variable], walk.first[variable + 1]
         family = (
-            walk.state[CHOICE, variable] if _draw(walk.random, 2) else start + _draw(walk.random, end - start)
+            walk.state[CHOICE, variable] if _draw(walk.random, plain(2)) else start + _draw(walk.random, end - start)
         )
         entry, count = walk.links.first_parent[family], walk.links.first_parent[family + 1]
         other = walk.links.parents[entry + _draw(walk.random, count - entry)] if count > entry else variable
@@ -162,7 +162,7 @@ def _copy(source: Indices, target: Indices) -> None:
 def _search(walk: _Walk, shakes: int, tolerance: float) -> None:
     """Accept a worse local optimum while it stays within `tolerance` of the best. Ends on the best."""
     for variable in range(len(walk.waiting)):
-        walk.state[CHOICE, variable] = _first_fitting(walk, variable, walk.first[variable], np.int64(-1))
+        walk.state[CHOICE, variable] = _first_fitting(walk, variable, walk.first[variable], plain(-1))
         walk.waiting[variable] = True
     _descend(walk)
     accepted, best, excess = walk.state.copy(), walk.state.copy(), 0.0

@@ -1,4 +1,4 @@
-"""Pattern databases (Yuan and Malone 2012): the least cost of each subset of a group, once all else is placed.
+"""Pattern databases (Yuan and Malone 2012): the least cost of each subset of a group, placed last.
 
 One group of all the variables is the full dynamic programme. It runs in blocks that share their high bits, so
 that the best families of a block come from a vectorised transform and need no table of their own.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.orders import OrderSearch
+from satcausal.engines.families.relaxation import TIE_SLACK, Cuts, Relaxation
 from satcausal.engines.families.subset_tables import MAX_VARIABLES, table_bytes
 from satcausal.engines.families.subsets import Heuristic, SubsetSearch, memory_limit, state_work
 from satcausal.engines.families.tree import Tree, shaved
@@ -37,6 +39,7 @@ class Solved(NamedTuple):
     cost: float
     bound: float
     subsets: SubsetProof | None = None
+    ties: Callable[[], tuple[FamilyProgram, Cuts]] | None = None  # a smaller program with all the optima
 
 
 @dataclass
@@ -47,6 +50,7 @@ class Task:
     bound: float
     limit: float = math.inf  # choices that cost this much are of no use
     subsets: SubsetProof | None = None
+    root: Relaxation | None = None
     show: Callable[[], None] = lambda: None
 
     @property
@@ -123,6 +127,7 @@ def _take_turns(task: Task, budget: Budget, *, cuts: bool, subsets: bool) -> Non
             until = tree.work + work
             while tree.work < until and not task.done and not budget.expired:
                 tree.run(budget, min(until, tree.work + TREE_CALL))
+                task.root = tree.root
                 task.prove(tree.bound)
         if subsets and not task.done and (not cuts or 2 * group >= min(program.size, 2 * LARGEST_HALF)):
             subsets = search.turn(group, work, budget)
@@ -152,6 +157,26 @@ def _components(program: FamilyProgram) -> list[Indices]:
     cyclic = reach.diagonal().nonzero()[0]
     leader = (reach & reach.T)[cyclic].argmax(axis=1)
     return sorted((cyclic[leader == each] for each in set(leader.tolist())), key=len)
+
+
+def _tied_program(
+    program: FamilyProgram, roots: list[tuple[Indices, Relaxation | None]]
+) -> tuple[FamilyProgram, Cuts]:
+    """The columns and rows that the components' roots were left with."""
+    alive, sides = program.regret <= TIE_SLACK, [np.zeros(0)]
+    for own, root in roots:
+        alive[own] = root is None
+        if root:
+            alive[own[root.columns]] = root.lp.alive
+    blocks = [np.zeros((0, alive.sum()), dtype=np.int8)]
+    for own, root in roots:
+        if root:
+            blocks.append(np.zeros((len(root.lp.rows), alive.sum()), dtype=np.int8))
+            blocks[-1][:, np.cumsum(alive)[own[root.columns[root.lp.alive]]] - 1] = root.lp.rows[
+                :, root.lp.alive
+            ]
+            sides.append(root.lp.sides[len(root.lp.first) - 1 :])
+    return program.restricted(np.flatnonzero(alive)), (np.concatenate(blocks), np.concatenate(sides))
 
 
 def cheapest_dag(
@@ -199,7 +224,9 @@ def cheapest_dag(
         bound = cost
     elif bound >= shaved(cutoff):
         bound = max(bound, cutoff)
+    roots = [(own, task.root) for task, own in zip(tasks, columns, strict=True)]
+    ties = partial(_tied_program, program, roots) if bound == cost else None
     subsets = tasks[-1].subsets if tasks else None
     if subsets and tasks[-1].program.size < program.size:
-        subsets = SubsetProof(4 * subsets.work, None)
-    return Solved(choice, cost, min(bound, cost), subsets)
+        subsets = SubsetProof(subsets.work, None)
+    return Solved(choice, cost, min(bound, cost), subsets, ties)

@@ -79,7 +79,7 @@ def by_pulp(name: str, task: Task, budget: Budget) -> None:
         rows = list(program.cluster_rows(values))
         if linear_rounds:
             # PuLP reads values with eight digits, so this bound is a little uncertain.
-            task.prove(program.least_cost + (program.regret @ values) * (1 - 1e-6) - 1e-4)
+            task.prove(program.least_cost + float(program.regret @ values) * (1 - 1e-6) - 1e-4)
             linear_rounds = linear_rounds - 1 if rows else 0
         else:
             if not rows:

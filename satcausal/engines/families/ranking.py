@@ -1,16 +1,35 @@
-"""The k best DAGs or equivalence classes, by keeping k prefixes per subset (Chen and Tian 2014)."""
+"""The k best DAGs or equivalence classes, by a depth-first search that exact patterns guide.
+
+It branches on families and not on orders, so it meets each DAG once.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
-from satcausal.encodings.clusters import links
+from satcausal.compiled import lowest_bit
+from satcausal.encodings.clusters import lean, lean_inline, links
 from satcausal.encodings.integer_program import FamilyProgram, Indices
-from satcausal.engines.families.subsets import Floats, Steps
+from satcausal.engines.families.subset_tables import Tables, best_family, estimate
+from satcausal.engines.families.subsets import (
+    EMPTY,
+    Floats,
+    Hashed,
+    SubsetSearch,
+    hashed,
+    keep_least,
+    slot_of,
+)
+from satcausal.engines.families.tree import shaved
 
 Labels = NDArray[np.uint64]
+STEPS_PER_CALL = 1 << 18
+MAX_SEEN = (
+    1 << 25
+)  # words; the table of partial graphs only saves work, so it starts afresh when this is full
 
 
 def _mixed(words: NDArray, salt: int) -> Labels:
@@ -41,41 +60,127 @@ def family_labels(program: FamilyProgram, classes: bool, targets: Sequence[froze
     return labels
 
 
-def _best_per_subset(subset: Indices, label: Labels, cost: Floats, keep: int) -> Indices:
-    """Each subset's `keep` cheapest distinct labels, by subset and then by cost."""
-    key = label + _mixed(subset, 0)
-    order = key.argsort()
-    starts = np.flatnonzero(np.concatenate(([True], np.diff(key[order]) != 0)))
-    least = np.repeat(np.minimum.reduceat(cost[order], starts), np.diff(starts, append=len(order)))
-    order = np.maximum.reduceat(np.where(cost[order] == least, order, -1), starts)
-    order = order[np.lexsort((cost[order], subset[order]))]
-    return order[np.arange(len(order)) - np.searchsorted(subset[order], subset[order]) < keep]
+class _Stack(NamedTuple):
+    """Partial graphs, depth first."""
+
+    heads: Indices  # the unassigned variables, the sum of the labels, and whether this is a return visit
+    costs: Floats
+    picks: Indices  # per variable, its family; or if unassigned, the first that it may no longer take
+    above: Indices  # per assigned variable, its unassigned ancestors
+    labels: Indices  # per family
+    counts: Indices  # of the partial graphs, and of the whole ones found
+    found: Indices  # whole graphs: their families
 
 
-def best_paths(
-    layers: list[Steps], program: FamilyProgram, labels: Labels, cutoff: float, keep: int, budget: Budget
+@lean_inline
+def _stirred(key: int, word: int) -> int:
+    key = (key ^ word) * 0x2545F4914F6CDD1D
+    return key ^ (key >> 32 & 0xFFFFFFFF)
+
+
+@lean
+def _is_new(tables: Tables, stack: _Stack, top: int, room: float, seen: Hashed) -> bool:
+    """Whether no equivalent partial graph with the same future has been as cheap."""
+    remaining, key = stack.heads[top, 0], _stirred(stack.heads[top, 1], stack.heads[top, 0])
+    for variable in range(stack.picks.shape[1]):
+        limit, word = stack.picks[top, variable], stack.above[top, variable]
+        if remaining >> variable & 1 and limit < tables.first[variable + 1]:
+            word = limit if tables.cost[limit] + estimate(tables, remaining ^ 1 << variable) < room else 0
+        key = _stirred(key, word + 1)
+    slot = slot_of(seen, key)
+    if seen.keys[slot] != EMPTY and seen.costs[slot + 1] <= stack.costs[top] + 1e-9:
+        return False
+    keep_least(seen, key, stack.costs[top])
+    return True
+
+
+@lean
+def _next_variable(tables: Tables, stack: _Stack, top: int, room: float) -> tuple[int, int]:
+    """A variable that could come next, with its best available family; -1 if the room is too small."""
+    remaining = bits = stack.heads[top, 0]
+    best, best_family_at, least = -1, -1, np.inf
+    while bits:
+        variable, rest = lowest_bit(bits), estimate(tables, remaining ^ (bits & -bits))
+        family, found = best_family(tables, variable, remaining, room - rest)
+        if found and family < stack.picks[top, variable]:
+            if family == tables.first[variable]:
+                return variable, family
+            if tables.cost[family] + rest < least:
+                best, best_family_at, least = variable, family, tables.cost[family] + rest
+        bits &= bits - 1
+    return best, best_family_at
+
+
+@lean
+def _push(tables: Tables, stack: _Stack, top: int, variable: int, family: int) -> None:
+    """Add a copy of the partial graph at `top` with this family, unless it closes a cycle."""
+    new, bit, bits = stack.counts[0], 1 << variable, tables.needs[family] & ~stack.heads[top, 0]
+    above = tables.needs[family] & stack.heads[top, 0]
+    while bits:
+        above, bits = above | stack.above[top, lowest_bit(bits)], bits & bits - 1
+    if above & bit:
+        return
+    for other in range(stack.picks.shape[1]):
+        before = stack.above[top, other]
+        stack.above[new, other] = before ^ bit | above if before & bit else before
+        stack.picks[new, other] = stack.picks[top, other]
+    stack.picks[new, variable], stack.above[new, variable] = family, above
+    stack.heads[new, 0], stack.heads[new, 1] = (
+        stack.heads[top, 0] ^ bit,
+        stack.heads[top, 1] + stack.labels[family],
+    )
+    stack.heads[new, 2] = 0
+    stack.costs[new], stack.counts[0] = stack.costs[top] + tables.cost[family], new + 1
+
+
+@lean
+def _explore(tables: Tables, stack: _Stack, cutoff: float, seen: Hashed) -> None:
+    """Branch: a variable takes its best available family or a dearer one, or waits for a cheaper one."""
+    for _ in range(STEPS_PER_CALL):
+        if not stack.counts[0] or stack.counts[1] == len(stack.found) or 3 * seen.used[0] > len(seen.keys):
+            return
+        top = stack.counts[0] - 1
+        remaining, room, variable, best = stack.heads[top, 0], cutoff - stack.costs[top], -1, -1
+        if room > 0 and (stack.heads[top, 2] or _is_new(tables, stack, top, room, seen)):
+            for each in range(0 if remaining else stack.picks.shape[1]):
+                stack.found[stack.counts[1], each] = stack.picks[top, each]
+            stack.counts[1] += not remaining
+            variable, best = _next_variable(tables, stack, top, room)
+        if variable < 0:
+            stack.counts[0] = top
+            continue
+        room -= estimate(tables, remaining ^ 1 << variable)
+        for family in range(stack.picks[top, variable] - 1, best - 1, -1):
+            if tables.cost[family] < room:
+                _push(tables, stack, top, variable, family)
+        stack.picks[top, variable], stack.heads[top, 2] = best, 1
+        if best == tables.first[variable]:
+            stack.costs[top] = np.inf
+
+
+def best_choices(
+    search: SubsetSearch, labels: Labels, cutoff: float, keep: int, budget: Budget
 ) -> tuple[Indices, Labels] | None:
     """Up to `keep` choices below the cutoff with distinct labels, cheapest first; None if time ran out."""
-    subset, label, cost = np.array([(1 << program.size) - 1]), np.zeros(1, dtype=np.uint64), np.zeros(1)
-    trail = []
-    for steps in layers:
+    program, labels = search.program, labels[search.columns]
+    depth, size = len(program.cost) + program.size + 2, program.size
+    heads, picks, above, found = (
+        np.zeros(shape, np.int64) for shape in [(depth, 3), *[(depth, size)] * 2, (keep, size)]
+    )
+    stack = _Stack(heads, np.zeros(depth), picks, above, labels.view(np.int64), np.array([1, 0]), found)
+    heads[0, 0], picks[0] = (1 << size) - 1, program.first[1:]
+    best, seen = found[:0], hashed(1 << 12)
+    while stack.counts[0]:
         if budget.expired:
             return None
-        starts = np.searchsorted(subset, steps.source)
-        counts = np.searchsorted(subset, steps.source, side="right") - starts
-        step = np.repeat(np.arange(len(counts)), counts)
-        prefix = np.arange(len(step)) + (starts - np.cumsum(counts) + counts)[step]
-        cost = cost[prefix] + program.regret[steps.column][step]
-        useful = np.flatnonzero(cost + steps.rest[step] < cutoff - program.least_cost)
-        if not len(useful):
-            return np.zeros((0, program.size), dtype=np.int64), label[:0]
-        step, prefix, cost = step[useful], prefix[useful], cost[useful]
-        subset, label = steps.target[step], label[prefix] + labels[steps.column[step]]
-        kept = _best_per_subset(subset, label, cost, keep)
-        subset, label, cost = subset[kept], label[kept], cost[kept]
-        trail.append((prefix[kept], steps.column[step[kept]]))
-    at, columns = np.arange(len(label)), []
-    for prefix, column in reversed(trail):
-        columns.append(column[at])
-        at = prefix[at]
-    return np.sort(np.column_stack(columns), axis=1), label
+        if 3 * seen.used[0] > len(seen.keys):
+            seen = (
+                hashed(len(seen.keys), seen.layer()) if len(seen.keys) < MAX_SEEN else hashed(MAX_SEEN // 2)
+            )
+        _explore(search.tables, stack, cutoff - program.least_cost, seen)
+        best, stack.counts[1] = np.concatenate((best, found[: stack.counts[1]])), 0
+        best = best[program.regret[best].sum(axis=1).argsort(kind="stable")]
+        best = best[np.sort(np.unique(labels[best].sum(axis=1), return_index=True)[1])[:keep]]
+        if len(best) == keep:
+            cutoff = shaved(program.cost[best[-1]].sum())
+    return np.sort(search.columns[best], axis=1), labels[best].sum(axis=1)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +27,8 @@ from satcausal.knowledge.statements import (
     Not,
     Separated,
 )
+
+MAX_FIRST_ROWS = 200  # the other rules get their rows when a graph breaks them
 
 
 class Blame:
@@ -98,18 +102,35 @@ class Blame:
         (self.absent if value else self.present)[blamed] = True
 
 
-def _edge_weights(formula: Formula, index: dict[str, int]) -> tuple[NDArray[np.int64], int] | None:
-    """The number of true parts as weights on edges and a constant, if every part is about one pair's edge."""
-    weights, constant = np.zeros((len(index), len(index)), dtype=np.int64), 0
-    for part in formula.parts if isinstance(formula, Compound) else [formula]:
-        atom, sign = (part.parts[0], -1) if isinstance(part, Not) else (part, 1)
-        if not isinstance(atom, HasEdge | Adjacent | Inseparable):
+class _EdgeCount(NamedTuple):
+    """A formula that holds when a signed count of edges is within limits."""
+
+    sources: Indices
+    targets: Indices
+    signs: Indices
+    least: float
+    most: float
+
+    def holds(self, directed: Matrix) -> bool:
+        return bool(self.least <= directed[self.sources, self.targets] @ self.signs <= self.most)
+
+
+def _edge_count(formula: Formula, index: dict[str, int]) -> _EdgeCount | None:
+    """None unless every part is about one pair's edge."""
+    parts, (least, most) = (
+        (formula.parts, formula.bounds) if isinstance(formula, Compound) else ([formula], (1, 1))
+    )
+    terms, negated = [], 0
+    for part in parts:
+        atom, sign = (part.parts[0], -1) if type(part) is Not else (part, 1)
+        if type(atom) is not HasEdge and type(atom) is not Adjacent and type(atom) is not Inseparable:
             return None
-        weights[index[atom.a], index[atom.b]] += sign
-        if not isinstance(atom, HasEdge):
-            weights[index[atom.b], index[atom.a]] += sign
-        constant += sign < 0
-    return weights, constant
+        a, b = index[atom.a], index[atom.b]
+        terms += [(a, b, sign)] if type(atom) is HasEdge else [(a, b, sign), (b, a, sign)]
+        negated += sign < 0
+    sources, targets, signs = np.array(terms, dtype=np.int64).reshape(-1, 3).T
+    limits = least - negated if least else -math.inf, most - negated if most < len(parts) else math.inf
+    return _EdgeCount(sources, targets, signs, *limits)
 
 
 def _stacked(rows: Sequence[tuple[NDArray, float]], width: int) -> Cuts:
@@ -121,38 +142,43 @@ class FormulaReferee:
     def __init__(self, demands: Sequence[Demand], program: FamilyProgram, variables: tuple[str, ...]) -> None:
         self.demands, self.program, self.variables = demands, program, variables
         self.weights = [demand.weight for demand in demands]
-        self._index = {name: position for position, name in enumerate(variables)}
+        index = {name: position for position, name in enumerate(variables)}
+        self._counts = [_edge_count(demand.formula, index) for demand in demands]
 
     def _graph(self, choice: Indices) -> Graph:
         return Graph.from_matrices(self.variables, self.program.directed(choice))
 
     def broken(self, choice: Indices) -> list[int]:
         graph = self._graph(choice)
-        return [rule for rule, demand in enumerate(self.demands) if not demand.formula.holds(graph)]
+        return [
+            rule
+            for rule, (demand, count) in enumerate(zip(self.demands, self._counts, strict=True))
+            if not (count.holds(graph.directed) if count else demand.formula.holds(graph))
+        ]
 
-    def _linear_rows(self, formula: Formula, columns: Indices) -> list[tuple[NDArray, float]]:
-        """Rows that say exactly what a count of edges and adjacencies says; none for other formulas."""
-        linear = _edge_weights(formula, self._index)
-        if linear is None:
+    def _count_rows(self, rule: int, columns: Indices) -> list[tuple[NDArray, float]]:
+        """Rows that say exactly what a count of edges says; none for other formulas."""
+        count, size = self._counts[rule], self.program.size
+        if count is None:
             return []
-        weights, constant = linear
-        lists = links(self.program.parents.take(columns, axis=1), self.program.size)
-        owner = np.repeat(np.arange(len(columns)), np.diff(lists.first_parent))
-        row = np.bincount(owner, weights[lists.parents, self.program.child[columns][owner]], len(columns))
-        (least, most), count = (
-            (formula.bounds, len(formula.parts)) if isinstance(formula, Compound) else ((1, 1), 1)
-        )
-        rows = [(row, float(least - constant))] * (least > 0) + [(-row, float(constant - most))] * (
-            most < count
-        )
-        return rows if np.abs(row).max() <= np.iinfo(np.int8).max else []
+        weights = np.bincount(count.sources * size + count.targets, count.signs, size * size)
+        owner, edge = self._edges
+        row = np.bincount(owner, weights[edge], len(self.program.cost))[columns]
+        rows = [(row, count.least), (-row, -count.most)] if np.abs(row).max() <= np.iinfo(np.int8).max else []
+        return [(row, side) for row, side in rows if side > -math.inf]
+
+    @cached_property
+    def _edges(self) -> tuple[Indices, Indices]:
+        """Every edge of every column: the column, and the edge's place in a flattened matrix."""
+        program = self.program
+        lists = links(program.parents, program.size)
+        owner = np.repeat(np.arange(len(program.cost)), np.diff(lists.first_parent))
+        return owner, lists.parents * program.size + program.child[owner]
 
     def first_rows(self) -> Cuts:
         columns = np.arange(len(self.program.cost))
-        hard = [demand.formula for demand in self.demands if demand.weight == math.inf]
-        return _stacked(
-            [row for formula in hard for row in self._linear_rows(formula, columns)], len(columns)
-        )
+        hard = [rule for rule, weight in enumerate(self.weights) if weight == math.inf][:MAX_FIRST_ROWS]
+        return _stacked([row for rule in hard for row in self._count_rows(rule, columns)], len(columns))
 
     def _change_row(self, blame: Blame, columns: Indices) -> tuple[NDArray, float]:
         parents, child = self.program.parents[:, columns], self.program.child[columns]
@@ -168,6 +194,6 @@ class FormulaReferee:
         graph, rows = self._graph(choice), []
         for rule in rules[: self.program.size]:
             formula = self.demands[rule].formula
-            exact = self._linear_rows(formula, columns) if isinstance(formula, AtMost) else []
+            exact = self._count_rows(rule, columns) if isinstance(formula, AtMost) else []
             rows += exact or [self._change_row(Blame(formula, graph), columns)]
         return _stacked(rows, len(columns))

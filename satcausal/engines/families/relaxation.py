@@ -15,6 +15,9 @@ from satcausal.engines.families.simplex import Floats, Lp
 
 Cuts = tuple[NDArray[np.int8], Floats]  # rows and their right-hand sides
 WHOLE = 1e-6
+TIE_SLACK = (
+    1e-4  # columns of choices this near the cutoff stay, so that a root also serves the search for ties
+)
 PERMANENT = -(10**9)  # the age of a row that is never dropped
 MAX_AGE = 2
 ZERO_HALF_TRIED, GOMORY_TRIED, ROUNDED_KEPT = 60, 10, 20
@@ -65,11 +68,11 @@ class Relaxation:
             if pivots < allowed or not limit or budget.expired:
                 break
         self.bound = max(self.bound, bound)
+        lp.alive[reduced[:count] >= cutoff - bound + 2 * TIE_SLACK] = False
         if self.bound >= cutoff:
             return False
         self.values, self.reduced = values[:count], reduced[:count]
         self.ages = np.where(values[count:] > WHOLE, self.ages + 1, np.minimum(self.ages, 0))
-        lp.alive[self.reduced >= cutoff - bound] = False
         return True
 
     def with_rows(

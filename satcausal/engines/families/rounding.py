@@ -1,4 +1,4 @@
-"""Chvátal-Gomory cuts: add up rows with weights in [0, 1), and round up. Any such weights give a valid row."""
+"""Chvátal-Gomory cuts: add up rows with weights in [0, 1), and round up. Any weights give a valid row."""
 
 import numpy as np
 from numpy.typing import NDArray

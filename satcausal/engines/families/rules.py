@@ -122,11 +122,10 @@ class Rules:
     def _assume(self, formula: Formula, value: bool) -> None:
         if isinstance(formula, Not):
             return self._assume(formula.parts[0], not value)
-        truth = self._truth(formula)
-        if truth is not None:
-            self.contradictory |= truth != value
-        elif isinstance(formula, Compound):
+        if isinstance(formula, Compound):
             self._assume_count(formula, value)
+        elif (truth := self._truth(formula)) is not None:
+            self.contradictory |= truth != value
         elif isinstance(formula, Atom):
             self._assume_atom(formula, value)
         return None
@@ -135,11 +134,12 @@ class Rules:
         values = [self._truth(part) for part in formula.parts]
         (least, most), true, undecided = formula.bounds, values.count(True), values.count(None)
         counts = [count for count in range(undecided + 1) if (least <= true + count <= most) == value]
+        self.contradictory |= not counts
         if counts in ([0], [undecided]):
             for part, known in zip(formula.parts, values, strict=True):
                 if known is None:
                     self._assume(part, counts != [0])
-        else:
+        elif len(counts) <= undecided:
             self._open.append((formula, value))
 
     def _assume_atom(self, atom: Atom, value: bool) -> None:

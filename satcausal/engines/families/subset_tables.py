@@ -95,7 +95,7 @@ def table_bytes(program: FamilyProgram) -> int:
 
 
 def tables_for(program: FamilyProgram, sizes: Indices, patterns: NDArray | None) -> Tables:
-    """Tables over regrets, for consecutive groups of these sizes. Patterns not given are still to be filled."""
+    """Tables over regrets, for consecutive groups of these sizes. Patterns not given are left to fill."""
     first_word, first_pattern = _ends((np.diff(program.first) + 63) // 64), _ends(1 << sizes)
     blocked = np.zeros(((program.size + 7) // 8, 256, first_word[-1]), dtype=np.int64)
     before = np.zeros(len(program.cost) + program.size, dtype=np.int64)

@@ -18,7 +18,6 @@ from satcausal.engines.families.subset_tables import Tables, best_family, estima
 
 Floats = NDArray[np.float64]
 EMPTY = -1
-BYTES_PER_STEP = 200  # with the room that ranking needs to sort them
 BYTES_PER_STATE, BYTES_PER_SLOT = 16, 32  # a slot counts twice, for the copies made when a table grows
 
 
@@ -42,15 +41,6 @@ class Heuristic(NamedTuple):
 class Layer(NamedTuple):
     keys: Indices
     costs: Floats
-
-
-class Steps(NamedTuple):
-    """Moves from one layer to the next."""
-
-    source: Indices
-    target: Indices
-    column: Indices
-    rest: Floats  # the least regret from the target to the end
 
 
 class Hashed(NamedTuple):
@@ -130,8 +120,10 @@ def moves(tables: Tables, remaining: int, room: float, slack: float) -> int:
         if found:
             movable |= bit
             dearest = tables.cost[family] + slack
-            while slack > 0 and family < tables.first[variable + 1] and tables.cost[family] <= dearest:
-                family += 1
+            end = tables.first[variable + 1] if slack > 0 else family
+            while family < end:
+                middle = (family + end) >> 1
+                family, end = (middle + 1, end) if tables.cost[middle] <= dearest else (family, middle)
         waits[variable] = tables.needs_before[family + variable] & remaining
         if not waits[variable]:
             return movable & bit
@@ -178,10 +170,9 @@ def _step_back(tables: Tables, layer: Layer, remaining: int, choice: Indices) ->
 
 @lean
 def _complete(
-    tables: Tables, layer: Layer, after: Hashed, limits: Floats, rests: Floats, steps: Steps
-) -> int:
-    """Find each subset's cost to the end, and list the steps of paths below the cutoff as far as they fit."""
-    count = 0
+    tables: Tables, layer: Layer, after: Hashed, limits: Floats, rests: Floats, used: NDArray
+) -> None:
+    """Find each subset's cost to the end, and mark the families on paths below the cutoff."""
     for at in range(len(rests)):
         remaining, room, rests[at] = layer.keys[at], limits[0] - layer.costs[at], np.inf
         bits = moves(tables, remaining, room, limits[1])
@@ -191,15 +182,10 @@ def _complete(
             if after.keys[slot] == EMPTY:
                 continue
             rests[at] = min(rests[at], tables.cost[tables.best[variable]] + rest)
-            for family in range(tables.best[variable], tables.first[variable + 1]):
+            for family in range(np.uint64(tables.best[variable]), np.uint64(tables.first[variable + 1])):
                 if tables.cost[family] + rest >= room:
                     break
-                if not tables.needs[family] & remaining:
-                    if count < len(steps.rest):
-                        steps.source[count], steps.target[count] = remaining, after.keys[slot]
-                        steps.column[count], steps.rest[count] = family, rest
-                    count += 1
-    return count
+                used[family] |= not tables.needs[family] & remaining
 
 
 @lean
@@ -218,14 +204,14 @@ def _descend(tables: Tables, choice: Indices) -> None:
 
 
 class SubsetSearch:
-    """The search over one program, with known patterns or new ones over groups of at most `group` variables."""
+    """The search over one program, with known patterns or new ones over groups of `group` variables."""
 
     def __init__(
         self, program: FamilyProgram, group: int, budget: Budget, known: Heuristic | None = None
     ) -> None:
-        self.group = group
         sizes = known.sizes if known else np.diff(np.arange(0, program.size, group), append=program.size)
         members = known.members if known else subset_tables.grouped(program, sizes)
+        self.group = int(sizes[0])
         self.program, self.columns = program.part(members)
         self.layers = [Layer(np.array([(1 << program.size) - 1]), np.zeros(1))]
         self.bound, self.states = program.least_cost, 1
@@ -285,30 +271,24 @@ class SubsetSearch:
             done = _expand(self.tables, layer, done, end, self._room, self._slack, table)
         return table.layer()
 
-    def _steps_from(self, layer: Layer, after: Hashed, rests: Floats, room: int = 4096) -> Steps | None:
-        steps = Steps(*(np.empty(room, dtype=kind) for kind in (np.int64, np.int64, np.int64, float)))  # type: ignore[arg-type]
-        count = _complete(self.tables, layer, after, np.array([self._room, self._slack]), rests, steps)
-        self.memory -= BYTES_PER_STEP * min(count, room)
-        if count > room:
-            return (
-                self._steps_from(layer, after, rests, count) if BYTES_PER_STEP * count < self.memory else None
-            )
-        return Steps(
-            steps.source[:count], steps.target[:count], self.columns[steps.column[:count]], steps.rest[:count]
-        )
-
-    def steps(self, budget: Budget) -> list[Steps] | None:
-        """After a complete run: per layer, the steps of the paths that survived; None if time or memory ends."""
-        ends, found = Layer(self.layers[-1].keys, np.zeros(len(self.layers[-1].keys))), []
+    def used_columns(self, budget: Budget) -> Indices | None:
+        """After a complete run, the columns of the graphs that survived; None if time ends."""
+        used, limits = np.zeros(len(self.columns), dtype=bool), np.array([self._room, self._slack])
+        ends = Layer(self.layers[-1].keys, np.zeros(len(self.layers[-1].keys)))
         for layer in reversed(self.layers[:-1]):
-            after, rests, parts = hashed(4 * len(ends.keys), ends), np.empty(len(layer.keys)), []
+            after, rests = hashed(2 * len(ends.keys), ends), np.empty(len(layer.keys))
             for start in range(0, len(rests), self._chunk):
-                chunk = slice(start, start + self._chunk)
-                part = self._steps_from(Layer(layer.keys[chunk], layer.costs[chunk]), after, rests[chunk])
-                if part is None or budget.expired:
+                if budget.expired:
                     return None
-                parts.append(part)
+                chunk = slice(start, start + self._chunk)
+                _complete(
+                    self.tables,
+                    Layer(layer.keys[chunk], layer.costs[chunk]),
+                    after,
+                    limits,
+                    rests[chunk],
+                    used,
+                )
             useful = rests + layer.costs < self._room
             ends = Layer(layer.keys[useful], rests[useful])
-            found.append(Steps(*map(np.concatenate, zip(*parts, strict=True))))
-        return found[::-1]
+        return np.sort(self.columns[used])

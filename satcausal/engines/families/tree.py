@@ -29,6 +29,9 @@ class Referee(Protocol):
 
     weights: list[float]  # infinite for a hard rule
 
+    def first_rows(self) -> Cuts:
+        """Rows over all columns that the hard rules imply."""
+
     def broken(self, choice: Indices) -> list[int]: ...
 
     def cuts(self, rules: list[int], choice: Indices, columns: Indices) -> Cuts:
@@ -52,7 +55,7 @@ class Tree:
         *,
         orders: OrderSearch | None = None,
         referee: Referee | None = None,
-        rows: Cuts | None = None,
+        cuts: Cuts | None = None,
     ) -> None:
         self.program, self.orders, self.referee = program, orders, referee
         self.choice: Indices | None = None
@@ -61,7 +64,9 @@ class Tree:
         ceiling = program.cost[program.first[1:] - 1].sum() + 1
         penalties = sum(weight for weight in referee.weights if weight < math.inf) if referee else 0
         self._cutoff, self._ceiling = cutoff, float(ceiling + penalties)
-        self.root = Relaxation(program).with_rows(rows, permanent=True)
+        self.root = Relaxation(program).with_rows(cuts) if cuts else Relaxation(program)
+        if referee:
+            self.root = self.root.with_rows(referee.first_rows(), permanent=True)
         self._open = [_Node(self.root)]
         self._work = self.root.work
         self._gains = np.zeros((2, program.size, program.size))  # pseudo-costs: down and up, per pair
@@ -99,8 +104,6 @@ class Tree:
         relaxation = node.relaxation
         while relaxation.solve(self._room(node), budget):
             node = node._replace(relaxation=relaxation)
-            if not self.nodes:
-                self.root = relaxation
             if budget.expired or self.work >= work:
                 return [node]
             if not relaxation.finished:
@@ -115,6 +118,8 @@ class Tree:
                 self.nodes += 1
                 return self._branch(node, budget)
             relaxation = relaxation.with_rows(cuts)
+            if not self.nodes:
+                self.root = relaxation
         return []
 
     def _cuts(self, relaxation: Relaxation, room: float) -> Cuts | None:
@@ -171,6 +176,7 @@ class Tree:
         else:  # rounding left the bound short, so exclude this one choice
             cuts = np.ones((1, len(relaxation.columns)), dtype=np.int8), np.ones(1)
             cuts[0][0, whole] = 0
+            self.nodes += 1  # the root must keep every optimum
         return [node._replace(relaxation=relaxation.with_rows(cuts, permanent=True))]
 
     def _split(self, relaxation: Relaxation, a: int, b: int, adjacency: bool) -> list[Relaxation]:
@@ -204,7 +210,8 @@ class Tree:
         if not adjacency:
             shares = edges
             pairs = self._ranked_pairs(edges) or [divmod(int(np.abs(edges - 0.5).argmin()), len(edges))]
-        best, best_score = [], -1.0
+        best: list[Relaxation] = []
+        best_score = -1.0
         for a, b in pairs:
             if best and (budget.expired or (adjacency and self._trials[a, b])):
                 continue
