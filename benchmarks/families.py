@@ -53,7 +53,7 @@ def gobnilp(args: Namespace, path: Path) -> tuple[float, bool]:
 
 
 def compare(args: Namespace, title: str, files: dict[Path, str]) -> None:
-    """`files` gives each file's known optimum, if it has one. The mean is over the files that GOBNILP proves."""
+    """`files` maps each file to its known optimum, if it has one."""
     harness.header(title, "Score", "Gap", "Ours (s)", "GOBNILP's score", "GOBNILP (s)", "Ratio")
     ratios = []
     for path, optimum in files.items():

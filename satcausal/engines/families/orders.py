@@ -25,13 +25,13 @@ class _Walk(NamedTuple):
     random: Indices
 
 
-@lean_inline, plain
+@lean_inline
 def _draw(random: Indices, below: int) -> int:
     random[0] = random[0] * 6364136223846793005 + 1442695040888963407
     return ((random[0] >> 33 & 0x7FFFFFFF) * below) >> 31
 
 
-@lean_inline, plain
+@lean_inline
 def _last_parent(walk: _Walk, family: int, moved: int, moved_place: int) -> int:
     last = -1
     for entry in range(walk.links.first_parent[family], walk.links.first_parent[family + 1]):
@@ -68,7 +68,9 @@ def _price_places(walk: _Walk, moved: int) -> None:
             walk.options[1, user] = other = _first_fitting(walk, user, family + 1, moved)
             walk.prices[1, place] = np.inf if other < 0 else walk.cost[other] - walk.cost[family]
         elif (
-            place < here and family < walk.options[0, user] and _last_parent(walk, family, moved, plain(-1)) < place
+            place < here
+            and family < walk.options[0, user]
+            and _last_parent(walk, family, moved, plain(-1)) < place
         ):
             walk.options[0, user] = family
             walk.prices[1, place] = walk.cost[state[CHOICE, user]] - walk.cost[family]
@@ -141,7 +143,9 @@ def _shake(walk: _Walk) -> float:
     for _ in range(1 + _draw(walk.random, plain(5))):
         start, end = walk.first[variable], walk.first[variable + 1]
         family = (
-            walk.state[CHOICE, variable] if _draw(walk.random, plain(2)) else start + _draw(walk.random, end - start)
+            walk.state[CHOICE, variable]
+            if _draw(walk.random, plain(2))
+            else start + _draw(walk.random, end - start)
         )
         entry, count = walk.links.first_parent[family], walk.links.first_parent[family + 1]
         other = walk.links.parents[entry + _draw(walk.random, count - entry)] if count > entry else variable
