@@ -26,6 +26,7 @@ class Engine(ABC):
     """A solver bound to one problem. It may keep what it learns between calls."""
 
     name: str
+    horizon = math.inf  # no bound above this can be proven, as the evidence at hand ends there
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
         self.problem = problem

@@ -28,6 +28,7 @@ from satcausal.results.backbone import summarise, unproven_summary
 from satcausal.results.features import Features
 from satcausal.results.reasoner import Reasoner, is_proven
 from satcausal.results.result import Result, Status
+from satcausal.results.schedule import best_of_each
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,8 +110,12 @@ class ExactResult(Result):
         *,
         threshold: float | None = None,
         time_limit: TimeLimit = ...,
+        scheduler: str | None = None,
     ) -> list[Answer]:
-        """`query` for many statements, which share their work and one time limit."""
+        """`query` for many statements, which share their work and one time limit.
+
+        Long tables use the local cores, or the workers of the Dask `scheduler` at this address.
+        """
         if threshold is None:
             threshold = self.problem.evidence.threshold
         _require_size("threshold", threshold)
@@ -118,27 +123,28 @@ class ExactResult(Result):
         self._best()
         with self._budget(time_limit) as budget:
             sides = [side for formula in formulas for side in (formula, ~formula)]
-            outcomes = self.reasoner.best_of_each(sides, budget, threshold)
+            outcomes = best_of_each(self.reasoner, sides, budget, threshold, scheduler)
         return [
             Answer.between(formula, holding, failing, threshold, self.problem)
             for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
         ]
 
-    def ancestors(self, *, threshold: float | None = None, time_limit: TimeLimit = ...) -> "pd.DataFrame":
+    def ancestors(
+        self, *, threshold: float | None = None, time_limit: TimeLimit = ..., scheduler: str | None = None
+    ) -> "pd.DataFrame":
         """Whether source causes target, for every ordered pair: margin, exact and verdict."""
         import pandas as pd
 
         pairs = list(permutations(self.variables, 2))
-        answers = self.queries(
-            (ancestor(*pair) for pair in pairs), threshold=threshold, time_limit=time_limit
-        )
+        statements = [ancestor(*pair) for pair in pairs]
+        answers = self.queries(statements, threshold=threshold, time_limit=time_limit, scheduler=scheduler)
         rows = [(*pair, a.margin, a.exact, str(a.verdict)) for pair, a in zip(pairs, answers, strict=True)]
         return pd.DataFrame(rows, columns=["source", "target", "margin", "exact", "verdict"])
 
     def in_best_graphs(
         self, statements: Iterable[str | Formula], *, time_limit: TimeLimit = ...
     ) -> list[str]:
-        """Whether each holds in "all", "none" or "some" optimal graphs, or "unknown". Far quicker than margins."""
+        """Whether each holds in "all", "none" or "some" optimal graphs; "unknown" if time ran out."""
         (graph, cost), verdicts = self._best(), []
         cutoff = cost + tie(cost)
         with self._budget(time_limit) as budget:
@@ -156,7 +162,7 @@ class ExactResult(Result):
         return verdicts
 
     def posterior(self, *, time_limit: TimeLimit = ...) -> "pd.DataFrame":
-        """Each ordered pair's probability of an `edge` and of an `ancestor` relation, summed over all DAGs."""
+        """Each ordered pair's probability of being an `edge` and an `ancestor`, summed over all DAGs."""
         import pandas as pd
 
         from satcausal.evidence.posterior import posterior

@@ -11,10 +11,6 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
 from satcausal.problem import tie
 
-JOINT_SHARE = 0.8  # of the time for a table, offered to an engine that solves all its formulas at once
-FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof
-REACH_GROWTH = 4
-
 
 def is_proven(outcome: Outcome) -> bool:
     return outcome.bound >= outcome.cost - tie(outcome.cost)
@@ -28,6 +24,19 @@ class Reasoner:
         self.problem = engine.problem
         self._graphs: list[tuple[float, Graph]] = []  # cheapest first
         self._bounds: dict[Formula, float] = {TRUE: -math.inf}
+
+    def portable(self) -> "Reasoner":
+        """A copy with a new engine, which can be sent to another process."""
+        other = Reasoner(self.engine.sibling(self.problem))
+        other._graphs, other._bounds = self._graphs.copy(), self._bounds.copy()
+        return other
+
+    def unsettled(self, formulas: Sequence[Formula]) -> list[Formula]:
+        """Those about which more time could prove more."""
+        known = zip(formulas, map(self.known, formulas), strict=True)
+        return [
+            formula for formula, best in known if not is_proven(best) and best.bound < self.engine.horizon
+        ]
 
     def known(self, formula: Formula) -> Outcome:
         """What earlier solves show about the formula."""
@@ -71,34 +80,3 @@ class Reasoner:
         cutoff, floor = min(cutoff, known.cost), max(floor, known.bound)
         self.record(formula, self.engine.solve(formula, budget, cutoff=cutoff, floor=floor, near=near))
         return self.known(formula)
-
-    def best_of_each(self, formulas: Sequence[Formula], budget: Budget, decisive: float) -> list[Outcome]:
-        """`best` for many formulas under one budget.
-
-        When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
-        """
-        pending = self._open(formulas)
-        budget.stage("Weighing the statements")
-        if (
-            len(pending) > 1
-            and (outcomes := self.engine.solve_each(pending, budget.part(JOINT_SHARE))) is not None
-        ):
-            for formula, outcome in zip(pending, outcomes, strict=True):
-                self.record(formula, outcome)
-        self._round(pending, budget.part(FIRST_TRY_SHARE), math.inf)
-        optimum = self.known(TRUE).cost
-        reach = decisive + 2 * tie(optimum)
-        while (pending := self._open(pending)) and not budget.expired:
-            self._round(pending, budget, optimum + reach)
-            gaps = [self.known(formula).cost - optimum for formula in pending]
-            reach = max(reach * REACH_GROWTH, min(gaps) / REACH_GROWTH**3)
-        return [self.known(formula) for formula in formulas]
-
-    def _open(self, formulas: Sequence[Formula]) -> list[Formula]:
-        return [formula for formula in formulas if not is_proven(self.known(formula))]
-
-    def _round(self, formulas: Sequence[Formula], budget: Budget, cutoff: float) -> None:
-        for done, formula in enumerate(formulas):
-            budget.stage(f"Question {done + 1} of {len(formulas)}")
-            # Three even shares each, since most questions need far less than one.
-            self.best(formula, budget.part(min(1.0, 3 / (len(formulas) - done))), cutoff=cutoff)

@@ -26,6 +26,7 @@ MOST_REASONS = 15
     "--threshold", type=float, help="The margin that a verdict needs. The default depends on the data."
 )
 @click.option("--explain", is_flag=True, help="List the evidence that makes up each margin.")
+@scheduler_option
 @result_source
 @json_option
 def query(
@@ -33,6 +34,7 @@ def query(
     statements: tuple[str, ...],
     threshold: float | None,
     explain: bool,
+    scheduler: str | None,
     source: ResultSource,
     output: dict[str, Any],
 ) -> None:
@@ -42,7 +44,9 @@ def query(
 
     result = source.solve(data)
     asked = statements or [ancestor(*pair) for pair in permutations(result.variables, 2)]
-    answers = result.queries(asked, threshold=threshold, time_limit=source.time_left(result))
+    answers = result.queries(
+        asked, threshold=threshold, time_limit=source.time_left(result), scheduler=scheduler
+    )
     if output.get("json"):
         contents = [_content(answer, explain) for answer in answers]
         # One statement's fields also stand at the top, where scripts look first.

@@ -94,7 +94,7 @@ class Search:
                 self._keep(cost, domains.copy())
 
     def _prove(self, work: int, stop: StopFlag) -> None:
-        """A long table of questions takes all cores. One question stays on one, so its graph is repeatable."""
+        """A long table takes all cores. A single question stays on one, so that its graph repeats."""
         if len(self._targets) == 1 or work < 2 * SHARED_WORK:
             self._advance(self._provers[0], work, stop)
             return

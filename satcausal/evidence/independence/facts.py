@@ -83,7 +83,7 @@ def compute_facts(
 
 
 def _threshold(table: Table, plan: Plan, tests: int) -> float:
-    """A pair's tests share their rows, so margins grow with their number, and mislead most in small samples."""
+    """Margins grow with the number of tests on the same rows, and mislead most in small samples."""
     pairs = sum(_count(setting, 0) for setting in plan.samples)
     rows = table.rows / max(len(table.environments), 1)
     return max(LEAST_THRESHOLD, THRESHOLD_PER_TEST * tests / max(pairs, 1) / math.sqrt(rows))

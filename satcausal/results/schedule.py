@@ -1,0 +1,107 @@
+"""Share one time limit, and the cores or a cluster, among the many solves behind a table of questions."""
+
+import math
+from collections.abc import Sequence
+
+from satcausal.budget import Budget
+from satcausal.engines.base import Outcome
+from satcausal.knowledge.statements import TRUE, Formula
+from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map, worker_count
+from satcausal.problem import tie
+from satcausal.results.reasoner import Reasoner
+
+JOINT_SHARE = 0.8  # of the time, offered to an engine that solves all the formulas at once
+FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof
+ALONE_SECONDS = 5.0  # what is still open after this long repays starting other processes
+START_SECONDS = 2.0  # kept back for starting them
+REACH_GROWTH = 4
+
+
+def best_of_each(
+    reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float, scheduler: str | None
+) -> list[Outcome]:
+    """`Reasoner.best` for many formulas.
+
+    When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
+    """
+    if scheduler is None:
+        _solve_jointly(reasoner, formulas, budget)
+        _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE, at_most=ALONE_SECONDS), math.inf)
+    pending = reasoner.unsettled(formulas)
+    if pending and scheduler is not None:
+        with dask_client(scheduler) as client:
+            slots = dask_slots(client)
+        _spread(reasoner, pending, budget, decisive, slots, scheduler)
+    elif len(pending) > 1 and _other_cores_help(budget):
+        _spread(reasoner, pending, budget, decisive, worker_count(None), None)
+    else:
+        _solve_singly(reasoner, pending, budget, decisive)
+    return [reasoner.known(formula) for formula in formulas]
+
+
+def _other_cores_help(budget: Budget) -> bool:
+    long_job = budget.elapsed > 1 and budget.remaining > ALONE_SECONDS + START_SECONDS
+    return long_job and not IN_WORKER.get() and worker_count(None) > 1
+
+
+def _spread(
+    reasoner: Reasoner,
+    formulas: Sequence[Formula],
+    budget: Budget,
+    decisive: float,
+    slots: int,
+    scheduler: str | None,
+) -> None:
+    from joblib import Parallel, delayed
+
+    portable, seconds = (
+        reasoner.portable(),
+        max(budget.remaining - START_SECONDS, budget.remaining / 2, 0.001),
+    )
+
+    def solve_share(share: Sequence[Formula]) -> list[Outcome]:
+        own = portable.portable()  # workers that are threads must not share an engine
+        with Budget(seconds) as its_budget:
+            if scheduler is not None:
+                _solve_jointly(own, share, its_budget)
+            _solve_singly(own, share, its_budget, decisive)
+        return [own.known(formula) for formula in share]
+
+    shares = [formulas[first::slots] for first in range(min(slots, len(formulas)))]
+    if scheduler is None:
+        solved = Parallel(slots)(map(delayed(solve_share), shares))
+    else:
+        solved = parallel_map(solve_share, shares, scheduler=scheduler)
+    for share, outcomes in zip(shares, solved, strict=True):
+        _record(reasoner, share, outcomes)
+
+
+def _record(reasoner: Reasoner, formulas: Sequence[Formula], outcomes: Sequence[Outcome]) -> None:
+    for formula, outcome in zip(formulas, outcomes, strict=True):
+        reasoner.record(formula, outcome)
+
+
+def _solve_jointly(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget) -> None:
+    budget.stage("Weighing the statements")
+    if len(pending := reasoner.unsettled(formulas)) > 1 and not budget.expired:
+        outcomes = reasoner.engine.solve_each(pending, budget.part(JOINT_SHARE))
+        if outcomes is not None:
+            _record(reasoner, pending, outcomes)
+
+
+def _solve_singly(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float) -> None:
+    _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE), math.inf)
+    optimum = reasoner.known(TRUE).cost
+    reach = decisive + 2 * tie(optimum)
+    while (formulas := reasoner.unsettled(formulas)) and not budget.expired:
+        _round(reasoner, formulas, budget, optimum + reach)
+        nearest = min(reasoner.known(formula).cost for formula in formulas) - optimum
+        reach = max(reach * REACH_GROWTH, nearest / REACH_GROWTH**3)
+
+
+def _round(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, cutoff: float) -> None:
+    pending = reasoner.unsettled(formulas)
+    for done, formula in enumerate(pending):
+        budget.stage(f"Question {done + 1} of {len(pending)}")
+        # Three even shares each, since most questions need far less than one.
+        reasoner.best(formula, budget.part(min(1.0, 3 / (len(pending) - done))), cutoff=cutoff)
