@@ -62,26 +62,23 @@ KNOWLEDGE_FLAG = {
         "help": "What you already know, such as 'not ancestor(B, A)'. Repeat the flag for more.",
     }
 }
-# The keywords of every exact method, ready for `**solver`.
-solver_options = flag_group(
-    "solver",
-    KNOWLEDGE_FLAG
-    | {
-        "--engine": {"default": "auto", "help": "The solver; the docs list them."},
-        "--time-limit": {
-            "default": "60",
-            "callback": _seconds,
-            "metavar": "SECONDS|none",
-            "help": "Then the best answer so far is given. Ctrl-C does the same.",
-        },
-        "--seed": {
-            "type": int,
-            "default": 0,
-            "help": "For the local search. It cannot change a proven optimum.",
-        },
-        "--progress/--no-progress": {"default": None, "help": "Shown by default on a terminal."},
+SOLVER_FLAGS: dict[str, dict[str, Any]] = {
+    "--engine": {"default": "auto", "help": "The solver; the docs list them."},
+    "--time-limit": {
+        "default": "60",
+        "callback": _seconds,
+        "metavar": "SECONDS|none",
+        "help": "Then the best answer so far is given. Ctrl-C does the same.",
     },
-)
+    "--seed": {
+        "type": int,
+        "default": 0,
+        "help": "For the local search. It cannot change a proven optimum.",
+    },
+    "--progress/--no-progress": {"default": None, "help": "Shown by default on a terminal."},
+}
+# The keywords of every exact method, ready for `**solver`.
+solver_options = flag_group("solver", KNOWLEDGE_FLAG | SOLVER_FLAGS)
 JSON_FLAG = {"--json": {"is_flag": True, "help": "Print JSON and nothing else."}}
 GRAPH_FILES = (".dot", ".gv", ".graphml", ".dagitty", ".txt", ".csv")
 

@@ -40,7 +40,7 @@ def json_text(content: Mapping[str, Any]) -> str:
 
 @contextmanager
 def json_content(path: PathLike, kind: str, version: int) -> Iterator[dict[str, Any]]:
-    """Give the block one of our JSON files. If the block finds a field missing or odd, the file is damaged."""
+    """Give the block one of our JSON files. A field that it finds missing or odd is damage."""
     text = read_text(path)
     with in_file(path):
         try:

@@ -98,7 +98,7 @@ class Result:
         return summary_picture(self)
 
     def report(self, path: PathLike, *, command: str | Sequence[str] | None = None) -> None:
-        """Write one self-contained HTML page. `command` is the code, or the shell words, that reproduce it."""
+        """Write one self-contained HTML page. `command` is code or shell words that reproduce it."""
         from satcausal.results.sections import report_page
 
         output_suffix(path, PAGES)

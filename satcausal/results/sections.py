@@ -29,12 +29,12 @@ FEEDBACK = {
     True: "Feedback is allowed, and the system was measured once it had settled.",
 }
 ALWAYS = (
-    "Every dependence comes from the causal graph, and no effects cancel out exactly (Markov and faithfulness).",
+    "Every dependence comes from the causal graph, and no effects cancel out exactly.",
     "The rows are independent, and which rows were sampled does not depend on the variables.",
 )
 PROOF = {
     Status.OPTIMAL: "The search ended with a proof that no allowed graph does better.",
-    Status.FEASIBLE: "There is no proof that this graph is the best. The optimum lies between it and the bound.",
+    Status.FEASIBLE: "This graph is not proven best. The optimum lies between it and the bound.",
     Status.INFEASIBLE: "It is proven that no graph obeys all the hard facts and knowledge.",
     Status.UNKNOWN: "The search stopped before it found an allowed graph, or proved that there is none.",
     Status.HEURISTIC: "This method is a heuristic: it proves nothing about its graph.",
@@ -96,9 +96,9 @@ def _verdicts(result: ExactResult) -> Section:
         )
     needed = f"±{answers[0].threshold:.2f} {units(result)}".strip()
     paragraphs = [
-        "Directly or through other variables. The margin is how much worse the best graph without the claim is "
-        f"than the best with it; negative counts against. A verdict needs a margin beyond {needed}. "
-        "Margins are not probabilities."
+        "Directly or through other variables. The margin is how much worse the best graph without the "
+        "claim is than the best with it; negative counts against. "
+        f"A verdict needs a margin beyond {needed}. Margins are not probabilities."
     ]
     if not everything:
         return Section(title, [*paragraphs, "Only the linked pairs were asked about."], listings=listings)
@@ -125,8 +125,8 @@ def _overruled(result: ExactResult, facts: Facts) -> Section:
     text = f"The best graph found agrees with all {len(facts):,} tests."
     if rows:
         text = (
-            f"The best graph found contradicts {len(rows):,} of the {len(facts):,} tests. Light ones are to be "
-            "expected from chance. Heavy ones suggest that an assumption fails."
+            f"The best graph found contradicts {len(rows):,} of the {len(facts):,} tests. Light ones are "
+            "to be expected from chance. Heavy ones suggest that an assumption fails."
         )
     return Section(
         "Overruled tests", [text], listings=[_listing("Heaviest first", columns, rows, [len(columns) - 1])]

@@ -1,0 +1,45 @@
+"""`satcausal export`."""
+
+from dataclasses import replace
+
+import click
+
+from satcausal.cli.options import JSON_FLAG, print_json, protect_inputs
+from satcausal.cli.source import ResultSource, result_source
+
+
+@click.command()
+@click.argument("data", metavar="INPUT")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The instance to write.")
+@click.option(
+    "--format",
+    metavar="FORMAT",
+    help="wcnf, wcnf-old, cnf, facts, bcause, lp, mps or jkl. By default the suffix decides.",
+)
+@click.option("--json", **JSON_FLAG["--json"])
+@result_source
+def export(data: str, output: str, format: str | None, json: bool, source: ResultSource) -> None:
+    """Write a problem for an outside solver, and FILE.map.json, which says what its numbers mean.
+
+    INPUT is a table, a facts file, a score file (.jkl), a saved result, or the word "example".
+    """
+    from satcausal.budget import Budget
+    from satcausal.methods import export as method
+
+    format = method.chosen_format(output, format)
+    protect_inputs(output)
+    if source.method is None and method.needs_scores(data, format):
+        source = replace(source, method="learn")
+    with Budget(source.solver.get("time_limit", 60), source.solver.get("progress")) as budget:
+        written = method.write_instance(source.problem(data, budget)[0], output, format, budget)
+    if json:
+        paths = {"path": output, "side_file": written.side_file and str(written.side_file)}
+        print_json({"format_version": method.FORMAT_VERSION} | written._asdict() | paths)
+        return
+    click.echo(f"Wrote {output}" + (f" and {written.side_file}." if written.side_file else "."))
+    if written.side_file:
+        click.echo(
+            f"Objective = {written.sign} * (the solver's value / {written.scale:g} + {written.offset!r})"
+        )
+    for note in written.notes:
+        click.echo(f"Note: {note}")

@@ -1,0 +1,125 @@
+"""A choice of families under any formulas, as weighted clauses or as a whole integer program."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from satcausal.encodings.cnf import FALSE, TRUE, Cnf
+from satcausal.encodings.graph_clauses import GraphClauses
+from satcausal.encodings.instances import ClauseInstance, LinearInstance
+from satcausal.encodings.integer_program import FamilyProgram, Row
+from satcausal.encodings.weighted_clauses import integer_scale
+from satcausal.knowledge.statements import Formula
+from satcausal.problem import Problem
+
+Demands = Sequence[tuple[Formula, float]]  # each with what breaking it costs
+
+
+class _EdgeClauses(GraphClauses):
+    """A variable for each edge that some family has. Cycles are the caller's to forbid."""
+
+    def __init__(self, problem: Problem, program: FamilyProgram) -> None:
+        self.problem, self.cnf = problem, Cnf()
+        self.directed = self._variables(program.possible(program.parents))
+        self.bidirected = np.full_like(self.directed, FALSE)
+        self._literals, self._manipulated = {}, {}
+
+    def edges(self) -> Iterator[tuple[int, int, int]]:
+        for source, target in np.argwhere(self.directed != FALSE).tolist():
+            yield source, target, int(self.directed[source, target])
+
+    def demand(self, demands: Demands) -> list[tuple[int, float]]:
+        """Assert the hard demands. Returns the literals of the others, with their weights."""
+        literals = [(self.literal(formula), weight) for formula, weight in demands]
+        self.cnf.add([literal for literal, weight in literals if weight == math.inf])
+        return [(literal, weight) for literal, weight in literals if weight < math.inf]
+
+
+def family_clauses(
+    problem: Problem, program: FamilyProgram, demands: Demands, constant: float
+) -> ClauseInstance:
+    """Each variable's families form a ladder, best first, and each step down is a soft clause."""
+    graph = _EdgeClauses(problem, program)
+    cnf = graph.cnf
+    chosen = cnf.fresh(len(program.cost))
+    reached = np.full(len(chosen), TRUE, dtype=np.int32)  # this family or a worse one is chosen
+    later = np.flatnonzero(np.diff(program.child) == 0) + 1
+    reached[later] = cnf.fresh(len(later))
+    passed = np.full(len(chosen), FALSE, dtype=np.int32)
+    passed[later - 1] = reached[later]
+    cnf.add(-passed, reached)
+    cnf.add(-chosen, reached)
+    cnf.add(-chosen, -passed)
+    cnf.add(chosen, -reached, passed)
+    for source, target, literal in graph.edges():
+        holders = chosen[program.with_edge(source, target)]
+        cnf.add(-holders, literal)
+        cnf.add_rows(np.append(holders, -literal)[None])
+    cnf.add(-graph.ancestry.diagonal())
+    wishes = graph.demand(demands)
+    scale = integer_scale(np.append(program.regret, [weight for _, weight in wishes]))
+    steps = np.diff(np.rint(program.regret * scale).astype(np.int64))[later - 1]
+    soft = defaultdict(int, zip((-reached[later]).tolist(), steps.tolist(), strict=True))
+    for literal, weight in wishes:
+        soft[literal] += round(weight * scale)
+    weighted = {literal: weight for literal, weight in soft.items() if weight}
+    return ClauseInstance(graph, weighted, scale, chosen, program.least_cost + constant, program)
+
+
+def _pair_rows(program: FamilyProgram) -> Iterator[Row]:
+    """No cycle of two. The ranks imply this, but their relaxation does not."""
+    possible = program.possible(program.parents)
+    for a, b in np.argwhere(np.triu(possible & possible.T)).tolist():
+        columns = [*program.with_edge(a, b).tolist(), *program.with_edge(b, a).tolist()]
+        yield Row(columns, [1] * len(columns), None, 1)
+
+
+def _clause_rows(graph: _EdgeClauses, program: FamilyProgram, shift: int) -> Iterator[Row]:
+    """The clauses' variable v is column `shift + v`."""
+    for source, target, literal in graph.edges():
+        columns = program.with_edge(source, target).tolist()
+        yield Row([*columns, shift + literal], [1] * len(columns) + [-1], 0, 0)
+    for clause in graph.cnf.clauses():
+        signs = [1 if literal > 0 else -1 for literal in clause]
+        yield Row([shift + abs(literal) for literal in clause], signs, 1 - signs.count(-1), None)
+
+
+def _stacked(rows: Iterable[Row], width: int) -> tuple[csr_array, np.ndarray, np.ndarray]:
+    columns, coefficients, ends = array("q"), array("q"), [0]
+    senses, limits = [], []
+    for row in rows:
+        columns.extend(row.columns)
+        coefficients.extend(row.coefficients)
+        ends.append(len(columns))
+        senses.append("L" if row.lower is None else "G" if row.upper is None else "E")
+        limits.append(row.upper if row.lower is None else row.lower)
+    matrix = csr_array((np.array(coefficients), np.array(columns), ends), shape=(len(limits), width))
+    matrix.sum_duplicates()
+    return matrix, np.array(senses), np.array(limits)
+
+
+def family_rows(
+    problem: Problem, program: FamilyProgram, demands: Demands, constant: float
+) -> LinearInstance:
+    rows = chain(program.convexity_rows(), program.rank_rows(), _pair_rows(program))
+    cost, offset, graph = (
+        np.append(program.regret, np.zeros(program.size)),
+        program.least_cost + constant,
+        None,
+    )
+    if demands:
+        graph, shift = _EdgeClauses(problem, program), len(cost) - 1
+        wishes = graph.demand(demands)
+        rows, cost = (
+            chain(rows, _clause_rows(graph, program, shift)),
+            np.append(cost, np.zeros(graph.cnf.variables)),
+        )
+        for literal, weight in wishes:
+            cost[shift + abs(literal)] += -weight if literal > 0 else weight
+            offset += weight if literal > 0 else 0
+    return LinearInstance(problem.variables, program, graph, cost, offset, *_stacked(rows, len(cost)))

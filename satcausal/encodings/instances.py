@@ -1,0 +1,81 @@
+"""Complete instances for outside solvers, and the check of an assignment. See encodings/files.md."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from satcausal.encodings.cnf import Literals
+from satcausal.encodings.graph_clauses import GraphClauses
+from satcausal.encodings.integer_program import FamilyProgram
+from satcausal.errors import InputError
+from satcausal.graphs.graph import Graph
+
+Values = NDArray[np.float64]  # one per variable of the instance
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class ClauseInstance:
+    """A graph's cost is `offset` plus the weight of the false `soft` literals divided by `scale`."""
+
+    graph: GraphClauses
+    soft: dict[int, int]
+    scale: float
+    literals: Literals  # per weighted fact, "the graph agrees with it"; or per family, "it is chosen"
+    offset: float = 0.0
+    program: FamilyProgram | None = None
+
+    @property
+    def size(self) -> int:
+        return self.graph.cnf.variables
+
+    def decode(self, values: Values) -> Graph:
+        true, first = np.append(False, values > 0), 1
+        for block in self.graph.cnf.blocks:
+            kept = (true[np.abs(block)] == (block > 0)).any(axis=1)
+            if not kept.all():
+                clause = " ".join(map(str, block[kept.argmin()][:20]))
+                raise InputError(f"the assignment breaks hard clause {first + kept.argmin()} ({clause}).")
+            first += len(block)
+        return self.graph.decode(np.flatnonzero(true))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearInstance:
+    """Minimise `cost @ x + offset` so that each row of `matrix @ x` stands in its `sense` to its `limit`.
+
+    The columns are the families, a rank for each variable, and the variables of `knowledge`. Ranks are
+    continuous, from 0 to the number of variables less one. All others are binary.
+    """
+
+    variables: tuple[str, ...]
+    program: FamilyProgram
+    knowledge: GraphClauses | None
+    cost: Values
+    offset: float
+    matrix: csr_array
+    sense: NDArray[np.str_]  # E, L or G
+    limit: NDArray[np.int64]
+    scale: float = 1.0
+
+    @property
+    def size(self) -> int:
+        return len(self.cost)
+
+    @property
+    def ranks(self) -> range:
+        return range(len(self.program.cost), len(self.program.cost) + self.program.size)
+
+    def decode(self, values: Values) -> Graph:
+        nearest = np.rint(values).clip(0, 1)
+        nearest[self.ranks] = values[self.ranks].clip(0, self.program.size - 1)
+        if not (close := np.abs(values - nearest) <= TOLERANCE).all():
+            raise InputError(f"x{close.argmin() + 1} cannot take the value {values[close.argmin()]:g}.")
+        excess, room = self.matrix @ nearest - self.limit, min(0.5, TOLERANCE * self.program.size)
+        broken = (excess > room) & (self.sense != "G") | (excess < -room) & (self.sense != "L")
+        if broken.any():
+            raise InputError(f"the assignment breaks the constraint c{broken.argmax() + 1}.")
+        choice = np.flatnonzero(nearest[: self.ranks.start])
+        return Graph.from_matrices(self.variables, self.program.directed(choice))

@@ -1,0 +1,91 @@
+"""An outside solver's answer to an exported instance, as a checked result."""
+
+import hashlib
+import math
+from dataclasses import replace
+
+from satcausal.budget import Budget
+from satcausal.encodings.instances import ClauseInstance
+from satcausal.engines.base import Outcome
+from satcausal.errors import InputError, require_known
+from satcausal.formats import solution as solutions
+from satcausal.formats.instance_problem import json_content, problem_from
+from satcausal.formats.lines import in_file
+from satcausal.formats.text import PathLike, read_text, reading
+from satcausal.graphs.graph import Graph
+from satcausal.methods.exact import solve_exactly
+from satcausal.methods.export import CHUNKS, FORMAT_VERSION, KIND, encoded, side_path
+from satcausal.problem import Problem
+from satcausal.progress import ProgressOption
+from satcausal.results.exact import ExactResult
+from satcausal.results.reasoner import is_proven
+from satcausal.results.result import Status
+from satcausal.results.stored import default_engine, margin_notes
+from satcausal.results.stored_families import stored_reasoner
+
+
+def _graph(problem: Problem, format: str, instance: PathLike, solution: PathLike, text: str) -> Graph:
+    if format == "jkl":
+        with in_file(solution):
+            return solutions.gobnilp_graph(text, problem.variables)
+    # The same problem gives the same bytes, so the instance is encoded again rather than parsed.
+    again, digest = encoded(problem, format, Budget()), hashlib.sha256()
+    for chunk in CHUNKS[format](again):
+        digest.update(chunk)
+    with reading(instance) as file, open(file, "rb") as stream:
+        unchanged = hashlib.file_digest(stream, "sha256").digest() == digest.digest()
+    if not unchanged:
+        raise InputError(
+            f"{str(instance)!r} was edited, or does not belong to its side file. Export it again."
+        )
+    read = solutions.clause_values if isinstance(again, ClauseInstance) else solutions.column_values
+    with in_file(solution):
+        return again.decode(read(text, again.size))
+
+
+def _judged(own: ExactResult, graph: Graph, cost: float) -> ExactResult:
+    """The outside solver's graph, with the bound that our own engine proved."""
+    assert own.bound is not None
+    sign = -1.0 if own.problem.evidence.maximised else 1.0
+    outcome = Outcome(graph, cost, min(cost, sign * own.bound))
+    notes = ["The graph is an outside solver's. Its objective and its bound were worked out here."]
+    if optimal := is_proven(outcome):
+        outcome = outcome._replace(bound=cost)
+    elif own.objective is not None and sign * own.objective < cost:
+        notes.append(f"It is not optimal: another graph reaches {own.objective:,.6f}.")
+    return replace(
+        own,
+        status=Status.OPTIMAL if optimal else Status.FEASIBLE,
+        graph=graph,
+        objective=sign * cost,
+        bound=sign * outcome.bound,
+        notes=(*own.notes, *notes, *margin_notes(own.problem)),
+        reasoner=stored_reasoner(own.reasoner.engine, outcome),
+    )
+
+
+def decode(
+    instance: PathLike, solution: PathLike, *, time_limit: float | None = 60, progress: ProgressOption = None
+) -> ExactResult:
+    """Check a solver's output against the file that `export` wrote, whose side file must lie beside it.
+
+    An assignment that breaks the instance is refused. The solver's word is not taken for a proof: the status
+    is optimal or infeasible only if satcausal proves the same within `time_limit`.
+    """
+    text = read_text(solution)
+    with json_content(side_path(instance), KIND, FORMAT_VERSION) as content:
+        problem, format = problem_from(content["problem"]), content["instance_format"]
+        require_known("format to decode", format, [*CHUNKS, "jkl"])
+        if format in ("lp", "mps", "jkl") and not problem.evidence.maximised:
+            raise ValueError("its format does not suit its problem")
+    graph = None if solutions.says_infeasible(text) else _graph(problem, format, instance, solution, text)
+    cost = problem.cost(graph) if graph else math.inf
+    if graph and cost == math.inf:
+        raise InputError(f"The graph in {str(solution)!r} has a cycle or a family that the instance lacks.")
+    with Budget(time_limit, progress) as budget:
+        own = solve_exactly("decode", default_engine(problem), budget, {})
+    if graph:
+        return _judged(own, graph, cost)
+    if own.graph:
+        raise InputError(f"{str(solution)!r} says that the instance has no solution, but it has one.")
+    return own

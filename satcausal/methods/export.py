@@ -1,0 +1,223 @@
+"""Any problem as a file for an outside solver, with a side file that says what its numbers mean."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.encodings.family_clauses import family_clauses, family_rows
+from satcausal.encodings.instances import ClauseInstance, LinearInstance
+from satcausal.encodings.integer_program import FamilyProgram
+from satcausal.encodings.weighted_clauses import encode_facts
+from satcausal.engines.families.rules import SortedRules
+from satcausal.errors import InputError, require_known
+from satcausal.evidence.facts import Facts
+from satcausal.evidence.families import Families
+from satcausal.evidence.listed import ListedFamilies
+from satcausal.formats import bcause, wcnf
+from satcausal.formats.facts_file import write_facts
+from satcausal.formats.instance_meaning import meaning
+from satcausal.formats.instance_problem import json_text, problem_content
+from satcausal.formats.jkl import write_jkl
+from satcausal.formats.lp import lp_chunks
+from satcausal.formats.mps import mps_chunks
+from satcausal.formats.suffixes import require_folder
+from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.methods.discover import facts_problem, is_facts
+from satcausal.methods.learn import SCORE_OPTIONS, families_problem, is_score_file
+from satcausal.problem import Problem
+from satcausal.progress import ProgressOption
+from satcausal.results.exact import ExactResult
+from satcausal.results.result import Result
+from satcausal.results.stored_families import frozen, knowledge_rules
+
+KIND, FORMAT_VERSION = "satcausal side file", 1
+FACT_FORMATS = ("wcnf", "wcnf-old", "cnf", "facts", "bcause")
+FAMILY_FORMATS = ("wcnf", "wcnf-old", "lp", "mps", "jkl")
+FORMATS = tuple(dict.fromkeys(FACT_FORMATS + FAMILY_FORMATS))
+SUFFIXES = {f".{name}": name for name in ("wcnf", "cnf", "bcause", "lp", "mps", "jkl")} | {".json": "facts"}
+CHUNKS: dict[str, Callable[[Any], Iterator[bytes]]] = {
+    "wcnf": wcnf.wcnf_chunks,
+    "wcnf-old": wcnf.old_wcnf_chunks,
+    "cnf": wcnf.cnf_chunks,
+    "lp": lp_chunks,
+    "mps": mps_chunks,
+}
+TIES = (
+    1e-3  # the families of graphs this near the optimum are kept, so that every optimal graph is a solution
+)
+
+
+class Exported(NamedTuple):
+    """A solver's objective value v is `sign * (v / scale + offset)` in the problem's own units."""
+
+    path: Path
+    side_file: Path | None
+    format: str
+    sign: int = 1
+    scale: float = 1.0
+    offset: float = 0.0
+    notes: tuple[str, ...] = ()
+
+    def objective(self, value: float) -> float:
+        return self.sign * (value / self.scale + self.offset)
+
+
+def side_path(path: PathLike) -> Path:
+    return Path(f"{os.fspath(path)}.map.json")
+
+
+def chosen_format(path: PathLike, format: str | None) -> str:
+    """The format of a file that can be written."""
+    format = format or SUFFIXES.get(Path(path).suffix.lower())
+    if format is None:
+        raise InputError(
+            f"The suffix of {os.fspath(path)!r} is none of {', '.join(SUFFIXES)}. "
+            "Change it, or give a format."
+        )
+    require_known("format", format, FORMATS)
+    require_folder(path)
+    require_folder(side_path(path))
+    return format
+
+
+def needs_scores(data: Any, format: str) -> bool:
+    """Whether the format alone says that a table is to be scored, not tested."""
+    return format not in FACT_FORMATS and not is_facts(data)
+
+
+def _program(problem: Problem, budget: Budget) -> tuple[FamilyProgram, SortedRules]:
+    known = knowledge_rules(problem)
+    if not known.contradictory:
+        families = problem.evidence.families(budget, required=known.required, forbidden=known.forbidden)
+        program = known.sorted.program(families)
+        if np.diff(program.first).all():
+            return program, known.sorted
+    raise InputError("No graph obeys the knowledge, so there is no instance. Run learn to see the conflict.")
+
+
+def encoded(problem: Problem, format: str, budget: Budget) -> ClauseInstance | LinearInstance:
+    """The instance of a problem over facts, or over families that are already listed."""
+    if isinstance(problem.evidence, Facts):
+        try:
+            clauses = encode_facts(problem, budget)
+        except TimeoutError:
+            raise InputError(
+                "Time ran out while encoding. Raise time_limit or lower max_conditioning."
+            ) from None
+        return ClauseInstance(clauses.graph, clauses.soft, clauses.scale, clauses.satisfied)
+    program, rules = _program(problem, budget)
+    if format in ("lp", "mps"):
+        return family_rows(problem, program, rules.left, rules.constant)
+    return family_clauses(problem, program, rules.left + rules.ordering, rules.constant)
+
+
+def _priced_scores(problem: Problem, budget: Budget) -> tuple[ListedFamilies, float]:
+    """Scores with the knowledge built in, and the weight of the rules that every graph breaks."""
+    program, rules = _program(problem, budget)
+    if spanning := rules.left + rules.ordering:
+        raise InputError(
+            "A .jkl file holds only knowledge about one variable's parents, "
+            f"unlike {spanning[0].formula!s:.80}. Export to .lp, .mps or .wcnf instead."
+        )
+    families = Families(program.first, -program.cost, program.links.first_parent, program.links.parents)
+    return ListedFamilies(problem.variables, families), rules.constant
+
+
+def _side_text(exported: Exported, problem: Problem, more: dict[str, Any]) -> str:
+    head = {"format": KIND, "format_version": FORMAT_VERSION, "instance_format": exported.format}
+    units = {"sign": exported.sign, "scale": exported.scale, "offset": exported.offset}
+    return json_text(head | units | more | {"problem": problem_content(problem)})
+
+
+def write_instance(problem: Problem, path: PathLike, format: str, budget: Budget) -> Exported:
+    tested = isinstance(problem.evidence, Facts)
+    if format not in (formats := FACT_FORMATS if tested else FAMILY_FORMATS):
+        kind = "independence facts" if tested else "scored families"
+        raise InputError(f"The format {format!r} cannot hold {kind}. Choose from {', '.join(formats)}.")
+    budget.stage("Writing the instance")
+    if format == "facts":
+        if problem.knowledge:
+            raise InputError("A facts file cannot hold knowledge. Leave it out, or export to .wcnf.")
+        write_facts(problem.evidence, path)
+        return Exported(Path(path), None, format, notes=problem.evidence.notes)
+    problem = problem if tested else frozen(problem, TIES, budget)
+    exported = Exported(
+        Path(path), side_path(path), format, 1 if tested else -1, notes=problem.evidence.notes
+    )
+    with atomic_writer(side_path(path)) as side:
+        exported, more = _write_body(exported, problem, budget)
+        side.write(_side_text(exported, problem, more))
+    return exported
+
+
+def _write_body(exported: Exported, problem: Problem, budget: Budget) -> tuple[Exported, dict[str, Any]]:
+    """Write the instance. Returns its units, and what else the side file says of it."""
+    if exported.format == "jkl":
+        scores, constant = _priced_scores(problem, budget)
+        write_jkl(scores, exported.path)
+        return exported._replace(scale=-1.0, offset=constant), {}  # its solvers maximise
+    if exported.format == "bcause":
+        scale, offset, more = bcause.bcause_scale(problem), 0.0, {"flags": bcause.bcause_flags(problem)}
+        chunks = bcause.bcause_chunks(problem.evidence, scale)
+    else:
+        instance = encoded(problem, exported.format, budget)
+        scale, offset, more = instance.scale, instance.offset, meaning(instance)
+        chunks = CHUNKS[exported.format](instance)
+    with atomic_writer(exported.path, binary=True) as stream:
+        stream.writelines(chunks)
+    return exported._replace(scale=scale, offset=offset), more
+
+
+def _problem(data: Any, format: str, method: str | None, budget: Budget, options: dict[str, Any]) -> Problem:
+    if isinstance(data, Result | Problem):
+        if not isinstance(data, ExactResult | Problem):
+            raise InputError(f"{data.method} solves no exact problem. Export its data instead.")
+        if options or method:
+            raise InputError(
+                f"The option {next(iter(options), 'method')!r} does not apply to a solved problem."
+            )
+        return data if isinstance(data, Problem) else data.problem
+    if method is None:
+        scored = is_score_file(data) or needs_scores(data, format) or options.keys() & SCORE_OPTIONS
+        method = "learn" if scored else "discover"
+    require_known("method", method, ("discover", "learn"))
+    return (
+        families_problem(data, **options) if method == "learn" else facts_problem(data, budget, **options)
+    )[0]
+
+
+def export(
+    data: Any,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    method: str | None = None,
+    time_limit: float | None = 60,
+    progress: ProgressOption = None,
+    **options: Any,
+) -> Exported:
+    """Write a problem, knowledge included, for an outside solver.
+
+    Parameters
+    ----------
+    data
+        What `discover` or `learn` takes, with their `options`; or the result of any exact method.
+    format
+        "wcnf", "wcnf-old", "cnf", "facts", "bcause", "lp", "mps" or "jkl". By default the suffix decides.
+    method
+        "discover" or "learn". By default it is "learn" if the input, an option or the format needs scores.
+    """
+    format = chosen_format(path, format)
+    if (
+        isinstance(data, str | os.PathLike)
+        and os.path.exists(data)
+        and os.path.exists(path)
+        and os.path.samefile(data, path)
+    ):
+        raise InputError(f"{os.fspath(path)!r} is the input. Give the output another name.")
+    with Budget(time_limit, progress) as budget:
+        return write_instance(_problem(data, format, method, budget, options), path, format, budget)
