@@ -92,7 +92,7 @@ def dask_slots(client: Any) -> int:
 
 
 def _run_while_cheap(function: Callable[[Task], T], tasks: Sequence[Task]) -> list[T]:
-    """The first results: all of them, unless the rest is worth other processes. Kernels compile here, once."""
+    """The first results: all of them, unless the rest is worth other processes."""
     results: list[T] = []
     started = CLOCK.now()
     for done, task in enumerate(tasks, 1):

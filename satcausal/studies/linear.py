@@ -1,4 +1,4 @@
-"""Random causal graphs, and linear Gaussian data from them."""
+"""Random causal graphs, and data from linear or additive equations on them."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,7 @@ import pandas as pd
 from satcausal.graphs.graph import Graph
 
 LARGEST_FEEDBACK = 0.9  # the spectral radius; below 1, a cyclic system settles
+SETTLED = 1e-10
 
 
 def random_graph(
@@ -46,8 +47,56 @@ class LinearModel:
         self.loadings = np.vstack([np.diag(rng.uniform(0.8, 1.2, size)), coefficients(hidden)])
 
     def sample(self, rows: int, rng: np.random.Generator, intervened: Iterable[str] = ()) -> pd.DataFrame:
-        """Intervened variables are set to independent standard normal values."""
+        """Intervened variables are set to independent values with mean 0 and variance 1."""
         targets = [self.graph.index(name) for name in intervened]
-        noise, effects = rng.normal(size=(rows, len(self.loadings))) @ self.loadings, self.effects.copy()
-        noise[:, targets], effects[:, targets] = rng.normal(size=(rows, len(targets))), 0
-        return pd.DataFrame(noise @ np.linalg.inv(np.eye(len(effects)) - effects), columns=self.graph.nodes)
+        noise, effects = self._noise(rng, (rows, len(self.loadings))) @ self.loadings, self.effects.copy()
+        noise[:, targets], effects[:, targets] = self._noise(rng, (rows, len(targets))), 0
+        return pd.DataFrame(self._solve(effects, noise), columns=self.graph.nodes)
+
+    def _noise(self, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+        return rng.normal(size=shape)
+
+    def _solve(self, effects: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        return noise @ np.linalg.inv(np.eye(len(effects)) - effects)
+
+
+class EqualVarianceModel(LinearModel):
+    """Every variable's own noise has variance 1 (Peters and Bühlmann 2014)."""
+
+    def __init__(self, graph: Graph, rng: np.random.Generator) -> None:
+        super().__init__(graph, rng)
+        np.fill_diagonal(self.loadings[: len(graph.nodes)], 1.0)
+
+
+class NonGaussianModel(LinearModel):
+    """Uniform noise (Shimizu et al. 2006)."""
+
+    def _noise(self, rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+        return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
+
+
+class AdditiveModel(LinearModel):
+    """Each edge adds `effect * (tanh(x) + sin(frequency * x + phase))` of its source x."""
+
+    def __init__(self, graph: Graph, rng: np.random.Generator) -> None:
+        super().__init__(graph, rng)
+        self.frequencies = rng.uniform(1, 2, self.effects.shape)
+        self.phases = rng.uniform(0, 2 * np.pi, self.effects.shape)
+        self.effects = np.sign(self.effects) * rng.uniform(0.8, 1.6, self.effects.shape)
+        if not graph.is_acyclic:  # bound the slopes around cycles, so that there is one equilibrium
+            on_cycle = graph.directed & graph.ancestry.T
+            slopes = np.abs(self.effects) * (1 + self.frequencies) * on_cycle
+            self.effects[on_cycle] *= min(1.0, LARGEST_FEEDBACK / np.abs(np.linalg.eigvals(slopes)).max())
+
+    def _solve(self, effects: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        values, change = noise.T.copy(), np.inf
+        order = np.argsort(self.graph.ancestry.sum(axis=0), kind="stable")
+        while change > SETTLED:
+            before = values.copy()
+            for node in order:
+                parents = np.flatnonzero(effects[:, node])
+                angles = values[parents].T * self.frequencies[parents, node] + self.phases[parents, node]
+                terms = np.tanh(values[parents].T) + np.sin(angles)
+                values[node] = noise[:, node] + terms @ effects[parents, node]
+            change = 0.0 if self.graph.is_acyclic else np.abs(values - before).max()
+        return values.T

@@ -1,0 +1,38 @@
+"""`satcausal compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from satcausal.cli.options import JSON_FLAG, flag_group, print_json
+
+
+@click.command()
+@click.argument("study")
+@click.option(
+    "-o", "--output", metavar="FOLDER", help="For the rows and the report.  [default: STUDY-results]"
+)
+@click.option("--sample", type=float, default=1.0, help="The share of each setting's data sets to run.")
+@click.option("--workers", type=int, help="Local processes.  [default: one a core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@click.option("--progress/--no-progress", default=None, help="Shown by default on a terminal.")
+@flag_group("shown", JSON_FLAG)
+def compare(study: str, output: str | None, shown: dict[str, bool], **options: Any) -> None:
+    """Compare methods over a grid of data sets. Run it again to resume.
+
+    STUDY is a TOML file, or a shipped study: ancestors, structure or suppes. A study file that names Python
+    functions runs their code.
+    """
+    from satcausal.studies.compare import compare as run
+
+    folder = Path(output or f"{Path(study).stem}-results")
+    try:
+        result = run(study, folder, **options)
+    except KeyboardInterrupt:
+        click.echo("Stopped. Finished runs are saved; the same command goes on from there.", err=True)
+        raise SystemExit(130) from None
+    if shown.get("json"):
+        print_json(result.to_dict())
+    else:
+        click.echo(f"{result}\n\nTable: {folder / 'results.csv'}\nReport: {folder / 'report.html'}")

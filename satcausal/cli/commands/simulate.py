@@ -1,0 +1,76 @@
+"""`satcausal simulate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from satcausal.cli.options import flag_group
+from satcausal.errors import InputError
+
+_model_options = flag_group(
+    "options",
+    {
+        "--variables": {"type": int, "help": "Measured variables.  [default: 6; 15 for a progression]"},
+        "--rows": {"type": int, "default": 1000, "help": "In each experiment."},
+        "--degree": {"type": float, "help": "Mean directed edges at a variable.  [default: 2]"},
+        "--confounding": {"type": float, "help": "Mean hidden common causes at a variable.  [default: 0]"},
+        "--cyclic": {"is_flag": True, "help": "Allow feedback."},
+        "--graph": {"metavar": "FILE", "help": "Use this graph in place of a random one."},
+        "--hidden": {"type": int, "help": "The number of variables that go unmeasured."},
+        "--interventions": {"type": int, "help": "Experiments on one random variable each."},
+        "--levels": {"type": int, "help": "Categories of a discrete variable.  [default: 3]"},
+        "--noise": {"type": float, "help": "For a progression: the probability of a random entry."},
+        "--seed": {"type": int, "default": 0, "help": "Fixes the model and the data."},
+        "--repeat": {"type": int, "default": 0, "help": "Another number gives new data from the same model."},
+    },
+)
+
+
+@click.command()
+@click.argument("model", default="linear")
+@click.option("-o", "--output", required=True, metavar="FILE.csv", help="For the data.")
+@click.option(
+    "--truth", metavar="FILE", help="For the true graph, in any format.  [default: FILE.truth.json]"
+)
+@click.option("--hide", multiple=True, metavar="NAME", help="Leave a variable of a given graph unmeasured.")
+@click.option(
+    "--intervene",
+    multiple=True,
+    metavar="NAMES",
+    help="Add an experiment on these variables, such as X1,X2. Repeat the flag for more.",
+)
+@_model_options
+def simulate(
+    model: str,
+    output: str,
+    truth: str | None,
+    hide: tuple[str, ...],
+    intervene: tuple[str, ...],
+    options: dict[str, Any],
+) -> None:
+    """Write simulated data and the true graph.
+
+    MODEL is linear (the default), equal-variance, non-gaussian, nonlinear or discrete; a BIF file; or a
+    progression: tree, forest, and_single, and_multi, or_single or or_multi.
+    """
+    from satcausal.formats.graph_files import write_graph
+    from satcausal.studies import simulation
+    from satcausal.studies.spreadsheet import write_table
+
+    truth = truth or str(Path(output).parent / f"{Path(output).stem}.truth.json")
+    if Path(output).suffix.lower() != ".csv" or Path(output).resolve() == Path(truth).resolve():
+        raise InputError(f"The data need a .csv file of their own, not {output!r}.")
+    experiments = [[], *([name.strip() for name in names.split(",")] for names in intervene)]
+    for flag, option, given, value in (
+        ("hide", "hidden", hide, hide),
+        ("intervene", "interventions", intervene, experiments),
+    ):
+        if given and options.setdefault(option, value) is not value:
+            raise InputError(f"Give --{flag} or --{option}, not both.")
+    data, graph = simulation.simulate(model, **options)
+    write_graph(graph, truth)
+    write_table(data, output)
+    click.echo(f"Wrote {len(data):,} rows to {output}, and the true graph to {truth}.")
+    if simulation.TARGETS not in graph.nodes and simulation.TARGETS in data:
+        click.echo(f"Analyse them with --targets {simulation.TARGETS}.")

@@ -1,0 +1,137 @@
+"""Run a grid of data sets, methods and seeds, and keep every row."""
+
+import math
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from numbers import Real
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.errors import InputError
+from satcausal.formats.text import PathLike
+from satcausal.parallel import worker_count
+from satcausal.studies.comparison import Comparison
+from satcausal.studies.design import Study, load_study
+from satcausal.studies.dispatch import Batches, run_locally, run_on_dask
+from satcausal.studies.journal import Journal
+from satcausal.studies.spreadsheet import write_table
+from satcausal.studies.worker import Run
+
+
+def compare(
+    study: PathLike | Mapping[str, Any],
+    output: PathLike | None = None,
+    *,
+    sample: float = 1.0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+) -> Comparison:
+    """Run every method of a study on every data set.
+
+    Parameters
+    ----------
+    study
+        A TOML file, a dict with the same content, or a shipped study: "ancestors", "structure" or "suppes".
+        A study that names Python functions runs their code.
+    output
+        A folder for the rows, the table, the figures and the report. Rows already there are not run again.
+        Without it, nothing is kept on disk.
+    sample
+        The share of each setting's data sets to run. A larger share later adds to the same rows.
+    workers, scheduler
+        The number of local processes, by default one a core; or the address of a Dask scheduler.
+    progress
+        By default it is shown on a terminal.
+    """
+    if not (isinstance(sample, Real) and 0 < sample <= 1):
+        raise InputError(f"sample must be a share above 0 and at most 1, not {sample!r}.")
+    workers, design = worker_count(workers), load_study(study)
+    wanted = _wanted(design, sample)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()) if output is None else output).expanduser()
+        journal = Journal(folder / "runs.jsonl")
+        write_table(design.settings, folder / "settings.csv")
+        missing = wanted.copy()
+        missing[_places(design, journal.read(()), wanted)[1]] = False
+        if missing.any():
+            _run(design, missing, journal, workers, scheduler, progress)
+        rows, places = _places(design, journal.read(design.work.metrics), wanted)
+    result = Comparison(design, _tidy(design, rows, places), reused=int(wanted.sum() - missing.sum()))
+    if output is not None:
+        result.save(folder)
+    return result
+
+
+def _wanted(study: Study, sample: float) -> NDArray[np.bool_]:
+    """`[seed, source, repeat, contender]`. A sample takes every seed once before it takes a repeat."""
+    seeds, work = len(study.seeds), study.work
+    turn = np.arange(seeds)[:, None] + seeds * np.arange(study.repeats)
+    chosen = turn < math.ceil(round(sample * turn.size, 9))
+    return np.broadcast_to(
+        chosen[:, None, :, None], (seeds, len(work.sources), study.repeats, len(work.contenders))
+    )
+
+
+def _places(
+    study: Study, rows: pd.DataFrame, wanted: NDArray[np.bool_]
+) -> tuple[pd.DataFrame, tuple[NDArray, ...]]:
+    """The saved rows that this study wants, and their positions in `wanted`."""
+    setting = pd.Index(study.settings["key"]).get_indexer(rows["key"])
+    source, contender = np.divmod(setting, wanted.shape[3])
+    places = np.array([rows["seed"] - study.seeds.start, source, rows["repeat"], contender], dtype=np.int64)
+    kept = ((places >= 0) & (wanted.shape > places.T).T).all(axis=0)
+    kept[kept] = wanted[tuple(places[:, kept])]
+    return rows[kept], tuple(places[:, kept])
+
+
+def _pending(study: Study, missing: NDArray[np.bool_]) -> Iterator[Run]:
+    """Seed by seed, so that an unfinished study covers its settings evenly."""
+    for seed, runs in zip(study.seeds, missing, strict=True):
+        for source, repeat, contender in np.argwhere(runs).tolist():
+            yield Run(source, seed, repeat, contender)
+
+
+def _run(
+    study: Study,
+    missing: NDArray[np.bool_],
+    journal: Journal,
+    workers: int,
+    scheduler: str | None,
+    progress: bool | None,
+) -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    batches = Batches(_pending(study, missing), int(missing.sum()))
+    shown = sys.stderr.isatty() if progress is None else progress
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not shown) as bar:
+        task = bar.add_task("Runs", total=batches.left)
+
+        def save(rows: list[bytes]) -> None:
+            journal.add(rows)
+            bar.advance(task, len(rows))
+
+        if scheduler is None:
+            run_locally(study.work, batches, save, workers)
+        else:
+            run_on_dask(study.work, batches, save, scheduler)
+
+
+def _tidy(study: Study, rows: pd.DataFrame, places: tuple[NDArray, ...]) -> pd.DataFrame:
+    """In the order of the grid, whatever the order of finishing."""
+    seed, source, repeat, contender = places
+    order = np.lexsort((contender, repeat, seed, source))
+    settings = study.settings.drop(columns="key")
+    for name in settings.columns.difference(settings.select_dtypes("number").columns):
+        settings[name] = pd.Categorical(settings[name], settings[name].dropna().unique())
+    labels = settings.take((source * len(study.work.contenders) + contender)[order]).reset_index(drop=True)
+    measured = rows.drop(columns="key").take(order).reset_index(drop=True)
+    return pd.concat([labels.drop(columns="versions"), measured, labels["versions"]], axis=1)

@@ -1,0 +1,187 @@
+"""The result of a study: its table, summaries, pictures and report."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from satcausal.data.options import as_names
+from satcausal.errors import require_known
+from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.studies import intervals
+from satcausal.studies.design import Figure, Study
+from satcausal.studies.metrics import METRICS
+from satcausal.studies.spreadsheet import write_table
+
+if TYPE_CHECKING:
+    from satcausal.report.page import Listing, Section
+    from satcausal.report.picture import Picture
+
+FORMAT_VERSION = 1
+FAILED = ("error", "crash", "timeout", "memory")
+SOLVED = ("optimal", "infeasible", "heuristic")
+MOST_FAILURES = 30  # kinds of failure in the report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    study: Study
+    table: pd.DataFrame  # one row a run
+    reused: int  # the rows that an earlier call had saved
+
+    @property
+    def methods(self) -> list[str]:
+        return [contender.name for contender in self.study.work.contenders]
+
+    def _checked(self, metric: str, by: str | Sequence[str]) -> list[str]:
+        require_known("metric", metric, [*self.study.work.metrics, "seconds", "objective"])
+        for name in as_names(by):
+            require_known("data option", name, list(self.study.settings.columns[1:-2]))
+        return as_names(by)
+
+    def summary(self, metric: str, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Each method's mean and 95% interval, for each value of the data options in `by`."""
+        return intervals.means(self.table, metric, [*self._checked(metric, by), "method"]).reset_index()
+
+    def paired(self, metric: str, by: str | Sequence[str] = (), baseline: str | None = None) -> pd.DataFrame:
+        """The baseline, by default the first method, against each other one on the same data sets."""
+        baseline = self.methods[0] if baseline is None else baseline
+        require_known("method", baseline, self.methods)
+        return intervals.paired(self.table, metric, baseline, self._checked(metric, by)).reset_index()
+
+    def plot(self, metric: str, x: str = "data", panels: str | None = None, **where: Any) -> "Picture":
+        """Means and intervals against the data option `x`. Keywords such as `rows=100` select runs."""
+        self._checked(metric, [x, *as_names(panels), *where])
+        return self._curves(Figure(metric, x, panels, where, _title(metric)))
+
+    def _curves(self, figure: Figure) -> "Picture":
+        from satcausal.report.study import curves_picture
+
+        table = self.table
+        for name, value in figure.where.items():
+            table = table[table[name] == value]
+        means = intervals.means(table, figure.metric, [*as_names(figure.panels), figure.x, "method"])
+        axis = _title(figure.metric).partition(":")[0]
+        return curves_picture(means.reset_index(), self.methods, figure.x, figure.panels, axis, figure.title)
+
+    def cactus(self) -> "Picture":
+        """Runs solved against time. An exact method's run counts only with its proof."""
+        from satcausal.report.study import cactus_picture
+
+        solved = self.table[self.table["status"].isin(SOLVED)].groupby("method", observed=False)["seconds"]
+        return cactus_picture({str(method): seconds.to_numpy() for method, seconds in solved})
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """How often each method failed, and why."""
+        failed = self.table[self.table["status"].isin(FAILED)].fillna({"message": ""})
+        counts = failed.groupby(["method", "status", "message"], observed=True).size()
+        return counts.sort_values(ascending=False, kind="stable").rename("runs").reset_index()
+
+    def save(self, folder: PathLike) -> None:
+        """Write results.csv, report.html, and each figure as PNG, into an existing folder."""
+        from satcausal.report.page import page
+
+        path = Path(folder)
+        write_table(self.table, path / "results.csv")
+        curves, cactus = [(each.title, self._curves(each)) for each in self.study.figures], self.cactus()
+        for number, (_, picture) in enumerate(curves, 1):
+            picture.save(path / f"figure-{number}.png")
+        cactus.save(path / "cactus.png")
+        status = "feasible" if len(self.failures) else "optimal"
+        with atomic_writer(path / "report.html") as stream:
+            stream.write(page(status, self._heading(), self._sections(curves, cactus)))
+
+    def _sections(self, curves: list[tuple[str, "Picture"]], cactus: "Picture") -> list["Section"]:
+        from satcausal.report.page import Section
+
+        work, seeds = self.study.work, self.study.seeds
+        means = [_listing(_title(name), self.summary(name, "data"), folded=True) for name in work.metrics]
+        pairs = [_listing(_title(name), self.paired(name)) for name in work.metrics]
+        outcomes = self.table.groupby(["method", "status"], observed=True).size().rename("runs").reset_index()
+        endings = [_listing("Outcomes", outcomes), _listing("Failures", self.failures.head(MOST_FAILURES))]
+        grid = self.study.settings.drop(columns=["key", "method", "versions"]).drop_duplicates()
+        setup = [
+            f"Seeds {seeds[0]} to {self.table['seed'].max()}; repeats: {self.table['repeat'].max() + 1}.",
+            f"Each run had {work.time_limit:g} s and {work.memory_limit:g} GB.",
+            *self.study.settings["versions"].unique(),
+        ]
+        about_means = "Means with 95% intervals over seeds. Failed runs have no value and are left out."
+        about_pairs = (
+            f"{self.methods[0]} minus each other method, on the data sets that both finished. Wins and "
+            f"fewer errors are those of {self.methods[0]}; a negative share means that it makes more."
+        )
+        return [
+            Section("Accuracy", [about_means], pictures=curves, listings=means),
+            *[Section("Paired comparisons", [about_pairs], listings=pairs)] * (len(self.methods) > 1),
+            Section("Time and failures", pictures=[("Runs solved against time", cactus)], listings=endings),
+            Section("Design", points=setup, listings=[_listing("Data", grid, folded=True)]),
+        ]
+
+    def _heading(self) -> list[str]:
+        reused = f" ({self.reused:,} from earlier)" if self.reused else ""
+        return [
+            self.study.title,
+            f"{len(self.table):,} runs{reused}, of which {self.failures['runs'].sum():,} failed",
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        def records(table: pd.DataFrame) -> Any:
+            return json.loads(table.to_json(orient="records"))
+
+        return {
+            "format_version": FORMAT_VERSION,
+            "title": self.study.title,
+            "runs": len(self.table),
+            "reused": self.reused,
+            "failures": records(self.failures),
+            "summary": {name: records(self.summary(name)) for name in self.study.work.metrics},
+            "paired": {name: records(self.paired(name)) for name in self.study.work.metrics},
+        }
+
+    def __repr__(self) -> str:
+        lines = self._heading()
+        for name in self.study.work.metrics:
+            lines += [
+                "",
+                f"{_title(name)}, with 95% intervals",
+                _cells(self.summary(name)).to_string(index=False),
+            ]
+        if len(self.failures):
+            lines += ["", "Failures", self.failures.head(MOST_FAILURES).to_string(index=False)]
+        return "\n".join(lines)
+
+
+def _title(metric: str) -> str:
+    return METRICS[metric].title if metric in METRICS else metric
+
+
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    def text(name: str, value: Any) -> str:
+        if pd.isna(value):
+            return "-"
+        if name in ("mean", "difference", "low", "high"):
+            return f"{value:,.3f}"
+        return (
+            f"{value:.0%}"
+            if name == "fewer_errors"
+            else f"{value:g}"
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    return pd.DataFrame(
+        {name.replace("_", " "): [text(name, cell) for cell in table[name]] for name in table}
+    )
+
+
+def _listing(title: str, table: pd.DataFrame, folded: bool = False) -> "Listing":
+    from satcausal.report.page import Listing
+
+    numeric = [at for at, kind in enumerate(table.dtypes) if kind.kind in "if"]
+    cells = _cells(table)
+    return Listing(title, list(cells.columns), cells.to_numpy().tolist(), numeric, folded)

@@ -1,0 +1,154 @@
+"""The methods of a study: ours by name, the peers' adapters, and any Python callable."""
+
+import inspect
+import random
+import re
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+import satcausal
+from satcausal.budget import CLOCK
+from satcausal.data.options import TableOptions
+from satcausal.errors import InputError, require_count, require_known
+from satcausal.results.exact import ExactResult
+from satcausal.studies.estimates import Estimate, as_estimate
+from satcausal.studies.metrics import Case
+from satcausal.studies.peers import PEERS
+
+OWN_SHARE = 0.9  # of a run's time limit, so that an exact method stops itself and keeps its best graph
+WARM_UP = (slice(200), slice(4))  # rows and columns
+
+
+def own_methods() -> list[str]:
+    exported = (names for module, names in satcausal._EXPORTS.items() if module.startswith("methods."))
+    return [name for names in exported for name in names if name.islower()]
+
+
+def import_callable(reference: str, folder: Path) -> Callable[..., Any]:
+    """`module:function`, from the study's folder or an installed package. Nothing is evaluated."""
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", reference):
+        raise InputError(f"Name a function as 'module:function', not {reference!r}.")
+    name, _, attributes = reference.partition(":")
+    sys.path.insert(0, str(folder))
+    try:
+        module = import_module(name)
+        function: Any = reduce(getattr, attributes.split("."), module)
+    except Exception as error:  # the user's module may raise anything
+        raise InputError(f"Cannot load {reference!r}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(folder))
+    if not callable(function):
+        raise InputError(f"{reference!r} is not a function.")
+    for each in list(sys.modules.values()):  # workers may lack the study's folder, so its code travels
+        file = Path(getattr(each, "__dict__", {}).get("__file__") or "")
+        home = file.parent.parent if file.name == "__init__.py" else file.parent
+        if home == folder and file.suffix == ".py" and each is not satcausal:
+            cloudpickle.register_pickle_by_value(each)
+    return function
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One method with one choice of options."""
+
+    name: str
+    method: str | Callable[..., Any]  # a name stands for one of ours or of `PEERS`
+    options: Mapping[str, Any]
+    bootstrap: int = 0
+
+    @classmethod
+    def checked(cls, name: str, method: Any, options: Mapping[str, Any]) -> Self:
+        options = dict(options)
+        contender = cls(name, method, options, options.pop("bootstrap", 0))
+        require_count("bootstrap", contender.bootstrap)
+        if not callable(method):
+            require_known("method", method, [*own_methods(), *PEERS])
+        if contender.is_ours and "Result" not in str(
+            inspect.signature(contender._function).return_annotation
+        ):
+            raise InputError(
+                f"{method} does not search for a graph. Choose a method such as 'learn' or 'pc'."
+            )
+        for package in contender.packages:
+            try:
+                version(package)
+            except PackageNotFoundError:
+                raise InputError(f"{method} needs {package}. Run: pip install 'satcausal[peers]'") from None
+        for option in options if contender.is_ours else ():
+            require_known(
+                f"option of {method}", option, [*contender._parameters, *TableOptions.__annotations__]
+            )
+        return contender
+
+    @property
+    def is_ours(self) -> bool:
+        return isinstance(self.method, str) and self.method not in PEERS
+
+    @property
+    def packages(self) -> list[str]:
+        return [self.method.partition(".")[0]] if isinstance(self.method, str) and not self.is_ours else []
+
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        if callable(self.method):
+            return self.method
+        return PEERS.get(self.method) or getattr(satcausal, self.method)
+
+    @cached_property
+    def _parameters(self) -> frozenset[str]:
+        return frozenset(inspect.signature(self._function).parameters)
+
+    def warm_up(self, case: Case) -> None:
+        """Load a named method's libraries on a corner of the data, so that its first run is timed fairly."""
+        if isinstance(self.method, str):
+            with suppress(Exception):  # the real run will report what is wrong
+                self._function(case.data.iloc[WARM_UP])
+
+    def run(self, case: Case, seed: int, time_limit: float, ancestry: bool) -> Estimate:
+        """With `ancestry`, exact methods also weigh every ancestral relation."""
+        deadline = CLOCK.now() + OWN_SHARE * time_limit
+        estimate = self._run_once(case.data, case, seed, deadline, ancestry and not self.bootstrap)
+        if not self.bootstrap:
+            return estimate
+        rng, scores = np.random.default_rng([seed, 2]), []
+        for _ in range(self.bootstrap):
+            resample = case.data.take(rng.integers(len(case.data), size=len(case.data)))
+            found = self._run_once(resample.reset_index(drop=True), case, seed, deadline, False)
+            scores.append(found.ancestry_scores())
+        return replace(estimate, ancestry=np.mean([each for each in scores if each is not None], axis=0))
+
+    def _run_once(
+        self, data: pd.DataFrame, case: Case, seed: int, deadline: float, margins: bool
+    ) -> Estimate:
+        offered = {"seed": seed, "time_limit": _left(deadline), **case.table_options}
+        options = {name: value for name, value in offered.items() if name in self._parameters}
+        if self.is_ours:
+            options |= case.table_options
+        else:  # outside code may change its input or use the global generators, which are this worker's own
+            data = data.copy()
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
+        found = self._function(data, **options | dict(self.options))
+        estimate = as_estimate(found, case.names)
+        if margins and isinstance(found, ExactResult) and found.graph is not None:
+            table = found.ancestors(time_limit=_left(deadline))
+            square = table.pivot(index="source", columns="target", values="margin").fillna(0)
+            scores = square.loc[list(case.names), list(case.names)].to_numpy(dtype=float)
+            status = estimate.status if table["exact"].all() else "feasible"
+            return replace(estimate, ancestry=scores, status=status)
+        return estimate
+
+
+def _left(deadline: float) -> float:
+    return max(deadline - CLOCK.now(), 0.001)

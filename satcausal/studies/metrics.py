@@ -1,0 +1,115 @@
+"""How a study judges an estimate. A metric that does not apply to a run is None."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.graphs.ancestral import pag
+from satcausal.graphs.distances import Confusion, distance, shd
+from satcausal.graphs.equivalence import cpdag, extension
+from satcausal.graphs.graph import Graph
+from satcausal.studies.estimates import Estimate
+
+
+@dataclass(frozen=True)
+class Case:
+    """One data set of a study."""
+
+    data: pd.DataFrame
+    names: tuple[str, ...]
+    truth: Graph | None
+    table_options: Mapping[str, Any]
+
+    @cached_property
+    def pairs(self) -> NDArray[np.bool_]:
+        return ~np.eye(len(self.names), dtype=bool)
+
+
+def average_precision(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
+    """The mean, over relevant items, of the precision among all items that score at least as high."""
+    if not relevant.any():
+        return None
+    ranked, hits = np.sort(-scores), np.sort(-scores[relevant])
+    return float(np.mean(np.searchsorted(hits, hits, "right") / np.searchsorted(ranked, hits, "right")))
+
+
+def _has_only(graph: Graph, *kinds: str) -> bool:
+    return all(edge.kind in kinds for edge in graph.edges)
+
+
+class Judged:
+    """An estimate beside its case. Work that several metrics share is done once."""
+
+    def __init__(self, case: Case, estimate: Estimate, truth: Graph, graph: Graph) -> None:
+        self.case, self.estimate, self.truth, self.graph = case, estimate, truth, graph
+
+    @cached_property
+    def arcs(self) -> Confusion:
+        return Confusion.between(self.truth.directed, self.graph.directed, self.case.pairs)
+
+    @cached_property
+    def dag(self) -> Graph | None:
+        if self.graph.is_dag:
+            return self.graph
+        return extension(self.graph) if _has_only(self.graph, "-->", "---") else None
+
+    def class_shd(self) -> int | None:
+        if not self.truth.is_acyclic:
+            return None
+        drawn = self.estimate.marks or self.graph
+        class_of = cpdag if self.truth.is_dag and _has_only(drawn, "-->", "---") else pag
+        if _has_only(drawn, "-->", "<->") and drawn.is_acyclic:
+            drawn = class_of(drawn)
+        return shd(class_of(self.truth), drawn)
+
+    def sid(self) -> int | None:
+        return None if self.dag is None else distance(self.truth, self.dag).sid
+
+    def score(self) -> float | None:
+        from satcausal.methods.fit import score
+
+        total: Any = None if self.dag is None else score(self.case.data, self.dag, **self.case.table_options)
+        return total
+
+    def ancestral_precision(self, causes: bool) -> float | None:
+        scores, pairs = self.estimate.ancestry_scores(), self.case.pairs
+        assert scores is not None
+        return average_precision(self.truth.ancestry[pairs] == causes, scores[pairs] * (1 if causes else -1))
+
+
+class Metric(NamedTuple):
+    title: str
+    higher_is_better: bool
+    perfect: float | None  # the distance from this value counts as errors
+    measure: Callable[[Judged], float | None]
+
+
+METRICS = {
+    "shd": Metric("SHD", False, 0, lambda run: shd(run.truth, run.graph)),
+    "class_shd": Metric("SHD between classes", False, 0, Judged.class_shd),
+    "sid": Metric("SID", False, 0, Judged.sid),
+    "score": Metric("BIC", True, None, Judged.score),
+    "arc_errors": Metric("Arc errors", False, 0, lambda r: r.arcs.false_positives + r.arcs.false_negatives),
+    "accuracy": Metric("Accuracy", True, 1, lambda run: run.arcs.accuracy),
+    "sensitivity": Metric("Sensitivity", True, 1, lambda run: run.arcs.sensitivity),
+    "specificity": Metric("Specificity", True, 1, lambda run: run.arcs.specificity),
+    "precision": Metric("Precision", True, 1, lambda run: run.arcs.precision),
+    "ap_causes": Metric("Average precision: causes", True, 1, lambda run: run.ancestral_precision(True)),
+    "ap_not_causes": Metric(
+        "Average precision: does not cause", True, 1, lambda run: run.ancestral_precision(False)
+    ),
+}
+ANCESTRAL = frozenset({"ap_causes", "ap_not_causes"})
+
+
+def measure(metrics: tuple[str, ...], case: Case, estimate: Estimate) -> dict[str, float | None]:
+    """Where the true graph is unknown, only the score can be measured."""
+    if estimate.graph is None:
+        return {}
+    run = Judged(case, estimate, case.truth or estimate.graph, estimate.graph)
+    return {name: METRICS[name].measure(run) for name in metrics if case.truth or name == "score"}

@@ -1,0 +1,113 @@
+"""The data of a study: simulations, real tables, and the user's own generators."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from satcausal.errors import InputError, require_count
+from satcausal.formats.bif import read_bif
+from satcausal.formats.graph_files import read_graph
+from satcausal.formats.tables import load_table, read_frame
+from satcausal.graphs.graph import Graph
+from satcausal.studies.estimates import as_estimate
+from satcausal.studies.metrics import Case
+from satcausal.studies.simulation import TARGETS, System, draw_system, is_network_file
+
+KINDS = ("model", "file", "generator")
+
+
+@dataclass
+class Simulated:
+    model: Any
+    options: dict[str, Any]
+    sampling: dict[str, Any]
+    _last: dict[int, System] = field(default_factory=dict)  # repeats share their system
+
+    @property
+    def content(self) -> list[Any]:
+        return [self.model, self.options, self.sampling]
+
+    def case(self, seed: int, repeat: int) -> Case:
+        if seed not in self._last:
+            self._last = {seed: draw_system(self.model, self.options, seed)}
+        system = self._last[seed]
+        data = system.sample(**self.sampling, seed=seed, repeat=repeat)
+        return Case(
+            data, system.graph.nodes, system.graph, {"targets": TARGETS} if system.experiments else {}
+        )
+
+
+@dataclass
+class Recorded:
+    """A real table. With `rows`, each seed and repeat draws that many of its rows."""
+
+    whole: Case
+    rows: int | None
+
+    @property
+    def content(self) -> list[Any]:
+        return [self.whole.data, self.whole.truth, dict(self.whole.table_options), self.rows]
+
+    def case(self, seed: int, repeat: int) -> Case:
+        if self.rows is None:
+            return self.whole
+        data = self.whole.data.sample(self.rows, random_state=np.random.default_rng([seed, repeat, 1]))
+        return Case(data.sort_index(), self.whole.names, self.whole.truth, self.whole.table_options)
+
+
+@dataclass
+class Generated:
+    function: Callable[..., Any]
+    options: dict[str, Any]
+
+    @property
+    def content(self) -> list[Any]:
+        return [self.function, self.options]
+
+    def case(self, seed: int, repeat: int) -> Case:
+        stream = int(np.random.SeedSequence([seed, repeat]).generate_state(1)[0]) if repeat else seed
+        data, truth, *_ = self.function(seed=stream, **self.options)
+        names = tuple(map(str, data.columns))
+        return Case(data.set_axis(names, axis=1), names, as_estimate(truth, names).graph, {})
+
+
+Source = Simulated | Recorded | Generated
+
+
+def checked_source(setting: Mapping[str, Any], seed: int) -> Source:
+    """Files are read now, so that bad input stops the study before it starts and workers need no files."""
+    options = dict(setting)
+    if "generator" in options:
+        return Generated(options.pop("generator"), options)
+    if "file" in options:
+        return _recorded(options.pop("file"), options.pop("truth", None), options.pop("rows", None), options)
+    model = options.pop("model")
+    sampling = {name: options.pop(name) for name in list(options) if name in ("rows", "noise")}
+    model = read_bif(model) if is_network_file(model) else model
+    if "graph" in options:
+        options["graph"] = _graph(options["graph"])
+    system = draw_system(model, options, seed)
+    system.check(**sampling)
+    system.sample(**sampling | {"rows": 1}, seed=seed, repeat=0)
+    return Simulated(model, options, sampling)
+
+
+def _graph(given: Any) -> Graph:
+    return given if isinstance(given, Graph) else read_graph(given)
+
+
+def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) -> Recorded:
+    data = file if isinstance(file, pd.DataFrame) else read_frame(file, header=options.pop("header", None))
+    names = load_table(data, **options).names
+    if rows is not None:
+        require_count("rows", rows, 1)
+        if rows > len(data):
+            raise InputError(f"rows is {rows:,}, but the table has only {len(data):,}.")
+    graph = None if truth is None else _graph(truth)
+    if graph is not None and set(graph.nodes) != set(names):
+        odd = min(set(graph.nodes) ^ set(names))
+        raise InputError(f"The table and its true graph need the same variables, but only one has {odd!r}.")
+    return Recorded(Case(data, names, graph and graph.reordered(names), options), rows)

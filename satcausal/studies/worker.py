@@ -1,0 +1,132 @@
+"""The process in which runs happen. It lives for many runs, and tells its supervisor how each one goes.
+
+Pickles come in: the `Work`, then batches of runs. Lines go out: a row of JSON for each run, and the signals.
+"""
+
+import json
+import math
+import os
+import pickle
+import sys
+import threading
+from functools import lru_cache
+from queue import SimpleQueue
+from typing import IO, Any, NamedTuple
+
+import psutil
+from numba.core import event
+
+from satcausal.budget import CLOCK
+from satcausal.parallel import IN_WORKER
+from satcausal.studies.design import Work
+from satcausal.studies.metrics import ANCESTRAL, measure
+
+RESTART, PAUSE, RESUME, FATAL = b"+", b"(", b")", b"!"  # the first three steer the supervisor's stopwatch
+MESSAGE_LENGTH = 300
+
+
+class Run(NamedTuple):
+    source: int
+    seed: int
+    repeat: int
+    contender: int
+
+
+def row(work: Work, run: Run, status: str, seconds: float, **values: Any) -> bytes:
+    known = {k: v for k, v in values.items() if isinstance(v, str) or (v is not None and math.isfinite(v))}
+    place = {"key": work.keys[run.source][run.contender], "seed": run.seed, "repeat": run.repeat}
+    content = place | {"status": status, "seconds": round(seconds, 6)} | known
+    return json.dumps(content, separators=(",", ":"), default=float).encode()
+
+
+def kill_tree(process: psutil.Process) -> None:
+    """End a worker and whatever its method started."""
+    try:
+        family = [*process.children(recursive=True), process]
+    except psutil.NoSuchProcess:
+        return
+    for member in family:
+        try:
+            member.kill()
+        except psutil.NoSuchProcess:
+            continue
+
+
+def _described(error: BaseException) -> str:
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    return text[:MESSAGE_LENGTH].encode(errors="replace").decode()
+
+
+class _Output(event.Listener):
+    """Lines to the supervisor, whose stopwatch stands still while numba compiles."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def send(self, line: bytes) -> None:
+        self._stream.write(line + b"\n")
+        self._stream.flush()
+
+    def on_start(self, _event: Any) -> None:
+        self.send(PAUSE)
+
+    def on_end(self, _event: Any) -> None:
+        self.send(RESUME)
+
+
+class _Runner:
+    def __init__(self, work: Work, output: _Output) -> None:
+        self._work, self._output = work, output
+        sys.path.append(work.folder)
+        self._case = lru_cache(1)(lambda source, seed, repeat: work.sources[source].case(seed, repeat))
+        self._warm: set[int] = set()
+
+    def perform(self, run: Run) -> bytes:
+        work, contender, started = self._work, self._work.contenders[run.contender], CLOCK.now()
+        try:
+            case = self._case(run.source, run.seed, run.repeat)
+            if run.contender not in self._warm:
+                self._warm.add(run.contender)
+                self._output.send(PAUSE)
+                contender.warm_up(case)
+                self._output.send(RESUME)
+            self._output.send(RESTART)
+            started = CLOCK.now()
+            estimate = contender.run(case, run.seed, work.time_limit, not ANCESTRAL.isdisjoint(work.metrics))
+            seconds = CLOCK.now() - started
+            if seconds > work.time_limit:
+                return row(work, run, "timeout", work.time_limit)
+            self._output.send(RESTART)
+            values = measure(work.metrics, case, estimate)
+            return row(work, run, estimate.status, seconds, objective=estimate.objective, **values)
+        except (Exception, SystemExit) as error:  # any failure of a method is a finding of the study
+            status = "memory" if isinstance(error, MemoryError) else "error"
+            return row(work, run, status, CLOCK.now() - started, message=_described(error))
+
+
+def _listen(stream: IO[bytes], inbox: SimpleQueue[Any]) -> None:
+    """The pipe closes when the supervisor ends, however it ends; then no run should outlive it."""
+    try:
+        while True:
+            inbox.put(pickle.load(stream))
+    finally:
+        kill_tree(psutil.Process())
+
+
+def serve() -> None:
+    requests, output = os.fdopen(os.dup(0), "rb"), _Output(os.fdopen(os.dup(1), "wb"))
+    for standard in (0, 1):  # what a method prints or reads must not touch the pipes
+        os.dup2(os.open(os.devnull, os.O_RDWR), standard)
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    event.register("numba:compile", output)
+    IN_WORKER.set(True)
+    try:
+        runner = _Runner(pickle.loads(inbox.get()), output)
+    except Exception as error:  # unpickling imports the user's modules
+        output.send(FATAL + _described(error).encode())
+        return
+    output.send(RESUME)
+    while True:
+        for run in inbox.get():
+            output.send(runner.perform(Run(*run)))
