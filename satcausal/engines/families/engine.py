@@ -26,6 +26,7 @@ from satcausal.knowledge.statements import Ancestor, Atom, Formula, Not
 from satcausal.problem import Problem
 
 SCORING_SHARE = 0.8  # of the time left, so that an unfinished scoring still ends with a graph
+RELAXED_SHARE = 0.8  # so that a graph which breaks the other rules can still be repaired
 FIRST_BAND, WIDEST_BAND = 2.0, 1e5
 FEW_VARIABLES, RANKED_VARIABLES = 18, 26
 NOTHING = Outcome(None, math.inf, math.inf)
@@ -143,7 +144,7 @@ class FamilyEngine(Engine):
         self, rules: SortedRules, budget: Budget, cutoff: float, floor: float, near: Graph | None
     ) -> Outcome:
         if rules.left:
-            graph, relaxed = self._relaxed(rules, budget.part(0.9), cutoff, -math.inf, near)
+            graph, relaxed = self._relaxed(rules, budget.part(RELAXED_SHARE), cutoff, -math.inf, near)
         else:
             graph, relaxed = self._relaxed(rules, budget, cutoff, floor, near)
         best = Outcome(graph, relaxed.cost + rules.constant, relaxed.bound + rules.constant)
@@ -168,7 +169,9 @@ class FamilyEngine(Engine):
         undominated = all(survives_deletion(demand.formula) for demand in rules.left)
         while best.bound < min(best.cost, cutoff) and best.cost > floor and not budget.expired:
             budget.report(best.cost, best.bound)
-            top = min(best.cost, cutoff, base + band if band < WIDEST_BAND else math.inf)
+            top = min(best.cost, cutoff)
+            if base + 2 * band < top and band < WIDEST_BAND:
+                top = base + band
             pool = self._pool(rules, 0.0 if undominated else top - base, budget)
             if pool.unscored_bound is not None:
                 break

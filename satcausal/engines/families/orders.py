@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import jit
-from satcausal.encodings.clusters import Links, lean, lean_inline, plain
+from satcausal.encodings.clusters import Links, lean, lean_inline, links, plain
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 
 ORDER, PLACE, CHOICE = range(3)
@@ -17,7 +17,8 @@ class _Walk(NamedTuple):
     first: Indices
     cost: NDArray[np.float64]
     child: Indices
-    links: Links
+    links: Links  # what each family needs beyond `shared`
+    shared: Links  # what all the families of a variable need; under tiers, that is most variables
     state: Indices  # the variable at each place, each variable's place, and its best family there
     waiting: NDArray[np.bool_]  # variables whose neighbourhood changed
     prices: NDArray[np.float64]  # per place: the moved variable's own cost, and the loss of the one passed
@@ -56,8 +57,13 @@ def _price_places(walk: _Walk, moved: int) -> None:
     for at in range(size):
         walk.prices[0, at], walk.prices[1, at] = np.inf, 0.0
         walk.options[0, at] = walk.options[1, at] = state[CHOICE, at]
+    shared, last_shared = walk.shared, -1
+    for entry in range(shared.first_parent[moved], shared.first_parent[moved + 1]):
+        last_shared = max(last_shared, state[PLACE, shared.parents[entry]])
+    for entry in range(shared.first_user[moved], shared.first_user[moved + 1]):
+        walk.prices[1, state[PLACE, shared.users[entry]]] = np.inf
     for family in range(walk.first[moved], walk.first[moved + 1]):
-        last = _last_parent(walk, family, plain(-1), plain(-1))
+        last = max(last_shared, _last_parent(walk, family, plain(-1), plain(-1)))
         earliest = last + (last < here)
         walk.prices[0, earliest] = min(walk.prices[0, earliest], walk.cost[family])
     for entry in range(walk.links.first_user[moved], walk.links.first_user[moved + 1]):
@@ -184,11 +190,12 @@ def _search(walk: _Walk, shakes: int, tolerance: float) -> None:
 
 
 @jit
-def _greedy_order(child: Indices, links: Links, penalty: NDArray, state: Indices) -> bool:
+def _greedy_order(walk: _Walk, penalty: NDArray) -> bool:
     """Place next the variable whose ready family has the least penalty. Fails only if no DAG exists."""
-    size = state.shape[1]
-    missing, ready = np.zeros(len(child), np.int64), np.zeros(size)
+    child, links, shared, state, size = walk.child, walk.links, walk.shared, walk.state, len(walk.waiting)
+    missing, ready, held = np.zeros(len(child), np.int64), np.zeros(size), np.zeros(size, np.int64)
     for variable in range(size):
+        held[variable] = shared.first_parent[variable + 1] - shared.first_parent[variable]
         ready[variable], state[PLACE, variable] = np.inf, -1
     for family in range(len(child)):
         missing[family] = links.first_parent[family + 1] - links.first_parent[family]
@@ -197,11 +204,13 @@ def _greedy_order(child: Indices, links: Links, penalty: NDArray, state: Indices
     for place in range(size):
         best, least = -1, np.inf
         for variable in range(size):
-            if state[PLACE, variable] < 0 and ready[variable] < least:
+            if state[PLACE, variable] < 0 and not held[variable] and ready[variable] < least:
                 best, least = variable, ready[variable]
         if best < 0:
             return False
         state[ORDER, place], state[PLACE, best] = best, place
+        for entry in range(shared.first_user[best], shared.first_user[best + 1]):
+            held[shared.users[entry]] -= 1
         for entry in range(links.first_user[best], links.first_user[best + 1]):
             family = links.users[entry]
             missing[family] -= 1
@@ -220,9 +229,14 @@ class OrderSearch:
         size = program.size
         scratch = np.zeros(size, dtype=bool), np.zeros((2, size)), np.zeros((2, size), dtype=np.int64)
         state, random = np.zeros((3, size), dtype=np.int64), np.array([seed % 2**63])
-        self._walk = _Walk(
-            program.first, program.regret, program.child, program.links, state, *scratch, random
+        shared = np.ascontiguousarray(np.bitwise_and.reduceat(program.needs, program.first[:-1], axis=1))
+        own = (
+            links(program.needs & ~shared.take(program.child, axis=1), size)
+            if shared.any()
+            else program.links
         )
+        lists = program.first, program.regret, program.child, own, links(shared, size)
+        self._walk = _Walk(*lists, state, *scratch, random)
         self.follow(program.regret)
 
     def offer(self, choice: Indices) -> None:
@@ -232,7 +246,7 @@ class OrderSearch:
 
     def follow(self, penalty: NDArray[np.float64], shakes: int = 0) -> None:
         """Search from an order that favours the families of low penalty."""
-        if _greedy_order(self.program.child, self.program.links, penalty, self._walk.state):
+        if _greedy_order(self._walk, penalty):
             _search(self._walk, shakes, (self.cost - self.program.least_cost) / self.program.size / 8)
             self.offer(self._walk.state[CHOICE])
 

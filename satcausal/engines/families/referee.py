@@ -102,7 +102,7 @@ class Blame:
         (self.absent if value else self.present)[blamed] = True
 
 
-class _EdgeCount(NamedTuple):
+class EdgeCount(NamedTuple):
     """A formula that holds when a signed count of edges is within limits."""
 
     sources: Indices
@@ -115,7 +115,7 @@ class _EdgeCount(NamedTuple):
         return bool(self.least <= directed[self.sources, self.targets] @ self.signs <= self.most)
 
 
-def _edge_count(formula: Formula, index: dict[str, int]) -> _EdgeCount | None:
+def edge_count(formula: Formula, index: dict[str, int]) -> EdgeCount | None:
     """None unless every part is about one pair's edge."""
     parts, (least, most) = (
         (formula.parts, formula.bounds) if isinstance(formula, Compound) else ([formula], (1, 1))
@@ -130,7 +130,7 @@ def _edge_count(formula: Formula, index: dict[str, int]) -> _EdgeCount | None:
         negated += sign < 0
     sources, targets, signs = np.array(terms, dtype=np.int64).reshape(-1, 3).T
     limits = least - negated if least else -math.inf, most - negated if most < len(parts) else math.inf
-    return _EdgeCount(sources, targets, signs, *limits)
+    return EdgeCount(sources, targets, signs, *limits)
 
 
 def _stacked(rows: Sequence[tuple[NDArray, float]], width: int) -> Cuts:
@@ -143,7 +143,7 @@ class FormulaReferee:
         self.demands, self.program, self.variables = demands, program, variables
         self.weights = [demand.weight for demand in demands]
         index = {name: position for position, name in enumerate(variables)}
-        self._counts = [_edge_count(demand.formula, index) for demand in demands]
+        self._counts = [edge_count(demand.formula, index) for demand in demands]
 
     def _graph(self, choice: Indices) -> Graph:
         return Graph.from_matrices(self.variables, self.program.directed(choice))
