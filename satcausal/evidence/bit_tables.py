@@ -15,7 +15,7 @@ def _pack(codes: NDArray, first_level: NDArray, bits: Words) -> None:
     for column in range(len(codes)):
         for level in range(first_level[column + 1] - first_level[column]):
             for word in range(bits.shape[1]):
-                chunk, packed = codes[column, 64 * word : min(64 * word + 64, rows)], 0
+                chunk, packed = codes[column, 64 * word : min(64 * word + 64, rows)], np.int64(0)
                 for at in range(len(chunk)):
                     packed |= np.int64(chunk[at] == level) << at
                 bits[first_level[column] + level, word] = packed

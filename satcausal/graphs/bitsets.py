@@ -44,6 +44,20 @@ def reachable(successors: Sequence[int], start: int, through: int = -1) -> int:
     return seen
 
 
+def shortest_path(successors: Sequence[int], start: int, end: int, through: int = -1) -> list[int]:
+    """The nodes of a path from `start` to `end` that stays within `through`; none if there is no path."""
+    layers, seen = [1 << start], 1 << start
+    while not seen >> end & 1:
+        layers.append(union(successors, layers[-1]) & through & ~seen)
+        if not layers[-1]:
+            return []
+        seen |= layers[-1]
+    path = [end]
+    for layer in reversed(layers[:-1]):
+        path.append(next(node for node in members(layer) if successors[node] >> path[-1] & 1))
+    return path[::-1]
+
+
 def is_clique(adjacent: Sequence[int], nodes: int) -> bool:
     return all(nodes & ~adjacent[node] == 1 << node for node in members(nodes))
 

@@ -161,7 +161,7 @@ def _coefficient(table: Table, columns: list[int]) -> tuple[float, float]:
         moments = Correlations(table.covariance[np.ix_(columns, columns)], table.rows)
     else:
         values = table.values[:, columns]
-        usable = ~np.isnan(values).any(axis=1)
+        usable = np.asarray(~np.isnan(values).any(axis=1))
         for each in table.environments:  # an experiment on any other variable may change the effect
             usable[each.rows] &= each.targets_known and not (each.intervened | each.changed) - {columns[0]}
         moments = Correlations.of_values(values[usable])

@@ -4,6 +4,7 @@ import pytest
 from small_graphs import random_graph
 
 import satcausal as sc
+from satcausal.graphs.graph import ARROW, CIRCLE
 from satcausal.studies.linear import LinearModel
 
 METHODS = ["sgs", "pc", "fci"]
@@ -39,6 +40,23 @@ def test_fci_with_an_oracle_gives_the_true_pag():
         assert is_valid(result)
 
 
+@pytest.mark.parametrize("method", ["pc", "fci"])
+def test_true_knowledge_adds_only_true_marks(method):
+    for seed in range(150):
+        graph = random_graph(seed, 6, density=0.4, confounding=0.15 * (method == "fci"))
+        truth, rng = sc.mag(graph), np.random.default_rng(seed)
+        pairs = [(a, b) for a in graph.nodes for b in graph.nodes if a != b and rng.random() < 0.15]
+        knowledge = [sc.edge(a, b) for a, b in pairs if a in graph.parents(b)]
+        knowledge += [~sc.edge(a, b) for a, b in pairs if a not in graph.ancestors(b)]
+        result = getattr(sc, method)(graph, knowledge=knowledge)
+        marks, unknown = result.summary.marks, getattr(sc, method)(graph).summary.marks
+        if method == "pc":
+            assert truth in sc.dags(result.summary)
+        else:
+            assert ((marks == truth.marks) | (marks == CIRCLE)).all()
+        assert (marks[unknown == ARROW] == ARROW).all() and not result.details["conflicts"]
+
+
 def test_fci_separates_a_pair_that_no_neighbours_separate():
     # To separate a from e takes c, which is adjacent to neither.
     directed = [("c", "b"), ("c", "d"), ("b", "e"), ("d", "a")]
@@ -59,7 +77,7 @@ def test_contradictory_tests_give_a_valid_graph_that_obeys_knowledge(method):
         knowledge = [each for at, each in enumerate(pool) if seed >> at & 1]
         result = getattr(sc, method)(data, test=coin_test(seed), alpha=0.2, knowledge=knowledge)
         assert all(sc.parse(each).holds(result.graph) for each in knowledge[: -1 if seed >> 5 else None])
-        assert ((result.summary.marks == result.graph.marks) | (result.summary.marks != 2)).all()
+        assert ((result.summary.marks == result.graph.marks) | (result.summary.marks != ARROW)).all()
     assert conflicts > 20
 
 
@@ -78,6 +96,13 @@ def test_pooled_sachs_is_valid_and_free_of_order_and_names(method, shared):
 def linear(edges, rows=1000, seed=0):
     graph, rng = sc.Graph(sorted({n for e in edges for n in e[:2]}), edges), np.random.default_rng(seed)
     return LinearModel(graph, rng).sample(rows, rng)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ends_that_are_independent_with_and_without_the_middle_make_no_collider(method):
+    data = pd.DataFrame(np.random.default_rng(0).normal([0, 100, 0], size=(20, 3)), columns=list("xyz"))
+    result = getattr(sc, method)(data, test=lambda a, b, given: float(max(a.mean(), b.mean()) < 50))
+    assert len(result.summary.edges) == 2 and {edge.kind for edge in result.summary.edges} <= {"---", "o-o"}
 
 
 def test_tiers_overrule_a_collider_and_say_so():
@@ -130,6 +155,19 @@ def test_setting_a_cause_to_one_value_directs_its_edge(method):
     x = np.append(rng.normal(size=500), np.full(200, 2.0))
     data = pd.DataFrame({"x": x, "y": x + rng.normal(size=700), "do": [""] * 500 + ["x"] * 200})
     assert getattr(sc, method)(data, targets="do").summary.edges == (("x", "y", "-->"),)
+
+
+@pytest.mark.parametrize("method", ["pc", "fci"])
+def test_pcalgs_example_gives_the_true_class(method, shared):
+    result = getattr(sc, method)(shared / "data/pcalg/gmG8.csv")
+    edges = pd.read_csv(shared / "data/pcalg/gmG8.truth.csv")[["from", "to"]].to_numpy()
+    assert result.summary == (sc.pag if method == "fci" else sc.cpdag)(sc.Graph(result.variables, edges))
+
+
+def test_a_target_that_hardly_varies_is_not_taken_for_an_effect(shared):
+    result = sc.pc(shared / "data/pcalg/gmInt.csv", targets="target")
+    assert result.summary.parents("V5") in ((), ("Bar",)) and not result.details["conflicts"]
+    assert result.summary.children("V5") == ("V6", "V8")
 
 
 def test_a_chosen_limit_is_stated(monkeypatch):

@@ -1,38 +1,38 @@
 """From a skeleton and its separating sets to one DAG, even where the tests contradict each other."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from satcausal.graphs.bitsets import members, reachable, rows_of
 from satcausal.graphs.equivalence import Pattern
 from satcausal.graphs.graph import Matrix
-from satcausal.methods.constraint.separators import Separators
+from satcausal.methods.constraint.separators import Separators, evidence
 
 Triple = tuple[int, int, int]  # a, middle, b; a < b, and the two are not adjacent
 Objection = Callable[[int, int, int], float]  # as `Triples.objection`
 
 
 class Triples:
-    """The unshielded triples of a skeleton: a collider where the ends' separating set lacks the middle."""
+    """The unshielded triples of a skeleton: a collider where the ends' separating set lacks the middle.
+
+    If the ends stay independent with the middle added, the tests leave the triple `undecided`, as in the
+    conservative PC of Ramsey, Zhang and Spirtes (2006).
+    """
 
     def __init__(self, linked: Matrix, separators: Separators) -> None:
-        self.separators, self._sets = separators, dict[Triple, list[int]]()
-        for a, middle, b in unshielded(rows_of(linked)):
-            if (given := separators.separating_set(a, b)) is not None:
-                self._sets[a, middle, b] = given
-        self.is_collider = {triple: triple[1] not in given for triple, given in self._sets.items()}
-        self.colliders = [triple for triple, collider in self.is_collider.items() if collider]
-
-    @cached_property
-    def strength(self) -> dict[Triple, float]:
-        """How clearly the ends turn dependent when the middle joins or leaves their separating set: -ln p."""
-        toggled = [sorted(set(given) ^ {triple[1]}) for triple, given in self._sets.items()]
+        found = ((each, separators.separating_set(each[0], each[2])) for each in unshielded(rows_of(linked)))
+        sets = {triple: given for triple, given in found if given is not None}
+        toggled = [sorted(set(given) ^ {triple[1]}) for triple, given in sets.items()]
         width = max(map(len, toggled), default=0)
         padded = [given + [-1] * (width - len(given)) for given in toggled]
-        log_p = self.separators.log_p([t[0] for t in self._sets], [t[2] for t in self._sets], padded)
-        return dict(zip(self._sets, np.nan_to_num(-log_p, posinf=1e100).tolist(), strict=True))
+        log_p = separators.log_p([triple[0] for triple in sets], [triple[2] for triple in sets], padded)
+        # How clearly the ends turn dependent when the middle joins or leaves their separating set.
+        self.strength = dict(zip(sets, evidence(log_p).tolist(), strict=True))
+        lacking = [triple for triple, given in sets.items() if triple[1] not in given]
+        self.undecided = {triple for triple in lacking if self.strength[triple] < -separators.level}
+        self.is_collider = {t: t[1] not in given for t, given in sets.items() if t not in self.undecided}
+        self.colliders = [triple for triple in lacking if triple not in self.undecided]
 
     def objection(self, middle: int, new: int, old: int) -> float:
         """The evidence against the colliders that `new` parents make with each other and with the `old`."""

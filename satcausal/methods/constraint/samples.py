@@ -22,7 +22,6 @@ from satcausal.evidence.independence.base import (
     sub_table,
 )
 from satcausal.evidence.independence.catalogue import TestOption, bind, choose_test, make_test
-from satcausal.evidence.independence.correlation import CorrelationTest
 from satcausal.evidence.independence.plan import two_sample_recipe, with_indicator
 from satcausal.evidence.independence.tails import fisher_combination
 from satcausal.graphs.graph import Graph, Matrix
@@ -33,7 +32,7 @@ class WithinEnvironments(IndependenceTest):
     """Independence in every environment, by Fisher's combination of their p-values."""
 
     def __init__(self, parts: Sequence[IndependenceTest]) -> None:
-        self.names, self._parts, self.affordable = parts[0].names, parts, parts[0].affordable
+        self.names, self._parts = parts[0].names, parts
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         log_p = np.array([part.run(x, y, given).log_p for part in self._parts])
@@ -66,7 +65,7 @@ class Samples:
     def separators(self, alpha: float, max_conditioning: int | str | None) -> Separators:
         first = self._parts[0]
         test = first if len(self._parts) == 1 else WithinEnvironments(self._parts)
-        return Separators(test, alpha, max_conditioning, cheap=isinstance(first, CorrelationTest))
+        return Separators(test, alpha, max_conditioning, type(first))
 
     def report(self, separators: Separators) -> list[str]:
         ran = f"Ran {separators.tests:,} {self.title} tests at level {math.exp(separators.level):g}."
@@ -87,14 +86,24 @@ class Samples:
                 tied = np.full(len(others), np.nan)
                 if target in environment.intervened:
                     tied = _marginals(test, target, others)
-                if baseline is not None and (tied > level).any():
-                    # No dependence counts only where as many plain rows would have shown it.
-                    like = _bound(self._rows(baseline[: len(environment.rows)]), self._recipe)
-                    inert[target, others] |= (tied > level) & (_marginals(like, target, others) <= 2 * level)
-                if baseline is not None and len(acted_on) == 1 and np.isnan(tied).any():
-                    tied = np.where(np.isnan(tied), self._shifts(baseline, environment.rows, others), tied)
                 causes[target, others] |= tied <= level
+                if baseline is None or (tied <= level).all():
+                    continue
+                # Indirect evidence must be clear: p at most the square of the level.
+                visible = self._at_equal_power(baseline, environment.rows, target, others) <= 2 * level
+                inert[target, others] |= (tied > level) & visible
+                if len(acted_on) == 1:
+                    causes[target, others] |= self._shifts(baseline, environment.rows, others) <= 2 * level
         return causes & ~inert & ~causes.T, inert & ~causes
+
+    def _at_equal_power(self, baseline: NDArray, rows: NDArray, target: int, others: NDArray) -> Floats:
+        """Log p of each dependence on the target, in baseline rows that hold as much of its variation."""
+        assert self._table.values is not None
+        acted, plain = (np.ma.masked_invalid(self._table.values[at, target]).var() for at in (rows, baseline))
+        count = int(len(rows) * min(acted / plain, 1)) if acted and plain else 0
+        if count < MIN_ROWS:
+            return np.full(len(others), np.nan)
+        return _marginals(_bound(self._rows(baseline[:count]), self._recipe), target, others)
 
     def _shifts(self, baseline: NDArray[np.intp], rows: NDArray[np.intp], columns: NDArray) -> Floats:
         """Log p that each column has the same distribution in both groups of rows."""

@@ -106,6 +106,7 @@ class _Search:
         self.separators = self.samples.separators(alpha, limit)
         self.linked = dependent_pairs(run, self.separators)
         self.conflicts: list[str] = []
+        self.undecided: list[list[str]] = []
 
     def _skeleton(self, pools: Matrix, apart: Matrix) -> None:
         self.linked &= ~apart
@@ -173,8 +174,12 @@ class _Search:
         def objection(middle: int, *parents: int) -> float:
             return triples.objection(order[middle], *(bits_of(order[v] for v in members(s)) for s in parents))
 
+        def separates(*ranks: int) -> bool:
+            middle, a, b = (order[rank] for rank in ranks)
+            return (min(a, b), middle, max(a, b)) in triples.undecided or self._separates(middle, a, b)
+
         known = self._known_marks()[ranked]
-        found = orient_pag(known, lambda middle, a, b: self._separates(order[middle], order[a], order[b]))
+        found = orient_pag(known, separates)
         member = Mag(found, self.edges.required[ranked], self.run.no_paths[ranked], objection)
         return [marks[back] for marks in (found, member.marks, member.shared_marks(known))]
 
@@ -192,6 +197,7 @@ class _Search:
         return (marks * self.linked).astype(np.int8)
 
     def _note_triples(self, triples: Triples, into: Sequence[int]) -> None:
+        self.undecided = [[self.run.names[at] for at in triple] for triple in sorted(triples.undecided)]
         for triple in triples.overruled(into):
             a, middle, b = (self.run.names[at] for at in triple)
             found = "a" if triples.is_collider[triple] else "no"
@@ -207,5 +213,10 @@ class _Search:
                 f"{' or to knowledge' * bool(self.run.knowledge)}, so the arrows near them are unsure: "
                 f"{'; '.join(conflicts[:SHOWN_CONFLICTS])}{more}"
             )
-        details = {"tests": tests, "conflicts": conflicts}
+        if self.undecided:
+            notes.append(
+                f"Triples that may be colliders, such as {' - '.join(self.undecided[0])}: "
+                f"{len(self.undecided):,}. The tests leave them open, so they count as none."
+            )
+        details = {"tests": tests, "conflicts": conflicts, "undecided": self.undecided}
         return self.run.result(graph, estimate, notes=notes, details=details)

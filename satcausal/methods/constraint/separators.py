@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ from satcausal.compiled import jit
 from satcausal.errors import InputError, require_count
 from satcausal.evidence.counting import Sets
 from satcausal.evidence.independence.base import Floats, IndependenceTest
+from satcausal.evidence.independence.correlation import CorrelationTest
 from satcausal.graphs.graph import Matrix
 
 Pairs = NDArray[np.intp]  # [pair, end]
@@ -66,14 +67,19 @@ class Separators:
     """
 
     def __init__(
-        self, test: IndependenceTest, alpha: float, max_conditioning: int | str | None, cheap: bool
+        self,
+        test: IndependenceTest,
+        alpha: float,
+        max_conditioning: int | str | None,
+        kind: type[IndependenceTest],
     ) -> None:
-        if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        if not isinstance(cast(object, alpha), Real) or not 0 < alpha < 1:
             raise InputError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
         if max_conditioning not in ("auto", None):
             require_count("max_conditioning", max_conditioning)
+        cheap = kind is CorrelationTest
         self.test, self.level, self._limit, self._cheap = test, math.log(alpha), max_conditioning, cheap
-        self.affordable = test.affordable * SPARE_TESTS * (10 if cheap else 1)
+        self.affordable = kind.affordable * SPARE_TESTS * (10 if cheap else 1)
         self.tests, self.notes = 0, list[str]()
         self.sets: dict[tuple[int, int], list[int]] = {}  # by pair, lower position first
         self.marginal = np.full((len(test.names),) * 2, np.nan)  # log p of each pair, given nothing
@@ -95,7 +101,7 @@ class Separators:
     @property
     def strength(self) -> Floats:
         """How strongly each pair is tied, given nothing."""
-        return np.fmin(np.fmax(-self.marginal, 0.0), 1e100)
+        return evidence(self.marginal)
 
     def allows(self, size: int, tests: float, sets: str = "Conditioning sets") -> bool:
         """Whether to run up to this many tests with sets of this size. A limit that applies is noted."""
@@ -125,7 +131,7 @@ class Separators:
         while left:
             owner, given = np.empty(left * each, np.int64), np.empty((left * each, size), np.int32)
             made = _next_sets(walk, in_pool, each, owner, given)
-            owner, given = owner[:made], np.sort(given[:made], axis=1)
+            owner, given = owner[:made], given[:made] if self._cheap else np.sort(given[:made], axis=1)
             hits = np.flatnonzero(self.log_p(pairs[owner, 0], pairs[owner, 1], given) > self.level)[::-1]
             done = owner[hits]
             # Backwards, so that the first set of each pair is the one that stays.
@@ -150,6 +156,11 @@ def _ranked(pairs: Pairs, pools: NDArray, in_pool: Matrix, strength: Floats, siz
         np.zeros(len(pairs), np.int64),
         np.tile(np.arange(size, dtype=np.int64), (len(pairs), 1)),
     )
+
+
+def evidence(log_p: Floats) -> Floats:
+    """-ln p, as a finite weight; 0 for a test with no evidence."""
+    return np.fmin(np.fmax(-log_p, 0.0), 1e100)
 
 
 def pairs_of(matrix: Matrix) -> Pairs:

@@ -65,7 +65,8 @@ def possible_d_sep(marks: np.ndarray) -> Matrix:
     for component in nx.biconnected_components(nx.Graph(pairs_of(marks != 0).tolist())):
         inside = bits_of(component)
         for start in component if len(component) > 3 else ():
-            pending, taken = [(start, first) for first in members(adjacent[start] & inside)], {}
+            pending = [(start, first) for first in members(adjacent[start] & inside)]
+            taken: dict[int, int] = {}
             for previous, node in pending:
                 onward = adjacent[previous] & adjacent[node] | (
                     heads[node] if heads[node] >> previous & 1 else 0

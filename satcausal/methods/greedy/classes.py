@@ -4,12 +4,14 @@ Every move picks a DAG of the class in which a node y has its parents and a cliq
 parents, changes one edge at y, and takes the class of the new DAG.
 """
 
-from collections.abc import Callable, Collection, Iterator
+import heapq
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from satcausal.graphs.bitsets import ancestor_sets, members, reachable, rows_of
+from satcausal.graphs.bitsets import ancestor_sets, members, rows_of, shortest_path
 from satcausal.methods.greedy.climbing import Rules
 from satcausal.methods.greedy.gains import GAIN, Gains
 from satcausal.methods.heuristic import known_class
@@ -33,6 +35,7 @@ class ClassSearch:
         self.gains, self.targets = gains, targets
         self._required, self._joined = rows_of(rules.required), rows_of(rules.joined)
         self._fixed = rows_of(rules.required | ~gains.allowed.T)
+        self._open_paths: dict[Move, list[int]] = {}
         self._adopt(start)
 
     def _adopt(self, dag: list[int]) -> None:
@@ -41,33 +44,31 @@ class ClassSearch:
 
     def phase(self, kind: int) -> bool:
         """Make the best move of one kind for as long as that raises the score. Returns whether any did."""
-        listing: Callable[[int], Iterator[Move]] = (self._inserts, self._deletes, self._turns)[kind]
         listed: dict[tuple[int, ...], list[Move]] = {}
-        failed: set[Move] = set()
         met = {self._identity()}  # a score that equivalent DAGs do not share could lead round in a circle
         while True:
-            best = None
-            for y, (parents, around) in enumerate(
-                zip(self.pattern.parents, self.pattern.undirected, strict=True)
-            ):
-                key = y, parents, around, *(self.pattern.adjacent[v] & around for v in members(around))
-                if kind == TURN or key not in listed:
-                    listed[key] = sorted((m for m in listing(y) if m.gain > GAIN), key=lambda m: -m.gain)
-                for move in listed[key]:
-                    if best and move.gain <= best.gain + GAIN:
-                        break
-                    if self._is_valid(move) and move not in failed:
-                        best = move
-            if best is None:
+            lists = [self._moves(kind, y, listed) for y in range(len(self.dag))]
+            moved = (
+                self._moved(move)
+                for move in heapq.merge(*filter(None, lists), reverse=True)
+                if self._is_valid(move)
+            )
+            if (dag := next(filter(None, moved), None)) is None:
                 return len(met) > 1
-            if (dag := self._moved(best)) is None:
-                failed.add(best)
-                continue
             self._adopt(dag)
             if self._identity() in met:
                 return False
             met.add(self._identity())
-            failed.clear()
+
+    def _moves(self, kind: int, y: int, listed: dict[tuple[int, ...], list[Move]]) -> list[Move]:
+        """The moves at y that gain, best first. Those `listed` hold until the edges around y change."""
+        adjacent, around = self.pattern.adjacent, self.pattern.undirected[y]
+        key = y, self.pattern.parents[y], adjacent[y], around
+        surroundings = (*key, *(adjacent[v] & around for v in members(around))) if around else key
+        if kind == TURN or surroundings not in listed:
+            moves = (self._inserts, self._deletes, self._turns)[kind](y)
+            listed[surroundings] = sorted((move for move in moves if move.gain > GAIN), reverse=True)
+        return listed[surroundings]
 
     def _identity(self) -> int:
         return hash((*self.pattern.parents, *self.pattern.undirected))
@@ -77,7 +78,8 @@ class ClassSearch:
             gains = self.gains.additions(y, parents)
             hopeful = np.flatnonzero(gains > GAIN)
             for x, gain in zip(hopeful.tolist(), gains[hopeful].tolist(), strict=True):
-                yield Move(gain, INSERT, x, y, parents)
+                if not self.pattern.adjacent[y] >> x & 1:
+                    yield Move(gain, INSERT, x, y, parents)
 
     def _deletes(self, y: int) -> Iterator[Move]:
         for parents in self.pattern.parent_sets(y):
@@ -98,12 +100,15 @@ class ClassSearch:
                 yield Move(float(gain), TURN, x, y, parents, theirs)
 
     def _is_valid(self, move: Move) -> bool:
-        """For an insertion: x is not adjacent to y, and y's parents block every semi-directed path to x."""
-        if move.kind != INSERT:
+        """For an insertion: whether y's parents block every semi-directed path from y to x."""
+        _, kind, x, y, parents, _ = move
+        if kind != INSERT:
             return True
-        if self.pattern.adjacent[move.y] >> move.x & 1:
-            return False
-        return not reachable(self._onward, 1 << move.y, ~move.parents) >> move.x & 1
+        # A move that was refused comes up again at every step, and mostly the same path still stands.
+        path = self._open_paths.get(move)
+        if not path or not all(self._onward[a] >> b & 1 for a, b in pairwise(path)):
+            path = self._open_paths[move] = shortest_path(self._onward, y, x, ~parents)
+        return not path
 
     def _moved(self, move: Move) -> list[int] | None:
         """The DAG after the move; None if the class has no DAG on which it can be made."""
@@ -114,4 +119,4 @@ class ClassSearch:
         dag = member.parents
         dag[y] ^= 1 << x
         dag[x] &= ~(1 << y)
-        return dag if kind == DELETE or ancestor_sets(dag) is not None else None
+        return dag if kind != TURN or ancestor_sets(dag) is not None else None

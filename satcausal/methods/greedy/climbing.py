@@ -50,7 +50,7 @@ def _best_move(
 ) -> tuple[float, int, int, int]:
     """The legal move of highest gain above `floor`. `change[b, a]` is the gain from toggling a --> b."""
     best, chosen = floor, (-1, 0, 0)
-    for b in range(len(edges)):
+    for b in range(len(edges) - 1, -1, -1):  # a tie goes to the arrow from the earlier name
         for a in range(len(edges)):
             present = edges[a, b]
             if not present and not change[b, a] > best + GAIN:
@@ -122,7 +122,9 @@ def climb(gains: Gains, rules: Rules, start: list[int], tabu: int) -> list[int]:
     At a peak, the search takes up to `tabu` more steps, none back to one of the last `tabu` graphs.
     """
     state, best, below_best, idle = _Climb(gains, rules, start), list(start), 0.0, 0
-    differences: deque[set[tuple[int, int]]] = deque(maxlen=tabu)  # between each recent graph and this one
+    differences: deque[set[tuple[int, int]]] = deque(
+        maxlen=int(tabu)
+    )  # between each recent graph and this one
     while True:
         banned = [move for each in differences for move in state.way_back(each)]
         gain, move, a, b = state.best_move(banned, -np.inf if idle < tabu else below_best)

@@ -1,6 +1,7 @@
 """The greedy methods."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -22,12 +23,13 @@ from satcausal.results.result import Result
 
 CLIMBING = (*EDGES, NO_PATHS, PARENT_LIMIT)
 BY_FAMILIES = (FORBIDDEN, REQUIRED, PARENT_LIMIT)
+TABU = 10
 ORACLE_ROWS = 10**11  # so many that BIC sees any real dependence, and so few that it sees no rounding error
 # Takes the scores, the knowledge and a DAG to start from; returns each node's parents.
 Searcher = Callable[[Gains, Rules, list[int]], list[int]]
 
 
-def hill_climbing(data: Any, *, tabu: int = 10, knowledge: Any = None, **options: Any) -> Result:
+def hill_climbing(data: Any, *, tabu: int = TABU, knowledge: Any = None, **options: Any) -> Result:
     """Add, delete or reverse the edge that most raises the score, until none does.
 
     The result's `graph` is the DAG found, `objective` its score, and `summary` its equivalence class.
@@ -45,7 +47,7 @@ def hill_climbing(data: Any, *, tabu: int = 10, knowledge: Any = None, **options
     """
     require_count("tabu", tabu)
     scored = _Scored("hill_climbing", data, knowledge, CLIMBING, options)
-    return scored.search(lambda gains, rules, start: climb(gains, rules, start, tabu))
+    return scored.search(partial(climb, tabu=tabu))
 
 
 def ges(data: Any, *, knowledge: Any = None, **options: Any) -> Result:
@@ -91,7 +93,7 @@ def mmhc(
     test: Any = "auto",
     alpha: float = 0.05,
     max_conditioning: int | str | None = "auto",
-    tabu: int = 10,
+    tabu: int = TABU,
     knowledge: Any = None,
     **options: Any,
 ) -> Result:
@@ -108,7 +110,7 @@ def mmhc(
     separators = samples.separators(alpha, max_conditioning)
     scored.possible = scored.padded(parents_and_children(scored.run, separators), True)
     scored.notes += samples.report(separators)
-    return scored.search(lambda gains, rules, start: climb(gains, rules, start, tabu))
+    return scored.search(partial(climb, tabu=tabu))
 
 
 def order_search(
@@ -132,7 +134,7 @@ def order_search(
             search.improve(int(restarts))
         return _chosen(families, search.choice)
 
-    return scored.search(over_orders)
+    return scored.search(over_orders, resumable=False)
 
 
 def known_order(data: Any, order: Sequence[str], *, knowledge: Any = None, **options: Any) -> Result:
@@ -156,7 +158,7 @@ def known_order(data: Any, order: Sequence[str], *, knowledge: Any = None, **opt
         families = scored.families(gains, rules)
         return _chosen(families, families.first_family[:-1])
 
-    return scored.search(best_subsets)
+    return scored.search(best_subsets, resumable=False)
 
 
 def _chosen(families: Families, choice: Any) -> list[int]:
@@ -196,7 +198,7 @@ class _Scored:
         return whole
 
     def families(self, gains: Gains, rules: Rules) -> Families:
-        # As for `learn` under its default time limit, counted work decides whether parents must be limited.
+        # As in `learn` by default, counted work decides whether to limit the parents.
         families = self.source.families(Budget(60), required=rules.required, forbidden=~gains.allowed)
         if families.unscored is not None:
             self.notes.append("Scoring stopped before every parent set was reached. Lower max_parents.")
@@ -213,7 +215,7 @@ class _Scored:
                 legal = [way for way in ways if self._obeys(gains, way)]
                 if not legal:
                     raise InputError(
-                        f"{self.run.method} found no direction for the required adjacency of {names[a]!r} and "
+                        f"{self.run.method} found no way to direct the required link of {names[a]!r} and "
                         f"{names[b]!r}. Require an edge instead, or use learn."
                     )
                 dag = legal[0]
@@ -234,15 +236,18 @@ class _Scored:
             and gains.total(dag) > -np.inf
         )
 
-    def search(self, searcher: Searcher) -> Result:
+    def search(self, searcher: Searcher, resumable: bool = True) -> Result:
+        """Run the search. To price knowledge it goes on without it, or hill climbing does if it cannot."""
         allowed = (self.possible | self.rules.joined) & ~self.assumed
         gains = Gains(self.source, allowed & ~self.forbidden, self.limit)
         dag = searcher(gains, self.rules, self._start(gains))
         score, details = gains.total(dag), {}
         if self.run.knowledge:
             none, free = self.padded(None, False), Gains(self.source, allowed, self.limit)
-            unbound = searcher(free, Rules(none, none, self.rules.no_paths[:0]), dag)
-            details["knowledge_cost"] = cost = max(free.total(unbound) - score, 0.0)
+            onward = searcher if resumable else partial(climb, tabu=TABU)
+            bound = score if resumable else gains.total(onward(gains, self.rules, dag))
+            unbound = free.total(onward(free, Rules(none, none, self.rules.no_paths[:0]), dag))
+            details["knowledge_cost"] = cost = max(unbound - bound, 0.0)
             self.notes.append(f"Without the knowledge, the search goes on to a score {cost:,.2f} higher.")
         ruled_out = self.forbidden | self.assumed
         ruled_out[:, len(self.run.names) :] = True
