@@ -1,0 +1,143 @@
+"""A checked cohort: which events occurred in which samples."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.data.columns import names_the_rows
+from satcausal.data.options import as_names, label, listed
+from satcausal.errors import InputError, require_count, require_known
+
+_TRUTH = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
+MOST_INCOMPLETE = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events:
+    """Events stand commonest first, then by name, so that no answer depends on the order of the columns."""
+
+    names: tuple[str, ...]
+    samples: tuple[str, ...]
+    values: NDArray[np.bool_]  # samples by events
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, names: Iterable[str], samples: Iterable[str], values: NDArray, notes: Iterable[str] = ()
+    ) -> "Events":
+        names, counts = list(names), values.sum(axis=0).tolist()
+        order = sorted(range(len(names)), key=lambda at: (-counts[at], names[at]))
+        ordered = np.ascontiguousarray(values[:, order], dtype=bool)
+        return cls(tuple(names[at] for at in order), tuple(samples), ordered, tuple(notes))
+
+    @cached_property
+    def frequencies(self) -> dict[str, float]:
+        return dict(zip(self.names, self.values.mean(axis=0).tolist(), strict=True))
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values.astype(int), pd.Index(self.samples, name="sample"), list(self.names))
+
+    def noted(self, *notes: str) -> "Events":
+        return replace(self, notes=self.notes + notes)
+
+    def named(self, wanted: Any) -> list[str]:
+        """The events with these names. A gene's name stands for all its events, as in "TET2:Missense"."""
+        found = []
+        for name in as_names(wanted):
+            own = [name] if name in self.frequencies else [n for n in self.names if gene_of(n) == name]
+            if not own:
+                require_known("event", name, self.names)
+            found += own
+        return list(dict.fromkeys(found))
+
+    def select(
+        self,
+        columns: Any = None,
+        exclude: Any = None,
+        min_frequency: float | None = None,
+        top: int | None = None,
+    ) -> "Events":
+        """The events that pass every filter. `top` also keeps those tied with the last."""
+        counts = self.values.sum(axis=0)
+        kept = np.isin(self.names, self.names if columns is None else self.named(columns))
+        kept &= ~np.isin(self.names, self.named(exclude))
+        if min_frequency is not None:
+            if not (isinstance(min_frequency, Real) and 0 <= min_frequency <= 1):
+                raise InputError(f"min_frequency must be a share between 0 and 1, not {min_frequency!r}.")
+            kept &= counts / len(self.samples) >= min_frequency
+        if top is not None:
+            require_count("top", top, 1)
+            kept &= counts >= counts[kept][:top].min(initial=len(self.samples))
+        if kept.all():
+            return self
+        if not kept.any():
+            raise InputError(
+                f"No event is left after selecting. The commonest, {self.names[0]!r}, occurs in "
+                f"{self.frequencies[self.names[0]]:.1%} of the samples."
+            )
+        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
+        note = f"Selected {len(names):,} of {len(kept):,} events."
+        return Events.of(names, self.samples, self.values[:, kept], (*self.notes, note))
+
+    def __repr__(self) -> str:
+        return f"Events({len(self.samples):,} samples; {listed(self.names)})"
+
+
+def gene_of(event: str) -> str:
+    return event.partition(":")[0]
+
+
+def _as_truth(column: pd.Series) -> NDArray[np.float64]:
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        numbers = column.astype(str).str.strip().str.lower().map(_TRUTH).to_numpy(dtype=float)
+    wrong = np.flatnonzero((numbers != 0) & (numbers != 1) & column.notna().to_numpy())
+    if len(wrong):
+        raise InputError(
+            f"Column {column.name!r} holds {label(column.iloc[wrong[0]])!r} in row {wrong[0] + 1}, but an "
+            "event is 0 or 1. Recode the column, or leave it out with exclude."
+        )
+    return numbers
+
+
+def events_from_frame(frame: pd.DataFrame, columns: Any = None, exclude: Any = None) -> Events:
+    """A table of 0 and 1, with a row for each sample. Only the wanted columns need be events."""
+    notes = list(frame.attrs.get("notes", ()))
+    frame = frame.set_axis([label(name) for name in frame.columns], axis=1)
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"Two columns are named {twice!r}. Rename one.")
+    if frame.shape[1] > 1 and (_is_text(frame.iloc[:, 0]) or names_the_rows(frame.iloc[:, 0], first=True)):
+        frame = frame.set_index(frame.columns[0])
+    if len(frame) < 2 or not frame.shape[1]:
+        raise InputError("A cohort needs at least two samples (rows) and one event (column).")
+    everything = Events.of(frame.columns, (), np.zeros((1, frame.shape[1])))
+    dropped = set(everything.named(exclude))
+    names = [n for n in (frame.columns if columns is None else everything.named(columns)) if n not in dropped]
+    if not names:
+        raise InputError("No event is left. Name more columns, or exclude fewer.")
+    values = np.column_stack([_as_truth(frame[name]) for name in names])
+    complete = ~np.isnan(values).any(axis=1)
+    if not complete.all():
+        gappy = listed(name for name, gaps in zip(names, np.isnan(values).any(axis=0), strict=True) if gaps)
+        if (~complete).mean() > MOST_INCOMPLETE:
+            raise InputError(
+                f"{(~complete).sum()} of {len(frame)} samples have empty cells, in {gappy}. "
+                "Write 0 where an event is absent, or remove those samples or columns."
+            )
+        notes.append(f"Left out {(~complete).sum()} of {len(frame)} samples for empty cells in {gappy}.")
+    return Events.of(names, map(label, frame.index[complete]), values[complete], notes)
+
+
+def _is_text(column: pd.Series) -> bool:
+    """Whether the column holds names, and no spelling of 0 or 1."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    return not column.astype(str).str.strip().str.lower().isin(_TRUTH).any()

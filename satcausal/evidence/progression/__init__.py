@@ -1,0 +1,1 @@
+"""Evidence for the order in which events accumulate."""

@@ -1,0 +1,88 @@
+"""What a progression model says about how it was found."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from satcausal.data.options import listed
+from satcausal.evidence.progression.gates import GATES_OF_SCORE
+from satcausal.graphs.graph import Matrix
+from satcausal.methods.sbcn_learner import GATE_INPUTS, Fit
+
+TITLES = {
+    "bic": "BIC",
+    "aic": "AIC",
+    "loglik": "log-likelihood",
+    "bdeu": "BDeu",
+    "prima_facie": "the number of prima facie arcs",
+}
+MOST_GROUPS = 4
+
+
+def _score(fit: Fit) -> Iterator[str]:
+    score, limit = fit.learner.score, fit.learner.max_parents
+    if score == "auto":
+        yield (
+            "Score: the sum of the arcs' log odds. Their probabilities are estimated by sampling AND/OR networks "
+            f"of up to 3 parents with observation errors (estimated at {fit.average.error_rate:.1%} of entries); "
+            "the proof is that no graph scores higher on those estimates."
+        )
+    elif score in GATES_OF_SCORE:
+        gates = " or ".join(gate.upper() for gate in GATES_OF_SCORE[score])
+        yield f"Score: BIC of {gates} gates with up to {GATE_INPUTS if limit is None else limit} inputs, less ln(events) for each arc."
+    else:
+        yield f"Score: {TITLES[score]}."
+    if limit is not None:
+        yield f"The limit on parents is {limit}, as asked."
+
+
+def _groups(groups: list[list[str]]) -> str:
+    more = f"; and {len(groups) - MOST_GROUPS} more groups" * (len(groups) > MOST_GROUPS)
+    return "; ".join(listed(group, 4) for group in groups[:MOST_GROUPS]) + more
+
+
+def _special_events(fit: Fit) -> Iterator[str]:
+    names, pairs = fit.learner.events, fit.pairs
+    constant, tied, identical = [], defaultdict(list), defaultdict(list)
+    for at, name in enumerate(names):
+        if pairs.ones[at] in (0, len(pairs.values)):
+            constant.append(name)
+        elif not pairs.timed[at, at]:
+            tied[pairs.ones[at]].append(name)
+            identical[pairs.values[:, at].tobytes()].append(name)
+    if constant:
+        yield f"Left unconnected, for occurring in every sample or in none: {listed(constant)}."
+    if groups := [group for group in identical.values() if len(group) > 1]:
+        yield f"In the same samples, so that the data cannot tell them apart: {_groups(groups)}."
+    strict = fit.nodewise and fit.learner.screen == "observed"
+    if strict and (groups := [group for group in tied.values() if len(group) > 1]):
+        yield f"Equally frequent, so no arc joins them: {_groups(groups)}."
+
+
+def _funnel(fit: Fit, arcs: Matrix) -> Iterator[str]:
+    """Which condition removed what."""
+    learner, (priority, raising) = fit.learner, fit.passed
+    asked = learner.possible & ~learner.circular
+    chosen = int((arcs & ~learner.definitions).sum())
+    if learner.weighted or learner.score in GATES_OF_SCORE:
+        if not chosen:
+            yield "No arc that meets Suppes' conditions, or outweighs them, improves the score."
+        return
+    left = [
+        int(np.sum(each))
+        for each in (asked, asked & priority, asked & priority & raising, fit.allowed, arcs & fit.allowed)
+    ]
+    steps = ("temporal priority", "probability raising", "your knowledge", "the score")
+    removed = [
+        f"{step} removed {before - after:,}"
+        for step, before, after in zip(steps, left, left[1:], strict=False)
+        if before > after
+    ]
+    level = "" if learner.alpha is None else f" at level {learner.alpha:g}"
+    tested = f" (CAPRI's screen{level})" if learner.screen == "capri" else level and f" (tested{level})"
+    yield f"{'' if chosen else 'No arc survived. '}Of {left[0]:,} possible arcs{tested}, {', '.join(removed) or 'none was removed'}."
+
+
+def fit_notes(fit: Fit, arcs: Matrix | None) -> tuple[str, ...]:
+    return (*_score(fit), *_special_events(fit), *(() if arcs is None else _funnel(fit, arcs)))

@@ -1,0 +1,72 @@
+"""A progression model as a drawing: events with their frequencies, logic nodes, and arcs with confidences."""
+
+from collections.abc import Mapping
+
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+
+from satcausal.evidence.progression.gates import GATES
+from satcausal.evidence.progression.patterns import Pattern
+from satcausal.graphs.summary import Summary
+from satcausal.report.drawing import Drawing
+
+SHADES = LinearSegmentedColormap.from_list("frequency", ["#f4f8fc", "#9cc3e6"])
+LOGIC = "#fdf0d5"
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def progression_drawing(
+    summary: Summary,
+    title: str,
+    frequencies: Mapping[str, float],
+    confidence: Mapping[tuple[str, str], float],
+    patterns: Mapping[str, Pattern],
+    gates: Mapping[str, str],
+) -> Drawing:
+    """Patterns that cause nothing are left out. `gates` names the logic by which an event joins its parents."""
+    linked = {
+        name
+        for edge in (*summary.edges, *summary.uncertain)
+        if edge.target not in patterns
+        for name in edge[:2]
+    }
+    nodes = [name for name in summary.nodes if name not in patterns or name in linked]
+    edges = [edge for edge in summary.edges if edge.target not in patterns]
+    shown = list(nodes)
+    logic: dict[str, str] = {}
+
+    def add_gate(node: str, pattern: Pattern) -> None:
+        logic[node] = pattern.gate.upper()
+        for at, part in enumerate(pattern.inputs):
+            source = part if isinstance(part, str) else f"{node}\0{at}"
+            if not isinstance(part, str):
+                shown.append(source)
+                add_gate(source, part)
+            wires.append((source, node, "-->"))
+
+    wires: list[tuple[str, str, str]] = []
+    for name in nodes:
+        if name in patterns:
+            add_gate(name, patterns[name])
+    uncertain = [edge for edge in summary.uncertain if edge.source in nodes and edge.target in nodes]
+    labels = {edge[:2]: confidence[edge[:2]] for edge in edges if edge[:2] in confidence}
+    captions = {name: percent(frequencies[name]) for name in nodes}
+    captions |= {
+        name: f"{captions[name]}, by {gate.upper()}" for name, gate in gates.items() if gate in GATES
+    }
+    top = max(frequencies.values()) or 1.0
+    return Drawing(
+        Summary(shown, [*edges, *wires], uncertain, summary.complete),
+        title,
+        names=logic,
+        captions=captions,
+        shapes=dict.fromkeys(logic, "ellipse"),
+        colors={name: to_hex(SHADES(frequencies[name] / top)) for name in nodes}
+        | dict.fromkeys(logic, LOGIC),
+        edge_labels={pair: percent(share) for pair, share in labels.items()},
+        edge_widths={pair: 0.6 + 1.8 * share for pair, share in labels.items()}
+        | {wire[:2]: 0.5 for wire in wires},
+        key=bool(uncertain) or any(edge.kind != "-->" for edge in edges),
+    )

@@ -1,0 +1,120 @@
+"""Simulated cohorts from monotonic progression networks (Ramazzotti et al., Section 3)."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.errors import InputError, require_count, require_known
+from satcausal.evidence.progression.gates import is_open
+from satcausal.graphs.graph import Graph, Matrix
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Seed = int | np.random.SeedSequence | np.random.Generator
+
+
+class _Shape(NamedTuple):
+    gate: str
+    max_parents: int
+    one_source: bool
+
+
+TOPOLOGIES = ("tree", "forest", "and_single", "and_multi", "or_single", "or_multi")  # the paper's six
+_SHAPES = {"tree": _Shape("and", 1, True), "forest": _Shape("and", 1, False)} | {
+    f"{gate}_{sources}": _Shape(gate, 3, sources == "single")
+    for gate in ("and", "or", "xor")
+    for sources in ("single", "multi")
+}
+_SHAPES |= {"cmpn": _SHAPES["and_multi"], "dmpn": _SHAPES["or_multi"], "xmpn": _SHAPES["xor_multi"]}
+
+
+@dataclass(frozen=True, eq=False)
+class ProgressionModel:
+    """An event occurs with probability `theta` if its gate is open or it has no parent, else `epsilon`."""
+
+    arcs: Matrix  # rows are causes
+    order: NDArray[np.int64]  # causes first
+    gate: str
+    theta: NDArray[np.float64]
+    epsilon: float
+
+    @property
+    def names(self) -> list[str]:
+        return [f"E{number:0{len(str(len(self.arcs)))}}" for number in range(1, len(self.arcs) + 1)]
+
+    @property
+    def graph(self) -> Graph:
+        return Graph.from_matrices(self.names, self.arcs)
+
+    def sample(self, samples: int, noise: float = 0.0, seed: Seed = 0) -> Matrix:
+        """Samples by events. With probability `noise`, an entry is replaced by the toss of a fair coin."""
+        require_count("samples", samples, 1)
+        _require_probability("noise", noise)
+        draws, errors = np.random.default_rng(seed).random((2, len(self.arcs), samples))
+        occurred = np.zeros(draws.shape, dtype=bool)
+        for event in self.order:
+            causes = occurred[self.arcs[:, event]]
+            ready = is_open(self.gate, causes.sum(axis=0), len(causes)) if len(causes) else True
+            occurred[event] = draws[event] < np.where(ready, self.theta[event], self.epsilon)
+        return np.ascontiguousarray((occurred ^ (errors < noise / 2)).T)
+
+
+class Cohort(NamedTuple):
+    data: "pd.DataFrame"
+    graph: Graph
+    model: ProgressionModel
+
+
+def _require_probability(option: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise InputError(f"{option} must be a probability between 0 and 1, not {value!r}.")
+
+
+def random_progression(
+    topology: str,
+    events: int = 15,
+    *,
+    theta: tuple[float, float] = (0.5, 0.9),
+    epsilon: float = 0.0,
+    seed: Seed = 0,
+) -> ProgressionModel:
+    """Events in layers, each with parents in the layer above and a theta drawn from the given range."""
+    require_known("topology", topology, _SHAPES)
+    require_count("events", events, 3)
+    for option, value in (("theta", min(theta)), ("theta", max(theta)), ("epsilon", epsilon)):
+        _require_probability(option, value)
+    shape, rng = _SHAPES[topology], np.random.default_rng(seed)
+    sources = 1 if shape.one_source else int(rng.integers(2, max(2, events // 4) + 1))
+    depth = min(events - sources, max(2, round(np.log(events))) + int(rng.integers(2)))
+    below = [*range(1, depth + 1), *rng.integers(1, depth + 1, events - sources - depth)]
+    layer = rng.permutation([0] * sources + below)
+    arcs = np.zeros((events, events), dtype=bool)
+    for event in np.flatnonzero(layer):
+        above = np.flatnonzero(layer == layer[event] - 1)
+        count = min(len(above), rng.integers(1, shape.max_parents + 1))
+        arcs[rng.choice(above, count, replace=False), event] = True
+    thetas = rng.uniform(min(theta), max(theta), events)
+    return ProgressionModel(arcs, np.argsort(layer, kind="stable"), shape.gate, thetas, epsilon)
+
+
+def simulate_progression(
+    topology: str,
+    events: int = 15,
+    samples: int = 100,
+    *,
+    noise: float = 0.0,
+    theta: tuple[float, float] = (0.5, 0.9),
+    epsilon: float = 0.0,
+    seed: Seed = 0,
+) -> Cohort:
+    """A 0/1 table and its true graph. `topology` is one of `TOPOLOGIES`, or "cmpn", "dmpn" or "xmpn"."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    model = random_progression(topology, events, theta=theta, epsilon=epsilon, seed=rng)
+    data = pd.DataFrame(model.sample(samples, noise, rng).astype(int), columns=model.names)
+    return Cohort(data, model.graph, model)
