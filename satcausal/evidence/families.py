@@ -40,7 +40,8 @@ class FamilySource(ABC):
 
     variables: tuple[str, ...]
     notes: tuple[str, ...] = ()
-    # Whether DAGs with one skeleton, the same v-structures and the same `targets` cuts are known to tie.
+    # Whether the score holds no evidence between DAGs with one skeleton, the same v-structures and the same
+    # `targets` cuts. They tie, or differ only by artefact (K2, fNML), so never assume equal scores.
     score_equivalent: bool = False
     targets: tuple[frozenset[int], ...] = ()  # per environment, the variables acted on
 

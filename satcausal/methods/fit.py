@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,7 @@ from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.counting import Counts
 from satcausal.evidence.gaussian import Correlations
+from satcausal.evidence.scores.catalogue import breaks_ties
 from satcausal.evidence.scores.experiments import regimes, require_complete, rows_of, with_intervention_nodes
 from satcausal.evidence.scores.source import TableScores
 from satcausal.formats.graph_files import read_graph
@@ -28,7 +30,7 @@ from satcausal.methods.learn import family_source
 
 FORMAT_VERSION = 1
 MAX_CELLS = 10_000_000
-INTERCEPT, VARIANCE, MECHANISM = "(intercept)", "(variance)", "(mechanism)"
+INTERCEPT, VARIANCE, MECHANISM, PROBABILITY = "(intercept)", "(variance)", "(mechanism)", "(probability)"
 
 
 def _as_dag(given: Any, variables: Sequence[str], classes: bool = False) -> Graph:
@@ -60,12 +62,13 @@ def score(data: Any, graph: Any, *, by_node: bool = False, **options: Any) -> fl
     """
     source, _ = family_source(data, **options)
     names = source.variables
-    directed = _as_dag(graph, names, classes=source.score_equivalent and not any(source.targets)).directed
+    ties = source.score_equivalent and not any(source.targets) and not breaks_ties(options.get("score"))
+    directed = _as_dag(graph, names, classes=ties).directed
     if isinstance(source, TableScores) and (directed & source.impossible).any():
         a, b = np.argwhere(directed & source.impossible)[0]
         raise InputError(
-            f"The score cannot judge {names[a]} --> {names[b]}. It has no edge at a constant column, into "
-            "a variable that is always set from outside, or from a continuous column to a categorical one."
+            f"The score cannot judge {names[a]} --> {names[b]}. It has no edge at a constant column, "
+            "or into a variable that is always set from outside."
         )
     parts = {
         name: source.score(at, np.flatnonzero(directed[:, at]).tolist()) for at, name in enumerate(names)
@@ -78,7 +81,8 @@ class FittedModel:
     """A DAG with a table for each variable, which `model[name]` gives.
 
     Rows are the values of the categorical parents. Columns are a categorical variable's states, or a
-    continuous one's intercept, coefficients and noise variance.
+    continuous one's intercept, coefficients and noise variance. A categorical variable with continuous
+    parents has a row for each of its states too: the state's probability, and those parents' moments in it.
     """
 
     graph: Graph
@@ -153,38 +157,69 @@ def _regression(table: Table, columns: list[int], rows: NDArray[np.intp] | None)
     return [means[-1] - slopes @ means[:-1], *slopes, variance]
 
 
+def _moments(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> list[float]:
+    """The means, then the covariance's upper triangle; NaN if the rows are too few to span the columns."""
+    assert table.values is not None
+    values = table.values[:, columns] if rows is None else table.values[np.ix_(rows, np.array(columns))]
+    covariance = np.atleast_2d(np.cov(values.T, ddof=0))[np.triu_indices(len(columns))]
+    return [each if len(values) > len(columns) else math.nan for each in (*values.mean(axis=0), *covariance)]
+
+
 def _mechanism(
     table: Table, child: int, parents: list[int], rows: NDArray[np.intp] | None, ess: float
-) -> pd.DataFrame:
-    """The child's table on these rows. NaN marks the parents' values that the rows say too little about."""
+) -> tuple[pd.DataFrame, bool]:
+    """The child's table on these rows, and whether they say too little about some values of the parents."""
     names, states = table.names, table.levels[child]
     given = {parent: levels for parent in parents if (levels := table.levels[parent]) is not None}
     regressors = [parent for parent in parents if parent not in given]
-    if states is not None and regressors:
-        raise InputError(
-            f"The categorical {names[child]!r} cannot be fitted on the continuous {names[regressors[0]]!r}. "
-            "Reverse that edge, or change a type with the types option."
-        )
-    columns = list(states or (INTERCEPT, *(names[at] for at in regressors), VARIANCE))
+    titles = [names[at] for at in regressors]
+    columns = list(states or (INTERCEPT, *titles, VARIANCE))
+    if states and regressors:
+        given[child] = states
+        pairs = combinations_with_replacement(titles, 2)
+        columns = [PROBABILITY, *(f"mean({a})" for a in titles), *(f"cov({a}, {b})" for a, b in pairs)]
     strata = math.prod(map(len, given.values()))
     if strata * len(columns) > MAX_CELLS:
         raise InputError(
             f"The table of {names[child]!r} would have over {MAX_CELLS:,} cells. Give it fewer parents."
         )
     index = pd.MultiIndex.from_product(given.values(), names=[names[at] for at in given]) if given else None
-    if states is None and not given:
-        return pd.DataFrame([_regression(table, [*regressors, child], rows)], columns=columns)
-    counts = Counts.of(table, rows)
-    stratum = np.ravel_multi_index(counts.codes[list(given)], counts.levels[list(given)]) if given else 0
     values = np.full((strata, len(columns)), np.nan)
-    if states is None:
-        for key, members in pd.Series(stratum).groupby(stratum).indices.items():
-            values[key] = _regression(table, [*regressors, child], members if rows is None else rows[members])
+    if states is None and not given:
+        values[0] = _regression(table, [*regressors, child], rows)
+    elif states is None:
+        for key, members in _strata(table, list(given), rows).items():
+            values[key] = _regression(table, [*regressors, child], members)
+    elif regressors:
+        for key, members in _strata(table, list(given), rows).items():
+            values[key, 1:] = _moments(table, regressors, members)
+        values[:, 0] = _probabilities(table, list(given), rows, ess).ravel()
     else:
-        seen = np.bincount(stratum * len(states) + counts.codes[child], minlength=values.size)
-        cells = seen.reshape(values.shape) + ess / values.size
-        np.divide(cells, cells.sum(axis=1, keepdims=True), out=values, where=cells.any(axis=1, keepdims=True))
-    return pd.DataFrame(values, index, columns)
+        values = _probabilities(table, [*given, child], rows, ess)
+    sparse = bool(np.isnan(values[:, -1]).any())
+    if states:
+        np.nan_to_num(values[:, :1] if regressors else values, copy=False, nan=1 / len(states))
+    return pd.DataFrame(values, index, columns), sparse
+
+
+def _cells(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> tuple[NDArray, NDArray]:
+    """Each row's position in the full table of these categorical columns, and that table's shape."""
+    counts = Counts.of(table, rows)
+    return np.ravel_multi_index(counts.codes[columns], counts.levels[columns]), counts.levels[columns]
+
+
+def _strata(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> dict[Any, NDArray[np.intp]]:
+    cell, _ = _cells(table, columns, rows)
+    groups = pd.Series(cell).groupby(cell).indices
+    return {key: np.asarray(at if rows is None else rows[at]) for key, at in groups.items()}
+
+
+def _probabilities(table: Table, columns: list[int], rows: NDArray[np.intp] | None, ess: float) -> NDArray:
+    """The last column's distribution for each joint value of the others; NaN if that never occurs."""
+    cell, shape = _cells(table, columns, rows)
+    seen = np.bincount(cell, minlength=shape.prod()).reshape(-1, shape[-1]) + ess / shape.prod()
+    totals = seen.sum(axis=1, keepdims=True)
+    return seen / np.where(totals > 0, totals, np.nan)
 
 
 def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Any) -> FittedModel:
@@ -198,17 +233,15 @@ def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Any) -> Fit
     measured = load_table(data, **table_options)
     require_complete(measured)
     table = with_intervention_nodes(measured)
-    dag, tables, unseen = _as_dag(graph, table.names), {}, []
+    dag, tables, unseen = _as_dag(graph, table.names), {}, list[str]()
     for child, name in enumerate(measured.names):
         parents, parts = np.flatnonzero(dag.directed[:, child]).tolist(), {}
         for regime in regimes(table, child):
             title = "+".join(table.environments[at].name for at in regime)
-            parts[title] = _mechanism(table, child, parents, rows_of(table, regime), ess)
-        if not parts:
-            continue
-        fitted = next(iter(parts.values())) if len(parts) == 1 else _stacked(parts)
-        unseen += [name] if fitted.iloc[:, -1].isna().any() else []
-        tables[name] = fitted if table.levels[child] is None else fitted.fillna(1 / fitted.shape[1])
+            parts[title], sparse = _mechanism(table, child, parents, rows_of(table, regime), ess)
+            unseen += [name] if sparse and name not in unseen else []
+        if parts:
+            tables[name] = next(iter(parts.values())) if len(parts) == 1 else _stacked(parts)
     notes = list(table.notes)
     if unseen:
         notes.append(

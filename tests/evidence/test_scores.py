@@ -9,13 +9,13 @@ from scipy.special import gammaln, logsumexp, xlogy
 import satcausal as sc
 from satcausal.budget import Budget
 from satcausal.evidence.scores import discrete, levels
-from satcausal.evidence.scores.catalogue import table_scores
+from satcausal.evidence.scores.catalogue import breaks_ties, table_scores
 from satcausal.formats.tables import load_table
 
 KINDS = {
     "categorical": ["bic", "aic", "loglik", "bdeu", "k2", "fnml"],
     "continuous": ["bic", "aic", "loglik", "bge"],
-    "mixed": ["bic"],
+    "mixed": ["bic", "aic"],
 }
 CASES = [(kind, score) for kind, scores in KINDS.items() for score in scores]
 
@@ -141,14 +141,69 @@ def test_no_time_gives_families_and_a_true_ceiling(kind):
         assert cut.unscored[child] >= source.score(child, np.flatnonzero(~source.impossible[:, child]))
 
 
-@pytest.mark.parametrize(("kind", "score"), [c for c in CASES if c[0] != "mixed"])
+@pytest.mark.parametrize(("kind", "score"), CASES)
 def test_equivalent_dags_tie_where_claimed(kind, score):
     source = table_scores(load_table(frame(kind, 2)), score)
     forth, back = (
         source.score(0, [2]) + source.score(1, [0, 2]),
         source.score(1, [2]) + source.score(0, [1, 2]),
     )
-    assert source.score_equivalent == (abs(forth - back) < 1e-9)
+    assert source.score_equivalent
+    assert breaks_ties(score) == (abs(forth - back) > 1e-9)
+
+
+def awkward(seed, rows):
+    """Strata of one to three rows, and others where a column is constant or determined."""
+    data = frame("mixed", seed, rows=rows)
+    data.loc[:5, "v0"] = ["one", "two", "two", "three", "three", "three"]
+    data["v1"] = data.v1.round(1).where(data.v2 != "0x", 0.0)
+    data["v5"] = data.v5.where(data.v4 != "1x", 3 * data.v3 - data.v1)
+    return data
+
+
+def mixed_source(data, score="bic"):
+    types = dict.fromkeys(data.select_dtypes("number"), "continuous")
+    return table_scores(load_table(data, types=types), score)
+
+
+@pytest.mark.parametrize(("seed", "rows"), [(0, 14), (1, 40), (2, 200)])
+def test_every_covered_edge_of_a_mixed_table_reverses_at_no_cost(seed, rows):
+    data = awkward(seed, rows)
+    source, mirrored = mixed_source(data), mixed_source(data[data.columns[::-1]])
+    for a, b in combinations(range(6), 2):
+        for size in range(5):
+            for rest in combinations(sorted(set(range(6)) - {a, b}), size):
+                last = source.score(b, [*rest, a])
+                assert math.isfinite(last)
+                assert source.score(a, rest) + last == pytest.approx(
+                    source.score(b, rest) + source.score(a, [b, *rest]), abs=1e-7
+                )
+                assert last == pytest.approx(mirrored.score(5 - b, [5 - at for at in (*rest, a)]), abs=1e-3)
+    for score in ("bic", "loglik"):
+        assert_pruned_exactly(mixed_source(data, score), 1.0, *matrices(6, seed))
+
+
+def test_mixed_families_equal_the_difference_of_joint_scores():
+    data = frame("mixed", 3, rows=300, columns=5)
+    data.loc[:2, "v0"] = ["one", "two", "two"]
+
+    def joint(columns):
+        part = data.iloc[:, list(columns)]
+        numbers = part.select_dtypes("number")
+        keys, size, total = list(part.columns.difference(numbers.columns)), numbers.shape[1], 0.0
+        for _, rows in part.groupby(keys) if keys else [(None, part)]:
+            sample = (rows if len(rows) > size else part)[numbers.columns]
+            spread = np.linalg.slogdet(2 * np.pi * np.e * sample.cov(ddof=0).to_numpy())[1] if size else 0
+            total += len(rows) * (math.log(len(rows) / 300) - spread / 2)
+        cells = math.prod(part[key].nunique() for key in keys)
+        return total - math.log(300) / 2 * (cells * (1 + size * (size + 3) / 2) - 1)
+
+    expected = {each: joint(each) for size in range(6) for each in combinations(range(5), size)}
+    families = mixed_source(data).families(Budget(), slack=math.inf)
+    assert len(families) == 5 * 2**4
+    for child in range(5):
+        for parents, score in listing(families, child).items():
+            assert score == pytest.approx(expected[tuple(sorted([child, *parents]))] - expected[parents])
 
 
 def test_regret_equals_its_definition():

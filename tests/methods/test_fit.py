@@ -33,6 +33,18 @@ def test_fit_equals_frequencies_and_least_squares(data):
     assert sc.score(data, GRAPH, score="loglik", by_node=True)["y"] == pytest.approx(likelihood)
 
 
+def test_a_category_with_continuous_parents_gets_their_moments_in_each_state(data):
+    fitted = sc.fit(data, sc.Graph("abxy", ["ab", "xb", "yb"]))["b"]
+    assert list(fitted) == ["(probability)", "mean(x)", "mean(y)", "cov(x, x)", "cov(x, y)", "cov(y, y)"]
+    for (a, b), rows in data.groupby(["a", "b"]):
+        covariance = np.cov(rows.x, rows.y, ddof=0)[np.triu_indices(2)]
+        expected = [len(rows) / (data.a == a).sum(), rows.x.mean(), rows.y.mean(), *covariance]
+        assert fitted.loc[a, b].tolist() == pytest.approx(expected)
+    model = sc.fit(data.assign(c=data.a), sc.Graph("abcx", ["ab", "cb", "xb"]))
+    assert model.to_dict()["tables"]["b"]["values"][2] == [0.5, None, None]
+    assert "too few rows" in model.notes[-1]
+
+
 def test_experiments_are_fitted_on_their_own_rows(data):
     options = {"exclude": ["b"], "environment": "a", "targets": {"yes": "y"}}
     graph = sc.Graph("xy", [("x", "y")])
@@ -63,7 +75,6 @@ def test_a_class_is_scored_only_if_its_dags_tie(data):
     [
         (sc.Graph("xy", ["xy", "yx"]), "DAG"),
         (sc.Graph("q"), "'q'"),
-        (sc.Graph("xa", ["xa"]), "continuous"),
         (3, "Graph"),
     ],
 )

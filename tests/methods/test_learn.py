@@ -128,4 +128,32 @@ def test_sachs_with_nine_conditions_is_proved(shared):
 def test_a_rare_category_does_not_hide_an_edge():
     group = np.array(["rare"] + ["low", "high"] * 150)
     y = 3 * (group == "high") + np.random.default_rng(0).normal(size=301)
-    assert kinds(sc.learn(pd.DataFrame({"group": group, "y": y}))) == {"group --> y"}
+    assert kinds(sc.learn(pd.DataFrame({"group": group, "y": y}))) == {"group --- y"}
+
+
+def test_the_types_of_columns_direct_no_edge():
+    x, w, noise = np.random.default_rng(0).normal(size=(3, 2000))
+    assert kinds(sc.learn(pd.DataFrame({"disease": 0.8 * x + noise > 0, "x": x}))) == {"disease --- x"}
+    data = pd.DataFrame({"x": x, "w": w, "disease": x + w + noise > 0})
+    result = sc.learn(data)
+    assert kinds(result) == {"x --> disease", "w --> disease"}
+    assert sc.score(data, result) == pytest.approx(result.objective)
+    assert list(sc.fit(data, result)["disease"].index) == [("False",), ("True",)]
+
+
+@pytest.mark.parametrize("score", ["k2", "fnml"])
+def test_scores_that_break_ties_still_show_the_class(score):
+    data = pd.DataFrame({name: np.digitize(chain()[name], [0, 1][: 1 + (name == "y")]) for name in "xy"})
+    assert sc.score(data, sc.Graph("xy", ["xy"]), score=score) != pytest.approx(
+        sc.score(data, sc.Graph("xy", ["yx"]), score=score)
+    )
+    assert kinds(sc.learn(data, score=score)) == {"x --- y"}
+    assert kinds(sc.learn(data, score=score, knowledge=["edge(y, x)"])) == {"y --> x"}
+    for seed in range(3):
+        result = sc.learn(chain(seed=seed).assign(w=chain(seed=9).x + chain(seed=seed).z) > 0, score=score)
+        assert result.summary == sc.cpdag(result.graph)
+
+
+def test_own_score_keeps_its_arrows():
+    result = sc.learn(chain()[["x", "y"]], score=lambda child, parents: len(parents) * (1 + (child == "y")))
+    assert kinds(result) == {"x --> y"}

@@ -31,7 +31,7 @@ from satcausal.evidence.scores.local import (
     UserScore,
     WithEdgePrior,
 )
-from satcausal.evidence.scores.mixed import ConditionalGaussian
+from satcausal.evidence.scores.mixed import ConditionalGaussian, Discriminant
 from satcausal.evidence.scores.prior_network import Bde, NetworkPrior
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.network import DiscreteNetwork
@@ -85,10 +85,11 @@ class _Builder:
             moments = Correlations.of(self.table, rows)
             return Bge(moments, self.ess) if self.name == "bge" else Gaussian(moments, self.penalty)
         counts = Counts.of(self.table, rows)
-        if continuous:
+        if self.mixed:
             assert self.table.values is not None
             values = self.table.values if rows is None else self.table.values[rows]
-            return ConditionalGaussian(values, counts, self.continuous, self.nodes, self.penalty)
+            kind = ConditionalGaussian if continuous else Discriminant
+            return kind(values, counts, self.continuous, self.nodes, self.penalty)
         if self.name in LIKELIHOODS:
             return Likelihood(counts, self.nodes, self.penalty)
         if self.name in BAYESIAN:
@@ -109,7 +110,7 @@ class _Builder:
     @property
     def score_equivalent(self) -> bool:
         two_kinds = any(each.intervened and each.changed for each in self.table.environments)
-        return self.name not in ("k2", "fnml") and not (self.mixed or self.nodes.any() or two_kinds)
+        return not (self.nodes.any() or two_kinds)
 
     def notes(self) -> list[str]:
         title = TITLES["bdeu" if self.name == "bde" and not self.prior else self.name]
@@ -118,11 +119,8 @@ class _Builder:
         elif self.continuous.any():
             title = f"{'conditional-' if self.mixed else ''}Gaussian {title}"
         notes = [f"Score: {title}."]
-        if self.mixed and (self.categorical & ~self.nodes).any():
-            notes.append(
-                "This score allows no edge from a continuous column to a categorical one, "
-                "so arrows between the two kinds are assumed, not found."
-            )
+        if breaks_ties(self.name):
+            notes.append("Equivalent DAGs score differently under it, which is no evidence of direction.")
         if self.nodes.any():
             notes.append(
                 f"The children of {self._named(self.nodes)} are the targets found for each environment."
@@ -141,6 +139,11 @@ def _score_name(score: object, has_network: bool) -> str:
     name = re.sub("-c?g$", "", score.lower()) if isinstance(score, str) else score
     require_known("score", name, ["auto", *TITLES])
     return str(name) if name != "auto" else "bde" if has_network else "bic"
+
+
+def breaks_ties(score: object) -> bool:
+    """Whether this named score differs between equivalent DAGs, by an artefact of its form."""
+    return isinstance(score, str) and _score_name(score, False) in ("k2", "fnml")
 
 
 def _log_odds(edge_prior: EdgePrior, names: tuple[str, ...]) -> NDArray[np.float64]:
@@ -190,13 +193,14 @@ def table_scores(
     locals_: list[LocalScore]
     if callable(score):
         names, notes, equivalent = table.names, ["Score: your own function."], False
-        locals_, forbidden = [UserScore(score, names)] * len(names), np.zeros((len(names),) * 2, bool)
-        locals_ = [Flat() if at in table.constant else local for at, local in enumerate(locals_)]
+        own = UserScore(score, names)
+        locals_ = [Flat() if at in table.constant else own for at in range(len(names))]
     else:
         require_complete(table)
         builder = _Builder(table, str(name), ess or 1.0, prior_network)
         names, notes, equivalent = builder.table.names, builder.notes(), builder.score_equivalent
-        locals_, forbidden = builder.local_scores(), np.outer(builder.continuous, builder.categorical)
+        locals_ = builder.local_scores()
+    forbidden = np.zeros((len(names),) * 2, bool)
     forbidden[:, [isinstance(local, Flat) for local in locals_]] = True
     forbidden[list(table.constant)] = True
     if edge_prior is not None:
