@@ -147,6 +147,8 @@ def graph_agreement(options):
             frame = (frame[LIGHT] if "chamber" in name else frame)[
                 : RESIT_ROWS if method == "resit" else None
             ]
+            if method == "ica":  # the peer's ICA depends on the units, and ours standardises
+                frame = (frame - frame.mean()) / frame.std()
             (ours, _), (theirs, _) = both(options, method, [frame])
             if theirs is None:
                 harness.row(method, name, "time-out")

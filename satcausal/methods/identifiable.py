@@ -131,7 +131,8 @@ def _best_dag(
         source: FamilySource = family_scores(table, partial(fit, table), max_parents, title)
         search = family_engine(engine, Problem(source, "dag", rules), seed)
         result = solve_exactly(method, search, budget, table.types)
-    return IdentifiedResult.of(result, result.graph and partial(_residuals, table, result.graph, fit))
+    fit_residuals = None if result.graph is None else partial(_residuals, table, result.graph, fit)
+    return IdentifiedResult.of(result, fit_residuals)
 
 
 def _residuals(table: Table, graph: Graph, fit: Fit) -> dict[str, Floats]:

@@ -54,6 +54,8 @@ def test_resit_takes_a_regressor():
 def test_gaussian_noise_leaves_the_direction_open(method):
     result = method(linear(0)[["b", "d"]])
     assert [edge.kind for edge in result.summary.edges] == ["---"] and "Gaussian" in str(result)
+    larger = method(linear(0, 400, graph=random_graph(2, 6, 0.5)))
+    assert {edge.kind for edge in larger.summary.edges} == {"---"}
 
 
 @each_method

@@ -132,7 +132,11 @@ def test_units_and_order_do_not_matter(name):
 
 @pytest.mark.parametrize("name", ["non_gaussian", "cam", "anm"])
 def test_linear_gaussian_data_earn_no_arrows(name):
-    assert getattr(sc, name)(linear(1, 1000)).summary.edges == sc.cpdag(TRUTH).edges
+    truth = sc.Graph("abcd", ["ab", "bc", "dc"])
+    for seed in range(3):
+        data = linear(seed, 500, graph=truth)
+        summary = getattr(sc, name)(data).summary
+        assert summary.edges == sc.learn(data).summary.edges and sc.Edge("a", "b", "---") in summary.edges
 
 
 def test_a_users_regressor_is_used():

@@ -49,9 +49,14 @@ def icp(
 @click.option("--hard", is_flag=True, help="Give the statements no weights, so that they must hold.")
 @click.option("-o", "--output", metavar="FILE", help="Also write the statements as a knowledge file.")
 @table_options
-@click.option("--json", **JSON_FLAG["--json"])
+@flag_group("shown", JSON_FLAG)
 def marginal_changes(
-    data: tuple[str, ...], alpha: float, hard: bool, output: str | None, table: dict[str, Any], json: bool
+    data: tuple[str, ...],
+    alpha: float,
+    hard: bool,
+    output: str | None,
+    table: dict[str, Any],
+    shown: dict[str, Any],
 ) -> None:
     """Derive ancestral knowledge from shifts between environments.
 
@@ -64,7 +69,7 @@ def marginal_changes(
     if output:
         with atomic_writer(output) as file:
             file.write(f"# From changes in marginal distributions\n{changes.to_text()}")
-    if json:
+    if shown.get("json"):
         print_json(changes.to_dict())
     else:
         click.echo(changes)

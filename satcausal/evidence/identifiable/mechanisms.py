@@ -97,6 +97,6 @@ class Mechanisms(LocalScore):
         """The standardised child less the fit that earned the family its score."""
         return linear_residuals(self.points, child, parents)
 
-    def log_likelihood_ratio(self, unexplained: Floats, by_line: Floats) -> Scores:
+    def log_likelihood_ratio(self, unexplained: Floats | float, by_line: Floats) -> Scores:
         """The gain from leaving `unexplained` of a variance where the linear fit leaves `by_line`."""
         return -self.rows / 2 * np.log(np.maximum(unexplained, SINGULAR) / by_line)

@@ -90,7 +90,8 @@ class Regressed(Mechanisms):
         key = (child, *sorted(parents))
         if parents and key not in self._gains:
             by_line = self.moments.unexplained([list(parents)])[0, child]
-            ratio = self.log_likelihood_ratio(np.mean(self._held_out(child, parents) ** 2), by_line)
+            unexplained = float(np.mean(self._held_out(child, parents) ** 2))
+            ratio = self.log_likelihood_ratio(unexplained, by_line)
             self._gains[key] = float(ratio) - self.penalty * len(parents)
         return self._gains.get(key, 0.0)
 

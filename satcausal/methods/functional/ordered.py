@@ -13,7 +13,7 @@ from satcausal.errors import InputError
 from satcausal.evidence.identifiable.mechanisms import numeric_table
 from satcausal.evidence.identifiable.non_gaussian import shape_gains
 from satcausal.evidence.independence.features import Floats, standardised
-from satcausal.graphs.graph import Graph, Matrix
+from satcausal.graphs.graph import TAIL, Graph, Matrix
 from satcausal.graphs.separation import transitive_closure
 from satcausal.methods.functional.check import CheckedResult
 from satcausal.methods.heuristic import EDGES, NO_PATHS, Run
@@ -82,15 +82,22 @@ class OrderedRun(Run):
         gains = shape_gains(standardised(noise).T, math.log(len(noise)) / 2)
         return [at for at in self.varying if gains[at] > 0]
 
+    def _oriented(self, graph: Graph, telling: Sequence[int]) -> Graph:
+        """The pattern of Hoyer and others (2008), less the arrows that no telling variable leads to.
+
+        Among jointly Gaussian variables the order is arbitrary, and so are the colliders that it makes.
+        """
+        marks = self.identified(graph, [[at] for at in telling]).marks.copy()
+        informed = (graph.ancestry | np.eye(len(marks), dtype=bool))[list(telling)].any(axis=0)
+        marks[graph.directed & ~informed & ~self.edges.required & ~self.edges.forbidden.T] = TAIL
+        return Graph.from_marks(self.names, marks)
+
     def checked(
         self, directed: Matrix, order: Sequence[int], noise: Floats, telling: Sequence[int], **details: Any
     ) -> CheckedResult:
-        """The result. Beyond the equivalence class, only the edges at `telling` variables are oriented.
-
-        That is the pattern of Hoyer and others (2008) for linear models in which some noise is Gaussian.
-        """
+        """The result. `telling` are the variables with non-Gaussian noise or a nonlinear mechanism."""
         graph = Graph.from_matrices(self.names, directed)
-        estimate = self.identified(graph, [[at] for at in telling])
+        estimate = self._oriented(graph, telling)
         unsure = sorted({name for edge in estimate.edges if edge.kind != "-->" for name in edge[:2]})
         note = f"{listed(unsure)} look linear and Gaussian, which leaves some directions open."
         details["order"] = [self.names[at] for at in order]

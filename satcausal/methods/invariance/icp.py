@@ -100,7 +100,7 @@ def icp(
     child, values = run.position[target], require_rows(table, "icp")
     environments, notes = _usable_environments(run, child)
     predictors, required = _predictors(run, child)
-    groups = [values[np.ix_(each.rows, [*predictors, child])] for each in environments]
+    groups = [values[each.rows[:, None], [*predictors, child]] for each in environments]
     if not np.ptp(np.concatenate([group[:, -1] for group in groups])):
         raise InputError(f"The target {target!r} is constant, so it has no causes to find. Choose another.")
     regressions = PooledRegressions(groups)
@@ -108,7 +108,7 @@ def icp(
     pvalues = np.concatenate([regressions.pvalues(block) for block in _blocks(sets)])
     accepted, names = sets[pvalues > alpha], [run.names[at] for at in predictors]
     shared = accepted.all(axis=0) if len(accepted) else required
-    parents = [name for name, chosen in zip(names, shared, strict=True) if chosen]
+    parents = [names[at] for at in np.flatnonzero(shared)]
     without = [float(pvalues[~members].max(initial=0)) if len(accepted) else 1.0 for members in sets.T]
     notes.append(_outcome(target, len(accepted), len(sets), bool(parents)))
     if max_parents is not None:

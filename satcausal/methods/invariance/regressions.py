@@ -37,7 +37,8 @@ class PooledRegressions:
         return matrices
 
     def _slopes(self, sets: Sets) -> Floats:
-        return np.linalg.solve(self._among(sets), (self.correlations[-1, :-1] * sets)[..., None])[..., 0]
+        links = (self.correlations[-1, :-1] * sets)[..., None]
+        return np.asarray(np.linalg.solve(self._among(sets), links)[..., 0], np.float64)
 
     def pvalues(self, sets: Sets) -> Floats:
         """Whether each environment's residuals have the mean (Welch's t) and variance (F) of all the rest."""
