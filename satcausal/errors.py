@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -33,3 +33,9 @@ def require_count(option: str, value: object, minimum: int = 0) -> None:
     """Refuse an option that is not a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{option} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def require_level(option: str, value: object) -> None:
+    """Refuse a probability, such as a significance level, that is not strictly between 0 and 1."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"{option} must be a number between 0 and 1, not {value!r}.")

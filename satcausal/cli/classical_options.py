@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import satcausal
-from satcausal.cli.facts_options import _set_size
+from satcausal.cli.facts_options import set_size
 from satcausal.cli.options import KNOWLEDGE_FLAG, flag_group, input_data, output_options, show
 from satcausal.cli.table_options import table_options
 
@@ -14,7 +14,7 @@ TEST_FLAGS: dict[str, dict[str, Any]] = {
     "--alpha": {"default": 0.05, "help": "The tests' level."},
     "--max-conditioning": {
         "default": "auto",
-        "callback": _set_size,
+        "callback": set_size,
         "metavar": "SIZE|all|auto",
         "help": "The largest conditioning set.",
     },

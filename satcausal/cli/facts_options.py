@@ -7,7 +7,7 @@ import click
 from satcausal.cli.options import flag_group
 
 
-def _set_size(_context: click.Context, _option: click.Parameter, text: str) -> Any:
+def set_size(_context: click.Context, _option: click.Parameter, text: str) -> Any:
     return None if text == "all" else int(text) if text.isdecimal() else text
 
 
@@ -33,7 +33,7 @@ facts_options = flag_group(
         "--alpha": {"type": float, "default": 0.05, "help": "The tests' level, unless weights are bayes."},
         "--max-conditioning": {
             "default": "auto",
-            "callback": _set_size,
+            "callback": set_size,
             "metavar": "SIZE|all|auto",
             "help": "The largest conditioning set.",
         },

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import chain, combinations
-from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
 from satcausal.data.table import Table
-from satcausal.errors import InputError, require_count, require_known
+from satcausal.errors import InputError, require_count, require_known, require_level
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.facts import MAX_FACTS, Facts
 from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes
@@ -49,8 +48,7 @@ def compute_facts(
     `interventions` lists each experiment's targets, with `[]` for plain observation.
     """
     require_known("weights", weights, WEIGHTS)
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
+    require_level("alpha", alpha)
     if isinstance(source, Graph):
         plan = plan_oracle(source, test, hidden, interventions or [()], separation)
         weights = "constant" if weights == "constant" else "hard"

@@ -1,14 +1,13 @@
 """Look for a set that separates each of many pairs, in batches that end early for the pairs that have one."""
 
 import math
-from numbers import Real
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from satcausal.compiled import jit
-from satcausal.errors import InputError, require_count
+from satcausal.errors import require_count, require_level
 from satcausal.evidence.counting import Sets
 from satcausal.evidence.independence.base import Floats, IndependenceTest
 from satcausal.evidence.independence.correlation import CorrelationTest
@@ -73,8 +72,7 @@ class Separators:
         max_conditioning: int | str | None,
         kind: type[IndependenceTest],
     ) -> None:
-        if not isinstance(cast(object, alpha), Real) or not 0 < alpha < 1:
-            raise InputError(f"alpha must be a number between 0 and 1, not {alpha!r}.")
+        require_level("alpha", alpha)
         if max_conditioning not in ("auto", None):
             require_count("max_conditioning", max_conditioning)
         cheap = kind is CorrelationTest

@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from satcausal.data.convert import as_continuous, require_rows
 from satcausal.data.options import label, listed
 from satcausal.data.table import Environment
-from satcausal.errors import InputError, require_count, require_known
+from satcausal.errors import InputError, require_count, require_known, require_level
 from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.experiments import require_complete
 from satcausal.graphs.graph import Graph
 from satcausal.methods.heuristic import FORBIDDEN, NO_PATHS, REQUIRED, Run
-from satcausal.methods.invariance.level import require_level
 from satcausal.methods.invariance.regressions import PooledRegressions, Sets
 from satcausal.results.result import Result
 from satcausal.results.text import describe

@@ -14,11 +14,10 @@ from scipy.stats import chi2_contingency, ks_2samp
 
 from satcausal.data.convert import require_rows
 from satcausal.data.table import Environment, Table
-from satcausal.errors import InputError
+from satcausal.errors import InputError, require_level
 from satcausal.formats.tables import load_table
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import Formula, ancestor, any_of
-from satcausal.methods.invariance.level import require_level
 
 FORMAT_VERSION = 1
 FEWEST_ROWS = 5
