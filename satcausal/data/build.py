@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -28,16 +29,18 @@ def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) 
     parts = {name: _without_row_names(part, options, notes) for name, part in parts.items()}
     frame = pd.concat(parts.values(), ignore_index=True) if len(parts) > 1 else next(iter(parts.values()))
     design = read_design(frame, parts, options)
-    names = [name for name in _chosen(list(frame.columns), options) if name not in design.columns]
+    every = frame.columns.tolist()
+    names = [name for name in _chosen(every, options) if name not in design.columns]
     _require_names(names)
-    _refuse_repeated_header(frame[names])
-    declared = _declared_types(list(frame.columns), options)
-    columns = {name: typed.encode(frame[name], declared.get(name)) for name in names}
+    cells = {str(name): column for name, column in frame.items()}
+    _refuse_repeated_header([cells[name] for name in names])
+    declared = _declared_types(every, options)
+    columns = {name: typed.encode(cells[name], declared.get(name)) for name in names}
     kept = _usable_rows(columns, design, options.get("missing"), notes)
     if not kept.all():
         design = design._replace(of_row=design.of_row[kept])
         columns = {name: column._replace(values=column.values[kept]) for name, column in columns.items()}
-    constant = [name for name, (values, _) in columns.items() if np.nanmin(values) == np.nanmax(values)]
+    constant = [name for name, column in columns.items() if typed.is_constant(column.values)]
     _settle_types(columns, declared, constant, notes)
     if options.get("transform"):
         _take_logarithms(columns, constant, notes)
@@ -46,7 +49,7 @@ def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) 
         names=tuple(names),
         levels=tuple(column.levels for column in columns.values()),
         rows=len(design.of_row),
-        values=np.stack([column.values for column in columns.values()]).T,
+        values=np.array([column.values for column in columns.values()]).T,
         constant=frozenset(map(names.index, constant)),
         environments=conditions,
         notes=tuple(dict.fromkeys([*notes, *_constant_note(constant)])),
@@ -107,11 +110,12 @@ def _with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
             f"The table has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Give one column for each variable and one row for each sample."
         )
-    names = [label(name) for name in frame.columns]
+    given = frame.columns.tolist()
+    names = [label(name) for name in given]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
-    return frame.set_axis(names, axis=1)
+    return frame if set(map(type, given)) == {str} else frame.set_axis(names, axis=1)
 
 
 def _refuse_matrix(frame: pd.DataFrame) -> None:
@@ -125,8 +129,9 @@ def _without_row_names(frame: pd.DataFrame, options: TableOptions, notes: list[s
     mentioned = {
         name for key in ("columns", "exclude", "types", "environment") for name in as_names(options.get(key))
     }
-    for at, name in enumerate(frame.columns):
-        if name not in mentioned and typed.names_the_rows(frame[name], first=at == 0):
+    for at, name in enumerate(frame.columns.tolist()):
+        suspect = name not in mentioned and (at == 0 or typed.is_sample_title(name))
+        if suspect and typed.names_the_rows(frame[name], first=at == 0):
             notes.append(f"Column {name!r} names the rows, so it is not a variable.")
             return frame.drop(columns=name)
     return frame
@@ -148,10 +153,10 @@ def _require_names(names: Sequence[str]) -> None:
         raise InputError(f"Column {names.index('') + 1} has no name. Name it or remove it.")
 
 
-def _refuse_repeated_header(frame: pd.DataFrame) -> None:
-    if frame.shape[1] > 1 and all(dtype.kind == "O" for dtype in frame.dtypes):
-        for row in np.flatnonzero(frame.iloc[:, 0].isin(frame.columns[:1]))[:10]:
-            if list(map(str, frame.iloc[row])) == list(frame.columns):
+def _refuse_repeated_header(columns: Sequence[pd.Series]) -> None:
+    if len(columns) > 1 and all(column.dtype.kind == "O" for column in columns):
+        for row in np.flatnonzero(columns[0].isin([columns[0].name]))[:10]:
+            if all(str(column.iloc[row]) == column.name for column in columns):
                 raise InputError(f"Row {row + 1} repeats the column names. Remove it.")
 
 
@@ -169,20 +174,15 @@ def _usable_rows(
     columns: dict[str, Column], design: Design, policy: str | None, notes: list[str]
 ) -> NDArray[np.bool_]:
     rows = len(design.of_row)
-    incomplete, blank = np.zeros(rows, dtype=bool), np.ones(rows, dtype=bool)
-    for column in columns.values():
-        blank &= np.isnan(column.values)
+    absent: NDArray[np.bool_] = np.array([np.isnan(column.values) for column in columns.values()])
+    incomplete, blank = np.zeros(rows, dtype=bool), np.logical_and.reduce(absent)
     gaps: dict[str, int] = {}
-    for name, column in columns.items():
-        empty = np.isnan(column.values)
+    for name, empty in compress(zip(columns, absent, strict=True), np.logical_or.reduce(absent, axis=1)):
         if empty.all():
             raise InputError(f"Column {name!r} is empty. Exclude it.")
-        if empty.any():
-            empty &= (
-                ~blank & np.array([name not in each.unmeasured for each in design.conditions])[design.of_row]
-            )
-            incomplete |= empty
-            gaps[name] = int(empty.sum())
+        empty &= ~blank & np.array([name not in each.unmeasured for each in design.conditions])[design.of_row]
+        incomplete |= empty
+        gaps[name] = int(empty.sum())
     if blank.any():
         notes.append(f"Skipped rows with no values: {blank.sum():,}.")
     lost, rows = int(incomplete.sum()), rows - int(blank.sum())

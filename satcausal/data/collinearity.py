@@ -32,9 +32,7 @@ def refuse_collinear(table: Table) -> None:
 
 def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
     """`columns`, one a row, is a scratch copy."""
-    columns /= np.maximum(np.nanmax(columns, axis=1), -np.nanmin(columns, axis=1))[
-        :, None
-    ]  # squares stay finite
+    columns /= np.fmax.reduce(np.abs(columns), axis=1, keepdims=True)  # squares stay finite
     complete = ~np.isnan(columns).any(axis=0)
     if not complete.all():
         if complete.sum() < len(names) + SPARE_ROWS:

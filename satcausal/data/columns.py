@@ -1,7 +1,9 @@
 """From a DataFrame's column to numbers: its type, its categories, and what it may not hold."""
 
+import math
 import re
 from collections.abc import Sequence
+from itertools import compress, filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +32,13 @@ class Column(NamedTuple):
     levels: tuple[str, ...] | None
 
 
+def is_sample_title(name: object) -> bool:
+    return bool(_SAMPLE_NAME.fullmatch(str(name)))
+
+
 def names_the_rows(column: pd.Series, first: bool) -> bool:
     """Whether a column holds sample names: all different, and either so titled or leading text."""
-    titled = bool(_SAMPLE_NAME.fullmatch(str(column.name)))
+    titled = is_sample_title(column.name)
     if pd.api.types.is_numeric_dtype(column):
         return first and titled and bool((column % 1 == 0).all()) and column.is_unique
     if not (first or titled) or len(column) < 3 or not column.iloc[:1000].is_unique or not column.is_unique:
@@ -42,21 +48,37 @@ def names_the_rows(column: pd.Series, first: bool) -> bool:
 
 def encode(column: pd.Series, declared: str | None) -> Column:
     """Numbers as they are and text as categories, unless the type is declared."""
-    if column.dtype.kind in "cmM":
-        raise InputError(
-            f"Column {column.name!r} holds {column.dtype} values. Convert it to numbers or exclude it."
-        )
-    if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and declared == "continuous"):
-        encoded = Column(column.to_numpy(dtype=np.float64, na_value=np.nan), None)
-    elif isinstance(column.dtype, pd.CategoricalDtype) and declared != "continuous":
-        codes = column.cat.codes.to_numpy()
-        encoded = Column(np.where(codes < 0, np.nan, codes), tuple(map(label, column.cat.categories)))
+    dtype = column.dtype
+    if dtype.kind in "cmM":
+        raise InputError(f"Column {column.name!r} holds {dtype} values. Convert it to numbers or exclude it.")
+    if dtype.kind in "iuf" or (dtype.kind == "b" and declared == "continuous"):
+        # Only pandas' own types have another mark for a gap, and looking for one costs a pass and a copy.
+        plain = column.values if isinstance(dtype, np.dtype) else column.to_numpy(np.float64, na_value=np.nan)
+        encoded = Column(np.asarray(plain, dtype=np.float64), None)
+    elif isinstance(cells := column.values, pd.Categorical) and declared != "continuous":
+        encoded = Column(_with_gaps(cells.codes), tuple(map(label, cells.categories.tolist())))
     else:
         encoded = _from_text(column, declared)
-    if np.isinf(encoded.values).any():
+    if encoded.levels is None and np.isinf(encoded.values).any():
         row = np.isinf(encoded.values).argmax() + 1
         raise InputError(f"Column {column.name!r} is infinite in row {row}. Correct or empty that cell.")
     return categorical(encoded) if declared == "categorical" else encoded
+
+
+def _with_gaps(codes: NDArray) -> NDArray[np.float64]:
+    """pandas' codes, where -1 is a gap, as values."""
+    values = codes.astype(np.float64)
+    values[codes < 0] = np.nan
+    return values
+
+
+def is_constant(values: NDArray[np.float64]) -> bool:
+    return bool(_distinct_at_top(values, 16) < 2 and np.fmin.reduce(values) == np.fmax.reduce(values))
+
+
+def _distinct_at_top(values: NDArray[np.float64], rows: int) -> int:
+    """The first rows settle most questions about a column without a pass over it."""
+    return len(set(filterfalse(math.isnan, values[:rows].tolist())))
 
 
 def as_numbers(texts: Sequence[str]) -> NDArray[np.float64]:
@@ -103,19 +125,22 @@ def _refuse_mixed_case(name: str, levels: Sequence[str]) -> None:
 
 def categorical(column: Column) -> Column:
     """The column as categories, with exactly the levels that occur."""
-    codes, present = pd.factorize(column.values, sort=True)
-    levels = (
-        map(label, present.tolist()) if column.levels is None else (column.levels[int(at)] for at in present)
-    )
-    return Column(np.where(codes < 0, np.nan, codes), tuple(levels))
+    if column.levels is None:
+        codes, numbers = pd.factorize(column.values, sort=True)
+        return Column(_with_gaps(codes), tuple(map(label, numbers.tolist())))
+    codes = np.fmin(column.values, len(column.levels)).astype(np.intp)  # a gap comes after the last level
+    occurs = np.bincount(codes, minlength=len(column.levels) + 1)[:-1] > 0
+    if occurs.all():
+        return column
+    return Column(np.append(occurs.cumsum() - 1, np.nan)[codes], tuple(compress(column.levels, occurs)))
 
 
 def few_values(values: NDArray[np.float64], at_most: int) -> NDArray[np.float64] | None:
     """The distinct values in order, if they are few and they repeat."""
-    if len(pd.unique(values[:1000])) > at_most + 1:
+    if _distinct_at_top(values, 2 * at_most) > at_most:
         return None
-    observed = values[~np.isnan(values)]
-    distinct = np.sort(pd.unique(observed))
+    observed = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
+    distinct = np.append(observed[:1], observed[1:][observed[1:] != observed[:-1]])
     return distinct if len(distinct) <= min(at_most, len(observed) / 2) else None
 
 
@@ -133,8 +158,11 @@ def infer_categories(columns: dict[str, Column], undeclared: Sequence[str]) -> l
 
 def refuse_identifier(name: str, column: Column) -> None:
     """Categories that hardly repeat would need a parameter for every row."""
-    count, rows = len(column.levels or ()), np.count_nonzero(~np.isnan(column.values))
-    if count > MAX_LEVELS or (count > FEW_VALUES and count > rows / 2):
+    count = len(column.levels or ())
+    if count <= FEW_VALUES:
+        return
+    rows = np.count_nonzero(~np.isnan(column.values))
+    if count > min(MAX_LEVELS, rows / 2):
         raise InputError(
             f"Column {name!r} has {count:,} different values in {rows:,} rows, too many for categories: it "
             "looks like an identifier or a measurement. Exclude it, or group its values."

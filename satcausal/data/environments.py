@@ -32,8 +32,10 @@ class Design(NamedTuple):
 def read_design(frame: pd.DataFrame, parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Design:
     """Split `frame`, the `parts` one below the other, by part, environment column and target column."""
     environment, targets = options.get("environment"), options.get("targets")
-    names = dict.fromkeys(frame.columns)
-    conditions = [Condition(name, (), frozenset(names) - set(part.columns)) for name, part in parts.items()]
+    names = dict.fromkeys(frame.columns.tolist())
+    conditions = [
+        Condition(name, (), frozenset(names) - set(part.columns.tolist())) for name, part in parts.items()
+    ]
     design = Design(conditions, np.repeat(np.arange(len(parts)), [len(part) for part in parts.values()]))
     if environment is not None:
         require_known("environment column", label(environment), names)

@@ -132,8 +132,7 @@ def _from_object(source: Any) -> pd.DataFrame:
 def _with_targets_file(options: TableOptions, frame: pd.DataFrame) -> TableOptions:
     """Replace the path of a targets file by its targets, indexed by environment."""
     path: Any = options.get("targets")
-    names = set(map(label, frame.columns))
-    if not _is_path(path) or path in names or path == UNKNOWN:
+    if not _is_path(path) or path == UNKNOWN or path in (names := set(map(label, frame.columns))):
         return options
     if isinstance(path, str) and not (Path(path).suffix or os.path.exists(path)):
         return options  # a misspelt column

@@ -6,7 +6,8 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import islice, pairwise
+from functools import cache
+from itertools import islice, pairwise, zip_longest
 from typing import IO, NamedTuple
 
 import pandas as pd
@@ -48,8 +49,8 @@ def read_delimited(open_stream: Opener, file: str, header: bool | None) -> pd.Da
     except csv.Error as error:
         raise InputError(f"{file!r} is not a table: {error}. Check its quotation marks.") from None
     notes = [f"Skipped lines above the table: {layout.titles}."] if layout.titles else []
-    for at in frame.columns:
-        if frame[at].dtype.kind == "O":
+    for at, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
             frame[at] = _grouped_numbers(frame[at], layout.decimal)
     if frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all").reset_index(drop=True)
@@ -69,7 +70,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
         if any(map(str.strip, cells)):
-            yield _Row(start, reader.line_num, [cell.strip() for cell in cells])
+            yield _Row(start, reader.line_num, list(map(str.strip, cells)))
         start = reader.line_num
 
 
@@ -113,7 +114,7 @@ def _find_layout(lines: list[str], file: str, header: bool | None) -> _Layout:
 
 def _count_titles(rows: list[_Row], width: int, header: bool | None) -> int:
     """How many rows stand above the table: comments, and text much narrower than the table."""
-    used = len({at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell})
+    used = sum(map(any, zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)))
     for count, (row, below) in enumerate(pairwise(rows)):
         filled = [cell for cell in row.cells if cell]
         comment = row.cells[0].startswith("#") and len(row.cells) != width
@@ -129,7 +130,8 @@ def _data_share(cells: list[str], body: list[_Row]) -> float:
     """The share of a row's cells that are numbers, or values that their column holds again."""
     filled = {at: cell for at, cell in enumerate(cells) if cell not in MISSING_MARKS}
     numbers = {at: cell for at, cell in filled.items() if _NUMBER.fullmatch(cell)}
-    again = {at for at, cell in filled.items() if any(row.cells[at : at + 1] == [cell] for row in body)}
+    below = list(zip_longest(*(row.cells for row in body)))
+    again = {at for at, cell in filled.items() if at < len(below) and cell in below[at]}
     offsets = {int(cell) - at if cell.isdecimal() and len(cell) < 9 else None for at, cell in numbers.items()}
     if len(numbers) > 1 and len(offsets) == 1 and None not in offsets and not again >= set(numbers):
         return 0.0  # columns that pandas or R numbered
@@ -138,7 +140,9 @@ def _data_share(cells: list[str], body: list[_Row]) -> float:
 
 def _decimal_mark(cells: list[str], separator: str) -> str | None:
     """The mark that most numbers use in a way that no thousands separator could."""
-    numbers = [cell.lstrip("+-") for cell in cells if _NUMBER.fullmatch(cell)]
+    numbers = [
+        cell.lstrip("+-") for cell in cells if ("." in cell or "," in cell) and _NUMBER.fullmatch(cell)
+    ]
     votes = {}
     for mark, other in (".,", ",."):
         grouped = re.compile(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d*)?")
@@ -220,13 +224,19 @@ def _without_arities(frame: pd.DataFrame, expected: bool, notes: list[str]) -> p
     """GOBNILP and benchpress give each column's number of categories as the first row."""
     if not all(dtype.kind == "i" for dtype in frame.dtypes):
         return frame
-    arities, body = frame.iloc[0].to_numpy(), frame.iloc[1:]
-    spare = arities - body.max().to_numpy() - 1
-    certain = frame.shape[1] > 1 and len(body) >= 20 and not spare.any() and not body.min().any()
-    if not (certain or (expected and (spare >= 0).all() and (body.min() >= 0).all())):
+    values = frame.to_numpy()
+    body = values[1:]
+    spare, least = values[0] - body.max(axis=0) - 1, body.min(axis=0)
+    certain = frame.shape[1] > 1 and len(body) >= 20 and not spare.any() and not least.any()
+    if not (certain or (expected and (spare >= 0).all() and (least >= 0).all())):
         return frame
     notes.append("The first row gives each column's number of categories, so it is not a sample.")
-    return body.reset_index(drop=True).astype("category")
+    dtype_of = cache(pd.CategoricalDtype)  # making one costs more than coding a column, and most are alike
+    columns = {
+        at: pd.Categorical.from_codes(codes, dtype=dtype_of(tuple(levels.tolist())), validate=False)
+        for at, (codes, levels) in enumerate(pd.factorize(column, sort=True) for column in body.T)
+    }
+    return pd.DataFrame(columns, copy=False).set_axis(frame.columns, axis=1)
 
 
 def _with_row_names(frame: pd.DataFrame, file: str, notes: list[str]) -> pd.DataFrame:
