@@ -106,6 +106,13 @@ def test_public_tables_give_their_true_class_or_a_better_one(shared, name):
     assert same or result.objective > sc.score(data, truth) + 1e-6
 
 
+def test_knowledge_of_the_types_order_gives_the_true_mixed_graph(shared):
+    folder = shared / "data/bnlearn"
+    knowledge = [f"not edge({a}, {b})" for a in "DEGH" for b in "ABCF"]
+    result = sc.learn(folder / "clgaussian.test.csv", knowledge=knowledge)
+    assert result.graph == sc.read_graph(next(folder.glob("clgaussian.test.*.*"))).reordered(result.variables)
+
+
 def test_pcalg_experiments(shared):
     folder = shared / "data/pcalg"
     expected = json.loads((folder / "bicscore.expected.json").read_text())

@@ -119,6 +119,11 @@ class _Builder:
         elif self.continuous.any():
             title = f"{'conditional-' if self.mixed else ''}Gaussian {title}"
         notes = [f"Score: {title}."]
+        if self.mixed and (self.categorical & ~self.nodes).any():
+            notes.append(
+                "A continuous column with well-separated clusters can gain false edges to categorical ones. "
+                "If it cannot cause them, say so as knowledge."
+            )
         if breaks_ties(self.name):
             notes.append("Equivalent DAGs score differently under it, which is no evidence of direction.")
         if self.nodes.any():
