@@ -33,7 +33,7 @@ class EventOptions(TypedDict, total=False):
 
 
 def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
-    """Read a 0/1 table, MAF or GISTIC table, as a path, DataFrame or array, or a list of them to be joined."""
+    """Read a 0/1 table, MAF or GISTIC table, as a path, DataFrame or array; or join a list of them."""
     for name in options:
         require_known("option", name, EventOptions.__annotations__)
     several = isinstance(source, list | tuple) and source and all(map(_is_cohort, source))

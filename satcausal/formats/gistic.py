@@ -27,7 +27,7 @@ def _calls(cells: pd.DataFrame, names: list[str]) -> NDArray[np.float64]:
     for row, column in np.argwhere(~np.isin(calls, range(-2, 3)))[:1]:
         raise InputError(
             f"The GISTIC call of {names[row]!r} in {cells.columns[column]!r} is "
-            f"{label(cells.iloc[row, column])!r}. Calls are whole numbers from -2 to 2: use the thresholded file."
+            f"{label(cells.iloc[row, column])!r}. Calls run from -2 to 2: use the thresholded file."
         )
     return calls.T
 

@@ -291,5 +291,5 @@ def _unconstrained(
 
 
 def _shortfall(what: str, done: int, asked: int) -> tuple[str, ...]:
-    note = f"Only {done} of {asked} {what} count: the rest ran out of time or had no graph that obeys the knowledge."
+    note = f"Only {done} of {asked} {what} count: the rest ran out of time or had no legal graph."
     return (note,) if done < asked else ()

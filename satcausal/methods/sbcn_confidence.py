@@ -69,7 +69,7 @@ def row_sampler(values: Matrix) -> Sampler:
 def _each(
     work: Callable[[int, np.random.Generator, StopFlag], T | None], count: int, seed: int, budget: Budget
 ) -> list[T]:
-    """Run on all cores, each job with its own stream. Jobs that give nothing or miss the deadline are dropped."""
+    """Run on all cores, each job with its own stream. Late jobs and empty outcomes are dropped."""
     streams = np.random.SeedSequence(seed).spawn(count)
 
     def run(stop: StopFlag) -> list[T | None]:

@@ -19,7 +19,7 @@ def general_engine(name: str, problem: Problem, seed: int = 0) -> Engine:
 
 
 class NodewiseEngine(Engine):
-    """`relax` gives each node its best parents. If they form a legal graph it is optimal; else others solve."""
+    """`relax` gives each node its best parents. If those form a legal graph, it is optimal."""
 
     name = "nodewise"
 

@@ -126,7 +126,10 @@ class Fit:
 
     @cached_property
     def average(self) -> Average:
-        return average_arcs(self.pairs, self.allowed, self.learner.max_parents, self.effort, self.stop)
+        learner = self.learner
+        return average_arcs(
+            self.pairs, self.allowed, learner.definitions, learner.max_parents, self.effort, self.stop
+        )
 
     @cached_property
     def _scores(self) -> FamilySource:
@@ -192,7 +195,7 @@ class Fit:
         return Problem(source, "dag", Knowledge((*self.suppes_rules(), *learner.knowledge.rules)))
 
     def arcs(self, time_limit: float | None = None) -> Matrix | None:
-        """The optimal arcs, with no result around them; None if there is no legal graph or no proof in time."""
+        """The optimal arcs alone; None if there is no legal graph, or no proof in time."""
         if self.nodewise and self.learner.only_bans:
             choice = self.relax(self.stop)
             if choice.bound > choice.score or self.stop[0]:

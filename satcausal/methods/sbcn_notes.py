@@ -24,13 +24,14 @@ def _score(fit: Fit) -> Iterator[str]:
     score, limit = fit.learner.score, fit.learner.max_parents
     if score == "auto":
         yield (
-            "Score: the sum of the arcs' log odds. Their probabilities are estimated by sampling AND/OR networks "
-            f"of up to 3 parents with observation errors (estimated at {fit.average.error_rate:.1%} of entries); "
-            "the proof is that no graph scores higher on those estimates."
+            "Score: the sum of the arcs' log odds. They are estimated by sampling AND/OR networks, with "
+            f"{fit.average.error_rate:.1%} of the entries taken to be errors. "
+            "The proof holds for those estimates."
         )
     elif score in GATES_OF_SCORE:
         gates = " or ".join(gate.upper() for gate in GATES_OF_SCORE[score])
-        yield f"Score: BIC of {gates} gates with up to {GATE_INPUTS if limit is None else limit} inputs, less ln(events) for each arc."
+        inputs = GATE_INPUTS if limit is None else limit
+        yield f"Score: BIC of {gates} gates with up to {inputs} inputs, less ln(events) for each arc."
     else:
         yield f"Score: {TITLES[score]}."
     if limit is not None:
@@ -81,7 +82,8 @@ def _funnel(fit: Fit, arcs: Matrix) -> Iterator[str]:
     ]
     level = "" if learner.alpha is None else f" at level {learner.alpha:g}"
     tested = f" (CAPRI's screen{level})" if learner.screen == "capri" else level and f" (tested{level})"
-    yield f"{'' if chosen else 'No arc survived. '}Of {left[0]:,} possible arcs{tested}, {', '.join(removed) or 'none was removed'}."
+    lead = "" if chosen else "No arc survived. "
+    yield f"{lead}Of {left[0]:,} possible arcs{tested}, {', '.join(removed) or 'none was removed'}."
 
 
 def fit_notes(fit: Fit, arcs: Matrix | None) -> tuple[str, ...]:

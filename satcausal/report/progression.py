@@ -25,7 +25,7 @@ def progression_drawing(
     patterns: Mapping[str, Pattern],
     gates: Mapping[str, str],
 ) -> Drawing:
-    """Patterns that cause nothing are left out. `gates` names the logic by which an event joins its parents."""
+    """Patterns that cause nothing are left out. `gates` says how an event joins its parents."""
     linked = {
         name
         for edge in (*summary.edges, *summary.uncertain)

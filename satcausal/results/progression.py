@@ -43,7 +43,7 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ProgressionResult(ExactResult):
-    """`graph` also has an edge from each pattern's events to it. Those define the pattern and are not `arcs`."""
+    """`graph` also has an edge from each pattern's events to it. Those edges are not among `arcs`."""
 
     score: str
     events: Events
@@ -84,7 +84,7 @@ class ProgressionResult(ExactResult):
 
     @property
     def arcs(self) -> pd.DataFrame:
-        """The arcs of `graph` and their evidence. `priority` says whether frequency or a known order agrees."""
+        """The arcs of `graph` and their evidence. `priority`: frequency or a known order agrees."""
         return pd.DataFrame(self._columns(self._best()[0].directed))
 
     def all_pairs(self) -> pd.DataFrame:

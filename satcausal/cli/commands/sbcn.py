@@ -54,7 +54,7 @@ suppes_options = flag_group(
 
 
 def with_suppes(data: Any, knowledge: Any, suppes: dict[str, Any], table: dict[str, Any]) -> Any:
-    """The knowledge, with the conditions that `suppes_options` asked for, on the columns that `table` keeps."""
+    """The knowledge, with the conditions that `suppes_options` asked for on the table's columns."""
     if not suppes:
         return knowledge
     if "suppes" not in suppes:

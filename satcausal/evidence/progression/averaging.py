@@ -6,7 +6,6 @@ The priors and the lengths of the chains were chosen on cohorts from `studies.pr
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_expit
 
 from satcausal.budget import StopFlag
@@ -19,8 +18,9 @@ CANDIDATES = 14  # for each event, the most correlated of its possible causes
 # By gate, the slope and intercept of the prior's logit in the z-score of the difference in frequency.
 # The output of OR can be commoner than each input, so frequency says less there.
 PRIORITY = np.array([[1.0, 2.0], [0.4, 1.5]])
-_WIDTHS = np.gradient(RATES) * RATES
-THETA_PRIOR = np.tile(_WIDTHS / _WIDTHS.sum(), (2, 1))
+# Uniform for an event with no parent, so that being rare is no reason to have one; otherwise rising with θ.
+_MASSES = np.gradient(RATES) * np.array([np.ones_like(RATES), RATES])
+THETA_PRIOR = _MASSES / _MASSES.sum(axis=1, keepdims=True)
 LEAK_COUNTS = np.array([1.0, 0.5, 0.25] + [0.08] * (LEAKS - 3))
 SHAPE_COUNTS = np.array([[0.3, 0], [2, 0], [0.7, 0.7], [1.5, 1.5]])
 FIRST_ERROR = 6  # the level of the error rate that chains start from
@@ -49,7 +49,9 @@ class Average(NamedTuple):
         return np.log(kept / (1 - kept))
 
 
-def _model(pairs: Pairs, values: Matrix, allowed: Matrix, max_parents: int | None) -> Model:
+def _model(
+    pairs: Pairs, values: Matrix, allowed: Matrix, definitions: Matrix, max_parents: int | None
+) -> Model:
     rows, size = values.shape
     padded = np.zeros((size + 1, -(-rows // 64) * 64), dtype=bool)
     padded[:size, :rows], padded[size, :rows] = values.T, True
@@ -68,24 +70,21 @@ def _model(pairs: Pairs, values: Matrix, allowed: Matrix, max_parents: int | Non
         LEAK_COUNTS,
         SHAPE_COUNTS,
         SLOTS if max_parents is None else int(max_parents),
+        np.argwhere(definitions).copy(),
     )
-
-
-def twins(pairs: Pairs) -> NDArray[np.bool_]:
-    """The pairs of events that occur in the same samples."""
-    return pairs.discordant == 0
 
 
 def average_arcs(
     pairs: Pairs,
     allowed: Matrix,
+    definitions: Matrix,
     max_parents: int | None = None,
     effort: Effort = FULL,
     stop: StopFlag = NEVER_STOP,
 ) -> Average:
     """The share of sampled networks that hold each arc. The streams are fixed: one cohort, one answer."""
     values = pairs.values[np.lexsort(pairs.values.T)]
-    model, rng = _model(pairs, values, allowed, max_parents), np.random.default_rng(0)
+    model, rng = _model(pairs, values, allowed, definitions, max_parents), np.random.default_rng(0)
     centred = values - pairs.ones / len(values)
     visits, unused = np.zeros((2, *allowed.shape))
     sweeps, errors, cold = 0, 0.0, min(1.0, MIXING_ROWS / len(values))
@@ -100,7 +99,7 @@ def average_arcs(
             chain, model, FIRST_ERROR, effort.counted, effort.warm_up, cold, visits, unused, stop
         )
         sweeps, errors = sweeps + done, errors + error
-    probability, same = visits / max(sweeps, 1), twins(pairs)
+    probability, same = visits / max(sweeps, 1), pairs.discordant == 0
     if same.sum() > len(same):  # nothing but chance could tell identical events apart
         mean = same / same.sum(axis=0)
         probability = mean @ probability @ mean * allowed

@@ -1,4 +1,4 @@
-"""Monotonic progression networks (Farahani and Lagergren 2013): each event waits for a gate on its parents."""
+"""Monotonic progression networks (Farahani and Lagergren 2013): an event waits for a gate on its parents."""
 
 import math
 from collections.abc import Iterator, Sequence

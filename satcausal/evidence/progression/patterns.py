@@ -15,6 +15,7 @@ from satcausal.data.options import as_names, label
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.progression.gates import GATES, bernoulli, gate_scores, is_open
 from satcausal.graphs.graph import Matrix
+from satcausal.graphs.separation import transitive_closure
 
 MAX_DEPTH, LARGEST_SEARCHED, LARGEST_GROUP = 30, 3, 8
 _OPERATORS = {ast.And: "and", ast.BitAnd: "and", ast.Or: "or", ast.BitOr: "or", ast.BitXor: "xor"}
@@ -102,7 +103,8 @@ def _group(members: Any, gate: str, events: Events) -> Iterator[Pattern]:
 def _searched(events: Events) -> Iterator[Pattern]:
     """For each event, the gate that explains it best, if it beats any single cause despite the many tried."""
     (rows, size), ones = events.values.shape, events.values.sum(axis=0)
-    best = bernoulli(ones, rows) + math.log(rows) / 2
+    alone = bernoulli(ones, rows) + math.log(rows) / 2
+    best = alone.copy()
     winners: dict[int, Pattern] = {}
     for gate, sets, loglik, earlier in gate_scores(events.values, GATES, LARGEST_SEARCHED):
         count = sets.shape[1]
@@ -112,7 +114,13 @@ def _searched(events: Events) -> Iterator[Pattern]:
             at = scores[:, effect].argmax()
             best[effect] = scores[at, effect]
             winners[effect] = Pattern(gate, tuple(events.names[member] for member in sets[at]))
-    return (winners[effect] for effect in sorted(winners) if len(winners[effect].inputs) > 1)
+    # XOR explains each of its inputs from the output too. Of gates that form a cycle, the strongest stay.
+    arcs = np.zeros((size, size), dtype=bool)
+    for effect in sorted(winners, key=lambda effect: (alone[effect] - best[effect], effect)):
+        inputs = np.isin(events.names, winners[effect].atoms)
+        if inputs.sum() > 1 and not transitive_closure(arcs)[effect, inputs].any():
+            arcs[:, effect] = inputs
+            yield winners[effect]
 
 
 class Hypotheses(NamedTuple):

@@ -52,6 +52,7 @@ class Model(NamedTuple):
     leak_counts: NDArray[np.float64]  # Dirichlet weights of the levels of ε
     shape_counts: NDArray[np.float64]  # Dirichlet weights, by number of parents and gate
     most_parents: int
+    definitions: NDArray[np.int64]  # rows of an event and a pattern that it is part of
 
 
 class Chain(NamedTuple):
@@ -152,7 +153,7 @@ def _open(truth: NDArray, parents: NDArray, gate: NDArray, event: int, word: int
 
 @helper
 def _classify(chain: Chain, observed: NDArray, event: int) -> None:
-    """Sort the samples by what the children demand of the event, and mark its descendants."""
+    """Sort the samples by what the children demand of the event, and mark those children."""
     random, truth, parents, gate, theta, leak, _, _, classes, below, _ = chain
     for word in range(classes.shape[1]):
         classes[ON, word] = 0
@@ -173,9 +174,17 @@ def _classify(chain: Chain, observed: NDArray, event: int) -> None:
         classes[ON, word], classes[OFF, word] = forced & truth[event, word], forced & ~truth[event, word]
         classes[SEEN, word] = ~forced & observed[event, word]
         classes[UNSEEN, word] = ~forced & ~observed[event, word] & observed[-1, word]
+
+
+@helper
+def _mark_descendants(below: NDArray, parents: NDArray, definitions: NDArray, event: int) -> None:
     grown = True
     while grown:
         grown = False
+        for row in range(len(definitions)):
+            part, pattern = definitions[row, 0], definitions[row, 1]
+            if (part == event or below[part]) and not below[pattern]:
+                below[pattern], grown = 1, True
         for child in range(len(parents)):
             for slot in range(SLOTS):
                 if parents[child, slot] != EMPTY and below[parents[child, slot]] and not below[child]:
@@ -220,8 +229,9 @@ def _likelihoods(
 def _update(chain: Chain, model: Model, event: int, error: int, heat: float, visits: NDArray) -> None:
     """Metropolis steps on the event's family with θ, ε and its true state summed out; then draw those."""
     random, truth, parents, gate, theta, leak, leaks, shapes, classes, below, weights = chain
-    observed, candidates, counts, arc_prior, theta_prior, _, _, most_parents = model
+    observed, candidates, counts, arc_prior, theta_prior, _, _, most_parents, definitions = model
     _classify(chain, observed, event)
+    _mark_descendants(below, parents, definitions, event)
     size = _size(parents, event)
     shapes[size, gate[event] if size > 1 else AND] -= 1
     leaks[leak[event]] -= size > 0
@@ -320,7 +330,7 @@ def run_chain(
     unused: NDArray,
     stop: StopFlag,
 ) -> tuple[int, float]:
-    """Add the arcs of each sweep after the warm-up to `visits`. Their number, and the sum of their error rates."""
+    """Add the arcs of each sweep after the warm-up to `visits`. Returns the sweeps and their summed errors."""
     errors = 0.0
     for sweep in range(warm_up + sweeps):
         if stopped(stop):

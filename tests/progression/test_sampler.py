@@ -1,0 +1,78 @@
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+
+from satcausal.evidence.progression import averaging, sampler
+from satcausal.evidence.progression.conditions import Pairs
+from satcausal.methods.sbcn_learner import progression_arcs
+from satcausal.studies.progression import TOPOLOGIES, random_progression
+
+
+def exact_arc_probabilities(values, model):
+    """Sum over everything, where only the last of three events may have parents."""
+    rates, leaks = sampler.RATES, model.leak_counts / model.leak_counts.sum()
+    states = np.array(list(product([0, 1], repeat=3)))
+    first, second, theta, leak = (
+        grid[..., None] for grid in np.ix_(rates, rates, rates, rates[: len(leaks)])
+    )
+    patterns, counts = np.unique(values, axis=0, return_counts=True)
+    flips = (states[:, None] != patterns).sum(axis=2)
+    weights = {}
+    for parents, gate in product(
+        [chosen for size in range(3) for chosen in combinations([0, 1], size)], [0, 1]
+    ):
+        if gate and len(parents) < 2:
+            continue
+        opened = (np.any if gate else np.all)(states[:, parents], axis=1)
+        truth = 1.0
+        for event, rate in enumerate([first, second, np.where(opened, theta, leak)]):
+            truth = truth * np.where(states[:, event], rate, 1 - rate)
+        likelihood = sum(
+            np.exp(np.log(truth @ (e**flips * (1 - e) ** (3 - flips))) @ counts) for e in sampler.ERRORS
+        )
+        root, own = model.theta_prior[0], model.theta_prior[min(1, len(parents))]
+        ordered = (leak < theta)[0, 0, :, :, 0] if parents else 1
+        total = np.einsum("abcd,a,b,cd->", likelihood, root, root, own[:, None] * leaks * ordered)
+        shape = model.shape_counts[len(parents), gate] + 2 * (not parents)  # the two roots count too
+        weights[parents, gate] = total * shape * np.exp(model.arc_prior[gate, 2, list(parents)].sum())
+    return [
+        sum(w for (parents, _), w in weights.items() if cause in parents) / sum(weights.values())
+        for cause in (0, 1)
+    ]
+
+
+def test_the_chain_samples_its_posterior():
+    rng = np.random.default_rng(3)
+    values = rng.random((30, 3)) < [0.6, 0.6, 0.7]
+    values[:, 2] &= values[:, 0] | values[:, 1] & (rng.random(30) < 0.6)
+    allowed = np.array([[0, 0, 1], [0, 0, 1], [0, 0, 0]], dtype=bool)
+    exact = exact_arc_probabilities(
+        values, averaging._model(Pairs(values), values, allowed, allowed & False, None)
+    )
+    sampled = averaging.average_arcs(
+        Pairs(values), allowed, allowed & False, effort=averaging.Effort(4, 10, 100, 20_000)
+    )
+    assert 0.05 < min(exact) < 0.95
+    assert sampled.probability[:2, 2] == pytest.approx(exact, abs=0.02)
+
+
+def test_auto_makes_fewer_errors_than_bic():
+    errors = {"auto": 0, "bic": 0}
+    for seed, topology in enumerate(TOPOLOGIES * 4, 900):
+        model = random_progression(topology, seed=seed)
+        for score in errors:
+            errors[score] += (progression_arcs(model.sample(100, 0.1, seed), score) != model.arcs).sum()
+    assert errors["auto"] < 0.9 * errors["bic"]
+
+
+@pytest.mark.parametrize("topology", ["cmpn", "dmpn", "xmpn"])
+def test_simulated_events_follow_their_gates(topology):
+    model = random_progression(topology, 10, theta=(0.8, 0.8), epsilon=0.1, seed=1)
+    values = model.sample(40_000)
+    for child in np.flatnonzero(model.arcs.any(axis=0)):
+        parents = values[:, model.arcs[:, child]]
+        ready = {"cmpn": parents.all(axis=1), "dmpn": parents.any(axis=1), "xmpn": parents.sum(axis=1) == 1}[
+            topology
+        ]
+        assert [values[side, child].mean() for side in (ready, ~ready)] == pytest.approx([0.8, 0.1], abs=0.03)
