@@ -13,7 +13,7 @@ from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 from satcausal.budget import Budget
 from satcausal.encodings.clusters import violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families import portfolio, ranking
+from satcausal.engines.families import portfolio, ranking, simplex
 from satcausal.engines.families import subsets as subset_search
 from satcausal.engines.families.choose import family_engine
 from satcausal.engines.families.relaxation import Relaxation
@@ -62,6 +62,24 @@ def test_each_search_finds_the_optimum_without_a_first_graph(seed):
         ended, choice = SubsetSearch(program, group, Budget()).optimum(cutoff, Budget(), math.inf)
         assert ended
         assert program.cost[choice].sum() == pytest.approx(expected)
+
+
+def test_branch_and_cut_ends_even_if_the_simplex_never_does(monkeypatch):
+    solve = simplex.solve
+    monkeypatch.setattr(simplex, "solve", lambda lp, cutoff, _limit: solve(lp, cutoff, 0))
+    source = RandomScore(5, 0, equivalent=True)
+    tree = Tree(program_of(source), math.inf)
+    tree.run(Budget())
+    assert tree.cost == pytest.approx(plain_optimum(source))
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e7])
+def test_scores_of_any_size(scale):
+    for seed in range(8):
+        source = RandomScore(7, seed, equivalent=seed % 2 == 0, max_parents=3)
+        source.scores = [{parents: scale * score for parents, score in own.items()} for own in source.scores]
+        outcome = family_engine("cuts", Problem(source)).solve(st.TRUE, Budget())
+        assert outcome.bound == outcome.cost == pytest.approx(plain_optimum(source), rel=1e-12, abs=1e-7)
 
 
 def test_patterns_of_several_blocks_agree_with_branch_and_cut():

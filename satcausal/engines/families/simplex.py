@@ -162,7 +162,7 @@ def _entering(slopes: Floats, reduced: Floats, barred: Floats, shortlist: Indice
     best, largest = -1, 0.0
     for at in range(count):
         column = shortlist[at]
-        if reduced[column] <= step * slopes[column] and slopes[column] > largest:
+        if reduced[column] / slopes[column] <= step and slopes[column] > largest:
             best, largest = column, slopes[column]
     return best
 
@@ -223,7 +223,7 @@ def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
     for at in range(height):
         barred[lp.basis[at]], objective = np.inf, objective + duals[at] * lp.sides[at]
     leaving = _leaving(lp, basic, norms)
-    while leaving >= 0 and pivots < limit and (objective < cutoff + 1e-6 or not pivots):
+    while leaving >= 0 and pivots < limit and (objective < cutoff + 1e-6 + 1e-12 * abs(cutoff) or not pivots):
         for at in range(height):
             entry = lp.inverse[leaving, at]
             ray[at] = 0.0 if abs(entry) < NOISE else entry if basic[leaving] > 0 else -entry

@@ -101,13 +101,16 @@ class Tree:
 
     def _process(self, node: _Node, budget: Budget, work: float) -> list[_Node]:
         """Tighten a node; return its children, or itself if the search must pause."""
-        relaxation = node.relaxation
+        relaxation, restarts = node.relaxation, 0
         while relaxation.solve(self._room(node), budget):
             node = node._replace(relaxation=relaxation)
             if budget.expired or self.work >= work:
                 return [node]
             if not relaxation.finished:
                 simplex.restart(relaxation.lp)
+                restarts += 1
+                if restarts > 1:
+                    return self._halve(node)
                 continue
             whole = relaxation.whole_choice()
             if whole is not None:
@@ -121,6 +124,21 @@ class Tree:
             if not self.nodes:
                 self.root = relaxation
         return []
+
+    def _halve(self, node: _Node) -> list[_Node]:
+        """Make progress without a solution, where the simplex cannot finish: split one variable's columns."""
+        relaxation, lp = node.relaxation, node.relaxation.lp
+        self.nodes += 1
+        counts = np.add.reduceat(lp.alive, lp.first[:-1], dtype=int)
+        if counts.max() == 1:
+            relaxation.values, whole = lp.alive.astype(float), lp.alive.nonzero()[0]
+            if not relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,)):
+                self._judge(node, whole)
+            return []
+        start, end = lp.first[counts.argmax() : counts.argmax() + 2]
+        halves = np.array_split(start + lp.alive[start:end].nonzero()[0], 2)
+        children = (relaxation.with_rows(without=np.isin(np.arange(len(lp.cost)), half)) for half in halves)
+        return [node._replace(relaxation=child) for child in children]
 
     def _cuts(self, relaxation: Relaxation, room: float) -> Cuts | None:
         """Cuts for a fractional solution, unless the last rounds have closed too little of the gap."""
