@@ -105,6 +105,6 @@ def gobnilp_graph(text: str, variables: Sequence[str]) -> Graph:
     for child, (number, parents) in families.items():
         with at_line(number):
             for parent in filter(None, parents.split(",")):
-                require_known("parent", parent, words)
+                require_known("parent", parent, [word for word in words if word != child])
                 edges.append((words[parent], words[child]))
     return Graph(variables, edges)

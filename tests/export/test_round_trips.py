@@ -1,0 +1,144 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from fact_problems import CLASSES, all_graphs, costs, noisy_facts, random_formula
+from outside_solvers import cbc, highs, rc2, scip
+from pysat.formula import CNF
+from pysat.solvers import Solver
+
+import satcausal as sc
+from satcausal.formats.jkl import read_jkl
+from satcausal.methods.learn import families_problem
+
+ODD = ["p44/42", 'a"b', "<b>x</b>", "=1+1", "$x$", "年齢"]
+ROUTES = [(rc2, "wcnf"), (rc2, "wcnf-old"), *((s, f) for s in (cbc, scip, highs) for f in ("lp", "mps"))]
+
+
+def table(size=4):
+    return sc.example(300).iloc[:, :size].set_axis([f"v{i}" for i in range(size)], axis=1)
+
+
+def round_trip(folder, data, solver, format, expected, **options):
+    instance, solution = folder / f"instance.{format.removesuffix('-old')}", folder / "solution.txt"
+    exported = sc.export(data, instance, format=format, **options)
+    value = solver(instance, solution)
+    result = sc.decode(instance, solution)
+    if math.isinf(expected):
+        assert value is None and result.status == "infeasible"
+    else:
+        assert exported.objective(value) == pytest.approx(expected, abs=1e-5)
+        assert result.status == "optimal" and result.objective == pytest.approx(expected, abs=1e-5)
+    return result
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("model", "separation"), CLASSES)
+def test_facts_reach_the_brute_force_optimum(tmp_path, model, separation, seed):
+    facts, rng = noisy_facts(seed, 3, experiments=True, hard=0.05), np.random.default_rng(seed)
+    knowledge = [random_formula(rng, facts.variables), (random_formula(rng, facts.variables), 2.5)]
+    options = {"model": model, "separation": separation, "knowledge": knowledge}
+    best = min(cost for cost, _ in costs(sc.discover(facts, **options).problem))
+    round_trip(tmp_path, facts, rc2, ["wcnf", "wcnf-old"][seed % 2], best, **options)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_families_stay_exact_under_any_knowledge(tmp_path, seed):
+    data, rng = table(), np.random.default_rng(seed)
+    knowledge = [random_formula(rng, data.columns), (random_formula(rng, data.columns), 15.0)]
+    source = families_problem(data, knowledge=knowledge)[0]
+    best = min(map(source.cost, all_graphs(4, "dag")))
+    try:
+        round_trip(tmp_path, data, *ROUTES[seed % len(ROUTES)], -best, method="learn", knowledge=knowledge)
+    except sc.InputError as error:
+        assert best == math.inf and "No graph obeys" in str(error)
+
+
+@pytest.mark.parametrize(("solver", "format"), ROUTES)
+@pytest.mark.parametrize(
+    "knowledge",
+    [
+        ["adjacent(v0, v1)", "not ancestor(v2, v3)"],
+        ["tiers([v2], [v0])", "max_edges(4)", ("edge(v0, v5)", 9)],
+    ],
+)
+def test_each_solver_and_format(tmp_path, solver, format, knowledge):
+    own = sc.learn(table(6), knowledge=knowledge)
+    result = round_trip(tmp_path, own, solver, format, own.objective)
+    assert result.summary == own.summary
+
+
+def test_a_dominated_family_is_exported_when_knowledge_needs_it(tmp_path):
+    def families(knowledge):
+        exported = sc.export(table(2), tmp_path / "a.lp", knowledge=knowledge)
+        return [each["parents"] for each in json.loads(exported.side_file.read_text())["families"]]
+
+    assert families(None) == [[], []]
+    assert families("adjacent(v0, v1)") == [[], ["v1"], [], ["v0"]]
+
+
+def test_jkl_prices_local_knowledge_into_the_scores(tmp_path):
+    knowledge = ["edge(v0, v1)", "max_parents(1)", ("edge(v1, v3)", 4.0), ("edge(v1, v0)", 3.0)]
+    exported = sc.export(table(), tmp_path / "a.jkl", knowledge=knowledge)
+    listed = sc.learn(exported.path)
+    assert exported.objective(listed.objective) == pytest.approx(
+        sc.learn(table(), knowledge=knowledge).objective
+    )
+    lines = [
+        f"{name}<-{''.join(p + ',' for p in listed.graph.parents(name))} -1.5" for name in listed.variables
+    ]
+    (tmp_path / "out.txt").write_text("\n".join(["Gap : 0.00 %", *lines, "BN score is -6"]))
+    result = sc.decode(exported.path, tmp_path / "out.txt")
+    assert (result.status, result.graph) == ("optimal", listed.graph)
+
+
+def test_hard_facts_as_dimacs(tmp_path):
+    facts = noisy_facts(1, 4, flip=0, hard=1)
+    sc.export(facts, tmp_path / "a.cnf")
+    with Solver(bootstrap_with=CNF(from_file=str(tmp_path / "a.cnf"))) as solver:
+        assert solver.solve()
+        (tmp_path / "out").write_text(f"SAT\n{' '.join(map(str, solver.get_model()))} 0\n")
+    assert not facts.violated(sc.decode(tmp_path / "a.cnf", tmp_path / "out").graph).any()
+
+
+def test_bcause_lines(tmp_path):
+    test = {"x": "a", "y": "c", "given": ["b", "d"], "intervened": ["a"], "independent": True, "weight": 2.5}
+    exported = sc.export({"variables": list("abcd"), "facts": [test]}, tmp_path / "a.bcause", model="dag")
+    assert exported.path.read_text() == "1 25 1 3 10 1\n" and exported.objective(25) == 2.5
+    assert json.loads(exported.side_file.read_text())["flags"] == ["-a", "-b", "0"]
+
+
+@pytest.mark.parametrize("suffix", ["wcnf", "lp", "mps", "jkl", "json", "bcause"])
+def test_odd_names_survive_and_bytes_repeat(tmp_path, suffix):
+    data = table(6).set_axis(ODD, axis=1)
+    first, second = (sc.export(data, tmp_path / f"{name}.{suffix}") for name in "ab")
+    assert first.path.read_bytes() == second.path.read_bytes()
+    if suffix == "json":
+        assert list(sc.read_facts(first.path).variables) == ODD
+    else:
+        assert first.side_file.read_bytes() == second.side_file.read_bytes()
+        assert json.loads(first.side_file.read_text())["problem"]["variables"] == ODD
+    if suffix == "jkl":
+        assert list(read_jkl(first.path).variables) == ODD
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.cnf", {}, "holds no weights"),
+        ("a.json", {"knowledge": "edge(v0, v1)"}, "cannot hold knowledge"),
+        ("a.bcause", {"knowledge": "edge(v0, v1)"}, "cannot hold knowledge"),
+        ("a.bcause", {"weights": "hard"}, "cannot hold hard facts"),
+        ("a.jkl", {"knowledge": "ancestor(v0, v3)"}, "one variable's parents"),
+        ("a.lp", {"method": "discover"}, "cannot hold independence facts"),
+        ("a.cnf", {"score": "bic"}, "cannot hold scored families"),
+        ("a.lp", {"knowledge": ["edge(v0, v1)", "edge(v1, v0)"]}, "No graph obeys"),
+        ("a.xyz", {}, "suffix"),
+        ("absent/a.lp", {}, "folder does not exist"),
+    ],
+)
+def test_a_format_refuses_what_it_cannot_express(tmp_path, name, options, message):
+    with pytest.raises(sc.InputError, match=message):
+        sc.export(table(), tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
