@@ -53,7 +53,7 @@ class FamilyEngine(Engine):
         self._method = method
         self._source = problem.evidence
         self._pools: dict[bool, _Pool] = {}  # the latest with the least slack, and with more
-        self._proved: dict[tuple, Solved] = {}
+        self._proved: tuple[Graph | None, Solved] | None = None  # the knowledge's relaxed optimum
         self._optimum: Outcome | None = None  # under the knowledge alone
 
     def sibling(self, problem: Problem) -> Engine:
@@ -94,25 +94,25 @@ class FamilyEngine(Engine):
         self, rules: SortedRules, budget: Budget, cutoff: float, floor: float, near: Graph | None
     ) -> tuple[Graph | None, Solved]:
         """The best DAG under the rules that columns can enforce. Costs leave out `rules.constant`."""
-        pool = self._pool(rules, 0.0, budget)
-        known = pool.unscored_bound
-        solved = self._proved.get(pool.key) if known is None else None
-        if solved is None:
+        if self._proved and rules.key == self._knowledge.sorted.key:
+            return self._proved
+        key, _, program, ceiling = self._pool(rules, 0.0, budget)
 
-            def report(cost: float, bound: float) -> None:
-                legal = math.inf if rules.left else cost
-                budget.report(legal + rules.constant, (bound if known is None else known) + rules.constant)
+        def report(cost: float, bound: float) -> None:
+            legal = math.inf if rules.left else cost
+            budget.report(legal + rules.constant, (bound if ceiling is None else ceiling) + rules.constant)
 
-            depths = near.reordered(self.problem.variables).ancestry.sum(axis=0) if near else None
-            options = {"cutoff": cutoff - rules.constant, "floor": floor - rules.constant}
-            solved = portfolio.cheapest_dag(
-                pool.program, self._method, budget, seed=self.seed, depths=depths, report=report, **options
-            )
-        if known is not None:
-            solved = solved._replace(bound=min(known, solved.cost))
-        elif solved.bound == solved.cost and pool.key == self._knowledge.sorted.key:
-            self._proved[pool.key] = solved
-        return None if solved.choice is None else self._graph(pool.program, solved.choice), solved
+        depths = near.reordered(self.problem.variables).ancestry.sum(axis=0) if near else None
+        limits = {"cutoff": cutoff - rules.constant, "floor": floor - rules.constant}
+        solved = portfolio.cheapest_dag(
+            program, self._method, budget, seed=self.seed, depths=depths, report=report, **limits
+        )
+        graph = None if solved.choice is None else self._graph(program, solved.choice)
+        if ceiling is not None:
+            return graph, solved._replace(bound=min(ceiling, solved.cost))
+        if solved.bound == solved.cost and key == self._knowledge.sorted.key:
+            self._proved = graph, solved
+        return graph, solved
 
     def solve(
         self,
