@@ -143,7 +143,7 @@ def main():
     parser.add_argument("--tronco", type=Path, help="a checkout of TRONCO; without it CAPRI is not run")
     parser.add_argument("--rscript", default="Rscript", help="with bnlearn, igraph and gtools")
     parser.add_argument("--replicates", type=int, default=100, help="of the bootstrap")
-    parser.add_argument("--cohorts", type=int, default=5, help="fresh cohorts for each topology and setting")
+    parser.add_argument("--cohorts", type=int, default=4, help="fresh cohorts for each topology and setting")
     parser.add_argument("--seed", type=int, default=2027, help="of the fresh cohorts")
     options = parser.parse_args()
     harness.use_one_core(options.core)

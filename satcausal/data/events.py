@@ -114,8 +114,10 @@ def events_from_frame(frame: pd.DataFrame, columns: Any = None, exclude: Any = N
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"Two columns are named {twice!r}. Rename one.")
-    if frame.shape[1] > 1 and (_is_text(frame.iloc[:, 0]) or names_the_rows(frame.iloc[:, 0], first=True)):
-        frame = frame.set_index(frame.columns[0])
+    for at, name in enumerate(frame.columns if frame.shape[1] > 1 else ()):
+        if _names_samples(frame[name], first=at == 0):
+            frame = frame.set_index(name)
+            break
     if len(frame) < 2 or not frame.shape[1]:
         raise InputError("A cohort needs at least two samples (rows) and one event (column).")
     everything = Events.of(frame.columns, (), np.zeros((1, frame.shape[1])))
@@ -126,7 +128,7 @@ def events_from_frame(frame: pd.DataFrame, columns: Any = None, exclude: Any = N
     values = np.column_stack([_as_truth(frame[name]) for name in names])
     complete = ~np.isnan(values).any(axis=1)
     if not complete.all():
-        gappy = listed(name for name, gaps in zip(names, np.isnan(values).any(axis=0), strict=True) if gaps)
+        gappy = listed(names[at] for at in np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
         if (~complete).mean() > MOST_INCOMPLETE:
             raise InputError(
                 f"{(~complete).sum()} of {len(frame)} samples have empty cells, in {gappy}. "
@@ -136,8 +138,7 @@ def events_from_frame(frame: pd.DataFrame, columns: Any = None, exclude: Any = N
     return Events.of(names, map(label, frame.index[complete]), values[complete], notes)
 
 
-def _is_text(column: pd.Series) -> bool:
-    """Whether the column holds names, and no spelling of 0 or 1."""
-    if pd.api.types.is_numeric_dtype(column):
-        return False
-    return not column.astype(str).str.strip().str.lower().isin(_TRUTH).any()
+def _names_samples(column: pd.Series, first: bool) -> bool:
+    """A column of numbers needs a title such as "sample", wherever it stands."""
+    numeric = pd.api.types.is_numeric_dtype(column)
+    return names_the_rows(column, first or numeric)

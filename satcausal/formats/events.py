@@ -98,6 +98,9 @@ def _sample_names(samples: Any) -> list[str]:
                 f"{os.fspath(samples)!r} needs one column of names, or a column titled 'sample'."
             )
         samples = (found[0] if found else read_frame(samples, header=False).iloc[:, 0]).dropna().tolist()
+        numbered = [any(map(str.isdigit, label(name))) for name in samples]
+        if not found and len(samples) > 1 and not numbered[0] and all(numbered[1:]):
+            samples = samples[1:]  # a title of the user's own
     return list(dict.fromkeys(name.strip() for name in as_names(samples)))
 
 

@@ -89,7 +89,7 @@ def sbcn(
             found = confidence.bootstrapped(fit, result.graph.directed, bootstrap, resampling, seed, budget)
             result = replace(
                 result,
-                bootstrap=found,
+                bootstrap=found if found.replicates else None,
                 notes=result.notes + _shortfall("replicates", found.replicates, bootstrap),
             )
         if result.graph is not None and folds:
@@ -237,7 +237,8 @@ def _solved(fit: Fit, cohort: Events, name: str, seed: int, budget: Budget) -> P
     )
     exact = solve_exactly("sbcn", engine, budget, _types(learner))
     shared = {each.name: getattr(exact, each.name) for each in fields(exact)}
-    shared["notes"] = cohort.notes + fit_notes(fit, exact.graph and exact.graph.directed)
+    shared["objective"] = None if exact.objective is None else exact.objective + 0.0  # never -0.0
+    shared["notes"] = cohort.notes + fit_notes(fit, exact.graph.directed if exact.graph else None)
     if learner.score == "auto" and not fit.average.complete and exact.graph is not None:
         shared |= {"status": Status.FEASIBLE, "bound": np.inf}
         shared["notes"] += (

@@ -103,7 +103,7 @@ def bootstrapped(fit: Fit, arcs: Matrix, replicates: int, kind: str, seed: int, 
 
     found = _each(replicate, replicates, seed, budget)
     counts = np.bincount(np.concatenate([np.zeros(0, int), *found]), minlength=arcs.size).reshape(arcs.shape)
-    return Bootstrap(kind, len(found), counts / len(found) if found else np.full(arcs.shape, np.nan))
+    return Bootstrap(kind, len(found), counts / max(len(found), 1))
 
 
 def cross_validated(

@@ -1,5 +1,7 @@
 """The oncoprint: a row for each event and a column for each sample."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.collections import PolyCollection
 
@@ -30,7 +32,8 @@ def oncoprint(events: Events, path: PathLike | None = None) -> Picture:
     names = [printable(name) for name in events.names]
     left, across = max(text_width(name, TEXT_SIZE) for name in names) + 18, min(max(4.0 * samples, 300), 640)
     width, height = left + across + RIGHT, TOP + ROW * size + BOTTOM
-    picture = Picture(figsize=(width / POINTS, height / POINTS), layout="none")
+    picture = Picture(figsize=(width / POINTS, height / POINTS))
+    picture.set_layout_engine("none")
     axes = picture.add_axes((left / width, BOTTOM / height, across / width, ROW * size / height))
     axes.set(xlim=(0, samples), ylim=(size - 0.5, -0.5))
     axes.set_axis_off()
@@ -39,7 +42,7 @@ def oncoprint(events: Events, path: PathLike | None = None) -> Picture:
         bars = [_bar(start, end, row) for start, end in [(0, samples), *runs]]
         color = COPY_NUMBER.get(name.rpartition(":")[2], PRESENT)
         axes.add_collection(PolyCollection(bars, facecolors=[ABSENT] + [color] * len(runs), linewidths=0))
-        style = {"va": "center", "fontsize": TEXT_SIZE} | plain([name])
+        style: dict[str, Any] = {"va": "center", "fontsize": TEXT_SIZE} | plain([name])
         axes.text(-6 * samples / across, row, name, ha="right", color=INK, **style)
         axes.text(samples * (1 + 6 / across), row, percent(column.mean()), color=MUTED, **style)
     if samples <= RULED_SAMPLES:

@@ -60,7 +60,7 @@ class ProgressionResult(ExactResult):
 
     @cached_property
     def summary(self) -> Summary:
-        return self.known_summary or ExactResult.summary.func(self)
+        return self.known_summary or super().summary
 
     @property
     def frequencies(self) -> dict[str, float]:
@@ -145,12 +145,11 @@ class ProgressionResult(ExactResult):
     def heading(self) -> list[str]:
         lines = super().heading()
         patterns = f" and {len(self.patterns)} patterns" * bool(self.patterns)
-        lines[1] = (
-            f"Progression model: {len(self.events.names)} events{patterns} in {len(self.events.samples):,} samples"
-        )
+        samples, events = self.events.values.shape
+        lines[1] = f"Progression model: {events} events{patterns} in {samples:,} samples"
         if self.folds:
-            samples, _, model, baseline, _ = np.transpose(self.folds)
-            held_out, alone = (np.average(each, weights=samples) for each in (model, baseline))
+            sizes, _, model, baseline, _ = np.transpose(self.folds)
+            held_out, alone = (np.average(each, weights=sizes) for each in (model, baseline))
             lines.append(f"Held-out log-likelihood a sample: {held_out:.3f} ({alone:.3f} with no arcs)")
         return lines
 
@@ -206,7 +205,7 @@ class ProgressionResult(ExactResult):
         if self.graph is None:
             return super()._picture()
         title, shares = f"Progression model, {len(self.events.samples):,} samples", {}
-        if self.bootstrap and self.bootstrap.replicates:
+        if self.bootstrap:
             title, shares = (
                 f"{title}; arcs show bootstrap support",
                 self._labels(self.summary, self.bootstrap.shares),

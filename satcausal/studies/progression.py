@@ -95,7 +95,7 @@ def random_progression(
     arcs = np.zeros((events, events), dtype=bool)
     for event in np.flatnonzero(layer):
         above = np.flatnonzero(layer == layer[event] - 1)
-        count = min(len(above), rng.integers(1, shape.max_parents + 1))
+        count = min(len(above), int(rng.integers(1, shape.max_parents + 1)))
         arcs[rng.choice(above, count, replace=False), event] = True
     thetas = rng.uniform(min(theta), max(theta), events)
     return ProgressionModel(arcs, np.argsort(layer, kind="stable"), shape.gate, thetas, epsilon)

@@ -33,7 +33,7 @@ def test_silent_mutations_are_left_out_but_their_samples_stay(maf):
     )
 
 
-@pytest.mark.parametrize("title", ["", "sample\n"])
+@pytest.mark.parametrize("title", ["", "sample\n", "Cases\n"])
 def test_a_sample_list_restores_the_denominator(maf, tmp_path, title):
     (tmp_path / "all.txt").write_text(title + "\n".join(PATIENTS))
     for samples in (PATIENTS, tmp_path / "all.txt"):
@@ -79,6 +79,9 @@ def test_tables_are_checked_and_selected():
         sc.load_events(table)
     events = sc.load_events(table, exclude="age")
     assert (events.names, events.samples) == (("a", "b", "c"), ("p", "q", "r", "s"))
+    assert sc.load_events(table.iloc[:, ::-1], exclude="age").samples == events.samples
+    with pytest.raises(sc.InputError, match="'id' holds 'WT'"):
+        sc.load_events(table.assign(id=["WT", "MUT", "WT", "WT"]), exclude="age")
     assert events.select(top=2).names == ("a", "b", "c")
     assert events.select(min_frequency=0.5).names == ("a",)
     with pytest.raises(sc.InputError, match="empty cells, in 'c'"):

@@ -22,7 +22,7 @@ PRIORITY = np.array([[1.0, 2.0], [0.4, 1.5]])
 _MASSES = np.gradient(RATES) * np.array([np.ones_like(RATES), RATES])
 THETA_PRIOR = _MASSES / _MASSES.sum(axis=1, keepdims=True)
 LEAK_COUNTS = np.array([1.0, 0.5, 0.25] + [0.08] * (LEAKS - 3))
-SHAPE_COUNTS = np.array([[0.3, 0], [2, 0], [0.7, 0.7], [1.5, 1.5]])
+SHAPE_COUNTS = np.array([[1.5, 0], [2, 0], [0.7, 0.7], [1.5, 1.5]])
 FIRST_ERROR = 6  # the level of the error rate that chains start from
 MIXING_ROWS = 100  # while a chain warms up, larger cohorts are tempered to about this many samples
 FLOOR = 0.005  # chains of this length cannot tell smaller probabilities apart

@@ -198,7 +198,7 @@ def event_times(order: Any, events: Events) -> Numbers | None:
 def bans(names: Sequence[str], banned: Matrix, reason: str) -> Iterator[Rule]:
     """A hard rule for each effect, made of one unit clause for each banned cause."""
     for effect, column in zip(names, banned.T, strict=True):
-        causes = [names[at] for at in np.flatnonzero(column) if names[at] != effect]
+        causes = [names[at] for at in np.flatnonzero(column).tolist() if names[at] != effect]
         if causes:
             clauses = all_of(~edge(cause, effect) for cause in causes)
             yield Rule(clauses, math.inf, f"{reason}: no arc into {effect!r} from {listed(causes)}")

@@ -86,9 +86,8 @@ def _same_gene(events: Events) -> Iterator[Pattern]:
         of_gene[gene_of(name)].append(name)
     for names in of_gene.values():
         if len(names) > 1:
-            exclusive, either = (Pattern(gate, tuple(names)) for gate in ("xor", "or"))
-            same = np.array_equal(*(each.column(events.values, events.names) for each in (exclusive, either)))
-            yield exclusive if same else either
+            overlap = events.values[:, np.isin(events.names, names)].sum(axis=1).max() > 1
+            yield Pattern("or" if overlap else "xor", tuple(names))
 
 
 def _group(members: Any, gate: str, events: Events) -> Iterator[Pattern]:

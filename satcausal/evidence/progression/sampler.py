@@ -6,7 +6,7 @@ so a family's likelihood needs four counts inside its gate.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +80,9 @@ def new_chain(model: Model, seed: int) -> Chain:
         np.array([seed], np.uint64),
         model.observed.copy(),
         np.full((size, SLOTS), EMPTY, np.int64),
-        *np.zeros((3, size), np.int64),
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
         model.leak_counts.copy(),
         shapes,
         np.zeros((4, words), np.int64),
@@ -90,7 +92,7 @@ def new_chain(model: Model, seed: int) -> Chain:
 
 
 @helper
-def _word(state: NDArray) -> np.int64:
+def _word(state: NDArray) -> Any:
     """SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     mixed = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -330,7 +332,7 @@ def run_chain(
     unused: NDArray,
     stop: StopFlag,
 ) -> tuple[int, float]:
-    """Add the arcs of each sweep after the warm-up to `visits`. Returns the sweeps and their summed errors."""
+    """Count the arcs in `visits` after the warm-up. Returns the sweeps counted, and their summed errors."""
     errors = 0.0
     for sweep in range(warm_up + sweeps):
         if stopped(stop):

@@ -196,7 +196,7 @@ def best_parents(
     penalty = {"bic": math.log(rows) / 2, "aic": 1.0}.get(score, 0.0)
     ess = float(ess) if score == "bdeu" else 0.0
     marks, best, bound = np.zeros((4, size, size)), 0.0, 0.0
-    varies = values.any(axis=0) & ~values.all(axis=0)
+    varies = values.sum(axis=0) % rows > 0
     for child in np.flatnonzero(varies[:scored]).tolist():
         candidates = np.flatnonzero(allowed[:, child]).copy()
         limit = len(candidates) if max_parents is None else min(int(max_parents), len(candidates))
