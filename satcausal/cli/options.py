@@ -79,7 +79,7 @@ SOLVER_FLAGS: dict[str, dict[str, Any]] = {
 }
 # The keywords of every exact method, ready for `**solver`.
 solver_options = flag_group("solver", KNOWLEDGE_FLAG | SOLVER_FLAGS)
-JSON_FLAG = {"--json": {"is_flag": True, "help": "Print JSON and nothing else."}}
+JSON_FLAG: dict[str, dict[str, Any]] = {"--json": {"is_flag": True, "help": "Print JSON and nothing else."}}
 GRAPH_FILES = (".dot", ".gv", ".graphml", ".dagitty", ".txt", ".csv")
 
 

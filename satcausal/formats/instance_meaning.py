@@ -24,7 +24,11 @@ def _families(
 ) -> list[dict[str, Any]]:
     rows = zip(labels, program.child.tolist(), unpacked(program.parents, program.size).T, strict=True)
     return [
-        {"variable": label, "child": names[child], "parents": [names[at] for at in np.flatnonzero(parents)]}
+        {
+            "variable": label,
+            "child": names[child],
+            "parents": [names[at] for at in np.flatnonzero(parents).tolist()],
+        }
         for label, child, parents in rows
     ]
 

@@ -79,6 +79,7 @@ def _facts_content(facts: Facts) -> dict[str, Any]:
     targets = zip(facts.context, facts.context_targets, strict=False)
     columns = {name: getattr(facts, name).astype(np.int64).tolist() for name in (*_MASKS, "independent")}
     return {
+        "threshold": facts.threshold,
         "isolated": facts.isolated,
         "context": facts.context,
         "targets": {node: names for node, names in targets if names is not None},

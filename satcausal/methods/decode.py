@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import replace
+from dataclasses import fields
 
 from satcausal.budget import Budget
 from satcausal.encodings.instances import ClauseInstance
@@ -20,8 +20,7 @@ from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 from satcausal.results.reasoner import is_proven
 from satcausal.results.result import Status
-from satcausal.results.stored import default_engine, margin_notes
-from satcausal.results.stored_families import stored_reasoner
+from satcausal.results.stored import default_engine, stored_result
 
 
 def _graph(problem: Problem, format: str, instance: PathLike, solution: PathLike, text: str) -> Graph:
@@ -53,14 +52,15 @@ def _judged(own: ExactResult, graph: Graph, cost: float) -> ExactResult:
         outcome = outcome._replace(bound=cost)
     elif own.objective is not None and sign * own.objective < cost:
         notes.append(f"It is not optimal: another graph reaches {own.objective:,.6f}.")
-    return replace(
-        own,
-        status=Status.OPTIMAL if optimal else Status.FEASIBLE,
-        graph=graph,
-        objective=sign * cost,
-        bound=sign * outcome.bound,
-        notes=(*own.notes, *notes, *margin_notes(own.problem)),
-        reasoner=stored_reasoner(own.reasoner.engine, outcome),
+    found = {
+        "status": Status.OPTIMAL if optimal else Status.FEASIBLE,
+        "graph": graph,
+        "objective": sign * cost,
+        "bound": sign * outcome.bound,
+        "notes": (*own.notes, *notes),
+    }
+    return stored_result(
+        own.reasoner.engine, outcome, {f.name: getattr(own, f.name) for f in fields(own)} | found
     )
 
 

@@ -1,6 +1,7 @@
 """Any problem as a file for an outside solver, with a side file that says what its numbers mean."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,8 +124,13 @@ def _priced_scores(problem: Problem, budget: Budget) -> tuple[ListedFamilies, fl
             "A .jkl file holds only knowledge about one variable's parents, "
             f"unlike {spanning[0].formula!s:.80}. Export to .lp, .mps or .wcnf instead."
         )
-    families = Families(program.first, -program.cost, program.links.first_parent, program.links.parents)
-    return ListedFamilies(problem.variables, families), rules.constant
+    families = Families(
+        program.first, -program.cost, program.links.first_parent, program.links.parents.astype(np.int32)
+    )
+    # GOBNILP reads no comments, and prints parents between commas. The side file has the true names.
+    names = problem.variables
+    plain = all(name.isprintable() and re.fullmatch(r"(?!#|.*<-)[^\s,]+", name) for name in names)
+    return ListedFamilies(names if plain else list(map(str, range(len(names)))), families), rules.constant
 
 
 def _side_text(exported: Exported, problem: Problem, more: dict[str, Any]) -> str:

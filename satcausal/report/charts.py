@@ -40,7 +40,7 @@ def margins_picture(variables: Sequence[str], ancestors: "pd.DataFrame", units: 
     colors[rows, columns] = palette(scale(margin.clip(-top, top)))
     colors[rows, columns, :3] = np.where(decided[:, None], colors[rows, columns, :3], 0.94)
 
-    side = max(200, size * (36 if size <= MOST_NUMBERED else 14))
+    side: float = max(200, size * (36 if size <= MOST_NUMBERED else 14))
     side += 40 + max((text_width(name, 9) for name in names), default=0)
     picture = Picture(figsize=((side + 80) / POINTS, (side + 25) / POINTS), layout="compressed")
     axes = picture.add_subplot()

@@ -46,8 +46,8 @@ def _height(text: str, size: float) -> float:
 
 
 def _write(axes: Axes, at: Any, text: str, size: float, **style: Any) -> None:
-    style = {"ha": "center", "va": "center", "color": INK, "zorder": 4} | style
-    axes.text(at[0], at[1], text, fontsize=size, **plain([text]), **style)
+    usual: dict[str, Any] = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
+    axes.text(at[0], at[1], text, fontsize=size, **plain([text]) | usual | style)
 
 
 def _mark(axes: Axes, tip: Points, outward: Points, mark: int, color: str, width: float) -> Points:
@@ -155,8 +155,8 @@ class Drawing:
     @cached_property
     def _key(self) -> dict[str | None, str]:
         drawn = {kind for _, kind in self._edges} if self.key else set()
-        meanings = {**KEY, None: DOUBT[getattr(self.graph, "complete", True)]}
-        return {kind: text for kind, text in meanings.items() if kind in drawn}
+        meanings = [*KEY.items(), (None, DOUBT[getattr(self.graph, "complete", True)])]
+        return {kind: text for kind, text in meanings if kind in drawn}
 
     @property
     def _top(self) -> float:
@@ -214,7 +214,8 @@ class Drawing:
 def graph_picture(*drawings: Drawing) -> Picture:
     """One or more drawings side by side, at one scale."""
     width, height = sum(each.size[0] for each in drawings), max(each.size[1] for each in drawings)
-    picture, left = Picture(figsize=(width / POINTS, height / POINTS), layout="none"), 0.0
+    picture, left = Picture(figsize=(width / POINTS, height / POINTS)), 0.0
+    picture.set_layout_engine("none")
     for drawing in drawings:
         across, down = drawing.size[0] / width, drawing.size[1] / height
         drawing.draw(picture.add_axes((left, 1 - down, across, down)))

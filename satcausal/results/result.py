@@ -70,7 +70,7 @@ class Result:
     def save(self, path: PathLike, *, margin: float | None = None) -> None:
         """Write JSON that `satcausal.load` reads. It holds the tests or scores, but no row of the data.
 
-        A score over more than 13 variables keeps what answers need up to `margin` nats, 10 by default.
+        A score over more than 13 variables keeps what answers need up to `margin` nats, 5 by default.
         """
         from satcausal.results.stored import save
 

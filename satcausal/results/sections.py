@@ -109,7 +109,7 @@ def _verdicts(result: ExactResult) -> Section:
 
 def _overruled(result: ExactResult, facts: Facts) -> Section:
     tests = result.overruled()
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             f"{x} and {y}",
             "independent" if independent else "dependent",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
@@ -25,7 +25,7 @@ from satcausal.results.stored_families import frozen, stored_reasoner
 
 KIND = "satcausal result"
 FEW_VARIABLES = 13  # up to here, all 53,248 families are saved
-DEFAULT_MARGIN = 10.0  # nats: over twice what a verdict needs
+DEFAULT_MARGIN = 5.0  # nats: more than a verdict needs. The families multiply quickly beyond it.
 LEAST_SECONDS = 60  # for listing families, however short the solve's own limit was
 
 
@@ -38,13 +38,27 @@ def default_engine(problem: Problem) -> Engine:
     return (facts_engine if isinstance(problem.evidence, Facts) else family_engine)("auto", problem, 0)
 
 
-def margin_notes(problem: Problem) -> tuple[str, ...]:
-    margin = getattr(problem.evidence, "margin", math.inf)
+class _NearResult(ExactResult):
+    """Its problem lists only the families of good graphs."""
+
+    def posterior(self, **_options: Any) -> NoReturn:
+        raise InputError(
+            "Probabilities need every family. Save with margin=math.inf, or start from the data."
+        )
+
+
+def stored_result(engine: Engine, best: Outcome, fields: dict[str, Any]) -> ExactResult:
+    """A result over a stored problem, which says what it cannot answer."""
+    fields = fields | {"reasoner": stored_reasoner(engine, best)}
+    margin = getattr(engine.problem.evidence, "margin", math.inf)
+    if margin == math.inf:
+        return ExactResult(**fields)
     note = (
         f"The file holds only the families of graphs within {margin:g} nats of the best. "
         "A larger margin is given as that much, and marked as not exact."
     )
-    return (note,) if margin < math.inf else ()
+    fields["notes"] = tuple(dict.fromkeys([*fields["notes"], note]))
+    return _NearResult(**fields)
 
 
 def _exact_content(result: ExactResult, margin: float | None) -> dict[str, Any]:
@@ -105,18 +119,12 @@ def _exact(content: Mapping[str, Any], fields: dict[str, Any], progress: Progres
     best = Outcome(graph, math.inf if graph is None else sign * fields["objective"], sign * fields["bound"])
     if problem.variables != fields["variables"] or math.isnan(best.bound):
         raise ValueError("its variables or bound do not fit its problem")
+    limit = Budget(_number(content["time_limit"])).time_limit
+    more = {"time_limit": limit, "progress": progress, "conflict": texts(content["conflict"])}
     try:
-        reasoner = stored_reasoner(default_engine(problem), best)
+        return stored_result(default_engine(problem), best, fields | more)
     except SolverError:
         raise ValueError("its graph does not have the objective stated") from None
-    notes = tuple(dict.fromkeys(fields["notes"] + margin_notes(problem)))
-    return ExactResult(
-        **fields | {"notes": notes},
-        reasoner=reasoner,
-        time_limit=Budget(_number(content["time_limit"])).time_limit,
-        progress=progress,
-        conflict=texts(content["conflict"]),
-    )
 
 
 def load(path: PathLike, *, progress: ProgressOption = None) -> Result:

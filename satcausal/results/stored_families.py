@@ -1,7 +1,7 @@
 """Freeze a score as a list of families, and reason soundly from a list that holds only the good ones."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -86,6 +86,8 @@ class _NearEngine(Engine):
         self.name, self._inner, self.horizon = inner.name, inner, horizon
 
     def sibling(self, problem: Problem) -> Engine:
+        if problem is self.problem:
+            return _NearEngine(self._inner.sibling(problem), self.horizon)
         raise InputError("Only the families that suit the knowledge were stored. Solve from the data again.")
 
     def solve(self, formula: Formula, budget: Budget, *, cutoff: float = math.inf, **hints: Any) -> Outcome:
@@ -101,20 +103,11 @@ class _NearEngine(Engine):
         raise InputError("Worse graphs were not stored. Ask for fewer, or save with a larger margin.")
 
 
-class _NearReasoner(Reasoner):
-    engine: _NearEngine
-
-    def _open(self, formulas: Sequence[Formula]) -> list[Formula]:
-        """No amount of time settles a formula that is proven to lie beyond the horizon."""
-        return [each for each in super()._open(formulas) if self.known(each).bound < self.engine.horizon]
-
-
 def stored_reasoner(engine: Engine, best: Outcome) -> Reasoner:
     """A reasoner for a stored problem that starts from what is known of its optimum."""
     source = engine.problem.evidence
     if isinstance(source, StoredFamilies) and source.margin < math.inf:
-        reasoner: Reasoner = _NearReasoner(_NearEngine(engine, best.bound + source.margin))
-    else:
-        reasoner = Reasoner(engine)
+        engine = _NearEngine(engine, best.bound + source.margin)
+    reasoner = Reasoner(engine)
     reasoner.record(TRUE, best)
     return reasoner

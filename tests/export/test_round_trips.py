@@ -142,3 +142,19 @@ def test_a_format_refuses_what_it_cannot_express(tmp_path, name, options, messag
     with pytest.raises(sc.InputError, match=message):
         sc.export(table(), tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_jkl_file_has_no_comments_for_gobnilp_to_refuse(tmp_path):
+    exported = sc.export(table(3).set_axis(["a b", "c,d", "e"], axis=1), tmp_path / "a.jkl")
+    assert "#" not in exported.path.read_text()
+    (tmp_path / "out").write_text("0<- -1\n1<- -1\n2<-0,1, -1\n")
+    assert sc.decode(exported.path, tmp_path / "out").graph.parents("e") == ("a b", "c,d")
+
+
+def test_suppes_conditions_are_exported_and_saved(tmp_path):
+    events = (table(5) > [-0.8, -0.3, 0, 0.6, 0.9]).astype(int)
+    own = sc.sbcn(events, score="bic")
+    round_trip(tmp_path, own, scip, "mps", own.objective)
+    own.save(tmp_path / "a.json")
+    margins = [each.query("edge(v0, v2)").margin for each in (own, sc.load(tmp_path / "a.json"))]
+    assert margins[0] == pytest.approx(margins[1])

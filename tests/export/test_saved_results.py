@@ -25,6 +25,7 @@ def test_a_saved_result_answers_as_the_first(tmp_path, method):
     assert second.to_dict() == first.to_dict() and second.history == first.history
     for statement in (sc.ancestor(ODD[2], ODD[3]), sc.adjacent(ODD[0], ODD[5])):
         answer = second.query(statement)
+        assert answer.threshold == first.query(statement).threshold
         assert answer.exact and answer.margin == pytest.approx(first.query(statement).margin)
     assert second.knowledge_cost() == pytest.approx(first.knowledge_cost())
     assert sc.read_graph(tmp_path / "result.json") == first.summary
@@ -51,6 +52,9 @@ def test_what_was_not_stored_is_refused(tmp_path):
     second = reloaded(first, tmp_path, margin=2)
     with pytest.raises(sc.InputError, match="from the data"):
         second.knowledge_cost()
+    with pytest.raises(sc.InputError, match="every family"):
+        second.posterior()
+    assert second.reasoner.portable().engine.horizon == pytest.approx(2 - first.objective)
     with pytest.raises(sc.InputError, match="larger margin"):
         list(second.alternatives(1000))
     gaps = [[each.gap for each in islice(result.alternatives(within=1.9), 50)] for result in (first, second)]

@@ -1,11 +1,14 @@
 """`satcausal instances`."""
 
 from itertools import product
+from typing import Any
 
 import click
 
 from satcausal.cli.options import SOLVER_FLAGS
 from satcausal.errors import InputError
+
+_TIME_LIMIT: dict[str, Any] = SOLVER_FLAGS["--time-limit"] | {"help": "For solving each instance."}
 
 
 @click.command()
@@ -22,7 +25,7 @@ from satcausal.errors import InputError
 @click.option("--rows", default=500, help="The sample size. Fewer rows give more conflicts.")
 @click.option("--degree", default=2.0, help="The true graph's mean degree. Denser is harder.")
 @click.option("--format", metavar="FORMAT", help="As for export. By default facts or jkl.")
-@click.option("--time-limit", **SOLVER_FLAGS["--time-limit"] | {"help": "For solving each instance."})
+@click.option("--time-limit", **_TIME_LIMIT)
 def instances(
     folder: str,
     variables: tuple[int, ...],
