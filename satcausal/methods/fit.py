@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from numbers import Real
 from typing import Any
 
@@ -17,8 +16,8 @@ from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.counting import Counts
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.scores.catalogue import breaks_ties
 from satcausal.evidence.scores.experiments import regimes, require_complete, rows_of, with_intervention_nodes
+from satcausal.evidence.scores.logistic import logistic_coefficients
 from satcausal.evidence.scores.source import TableScores
 from satcausal.formats.graph_files import read_graph
 from satcausal.formats.tables import load_table
@@ -30,7 +29,15 @@ from satcausal.methods.learn import family_source
 
 FORMAT_VERSION = 1
 MAX_CELLS = 10_000_000
-INTERCEPT, VARIANCE, MECHANISM, PROBABILITY = "(intercept)", "(variance)", "(mechanism)", "(probability)"
+INTERCEPT, VARIANCE, MECHANISM = "(intercept)", "(variance)", "(mechanism)"
+SPARSE = (
+    "Some values of the parents of {} have too few rows. "
+    "There, probabilities are uniform and coefficients are missing."
+)
+SEPARATED = (
+    "Some states of {} are perfectly separated by continuous parents. "
+    "There, the coefficients mark the boundary, but their size is arbitrary."
+)
 
 
 def _as_dag(given: Any, variables: Sequence[str], classes: bool = False) -> Graph:
@@ -62,7 +69,8 @@ def score(data: Any, graph: Any, *, by_node: bool = False, **options: Any) -> fl
     """
     source, _ = family_source(data, **options)
     names = source.variables
-    ties = source.score_equivalent and not any(source.targets) and not breaks_ties(options.get("score"))
+    breaks_ties = isinstance(source, TableScores) and source.breaks_ties
+    ties = source.score_equivalent and not any(source.targets) and not breaks_ties
     directed = _as_dag(graph, names, classes=ties).directed
     if isinstance(source, TableScores) and (directed & source.impossible).any():
         a, b = np.argwhere(directed & source.impossible)[0]
@@ -82,7 +90,7 @@ class FittedModel:
 
     Rows are the values of the categorical parents. Columns are a categorical variable's states, or a
     continuous one's intercept, coefficients and noise variance. A categorical variable with continuous
-    parents has a row for each of its states too: the state's probability, and those parents' moments in it.
+    parents has a row for each of its states too: the intercept and coefficients of the state's log odds.
     """
 
     graph: Graph
@@ -157,27 +165,25 @@ def _regression(table: Table, columns: list[int], rows: NDArray[np.intp] | None)
     return [means[-1] - slopes @ means[:-1], *slopes, variance]
 
 
-def _moments(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> list[float]:
-    """The means, then the covariance's upper triangle; NaN if the rows are too few to span the columns."""
+def _log_odds(
+    table: Table, child: int, regressors: list[int], rows: NDArray[np.intp]
+) -> tuple[NDArray, bool]:
     assert table.values is not None
-    values = table.values[:, columns] if rows is None else table.values[np.ix_(rows, np.array(columns))]
-    covariance = np.atleast_2d(np.cov(values.T, ddof=0))[np.triu_indices(len(columns))]
-    return [each if len(values) > len(columns) else math.nan for each in (*values.mean(axis=0), *covariance)]
+    values = table.values[np.ix_(rows, np.array([*regressors, child]))]
+    return logistic_coefficients(values[:, :-1], values[:, -1].astype(int), len(table.levels[child] or ()))
 
 
 def _mechanism(
     table: Table, child: int, parents: list[int], rows: NDArray[np.intp] | None, ess: float
-) -> tuple[pd.DataFrame, bool]:
-    """The child's table on these rows, and whether they say too little about some values of the parents."""
+) -> tuple[pd.DataFrame, set[str]]:
+    """The child's table on these rows, and the notes that it calls for."""
     names, states = table.names, table.levels[child]
     given = {parent: levels for parent in parents if (levels := table.levels[parent]) is not None}
     regressors = [parent for parent in parents if parent not in given]
-    titles = [names[at] for at in regressors]
-    columns = list(states or (INTERCEPT, *titles, VARIANCE))
+    terms, stratifiers, notes = [INTERCEPT, *(names[at] for at in regressors)], list(given), set()
+    columns = list(states or (*terms, VARIANCE))
     if states and regressors:
-        given[child] = states
-        pairs = combinations_with_replacement(titles, 2)
-        columns = [PROBABILITY, *(f"mean({a})" for a in titles), *(f"cov({a}, {b})" for a, b in pairs)]
+        given[child], columns = states, terms
     strata = math.prod(map(len, given.values()))
     if strata * len(columns) > MAX_CELLS:
         raise InputError(
@@ -188,18 +194,19 @@ def _mechanism(
     if states is None and not given:
         values[0] = _regression(table, [*regressors, child], rows)
     elif states is None:
-        for key, members in _strata(table, list(given), rows).items():
+        for key, members in _strata(table, stratifiers, rows).items():
             values[key] = _regression(table, [*regressors, child], members)
     elif regressors:
-        for key, members in _strata(table, list(given), rows).items():
-            values[key, 1:] = _moments(table, regressors, members)
-        values[:, 0] = _probabilities(table, list(given), rows, ess).ravel()
+        blocks = values.reshape(-1, len(states), len(columns))
+        for key, members in _strata(table, stratifiers, rows).items():
+            blocks[key], separated = _log_odds(table, child, regressors, members)
+            notes |= {SEPARATED} if separated else set()
     else:
         values = _probabilities(table, [*given, child], rows, ess)
-    sparse = bool(np.isnan(values[:, -1]).any())
-    if states:
-        np.nan_to_num(values[:, :1] if regressors else values, copy=False, nan=1 / len(states))
-    return pd.DataFrame(values, index, columns), sparse
+    notes |= {SPARSE} if np.isnan(values[:, -1]).any() else set()
+    if states and not regressors:
+        np.nan_to_num(values, copy=False, nan=1 / len(states))
+    return pd.DataFrame(values, index, columns), notes
 
 
 def _cells(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> tuple[NDArray, NDArray]:
@@ -209,6 +216,8 @@ def _cells(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> t
 
 
 def _strata(table: Table, columns: list[int], rows: NDArray[np.intp] | None) -> dict[Any, NDArray[np.intp]]:
+    if not columns:
+        return {0: np.arange(table.rows) if rows is None else rows}
     cell, _ = _cells(table, columns, rows)
     groups = pd.Series(cell).groupby(cell).indices
     return {key: np.asarray(at if rows is None else rows[at]) for key, at in groups.items()}
@@ -223,7 +232,7 @@ def _probabilities(table: Table, columns: list[int], rows: NDArray[np.intp] | No
 
 
 def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Any) -> FittedModel:
-    """Fit a DAG's probability tables and linear mechanisms by maximum likelihood.
+    """Fit a DAG's probability tables, and linear and logistic mechanisms, by maximum likelihood.
 
     `ess` spreads that many imaginary rows evenly over each probability table. In experiments, a variable is
     fitted on the rows where it was not set, and separately wherever its mechanism was changed.
@@ -233,22 +242,19 @@ def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Any) -> Fit
     measured = load_table(data, **table_options)
     require_complete(measured)
     table = with_intervention_nodes(measured)
-    dag, tables, unseen = _as_dag(graph, table.names), {}, list[str]()
+    dag, tables = _as_dag(graph, table.names), {}
+    noted: dict[str, list[str]] = {SPARSE: [], SEPARATED: []}
     for child, name in enumerate(measured.names):
         parents, parts = np.flatnonzero(dag.directed[:, child]).tolist(), {}
         for regime in regimes(table, child):
             title = "+".join(table.environments[at].name for at in regime)
-            parts[title], sparse = _mechanism(table, child, parents, rows_of(table, regime), ess)
-            unseen += [name] if sparse and name not in unseen else []
+            parts[title], caveats = _mechanism(table, child, parents, rows_of(table, regime), ess)
+            for caveat in caveats:
+                noted[caveat].append(name)
         if parts:
             tables[name] = next(iter(parts.values())) if len(parts) == 1 else _stacked(parts)
-    notes = list(table.notes)
-    if unseen:
-        notes.append(
-            f"Some values of the parents of {listed(unseen)} have too few rows. "
-            "There, probabilities are uniform and coefficients are missing."
-        )
-    return FittedModel(dag, table.types, tables, tuple(notes))
+    notes = [caveat.format(listed(dict.fromkeys(names))) for caveat, names in noted.items() if names]
+    return FittedModel(dag, table.types, tables, (*table.notes, *notes))
 
 
 def _stacked(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from satcausal.graphs.network import DiscreteNetwork
 
 SCORE_OPTIONS = ("score", "max_parents", "ess", "prior_network", "edge_prior")
+IDENTIFIABLE = ("equal_variance", "cam", "anm", "non_gaussian")
 
 
 def learn(
@@ -46,6 +47,8 @@ def learn(
     score
         "bic" (the default), "aic" or "loglik" for any columns; "bdeu", "bde", "k2" or "fnml" for categorical
         ones; "bge" for continuous ones; or a function of a child's name and a tuple of parents' names.
+        "equal_variance", "cam", "anm" and "non_gaussian" run the functions of those names, whose models
+        of continuous columns identify the DAG itself.
     max_parents
         By default there is no limit if that is affordable. Otherwise one is chosen, and the result says so.
     knowledge
@@ -66,9 +69,25 @@ def learn(
     from satcausal.engines.families.choose import family_engine
 
     options = dict(zip(SCORE_OPTIONS, (score, max_parents, ess, prior_network, edge_prior), strict=True))
+    if model := _identifiable_model(score):
+        from satcausal.methods import identifiable
+
+        if is_score_file(data):
+            raise InputError(f"The score {model!r} needs a table, not a file of scores. Leave it out.")
+        for name in ("ess", "prior_network", "edge_prior"):
+            if options[name] is not None:
+                raise InputError(f"The option {name!r} does not apply to the score {model!r}. Leave it out.")
+        solver = {"engine": engine, "time_limit": time_limit, "seed": seed, "progress": progress}
+        method: Callable[..., ExactResult] = getattr(identifiable, model)
+        return method(data, max_parents=max_parents, knowledge=knowledge, **solver, **table_options)
     with Budget(time_limit, progress) as budget:
         problem, types = families_problem(data, knowledge=knowledge, **options, **table_options)
         return solve_exactly("learn", family_engine(engine, problem, seed), budget, types)
+
+
+def _identifiable_model(score: object) -> str | None:
+    name = score.lower().replace("-", "_") if isinstance(score, str) else None
+    return name if name in IDENTIFIABLE else None
 
 
 def families_problem(
@@ -92,6 +111,8 @@ def family_source(data: Any, **options: Any) -> tuple[FamilySource, Mapping[str,
             if value is not None and (name != "score" or value != "auto"):
                 raise InputError(f"The option {name!r} does not apply to a file of scores. Leave it out.")
         return data if isinstance(data, FamilySource) else read_jkl(data), {}
+    if model := _identifiable_model(options.get("score")):
+        raise InputError(f"The score {model!r} works only with learn. Use that, or choose another score.")
     # pandas and scipy load only for those who bring a table
     from satcausal.evidence.scores.catalogue import table_scores
     from satcausal.formats.tables import load_table

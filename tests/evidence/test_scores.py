@@ -4,12 +4,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import gammaln, logsumexp, xlogy
+from scipy.optimize import minimize
+from scipy.special import gammaln, log_softmax, logsumexp, xlogy
 
 import satcausal as sc
 from satcausal.budget import Budget
 from satcausal.evidence.scores import discrete, levels
-from satcausal.evidence.scores.catalogue import breaks_ties, table_scores
+from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.formats.tables import load_table
 
 KINDS = {
@@ -149,7 +150,7 @@ def test_equivalent_dags_tie_where_claimed(kind, score):
         source.score(1, [2]) + source.score(0, [1, 2]),
     )
     assert source.score_equivalent
-    assert breaks_ties(score) == (abs(forth - back) > 1e-9)
+    assert source.breaks_ties == (abs(forth - back) > 1e-9)
 
 
 def awkward(seed, rows):
@@ -167,43 +168,54 @@ def mixed_source(data, score="bic"):
 
 
 @pytest.mark.parametrize(("seed", "rows"), [(0, 14), (1, 40), (2, 200)])
-def test_every_covered_edge_of_a_mixed_table_reverses_at_no_cost(seed, rows):
+def test_awkward_strata_get_a_finite_and_proper_likelihood(seed, rows):
     data = awkward(seed, rows)
-    source, mirrored = mixed_source(data), mixed_source(data[data.columns[::-1]])
-    for a, b in combinations(range(6), 2):
-        for size in range(5):
-            for rest in combinations(sorted(set(range(6)) - {a, b}), size):
-                last = source.score(b, [*rest, a])
-                assert math.isfinite(last)
-                assert source.score(a, rest) + last == pytest.approx(
-                    source.score(b, rest) + source.score(a, [b, *rest]), abs=1e-7
-                )
-                assert last == pytest.approx(mirrored.score(5 - b, [5 - at for at in (*rest, a)]), abs=1e-3)
+    source, mirrored = mixed_source(data, "loglik"), mixed_source(data[data.columns[::-1]], "loglik")
+    families = source.families(Budget(), slack=math.inf)
+    assert len(families) == 6 * 2**5
+    assert np.isfinite(families.score).all()
+    for child in (0, 2, 4):
+        scores = listing(families, child)
+        for parents, score in scores.items():
+            assert max(v for other, v in scores.items() if set(other) <= set(parents)) - 1e-4 <= score <= 1e-9
+            assert score == pytest.approx(mirrored.score(5 - child, [5 - at for at in parents]), abs=1e-4)
     for score in ("bic", "loglik"):
         assert_pruned_exactly(mixed_source(data, score), 1.0, *matrices(6, seed))
 
 
-def test_mixed_families_equal_the_difference_of_joint_scores():
+def softmax_likelihood(regressors, states):
+    design = np.column_stack([np.ones(len(states)), regressors])
+    seen = pd.get_dummies(states).to_numpy(float)
+
+    def loss(weights):
+        logs = log_softmax(design @ weights.reshape(-1, seen.shape[1]), axis=1)
+        return -(seen * logs).sum(), (design.T @ (np.exp(logs) - seen)).ravel()
+
+    return -minimize(loss, np.zeros(design.shape[1] * seen.shape[1]), jac=True, tol=1e-9).fun
+
+
+def test_a_categorical_child_scores_as_a_logistic_regression_in_each_stratum():
     data = frame("mixed", 3, rows=300, columns=5)
     data.loc[:2, "v0"] = ["one", "two", "two"]
-
-    def joint(columns):
-        part = data.iloc[:, list(columns)]
-        numbers = part.select_dtypes("number")
-        keys, size, total = list(part.columns.difference(numbers.columns)), numbers.shape[1], 0.0
-        for _, rows in part.groupby(keys) if keys else [(None, part)]:
-            sample = (rows if len(rows) > size else part)[numbers.columns]
-            spread = np.linalg.slogdet(2 * np.pi * np.e * sample.cov(ddof=0).to_numpy())[1] if size else 0
-            total += len(rows) * (math.log(len(rows) / 300) - spread / 2)
-        cells = math.prod(part[key].nunique() for key in keys)
-        return total - math.log(300) / 2 * (cells * (1 + size * (size + 3) / 2) - 1)
-
-    expected = {each: joint(each) for size in range(6) for each in combinations(range(5), size)}
-    families = mixed_source(data).families(Budget(), slack=math.inf)
-    assert len(families) == 5 * 2**4
-    for child in range(5):
+    families = mixed_source(data.assign(v1=1e6 * data.v1, v3=1e4 + data.v3)).families(
+        Budget(), slack=math.inf
+    )
+    for child in (0, 2, 4):
+        name = data.columns[child]
         for parents, score in listing(families, child).items():
-            assert score == pytest.approx(expected[tuple(sorted([child, *parents]))] - expected[parents])
+            keys, numbers = ([f"v{at}" for at in parents if at % 2 == odd] for odd in (0, 1))
+            strata = [rows for _, rows in data.groupby(keys)] if keys else [data]
+            likelihood = sum(softmax_likelihood(rows[numbers], rows[name]) for rows in strata)
+            parameters = data[keys].nunique().prod() * (data[name].nunique() - 1) * (len(numbers) + 1)
+            assert score == pytest.approx(likelihood - math.log(300) / 2 * parameters, abs=1e-4)
+
+
+def test_separated_states_reach_the_limit_of_the_likelihood():
+    x = np.random.default_rng(0).standard_cauchy(2000)
+    data = pd.DataFrame({"band": np.array(list("abc"))[np.digitize(x, [-1, 1])], "x": x})
+    assert mixed_source(data, "loglik").score(0, [1]) == pytest.approx(0, abs=1e-4)
+    tied = pd.DataFrame({"band": list("aaabbb"), "x": [-2.0, -1, 0, 0, 1, 2]})
+    assert mixed_source(tied, "loglik").score(0, [1]) == pytest.approx(2 * math.log(0.5), abs=1e-4)
 
 
 def test_regret_equals_its_definition():

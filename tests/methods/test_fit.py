@@ -33,16 +33,32 @@ def test_fit_equals_frequencies_and_least_squares(data):
     assert sc.score(data, GRAPH, score="loglik", by_node=True)["y"] == pytest.approx(likelihood)
 
 
-def test_a_category_with_continuous_parents_gets_their_moments_in_each_state(data):
-    fitted = sc.fit(data, sc.Graph("abxy", ["ab", "xb", "yb"]))["b"]
-    assert list(fitted) == ["(probability)", "mean(x)", "mean(y)", "cov(x, x)", "cov(x, y)", "cov(y, y)"]
-    for (a, b), rows in data.groupby(["a", "b"]):
-        covariance = np.cov(rows.x, rows.y, ddof=0)[np.triu_indices(2)]
-        expected = [len(rows) / (data.a == a).sum(), rows.x.mean(), rows.y.mean(), *covariance]
-        assert fitted.loc[a, b].tolist() == pytest.approx(expected)
+def test_a_category_with_continuous_parents_gets_the_log_odds_that_were_scored(data):
+    graph = sc.Graph("abxy", ["ab", "xb", "yb"])
+    model, likelihood = sc.fit(data, graph), 0.0
+    assert list(model["b"]) == ["(intercept)", "x", "y"]
+    assert len(model.notes) == 1
+    for a, rows in data.groupby("a"):
+        design = np.column_stack([np.ones(len(rows)), rows.x, rows.y])
+        assert model["b"].loc[a, "hi"].tolist() == [0, 0, 0]
+        low = 1 / (1 + np.exp(-design @ model["b"].loc[a, "lo"].to_numpy()))
+        assert ((rows.b == "lo") - low) @ design == pytest.approx(0, abs=1e-4)
+        likelihood += np.log(np.where(rows.b == "lo", low, 1 - low)).sum()
+    assert sc.score(data, graph, score="loglik", by_node=True)["b"] == pytest.approx(likelihood)
+
+
+def test_log_odds_that_the_rows_leave_open_are_noted(data):
     model = sc.fit(data.assign(c=data.a), sc.Graph("abcx", ["ab", "cb", "xb"]))
-    assert model.to_dict()["tables"]["b"]["values"][2] == [0.5, None, None]
+    assert model.to_dict()["tables"]["b"]["values"][2] == [None, None]
     assert "too few rows" in model.notes[-1]
+    model = sc.fit(
+        data.assign(y=data.y.where(data.a == "no", 2 * data.x)), sc.Graph("abxy", ["ab", "xb", "yb"])
+    )
+    assert model["b"].x.isna().tolist() == [False, False, True, True]
+    model = sc.fit(data.assign(b=data.x > 1), sc.Graph("bx", ["xb"]))
+    intercept, slope = model["b"].to_numpy()[1]
+    assert ((intercept + slope * data.x > 0) == (data.x > 1)).all()
+    assert "'b' are perfectly separated" in model.notes[-1]
 
 
 def test_experiments_are_fitted_on_their_own_rows(data):
@@ -67,6 +83,8 @@ def test_a_class_is_scored_only_if_its_dags_tie(data):
     assert sc.score(pair, undirected) == pytest.approx(sc.score(pair, sc.Graph("ab", ["ba"])))
     with pytest.raises(sc.InputError, match="one DAG"):
         sc.score(pair, undirected, score="k2")
+    with pytest.raises(sc.InputError, match="one DAG"):
+        sc.score(data, undirected)
 
 
 @pytest.mark.parametrize("method", ["score", "fit"])

@@ -75,6 +75,9 @@ def test_own_score_and_stated_limit():
         ({"edge_prior": 1}, "between 0 and 1"),
         ({"edge_prior": {("x", "w"): 0.1}}, "Unknown variable 'w'"),
         ({"prior_network": 3}, "BIF file"),
+        ({"score": "cam", "ess": 1}, "'ess' does not apply to the score 'cam'"),
+        ({"score": "anm", "edge_prior": 0.1}, "'edge_prior' does not apply"),
+        ({"score": "equal_variance", "prior_network": "a.bif"}, "'prior_network' does not apply"),
         ({"score": lambda *_: float("nan")}, "returned nan"),
     ],
 )
@@ -106,11 +109,17 @@ def test_public_tables_give_their_true_class_or_a_better_one(shared, name):
     assert same or result.objective > sc.score(data, truth) + 1e-6
 
 
-def test_knowledge_of_the_types_order_gives_the_true_mixed_graph(shared):
-    folder = shared / "data/bnlearn"
-    knowledge = [f"not edge({a}, {b})" for a in "DEGH" for b in "ABCF"]
-    result = sc.learn(folder / "clgaussian.test.csv", knowledge=knowledge)
-    assert result.graph == sc.read_graph(next(folder.glob("clgaussian.test.*.*"))).reordered(result.variables)
+def test_the_public_mixed_table_gives_its_true_class(shared):
+    result = sc.learn(shared / "data/bnlearn/clgaussian.test.csv")
+    truth = sc.read_graph(shared / "data/bnlearn/clgaussian.test.modelstring.txt")
+    assert result.summary == sc.cpdag(truth.reordered(result.variables))
+
+
+@pytest.mark.parametrize("name", ["abalone.mixed.maximum.3", "auto-mpg.data.mixed.max.3.categories"])
+def test_real_mixed_tables_are_proved_with_no_limit_on_parents(shared, name):
+    result = sc.learn(shared / f"data/tetrad/{name}.txt")
+    assert result.status == "optimal"
+    assert not any("At most" in note for note in result.notes)
 
 
 def test_pcalg_experiments(shared):
@@ -159,6 +168,30 @@ def test_scores_that_break_ties_still_show_the_class(score):
     for seed in range(3):
         result = sc.learn(chain(seed=seed).assign(w=chain(seed=9).x + chain(seed=seed).z) > 0, score=score)
         assert result.summary == sc.cpdag(result.graph)
+
+
+@pytest.mark.parametrize("score", ["equal_variance", "cam", "anm", "non_gaussian"])
+def test_identifiable_models_are_scores_too(score):
+    options = {"max_parents": 1, "knowledge": ["edge(z, x)"], "exclude": ["y"]}
+    result, direct = sc.learn(chain(200), score=score, **options), getattr(sc, score)(chain(200), **options)
+    assert (result.method, result.objective, result.notes) == (score, direct.objective, direct.notes)
+    assert kinds(result) == {"z --> x"}
+
+
+def test_identifiable_models_on_the_command_line(tmp_path):
+    table, scores, graph = (str(tmp_path / name) for name in ("chain.csv", "one.jkl", "graph.dot"))
+    chain().to_csv(table, index=False)
+    (tmp_path / "one.jkl").write_text("1\na 1\n-1 0\n")
+    (tmp_path / "graph.dot").write_text("digraph { x -> y }")
+
+    def run(*words):
+        return CliRunner().invoke(main, [*words, "--score", "Equal-Variance"])
+
+    assert "x --> y" in run("learn", table).stdout
+    answer = json.loads(run("query", table, "ancestor(x, z)", "--json").stdout)
+    assert (answer["method"], answer["margin"] > 0) == ("equal_variance", True)
+    assert "needs a table" in run("learn", scores).output
+    assert "only with learn" in run("score", table, graph).output
 
 
 def test_own_score_keeps_its_arrows():

@@ -23,7 +23,8 @@ score_options = flag_group(
         "--score": {
             "default": "auto",
             "metavar": "NAME",
-            "help": "bic, aic or loglik; for categories also bdeu, bde, k2 or fnml; for numbers also bge.",
+            "help": "bic, aic or loglik; for categories also bdeu, bde, k2 or fnml; for numbers also bge, "
+            "or a model that directs every edge: equal_variance, cam, anm or non_gaussian.",
         },
         "--max-parents": {"type": int, "metavar": "N", "help": "By default, no limit if that is affordable."},
         "--ess": {"type": float, "help": "The equivalent sample size of bdeu, bde and bge; 1 if not given."},

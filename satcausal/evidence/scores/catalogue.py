@@ -31,7 +31,8 @@ from satcausal.evidence.scores.local import (
     UserScore,
     WithEdgePrior,
 )
-from satcausal.evidence.scores.mixed import ConditionalGaussian, Discriminant
+from satcausal.evidence.scores.logistic import Logistic
+from satcausal.evidence.scores.mixed import ConditionalGaussian
 from satcausal.evidence.scores.prior_network import Bde, NetworkPrior
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.network import DiscreteNetwork
@@ -88,7 +89,7 @@ class _Builder:
         if self.mixed:
             assert self.table.values is not None
             values = self.table.values if rows is None else self.table.values[rows]
-            kind = ConditionalGaussian if continuous else Discriminant
+            kind = ConditionalGaussian if continuous else Logistic
             return kind(values, counts, self.continuous, self.nodes, self.penalty)
         if self.name in LIKELIHOODS:
             return Likelihood(counts, self.nodes, self.penalty)
@@ -112,20 +113,28 @@ class _Builder:
         two_kinds = any(each.intervened and each.changed for each in self.table.environments)
         return not (self.nodes.any() or two_kinds)
 
+    @property
+    def logistic(self) -> bool:
+        return self.mixed and bool((self.categorical & ~self.nodes).any())
+
+    @property
+    def breaks_ties(self) -> bool:
+        return self.logistic or self.name in ("k2", "fnml")
+
     def notes(self) -> list[str]:
         title = TITLES["bdeu" if self.name == "bde" and not self.prior else self.name]
         if self.name in BAYESIAN:
             title += f" with an equivalent sample size of {self.ess:g}"
         elif self.continuous.any():
             title = f"{'conditional-' if self.mixed else ''}Gaussian {title}"
+        if self.logistic:
+            title += ", with logistic regressions for categorical columns"
         notes = [f"Score: {title}."]
-        if self.mixed and (self.categorical & ~self.nodes).any():
+        if self.breaks_ties:
             notes.append(
-                "A continuous column with well-separated clusters can gain false edges to categorical ones. "
-                "If it cannot cause them, say so as knowledge."
+                "Equivalent DAGs score differently under it, which is no evidence of direction. "
+                "Trust an arrow or a causal verdict only if the equivalence class backs it."
             )
-        if breaks_ties(self.name):
-            notes.append("Equivalent DAGs score differently under it, which is no evidence of direction.")
         if self.nodes.any():
             notes.append(
                 f"The children of {self._named(self.nodes)} are the targets found for each environment."
@@ -144,11 +153,6 @@ def _score_name(score: object, has_network: bool) -> str:
     name = re.sub("-c?g$", "", score.lower()) if isinstance(score, str) else score
     require_known("score", name, ["auto", *TITLES])
     return str(name) if name != "auto" else "bde" if has_network else "bic"
-
-
-def breaks_ties(score: object) -> bool:
-    """Whether this named score differs between equivalent DAGs, by an artefact of its form."""
-    return isinstance(score, str) and _score_name(score, False) in ("k2", "fnml")
 
 
 def _log_odds(edge_prior: EdgePrior, names: tuple[str, ...]) -> NDArray[np.float64]:
@@ -198,13 +202,13 @@ def table_scores(
     locals_: list[LocalScore]
     if callable(score):
         names, notes, equivalent = table.names, ["Score: your own function."], False
-        own = UserScore(score, names)
+        own, breaks_ties = UserScore(score, names), False
         locals_ = [Flat() if at in table.constant else own for at in range(len(names))]
     else:
         require_complete(table)
         builder = _Builder(table, str(name), ess or 1.0, prior_network)
         names, notes, equivalent = builder.table.names, builder.notes(), builder.score_equivalent
-        locals_ = builder.local_scores()
+        locals_, breaks_ties = builder.local_scores(), builder.breaks_ties
     forbidden = np.zeros((len(names),) * 2, bool)
     forbidden[:, [isinstance(local, Flat) for local in locals_]] = True
     forbidden[list(table.constant)] = True
@@ -223,5 +227,6 @@ def table_scores(
         max_parents,
         notes=(*table.notes, *notes),
         score_equivalent=bool(equivalent),
+        breaks_ties=breaks_ties,
         targets=tuple(each.intervened | each.changed for each in table.environments),
     )

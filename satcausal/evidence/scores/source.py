@@ -29,6 +29,7 @@ class TableScores(FamilySource):
     """One local score for each variable. `impossible` marks the edges that the score itself rules out.
 
     Without `max_parents`, the first call of `families` decides by counted work whether a limit is needed.
+    `breaks_ties` says that equivalent DAGs score differently, by an artefact of the score's form.
     """
 
     def __init__(
@@ -40,10 +41,11 @@ class TableScores(FamilySource):
         *,
         notes: Sequence[str] = (),
         score_equivalent: bool = False,
+        breaks_ties: bool = False,
         targets: tuple[frozenset[int], ...] = (),
     ) -> None:
         self.variables, self.local_scores, self.notes = tuple(variables), local_scores, tuple(notes)
-        self.score_equivalent, self.targets = score_equivalent, targets
+        self.score_equivalent, self.breaks_ties, self.targets = score_equivalent, breaks_ties, targets
         self.impossible = impossible | np.eye(len(variables), dtype=bool)
         self._limits = np.full(len(variables), len(variables) - 1)
         self._decided = max_parents is not None

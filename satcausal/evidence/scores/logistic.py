@@ -1,0 +1,248 @@
+"""Multinomial logistic regression: the score of a categorical child in mixed data."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import StopFlag
+from satcausal.compiled import jit, stopped
+from satcausal.evidence.counting import Counts, Sets, as_sets
+from satcausal.evidence.scores.discrete import Likelihood, configurations
+from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.mixed import by_stratification
+from satcausal.evidence.scores.threads import on_all_cores, spans
+
+CONVERGED = 1e-6  # the gain in log-likelihood that a further step must promise
+COLLINEAR = 1e-12
+MAX_TRIALS = 300
+STILL_MOVING = 0.02  # a last step this long gains nothing only because the maximum is at infinity
+vectorised = partial(jit, fastmath={"reassoc", "contract"})
+
+
+@jit
+def _design(values: NDArray, columns: NDArray, start: int, end: int) -> NDArray:
+    """`[term, row]`: ones, then these columns standardised on these rows. A constant one is zero."""
+    rows = end - start
+    design = np.ones((len(columns) + 1, rows))
+    for at in range(len(columns)):
+        given, term, mean, squares = values[columns[at]][start:end], design[at + 1], 0.0, 0.0
+        for row in range(rows):
+            term[row] = given[row] - given[0]
+            mean += term[row]
+        mean /= rows
+        for row in range(rows):
+            squares += (term[row] - mean) ** 2
+        scale = math.sqrt(rows / squares) if squares > 0 else 0.0
+        for row in range(rows):
+            term[row] = (term[row] - mean) * scale
+    return design
+
+
+@vectorised
+def _predict(design: NDArray, state: NDArray, weights: NDArray, chances: NDArray) -> float:
+    """Fill `chances[state, row]` and return the log-likelihood. State 0 has no weights."""
+    terms, rows = design.shape
+    for level in range(len(chances)):
+        for row in range(rows):
+            chances[level, row] = 0.0
+        for term in range(terms if level else 0):
+            weight = weights[(level - 1) * terms + term]
+            for row in range(rows):
+                chances[level, row] += weight * design[term, row]
+    total, product = 0.0, 1.0
+    for row in range(rows):
+        top, mass = 0.0, 0.0
+        for level in range(len(chances)):
+            top = max(top, chances[level, row])
+        total += chances[state[row], row] - top
+        for level in range(len(chances)):
+            gap = chances[level, row] - top
+            chances[level, row] = math.exp(max(gap, -200.0)) if gap < 0 else 1.0
+            mass += chances[level, row]
+        share = 1 / mass
+        for level in range(len(chances)):
+            chances[level, row] *= share
+        product *= mass
+        if product > 1e200:  # one logarithm serves many rows
+            total, product = total - math.log(product), 1.0
+    return total - math.log(product)
+
+
+@vectorised
+def _derivatives(design: NDArray, state: NDArray, chances: NDArray, stop: StopFlag) -> NDArray:
+    """The lower triangle of the information matrix, and the gradient as one more row."""
+    terms, rows = design.shape
+    size = (len(chances) - 1) * terms
+    system, weighted = np.zeros((size + 1, size)), np.zeros(rows)
+    for a in range(size):
+        if stopped(stop):
+            break
+        level, term, total = a // terms + 1, a % terms, 0.0
+        for row in range(rows):
+            total += ((state[row] == level) - chances[level, row]) * design[term, row]
+        system[size, a] = total
+        for other in range(1, level + 1):
+            same = 1.0 if other == level else 0.0
+            for row in range(rows):
+                weighted[row] = chances[level, row] * (same - chances[other, row]) * design[term, row]
+            for second in range(term + 1 if other == level else terms):
+                total = 0.0
+                for row in range(rows):
+                    total += weighted[row] * design[second, row]
+                system[a, (other - 1) * terms + second] = total
+    return system
+
+
+@jit
+def _solve(system: NDArray, step: NDArray, stop: StopFlag) -> float:
+    """Fill in Newton's step by Cholesky, skipping redundant weights. Return the gain that it promises."""
+    size, gain = len(step), 0.0
+    for a in range(size + 1):
+        if stopped(stop):
+            return 0.0
+        for b in range(min(a + 1, size)):
+            left = system[a, b]
+            for earlier in range(b):
+                left -= system[a, earlier] * system[b, earlier]
+            if b < a:
+                system[a, b] = left / system[b, b] if system[b, b] else 0.0
+            else:
+                system[a, a] = math.sqrt(left) if left > COLLINEAR * system[a, a] else 0.0
+    for a in range(size - 1, -1, -1):
+        left = system[size, a]
+        gain += left * left / 2
+        for later in range(a + 1, size):
+            left -= system[later, a] * step[later]
+        step[a] = left / system[a, a] if system[a, a] else 0.0
+    return gain
+
+
+@jit
+def _maximise(
+    design: NDArray, state: NDArray, sizes: NDArray, stop: StopFlag
+) -> tuple[float, NDArray, NDArray]:
+    """The log-likelihood's supremum, the weights, and the last step. `sizes` counts each state's rows.
+
+    A step that loses is halved, so separated states only bring the likelihood closer to its limit.
+    """
+    terms, size = len(design), (len(sizes) - 1) * len(design)
+    weights, step, chances = np.zeros(size), np.zeros(size), np.zeros((len(sizes), len(state)))
+    for level in range(1, len(sizes)):
+        weights[(level - 1) * terms] = math.log(sizes[level] / sizes[0])
+    best, gain = -np.inf, np.inf
+    for _ in range(MAX_TRIALS):
+        value, forward = _predict(design, state, weights, chances), 1.0
+        if value >= best:
+            best, gain = value, _solve(_derivatives(design, state, chances, stop), step, stop)
+        else:
+            forward = -1.0
+            for at in range(size):
+                step[at] /= 2
+        for at in range(size):
+            weights[at] += forward * step[at]
+        if gain < CONVERGED:
+            return min(best + gain, 0.0), weights, step
+    return best, weights, step
+
+
+@jit
+def _log_likelihoods(
+    values: NDArray, codes: NDArray, levels: int, ends: NDArray, sets: Sets, stop: StopFlag
+) -> NDArray:
+    """Per set of regressors, the sum over the strata, whose rows are adjacent and stop at `ends`."""
+    totals, start = np.zeros(len(sets)), 0
+    for end in ends:
+        renamed, sizes = np.zeros(levels, np.int64), np.zeros(levels, np.int64)
+        state, seen = np.zeros(end - start, np.int64), 0
+        for row in range(end - start):  # a state that the stratum lacks has probability zero there
+            if not renamed[codes[start + row]]:
+                seen += 1
+                renamed[codes[start + row]] = seen
+            state[row] = renamed[codes[start + row]] - 1
+            sizes[state[row]] += 1
+        for index in range(len(sets) if seen > 1 else 0):
+            if stopped(stop):
+                return totals
+            totals[index] += _maximise(_design(values, sets[index], start, end), state, sizes[:seen], stop)[0]
+        start = end
+    return totals
+
+
+def logistic_coefficients(values: NDArray, codes: NDArray, levels: int) -> tuple[NDArray, bool]:
+    """`[state, term]` in the units of `values[row, column]`, and whether the columns separate some states.
+
+    Log odds are against the first state that occurs. What the rows leave open is NaN.
+    """
+    present, state, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    design = _design(np.array(values.T, order="C"), as_sets([range(values.shape[1])])[0], 0, len(values))
+    table = np.full((levels, len(design)), np.nan)
+    if np.linalg.matrix_rank(design, rtol=math.sqrt(COLLINEAR)) < len(design):
+        return table, False
+    _, weights, step = _maximise(design, state, sizes, np.zeros(1, np.uint8))
+    weights = np.append(np.zeros(len(design)), weights).reshape(len(present), -1)
+    slopes = weights[:, 1:] / values.std(axis=0)
+    table[present] = np.column_stack([weights[:, 0] - slopes @ values.mean(axis=0), slopes])
+    return table, bool((np.abs(step) > STILL_MOVING).any())
+
+
+class Logistic(LocalScore):
+    """One regression on the continuous parents for each joint value of the categorical ones.
+
+    Every stratum pays for all its parameters, however few its rows. The log-likelihood is at most zero, so
+    the penalty alone gives the ceiling.
+    """
+
+    def __init__(
+        self,
+        values: NDArray,
+        counts: Counts,
+        continuous: NDArray[np.bool_],
+        exclusive: NDArray[np.bool_],
+        penalty: float,
+    ) -> None:
+        self.counts, self.continuous, self.exclusive, self.penalty = counts, continuous, exclusive, penalty
+        self.values = np.ascontiguousarray(values[:, continuous].T)
+        self.place = np.cumsum(continuous) - 1  # of a continuous column in `values`
+        self.multinomial = Likelihood(counts, exclusive, penalty)
+
+    def scores(self, batch: Batch) -> Scores:
+        regressed = self.continuous[batch.sets].any(axis=1, keepdims=True)
+        scores = self.multinomial.scores(batch._replace(wanted=batch.wanted & ~regressed))
+        wanted = batch.wanted & regressed
+
+        def fill(alike: NDArray[np.intp]) -> None:
+            if not batch.stop[0]:
+                scores[alike] = self._with_one_stratification(batch, batch.sets[alike], wanted[alike])
+
+        groups = by_stratification(batch.sets, wanted, self.continuous)
+        on_all_cores(fill, [alike[span] for alike in groups for span in spans(len(alike), 8)])
+        return scores
+
+    def _with_one_stratification(self, batch: Batch, sets: Sets, wanted: NDArray[np.bool_]) -> Scores:
+        cell, _ = self.counts.cells(sets[0][~self.continuous[sets[0]]])
+        order, ends = np.argsort(cell, kind="stable"), np.bincount(cell).cumsum()
+        columns = np.sort(self.place[sets[self.continuous[sets]]].reshape(len(sets), -1), axis=1)
+        used = np.unique(columns)
+        values, regressors = self.values[used].take(order, axis=1), as_sets(used.searchsorted(columns))
+        scores = -np.outer(self.load(sets), self.ceiling(batch.children, 0)[1])
+        for at in np.flatnonzero(wanted.any(axis=0)):
+            child, own = batch.children[at], wanted[:, at]
+            codes, levels = self.counts.codes[child][order], self.counts.levels[child]
+            scores[own, at] += _log_likelihoods(values, codes, levels, ends, regressors[own], batch.stop)
+        return scores
+
+    def load(self, sets: Sets) -> Scores:
+        strata = configurations(self.counts.levels, self.exclusive, sets)
+        return strata * (1 + self.continuous[sets].sum(axis=1))
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        return np.zeros(len(children)), self.penalty * (self.counts.levels[children] - 1.0)
+
+    def work(self, parents: int) -> float:
+        """About five steps, each with an exponential a state and a product a pair of weights in every row."""
+        share, free = self.continuous.mean(), np.maximum(self.counts.levels[~self.continuous] - 1.0, 1)
+        per_row = 5 * np.mean(12 * free + (free * (1 + share * parents)) ** 2 / 4)
+        regressed = 1 - (1 - share) ** parents
+        return float(self.multinomial.work(parents) + regressed * (20_000 + self.counts.rows * per_row))
