@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from satcausal.evidence.families import FamilySource
 from satcausal.evidence.progression.conditions import check_screen, event_times
 from satcausal.evidence.progression.gates import GATES, GATES_OF_SCORE
 from satcausal.evidence.progression.patterns import Hypotheses
-from satcausal.formats.events import load_events
+from satcausal.formats.events import EventOptions, load_events
 from satcausal.formats.tables import read_frame
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
@@ -169,6 +170,9 @@ def _prepared(
     lifted: Any = None,
     **options: Any,
 ) -> _Prepared:
+    known = {*signature(sbcn).parameters, *signature(_prepared).parameters, *EventOptions.__annotations__}
+    for name in options:
+        require_known("option", name, sorted(known - {"events", "options"}))
     cohort = load_events(events, **options)
     if len(cohort.names) > MANY_EVENTS and all(options.get(name) is None for name in _SELECTION):
         cohort = cohort.select(top=DEFAULT_TOP).noted(

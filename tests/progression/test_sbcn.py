@@ -160,6 +160,7 @@ def test_a_pattern_adds_no_evidence_of_its_own():
         ({"patterns": "a + b"}, "Cannot read the pattern"),
         ({"patterns": "a or e"}, "Unknown event 'e'"),
         ({"score": "bci"}, "Did you mean 'bic'"),
+        ({"max_parent": 2}, "Did you mean 'max_parents'"),
         ({"alpha": 5}, "between 0 and 1"),
         ({"weighted": True}, "need the score"),
         ({"folds": 1}, "between 2 and"),
