@@ -41,6 +41,7 @@ def _finish(picture: Picture, title: str, lines: Mapping[str, Any]) -> Picture:
     for axes in picture.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", color="#e4e9ef")
+        axes.set_axisbelow(True)
         axes.tick_params(labelsize=8)
     return picture
 

@@ -20,7 +20,9 @@ import pandas as pd
 import satcausal
 from satcausal.budget import CLOCK
 from satcausal.data.options import TableOptions
+from satcausal.data.table import Table
 from satcausal.errors import InputError, require_count, require_known
+from satcausal.formats.tables import load_table
 from satcausal.results.exact import ExactResult
 from satcausal.studies.estimates import Estimate, as_estimate
 from satcausal.studies.metrics import Case
@@ -85,10 +87,13 @@ class Contender:
                 version(package)
             except PackageNotFoundError:
                 raise InputError(f"{method} needs {package}. Run: pip install 'satcausal[peers]'") from None
-        for option in options if contender.is_ours else ():
+        # Other methods pass their options on, so a wrong one shows only in the rows.
+        for option in options if contender.is_ours and "table_options" in contender._parameters else ():
             require_known(
                 f"option of {method}", option, [*contender._parameters, *TableOptions.__annotations__]
             )
+        if contender.bootstrap and "bootstrap" in contender._parameters:
+            return cls(name, method, options | {"bootstrap": contender.bootstrap})
         return contender
 
     @property
@@ -128,15 +133,16 @@ class Contender:
             scores.append(found.ancestry_scores())
         return replace(estimate, ancestry=np.mean([each for each in scores if each is not None], axis=0))
 
-    def _run_once(
-        self, data: pd.DataFrame, case: Case, seed: int, deadline: float, margins: bool
-    ) -> Estimate:
+    def _run_once(self, data: Any, case: Case, seed: int, deadline: float, margins: bool) -> Estimate:
         offered = {"seed": seed, "time_limit": _left(deadline), **case.table_options}
         options = {name: value for name, value in offered.items() if name in self._parameters}
-        if self.is_ours:
+        if self.method == "sbcn":
+            data = case.events
+        elif self.is_ours:
             options |= case.table_options
         else:  # outside code may change its input or use the global generators, which are this worker's own
-            data = data.copy()
+            as_given = not case.table_options or {"targets", "environment"} & options.keys()
+            data = data.copy() if as_given else _cleaned(load_table(data, **case.table_options))
             random.seed(seed)
             np.random.seed(seed % 2**32)
         found = self._function(data, **options | dict(self.options))
@@ -148,6 +154,17 @@ class Contender:
             status = estimate.status if table["exact"].all() else "feasible"
             return replace(estimate, ancestry=scores, status=status)
         return estimate
+
+
+def _cleaned(table: Table) -> pd.DataFrame:
+    """The variables as our own methods see them."""
+    if table.values is None:
+        raise InputError("An outside method needs rows of data, not a covariance matrix.")
+    frame = pd.DataFrame(table.values, columns=table.names, copy=True)
+    for name, levels in zip(table.names, table.levels, strict=True):
+        if levels is not None:
+            frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), levels)
+    return frame
 
 
 def _left(deadline: float) -> float:

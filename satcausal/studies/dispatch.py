@@ -39,10 +39,17 @@ class Batches:
         self._size = min(4 * runs, int(runs * BATCH_SECONDS / max(seconds, 1e-6)))
 
 
+def _pickled(work: Work) -> bytes:
+    try:
+        return cloudpickle.dumps(work)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"The study cannot be sent to a worker: {error}. Make that in the method.") from None
+
+
 def run_locally(work: Work, batches: Batches, save: Save, workers: int | None) -> None:
     slots, payload, stop = (
         min(worker_count(workers), batches.left),
-        cloudpickle.dumps(work),
+        _pickled(work),
         threading.Event(),
     )
 
@@ -71,7 +78,7 @@ def run_on_dask(work: Work, batches: Batches, save: Save, scheduler: str) -> Non
         from distributed import as_completed
 
         token, packages = uuid4().hex, sorted({name for each in work.contenders for name in each.packages})
-        payload = client.submit(bytes, cloudpickle.dumps(work), pure=False)  # as a task, it can be made again
+        payload = client.submit(bytes, _pickled(work), pure=False)  # as a task, it can be made again
         pending, expected = as_completed(loop=client.loop), versions(*packages)
         try:
             while batches.left or not pending.is_empty():

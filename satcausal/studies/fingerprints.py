@@ -16,7 +16,6 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from satcausal.errors import InputError
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 
@@ -65,17 +64,16 @@ def _parts(value: Any) -> Any:
             return _code(value)
     try:
         return [type(value), cloudpickle.dumps(value)]
-    except Exception as error:  # pickling fails in many ways
-        raise InputError(
-            f"A {type(value).__name__} in the study cannot be sent to a worker: {error}"
-        ) from None
+    except Exception:  # a lock or a connection has no content to compare
+        return [type(value)]
 
 
 def _code(value: FunctionType | ModuleType | type) -> list[Any]:
     """Installed code by its version; the user's own by its text and by all that it refers to."""
     module = inspect.getmodule(value)
     file = getattr(module, "__file__", None) or ""
-    if module and module.__name__ != "__main__" and (not file.endswith(".py") or file.startswith(_INSTALLED)):
+    compiled = not isinstance(value, FunctionType) and not file.endswith(".py")
+    if module and module.__name__ != "__main__" and (compiled or file.startswith(_INSTALLED)):
         package = sys.modules[module.__name__.partition(".")[0]]
         return [module.__name__, value.__name__, str(vars(package).get("__version__"))]
     if isinstance(value, FunctionType):

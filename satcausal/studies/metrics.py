@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from satcausal.data.events import Events
+from satcausal.formats.events import load_events
 from satcausal.graphs.ancestral import pag
 from satcausal.graphs.distances import Confusion, distance, shd
 from satcausal.graphs.equivalence import cpdag, extension
@@ -24,6 +26,12 @@ class Case:
     names: tuple[str, ...]
     truth: Graph | None
     table_options: Mapping[str, Any]
+
+    @cached_property
+    def events(self) -> Events:
+        """Read once for all progression methods, whose runs are about as short as the reading."""
+        options: Any = {k: v for k, v in self.table_options.items() if k != "types"}
+        return load_events(self.data, **options)
 
     @cached_property
     def pairs(self) -> NDArray[np.bool_]:

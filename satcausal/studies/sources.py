@@ -101,7 +101,8 @@ def _graph(given: Any) -> Graph:
 
 def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) -> Recorded:
     data = file if isinstance(file, pd.DataFrame) else read_frame(file, header=options.pop("header", None))
-    names = load_table(data, **options).names
+    table = load_table(data, **options)
+    names, options = table.names, options | {"types": table.types}  # a few rows might suggest other types
     if rows is not None:
         require_count("rows", rows, 1)
         if rows > len(data):

@@ -20,6 +20,8 @@ from satcausal.studies.worker import FATAL, PAUSE, RESTART, RESUME, Run, kill_tr
 POLL_SECONDS = 0.05
 GATHER_SECONDS = 0.003  # rows of tiny runs are read many at a time
 CHILDREN_SECONDS = 0.5  # listing a process's children is slow
+LAST_WORDS_SECONDS = 2.0  # a dead worker's children may hold its pipe open
+SENT_FROM_OUTSIDE = (-9, -15)  # the exit codes of SIGKILL and SIGTERM
 GB = 1e9
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "RAYON")
 _COMMAND = (sys.executable, "-P", "-c", "from satcausal.studies.worker import serve; serve()")
@@ -62,10 +64,11 @@ class _Process:
     def receive(self) -> list[bytes]:
         """The rows that came within one short wait."""
         started, rows = time.monotonic(), []
+        alive = self.handle.poll() is None
         try:
-            lines = self._lines.get(timeout=POLL_SECONDS)
+            lines = self._lines.get(timeout=POLL_SECONDS if alive else LAST_WORDS_SECONDS)
         except Empty:
-            lines = [] if self.handle.poll() is None else None
+            lines = [] if alive else None
         self.seconds += 0 if self._pauses else time.monotonic() - started
         self.ended = lines is None
         for line in lines or ():
@@ -90,7 +93,8 @@ class _Process:
         return total / GB
 
     def close(self) -> None:
-        kill_tree(self.handle)
+        for member in (self.handle, *self._children):
+            kill_tree(member)
         self.handle.wait()
         with suppress(OSError):
             self.handle.stdin.close()
@@ -103,12 +107,16 @@ class Supervisor:
 
     def perform(self, runs: Sequence[Run]) -> Iterator[list[bytes]]:
         """One row for each run, in order, as they finish. It ends early only if `stop` is set."""
-        done = 0
+        done, retried = 0, None
         while done < len(runs) and not self.stop.is_set():
             process = self._process = self._process or _Process(self.payload)
             process.send(list(map(tuple, runs[done:])))
             while done < len(runs) and not self.stop.is_set():
                 rows = process.receive()
+                if process.ended and retried != done and process.handle.wait() in SENT_FROM_OUTSIDE:
+                    retried = done  # the method may not be to blame
+                    self.close()
+                    break
                 failure = None if rows else self._failure(process, runs[done])
                 done += len(rows) + bool(failure)
                 if failure:

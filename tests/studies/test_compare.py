@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import satcausal as sc
 from satcausal.cli.main import main
 from satcausal.studies.comparison import Comparison
+from satcausal.studies.contenders import Contender
 from satcausal.studies.design import load_study, shipped_studies
 
 RIVAL = """
@@ -158,6 +159,15 @@ def test_rows_match_direct_calls_on_every_kind_of_data():
     )
     assert table.shd[5] == sc.shd(truth, sc.fci(data).graph)
     assert table.ap_not_causes[:4].tolist() == table.ap_not_causes[8:].tolist()
+
+
+def test_outside_methods_see_the_table_with_its_options_applied():
+    data = pd.DataFrame({"x": np.exp(np.arange(40.0)), "kind": ["u", "v"] * 20, "spare": np.arange(40.0) % 7})
+    study = load_study({"data": {"file": data, "transform": "log", "exclude": "spare"}, "methods": "pc"})
+    seen = []
+    spy = Contender("spy", lambda data: seen.append(data) or np.zeros((2, 2)), {})
+    spy.run(study.work.sources[0].case(0, 0), 0, 60, False)
+    assert seen[0].to_dict("list") == {"x": pytest.approx(list(range(40))), "kind": ["u", "v"] * 20}
 
 
 def test_the_command_writes_a_table_and_a_report_in_which_text_stays_text(tmp_path):
