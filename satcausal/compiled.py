@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import extending
 
 intrinsic: Any = extending.intrinsic  # its stubs miss that callers leave out the first argument
+plain: Any = np.int64  # an integer literal as an argument would compile the callee once more
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -23,6 +25,15 @@ def jit(function: Function, **options: Any) -> Function:
 def inline(function: Function) -> Function:
     """`jit` for a small helper that LLVM must merge into its callers."""
     return jit(function, forceinline=True)
+
+
+def lean(function: Function, **options: Any) -> Function:
+    """`jit` without reference counts, for a kernel that allocates nothing and takes tuples of arrays."""
+    return jit(function, _nrt=False, **options)
+
+
+def lean_inline(function: Function) -> Function:
+    return jit(function, _nrt=False, forceinline=True)
 
 
 @intrinsic

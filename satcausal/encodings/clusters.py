@@ -3,22 +3,16 @@
 In a DAG, any set of variables has at least k members with fewer than k parents inside the set.
 """
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import jit, lowest_bit, popcount
+from satcausal.compiled import jit, lean, lean_inline, lowest_bit, plain, popcount
 
 VIOLATION = 1e-3
 PATIENCE = 10  # additions in a row that may fail to deepen a cut
 OPEN, INSIDE, OUTSIDE = 0, 1, 2
-
-# For kernels that allocate nothing. Otherwise a call with a tuple of arrays counts references to each.
-lean = partial(jit, _nrt=False)
-lean_inline = partial(lean, forceinline=True)
-plain: Any = np.int64  # an integer literal as an argument would compile the callee once more
 
 
 class Links(NamedTuple):

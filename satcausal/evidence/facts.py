@@ -35,6 +35,8 @@ class Facts:
     """Parallel arrays, one entry per fact. Sets are bit masks over `variables`; facts may repeat."""
 
     maximised: ClassVar[bool] = False
+    breaks_ties: ClassVar[bool] = False
+    resolution: ClassVar[float] = 0.0
 
     variables: tuple[str, ...]
     x: NDArray[np.int64]

@@ -43,6 +43,8 @@ class FamilySource(ABC):
     # Whether the score holds no evidence between DAGs with one skeleton, the same v-structures and the same
     # `targets` cuts. They tie, or differ only by artefact (K2, fNML), so never assume equal scores.
     score_equivalent: bool = False
+    breaks_ties: bool = False  # equivalent DAGs do score differently, by such an artefact
+    resolution: float = 0.0  # graphs whose scores differ by no more may differ only by a file's rounding
     targets: tuple[frozenset[int], ...] = ()  # per environment, the variables acted on
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from satcausal.budget import Budget
 from satcausal.compiled import jit
 from satcausal.evidence.families import Families, FamilySource
+
+COARSEST_ROUNDING = 0.002
 
 
 def selected(families: Families, chosen: NDArray[np.int64], counts: NDArray[np.int64]) -> Families:
@@ -41,6 +44,33 @@ class ListedFamilies(FamilySource):
     def __init__(self, variables: Sequence[str], listed: Families) -> None:
         self.variables = tuple(variables)
         self.listed = listed
+
+    @cached_property
+    def _asymmetries(self) -> NDArray[np.float64]:
+        """For each edge that gains something alone, how much more or less it gains when reversed."""
+        listed, size = self.listed, len(self.variables)
+        child = np.repeat(np.arange(size), np.diff(listed.first_family))
+        empty, single = (np.diff(listed.first_parent) == count for count in (0, 1))
+        if empty.sum() < size:
+            return np.empty(0)
+        ends = zip(
+            listed.parents[listed.first_parent[:-1][single]].tolist(), child[single].tolist(), strict=True
+        )
+        gain = dict(
+            zip(ends, (listed.score[single] - listed.score[empty][child[single]]).tolist(), strict=True)
+        )
+        gaps = [value - gain.get((b, a), 0) for (a, b), value in gain.items() if value > COARSEST_ROUNDING]
+        return np.abs(gaps)
+
+    @cached_property
+    def score_equivalent(self) -> bool:  # type: ignore[override]
+        return bool(len(self._asymmetries) and self._asymmetries.max() <= COARSEST_ROUNDING)
+
+    @cached_property
+    def resolution(self) -> float:  # type: ignore[override]
+        rounding = self._asymmetries[self._asymmetries <= COARSEST_ROUNDING]
+        mostly_rounding = 2 * len(rounding) > len(self._asymmetries)
+        return len(self.variables) * float(rounding.max()) if mostly_rounding else 0.0
 
     def score(self, child: int, parents: Sequence[int]) -> float:
         listed = self.listed

@@ -103,7 +103,8 @@ class Graph:
         return graph
 
     def index(self, name: str) -> int:
-        require_known("variable", name, self._positions)
+        if type(name) is not str or name not in self._positions:  # spares a call on a hot path
+            require_known("variable", name, self._positions)
         return self._positions[name]
 
     def reordered(self, nodes: Sequence[str]) -> "Graph":

@@ -69,8 +69,7 @@ def score(data: Any, graph: Any, *, by_node: bool = False, **options: Any) -> fl
     """
     source, _ = family_source(data, **options)
     names = source.variables
-    breaks_ties = isinstance(source, TableScores) and source.breaks_ties
-    ties = source.score_equivalent and not any(source.targets) and not breaks_ties
+    ties = source.score_equivalent and not any(source.targets) and not source.breaks_ties
     directed = _as_dag(graph, names, classes=ties).directed
     if isinstance(source, TableScores) and (directed & source.impossible).any():
         a, b = np.argwhere(directed & source.impossible)[0]

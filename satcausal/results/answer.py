@@ -36,6 +36,7 @@ class Answer:
     graph_for: Graph | None  # the best graph found in which the statement holds
     graph_against: Graph | None
     problem: Problem = field(repr=False, compare=False)
+    open_in_class: bool = False  # the margin may be an artefact: an equivalent graph is on the other side
 
     @classmethod
     def between(
@@ -50,7 +51,7 @@ class Answer:
 
     @property
     def verdict(self) -> Verdict:
-        if abs(self.margin) <= self.threshold:
+        if abs(self.margin) <= self.threshold or self.open_in_class:
             return Verdict.UNDETERMINED
         return Verdict.SUPPORTED if self.margin > 0 else Verdict.REFUTED
 
@@ -94,5 +95,7 @@ class Answer:
         units = " nats" if self.problem.evidence.in_nats else ""
         size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{units}"
         reason = f"The best graph {'without' if self.margin > 0 else 'with'} it is {size} worse"
+        if self.open_in_class:
+            return f"{reason}, but this score's preference among equivalent graphs is no evidence."
         undecided = self.verdict is Verdict.UNDETERMINED
         return reason + (f"; a verdict needs over {self.threshold:.2f}." if undecided else ".")

@@ -1,12 +1,13 @@
 """Prove which features all optimal graphs share, by asking for an optimal graph that lacks one."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
 from satcausal.budget import Budget
 from satcausal.graphs.graph import Edge, Graph
 from satcausal.graphs.summary import Summary
-from satcausal.knowledge.statements import Atom, Confounded, any_of
+from satcausal.knowledge.statements import Atom, Confounded, Formula, any_of
 from satcausal.problem import tie
 from satcausal.results.features import Features, literal
 from satcausal.results.reasoner import Reasoner
@@ -37,6 +38,12 @@ class _Claims:
         self.ever_linked |= {
             atom for atom, value in other.items() if value and type(atom) is self.features.link
         }
+
+    def differing(self, atoms: list[Atom] | None = None) -> Formula:
+        """A graph lacks one of these shared features; by default, any."""
+        return any_of(
+            literal(atom, not self.shared[atom]) for atom in (self.shared if atoms is None else atoms)
+        )
 
     def summary(self, proven: dict[Atom, bool], complete: bool) -> Summary:
         unknown_kind = "---" if self.features.problem.model == "dag" else "o-o"
@@ -71,19 +78,24 @@ def unproven_summary(features: Features, graph: Graph) -> Summary:
 def summarise(reasoner: Reasoner, features: Features, graph: Graph, cost: float, budget: Budget) -> Summary:
     """What all graphs share that tie with the optimal `graph`."""
     budget.stage("Comparing the best graphs")
-    claims, cutoff = _Claims(features, graph), cost + tie(cost)
+    claims, cutoff = _Claims(features, graph), cost + max(tie(cost), reasoner.problem.evidence.resolution)
     joint = budget.part(JOINT_PROOF_SHARE)
     if _listed_all_classes(reasoner, claims, joint, cutoff):
         return claims.summary(claims.shared, complete=True)
 
     def holds_in_all(atoms: list[Atom], step: Budget) -> bool | None:
-        differs = any_of(literal(atom, not claims.shared[atom]) for atom in atoms)
-        outcome = reasoner.best(differs, step, cutoff=cutoff, floor=cutoff)
+        outcome = reasoner.best(claims.differing(atoms), step, cutoff=cutoff, floor=cutoff)
         if outcome.graph is not None and outcome.cost <= cutoff:
             claims.meet(outcome.graph)
             return False
         return True if outcome.bound >= cutoff else None
 
+    if reasoner.problem.evidence.breaks_ties and not features.classes_tie:
+        twins = features.twins(graph)
+        while (twin := reasoner.best(twins & claims.differing(), budget, floor=math.inf)).graph is not None:
+            claims.meet(twin.graph)
+        if twin.bound < math.inf:
+            return unproven_summary(features, graph)
     while (verdict := holds_in_all(list(claims.shared), joint)) is False:
         pass
     if verdict:

@@ -23,7 +23,7 @@ from satcausal.knowledge.statements import TRUE, Formula, ancestor
 from satcausal.problem import Problem, tie
 from satcausal.progress import ProgressOption
 from satcausal.results.alternatives import Alternative, alternatives
-from satcausal.results.answer import Answer
+from satcausal.results.answer import Answer, Verdict
 from satcausal.results.backbone import summarise, unproven_summary
 from satcausal.results.features import Features
 from satcausal.results.reasoner import Reasoner, is_proven
@@ -33,6 +33,7 @@ from satcausal.results.schedule import best_of_each
 if TYPE_CHECKING:
     import pandas as pd
 
+MARGINS_SHARE = 0.7  # of the time, when verdicts must then be checked against equivalent graphs
 TimeLimit = float | EllipsisType | None  # left out, it is the limit of the call that made the result
 
 STATUS_TEXT = {
@@ -123,11 +124,23 @@ class ExactResult(Result):
         self._best()
         with self._budget(time_limit) as budget:
             sides = [side for formula in formulas for side in (formula, ~formula)]
-            outcomes = best_of_each(self.reasoner, sides, budget, threshold, scheduler)
-        return [
-            Answer.between(formula, holding, failing, threshold, self.problem)
-            for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
-        ]
+            guarded = self.problem.evidence.breaks_ties
+            step = budget.part(MARGINS_SHARE if guarded else 1.0)
+            outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler)
+            answers = [
+                Answer.between(formula, holding, failing, threshold, self.problem)
+                for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
+            ]
+            return [self._guarded(answer, budget) for answer in answers] if guarded else answers
+
+    def _guarded(self, answer: Answer, budget: Budget) -> Answer:
+        """Withhold a verdict unless the winning graph's whole class is proven to agree."""
+        winner = answer.graph_for if answer.margin > 0 else answer.graph_against
+        if answer.verdict is Verdict.UNDETERMINED or winner is None or math.isinf(answer.margin):
+            return answer
+        other_side = ~answer.statement if answer.margin > 0 else answer.statement
+        twin = self.reasoner.best(self._features.twins(winner) & other_side, budget, floor=math.inf)
+        return replace(answer, open_in_class=twin.bound < math.inf)
 
     def ancestors(
         self, *, threshold: float | None = None, time_limit: TimeLimit = ..., scheduler: str | None = None

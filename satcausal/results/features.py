@@ -92,6 +92,11 @@ class Features:
                     parts.append(self.tail(name, names[a]) | self.tail(name, names[b]))
         return all_of(parts)
 
+    def twins(self, graph: Graph) -> Formula:
+        """The graphs of its class that keep the same weighted rules: only an artefact can score them apart."""
+        kept = [rule.formula for rule in self.problem.knowledge.soft if rule.formula.holds(graph)]
+        return all_of([self.same_class(graph), *kept])
+
     def same_graph(self, graph: Graph) -> Formula:
         atoms: list[Atom] = [HasEdge(*ends) for a, b in self.pairs() for ends in ((a, b), (b, a))]
         if self.problem.model != "dag":

@@ -8,13 +8,13 @@ import math
 
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit, lowest_bit
+from satcausal.compiled import lean, lean_inline, lowest_bit
 from satcausal.engines.facts.lanes import Lanes
 from satcausal.engines.facts.probing import NO_EDGE, Probes
 from satcausal.engines.facts.vectors import WIDTH, load, splat, store, total, where
 
 
-@inline
+@lean_inline
 def _pay_lost(weights: NDArray, lost: NDArray, left: NDArray) -> float:
     paid = splat(0.0)
     for cell in range(len(lost)):
@@ -25,7 +25,7 @@ def _pay_lost(weights: NDArray, lost: NDArray, left: NDArray) -> float:
     return total(paid)
 
 
-@inline
+@lean_inline
 def _pay_core(left: NDArray, a: int, b: int, c: int, d: int) -> float:
     of_a, of_b, of_c, of_d = left[a], left[b], left[c], left[d]
     share = min(min(of_a, of_b), min(of_c, of_d))
@@ -33,7 +33,7 @@ def _pay_core(left: NDArray, a: int, b: int, c: int, d: int) -> float:
     return share
 
 
-@inline
+@lean_inline
 def _pay_cores(lanes: Lanes, lost: NDArray, left: NDArray) -> float:
     cores, triggered, first_triggered = lanes.cores, lanes.triggered, lanes.first_triggered
     paid = 0.0
@@ -48,7 +48,7 @@ def _pay_cores(lanes: Lanes, lost: NDArray, left: NDArray) -> float:
     return paid
 
 
-@inline
+@lean_inline
 def _cheapest_separation(lanes: Lanes, probes: Probes, left: NDArray, pair: int) -> float:
     """In a maximal graph, some set separates a pair that has no edge. The least that this can cost."""
     cells = range(pair, len(probes.lost), len(lanes.pairs))
@@ -64,7 +64,7 @@ def _cheapest_separation(lanes: Lanes, probes: Probes, left: NDArray, pair: int)
     return cheapest
 
 
-@jit
+@lean
 def bound_probes(lanes: Lanes, probes: Probes, domain: NDArray, count: int, maximal: bool) -> float:
     """The node's bound. If that is below its limit, the facts' share is added to each probe's bound."""
     weights, left, separation, bounds = lanes.weights, probes.left, probes.separation, probes.bound

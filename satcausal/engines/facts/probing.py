@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit, stopped
+from satcausal.compiled import lean, lean_inline, stopped
 from satcausal.engines.circuit import CERTAIN
 from satcausal.engines.facts.lanes import Lanes
 from satcausal.engines.facts.vectors import WIDTH, aligned_zeros, any_set, first, load, splat, store
@@ -67,7 +67,7 @@ def new_probes(lanes: Lanes) -> Probes:
     )
 
 
-@inline
+@lean_inline
 def _edge_lanes(value: int, given_a: int, given_b: int, free_a: int, free_b: int) -> tuple[int, ...]:
     """The lanes in which a value joins each two ports, then those with a --> b and with b --> a."""
     forward = free_b & -(value & 1)
@@ -79,7 +79,7 @@ def _edge_lanes(value: int, given_a: int, given_b: int, free_a: int, free_b: int
     return forward | backward | confounded, on_at_a, on_at_b, on_at_both, forward, backward
 
 
-@inline
+@lean_inline
 def _entries(a: int, b: int, size: int) -> tuple[int, ...]:
     """Where the `_edge_lanes` go. Only the lower triangle of the port matrix is kept."""
     row, directed = 2 * size, 4 * size * size
@@ -93,7 +93,7 @@ def _entries(a: int, b: int, size: int) -> tuple[int, ...]:
     )
 
 
-@inline
+@lean_inline
 def _confound_loops(walks: NDArray, given: NDArray, word: int, size: int) -> None:
     """σ-separation: join the members of each feedback loop by <->."""
     reach = 4 * size * size
@@ -112,7 +112,7 @@ def _confound_loops(walks: NDArray, given: NDArray, word: int, size: int) -> Non
                 store(walks, entries[k], load(walks, entries[k]) | in_one_loop & splat(lanes[k]))
 
 
-@inline
+@lean_inline
 def _close(walks: NDArray, given: NDArray, word: int, size: int) -> None:
     """Floyd-Warshall. Once walks may pass through a node, its second port is no longer needed."""
     row = 2 * size
@@ -137,7 +137,7 @@ def _close(walks: NDArray, given: NDArray, word: int, size: int) -> None:
                 store(walks, port * row + other, load(walks, port * row + other) | through)
 
 
-@inline
+@lean_inline
 def _load_edges(lanes: Lanes, domain: NDArray, start: NDArray, word: int, side: int) -> None:
     pairs, given, free = lanes.pairs, lanes.given, lanes.free
     for pair in range(len(pairs)):
@@ -155,7 +155,7 @@ def _load_edges(lanes: Lanes, domain: NDArray, start: NDArray, word: int, side: 
             start[entries[k]] ^= flip
 
 
-@jit
+@lean
 def probe_all(lanes: Lanes, domain: NDArray, probes: Probes, count: int, sigma: bool, stop: NDArray) -> None:
     """Fill `lost`, and the losses of the first `count` probes. After a stop, they mean nothing."""
     pairs, given, free, facts = lanes.pairs, lanes.given, lanes.free, lanes.facts

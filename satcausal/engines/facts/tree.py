@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import inline, jit, stopped
+from satcausal.compiled import jit, lean_inline, stopped
 from satcausal.engines.facts.bounds import bound_probes
 from satcausal.engines.facts.lanes import Lanes
 from satcausal.engines.facts.probing import NO_EDGE, VALUES, Probes, probe_all
@@ -53,7 +53,7 @@ class Tree(NamedTuple):
         return float(self.bounds[: self.counters[HEIGHT]].min(initial=math.inf))
 
 
-@inline
+@lean_inline
 def _side_bounds(probes: Probes, pair: int, split: int) -> tuple[float, float]:
     inside = outside = math.inf
     for probe in range(probes.first_of[pair], probes.first_of[pair + 1]):
@@ -64,7 +64,7 @@ def _side_bounds(probes: Probes, pair: int, split: int) -> tuple[float, float]:
     return inside, outside
 
 
-@inline
+@lean_inline
 def _rule_out(probes: Probes, domain: NDArray, count: int) -> int:
     """Drop the values whose bound reaches their limit. Returns how many, or -1 if a pair has none left."""
     dropped = 0
@@ -77,7 +77,7 @@ def _rule_out(probes: Probes, domain: NDArray, count: int) -> int:
     return dropped
 
 
-@inline
+@lean_inline
 def _choose_pair(probes: Probes, domain: NDArray, bound: float) -> int:
     """The undecided pair whose values raise the bound most; -1 if there is none."""
     chosen, highest = -1, -math.inf
@@ -92,7 +92,7 @@ def _choose_pair(probes: Probes, domain: NDArray, bound: float) -> int:
     return chosen
 
 
-@inline
+@lean_inline
 def _choose_split(probes: Probes, pair: int, domain: int) -> int:
     """Adjacency first, then one end mark at a time: equivalent graphs then share most of their subtree."""
     if domain & NO_EDGE:
@@ -106,7 +106,7 @@ def _choose_split(probes: Probes, pair: int, domain: int) -> int:
     return chosen
 
 
-@inline
+@lean_inline
 def _branch(tree: Tree, probes: Probes, pair: int) -> None:
     """Split the top node in two. The cheaper side goes first, or on a tie the one with the plainer edge."""
     domains, bounds, counters = tree

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import lowest_bit
-from satcausal.encodings.clusters import lean
+from satcausal.compiled import lean, lowest_bit
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.subsets import memory_limit
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import jit
-from satcausal.encodings.clusters import Links, lean, lean_inline, links, plain
+from satcausal.compiled import jit, lean, lean_inline, plain
+from satcausal.encodings.clusters import Links, links
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 
 ORDER, PLACE, CHOICE = range(3)

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
-from satcausal.compiled import lowest_bit
-from satcausal.encodings.clusters import lean
+from satcausal.compiled import lean, lowest_bit
 from satcausal.engines.families.subset_tables import Tables, blocked_word
 
 Floats = NDArray[np.float64]

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
-from satcausal.compiled import lowest_bit
-from satcausal.encodings.clusters import lean, lean_inline, links
+from satcausal.compiled import lean, lean_inline, lowest_bit
+from satcausal.encodings.clusters import links
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.subset_tables import Tables, best_family, estimate
 from satcausal.engines.families.subsets import (

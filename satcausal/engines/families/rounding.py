@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import jit, lowest_bit, popcount
-from satcausal.encodings.clusters import lean
+from satcausal.compiled import jit, lean, lowest_bit, popcount
 from satcausal.encodings.integer_program import Indices
 from satcausal.engines.families.simplex import Floats, Lp, combine, stretches, vectorised
 

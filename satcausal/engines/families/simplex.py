@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import jit
-from satcausal.encodings.clusters import lean
+from satcausal.compiled import jit, lean
 from satcausal.encodings.integer_program import Indices
 
 Floats = NDArray[np.float64]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.compiled import jit, lowest_bit
-from satcausal.encodings.clusters import lean, lean_inline
+from satcausal.compiled import jit, lean, lean_inline, lowest_bit
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 
 MAX_VARIABLES = 62  # a subset is one signed word

@@ -8,8 +8,7 @@ import psutil
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
-from satcausal.compiled import lowest_bit, popcount
-from satcausal.encodings.clusters import lean, lean_inline
+from satcausal.compiled import lean, lean_inline, lowest_bit, popcount
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families import subset_tables
 from satcausal.engines.families.patterns import fill_patterns

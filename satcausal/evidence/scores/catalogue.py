@@ -133,7 +133,7 @@ class _Builder:
         if self.breaks_ties:
             notes.append(
                 "Equivalent DAGs score differently under it, which is no evidence of direction. "
-                "Trust an arrow or a causal verdict only if the equivalence class backs it."
+                "Arrows and verdicts are given only where the whole class agrees."
             )
         if self.nodes.any():
             notes.append(

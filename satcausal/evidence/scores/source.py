@@ -29,7 +29,6 @@ class TableScores(FamilySource):
     """One local score for each variable. `impossible` marks the edges that the score itself rules out.
 
     Without `max_parents`, the first call of `families` decides by counted work whether a limit is needed.
-    `breaks_ties` says that equivalent DAGs score differently, by an artefact of the score's form.
     """
 
     def __init__(

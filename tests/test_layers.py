@@ -1,0 +1,50 @@
+import ast
+from pathlib import Path
+
+import satcausal
+
+PACKAGE = Path(satcausal.__file__).parent
+LAYERS = [
+    {"errors", "compiled", "progress", "budget", "parallel"},
+    {"graphs"},
+    {"data", "knowledge"},
+    {"evidence"},
+    {"problem"},
+    {"encodings"},
+    {"engines"},
+    {"formats", "report"},
+    {"results"},
+    {"methods"},
+    {"studies"},
+    {"cli", "__main__", "__init__"},
+]
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+
+
+def imports():
+    """The package that imports, the file, and the parts of the imported module's name."""
+    for path in PACKAGE.rglob("*.py"):
+        package = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for module in (
+                    [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+                ):
+                    yield package, path.name, module.split(".")
+
+
+def test_imports_run_one_way():
+    inner = [
+        (package, file, parts) for package, file, parts in imports() if parts[0] == "satcausal" and parts[1:]
+    ]
+    assert [each for each in inner if RANK[each[2][1]] > RANK[each[0]]] == []
+
+
+def test_only_engines_import_solvers():
+    assert {package for package, _, parts in imports() if parts[0] in ("pysat", "pulp", "pyscipopt")} == {
+        "engines"
+    }
+
+
+def test_every_public_name_loads():
+    assert all(getattr(satcausal, name) for name in satcausal.__all__)
