@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from satcausal.errors import InputError
 from satcausal.evidence.facts import Facts
 from satcausal.evidence.families import Families
-from satcausal.evidence.listed import ListedFamilies
 from satcausal.formats.facts_file import read_facts
+from satcausal.formats.instance_families import StoredFamilies
 from satcausal.formats.jkl import MAX_SCORE, MAX_VARIABLES
 from satcausal.formats.lines import in_file
 from satcausal.formats.text import PathLike, read_text
@@ -24,12 +24,6 @@ from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.problem import Problem
 
 _MASKS = ("x", "y", "given", "intervened")
-
-
-class StoredFamilies(ListedFamilies):
-    """Part of a score. A graph with a family that is not listed is over `margin` worse than the optimum."""
-
-    margin = math.inf
 
 
 def json_text(content: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Any problem as a file for an outside solver, with a side file that says what its numbers mean."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -93,7 +94,9 @@ def needs_scores(data: Any, format: str) -> bool:
 def _program(problem: Problem, budget: Budget) -> tuple[FamilyProgram, SortedRules]:
     known = knowledge_rules(problem)
     if not known.contradictory:
-        families = problem.evidence.families(budget, required=known.required, forbidden=known.forbidden)
+        families = problem.evidence.families(
+            budget, slack=math.inf, required=known.required, forbidden=known.forbidden
+        )
         program = known.sorted.program(families)
         if np.diff(program.first).all():
             return program, known.sorted

@@ -100,6 +100,10 @@ def _verdicts(result: ExactResult) -> Section:
         "claim is than the best with it; negative counts against. "
         f"A verdict needs a margin beyond {needed}. Margins are not probabilities."
     ]
+    if unsettled := sum(not each.exact and each.verdict == "undetermined" for each in answers):
+        paragraphs.append(
+            f"{unsettled:,} pairs are undetermined only so far: a longer time limit may settle them."
+        )
     if not everything:
         return Section(title, [*paragraphs, "Only the linked pairs were asked about."], listings=listings)
     table = pd.DataFrame(rows, columns=["source", "target", "margin", "exact", "verdict"])

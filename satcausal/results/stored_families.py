@@ -1,7 +1,7 @@
 """Freeze a score as a list of families, and reason soundly from a list that holds only the good ones."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from satcausal.engines.families.rules import Demand, Rules, SortedRules, survive
 from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource
 from satcausal.evidence.listed import ListedFamilies
-from satcausal.formats.instance_problem import StoredFamilies
+from satcausal.formats.instance_families import StoredFamilies
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import TRUE, Formula, all_of, edge
 from satcausal.problem import Problem
@@ -93,6 +93,10 @@ class _NearEngine(Engine):
     def solve(self, formula: Formula, budget: Budget, *, cutoff: float = math.inf, **hints: Any) -> Outcome:
         outcome = self._inner.solve(formula, budget, cutoff=min(cutoff, self.horizon), **hints)
         return outcome._replace(bound=min(outcome.bound, self.horizon))
+
+    def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
+        outcomes = self._inner.solve_each(formulas, budget)
+        return outcomes and [each._replace(bound=min(each.bound, self.horizon)) for each in outcomes]
 
     def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
         near = self._inner.ranked(budget, classes=classes, cutoff=min(cutoff, self.horizon))

@@ -65,7 +65,8 @@ class Recipe(NamedTuple):
         largest = None if self.variables <= ALL_TESTS else 2
         facts = facts_problem(data, Budget(), max_conditioning=largest)[0].evidence
         return Problem(
-            replace(facts, weight=np.rint(1000 * facts.weight), in_nats=False, notes=()), self.kind
+            replace(facts, weight=np.rint(1000 * facts.weight), in_nats=False, threshold=0.0, notes=()),
+            self.kind,
         )
 
 
