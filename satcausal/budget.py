@@ -25,14 +25,12 @@ POLL_SECONDS = 0.1
 
 
 class _Clock(event.Listener):
-    """Seconds that stand still while numba compiles, so a first run gets as far as later ones."""
+    """Seconds that stand still while numba compiles or loads code, so every run gets equally far."""
 
     def __init__(self) -> None:
         self.depth = 0
         self.paused_at = 0.0
         self.paused_for = 0.0
-        self.announced = False
-        self.announce = False
 
     def now(self) -> float:
         return (self.paused_at if self.depth else time.monotonic()) - self.paused_for
@@ -41,9 +39,6 @@ class _Clock(event.Listener):
         if not self.depth:
             self.paused_at = time.monotonic()
         self.depth += 1
-        if self.announce and not self.announced:
-            self.announced = True
-            print("Compiling for this machine. Later runs skip this step.", file=sys.stderr, flush=True)
 
     def on_end(self, _event: Any) -> None:
         if self.depth == 1:
@@ -51,8 +46,26 @@ class _Clock(event.Listener):
         self.depth -= 1
 
 
-CLOCK = _Clock()
-event.register("numba:compile", CLOCK)
+class _Compiler(event.Listener):
+    """Knows when numba is compiling, and says so once if anyone is watching."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.watched = self.announced = False
+
+    def on_start(self, _event: Any) -> None:
+        self.depth += 1
+        if self.watched and not self.announced:
+            self.announced = True
+            print("Compiling for this machine. Later runs skip this step.", file=sys.stderr, flush=True)
+
+    def on_end(self, _event: Any) -> None:
+        self.depth -= 1
+
+
+CLOCK, COMPILER = _Clock(), _Compiler()
+event.register("numba:compiler_lock", CLOCK)
+event.register("numba:compile", COMPILER)
 
 
 class Budget:
@@ -70,7 +83,7 @@ class Budget:
         self.sign = 1.0  # turns the engines' costs into the user's units
 
     def __enter__(self) -> Self:
-        CLOCK.announce |= self._display.on_terminal
+        COMPILER.watched |= self._display.watched
         self._cleanup.callback(self._display.close)
         on_main_thread = threading.current_thread() is threading.main_thread()
         if on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -82,7 +95,7 @@ class Budget:
         self._cleanup.close()
 
     def _on_interrupt(self, *_signal: object) -> None:
-        if self.interrupted or CLOCK.depth:
+        if self.interrupted or COMPILER.depth:
             raise KeyboardInterrupt
         self._interrupt.set()
 
@@ -111,6 +124,12 @@ class Budget:
         """A budget for one step: this share of the time left, and no more than `at_most` seconds."""
         step = copy.copy(self)
         step._deadline = CLOCK.now() + min(self.remaining * fraction, at_most)
+        return step
+
+    def at_least(self, seconds: float) -> Self:
+        """A budget for a step without which there is no answer. Ctrl-C still ends it."""
+        step = copy.copy(self)
+        step._deadline = max(self._deadline, CLOCK.now() + seconds)
         return step
 
     def stage(self, name: str) -> None:

@@ -7,14 +7,16 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from satcausal.errors import require_known
+from satcausal.errors import InputError, require_known
 from satcausal.evidence.facts import Facts
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.separation import SEPARATIONS
 from satcausal.knowledge.rules import Knowledge
+from satcausal.knowledge.statements import Formula
 
 MODELS = ("dag", "latent", "cyclic")
+MAX_WEIGHT = 1e15
 TIE = 1e-6  # costs this close count as equal
 
 Evidence = TypeVar("Evidence", bound=Facts | FamilySource)
@@ -47,10 +49,28 @@ class Problem(Generic[Evidence]):
     def __post_init__(self) -> None:
         require_known("model", self.model, MODELS)
         require_known("separation", self.separation, SEPARATIONS)
+        of_facts = self.evidence.weight if isinstance(self.evidence, Facts) else ()
+        weights = np.append(of_facts, [rule.weight for rule in self.knowledge.soft])
+        if (heaviest := weights[weights < math.inf].max(initial=0)) > MAX_WEIGHT:
+            raise InputError(
+                f"A weight of {heaviest:g} is over {MAX_WEIGHT:g}. Give no weight for a certainty."
+            )
 
     @property
     def variables(self) -> tuple[str, ...]:
         return self.evidence.variables
+
+    @property
+    def sign(self) -> float:
+        """A cost times this is the objective in the user's units, and the other way round."""
+        return -1.0 if self.evidence.maximised else 1.0
+
+    def constants_in(self, formula: Formula) -> list[str]:
+        """The constant columns that the formula makes a claim about."""
+        if not self.evidence.isolated:
+            return []
+        ends = {name for atom in formula.atoms() for name in (atom.a, atom.b)}
+        return [name for name in self.evidence.isolated if name in ends]
 
     @cached_property
     def edge_limits(self) -> EdgeLimits:

@@ -36,6 +36,7 @@ class Display:
         self.stage = "Solving"
         self._callback = option if callable(option) else None
         self.on_terminal = option is True or (option is None and bool(sys.stderr and sys.stderr.isatty()))
+        self.watched = option is None or option is True  # so a wait for the compiler is explained
         self.history: list[Progress] = []  # each change of the best value or the bound
         self._line: Any = None
 

@@ -42,7 +42,11 @@ def random_formula(rng, names, depth=2):
     if depth == 0 or rng.random() < 0.3:
         a, b, *rest = rng.permutation(names).tolist()
         kinds = [sc.edge(a, b), sc.adjacent(a, b), sc.confounded(a, b), sc.ancestor(a, b), sc.ancestor(b, a)]
-        atom = [*kinds, sc.separated(a, b, rest[: rng.integers(3)])][rng.integers(6)]
+        separations = [
+            sc.separated(a, b, rest[: rng.integers(3)]),
+            sc.separated(a, b, intervened=[*rest, a][:1]),
+        ]
+        atom = [*kinds, *separations][rng.integers(7)]
         return atom if rng.random() < 0.6 else ~atom
     p, q, r = (random_formula(rng, names, depth - 1) for _ in range(3))
     return [p & q, p | q, ~(p & q), sc.at_most(1, [p, q, r])][rng.integers(4)]

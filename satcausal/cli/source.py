@@ -1,15 +1,16 @@
 """For commands that work on any exact result: the flags of every method, and the method that they pick."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from satcausal.cli.commands.learn import score_options
 from satcausal.cli.facts_options import facts_options
 from satcausal.cli.options import Command, input_data, solver_options
+from satcausal.cli.score_options import score_options
+from satcausal.cli.suppes_options import suppes_options, with_suppes
 from satcausal.cli.table_options import table_options
 from satcausal.errors import InputError
 
@@ -27,19 +28,20 @@ class ResultSource:
     facts: dict[str, Any]
     scoring: dict[str, Any]
     solver: dict[str, Any]
+    suppes: dict[str, Any]
     table: dict[str, Any]
     _solving_seconds: float = 0.0
 
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.facts | self.scoring | self.solver | self.table
+    def options(self, name: str) -> dict[str, Any]:
+        solver = with_suppes(input_data(name), self.solver, self.suppes, self.table)
+        return self.facts | self.scoring | solver | self.table
 
     def method_for(self, name: str) -> str:
         """The method that the input and the flags call for."""
         from satcausal.methods.learn import is_score_file
 
         method = self.method or ("learn" if self.scoring or is_score_file(name) else "discover")
-        for option in self.facts if method == "learn" else self.scoring:
+        for option in self.scoring if method == "discover" else self.facts:
             raise InputError(f"--{option.replace('_', '-')} does not apply to {method}. Leave it out.")
         return method
 
@@ -51,7 +53,10 @@ class ResultSource:
 
         if not is_saved_result(name):
             return None
-        for option in self.options.keys() - {"time_limit", "progress"}:
+        for option in {*self.facts, *self.scoring, *self.solver, *self.suppes, *self.table} - {
+            "time_limit",
+            "progress",
+        }:
             raise InputError(
                 f"--{option.replace('_', '-')} cannot change a saved result. Start from the data."
             )
@@ -60,12 +65,22 @@ class ResultSource:
             raise InputError(f"{name!r} holds no evidence to question: only exact methods save theirs.")
         return result
 
+    def check(self, name: str, statements: Sequence[str]) -> None:
+        """Refuse a bad statement now, not after a long solve."""
+        from satcausal.budget import Budget
+        from satcausal.knowledge.parser import as_formula
+
+        if statements and (method := self.method_for(name)) != "sbcn":
+            variables = replace(self, method=method, scoring={}).problem(name, Budget(NO_TIME))[0].variables
+            for statement in statements:
+                as_formula(statement, variables)
+
     def solve(self, name: str) -> "ExactResult":
         import satcausal
 
         if saved := self._saved(name):
             return saved
-        result = getattr(satcausal, self.method_for(name))(input_data(name), **self.options)
+        result = getattr(satcausal, self.method_for(name))(input_data(name), **self.options(name))
         self._solving_seconds = result.seconds
         return result
 
@@ -76,7 +91,12 @@ class ResultSource:
 
         if saved := self._saved(name):
             return saved.problem, saved.types
-        options = self.facts | self.scoring | self.table | {"knowledge": self.solver.get("knowledge")}
+        solving = self.solver.keys() - {"knowledge"}
+        options = {key: value for key, value in self.options(name).items() if key not in solving}
+        if self.method_for(name) == "sbcn":
+            from satcausal.methods.sbcn import progression_problem
+
+            return progression_problem(name, seed=self.solver.get("seed", 0), **options)
         if self.method_for(name) == "learn":
             return families_problem(input_data(name), **options)
         return facts_problem(input_data(name), budget, **options)
@@ -94,17 +114,18 @@ def result_source(command: Command) -> Command:
 
     @click.option(
         "--method",
-        type=click.Choice(["discover", "learn"], case_sensitive=False),
+        type=click.Choice(["discover", "learn", "sbcn"], case_sensitive=False),
         help="By default learn for a .jkl file or with a score's flags, and otherwise discover.",
     )
     @facts_options
     @score_options
     @solver_options
+    @suppes_options
     @table_options
     @wraps(command)
     def with_source(**options: Any) -> Any:
         source = ResultSource(
-            *(options.pop(name) for name in ("method", "facts", "scoring", "solver", "table"))
+            *(options.pop(name) for name in ("method", "facts", "scoring", "solver", "suppes", "table"))
         )
         return command(source=source, **options)
 

@@ -1,14 +1,17 @@
 """The flags that say how to read a table, shared by every command that takes one."""
 
 import csv
-from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import click
 
+from satcausal.cli.options import Command, flag_group
 
-def _split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+
+def split_names(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> list[str] | None:
     """Comma-separated items, from a flag that may repeat. An item that holds a comma is double-quoted."""
     try:
         return [item for row in csv.reader(values, skipinitialspace=True) for item in row if item] or None
@@ -17,7 +20,7 @@ def _split(_context: click.Context, _option: click.Parameter, values: tuple[str,
 
 
 def _types(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
-    items = _split(context, option, values)
+    items = split_names(context, option, values)
     if items is None:
         return None
     if all("=" in item for item in items):
@@ -27,9 +30,10 @@ def _types(context: click.Context, option: click.Parameter, values: tuple[str, .
     return items[0]
 
 
+NAMES = {"multiple": True, "callback": split_names, "metavar": "A,B"}
 _FLAGS: dict[str, dict[str, Any]] = {
-    "--columns": {"multiple": True, "callback": _split, "metavar": "A,B", "help": "Use only these columns."},
-    "--exclude": {"multiple": True, "callback": _split, "metavar": "A,B", "help": "Leave out these columns."},
+    "--columns": NAMES | {"help": "Use only these columns."},
+    "--exclude": NAMES | {"help": "Leave out these columns."},
     "--types": {
         "multiple": True,
         "callback": _types,
@@ -42,6 +46,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "Keep only complete rows, or for each test the rows that it can use.",
     },
     "--transform": {"type": click.Choice(["log"]), "help": "Transform the continuous columns first."},
+    "--log": {"is_flag": True, "help": "Short for --transform log."},
     "--sample-size": {"type": int, "metavar": "N", "help": "The input is a covariance matrix of N rows."},
     "--environment": {"metavar": "COLUMN", "help": "The column that names each row's condition."},
     "--targets": {
@@ -53,19 +58,16 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "hard (the default) cuts a target off from its causes; soft changes its mechanism.",
     },
 }
-_KEYWORDS = [flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in _FLAGS]
 
 
-def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def table_options(command: Command) -> Command:
     """Add the flags, and pass those that the user gave as one keyword, `table`, ready for `**table`."""
 
+    @flag_group("table", _FLAGS)
     @wraps(command)
-    def with_table(*arguments: Any, log: bool, **options: Any) -> Any:
-        given = {name: options.pop(name) for name in _KEYWORDS} | ({"transform": "log"} if log else {})
-        table = {name: value for name, value in given.items() if value is not None}
-        return command(*arguments, table=table, **options)
+    def with_table(table: dict[str, Any], **options: Any) -> Any:
+        if table.pop("log", False):
+            table["transform"] = "log"
+        return command(table=table, **options)
 
-    decorated = click.option("--log", is_flag=True, help="Short for --transform log.")(with_table)
-    for flag, settings in reversed(_FLAGS.items()):
-        decorated = click.option(flag, **settings)(decorated)
-    return decorated
+    return with_table

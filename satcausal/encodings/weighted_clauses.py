@@ -13,7 +13,7 @@ from satcausal.evidence.facts import Facts
 from satcausal.problem import Problem
 
 FINEST_SCALE = 10**9
-LARGEST_TOTAL = 2**62
+LARGEST_TOTAL = 2**62  # what the file formats allow
 
 
 class WeightedClauses(NamedTuple):
@@ -26,19 +26,21 @@ class WeightedClauses(NamedTuple):
     satisfied: Literals  # one literal for each of them
 
 
-def integer_scale(weights: np.ndarray) -> float:
-    """The smallest power of ten that makes the weights whole, as far as precision and 63 bits allow."""
+def integer_scale(weights: np.ndarray, largest_total: float = LARGEST_TOTAL) -> float:
+    """The smallest power of ten that makes the weights whole, as far as precision and the total allow."""
     scale = 1.0
-    while weights.sum() * scale > LARGEST_TOTAL:
+    while weights.sum() * scale > largest_total:
         scale /= 10
-    while scale < FINEST_SCALE and weights.sum() * scale * 10 <= LARGEST_TOTAL:
+    while scale < FINEST_SCALE and weights.sum() * scale * 10 <= largest_total:
         if np.allclose(weights * scale, np.rint(weights * scale), rtol=1e-14, atol=0):
             break
         scale *= 10
     return scale
 
 
-def encode_facts(problem: Problem[Facts], budget: Budget) -> WeightedClauses:
+def encode_facts(
+    problem: Problem[Facts], budget: Budget, largest_total: float = LARGEST_TOTAL
+) -> WeightedClauses:
     """Raises TimeoutError if the budget ends first."""
     graph = GraphClauses(problem)
     facts = problem.evidence.subset(np.flatnonzero(problem.evidence.weight > 0))
@@ -48,7 +50,7 @@ def encode_facts(problem: Problem[Facts], budget: Budget) -> WeightedClauses:
     weights = np.append(facts.weight, [rule.weight for rule in rules])
     hard = weights == math.inf
     graph.cnf.add(literals[hard])
-    scale = integer_scale(weights[~hard])
+    scale = integer_scale(weights[~hard], largest_total)
     soft: dict[int, int] = defaultdict(int)
     for literal, weight in zip(literals[~hard].tolist(), (weights[~hard] * scale).tolist(), strict=True):
         if round(weight):

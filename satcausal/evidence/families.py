@@ -39,6 +39,7 @@ class FamilySource(ABC):
     threshold: ClassVar[float] = math.log(100)  # the margin that a verdict needs by default
 
     variables: tuple[str, ...]
+    isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
     notes: tuple[str, ...] = ()
     # Whether the score holds no evidence between DAGs with one skeleton, the same v-structures and the same
     # `targets` cuts. They tie, or differ only by artefact (K2, fNML), so never assume equal scores.

@@ -98,6 +98,8 @@ def _families_content(source: StoredFamilies) -> dict[str, Any]:
     return {
         "margin": source.margin if source.margin < math.inf else "inf",
         "score_equivalent": bool(source.score_equivalent),
+        "breaks_ties": bool(source.breaks_ties),
+        "isolated": source.isolated,
         "targets": [sorted(map(int, each)) for each in source.targets],
         "families": {
             "counts": np.diff(listed.first_family).tolist(),
@@ -125,6 +127,7 @@ def _families(content: Mapping[str, Any]) -> StoredFamilies:
     source = StoredFamilies(variables, Families(next(firsts), scores, next(firsts), parents.astype(np.int32)))
     source.margin, source.notes = float(content["margin"]), texts(content["notes"])  # type: ignore[assignment]
     source.score_equivalent = content["score_equivalent"] is True
+    source.breaks_ties, source.isolated = content["breaks_ties"] is True, texts(content["isolated"])
     source.targets = tuple(frozenset(_column(each, size).tolist()) for each in content["targets"])
     if not source.margin > 0:
         raise ValueError("the margin is not positive")

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from satcausal.errors import InputError
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.equivalence import Pattern, closed_pattern
 from satcausal.graphs.graph import Graph
@@ -33,6 +34,10 @@ def _most_left_open(closed: Pattern, target: int) -> int:
 
 def rank_experiments(graph: Graph) -> list[Experiment]:
     """Every single intervention on a class of DAGs, best first, by what it settles in the worst case."""
+    if any(edge.kind not in ("-->", "---") for edge in graph.edges):
+        raise InputError(
+            'Experiments are ranked on a class of DAGs. Use learn, or discover with model="dag".'
+        )
     closed = closed_pattern(graph)
     total = _open_edges(closed)
     left = [_most_left_open(closed, target) for target in range(len(graph.nodes))]

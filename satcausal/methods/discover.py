@@ -18,6 +18,7 @@ from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 
 TESTING_SHARE = 0.5  # of the time limit; the rest is kept for solving
+WIDE, GUESS_SECONDS = 14, 5
 TEST_OPTIONS = ("test", "weights", "alpha", "max_conditioning", "hidden", "interventions")
 
 
@@ -69,7 +70,25 @@ def discover(
         problem, types = facts_problem(
             data, budget, model=model, knowledge=knowledge, separation=separation, **options, **table_options
         )
-        return solve_exactly("discover", facts_engine(engine, problem, seed), budget, types)
+        solver = facts_engine(engine, problem, seed)
+        near = _first_guess(data, table_options, problem, budget) if types else None
+        return solve_exactly("discover", solver, budget, types, near)
+
+
+def _first_guess(
+    data: Any, table_options: Mapping[str, Any], problem: Problem, budget: Budget
+) -> Graph | None:
+    """On a wide table, climbing a score reaches a fair graph long before the search's own moves do."""
+    if len(problem.variables) < WIDE or budget.expired:
+        return None
+    from satcausal.methods.greedy.search import hill_climbing
+
+    limit = min(budget.remaining / 10, GUESS_SECONDS)
+    try:
+        guess = hill_climbing(data, time_limit=limit, progress=False, **table_options).graph
+    except InputError:  # scores refuse some tables that tests accept
+        return None
+    return guess if guess and set(guess.nodes) == set(problem.variables) else None
 
 
 def facts_problem(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine
+from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE
 from satcausal.results.exact import ExactResult
 from satcausal.results.explanation import minimal_conflict
@@ -12,13 +13,15 @@ from satcausal.results.reasoner import Reasoner, is_proven
 from satcausal.results.result import Status
 
 
-def solve_exactly(method: str, engine: Engine, budget: Budget, types: Mapping[str, str]) -> ExactResult:
+def solve_exactly(
+    method: str, engine: Engine, budget: Budget, types: Mapping[str, str], near: Graph | None = None
+) -> ExactResult:
     """Solve the engine's problem. `types` are the table's column types; empty if there was no table."""
     problem = engine.problem
-    budget.sign = -1.0 if problem.evidence.maximised else 1.0
+    budget.sign = problem.sign
     budget.stage("Solving")
     reasoner = Reasoner(engine)
-    outcome = reasoner.best(TRUE, budget)
+    outcome = reasoner.best(TRUE, budget, near=near)
     budget.report(outcome.cost, outcome.bound)
     if outcome.graph is not None:
         status = Status.OPTIMAL if is_proven(outcome) else Status.FEASIBLE

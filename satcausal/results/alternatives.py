@@ -32,8 +32,7 @@ def alternatives(
 ) -> Iterator[Alternative]:
     """Only proven ranks are yielded; `TimeoutError` tells a list that time cut short from a whole one."""
     if classes and not features.has_classes:
-        raise InputError("Cycles, and confounders with experiments, have no class graph. Use classes=False.")
-    sign = -1 if reasoner.problem.evidence.maximised else 1
+        raise InputError("With cycles, or confounders and experiments, only single graphs can be listed.")
 
     def listed() -> Iterator[Alternative]:
         optimum = reasoner.best(TRUE, budget).cost
@@ -46,7 +45,7 @@ def alternatives(
             if graph is None:
                 raise TimeoutError("Time ran out before the next graph was proven. Raise time_limit.")
             shown = features.equivalence_class(graph) if classes else None
-            yield Alternative(graph, sign * cost, max(0.0, cost - optimum), shown)
+            yield Alternative(graph, reasoner.problem.sign * cost, max(0.0, cost - optimum), shown)
 
     return listed()
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from satcausal.engines.base import Outcome
+from satcausal.engines.base import Engine, Outcome
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem, tie
-from satcausal.results.explanation import differences
+from satcausal.results.explanation import differences, ruled_out_by
 from satcausal.results.reasoner import is_proven
 
 if TYPE_CHECKING:
@@ -35,19 +35,25 @@ class Answer:
     threshold: float
     graph_for: Graph | None  # the best graph found in which the statement holds
     graph_against: Graph | None
-    problem: Problem = field(repr=False, compare=False)
+    engine: Engine = field(repr=False, compare=False)
     open_in_class: bool = False  # the margin may be an artefact: an equivalent graph is on the other side
 
     @classmethod
     def between(
-        cls, statement: Formula, holding: Outcome, failing: Outcome, threshold: float, problem: Problem
+        cls, statement: Formula, holding: Outcome, failing: Outcome, threshold: float, engine: Engine
     ) -> "Answer":
+        if engine.problem.constants_in(statement):
+            return cls(statement, 0.0, True, threshold, None, None, engine)
         least, most = failing.bound - holding.cost, failing.cost - holding.bound
         margin = least if least > 0 else most if most < 0 else 0.0
         if abs(margin) <= tie(min(holding.cost, failing.cost)):
             margin = 0.0
         exact = math.isinf(margin) or (is_proven(holding) and is_proven(failing))
-        return cls(statement, margin, exact, threshold, holding.graph, failing.graph, problem)
+        return cls(statement, margin, exact, threshold, holding.graph, failing.graph, engine)
+
+    @property
+    def problem(self) -> Problem:
+        return self.engine.problem
 
     @property
     def verdict(self) -> Verdict:
@@ -64,6 +70,10 @@ class Answer:
 
     def explain(self) -> "pd.DataFrame":
         """The evidence and rules on which the two best graphs differ, with their share of the margin."""
+        if math.isinf(self.margin):
+            return ruled_out_by(
+                self.engine, ~self.statement if self.margin > 0 else self.statement, self.margin
+            )
         return differences(self.problem, self.graph_for, self.graph_against)
 
     def to_dict(self) -> dict[str, Any]:
@@ -82,6 +92,8 @@ class Answer:
         return f"{self.statement}: {self.verdict}. {self._reason()}"
 
     def _reason(self) -> str:
+        if constants := self.problem.constants_in(self.statement):
+            return f"{constants[0]} is constant, so the data say nothing about it."
         if math.isinf(self.margin):
             return (
                 f"It holds in {'all graphs that fit' if self.margin > 0 else 'none of the graphs that fit'}."
@@ -90,7 +102,7 @@ class Answer:
             return (
                 "It holds in some of the best graphs."
                 if self.exact
-                else "Time ran out before either side won."
+                else "Neither side was proven better."
             )
         units = " nats" if self.problem.evidence.in_nats else ""
         size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{units}"

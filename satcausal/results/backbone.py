@@ -9,7 +9,7 @@ from satcausal.graphs.graph import Edge, Graph
 from satcausal.graphs.summary import Summary
 from satcausal.knowledge.statements import Atom, Confounded, Formula, any_of
 from satcausal.problem import tie
-from satcausal.results.features import Features, literal
+from satcausal.results.features import LINKS, Features, literal
 from satcausal.results.reasoner import Reasoner
 
 MOST_CLASSES_LISTED = 30  # with more tied classes, asking for a differing graph is quicker than listing them
@@ -22,9 +22,7 @@ class _Claims:
     def __init__(self, features: Features, graph: Graph) -> None:
         self.features = features
         self.shared = self._of(graph)
-        self.ever_linked = {
-            atom for atom, value in self.shared.items() if value and type(atom) is features.link
-        }
+        self.ever_linked = {atom for atom, value in self.shared.items() if value and isinstance(atom, LINKS)}
 
     def _of(self, graph: Graph) -> dict[Atom, bool]:
         orientation = (
@@ -35,9 +33,7 @@ class _Claims:
     def meet(self, graph: Graph) -> None:
         other = self._of(graph)
         self.shared = {atom: value for atom, value in self.shared.items() if other.get(atom) == value}
-        self.ever_linked |= {
-            atom for atom, value in other.items() if value and type(atom) is self.features.link
-        }
+        self.ever_linked |= {atom for atom, value in other.items() if value and isinstance(atom, LINKS)}
 
     def differing(self, atoms: list[Atom] | None = None) -> Formula:
         """A graph lacks one of these shared features; by default, any."""
@@ -100,7 +96,7 @@ def summarise(reasoner: Reasoner, features: Features, graph: Graph, cost: float,
         pass
     if verdict:
         return claims.summary(claims.shared, complete=True)
-    drawn = [atom for atom, value in claims.shared.items() if value or type(atom) is not features.link]
+    drawn = [atom for atom, value in claims.shared.items() if value or not isinstance(atom, LINKS)]
     proven = {}
     for done, atom in enumerate(drawn):
         if atom in claims.shared and holds_in_all([atom], budget.part(1 / (len(drawn) - done))):

@@ -33,6 +33,7 @@ from satcausal.results.schedule import best_of_each
 if TYPE_CHECKING:
     import pandas as pd
 
+LEAST_SUMMARY_SECONDS = 2
 MARGINS_SHARE = 0.7  # of the time, when verdicts must then be checked against equivalent graphs
 TimeLimit = float | EllipsisType | None  # left out, it is the limit of the call that made the result
 
@@ -65,39 +66,52 @@ class ExactResult(Result):
     def engine(self) -> str:
         return self.reasoner.engine.name
 
-    @property
-    def _sign(self) -> float:
-        return -1.0 if self.problem.evidence.maximised else 1.0
-
     @cached_property
     def _features(self) -> Features:
         return Features(self.problem)
 
-    def _budget(self, time_limit: TimeLimit = ...) -> Budget:
-        budget = Budget(self.time_limit if time_limit is ... else time_limit, self.progress)
-        budget.sign = self._sign
+    def _budget(self, time_limit: TimeLimit, *, shown: bool = True) -> Budget:
+        budget = Budget(
+            self.time_limit if time_limit is ... else time_limit, self.progress if shown else False
+        )
+        budget.sign = self.problem.sign
         return budget
 
     def _best(self) -> tuple[Graph, float]:
         if self.graph is None or self.objective is None:
             reason = f" These contradict each other: {'; '.join(self.conflict)}." if self.conflict else ""
             raise InputError(f"There is no graph to ask about: {STATUS_TEXT[self.status]}.{reason}")
-        return self.graph, self._sign * self.objective
+        return self.graph, self.problem.sign * self.objective
 
     @cached_property
     def summary(self) -> Summary:
-        """What all optimal graphs share. It is proven on first use, within the time limit."""
+        """What all optimal graphs share. It is proven on first use, in the time that the solve left over."""
+        limit = self.time_limit
+        return self.summarise(
+            time_limit=limit and max(limit - self.seconds, min(limit, LEAST_SUMMARY_SECONDS))
+        )
+
+    def summarise(self, *, time_limit: TimeLimit = ...) -> Summary:
+        """`summary` under another time limit."""
         if self.graph is None:
             return Summary(self.variables, complete=self.status is Status.INFEASIBLE)
         if self.status is not Status.OPTIMAL:
             return unproven_summary(self._features, self.graph)
-        with self._budget() as budget:
+        with self._budget(time_limit) as budget:
             return summarise(self.reasoner, self._features, *self._best(), budget)
 
     @cached_property
     def equivalence_class(self) -> Graph | None:
-        """The CPDAG or PAG of `graph`; None where the model has no such graph."""
+        """The CPDAG or PAG of `graph`, leaving knowledge aside; None where the model has no such graph."""
         return self._features.equivalence_class(self._best()[0]) if self._features.has_classes else None
+
+    def _formulas(self, statements: Iterable[str | Formula]) -> list[Formula]:
+        listed = (
+            [statements]
+            if isinstance(statements, str) or not isinstance(statements, Iterable)
+            else statements
+        )
+        return [as_formula(statement, self.variables) for statement in listed]
 
     def query(
         self, statement: str | Formula, *, threshold: float | None = None, time_limit: TimeLimit = ...
@@ -120,7 +134,7 @@ class ExactResult(Result):
         if threshold is None:
             threshold = self.problem.evidence.threshold
         _require_size("threshold", threshold)
-        formulas = [as_formula(statement, self.variables) for statement in statements]
+        formulas = self._formulas(statements)
         self._best()
         with self._budget(time_limit) as budget:
             sides = [side for formula in formulas for side in (formula, ~formula)]
@@ -128,7 +142,7 @@ class ExactResult(Result):
             step = budget.part(MARGINS_SHARE if guarded else 1.0)
             outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler)
             answers = [
-                Answer.between(formula, holding, failing, threshold, self.problem)
+                Answer.between(formula, holding, failing, threshold, self.reasoner.engine)
                 for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
             ]
             return [self._guarded(answer, budget) for answer in answers] if guarded else answers
@@ -161,12 +175,14 @@ class ExactResult(Result):
         (graph, cost), verdicts = self._best(), []
         cutoff = cost + tie(cost)
         with self._budget(time_limit) as budget:
-            for formula in [as_formula(statement, self.variables) for statement in statements]:
+            for formula in self._formulas(statements):
                 holds = formula.holds(graph, self.problem.separation)
                 rival = self.reasoner.best(
                     ~formula if holds else formula, budget, cutoff=cutoff, floor=cutoff
                 )
-                if rival.bound >= cutoff:
+                if self.problem.constants_in(formula):
+                    verdicts.append("some")
+                elif rival.bound >= cutoff:
                     verdicts.append("all" if holds else "none")
                 else:
                     verdicts.append(
@@ -207,7 +223,7 @@ class ExactResult(Result):
             require_count("k", k, 1)
         _require_size("within", within)
         self._best()
-        budget = Budget(self.time_limit if time_limit is ... else time_limit)
+        budget = self._budget(time_limit, shown=False)  # the caller's own loop runs between the solves
         return islice(alternatives(self.reasoner, self._features, budget, classes=classes, within=within), k)
 
     def overruled(self) -> "pd.DataFrame":
@@ -260,10 +276,10 @@ class ExactResult(Result):
         return lines
 
     def _shown(self) -> tuple[str, Graph]:
-        if self.summary.complete:
+        if self.status is Status.OPTIMAL:
             return "Shared by all the best graphs", self.summary
-        graph = self.equivalence_class or Graph(self.variables, self.summary.uncertain + self.summary.edges)
-        return "The best graph found (time ran out before its edges were proven)", graph
+        links = Graph(self.variables, self.summary.uncertain)
+        return "The best graph found, none of which is proven", self.equivalence_class or links
 
 
 def _require_size(option: str, value: object) -> None:

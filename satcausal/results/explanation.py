@@ -12,11 +12,13 @@ from satcausal.engines.base import Engine
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.rules import Knowledge, Rule
-from satcausal.knowledge.statements import TRUE
+from satcausal.knowledge.statements import TRUE, Formula, all_of
 from satcausal.problem import Problem
 
 if TYPE_CHECKING:
     import pandas as pd
+
+CONFLICT_SECONDS = 60
 
 
 def differences(problem: Problem, graph_for: Graph | None, graph_against: Graph | None) -> "pd.DataFrame":
@@ -56,6 +58,17 @@ def _evidence_differences(
     return rows
 
 
+def ruled_out_by(engine: Engine, formula: Formula, weight: float) -> "pd.DataFrame":
+    """The hard items that leave no graph for the formula, each with this infinite weight."""
+    import pandas as pd
+
+    asked = Rule(formula, math.inf, "")
+    problem = replace(engine.problem, knowledge=Knowledge((asked, *engine.problem.knowledge.rules)))
+    with Budget(CONFLICT_SECONDS) as budget:
+        texts = minimal_conflict(problem, engine.sibling, budget)
+    return pd.DataFrame([(text, weight) for text in texts if text], columns=["evidence", "weight"])
+
+
 def minimal_conflict(problem: Problem, new_engine: Callable[[Problem], Engine], budget: Budget) -> list[str]:
     """Hard rules and facts that no graph obeys together, none of which can be left out.
 
@@ -86,4 +99,7 @@ def minimal_conflict(problem: Problem, new_engine: Callable[[Problem], Engine], 
 
     budget.stage("Finding the contradiction")
     found = needed([], items, True)
-    return [item.text if isinstance(item, Rule) else str(next(evidence.select([item]))) for item in found]
+    rules = [item for item in found if isinstance(item, Rule)]
+    constants = problem.constants_in(all_of(rule.formula for rule in rules))
+    texts = [item.text if isinstance(item, Rule) else str(next(evidence.select([item]))) for item in found]
+    return texts + [f"{name} is constant, so it stays unconnected" for name in constants]

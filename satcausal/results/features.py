@@ -21,6 +21,8 @@ from satcausal.knowledge.statements import (
 )
 from satcausal.problem import Problem
 
+LINKS = Inseparable | Adjacent
+
 
 def literal(atom: Atom, value: bool) -> Formula:
     return atom if value else ~atom
@@ -32,27 +34,43 @@ class Features:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         evidence = problem.evidence
-        self.targets: list[set[str]] = []
+        self.context: tuple[str, ...] = ()
         if isinstance(evidence, Facts):
             self.by_mag = problem.model == "latent" and evidence.observational
-            self.has_classes = self.by_mag or problem.model == "dag"
+            self.context = evidence.context
+            self.has_classes = problem.model == "dag" or (self.by_mag and not self.context)
             # Partial experiments and context nodes can tell members of a class apart, or fail to.
-            self.classes_tie = self.has_classes and evidence.observational and not evidence.context
+            self.classes_tie = self.has_classes and evidence.observational and not self.context
             masks = np.unique(evidence.intervened).tolist()
-            self.targets = [set(evidence.named(mask)) for mask in masks if mask]
+            self.targets = [set(evidence.named(mask)) for mask in masks if mask] + [
+                {node} for node in self.context
+            ]
         else:
             self.by_mag, self.has_classes, self.classes_tie = False, True, evidence.score_equivalent
             self.targets = [{problem.variables[at] for at in acted_on} for acted_on in evidence.targets]
         self.classes_tie &= not problem.knowledge
-        self.link: type[Atom] = Inseparable if self.by_mag else Adjacent
-        self.tail: type[Atom] = Ancestor if self.by_mag else HasEdge
+
+    def _in_mag(self, a: str, b: str) -> bool:
+        """An intervention node's edges name its targets, so they are never those that a MAG adds."""
+        return self.by_mag and a not in self.context and b not in self.context
+
+    def link(self, a: str, b: str) -> Atom:
+        return Inseparable(a, b) if self._in_mag(a, b) else Adjacent(a, b)
+
+    def tail(self, a: str, b: str) -> Atom:
+        return Ancestor(a, b) if self._in_mag(a, b) else HasEdge(a, b)
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         return combinations(self.problem.variables, 2)
 
     def view(self, graph: Graph) -> Graph:
         """The graph whose edges the features describe."""
-        return (mag(graph) if self.by_mag else graph).reordered(self.problem.variables)
+        if not self.by_mag:
+            return graph.reordered(self.problem.variables)
+        own = [edge for edge in graph.edges if not self._in_mag(*edge[:2])]
+        return Graph(
+            self.problem.variables, own + [edge for edge in mag(graph).edges if self._in_mag(*edge[:2])]
+        )
 
     def equivalence_class(self, graph: Graph) -> Graph:
         """The PAG or the CPDAG. Needs `has_classes`."""
@@ -93,7 +111,7 @@ class Features:
         return all_of(parts)
 
     def twins(self, graph: Graph) -> Formula:
-        """The graphs of its class that keep the same weighted rules: only an artefact can score them apart."""
+        """Its class, less the graphs that break more weighted rules: only an artefact scores these apart."""
         kept = [rule.formula for rule in self.problem.knowledge.soft if rule.formula.holds(graph)]
         return all_of([self.same_class(graph), *kept])
 

@@ -67,7 +67,13 @@ class Reasoner:
         self._bounds[formula] = max(outcome.bound, self._bounds.get(formula, -math.inf))
 
     def best(
-        self, formula: Formula, budget: Budget, *, cutoff: float = math.inf, floor: float = -math.inf
+        self,
+        formula: Formula,
+        budget: Budget,
+        *,
+        cutoff: float = math.inf,
+        floor: float = -math.inf,
+        near: Graph | None = None,
     ) -> Outcome:
         """The best graph that satisfies the formula, as far as time, `cutoff` and `floor` ask for."""
         known = self.known(formula)
@@ -76,7 +82,7 @@ class Reasoner:
         )
         if settled or (budget.expired and self._graphs):
             return known
-        near = known.graph or (self._graphs[0][1] if self._graphs else None)
+        near = known.graph or (self._graphs[0][1] if self._graphs else near)
         cutoff, floor = min(cutoff, known.cost), max(floor, known.bound)
         self.record(formula, self.engine.solve(formula, budget, cutoff=cutoff, floor=floor, near=near))
         return self.known(formula)

@@ -1,19 +1,22 @@
 """Share one time limit, and the cores or a cluster, among the many solves behind a table of questions."""
 
+import copy
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Outcome
+from satcausal.evidence.scores.threads import cores
 from satcausal.knowledge.statements import TRUE, Formula
-from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map, worker_count
+from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map
 from satcausal.problem import tie
 from satcausal.results.reasoner import Reasoner
 
 JOINT_SHARE = 0.8  # of the time, offered to an engine that solves all the formulas at once
 FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof
-ALONE_SECONDS = 5.0  # what is still open after this long repays starting other processes
-START_SECONDS = 2.0  # kept back for starting them
+ALONE_SECONDS = 5.0  # what is still open after this long repays a copy of the problem for each core
+START_SECONDS = 2.0  # kept back for sending the work to a cluster
 REACH_GROWTH = 4
 
 
@@ -29,50 +32,47 @@ def best_of_each(
         _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE, at_most=ALONE_SECONDS), math.inf)
     pending = reasoner.unsettled(formulas)
     if pending and scheduler is not None:
-        with dask_client(scheduler) as client:
-            slots = dask_slots(client)
-        _spread(reasoner, pending, budget, decisive, slots, scheduler)
-    elif len(pending) > 1 and _other_cores_help(budget):
-        _spread(reasoner, pending, budget, decisive, worker_count(None), None)
+        _on_cluster(reasoner, pending, budget, decisive, scheduler)
+    elif (
+        len(pending) > 1 and budget.elapsed > 1 and not budget.expired and cores() > 1 and not IN_WORKER.get()
+    ):
+        _on_cores(reasoner, pending, budget, decisive)
     else:
         _solve_singly(reasoner, pending, budget, decisive)
     return [reasoner.known(formula) for formula in formulas]
 
 
-def _other_cores_help(budget: Budget) -> bool:
-    long_job = budget.elapsed > 1 and budget.remaining > ALONE_SECONDS + START_SECONDS
-    return long_job and not IN_WORKER.get() and worker_count(None) > 1
+def _shares(formulas: Sequence[Formula], count: int) -> list[Sequence[Formula]]:
+    return [formulas[first::count] for first in range(min(count, len(formulas)))]
 
 
-def _spread(
-    reasoner: Reasoner,
-    formulas: Sequence[Formula],
-    budget: Budget,
-    decisive: float,
-    slots: int,
-    scheduler: str | None,
+def _on_cores(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float) -> None:
+    """Threads share the budget, so Ctrl-C reaches them. Each copies the evidence, which may hold caches."""
+    shares = _shares(formulas, cores())
+    copies = [copy.deepcopy(reasoner.portable()) for _ in shares]
+    with ThreadPoolExecutor(len(shares)) as pool:
+        list(pool.map(lambda own, share: _solve_singly(own, share, budget, decisive), copies, shares))
+    for own, share in zip(copies, shares, strict=True):
+        _record(reasoner, share, list(map(own.known, share)))
+
+
+def _on_cluster(
+    reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float, scheduler: str
 ) -> None:
-    from joblib import Parallel, delayed
-
+    with dask_client(scheduler) as client:
+        shares = _shares(formulas, dask_slots(client))
     portable, seconds = (
         reasoner.portable(),
         max(budget.remaining - START_SECONDS, budget.remaining / 2, 0.001),
     )
 
     def solve_share(share: Sequence[Formula]) -> list[Outcome]:
-        own = portable.portable()  # workers that are threads must not share an engine
-        with Budget(seconds) as its_budget:
-            if scheduler is not None:
-                _solve_jointly(own, share, its_budget)
-            _solve_singly(own, share, its_budget, decisive)
-        return [own.known(formula) for formula in share]
+        own, its_budget = copy.deepcopy(portable), Budget(seconds)
+        _solve_jointly(own, share, its_budget)
+        _solve_singly(own, share, its_budget, decisive)
+        return list(map(own.known, share))
 
-    shares = [formulas[first::slots] for first in range(min(slots, len(formulas)))]
-    if scheduler is None:
-        solved = Parallel(slots)(map(delayed(solve_share), shares))
-    else:
-        solved = parallel_map(solve_share, shares, scheduler=scheduler)
-    for share, outcomes in zip(shares, solved, strict=True):
+    for share, outcomes in zip(shares, parallel_map(solve_share, shares, scheduler=scheduler), strict=True):
         _record(reasoner, share, outcomes)
 
 

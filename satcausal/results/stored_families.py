@@ -75,6 +75,7 @@ def frozen(
     stored = StoredFamilies(source.variables, families)
     stored.margin, stored.notes = margin, source.notes  # type: ignore[assignment]
     stored.score_equivalent, stored.targets = source.score_equivalent, source.targets
+    stored.breaks_ties, stored.isolated = source.breaks_ties, source.isolated
     return replace(problem, evidence=stored)
 
 

@@ -9,7 +9,7 @@ from satcausal.knowledge.statements import Ancestor
 from satcausal.results.answer import Answer, Verdict
 
 MEANINGS = {
-    "-->": "A causes B",
+    "-->": "A causes B, directly or through other variables",
     "<->": "A and B share a hidden cause",
     "---": "one causes the other; the evidence does not say which",
     "o->": "A causes B, or they share a hidden cause; B is not a direct cause of A",
@@ -29,7 +29,13 @@ def describe(heading: Sequence[str], shown: tuple[str, Graph] | None, notes: Seq
         linked = {name for edge in (*graph.edges, *uncertain) for name in edge[:2]}
         kinds = {edge.kind for edge in graph.edges}
         lines += _section(f"{title}:", [str(edge) for edge in graph.edges] or ["no edges"])
-        lines += _section("Linked in only some of the best graphs:", [f"{a}, {b}" for a, b, _ in uncertain])
+        unfinished = isinstance(graph, Summary) and not graph.complete
+        doubt = (
+            "Linked in a best graph, but not proven for all"
+            if unfinished
+            else "Linked in only some best graphs"
+        )
+        lines += _section(f"{doubt}:", [f"{a}, {b}" for a, b, _ in uncertain])
         alone = [name for name in graph.nodes if name not in linked]
         lines += _section("Linked to nothing:", [", ".join(alone)] if alone and linked else [])
         lines += _section("Key:", [f"A {kind} B  {text}" for kind, text in MEANINGS.items() if kind in kinds])
@@ -65,4 +71,6 @@ def describe_ancestors(answers: Sequence[Answer]) -> str:
 def _margin(answer: Answer) -> str:
     if math.isinf(answer.margin):
         return "in all graphs that fit"
-    return f"{answer.margin:10,.2f}" + ("" if answer.exact else "  or beyond: time ran out")
+    return f"{answer.margin:10,.2f}" + (
+        "" if answer.exact else "  or beyond" if answer.margin else "  (not finished)"
+    )

@@ -162,6 +162,51 @@ def test_a_constant_column_stays_unconnected():
     assert any("'k'" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("method", [sc.discover, sc.learn])
+def test_a_constant_column_is_no_evidence(method):
+    answer = method(chain().assign(k=1.0)).query("ancestor(k, y)")
+    assert (answer.verdict, answer.margin) == ("undetermined", 0) and "constant" in str(answer)
+    assert "k is constant" in method(chain().assign(k=1.0), knowledge=["edge(k, y)"]).conflict[-1]
+
+
+def test_separation_under_an_intervention_is_not_read_from_a_mag():
+    knowledge = ["ancestor(a, b)", "ancestor(b, c)", "separated(a, c, intervened=[b])"]
+    truth = sc.Graph("abc", ["ab", "bc", ("b", "c", "<->")])
+    assert sc.discover(truth, weights="constant", knowledge=knowledge).objective == 0
+
+
+@pytest.mark.parametrize(
+    "options", [{"targets": {"drug": ["a"]}, "intervention": "soft"}, {"targets": "unknown"}]
+)
+def test_a_confounded_effect_is_not_drawn_as_a_target(options):
+    def sample(shift, seed):
+        hidden, to_a, to_b = np.random.default_rng(seed).normal(size=(3, 3000))
+        return pd.DataFrame({"a": (a := shift + hidden + to_a), "b": a + hidden + to_b})
+
+    summary = sc.discover({"none": sample(0, 0), "drug": sample(2, 1)}, **options).summary
+    assert "b" not in summary.children("I_drug")
+
+
+@pytest.mark.parametrize("engine", ["search", "sat"])
+def test_widely_spread_weights_stay_exact(engine):
+    heavy, hard = (
+        sc.discover(chain(), knowledge=[rule], engine=engine) for rule in (("edge(x, z)", 1e14), "edge(x, z)")
+    )
+    assert heavy.objective == pytest.approx(hard.objective)
+    with pytest.raises(sc.InputError, match="certainty"):
+        sc.discover(chain(), knowledge=[("edge(x, z)", 1e308)])
+
+
+def test_an_infinite_margin_is_explained_by_hard_items():
+    result = sc.discover(chain(), knowledge=["root(z)", "ancestor(x, y)"])
+    assert result.query("edge(y, x)").explain().to_numpy().tolist() == [["ancestor(x, y)", -math.inf]]
+
+
+def test_many_hard_facts_go_to_the_search():
+    result = sc.discover(random_graph(0, 22, 0.06), model="dag", max_conditioning=1)
+    assert (result.engine, result.status, result.objective) == ("search", "optimal", 0)
+
+
 def test_column_order_and_scale_change_nothing(example):
     data = sc.example()
     other = sc.discover((data * np.logspace(0, 3, 6))[data.columns[::-1]])

@@ -1,13 +1,11 @@
 import json
 
-import click
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import satcausal as sc
-from satcausal.cli.commands.sbcn import suppes_options, with_suppes
 from satcausal.cli.main import main
 from satcausal.methods.sbcn import progression_problem
 
@@ -215,11 +213,11 @@ def test_the_command_writes_figures_and_json(tmp_path):
     assert sc.load(saved).query("ancestor(a, c)").margin > 0
 
 
-def test_other_commands_can_take_the_conditions(cohort):
-    @click.command()
-    @suppes_options
-    def command(suppes):
-        click.echo(sc.learn(cohort.data, knowledge=with_suppes(cohort.data, None, suppes, {})).objective)
-
-    printed = CliRunner().invoke(command, ["--suppes", "hard"], catch_exceptions=False).output
+@pytest.mark.parametrize(
+    "command", [["learn", "--suppes", "hard"], ["query", "--method", "sbcn", "--score", "bic"]]
+)
+def test_other_commands_can_take_the_conditions(cohort, tmp_path, command):
+    cohort.data.to_csv(tmp_path / "cohort.csv", index=False)
+    run = CliRunner().invoke(main, [*command, str(tmp_path / "cohort.csv"), "--json"], catch_exceptions=False)
+    printed = json.loads(run.stdout)["objective"]
     assert float(printed) == pytest.approx(sc.sbcn(cohort.data, score="bic").objective)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from satcausal.cli.classical_options import TEST_FLAGS, method_command
-from satcausal.cli.commands.learn import score_options
-from satcausal.cli.table_options import _split
+from satcausal.cli.score_options import score_options
+from satcausal.cli.table_options import split_names
 
 Flags = dict[str, dict[str, Any]]
 _TABU: Flags = {"--tabu": {"default": 10, "help": "Steps to take beyond a peak; 0 is plain hill climbing."}}
@@ -16,7 +16,7 @@ _ORDER: Flags = {
     "--order": {
         "required": True,
         "multiple": True,
-        "callback": _split,
+        "callback": split_names,
         "metavar": "A,B",
         "help": "Every variable, causes first.",
     }

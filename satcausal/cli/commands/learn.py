@@ -14,24 +14,10 @@ from satcausal.cli.options import (
     show,
     solver_options,
 )
+from satcausal.cli.score_options import score_options
+from satcausal.cli.suppes_options import suppes_options, with_suppes
 from satcausal.cli.table_options import table_options
 
-# Ready for `**scoring`.
-score_options = flag_group(
-    "scoring",
-    {
-        "--score": {
-            "default": "auto",
-            "metavar": "NAME",
-            "help": "bic, aic or loglik; for categories also bdeu, bde, k2 or fnml; for numbers also bge, "
-            "or a model that directs every edge: equal_variance, cam, anm or non_gaussian.",
-        },
-        "--max-parents": {"type": int, "metavar": "N", "help": "By default, no limit if that is affordable."},
-        "--ess": {"type": float, "help": "The equivalent sample size of bdeu, bde and bge; 1 if not given."},
-        "--prior-network": {"metavar": "FILE", "help": "A BIF file with the prior beliefs of bde."},
-        "--edge-prior": {"type": float, "metavar": "P", "help": "The prior probability of each edge."},
-    },
-)
 _inputs = click.argument("data", metavar="INPUT", nargs=-1, required=True)
 _json_flag = flag_group("output", JSON_FLAG)
 
@@ -40,12 +26,14 @@ _json_flag = flag_group("output", JSON_FLAG)
 @_inputs
 @score_options
 @solver_options
+@suppes_options
 @table_options
 @output_options
 def learn(
     data: tuple[str, ...],
     scoring: dict[str, Any],
     solver: dict[str, Any],
+    suppes: dict[str, Any],
     table: dict[str, Any],
     output: dict[str, Any],
 ) -> None:
@@ -55,6 +43,7 @@ def learn(
     """
     from satcausal.methods import learn as method
 
+    solver = with_suppes(input_data(*data), solver, suppes, table)
     show(method.learn(input_data(*data), **scoring, **solver, **table), **output)
 
 

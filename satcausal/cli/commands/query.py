@@ -42,6 +42,7 @@ def query(
     from satcausal.knowledge.statements import ancestor
     from satcausal.results.text import describe_ancestors
 
+    source.check(data, statements)
     result = source.solve(data)
     asked = statements or [ancestor(*pair) for pair in permutations(result.variables, 2)]
     answers = result.queries(
@@ -61,7 +62,14 @@ def query(
 
 
 def _content(answer: "Answer", explain: bool) -> dict[str, Any]:
-    return answer.to_dict() | ({"explanation": answer.explain().to_dict("records")} if explain else {})
+    from satcausal.results.answer import json_number
+
+    if not explain:
+        return answer.to_dict()
+    reasons = [
+        {"evidence": text, "weight": json_number(weight)} for text, weight in answer.explain().to_numpy()
+    ]
+    return answer.to_dict() | {"explanation": reasons}
 
 
 def _described(answer: "Answer", explain: bool) -> str:
@@ -81,21 +89,23 @@ def _described(answer: "Answer", explain: bool) -> str:
 @click.argument("data", metavar="INPUT")
 @click.option("-k", "count", type=int, default=10, help="How many to list.")
 @click.option("--within", type=float, default=float("inf"), help="List none that is worse by more than this.")
-@click.option("--classes/--graphs", default=True, help="List equivalence classes, or single graphs.")
+@click.option("--classes/--graphs", default=None, help="By default classes, where the model has them.")
 @result_source
 @json_option
 def alternatives(
-    data: str, count: int, within: float, classes: bool, source: ResultSource, output: dict[str, Any]
+    data: str, count: int, within: float, classes: bool | None, source: ResultSource, output: dict[str, Any]
 ) -> None:
     """List the best equivalence classes or graphs, in order."""
     result = source.solve(data)
     found, complete = [], True
+    if classes is None:
+        classes = result.equivalence_class is not None
     try:
         for each in result.alternatives(
             count, within=within, classes=classes, time_limit=source.time_left(result)
         ):
             found.append(each)
-    except TimeoutError:
+    except (TimeoutError, KeyboardInterrupt):
         complete = False
     if output.get("json"):
         print_json({"alternatives": [each.to_dict() for each in found], "complete": complete})
@@ -139,5 +149,5 @@ def stability(
     """Count the bootstrap resamples whose best graphs back each statement, or each "A causes B"."""
     from satcausal.studies import bootstrap
 
-    options |= source.options | {"method": source.method_for(data)}
+    options |= source.options(data) | {"method": source.method_for(data)}
     _show_table(bootstrap.stability(input_data(data), statements or None, **options), output)

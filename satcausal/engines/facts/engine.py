@@ -17,12 +17,13 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.rules import Knowledge
-from satcausal.knowledge.statements import TRUE, Adjacent, Confounded, Formula, HasEdge
+from satcausal.knowledge.statements import TRUE, Adjacent, Atom, Confounded, Formula, HasEdge, Separated
 from satcausal.problem import Problem, tie
 
 ENGINES = ("auto", "search", "sat", *(f"sat:{solver}" for solver in SOLVERS))
 OPENING_TURNS = 6  # of the search, before the SAT solver is asked whether any graph is allowed
 FEWEST_SHARED = 4  # formulas; fewer are quicker one by one
+LARGEST_ENCODING = 1_000_000  # hard facts times variables squared; the search is quicker on more
 NOTHING = Outcome(None, math.inf, 0.0)
 
 
@@ -38,6 +39,13 @@ def _merged(first: Outcome, second: Outcome) -> Outcome:
     return best._replace(bound=min(best.cost, max(first.bound, second.bound)))
 
 
+def _kept_by_mag(atom: Atom, positive: bool) -> bool:
+    """A MAG has its graph's ancestors and observational separations, and all its direct causes and more."""
+    if isinstance(atom, Separated):
+        return not atom.intervened
+    return positive if isinstance(atom, HasEdge | Adjacent) else not isinstance(atom, Confounded)
+
+
 class FactsEngine(Engine):
     """The search finds good graphs and the SAT solver finds legal ones. The choice is of which one proves."""
 
@@ -51,7 +59,12 @@ class FactsEngine(Engine):
         self._weighted = bool(problem.knowledge.soft) or bool(((weights > 0) & (weights < math.inf)).any())
         if choice == "search" and self._lanes is None:
             raise InputError('These facts have too many different conditioning sets. Use engine="sat".')
-        searches = choice == "search" or (choice == "auto" and self._weighted and self._lanes is not None)
+        hard_size = int((weights == math.inf).sum()) * len(problem.variables) ** 2
+        self._hard_facts_fit = (
+            choice.startswith("sat") or hard_size <= LARGEST_ENCODING or self._lanes is None
+        )
+        suits_search = self._weighted or not self._hard_facts_fit
+        searches = choice == "search" or (choice == "auto" and suits_search and self._lanes is not None)
         self.name = "search" if searches else "sat"
 
     def sibling(self, problem: Problem) -> Engine:
@@ -130,7 +143,9 @@ class FactsEngine(Engine):
                 each for each in samples if each.graph and formula.holds(each.graph, self.problem.separation)
             )
             samples.append(next(fitting, None) or self._any_graph(formula, budget))
-        targets = [formula for formula, sample in zip(formulas, samples, strict=True) if sample.graph]
+        targets = [
+            formula for formula, sample in zip(formulas, samples, strict=True) if sample.bound < math.inf
+        ]
         if not targets:
             return samples
         search = self._search(targets, self._has_mags, math.inf, self._optimum.bound, self._optimum.graph)
@@ -138,7 +153,7 @@ class FactsEngine(Engine):
         for graph in {id(sample): sample.graph for sample in samples if sample.graph}.values():
             search.start_from(graph)
         outcomes = iter(search.run(budget))
-        return [next(outcomes) if sample.graph else sample for sample in samples]
+        return [next(outcomes) if sample.bound < math.inf else sample for sample in samples]
 
     def _search(
         self, targets: Sequence[Formula], ancestral: bool, cutoff: float, floor: float, near: Graph | None
@@ -155,33 +170,27 @@ class FactsEngine(Engine):
         return self.problem.model == "latent" and self.problem.evidence.observational
 
     def _holds_in_mags(self, formulas: Sequence[Formula]) -> bool:
-        """Whether a graph's MAG does as well as the graph. It has the same separations and ancestors, and
-        keeps every direct cause and adjacency, but may add some."""
+        """Whether a graph's MAG satisfies the formulas and the knowledge whenever the graph does."""
         formulas = [*formulas, *(rule.formula for rule in self.problem.knowledge.rules)]
         known_targets = any(targets is not None for targets in self.problem.evidence.context_targets)
-        return (
-            self._has_mags
-            and not known_targets
-            and not any(
-                isinstance(atom, Confounded) or (isinstance(atom, HasEdge | Adjacent) and not positive)
-                for each in formulas
-                for atom, positive in each.literals()
-            )
-        )
+        literals = (literal for formula in formulas for literal in formula.literals())
+        return self._has_mags and not known_targets and all(_kept_by_mag(*literal) for literal in literals)
 
     def _solver(self, budget: Budget, weighted: bool) -> SatSolver:
         if weighted not in self._solvers:
             problem, facts = self.problem, self.problem.evidence
             if not weighted:
                 rules = tuple(rule for rule in problem.knowledge.rules if rule.weight == math.inf)
-                hard_facts = facts.subset(np.flatnonzero(facts.weight == math.inf))
+                hard_facts = facts.subset(np.flatnonzero((facts.weight == math.inf) & self._hard_facts_fit))
                 problem = replace(problem, evidence=hard_facts, knowledge=Knowledge(rules))
             self._solvers[weighted] = SatSolver(problem, budget, self._choice.partition(":")[2] or SOLVERS[0])
         return self._solvers[weighted]
 
     def _any_graph(self, formula: Formula, budget: Budget) -> Outcome:
+        """A legal graph, or proof that there is none; perhaps neither, if the hard facts did not fit."""
         try:
             found = self._solver(budget, False).any_graph(formula, budget)
         except TimeoutError:
             return NOTHING
-        return found if found.graph is None else found._replace(cost=self.problem.cost(found.graph))
+        cost = math.inf if found.graph is None else self.problem.cost(found.graph)
+        return Outcome(found.graph if cost < math.inf else None, cost, found.bound)

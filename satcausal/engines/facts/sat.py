@@ -25,7 +25,7 @@ class SatSolver:
 
     def __init__(self, problem: Problem[Facts], budget: Budget, solver: str = SOLVERS[0]) -> None:
         self._problem, self._name = problem, solver
-        self._encoding = encode_facts(problem, budget)
+        self._encoding = encode_facts(problem, budget, math.inf)  # RC2 counts in Python's integers
         self._graph = self._encoding.graph
         if self._encoding.soft:  # implied already, but unit propagation would not see them
             self._graph.cnf.add_rows(-self._encoding.satisfied[find_cores(self._encoding.facts).fixed])

@@ -131,6 +131,5 @@ for _symbol, _instruction in {
     operator.or_: "or_",
     operator.xor: "xor",
     operator.add: "fadd",
-    operator.mul: "fmul",
 }.items():
     _define(_symbol, _instruction)

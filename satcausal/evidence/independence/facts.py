@@ -27,6 +27,7 @@ WEIGHTS = {
 BATCH_SECONDS = 0.1  # batches grow until they take this long, so the time limit is noticed soon
 LEAST_THRESHOLD = math.log(20)
 THRESHOLD_PER_TEST = 27  # chosen on simulations; benchmarks/verdicts.py measures its error rate
+GRACE_SECONDS = 5  # for the tests with no conditioning set, however short the limit
 NO_EVIDENCE = 1e-9  # a smaller weight is rounding error
 
 
@@ -151,22 +152,22 @@ class _Runner:
     """Runs tests in batches that are short enough for the budget to stop them."""
 
     def __init__(self, budget: Budget) -> None:
-        self._budget, self._batch, self._started = budget, 4, False
+        self.budget, self._batch = budget, 4
         self.out_of_time = False
 
     def run(self, test: IndependenceTest, x: Columns, y: Columns, given: Sets) -> Outcomes:
         """The outcomes; those not reached in time are left as no evidence."""
         outcomes, done = Outcomes.empty(len(x)), 0
         while done < len(x):
-            if self._started and self._budget.expired:
+            if self.budget.expired:
                 self.out_of_time = True
                 break
-            at, before = slice(done, done + self._batch), self._budget.elapsed
+            at, before = slice(done, done + self._batch), self.budget.elapsed
             outcomes.put(at, test(x[at], y[at], given[at]))
-            rate = len(x[at]) / max(self._budget.elapsed - before, 1e-6)
+            rate = len(x[at]) / max(self.budget.elapsed - before, 1e-6)
             self._batch = int(np.clip(rate * BATCH_SECONDS, 4, 16 * self._batch))
-            self._started, done = True, at.stop
-            self._budget.report(math.inf, -math.inf)
+            done = at.stop
+            self.budget.report(math.inf, -math.inf)
         return outcomes
 
 
@@ -175,7 +176,7 @@ def _run(plan: Plan, limit: int, budget: Budget) -> tuple[NDArray[np.int64], Flo
     runner, notes = _Runner(budget), []
     results = [(np.empty((4, 0), dtype=np.int64), np.empty(0), np.empty(0))]
     for size in range(limit + 1):
-        layer = []
+        layer, runner.budget = [], budget if size else budget.at_least(GRACE_SECONDS)
         for setting, tests in plan.samples.items():
             if _count(setting, size) and not runner.out_of_time:
                 queries = _queries(setting, size)
@@ -185,10 +186,11 @@ def _run(plan: Plan, limit: int, budget: Budget) -> tuple[NDArray[np.int64], Flo
         if runner.out_of_time and size:
             notes.append(f"Time ran out, so conditioning sets were limited to size {size - 1}.")
             break
-        results += layer
         if runner.out_of_time:
-            notes.append("Time ran out before every pair was tested once. Raise time_limit.")
-            break
+            raise InputError(
+                "Stopped before every pair was tested once. Raise time_limit or use fewer columns."
+            )
+        results += layer
     keys, log_p, log_bayes = (np.concatenate(parts, axis=-1) for parts in zip(*results, strict=True))
     return keys, log_p, log_bayes, notes
 

@@ -13,7 +13,7 @@ from scipy.special import bdtr, gammaln, ndtr
 
 from satcausal.data.events import Events
 from satcausal.data.options import as_names, label, listed
-from satcausal.errors import InputError, require_known
+from satcausal.errors import InputError, require_known, require_level
 from satcausal.graphs.graph import Matrix
 from satcausal.knowledge.rules import Rule
 from satcausal.knowledge.statements import all_of, edge
@@ -166,8 +166,8 @@ def screened(pairs: Pairs, screen: str, alpha: float | None, rng: Any) -> tuple[
 
 def check_screen(screen: str, alpha: float | None, events: Events) -> None:
     require_known("screen", screen, SCREENS)
-    if alpha is not None and not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must be a significance level between 0 and 1, not {alpha!r}.")
+    if alpha is not None:
+        require_level("alpha", alpha)
     if len(events.names) > MOST_EVENTS:
         raise InputError(
             f"There are {len(events.names):,} events, and at most {MOST_EVENTS:,} can be modelled. "

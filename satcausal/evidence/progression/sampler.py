@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.budget import StopFlag
-from satcausal.compiled import Function, jit, popcount, stopped
+from satcausal.compiled import lean, lean_inline, popcount, stopped
 
 SLOTS = 3  # the most parents in one network
 EMPTY = -1
@@ -30,15 +30,6 @@ STEPS_PER_NAT = 64
 DECAY = np.append(np.exp(-np.arange(24 * STEPS_PER_NAT) / STEPS_PER_NAT), 1e-30)
 EMPTYING, SWITCHING = 0.3, 0.25  # how often a proposal empties its slot, and changes the gate
 PROPOSALS = 10  # for one event in one sweep
-
-
-def kernel(function: Function) -> Function:
-    """Nothing here allocates, and counting references to the many arrays would outweigh the work."""
-    return jit(function, _nrt=False)
-
-
-def helper(function: Function) -> Function:
-    return jit(function, _nrt=False, forceinline=True)
 
 
 class Model(NamedTuple):
@@ -91,7 +82,7 @@ def new_chain(model: Model, seed: int) -> Chain:
     )
 
 
-@helper
+@lean_inline
 def _word(state: NDArray) -> Any:
     """SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -100,12 +91,12 @@ def _word(state: NDArray) -> Any:
     return np.int64(mixed ^ mixed >> np.uint64(31))
 
 
-@helper
+@lean_inline
 def _uniform(state: NDArray) -> float:
     return float(_word(state) & (1 << 52) - 1) / (1 << 52)
 
 
-@helper
+@lean_inline
 def _coins(state: NDArray, chance: float, wanted: int) -> int:
     """Each bit of `wanted`, kept with this probability: uniform numbers are compared digit by digit."""
     heads = 0
@@ -119,7 +110,7 @@ def _coins(state: NDArray, chance: float, wanted: int) -> int:
     return heads
 
 
-@helper
+@lean_inline
 def _draw(state: NDArray, weights: NDArray, row: int, end: int) -> int:
     total = 0.0
     for at in range(end):
@@ -132,12 +123,12 @@ def _draw(state: NDArray, weights: NDArray, row: int, end: int) -> int:
     return end - 1
 
 
-@helper
+@lean_inline
 def _size(parents: NDArray, event: int) -> int:
     return (parents[event, 0] != EMPTY) + (parents[event, 1] != EMPTY) + (parents[event, 2] != EMPTY)
 
 
-@helper
+@lean_inline
 def _agreeing(truth: NDArray, parents: NDArray, event: int, flip: int, without: int, word: int) -> int:
     """The samples where the parents, `without` aside, are all present; all absent if `flip` is -1."""
     agree = -1
@@ -147,13 +138,13 @@ def _agreeing(truth: NDArray, parents: NDArray, event: int, flip: int, without: 
     return agree
 
 
-@helper
+@lean_inline
 def _open(truth: NDArray, parents: NDArray, gate: NDArray, event: int, word: int) -> int:
     flip = -gate[event] if _size(parents, event) else 0
     return _agreeing(truth, parents, event, flip, event, word) ^ flip
 
 
-@helper
+@lean_inline
 def _classify(chain: Chain, observed: NDArray, event: int) -> None:
     """Sort the samples by what the children demand of the event, and mark those children."""
     random, truth, parents, gate, theta, leak, _, _, classes, below, _ = chain
@@ -178,7 +169,7 @@ def _classify(chain: Chain, observed: NDArray, event: int) -> None:
         classes[UNSEEN, word] = ~forced & ~observed[event, word] & observed[-1, word]
 
 
-@helper
+@lean_inline
 def _mark_descendants(below: NDArray, parents: NDArray, definitions: NDArray, event: int) -> None:
     grown = True
     while grown:
@@ -193,7 +184,7 @@ def _mark_descendants(below: NDArray, parents: NDArray, definitions: NDArray, ev
                     below[child], grown = 1, True
 
 
-@helper
+@lean_inline
 def _likelihoods(
     classes: NDArray,
     truth: NDArray,
@@ -227,7 +218,7 @@ def _likelihoods(
     return scale
 
 
-@kernel
+@lean
 def _update(chain: Chain, model: Model, event: int, error: int, heat: float, visits: NDArray) -> None:
     """Metropolis steps on the event's family with θ, ε and its true state summed out; then draw those."""
     random, truth, parents, gate, theta, leak, leaks, shapes, classes, below, weights = chain
@@ -290,7 +281,7 @@ def _update(chain: Chain, model: Model, event: int, error: int, heat: float, vis
     _draw_truth(chain, event, ERRORS[error])
 
 
-@helper
+@lean_inline
 def _draw_truth(chain: Chain, event: int, error: float) -> None:
     random, truth, parents, gate, theta, leak, _, _, classes, _, _ = chain
     for word in range(classes.shape[1]):
@@ -303,7 +294,7 @@ def _draw_truth(chain: Chain, event: int, error: float) -> None:
         truth[event, word] = state
 
 
-@helper
+@lean_inline
 def _draw_error(chain: Chain, observed: NDArray) -> int:
     wrong = right = 0
     for event in range(len(chain.parents)):
@@ -320,7 +311,7 @@ def _draw_error(chain: Chain, observed: NDArray) -> int:
     return chosen
 
 
-@kernel
+@lean
 def run_chain(
     chain: Chain,
     model: Model,

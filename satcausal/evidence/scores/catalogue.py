@@ -220,7 +220,7 @@ def table_scores(
             equivalent and (log_odds == log_odds.T).all(),
         )
         notes.append("The score includes the log odds of the edge prior.")
-    return TableScores(
+    source = TableScores(
         names,
         locals_,
         forbidden,
@@ -228,5 +228,10 @@ def table_scores(
         notes=(*table.notes, *notes),
         score_equivalent=bool(equivalent),
         breaks_ties=breaks_ties,
-        targets=tuple(each.intervened | each.changed for each in table.environments),
+        targets=(
+            *(each.intervened | each.changed for each in table.environments),
+            *(frozenset([node]) for node in range(len(table.names), len(names))),  # set from outside too
+        ),
     )
+    source.isolated = tuple(names[at] for at in sorted(table.constant))
+    return source
