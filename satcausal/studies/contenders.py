@@ -68,11 +68,13 @@ class Contender:
     method: str | Callable[..., Any]  # a name stands for one of ours or of `PEERS`
     options: Mapping[str, Any]
     bootstrap: int = 0
+    ranking: str = "margin"  # how an exact result weighs ancestral relations
 
     @classmethod
     def checked(cls, name: str, method: Any, options: Mapping[str, Any]) -> Self:
         options = dict(options)
-        contender = cls(name, method, options, options.pop("bootstrap", 0))
+        contender = cls(name, method, options, options.pop("bootstrap", 0), options.pop("ranking", "margin"))
+        require_known("ranking", contender.ranking, ("margin", "posterior"))
         require_count("bootstrap", contender.bootstrap)
         if not callable(method):
             require_known("method", method, [*own_methods(), *PEERS])
@@ -93,7 +95,7 @@ class Contender:
                 f"option of {method}", option, [*contender._parameters, *TableOptions.__annotations__]
             )
         if contender.bootstrap and "bootstrap" in contender._parameters:
-            return cls(name, method, options | {"bootstrap": contender.bootstrap})
+            return replace(contender, options=options | {"bootstrap": contender.bootstrap}, bootstrap=0)
         return contender
 
     @property
@@ -133,7 +135,7 @@ class Contender:
             scores.append(found.ancestry_scores())
         return replace(estimate, ancestry=np.mean([each for each in scores if each is not None], axis=0))
 
-    def _run_once(self, data: Any, case: Case, seed: int, deadline: float, margins: bool) -> Estimate:
+    def _run_once(self, data: Any, case: Case, seed: int, deadline: float, ranked: bool) -> Estimate:
         offered = {"seed": seed, "time_limit": _left(deadline), **case.table_options}
         options = {name: value for name, value in offered.items() if name in self._parameters}
         if self.method == "sbcn":
@@ -147,13 +149,17 @@ class Contender:
             np.random.seed(seed % 2**32)
         found = self._function(data, **options | dict(self.options))
         estimate = as_estimate(found, case.names)
-        if margins and isinstance(found, ExactResult) and found.graph is not None:
-            table = found.ancestors(time_limit=_left(deadline))
-            square = table.pivot(index="source", columns="target", values="margin").fillna(0)
-            scores = square.loc[list(case.names), list(case.names)].to_numpy(dtype=float)
-            status = estimate.status if table["exact"].all() else "feasible"
-            return replace(estimate, ancestry=scores, status=status)
-        return estimate
+        if not (ranked and isinstance(found, ExactResult) and found.graph is not None):
+            return estimate
+        if self.ranking == "posterior":
+            table, column = found.posterior(time_limit=_left(deadline)), "ancestor"
+        else:
+            table, column = found.ancestors(time_limit=_left(deadline)), "margin"
+            estimate = estimate if table["exact"].all() else replace(estimate, status="feasible")
+        square = table.pivot(index="source", columns="target", values=column).fillna(0)
+        return replace(
+            estimate, ancestry=square.loc[list(case.names), list(case.names)].to_numpy(dtype=float)
+        )
 
 
 def _cleaned(table: Table) -> pd.DataFrame:

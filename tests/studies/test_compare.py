@@ -161,6 +161,14 @@ def test_rows_match_direct_calls_on_every_kind_of_data():
     assert table.ap_not_causes[:4].tolist() == table.ap_not_causes[8:].tolist()
 
 
+def test_a_posterior_ranking_is_the_result_s_own():
+    method = {"method": "learn", "ranking": "posterior"}
+    work = load_study({"data": {"model": "linear", "variables": 3}, "methods": method}).work
+    case = work.sources[0].case(0, 0)
+    scores = work.contenders[0].run(case, 0, 60, True).ancestry
+    assert scores[case.pairs] == pytest.approx(sc.learn(case.data).posterior().ancestor.to_numpy())
+
+
 def test_outside_methods_see_the_table_with_its_options_applied():
     data = pd.DataFrame({"x": np.exp(np.arange(40.0)), "kind": ["u", "v"] * 20, "spare": np.arange(40.0) % 7})
     study = load_study({"data": {"file": data, "transform": "log", "exclude": "spare"}, "methods": "pc"})
