@@ -86,7 +86,7 @@ def _places(
     setting = pd.Index(study.settings["key"]).get_indexer(rows["key"])
     source, contender = np.divmod(setting, wanted.shape[3])
     places = np.array([rows["seed"] - study.seeds.start, source, rows["repeat"], contender], dtype=np.int64)
-    kept: NDArray[np.bool_] = np.logical_and.reduce((places >= 0) & (places.T < wanted.shape).T)
+    kept: NDArray[np.bool_] = np.logical_and.reduce((places >= 0) & (wanted.shape > places.T).T)
     kept[kept] = wanted[tuple(places[:, kept])]
     return rows[kept], tuple(places[:, kept])
 
