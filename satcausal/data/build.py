@@ -222,10 +222,11 @@ def _settle_types(
     varying = [name for name in columns if name not in constant]
     categories = [name for name in varying if columns[name].levels is not None]
     continuous = [name for name in varying if columns[name].levels is None]
+    rows = f"{len(next(iter(columns.values())).values):,} rows."
     if categories and continuous:
-        note = f"Categorical: {listed(categories, 20)}. Continuous: {listed(continuous, 20)}."
+        note = f"{rows} Categorical: {listed(categories, 20)}. Continuous: {listed(continuous, 20)}."
     else:
-        note = f"All columns are {'categorical' if categories else 'continuous'}."
+        note = f"{rows} All columns are {'categorical' if categories else 'continuous'}."
     if set(coded) - set(constant):
         note += " Numbers with few distinct values count as categories; the types option overrides this."
     notes.append(note)

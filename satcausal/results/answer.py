@@ -99,11 +99,7 @@ class Answer:
                 f"It holds in {'all graphs that fit' if self.margin > 0 else 'none of the graphs that fit'}."
             )
         if self.margin == 0:
-            return (
-                "It holds in some of the best graphs."
-                if self.exact
-                else "Neither side was proven better."
-            )
+            return "It holds in some of the best graphs." if self.exact else "Neither side was proven better."
         units = " nats" if self.problem.evidence.in_nats else ""
         size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{units}"
         reason = f"The best graph {'without' if self.margin > 0 else 'with'} it is {size} worse"

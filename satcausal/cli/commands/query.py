@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from satcausal.cli.options import JSON_FLAG, flag_group, input_data, print_json
+from satcausal.cli.options import JSON_FLAG, flag_group, input_data, output_options, print_json, write_files
 from satcausal.cli.source import ResultSource, result_source
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ MOST_REASONS = 15
 @click.option("--explain", is_flag=True, help="List the evidence that makes up each margin.")
 @scheduler_option
 @result_source
-@json_option
+@output_options
 def query(
     data: str,
     statements: tuple[str, ...],
@@ -48,17 +48,15 @@ def query(
     answers = result.queries(
         asked, threshold=threshold, time_limit=source.time_left(result), scheduler=scheduler
     )
-    if output.get("json"):
+    if output.pop("json", False):
         contents = [_content(answer, explain) for answer in answers]
         # One statement's fields also stand at the top, where scripts look first.
         print_json(result.to_dict() | {"answers": contents} | (contents[0] if len(statements) == 1 else {}))
-        return
-    click.echo("\n".join([*result.heading(), ""]))
-    if statements or explain:
-        click.echo("\n\n".join(_described(answer, explain) for answer in answers))
     else:
-        click.echo(describe_ancestors(answers))
-    click.echo("\n".join(["", *(f"Note: {note}" for note in result.notes)]))
+        each = "\n\n".join(_described(answer, explain) for answer in answers) if statements or explain else ""
+        notes = (f"Note: {note}" for note in result.notes)
+        click.echo("\n".join([*result.heading(), "", each or describe_ancestors(answers), "", *notes]))
+    write_files(result, **output)
 
 
 def _content(answer: "Answer", explain: bool) -> dict[str, Any]:
