@@ -8,9 +8,12 @@ import pytest
 from random_scores import RandomScore, by_cost, random_formula
 
 from satcausal.budget import Budget
+from satcausal.engines.families import portfolio
 from satcausal.engines.families.choose import ENGINES, family_engine
+from satcausal.engines.families.engine import FamilyEngine
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families
+from satcausal.formats.jkl import read_jkl
 from satcausal.knowledge import statements as st
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.problem import Problem
@@ -155,3 +158,23 @@ def test_a_spent_budget_still_gives_a_graph_and_a_bound(name):
 def test_an_unknown_engine_is_refused():
     with pytest.raises(InputError, match="Did you mean 'scip'"):
         family_engine("scipp", Problem(RandomScore(2, 0)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_cbc_gives_no_warning():
+    problem = Problem(RandomScore(4, 0))
+    outcome = family_engine("cbc", problem).solve(st.TRUE, Budget())
+    assert_optimal(outcome, problem, st.TRUE, by_cost(problem)[0][0])
+
+
+@pytest.mark.parametrize("hard", ["ab", "cd"])
+def test_a_hard_component_gets_the_time_that_an_easy_one_leaves(hard, tmp_path):
+    text = "4\n" + "".join(f"{x} 2\n-1 1 {y}\n-{4 + (x in hard)} 0\n" for x, y in ("ab", "ba", "cd", "dc"))
+
+    def method(task, budget):
+        if task.program.cost.max() < 5 or budget.remaining > 900:
+            portfolio.by_either(task, budget)
+
+    (tmp_path / "two.jkl").write_text(text)
+    problem = Problem(read_jkl(tmp_path / "two.jkl"))
+    assert_optimal(FamilyEngine("", method, problem, 0).solve(st.TRUE, Budget(1000)), problem, st.TRUE, 11)

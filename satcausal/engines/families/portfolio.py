@@ -1,7 +1,7 @@
 """The cheapest DAG of a program: split into components, each given to a method that proves its optimum."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -25,6 +25,7 @@ FIRST_TURN, TURN_GROWTH = 1e8, 3
 SHAKE_CALL, TREE_CALL = 4e9, 2e9  # work between reports
 LARGEST_HALF = 24  # the subset search rarely succeeds with more than two groups, so it waits for those
 KEPT_BYTES = 2**29
+FIRST_ROUND_SHARE = 0.2  # of the time, among all components
 
 
 class SubsetProof(NamedTuple):
@@ -159,6 +160,17 @@ def _components(program: FamilyProgram) -> list[Indices]:
     return sorted((cyclic[leader == each] for each in set(leader.tolist())), key=len)
 
 
+def _shares(tasks: list[Task]) -> Iterator[tuple[Task, float]]:
+    """Tasks with their shares of the time left. A brief first round settles the easy ones."""
+    for task in tasks:
+        if task is not tasks[-1] or task.done or not all(earlier.done for earlier in tasks[:-1]):
+            yield task, FIRST_ROUND_SHARE / len(tasks)
+    hard = [task for task in tasks if not task.done]
+    for position, task in enumerate(hard):
+        share = task.program.size**2 / sum(later.program.size**2 for later in hard[position:])
+        yield task, max(share, 0.3)
+
+
 def _tied_program(
     program: FamilyProgram, roots: list[tuple[Indices, Relaxation | None]]
 ) -> tuple[FamilyProgram, Cuts]:
@@ -209,12 +221,11 @@ def cheapest_dag(
         rest = program.least_cost - sum(task.program.least_cost for task in tasks)
         return rest + sum(task.orders.cost for task in tasks), rest + sum(task.bound for task in tasks)
 
-    for position, task in enumerate(tasks):
+    for task, share in _shares(tasks):
         cost, bound = totals()
         task.limit, task.show = cutoff - (bound - task.bound), lambda: report(*totals())
         if cost > floor and not task.done:
-            share = task.program.size**2 / sum(later.program.size**2 for later in tasks[position:])
-            method(task, budget.part(max(share, 0.3)))
+            method(task, budget.part(share))
         if task.done:
             task.bound = max(task.bound, task.cutoff)
     for task, members, own in zip(tasks, components, columns, strict=True):

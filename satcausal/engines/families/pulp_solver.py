@@ -13,20 +13,27 @@ from satcausal.engines.families.portfolio import Task
 from satcausal.errors import InputError, SolverError
 
 LINEAR_ROUNDS = 100
+BUNDLED = "PULP_CBC_CMD"
 
 
 def solver_names() -> dict[str, str]:
     """PuLP's names by their lower-case forms."""
-    return {name.lower(): name for name in pulp.listSolvers()} | {"cbc": "PULP_CBC_CMD"}
+    return {name.lower(): name for name in pulp.listSolvers()} | {"cbc": BUNDLED}
+
+
+def _named(name: str, **options: Any) -> Any:
+    if name == BUNDLED:  # its own class gives a warning that is not the user's concern
+        return pulp.COIN_CMD(path=pulp.PULP_CBC_CMD.pulp_cbc_path, msg=False, **options)
+    return pulp.getSolver(name, msg=False, **options)
 
 
 def require_installed(name: str) -> None:
-    if not pulp.getSolver(name, msg=False).available():
+    if not _named(name).available():
         raise InputError(f"PuLP cannot find the solver {name}. Install it, or use engine='auto' or 'cbc'.")
 
 
 def _solver(name: str, whole: bool, seconds: float) -> Any:
-    solver = pulp.getSolver(name, mip=whole, msg=False, timeLimit=None if seconds == math.inf else seconds)
+    solver = _named(name, mip=whole, timeLimit=None if seconds == math.inf else seconds)
     # The solvers' default gaps amount to whole nats.
     solver.optionsDict.update(gapRel=0, gapAbs=0)
     solver.gapRel = solver.gapAbs = 0
