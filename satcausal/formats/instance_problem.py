@@ -99,6 +99,7 @@ def _families_content(source: StoredFamilies) -> dict[str, Any]:
         "margin": source.margin if source.margin < math.inf else "inf",
         "score_equivalent": bool(source.score_equivalent),
         "breaks_ties": bool(source.breaks_ties),
+        "resolution": source.resolution,
         "isolated": source.isolated,
         "targets": [sorted(map(int, each)) for each in source.targets],
         "families": {
@@ -129,8 +130,9 @@ def _families(content: Mapping[str, Any]) -> StoredFamilies:
     source.score_equivalent = content["score_equivalent"] is True
     source.breaks_ties, source.isolated = content["breaks_ties"] is True, texts(content["isolated"])
     source.targets = tuple(frozenset(_column(each, size).tolist()) for each in content["targets"])
-    if not source.margin > 0:
-        raise ValueError("the margin is not positive")
+    vars(source).update(in_nats=content["in_nats"] is True, resolution=float(content["resolution"]))
+    if not (source.margin > 0 and 0 <= source.resolution < math.inf):
+        raise ValueError("the margin or the resolution is out of range")
     return source
 
 

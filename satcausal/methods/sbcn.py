@@ -101,7 +101,7 @@ def sbcn(
         if compare:
             network, shares = _unconstrained(learner, cohort, bootstrap, seed, budget)
             result = replace(result, unconstrained=network, unconstrained_bootstrap=shares)
-        return replace(result, seconds=budget.elapsed, details=result.findings())
+        return replace(result, seconds=budget.elapsed)
 
 
 def suppes(
@@ -240,7 +240,7 @@ def _solved(fit: Fit, cohort: Events, name: str, seed: int, budget: Budget) -> P
         NodewiseEngine(fit.problem, seed, fit.relax) if direct else general_engine(name, fit.problem, seed)
     )
     exact = solve_exactly("sbcn", engine, budget, _types(learner))
-    shared = {each.name: getattr(exact, each.name) for each in fields(exact)}
+    shared = {each.name: getattr(exact, each.name) for each in fields(exact) if each.name != "details"}
     shared["objective"] = None if exact.objective is None else exact.objective + 0.0  # never -0.0
     shared["notes"] = cohort.notes + fit_notes(fit, exact.graph.directed if exact.graph else None)
     if learner.score == "auto" and not fit.average.complete and exact.graph is not None:

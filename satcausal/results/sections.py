@@ -16,6 +16,7 @@ from satcausal.report.charts import margins_picture
 from satcausal.report.page import Listing, Section, page
 from satcausal.results.exact import ExactResult
 from satcausal.results.pictures import graph_title, objective_name, units
+from satcausal.results.progression_view import ProgressionView
 from satcausal.results.result import Result, Status
 
 ALL_PAIRS = 25  # variables; with more, only linked pairs are asked about
@@ -155,6 +156,8 @@ def _assumptions(result: Result) -> Section:
         return Section("Assumptions", lead, [own, *ALWAYS])
     problem = result.problem
     points = [HIDDEN_CAUSES[problem.model != "dag"], FEEDBACK[problem.model == "cyclic"], *ALWAYS]
+    if isinstance(result, ProgressionView):
+        points.append("Events are never undone, and a cause comes earlier and makes its effect likelier.")
     if problem.model == "cyclic" and problem.separation == "d":
         points.append("The feedback is linear, so that d-separation applies.")
     points.append(
@@ -197,9 +200,17 @@ def _reproduction(command: str | Sequence[str] | None) -> Section:
     return Section("Reproduce", ["Run this in the folder where the report was made."], code=code)
 
 
+def _arcs(result: ProgressionView) -> Section:
+    cells = result.arc_cells()
+    rows = list(zip(*cells.values(), strict=True))
+    return Section("Arcs", [result.arcs_title()], listings=[_listing("Arcs", list(cells), rows)])
+
+
 def _findings(result: Result) -> Iterator[Section]:
     if result.graph is not None:
         yield _graph(result)
+        if isinstance(result, ProgressionView):
+            yield _arcs(result)
         if isinstance(result, ExactResult):
             yield _verdicts(result)
             if isinstance(result.problem.evidence, Facts):
@@ -214,4 +225,4 @@ def report_page(result: Result, command: str | Sequence[str] | None) -> str:
         _proof(result),
         _reproduction(command),
     ]
-    return page(result.status, result.heading(), sections)
+    return page(result.status, result.heading() + result._verdict(), sections)

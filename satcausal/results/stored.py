@@ -15,11 +15,11 @@ from satcausal.formats.instance_problem import json_content, json_text, problem_
 from satcausal.formats.suffixes import output_suffix
 from satcausal.formats.text import PathLike, atomic_writer, open_text
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.summary import Summary
 from satcausal.problem import Problem
 from satcausal.progress import Progress, ProgressOption
 from satcausal.results.answer import json_number
 from satcausal.results.exact import ExactResult
+from satcausal.results.progression_view import ProgressionView, summary_from
 from satcausal.results.result import FORMAT_VERSION, Result, Status
 from satcausal.results.stored_families import frozen, stored_reasoner
 
@@ -47,18 +47,27 @@ class _NearResult(ExactResult):
         )
 
 
+class _Progression(ProgressionView, ExactResult):
+    pass
+
+
+class _NearProgression(ProgressionView, _NearResult):
+    pass
+
+
 def stored_result(engine: Engine, best: Outcome, fields: dict[str, Any]) -> ExactResult:
     """A result over a stored problem, which says what it cannot answer."""
     fields = fields | {"reasoner": stored_reasoner(engine, best)}
     margin = getattr(engine.problem.evidence, "margin", math.inf)
+    progression = fields["method"] == "sbcn"
     if margin == math.inf:
-        return ExactResult(**fields)
+        return (_Progression if progression else ExactResult)(**fields)
     note = (
         f"The file holds only the families of graphs within {margin:g} nats of the best. "
         "A larger margin is given as that much, and marked as not exact."
     )
     fields["notes"] = tuple(dict.fromkeys([*fields["notes"], note]))
-    return _NearResult(**fields)
+    return (_NearProgression if progression else _NearResult)(**fields)
 
 
 def _exact_content(result: ExactResult, margin: float | None) -> dict[str, Any]:
@@ -84,6 +93,7 @@ def save(result: Result, path: PathLike, margin: float | None = None) -> None:
         raise InputError(f"margin must be a positive number of nats, not {margin!r}.")
     content = {"format": KIND} | result.to_dict()
     content["variables"] = result.variables
+    content["notes"] = [*result._verdict(), *result.notes]  # the residuals behind a check are not saved
     content["estimate"] = result.estimate and result.estimate.to_dict()
     content["history"] = [[stage, *map(json_number, numbers)] for stage, *numbers in result.history]
     if isinstance(result, ExactResult):
@@ -130,10 +140,10 @@ def _exact(content: Mapping[str, Any], fields: dict[str, Any], progress: Progres
 def load(path: PathLike, *, progress: ProgressOption = None) -> Result:
     """Read what `result.save` wrote. The file is plain data: nothing in it is run."""
     with json_content(path, KIND, FORMAT_VERSION) as content:
-        fields, shown = _fields(content), content["summary"]
-        result = _exact(content, fields, progress) if "problem" in content else Result(**fields)
-        edges, uncertain = (
-            Graph.from_dict(shown | {"edges": shown[key]}).edges for key in ("edges", "uncertain")
-        )
-        vars(result)["summary"] = Summary(texts(shown["nodes"]), edges, uncertain, shown["complete"] is True)
+        fields = _fields(content)
+        plain = ProgressionView if fields["method"] == "sbcn" else Result
+        result = _exact(content, fields, progress) if "problem" in content else plain(**fields)
+        vars(result)["summary"] = summary_from(content["summary"])
+        if isinstance(result, ProgressionView):
+            result.check_details()
         return result

@@ -64,6 +64,10 @@ def frozen(
     source = problem.evidence
     if isinstance(source, StoredFamilies):
         return problem
+    if type(source).cost is not FamilySource.cost:
+        raise InputError(
+            "This score is no sum over families, since they share one noise variance, so no file can hold it."
+        )
     if isinstance(source, ListedFamilies) or margin == math.inf:
         families, margin = source.families(budget, slack=math.inf), math.inf
     else:
@@ -76,6 +80,7 @@ def frozen(
     stored.margin, stored.notes = margin, source.notes  # type: ignore[assignment]
     stored.score_equivalent, stored.targets = source.score_equivalent, source.targets
     stored.breaks_ties, stored.isolated = source.breaks_ties, source.isolated
+    vars(stored).update(in_nats=source.in_nats, resolution=source.resolution)
     return replace(problem, evidence=stored)
 
 

@@ -121,3 +121,20 @@ def test_edited_files_are_refused(tmp_path, change, message):
     path.write_text(json.dumps(content))
     with pytest.raises(sc.InputError, match=message):
         sc.load(path)
+
+
+def test_equal_variances_are_saved_as_a_graph_and_never_exported(tmp_path):
+    first = sc.learn(sc.example(300), score="equal-variance")
+    second = reloaded(first, tmp_path)
+    assert (second.summary, second.objective) == (first.summary, first.objective)
+    assert "answers no queries" in second.notes[-1]
+    with pytest.raises(sc.InputError, match="no sum over families"):
+        sc.export(first, tmp_path / "a.lp")
+
+
+def test_a_failed_model_check_is_saved_and_reported(tmp_path):
+    cause, noise = np.random.default_rng(0).uniform(-1, 1, (2, 400))
+    first = sc.learn(np.column_stack([cause, cause**2 + cause + noise / 10]), score="non-gaussian")
+    first.report(tmp_path / "page.html")
+    for text in (str(reloaded(first, tmp_path)), (tmp_path / "page.html").read_text(), first._repr_html_()):
+        assert "Model check failed" in text

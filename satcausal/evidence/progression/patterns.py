@@ -39,6 +39,14 @@ class Pattern(NamedTuple):
         ]
         return ~parts[0] if self.gate == "not" else is_open(self.gate, np.sum(parts, axis=0), len(parts))
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"gate": self.gate, "inputs": [p if isinstance(p, str) else p.to_dict() for p in self.inputs]}
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Pattern":
+        parts = (part if isinstance(part, str) else cls.from_dict(part) for part in content["inputs"])
+        return cls(str(content["gate"]), tuple(parts))
+
     def __str__(self) -> str:
         return f"{self.gate.upper()}({', '.join(map(str, self.inputs))})"
 
