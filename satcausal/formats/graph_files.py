@@ -72,7 +72,8 @@ def read_model(path: PathLike, format: str | None = None) -> Graph | DiscreteNet
 def read_graph(path: PathLike, format: str | None = None) -> Graph:
     """Read a graph. Without a `format`, the file's content decides.
 
-    A matrix of zeros and ones is read with rows as causes; pcalg's runs the other way and needs "pcalg".
+    Zeros and ones do not show which way a matrix runs: a class is refused, and a DAG is read with rows as
+    causes and a warning.
     """
     model = read_model(path, format)
     return model.graph if isinstance(model, DiscreteNetwork) else model

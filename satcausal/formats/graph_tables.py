@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -18,10 +19,11 @@ from satcausal.graphs.equivalence import require_kinds
 from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, TAIL, Edge, Graph
 
 _END_COLUMNS = (("from", "to"), ("source", "target"), ("cause", "effect"), ("parent", "child"))
-_MARK_CODES = {"pcalg-pag": {1: CIRCLE, 2: ARROW, 3: TAIL}, "causal-learn": {-1: TAIL, 1: ARROW, 2: CIRCLE}}
+MARK_CODES = {"pcalg-pag": {1: CIRCLE, 2: ARROW, 3: TAIL}, "causal-learn": {-1: TAIL, 1: ARROW, 2: CIRCLE}}
 _TRANSPOSED = ("pcalg", "causal-learn")  # these describe a --> b by what stands at [b, a]
-CODINGS = ("matrix", "pcalg", *_MARK_CODES)
-_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
+CODINGS = ("matrix", "pcalg", *MARK_CODES)
+_CORNERS = {"matrix": "from/to", "pcalg": "to/from"}  # zeros and ones alone do not show which way they run
+SPREADSHEET_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
 
 
 class _Row(NamedTuple):
@@ -57,7 +59,7 @@ def _rows(text: str) -> list[_Row]:
 
 
 def _name(cell: str) -> str:
-    return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
+    return cell[1:] if re.match(f"'{SPREADSHEET_FORMULA}", cell) else cell
 
 
 def parse_table(text: str, format: str | None = None) -> Graph:
@@ -141,11 +143,30 @@ def _matrix_rows(header: _Row, body: Sequence[_Row]) -> dict[str, _Row]:
     return {name: rows[name] for name in names}
 
 
-def _coding(values: NDArray[np.float64]) -> str:
+def _direction(values: NDArray[np.float64]) -> str:
+    """Most programs put a DAG's causes in rows. For a class, pcalg's opposite coding is as common."""
+    if not np.array_equal(values, values.T):
+        if np.triu(values * values.T, 1).any():
+            raise InputError(
+                "A matrix with undirected edges may run either way. Give the format, or fill the top left "
+                "cell: 'matrix' or from/to if rows cause columns, 'pcalg' or to/from if columns cause rows."
+            )
+        warnings.warn(
+            "The matrix was read with rows as causes. If it is pcalg's amat, which runs the other way, give "
+            "the format 'pcalg'. The format 'matrix', or from/to in its top left cell, confirms this.",
+            stacklevel=1,
+        )
+    return "matrix"
+
+
+def _coding(values: NDArray[np.float64], corner: str) -> str:
+    for coding, title in _CORNERS.items():
+        if corner.lower() == title:
+            return coding
     used = set(np.unique(values).tolist()) - {0}
     if used <= {1}:
-        return "matrix"
-    fitting = [coding for coding, codes in _MARK_CODES.items() if used <= codes.keys()]
+        return _direction(values)
+    fitting = [coding for coding, codes in MARK_CODES.items() if used <= codes.keys()]
     if len(fitting) == 1 and np.array_equal(values != 0, values.T != 0):
         return fitting[0]
     raise InputError(
@@ -161,7 +182,7 @@ def _matrix_graph(header: _Row, body: Sequence[_Row], coding: str | None) -> Gra
         with at_line(row.line):
             numbers.append([_number(cell) for cell in row.cells])
     with at_line(header.line):
-        coding = coding or _coding(np.array(numbers))
+        coding = coding or _coding(np.array(numbers), header.cells[0])
     values = np.array(numbers).T if coding in _TRANSPOSED else np.array(numbers)
     edges = []
     for a, b in np.argwhere(values).tolist():
@@ -171,9 +192,9 @@ def _matrix_graph(header: _Row, body: Sequence[_Row], coding: str | None) -> Gra
 
 
 def _coded_marks(at_a: int, at_b: int, coding: str) -> tuple[int, int]:
-    if coding not in _MARK_CODES:
+    if coding not in MARK_CODES:
         return TAIL, TAIL if at_a else ARROW
-    codes = _MARK_CODES[coding]
+    codes = MARK_CODES[coding]
     if at_a not in codes or at_b not in codes:
         raise InputError(f"The entries {at_b:g} and {at_a:g} are no edge in the coding {coding!r}.")
     return codes[at_a], codes[at_b]
@@ -187,7 +208,7 @@ def _csv(graph: Graph, rows: Iterable[Sequence[object]]) -> str:
 def _cell(value: object) -> str:
     if not isinstance(value, str):
         return str(value)
-    text = f"'{value}" if re.match(_FORMULA, value) and value not in KINDS else value
+    text = f"'{value}" if re.match(SPREADSHEET_FORMULA, value) and value not in KINDS else value
     return '"' + text.replace('"', '""') + '"' if re.search('[",; ]', text) else text
 
 
@@ -200,12 +221,16 @@ def edge_list(graph: Graph) -> str:
 
 def matrix_text(graph: Graph, coding: str) -> str:
     marks = graph.marks
-    if coding in _MARK_CODES:
-        values = sum(code * (marks == mark) for code, mark in _MARK_CODES[coding].items())
+    if coding in MARK_CODES:
+        values = sum(code * (marks == mark) for code, mark in MARK_CODES[coding].items())
     else:
         require_kinds(graph, ["-->", "---"], f"The format {coding!r} holds a DAG or its class")
         values = graph.adjacency & ~graph.directed.T
     rows = np.array(values, dtype=int).T if coding in _TRANSPOSED else np.array(values, dtype=int)
     return _csv(
-        graph, [["", *graph.nodes], *([node, *row] for node, row in zip(graph.nodes, rows, strict=True))]
+        graph,
+        [
+            [_CORNERS.get(coding, ""), *graph.nodes],
+            *([node, *row] for node, row in zip(graph.nodes, rows, strict=True)),
+        ],
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from satcausal.formats.graph_marks import marked_edge
-from satcausal.formats.graph_tables import _MARK_CODES
+from satcausal.formats.graph_tables import MARK_CODES
 from satcausal.graphs.graph import Graph
 
 
@@ -22,7 +22,7 @@ def _numbers(data: pd.DataFrame) -> np.ndarray:
 
 
 def _from_causal_learn(found: Any, data: pd.DataFrame) -> Graph:
-    names, codes, marks = list(data.columns), found.graph, _MARK_CODES["causal-learn"]
+    names, codes, marks = list(data.columns), found.graph, MARK_CODES["causal-learn"]
     pairs = np.argwhere(np.triu(codes))
     return Graph(
         names, [marked_edge(names[a], names[b], marks[codes[a, b]], marks[codes[b, a]]) for a, b in pairs]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from satcausal.formats.graph_tables import _FORMULA
+from satcausal.formats.graph_tables import SPREADSHEET_FORMULA
 from satcausal.formats.text import PathLike, atomic_writer
 
 
@@ -13,7 +13,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
     """As CSV, in which no text becomes a spreadsheet's formula."""
 
     def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
+        return f"'{cell}" if isinstance(cell, str) and re.match(SPREADSHEET_FORMULA, cell) else cell
 
     texts = {
         name: table[name].astype("category").map(inert) for name in table.select_dtypes(exclude="number")

@@ -17,6 +17,7 @@ MARKED = sc.Graph(
 )
 SEVERAL = sc.Graph("abc", ["ab", "ba", ("a", "b", "<->")])
 CHAIN = sc.Graph("abc", ["ab", "bc"])
+pytestmark = pytest.mark.filterwarnings("ignore:The matrix was read")
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def test_a_graph_survives_or_is_refused(format, tmp_path):
         if format in able:
             sc.write_graph(graph, path, format)
             assert sc.read_graph(path, format) == graph
-            assert format == "pcalg" or sc.read_graph(path) == graph
+            assert sc.read_graph(path) == graph
         else:
             with pytest.raises(sc.InputError, match="edge"):
                 sc.write_graph(graph, path, format)
@@ -111,6 +112,17 @@ def test_a_spreadsheet_finds_no_formula(tmp_path):
 )
 def test_a_chain_as_other_programs_write_it(text, read):
     assert read(text) == CHAIN
+
+
+def test_a_matrix_is_never_reversed_in_silence(read):
+    pcalg = '"","a","b","c","d","e"\na,0,0,0,0,1\nb,0,0,0,0,0\nc,1,1,0,0,0\nd,0,0,1,0,0\ne,1,0,0,0,0'
+    with pytest.raises(sc.InputError, match="may run either way"):
+        read(pcalg)
+    assert (
+        read(pcalg, "pcalg").parents("c") == read(pcalg.replace('""', "to/from")).parents("c") == ("a", "b")
+    )
+    with pytest.warns(UserWarning, match="rows as causes"):
+        assert read("a,b,c\n0,1,0\n0,0,1\n0,0,0") == CHAIN
 
 
 def test_conventions_for_direction(read):

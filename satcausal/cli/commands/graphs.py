@@ -8,7 +8,7 @@ _FORMATS = (
     "dot, graphml, json, tetrad, dagitty, bnlearn, edges, matrix, pcalg, pcalg-pag, causal-learn or bif"
 )
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
-_from_option = click.option(
+from_option = click.option(
     "--from", "source_format", metavar="FORMAT", help="The input's format, if its content does not show it."
 )
 
@@ -16,7 +16,7 @@ _from_option = click.option(
 @click.command()
 @click.argument("source")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The file to write.")
-@_from_option
+@from_option
 @click.option("--to", "output_format", metavar="FORMAT", help=f"{_FORMATS}. By default the suffix decides.")
 @click.option(
     "--as",
@@ -64,7 +64,7 @@ def distance(
 
 @click.command("next-experiment")
 @click.argument("source")
-@_from_option
+@from_option
 @_json_option
 def next_experiment(source: str, source_format: str | None, as_json: bool) -> None:
     """Rank single interventions by the undirected edges of a CPDAG that each is sure to direct."""

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from satcausal.cli import options
+from satcausal.cli.commands.graphs import from_option
 from satcausal.errors import InputError
 
 
@@ -13,7 +14,10 @@ from satcausal.errors import InputError
 @options.output_options
 @click.option("--margins", **options.PICTURE_FILE, help="Draw a heat map of the ancestral margins.")
 @click.option("--history", **options.PICTURE_FILE, help="Draw the bound against time.")
-def show(source: str, output: dict[str, Any], margins: str | None, history: str | None) -> None:
+@from_option
+def show(
+    source: str, output: dict[str, Any], margins: str | None, history: str | None, source_format: str | None
+) -> None:
     """Print, draw or report on a saved result. A graph file can be printed and drawn."""
     from satcausal.results.stored import is_saved_result, load
 
@@ -21,7 +25,7 @@ def show(source: str, output: dict[str, Any], margins: str | None, history: str 
     if not is_saved_result(source):
         if charts or output.keys() - {"json", "plot"}:
             raise InputError(f"{source!r} is not a saved result, so only --plot and --json apply.")
-        _show_graph(source, **output)
+        _show_graph(source, source_format, **output)
         return
     result = load(source)
     options.show(result, **output)
@@ -29,10 +33,10 @@ def show(source: str, output: dict[str, Any], margins: str | None, history: str 
         result.plot(path, kind=kind)
 
 
-def _show_graph(source: str, json: bool = False, plot: str | None = None) -> None:
+def _show_graph(source: str, format: str | None, json: bool = False, plot: str | None = None) -> None:
     from satcausal.formats.graph_files import read_graph
 
-    graph = read_graph(source)
+    graph = read_graph(source, format)
     if json:
         options.print_json(graph.to_dict())
     else:
