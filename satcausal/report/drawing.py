@@ -17,6 +17,7 @@ from satcausal.errors import InputError, require_known
 from satcausal.formats.text import PathLike
 from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, Edge, Graph
 from satcausal.graphs.summary import Summary
+from satcausal.report.labels import label_places
 from satcausal.report.layout import Layout, Link, Points, layered
 from satcausal.report.picture import INK, MUTED, POINTS, Picture, plain, printable, text_width
 
@@ -153,6 +154,18 @@ class Drawing:
         return routes
 
     @cached_property
+    def labels(self) -> list[tuple[str, Points]]:
+        """Each edge label, and where it stands."""
+        texts = [printable(self.edge_labels.get((a, b)) or "") for (a, b, _), _ in self._edges]
+        sizes = {
+            at: np.array([text_width(text, SMALL_SIZE), _height(text, SMALL_SIZE)]) + 2
+            for at, text in enumerate(texts)
+            if text
+        }
+        places = label_places(self.routes, sizes, self.layout.centres, self.sizes) if sizes else {}
+        return [(texts[at], place) for at, place in places.items()]
+
+    @cached_property
     def _key(self) -> dict[str | None, str]:
         drawn = {kind for _, kind in self._edges} if self.key else set()
         meanings = [*KEY.items(), (None, DOUBT[getattr(self.graph, "complete", True)])]
@@ -182,10 +195,9 @@ class Drawing:
             self._draw_node(axes, node, self.layout.centres[at], *self.sizes[at])
         for (edge, kind), route in zip(self._edges, self.routes, strict=True):
             _edge(axes, route, kind, self.edge_widths.get((edge.source, edge.target), 1.1), np.array([0, 1]))
-            if label := self.edge_labels.get((edge.source, edge.target)):
-                middle = route[len(route) // 2 - 1 : len(route) // 2 + 1].mean(axis=0)
-                backing = {"fc": "white", "ec": "none", "pad": 1, "alpha": 0.9}
-                _write(axes, middle, printable(label), SMALL_SIZE, bbox=backing)
+        for label, place in self.labels:
+            backing = {"fc": "white", "ec": "none", "pad": 1, "alpha": 0.9}
+            _write(axes, place, label, SMALL_SIZE, bbox=backing)
         for line, (kind, text) in enumerate(self._key.items()):
             start = np.array([left + MARGIN, inner_height + KEY_LINE * (line + 1.7)])
             right = np.array([1.0, 0.0])

@@ -141,3 +141,15 @@ sc.plot_graph(sc.Graph("ab", ["ab"])).encoded("svg")
 assert "matplotlib.pyplot" not in sys.modules and dict(matplotlib.rcParams) == before
 """
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"MPLBACKEND": "pdf"})
+
+
+def test_the_labels_of_crossing_edges_do_not_overlap():
+    edges = [(a, b) for a in "ab" for b in "cd"]
+    drawing = Drawing(
+        sc.Graph("abcd", edges),
+        captions=dict.fromkeys("abcd", "a wide caption"),
+        edge_labels=dict.fromkeys(edges, "100%"),
+    )
+    assert len(drawing.labels) == 4
+    for (_, first), (_, second) in combinations(drawing.labels, 2):
+        assert (np.abs(first - second) > (22, 9)).any()
