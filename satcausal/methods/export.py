@@ -170,8 +170,9 @@ def _write_body(exported: Exported, problem: Problem, budget: Budget) -> tuple[E
         write_jkl(scores, exported.path)
         return exported._replace(scale=-1.0, offset=constant), {}  # its solvers maximise
     if exported.format == "bcause":
-        scale, offset, more = bcause.bcause_scale(problem), 0.0, {"flags": bcause.bcause_flags(problem)}
-        chunks = bcause.bcause_chunks(problem.evidence, scale)
+        scale, more = bcause.bcause_scale(problem), {"flags": bcause.bcause_flags(problem)}
+        rows, offset = bcause.bcause_rows(problem.evidence, scale)
+        chunks = bcause.bcause_chunks(rows)
     else:
         instance = encoded(problem, exported.format, budget)
         scale, offset, more = instance.scale, instance.offset, meaning(instance)

@@ -104,8 +104,12 @@ def test_hard_facts_as_dimacs(tmp_path):
 
 def test_bcause_lines(tmp_path):
     test = {"x": "a", "y": "c", "given": ["b", "d"], "intervened": ["a"], "independent": True, "weight": 2.5}
-    exported = sc.export({"variables": list("abcd"), "facts": [test]}, tmp_path / "a.bcause", model="dag")
-    assert exported.path.read_text() == "1 25 1 3 10 1\n" and exported.objective(25) == 2.5
+    with pytest.raises(sc.InputError, match="cannot hold 'd'"):
+        sc.export({"variables": list("abcd"), "facts": [test]}, tmp_path / "a.bcause")
+    tests = [test, test | {"independent": False, "weight": 1.0}]
+    exported = sc.export({"variables": list("abdc"), "facts": tests}, tmp_path / "a.bcause", model="dag")
+    assert exported.path.read_text() == "1 15 1 4 6 1\n"
+    assert (exported.objective(0), exported.objective(15)) == (1.0, 2.5)
     assert json.loads(exported.side_file.read_text())["flags"] == ["-a", "-b", "0"]
 
 
