@@ -17,13 +17,6 @@ from satcausal.graphs.graph import ARROW, CIRCLE, TAIL
 Separates = Callable[[int, int, int], bool]
 
 
-def orient_colliders(marks: Marks, separates: Separates) -> Marks:
-    """A copy of a `Graph.marks` matrix with arrowheads at its unshielded colliders (R0)."""
-    graph = _PartialGraph(marks, separates)
-    graph.orient_colliders()
-    return graph.marks
-
-
 def orient_pag(marks: Marks, separates: Separates) -> Marks:
     """A copy of a `Graph.marks` matrix, usually a skeleton of circles, closed under all the rules."""
     graph = _PartialGraph(marks, separates)

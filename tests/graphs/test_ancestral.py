@@ -7,7 +7,7 @@ from small_graphs import questions, random_graph, separations
 from satcausal.errors import InputError
 from satcausal.graphs.ancestral import mag, mag_of_pag, pag
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph
-from satcausal.graphs.pag_rules import orient_colliders, orient_pag
+from satcausal.graphs.pag_rules import orient_pag
 
 
 def equivalent_mags(truth):
@@ -85,9 +85,8 @@ def test_the_mag_of_a_large_pag_has_that_pag(seed):
 def test_contradictory_separating_sets_lose_no_edge(seed):
     rng = np.random.default_rng(seed)
     graph = random_graph(seed, 8)
-    for orient in (orient_colliders, orient_pag):
-        marks = orient(graph.adjacency * np.int8(CIRCLE), lambda *_: rng.random() < 0.7)
-        assert np.array_equal(Graph.from_marks(graph.nodes, marks).adjacency, graph.adjacency)
+    marks = orient_pag(graph.adjacency * np.int8(CIRCLE), lambda *_: rng.random() < 0.7)
+    assert np.array_equal(Graph.from_marks(graph.nodes, marks).adjacency, graph.adjacency)
 
 
 def test_refusals():

@@ -6,6 +6,7 @@ from small_graphs import random_graph
 import satcausal as sc
 from satcausal.graphs.graph import ARROW, CIRCLE
 from satcausal.studies.linear import LinearModel
+from satcausal.studies.linear import random_graph as random_dag
 
 METHODS = ["sgs", "pc", "fci"]
 
@@ -63,6 +64,37 @@ def test_fci_separates_a_pair_that_no_neighbours_separate():
     graph = sc.Graph("abcde", [*directed, ("a", "b", "<->"), ("d", "e", "<->")])
     assert graph.separated("a", "e", ["b", "c", "d"]) and not graph.separated("a", "e", ["b", "d"])
     assert sc.fci(graph).summary == sc.pag(graph)
+
+
+def with_distant_separators(seed):
+    """Overlapping copies of the graph above, with longer collider paths, among random edges."""
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(7, 12))
+    directed, confounded = (np.triu(rng.random((size, size)) < share, 1) for share in (0.06, 0.04))
+    for _ in range(1 + seed % 3):
+        far, c, b, d, a, e = np.sort(rng.choice(size, 6, replace=False))
+        directed[[c, c, b, d], [b, d, e, a]] = confounded[[b, d], [a, e]] = True
+        if rng.random() < 0.5:
+            directed[c, b], directed[[far, c], [c, e]], confounded[c, b] = False, True, True
+    edges = [(f"v{a}", f"v{b}") for a, b in np.argwhere(directed)]
+    edges += [(f"v{a}", f"v{b}", "<->") for a, b in np.argwhere(confounded & ~directed)]
+    return sc.Graph([f"v{at}" for at in range(size)], edges)
+
+
+def test_fci_finds_distant_separators_with_and_without_knowledge():
+    for seed in range(150):
+        graph = with_distant_separators(seed)
+        truth, rng = sc.pag(graph), np.random.default_rng(seed)
+        assert sc.fci(graph).summary == truth
+        apart = np.argwhere(np.triu(~truth.adjacency, 1) & (rng.random(truth.marks.shape) < 0.3))
+        knowledge = [f"not adjacent(v{a}, v{b})" for a, b in apart]
+        assert (sc.fci(graph, knowledge=knowledge).summary.adjacency == truth.adjacency).all()
+
+
+def test_fci_needs_few_tests_beyond_those_of_pc():
+    rng = np.random.default_rng(0)
+    data = LinearModel(random_dag(20, rng, degree=3), rng).sample(1000, rng)
+    assert sc.fci(data).details["tests"] < 2 * sc.pc(data).details["tests"]
 
 
 @pytest.mark.parametrize("method", METHODS)

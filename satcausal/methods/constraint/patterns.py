@@ -63,7 +63,7 @@ def can_direct(pattern: Pattern, a: int, b: int) -> bool:
 def direct_known(pattern: Pattern, arrows: Matrix) -> list[tuple[int, int]]:
     """Direct the open edges among `arrows`. Returns those that would close a cycle or reverse an arrow."""
     refused = []
-    for a, b in np.argwhere(arrows).tolist():
+    for a, b in np.argwhere(arrows).tolist() if arrows.any() else ():
         if not can_direct(pattern, a, b):
             refused.append((a, b))
         elif pattern.undirected[a] >> b & 1:

@@ -11,13 +11,14 @@ from satcausal.evidence.independence.catalogue import TestOption
 from satcausal.graphs.bitsets import bits_of, matrix_of, members, rows_of
 from satcausal.graphs.equivalence import Marks, Pattern
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph, Matrix
-from satcausal.graphs.pag_rules import orient_colliders, orient_pag
+from satcausal.graphs.pag_rules import orient_pag
 from satcausal.graphs.separation import transitive_closure
+from satcausal.methods.constraint.hierarchies import thin_by_hierarchies
 from satcausal.methods.constraint.pags import Mag
 from satcausal.methods.constraint.patterns import Triples, best_dag, direct_known
 from satcausal.methods.constraint.samples import Samples
 from satcausal.methods.constraint.separators import pairs_of
-from satcausal.methods.constraint.skeleton import dependent_pairs, possible_d_sep, separate_unlinked, thin
+from satcausal.methods.constraint.skeleton import dependent_pairs, separate_unlinked, thin
 from satcausal.methods.heuristic import EDGES, NO_PATHS, Run, known_class
 from satcausal.results.result import Result
 
@@ -111,7 +112,6 @@ class _Search:
     def _skeleton(self, pools: Matrix, apart: Matrix) -> None:
         self.linked &= ~apart
         thin(self.separators, self.linked, self.edges.required_adjacent, lambda: pools)
-        separate_unlinked(self.separators, self.linked, apart)
 
     def dag(self, all_subsets: bool) -> Result:
         names, edges = self.run.names, self.edges
@@ -119,7 +119,11 @@ class _Search:
             raise InputError(f"{self.run.method} needs a DAG as oracle. For hidden confounders, use fci.")
         others = ~np.eye(len(names), dtype=bool)
         others[:, list(getattr(self.run.source, "constant", ()))] = False
-        self._skeleton(others if all_subsets else self.linked, edges.forbidden & edges.forbidden.T)
+        apart = edges.forbidden & edges.forbidden.T
+        self._skeleton(others if all_subsets else self.linked, apart)
+        if apart.any():
+            share_a_neighbour = self.linked.astype(np.float32) @ self.linked.astype(np.float32) > 0
+            separate_unlinked(self.separators, self.linked, apart & share_a_neighbour)
         known = self._known_arrows()
         triples = Triples(self.linked, self.separators)
         dag = best_dag(known, triples)
@@ -130,6 +134,8 @@ class _Search:
     def _known_arrows(self) -> Pattern:
         """The skeleton with the arrows that knowledge, and then the experiments, give."""
         names, known = self.run.names, Pattern.from_skeleton(rows_of(self.linked))
+        if not self.run.knowledge and not self.samples.environments:
+            return known
         direct_known(known, self.edges.required)
         for a, b in direct_known(known, self.linked & self.edges.forbidden.T):
             self.linked[a, b] = self.linked[b, a] = False
@@ -149,11 +155,11 @@ class _Search:
             raise InputError(
                 "fci cannot honour a pair that is adjacent, with a required path but no edge. Use discover."
             )
-        self._skeleton(self.linked, self.edges.forbidden_adjacent | apart | apart.T)
-        pools = possible_d_sep(orient_colliders(self.linked * np.int8(CIRCLE), self._separates))
-        grown = (pools != self.linked).any(axis=1)
-        settled = kept | ~(grown | grown[:, None])
-        thin(self.separators, self.linked, settled, lambda: pools, "Subsets of Possible-D-SEP")
+        apart = self.edges.forbidden_adjacent | apart | apart.T
+        self._skeleton(self.linked, apart)
+        unseparated = self.linked | separate_unlinked(self.separators, self.linked, apart)
+        thin_by_hierarchies(self.separators, unseparated, kept)
+        self.linked &= unseparated
         triples = Triples(self.linked, self.separators)
         found, member, marks = self._oriented(triples)
         self._note_triples(triples, rows_of(marks.T == ARROW))

@@ -76,7 +76,7 @@ class Separators:
         if max_conditioning not in ("auto", None):
             require_count("max_conditioning", max_conditioning)
         cheap = kind is CorrelationTest
-        self.test, self.level, self._limit, self._cheap = test, math.log(alpha), max_conditioning, cheap
+        self.test, self.level, self._limit, self.cheap = test, math.log(alpha), max_conditioning, cheap
         self.affordable = kind.affordable * SPARE_TESTS * (10 if cheap else 1)
         self.tests, self.notes = 0, list[str]()
         self.sets: dict[tuple[int, int], list[int]] = {}  # by pair, lower position first
@@ -111,6 +111,10 @@ class Separators:
             self.notes.append(f"{sets} were limited to size {size - 1}{why}.")
         return allowed and tests > 0
 
+    def admits(self, size: int) -> bool:
+        """Whether one set of this size is within the limit that was asked for."""
+        return self._limit == "auto" or self.allows(min(size, int(self._limit or 0) + 1), 1)
+
     def separate(self, pairs: Pairs, in_pool: Matrix, size: int) -> Pairs:
         """The pairs that some `size` variables from the pool of one end separate."""
         widest = int(in_pool.sum(axis=1).max())
@@ -125,18 +129,18 @@ class Separators:
 
     def _search(self, pairs: Pairs, walk: _Walk, in_pool: Matrix) -> Pairs:
         separated, left, size = np.zeros(len(pairs), dtype=bool), len(pairs), walk.ranks.shape[1]
-        each = 1 + CHEAP_BATCH // left if self._cheap else 1
+        each = 1 + CHEAP_BATCH // left if self.cheap else 1
         while left:
             owner, given = np.empty(left * each, np.int64), np.empty((left * each, size), np.int32)
             made = _next_sets(walk, in_pool, each, owner, given)
-            owner, given = owner[:made], given[:made] if self._cheap else np.sort(given[:made], axis=1)
+            owner, given = owner[:made], given[:made] if self.cheap else np.sort(given[:made], axis=1)
             hits = np.flatnonzero(self.log_p(pairs[owner, 0], pairs[owner, 1], given) > self.level)[::-1]
             done = owner[hits]
             # Backwards, so that the first set of each pair is the one that stays.
             self.sets.update(zip(map(tuple, pairs[done].tolist()), given[hits].tolist(), strict=True))
             separated[done], walk.end[done] = True, 2
             left = int(np.count_nonzero(walk.end < 2))
-            each = min(each * (4 if self._cheap else 2), BATCH // max(left, 1))
+            each = min(each * (4 if self.cheap else 2), BATCH // max(left, 1))
         return pairs[separated]
 
 
@@ -162,7 +166,7 @@ def evidence(log_p: Floats) -> Floats:
 
 
 def pairs_of(matrix: Matrix) -> Pairs:
-    pairs = np.argwhere(matrix)
+    pairs = np.array(matrix.nonzero()).T
     return pairs[pairs[:, 0] < pairs[:, 1]]
 
 

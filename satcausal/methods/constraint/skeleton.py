@@ -7,8 +7,7 @@ from itertools import combinations, count
 import numpy as np
 
 from satcausal.data.options import listed
-from satcausal.graphs.bitsets import bits_of, matrix_of, members, rows_of
-from satcausal.graphs.graph import ARROW, Matrix
+from satcausal.graphs.graph import Matrix
 from satcausal.methods.constraint.separators import BATCH, Separators, pairs_of, subset_count
 from satcausal.methods.heuristic import Run
 
@@ -26,56 +25,28 @@ def dependent_pairs(run: Run, separators: Separators) -> Matrix:
     return allowed & (separators.marginal <= separators.level) | run.edges.required_adjacent
 
 
-def thin(
-    separators: Separators,
-    linked: Matrix,
-    kept: Matrix,
-    pools: Callable[[], Matrix],
-    sets: str = "Conditioning sets",
-) -> None:
+def thin(separators: Separators, linked: Matrix, kept: Matrix, pools: Callable[[], Matrix]) -> None:
     """Remove from `linked` the pairs, bar the `kept`, that ever larger subsets of their ends' pools separate.
 
     The pools stay fixed within each size, so the tests' order cannot matter (Colombo and Maathuis 2014).
     """
     for size in count(1):
         pairs, in_pool = pairs_of(linked & ~kept), np.ascontiguousarray(pools())
-        if not separators.allows(size, subset_count(pairs, in_pool, size), sets):
+        if not separators.allows(size, subset_count(pairs, in_pool, size)):
             return
         x, y = separators.separate(pairs, in_pool, size).T
         linked[x, y] = linked[y, x] = False
 
 
-def separate_unlinked(separators: Separators, linked: Matrix, forbidden: Matrix) -> None:
-    """Find separating sets for the pairs that knowledge keeps apart: no collider may rest on knowledge."""
-    if forbidden.any():
-        share_a_neighbour = linked.astype(np.float32) @ linked.astype(np.float32) > 0
-        pending = forbidden & share_a_neighbour & (separators.marginal <= separators.level)
-        thin(separators, pending, linked, lambda: linked)
+def separate_unlinked(separators: Separators, linked: Matrix, forbidden: Matrix) -> Matrix:
+    """Find separating sets for the pairs that knowledge keeps apart: no collider may rest on knowledge.
 
-
-def possible_d_sep(marks: np.ndarray) -> Matrix:
-    """`[a, v]`: a walk leads from a to v on which each inner node is a collider or in a triangle.
-
-    Only walks within one biconnected component are needed (Colombo, Maathuis, Kalisch and Richardson 2012).
+    Returns the pairs that still have none.
     """
-    import networkx as nx
-
-    adjacent, heads = rows_of(marks != 0), rows_of(marks.T == ARROW)
-    pools = adjacent.copy()
-    for component in nx.biconnected_components(nx.Graph(pairs_of(marks != 0).tolist())):
-        inside = bits_of(component)
-        for start in component if len(component) > 3 else ():
-            pending = [(start, first) for first in members(adjacent[start] & inside)]
-            taken: dict[int, int] = {}
-            for previous, node in pending:
-                onward = adjacent[previous] & adjacent[node] | (
-                    heads[node] if heads[node] >> previous & 1 else 0
-                )
-                steps = onward & inside & ~(taken.setdefault(node, 0) | 1 << start | 1 << previous)
-                taken[node] |= steps
-                pending += [(node, step) for step in members(steps)]
-            pools[start] |= bits_of(taken)
-    return matrix_of(pools)
+    pending = forbidden & (separators.marginal <= separators.level)
+    if pending.any():
+        thin(separators, pending, linked, lambda: linked)
+    return pending
 
 
 def _max_min_candidates(separators: Separators, linked: Matrix) -> Matrix:

@@ -1,0 +1,119 @@
+"""FCI's second search, for links that only sets beyond either end's neighbours separate.
+
+Such a set is a hierarchy: some neighbours of the two ends, with the minimal separating set of every pair
+that it comes to hold (FCI+; Claassen, Mooij and Heskes 2013). So the subsets of the neighbours are searched,
+and not the far more numerous ones of Possible-D-SEP.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+
+from satcausal.graphs.bitsets import bits_of, members, rows_of
+from satcausal.graphs.graph import Matrix
+from satcausal.methods.constraint.separators import Separators, pairs_of
+
+Pair = tuple[int, int]
+CLOSING_COST = 100  # of one hierarchy, in cheap tests
+
+
+def thin_by_hierarchies(separators: Separators, linked: Matrix, kept: Matrix) -> None:
+    """Remove from `linked` the pairs, bar the `kept`, that a hierarchy separates.
+
+    One separating set may be part of another's hierarchy, so the search starts again after each find.
+    """
+    tried: set[tuple[Pair, int]] = set()
+    while found := _Hierarchies(separators, linked).search(pairs_of(linked & ~kept).tolist(), tried):
+        for (x, y), given in found.items():
+            separators.sets[x, y] = _minimal(separators, x, y, given)
+            linked[x, y] = linked[y, x] = False
+
+
+class _Hierarchies:
+    """Sets are bit sets, and hold the pair that they are to separate."""
+
+    def __init__(self, separators: Separators, linked: Matrix) -> None:
+        self.separators, self.adjacent = separators, rows_of(linked)
+        self.dependent = rows_of(separators.marginal <= separators.level)
+        self.between: list[dict[int, int]] = [{} for _ in linked]
+        for (a, b), given in separators.sets.items():
+            self.between[a][b] = self.between[b][a] = bits_of(given)
+        self.parted = [bits_of(each) for each in self.between]
+
+    def search(self, pairs: Sequence[Sequence[int]], tried: set[tuple[Pair, int]]) -> dict[Pair, list[int]]:
+        """The pairs that the fewest neighbours separate, each with its most convincing hierarchy."""
+        growing = {((x, y), held) for x, y in pairs for held in self._smallest(x, y)}
+        seen = set(growing)
+        for size in count(2):
+            if not growing:
+                break
+            found = self._test(sorted(growing - tried))
+            tried |= growing
+            if found:
+                return found
+            steps = [(pair, held, self._neighbours(*pair) & ~held) for pair, held in growing]
+            work = sum(more.bit_count() for *_, more in steps) * (
+                CLOSING_COST if self.separators.cheap else 1
+            )
+            if not self.separators.allows(size + 1, work, "Sets of neighbours in FCI's second search"):
+                break
+            growing = {
+                (pair, self._with(held, v)) for pair, held, more in steps for v in members(more)
+            } - seen
+            seen |= growing
+        return {}
+
+    def _neighbours(self, x: int, y: int) -> int:
+        return self.adjacent[x] | self.adjacent[y]
+
+    def _smallest(self, x: int, y: int) -> list[int]:
+        """Each end must have a spouse among the other's ancestors, or its neighbours would have sufficed."""
+        ours = self._spouses(x, y)
+        theirs = self._spouses(y, x) if ours else []
+        return [self._with(self._with(1 << x | 1 << y, u), v) for u in ours for v in theirs if u != v]
+
+    def _spouses(self, x: int, y: int) -> list[int]:
+        """The neighbours u for which the tests allow x <-> u <-* w, with u an ancestor of y and x not."""
+        return [
+            u
+            for u in members(self.adjacent[x] & self.dependent[y])
+            if self._may_collide(u, x, y)
+            and any(self._may_collide(x, u, w) for w in members(self.adjacent[u] & ~(1 << x | 1 << y)))
+        ]
+
+    def _may_collide(self, a: int, middle: int, b: int) -> bool:
+        return not self.between[a].get(b, 0) >> middle & 1
+
+    def _with(self, held: int, node: int) -> int:
+        """The smallest hierarchy that holds `node` and the hierarchy `held`."""
+        pending = 1 << node & ~held
+        while pending:
+            node = pending.bit_length() - 1
+            for other in members(self.parted[node] & held):
+                pending |= self.between[node][other]
+            held |= 1 << node
+            pending &= ~held
+        return held
+
+    def _test(self, candidates: Sequence[tuple[Pair, int]]) -> dict[Pair, list[int]]:
+        tests = [(pair, list(members(held & ~bits_of(pair)))) for pair, held in candidates]
+        tests = [test for test in tests if self.separators.admits(len(test[1]))]
+        if not tests:
+            return {}
+        width = max(len(given) for _, given in tests)
+        x, y = np.array([pair for pair, _ in tests]).T
+        log_p = self.separators.log_p(x, y, [given + [-1] * (width - len(given)) for _, given in tests])
+        hits = np.flatnonzero(log_p > self.separators.level)
+        return dict(tests[at] for at in hits[np.argsort(log_p[hits], kind="stable")])
+
+
+def _minimal(separators: Separators, x: int, y: int, given: list[int]) -> list[int]:
+    """Drop the least needed member while the rest separate the pair (Tian, Paz and Pearl 1998)."""
+    while len(given) > 1:
+        smaller = [given[:at] + given[at + 1 :] for at in range(len(given))]
+        log_p = np.fmax(separators.log_p([x] * len(given), [y] * len(given), smaller), -np.inf)
+        if log_p.max() <= separators.level:
+            break
+        given = smaller[log_p.argmax()]
+    return given
