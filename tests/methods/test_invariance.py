@@ -57,6 +57,21 @@ def test_coverage_holds_over_200_simulations():
     assert wrong <= 10 and missed <= 20 and found >= 80
 
 
+@pytest.mark.parametrize("noise", [stats.laplace(), stats.t(3), stats.expon()])
+def test_the_true_set_passes_whatever_the_noise(noise):
+    rng, rejected = np.random.default_rng(0), 0
+    for _ in range(200):
+        causes = [rng.normal(shift, 1 + shift, 100) for shift in range(3)]
+        parts = [pd.DataFrame({"x": x, "y": x + noise.rvs(100, rng)}) for x in causes]
+        rejected += {"x"} not in sc.icp(parts, "y").accepted
+    assert rejected <= 16  # the 97.5th percentile at level 0.05
+
+
+def test_a_change_of_spread_alone_is_noticed():
+    parts = [chain(seed, rows=200) * (1 + 0.5 * seed) for seed in range(2)]
+    assert not sc.icp(parts, "y").invariant
+
+
 def test_pvalues_match_the_tests_on_plain_residuals():
     parts = [chain(seed, "xxy"[seed], 30 + seed) for seed in range(3)]
     pooled = pd.concat(parts, keys=range(3))
@@ -64,8 +79,8 @@ def test_pvalues_match_the_tests_on_plain_residuals():
     pvalues = []
     for at in range(3):
         own, rest = left.loc[at], left.drop(at)
-        below = stats.f.cdf(own.var() / rest.var(), len(own) - 1, len(rest) - 1)
-        pvalues += [stats.ttest_ind(own, rest, equal_var=False).pvalue, 2 * min(below, 1 - below)]
+        spreads = stats.ttest_ind(*(1 / (each**2 / np.mean(left**2) + 2) for each in (own, rest)))
+        pvalues += [stats.ttest_ind(own, rest, equal_var=False).pvalue, spreads.pvalue]
     result = sc.icp(parts, "y", knowledge=["edge(x, y)", "not edge(z, y)"])
     assert result.model_pvalue == pytest.approx(6 * min(pvalues)) and result.model_pvalue < 1
 

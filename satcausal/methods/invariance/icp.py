@@ -199,7 +199,7 @@ def _outcome(target: str, accepted: int, tried: int, any_parent: bool) -> str:
     if not accepted:
         return (
             f"No set is invariant, so the data name no cause. An environment may act on {target!r} itself, "
-            "a cause may be hidden, or the mechanism may not be linear with Gaussian noise."
+            "a cause may be hidden, or the mechanism may not be linear."
         )
     passed = f"{accepted:,} of {tried:,} sets passed the invariance test."
     if any_parent:

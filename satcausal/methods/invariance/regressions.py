@@ -1,18 +1,22 @@
 """The invariance test of Peters, Bühlmann and Meinshausen (2016, method II), for many sets at once.
 
-Residuals are linear in the columns, so each environment's means and scatter matrix are all that it needs.
+Residuals are linear in the columns, so each environment's means and scatter matrix settle the test of means.
+The paper's F test of variances holds its level only for Gaussian noise; Levene's (1960) takes its place.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import fdtr, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from satcausal.evidence.gaussian import SINGULAR
 from satcausal.evidence.independence.features import Floats, standardised
 
 Sets = NDArray[np.bool_]  # [set, predictor]
+HOPELESS = 1e-12  # a set whose means differ this clearly is not worth a pass over the rows
+RESIDUALS_AT_ONCE = 1 << 16
+SCORE_WIDTH = 2.0  # a larger one gives more power for Gaussian noise, and more weight to outliers
 
 
 class PooledRegressions:
@@ -28,6 +32,7 @@ class PooledRegressions:
         centred = [part - mean for part, mean in zip(parts, self.means, strict=True)]
         self.scatters = np.array([part.T @ part for part in centred])
         self.correlations = points.T @ points / self.rows
+        self._columns = np.ascontiguousarray(points.T)
 
     def _among(self, sets: Sets) -> Floats:
         """Per set, its correlation matrix inside an identity matrix, so that all sizes share one batch."""
@@ -41,7 +46,7 @@ class PooledRegressions:
         return np.asarray(np.linalg.solve(self._among(sets), links)[..., 0], np.float64)
 
     def pvalues(self, sets: Sets) -> Floats:
-        """Whether each environment's residuals have the mean (Welch's t) and variance (F) of all the rest."""
+        """Whether each environment's residuals have the mean (Welch's t) and the spread of all the rest."""
         weights = np.hstack([-self._slopes(sets), np.ones((len(sets), 1))])
         inside, outside = self.sizes, self.rows - self.sizes
         mean = weights @ self.means.T
@@ -53,12 +58,29 @@ class PooledRegressions:
         error, other_error = variance / inside, other_variance / outside
         freedom = (error + other_error) ** 2 / (error**2 / (inside - 1) + other_error**2 / (outside - 1))
         of_means = stdtr(freedom, -np.abs(mean - other_mean) / np.sqrt(error + other_error))
-        ratio = variance / other_variance
-        of_variances = np.minimum(
-            fdtr(inside - 1, outside - 1, ratio), fdtr(outside - 1, inside - 1, 1 / ratio)
-        )
         comparisons = len(inside) if len(inside) > 2 else 1  # two environments make the same one twice
-        return np.minimum(1, 4 * comparisons * np.minimum(of_means, of_variances).min(axis=1))
+        tails = of_means.min(axis=1)
+        unsettled = np.flatnonzero(tails > HOPELESS)
+        weights /= np.sqrt(raw.sum(axis=1, keepdims=True) / self.rows)
+        step = 1 + RESIDUALS_AT_ONCE // self.rows
+        for start in range(0, len(unsettled), step):
+            block = unsettled[start : start + step]
+            tails[block] = np.minimum(tails[block], self._spread_tails(weights[block] @ self._columns))
+        return np.minimum(1, 4 * comparisons * tails)
+
+    def _spread_tails(self, residuals: Floats) -> Floats:
+        """Per row of standardised residuals, the smallest tail of Levene's t for any environment.
+
+        Its scores 1 / (r² + c) are bounded, so that neither skew nor heavy tails upset the level.
+        """
+        scores = np.square(residuals, out=residuals)
+        scores += SCORE_WIDTH
+        np.reciprocal(scores, out=scores)
+        scores -= scores.mean(axis=1, keepdims=True)
+        sums = np.add.reduceat(scores, np.cumsum(self.sizes) - self.sizes, axis=1)
+        between = (sums**2 * (self.rows / self.sizes / (self.rows - self.sizes))).max(axis=1)
+        within = np.maximum(np.vecdot(scores, scores) - between, SINGULAR)
+        return np.asarray(stdtr(self.rows - 2, -np.sqrt(between / within * (self.rows - 2))), np.float64)
 
     def intervals(self, sets: Sets, alpha: float) -> tuple[Floats, Floats]:
         """`[set, predictor]`: the ends of each coefficient's 1 - α/2 interval; zero outside the set."""
