@@ -15,6 +15,9 @@ class _Refusal(click.ClickException):
 
 
 class _Group(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return super().get_command(ctx, cmd_name.replace("_", "-"))  # as the Python functions are spelt
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -33,4 +36,4 @@ def main() -> None:
 for _module in pkgutil.iter_modules(commands.__path__):
     for _value in vars(importlib.import_module(f"{commands.__name__}.{_module.name}")).values():
         if isinstance(_value, click.Command):
-            main.add_command(_value)
+            main.add_command(_value, str(_value.name).replace("_", "-"))

@@ -78,6 +78,7 @@ def test_bnlearns_networks_are_recovered(method, name, shared):
         "pc --alpha 0.01 --max-conditioning all --test t",
         "mmhc --tabu 0 --score aic --max-parents 1 --knowledge edge(x,y)",
         "known_order --order x,y,z",
+        "known-order --order x,y,z",
         "ida --cause x --target z",
     ],
 )
@@ -85,5 +86,11 @@ def test_each_method_is_a_command(command, chain, tmp_path):
     chain.to_csv(tmp_path / "chain.csv", index=False)
     outcome = CliRunner().invoke(main, [*command.split(), str(tmp_path / "chain.csv"), "--json"])
     content = json.loads(outcome.stdout)
-    assert (content["method"], content["status"]) == (command.split()[0], "heuristic")
+    assert (content["method"], content["status"]) == (command.split()[0].replace("-", "_"), "heuristic")
     assert len(content["summary"]["edges"]) == 2
+
+
+def test_commands_are_listed_with_hyphens_and_take_underscores():
+    listing = CliRunner().invoke(main, ["--help"]).stdout
+    assert "hill-climbing" in listing and "_" not in listing
+    assert CliRunner().invoke(main, ["equal_variance", "--help"]).exit_code == 0

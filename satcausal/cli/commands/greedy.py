@@ -1,4 +1,4 @@
-"""`satcausal hill_climbing`, `ges`, `gies`, `mmhc`, `order_search` and `known_order`."""
+"""`satcausal hill-climbing`, `ges`, `gies`, `mmhc`, `order-search` and `known-order`."""
 
 from typing import Any
 
