@@ -11,7 +11,7 @@ from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph
 from satcausal.graphs.pag_rules import orient_pag
 
 
-def _projection(graph: Graph, hidden: int) -> tuple[list[int], list[int]]:
+def latent_projection(graph: Graph, hidden: int) -> tuple[list[int], list[int]]:
     """Each node's children and confounded partners once `hidden` is marginalised (Verma and Pearl 1990)."""
     children, partners = rows_of(graph.directed), rows_of(graph.bidirected)
     if not hidden:
@@ -28,7 +28,7 @@ def _projection(graph: Graph, hidden: int) -> tuple[list[int], list[int]]:
 
 def _skeleton(graph: Graph, hidden: int, ancestors: list[int]) -> np.ndarray:
     """The pairs that an inducing path joins: each inner node is a collider and an ancestor of an end."""
-    children, partners = _projection(graph, hidden)
+    children, partners = latent_projection(graph, hidden)
     heads = [0 if hidden >> node & 1 else row | partners[node] for node, row in enumerate(children)]
     into = rows_of(matrix_of(heads).T)
     joined = heads.copy()

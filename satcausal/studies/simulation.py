@@ -16,7 +16,7 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.bif import read_bif
 from satcausal.formats.graph_files import read_graph
 from satcausal.formats.text import PathLike
-from satcausal.graphs.ancestral import _projection
+from satcausal.graphs.ancestral import latent_projection
 from satcausal.graphs.bitsets import matrix_of
 from satcausal.graphs.equivalence import positions, require_kinds
 from satcausal.graphs.graph import Graph
@@ -201,7 +201,9 @@ def _observed(
     if hidden:
         kept = [at for at, name in enumerate(graph.nodes) if name not in hidden]
         square, distinct = np.ix_(kept, kept), ~np.eye(len(kept), dtype=bool)
-        edges = [matrix_of(rows)[square] & distinct for rows in _projection(graph, positions(graph, hidden))]
+        edges = [
+            matrix_of(rows)[square] & distinct for rows in latent_projection(graph, positions(graph, hidden))
+        ]
         graph = Graph.from_matrices([graph.nodes[at] for at in kept], *edges)
     if isinstance(plan, Integral):
         plan = plan and [[], *([name] for name in _chosen("interventions", plan, graph.nodes, 0, rng))]
