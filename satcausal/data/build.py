@@ -12,7 +12,7 @@ from satcausal.data import columns as typed
 from satcausal.data.collinearity import refuse_collinear
 from satcausal.data.columns import Column
 from satcausal.data.environments import Design, environments, read_design
-from satcausal.data.options import TableOptions, as_names, label, listed
+from satcausal.data.options import TableOptions, as_names, column_names, label, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
 
@@ -29,10 +29,10 @@ def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) 
     parts = {name: _without_row_names(part, options, notes) for name, part in parts.items()}
     frame = pd.concat(parts.values(), ignore_index=True) if len(parts) > 1 else next(iter(parts.values()))
     design = read_design(frame, parts, options)
-    every = frame.columns.tolist()
+    every = column_names(frame)
     names = [name for name in _chosen(every, options) if name not in design.columns]
     _require_names(names)
-    cells = {str(name): column for name, column in frame.items()}
+    cells = dict(zip(every, (column for _, column in frame.items()), strict=True))
     _refuse_repeated_header([cells[name] for name in names])
     declared = _declared_types(every, options)
     columns = {name: typed.encode(cells[name], declared.get(name)) for name in names}
@@ -110,7 +110,7 @@ def _with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
             f"The table has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Give one column for each variable and one row for each sample."
         )
-    given = frame.columns.tolist()
+    given = column_names(frame)
     names = [label(name) for name in given]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
@@ -129,7 +129,7 @@ def _without_row_names(frame: pd.DataFrame, options: TableOptions, notes: list[s
     mentioned = {
         name for key in ("columns", "exclude", "types", "environment") for name in as_names(options.get(key))
     }
-    for at, name in enumerate(frame.columns.tolist()):
+    for at, name in enumerate(column_names(frame)):
         suspect = name not in mentioned and (at == 0 or typed.is_sample_title(name))
         if suspect and typed.names_the_rows(frame[name], first=at == 0):
             notes.append(f"Column {name!r} names the rows, so it is not a variable.")
@@ -154,10 +154,14 @@ def _require_names(names: Sequence[str]) -> None:
 
 
 def _refuse_repeated_header(columns: Sequence[pd.Series]) -> None:
-    if len(columns) > 1 and all(column.dtype.kind == "O" for column in columns):
-        for row in np.flatnonzero(columns[0].isin([columns[0].name]))[:10]:
-            if all(str(column.iloc[row]) == column.name for column in columns):
-                raise InputError(f"Row {row + 1} repeats the column names. Remove it.")
+    """A row of the column names is a sample only if most columns hold their name in other rows too."""
+    if len(columns) < 2 or not all(column.dtype.kind == "O" for column in columns):
+        return
+    if all(typed.holds_its_name(column).any() for column in columns):
+        named = np.array([typed.holds_its_name(column) for column in columns])
+        repeats = named.all(axis=0)
+        if repeats.any() and named[:, ~repeats].any(axis=1).mean() <= 0.5:
+            raise InputError(f"Row {repeats.argmax() + 1} repeats the column names. Remove it.")
 
 
 def _declared_types(names: list[str], options: TableOptions) -> dict[str, str]:
@@ -174,6 +178,8 @@ def _usable_rows(
     columns: dict[str, Column], design: Design, policy: str | None, notes: list[str]
 ) -> NDArray[np.bool_]:
     rows = len(design.of_row)
+    if rows > 1 and not any(typed.has_gaps(column.values) for column in columns.values()):
+        return np.ones(rows, dtype=bool)
     absent: NDArray[np.bool_] = np.array([np.isnan(column.values) for column in columns.values()])
     incomplete, blank = np.zeros(rows, dtype=bool), np.logical_and.reduce(absent)
     gaps: dict[str, int] = {}

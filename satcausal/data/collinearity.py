@@ -12,6 +12,7 @@ from satcausal.errors import InputError
 
 TOLERANCE = 1e-10  # a column with a smaller share of its variance left unexplained is determined
 SPARE_ROWS = 3  # with fewer rows to spare, columns are collinear by chance
+SAFE_SCALE = 1e100  # the squares of values up to this, and down to its inverse, are ordinary numbers
 
 
 def refuse_collinear(table: Table) -> None:
@@ -32,9 +33,11 @@ def refuse_collinear(table: Table) -> None:
 
 def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
     """`columns`, one a row, is a scratch copy."""
-    columns /= np.fmax.reduce(np.abs(columns), axis=1, keepdims=True)  # squares stay finite
-    complete = ~np.isnan(columns).any(axis=0)
-    if not complete.all():
+    largest = np.maximum(columns.max(axis=1), -columns.min(axis=1))  # NaN for a column with a gap
+    if not ((largest > 1 / SAFE_SCALE) & (largest < SAFE_SCALE)).all():
+        columns /= np.fmax.reduce(np.abs(columns), axis=1, keepdims=True)
+    if np.isnan(largest).any():
+        complete = ~np.isnan(columns).any(axis=0)
         if complete.sum() < len(names) + SPARE_ROWS:
             _refuse_copies(names, pd.DataFrame(columns.T).corr(min_periods=10).to_numpy())
             return
@@ -46,6 +49,8 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
 
 def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> None:
     """Regress each column on those before it, by Cholesky's method."""
+    if _clearly_independent(covariance):
+        return
     varying = np.flatnonzero(covariance.diagonal() > 0).tolist()
     names, scale = [names[at] for at in varying], np.sqrt(covariance.diagonal()[varying])
     correlation = covariance[np.ix_(varying, varying)] / scale / scale[:, None]
@@ -65,6 +70,15 @@ def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> 
             )
             raise InputError(f"Column {name!r} is a linear function of {others}. Exclude one of them.")
         factor[at:, at] = residual / np.sqrt(residual[0])
+
+
+def _clearly_independent(covariance: NDArray[np.float64]) -> bool:
+    """The usual case in one call: every column keeps a good share of its variance."""
+    try:
+        left = np.linalg.cholesky(covariance).diagonal() ** 2
+    except np.linalg.LinAlgError:
+        return False
+    return bool((left > 10 * TOLERANCE * covariance.diagonal()).all())
 
 
 def _refuse_copies(names: Sequence[str], correlation: NDArray[np.float64]) -> None:

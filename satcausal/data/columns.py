@@ -39,11 +39,21 @@ def is_sample_title(name: object) -> bool:
 def names_the_rows(column: pd.Series, first: bool) -> bool:
     """Whether a column holds sample names: all different, and either so titled or leading text."""
     titled = is_sample_title(column.name)
-    if pd.api.types.is_numeric_dtype(column):
+    if isinstance(cells := column.values, pd.Categorical) and len(cells.categories) + 1 < len(cells):
+        return False
+    if column.dtype.kind in "biufc":
         return first and titled and bool((column % 1 == 0).all()) and column.is_unique
     if not (first or titled) or len(column) < 3 or not column.iloc[:1000].is_unique or not column.is_unique:
         return False
     return titled or not any(_DECORATED_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:100])
+
+
+def holds_its_name(column: pd.Series) -> NDArray[np.bool_]:
+    """The rows of a column of text or categories whose cell is the column's name."""
+    if isinstance(cells := column.values, pd.Categorical):
+        is_name = np.append(np.asarray(cells.categories.values, dtype=object) == column.name, False)
+        return is_name[cells.codes] if is_name.any() else np.zeros(len(cells), dtype=bool)
+    return column.isin([column.name]).to_numpy()
 
 
 def encode(column: pd.Series, declared: str | None) -> Column:
@@ -70,6 +80,10 @@ def _with_gaps(codes: NDArray) -> NDArray[np.float64]:
     values = codes.astype(np.float64)
     values[codes < 0] = np.nan
     return values
+
+
+def has_gaps(values: NDArray[np.float64]) -> bool:
+    return math.isnan(np.minimum.reduce(values))
 
 
 def is_constant(values: NDArray[np.float64]) -> bool:
@@ -128,6 +142,10 @@ def categorical(column: Column) -> Column:
     if column.levels is None:
         codes, numbers = pd.factorize(column.values, sort=True)
         return Column(_with_gaps(codes), tuple(map(label, numbers.tolist())))
+    if len(column.levels) <= FEW_VALUES and set(column.values[:64].tolist()) >= set(
+        range(len(column.levels))
+    ):
+        return column
     codes = np.fmin(column.values, len(column.levels)).astype(np.intp)  # a gap comes after the last level
     occurs = np.bincount(codes, minlength=len(column.levels) + 1)[:-1] > 0
     if occurs.all():

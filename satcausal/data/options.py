@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
+import numpy as np
+import pandas as pd
+
 from satcausal.errors import InputError, require_count, require_known
 
 TYPES = ("continuous", "categorical")
@@ -49,6 +52,12 @@ def as_names(value: Any) -> list[str]:
         return []
     several = isinstance(value, Iterable) and not isinstance(value, str)
     return [label(each) for each in (value if several else [value])]
+
+
+def column_names(frame: pd.DataFrame) -> list[Any]:
+    """As `frame.columns.tolist()`, without the conversions that pandas tries on names."""
+    names = frame.columns
+    return list((np.asarray(names.values) if names.dtype.kind == "O" else names).tolist())
 
 
 def label(value: object) -> str:

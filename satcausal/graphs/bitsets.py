@@ -18,7 +18,10 @@ def bits_of(nodes: Iterable[int]) -> int:
 
 
 def rows_of(matrix: NDArray[np.bool_]) -> list[int]:
-    return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(matrix, axis=1, bitorder="little")]
+    packed = np.packbits(matrix, axis=1, bitorder="little")
+    if packed.shape[1] == 1:
+        return list(packed.tobytes())
+    return [int.from_bytes(row.tobytes(), "little") for row in packed]
 
 
 def matrix_of(rows: Sequence[int]) -> NDArray[np.bool_]:

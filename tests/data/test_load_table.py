@@ -238,3 +238,14 @@ def test_an_unmeasured_column_is_not_missing_data(chain):
 def test_a_forgotten_target_column_is_recognised(chain):
     with pytest.raises(InputError, match="targets='set'"):
         load_table(chain.assign(set=[None, "x"] * 500))
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "category"])
+def test_categories_may_be_spelt_like_the_column_names(dtype):
+    frame = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (200, 3)), columns=list("abc"))
+    frame.iloc[5] = list("abc")
+    assert load_table(frame.astype(dtype)).rows == 200
+    frame = frame.replace({"a": "x", "b": "y", "c": "z"})
+    frame.iloc[[5, 50]] = list("abc")
+    with pytest.raises(InputError, match="Row 6 repeats the column names"):
+        load_table(frame.astype(dtype))

@@ -34,7 +34,8 @@ class Outcomes(NamedTuple):
 
     def only(self, informative: NDArray[np.bool_]) -> Self:
         """These outcomes, with the others erased."""
-        self.put(~informative, (np.nan, 0.0, np.nan, 0.0))
+        if not informative.all():
+            self.put(~informative, (np.nan, 0.0, np.nan, 0.0))
         return self
 
 

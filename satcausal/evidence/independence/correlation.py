@@ -51,7 +51,7 @@ def partial_correlations(matrices: NDArray, x: Columns, y: Columns, given: Sets)
     """`[t, m]`: test t's partial correlation in matrix m; NaN if its set determines x or y."""
     xx, xy, yy = residual_moments(matrices, x, y, given)
     scale = np.sqrt(xx * yy)
-    return np.clip(xy / np.where(scale > 0, scale, np.nan), SINGULAR - 1, 1 - SINGULAR)
+    return np.minimum(np.maximum(xy / np.where(scale > 0, scale, np.nan), SINGULAR - 1), 1 - SINGULAR)
 
 
 class CorrelationTest(IndependenceTest):

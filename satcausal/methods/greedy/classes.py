@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from satcausal.graphs.bitsets import ancestor_sets, members, rows_of, shortest_path
 from satcausal.methods.greedy.climbing import Rules
 from satcausal.methods.greedy.gains import GAIN, Gains
@@ -76,7 +74,7 @@ class ClassSearch:
     def _inserts(self, y: int) -> Iterator[Move]:
         for parents in self.pattern.parent_sets(y):
             gains = self.gains.additions(y, parents)
-            hopeful = np.flatnonzero(gains > GAIN)
+            hopeful = (gains > GAIN).nonzero()[0]
             for x, gain in zip(hopeful.tolist(), gains[hopeful].tolist(), strict=True):
                 if not self.pattern.adjacent[y] >> x & 1:
                     yield Move(gain, INSERT, x, y, parents)
