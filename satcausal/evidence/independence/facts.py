@@ -26,7 +26,7 @@ WEIGHTS = {
 }
 BATCH_SECONDS = 0.1  # batches grow until they take this long, so the time limit is noticed soon
 LEAST_THRESHOLD = math.log(20)
-THRESHOLD_PER_TEST = 27  # chosen on simulations; benchmarks/verdicts.py measures its error rate
+THRESHOLD_PER_TEST = 32  # chosen on simulations; benchmarks/verdicts.py measures its error rate
 GRACE_SECONDS = 5  # for the tests with no conditioning set, however short the limit
 NO_EVIDENCE = 1e-9  # a smaller weight is rounding error
 
