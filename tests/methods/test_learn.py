@@ -71,6 +71,9 @@ def test_own_score_and_stated_limit():
         ({"score": "bdeu"}, "needs categorical columns"),
         ({"ess": 3}, "ess applies only"),
         ({"score": "bge", "ess": 0}, "positive"),
+        ({"score": "bge", "ess": 1e15}, "up to 1,000,000"),
+        ({"seed": 1.5}, "seed must be a whole number"),
+        ({"score": lambda *_: 1e300}, "below 1e15"),
         ({"max_parents": -1}, "max_parents"),
         ({"edge_prior": 1}, "between 0 and 1"),
         ({"edge_prior": {("x", "w"): 0.1}}, "Unknown variable 'w'"),
@@ -84,6 +87,12 @@ def test_own_score_and_stated_limit():
 def test_refusals(options, message):
     with pytest.raises(sc.InputError, match=message):
         sc.learn(chain(50), **options)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_beyond_floating_point_are_refused(unit):
+    with pytest.raises(sc.InputError, match="'y' are too large or too small"):
+        sc.learn(chain() * [1, unit, 1])
 
 
 def test_command_line_on_a_table_and_on_scores(tmp_path):

@@ -5,7 +5,7 @@ from functools import partial
 from satcausal.engines.base import Engine
 from satcausal.engines.families import portfolio
 from satcausal.engines.families.engine import FamilyEngine
-from satcausal.errors import require_known
+from satcausal.errors import require_count, require_known
 from satcausal.evidence.families import FamilySource
 from satcausal.problem import Problem
 
@@ -30,5 +30,6 @@ def _method(name: str) -> portfolio.Method:
 
 def family_engine(name: str, problem: Problem[FamilySource], seed: int = 0) -> Engine:
     """One of `ENGINES`, or any solver that PuLP lists, such as "HiGHS_CMD"."""
+    require_count("seed", seed)
     name = str(name).lower()
     return FamilyEngine(name, _method(name), problem, seed)

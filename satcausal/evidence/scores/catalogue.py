@@ -49,6 +49,8 @@ TITLES = {
 }
 LIKELIHOODS = ("bic", "aic", "loglik")
 BAYESIAN = ("bdeu", "bde", "bge")
+MAX_ESS = 1_000_000  # beyond it, rounding breaks the ties among equivalent DAGs
+WIDEST_RANGE = 1e100  # sums of squares must neither overflow nor vanish
 EdgePrior = float | Mapping[tuple[str, str], float] | None
 
 
@@ -66,6 +68,7 @@ class _Builder:
         self.mixed = bool(self.continuous.any() and self.categorical.any()) and name in LIKELIHOODS
         self.penalty = {"bic": math.log(table.rows) / 2, "aic": 1.0}.get(name, 0.0)
         self._refuse_wrong_types()
+        self._refuse_extreme_units()
         self.prior = None if network is None else NetworkPrior(network, self.table)
 
     def _named(self, chosen: NDArray[np.bool_]) -> str:
@@ -79,6 +82,17 @@ class _Builder:
             raise InputError(
                 f"The score {self.name!r} needs {need} columns, unlike {self._named(wrong)}. "
                 "Use score='bic', or set the column types with the types option."
+            )
+
+    def _refuse_extreme_units(self) -> None:
+        if self.table.values is None or not self.continuous.any():
+            return
+        ranges = np.ptp(self.table.values, axis=0)
+        extreme = self.continuous & ((ranges > WIDEST_RANGE) | (ranges < 1 / WIDEST_RANGE))
+        if extreme.any():
+            raise InputError(
+                f"The values of {self._named(extreme)} are too large or too small to score. "
+                "Rescale them, or take logarithms."
             )
 
     def _on_rows(self, continuous: bool, rows: NDArray[np.intp] | None) -> LocalScore:
@@ -181,8 +195,8 @@ def _check_options(name: str | None, ess: float | None, network: DiscreteNetwork
         raise InputError(
             "ess applies only to the scores 'bdeu', 'bde' and 'bge'. Choose one, or leave it out."
         )
-    if ess is not None and not (isinstance(ess, Real) and 0 < ess < math.inf):
-        raise InputError(f"ess must be a positive number, not {ess!r}.")
+    if ess is not None and not (isinstance(ess, Real) and 0 < float(ess) <= MAX_ESS):
+        raise InputError(f"ess must be a positive number up to {MAX_ESS:,}, not {ess!r}.")
     if network is not None and name != "bde":
         raise InputError("prior_network applies only to score='bde'. Choose that, or leave it out.")
 

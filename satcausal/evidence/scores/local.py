@@ -124,10 +124,10 @@ class UserScore(OneByOne):
     def family(self, child: int, parents: list[int]) -> float:
         name, given = self.names[child], tuple(self.names[parent] for parent in parents)
         value = self.function(name, given)
-        if not isinstance(value, Real) or not float(value) < math.inf:
+        if not isinstance(value, Real) or not (abs(float(value)) < 1e15 or value == -math.inf):
             raise InputError(
                 f"The score function returned {value!r} for {name!r} with parents {list(given)}. "
-                "Return a finite number, or minus infinity to rule the family out."
+                "Return a number of size below 1e15, or minus infinity to rule the family out."
             )
         return float(value)
 
