@@ -12,7 +12,7 @@ from satcausal.data import columns as typed
 from satcausal.data.collinearity import refuse_collinear
 from satcausal.data.columns import Column
 from satcausal.data.environments import Design, environments, read_design
-from satcausal.data.options import TableOptions, as_names, column_names, label, listed
+from satcausal.data.options import TableOptions, as_list, as_names, label, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
 
@@ -29,7 +29,7 @@ def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) 
     parts = {name: _without_row_names(part, options, notes) for name, part in parts.items()}
     frame = pd.concat(parts.values(), ignore_index=True) if len(parts) > 1 else next(iter(parts.values()))
     design = read_design(frame, parts, options)
-    every = column_names(frame)
+    every = as_list(frame.columns)
     names = [name for name in _chosen(every, options) if name not in design.columns]
     _require_names(names)
     cells = dict(zip(every, (column for _, column in frame.items()), strict=True))
@@ -110,7 +110,7 @@ def _with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
             f"The table has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Give one column for each variable and one row for each sample."
         )
-    given = column_names(frame)
+    given = as_list(frame.columns)
     names = [label(name) for name in given]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
@@ -129,7 +129,7 @@ def _without_row_names(frame: pd.DataFrame, options: TableOptions, notes: list[s
     mentioned = {
         name for key in ("columns", "exclude", "types", "environment") for name in as_names(options.get(key))
     }
-    for at, name in enumerate(column_names(frame)):
+    for at, name in enumerate(as_list(frame.columns)):
         suspect = name not in mentioned and (at == 0 or typed.is_sample_title(name))
         if suspect and typed.names_the_rows(frame[name], first=at == 0):
             notes.append(f"Column {name!r} names the rows, so it is not a variable.")

@@ -35,7 +35,7 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
     """`columns`, one a row, is a scratch copy."""
     largest = np.maximum(columns.max(axis=1), -columns.min(axis=1))  # NaN for a column with a gap
     if not ((largest > 1 / SAFE_SCALE) & (largest < SAFE_SCALE)).all():
-        columns /= np.fmax.reduce(np.abs(columns), axis=1, keepdims=True)
+        _refuse_extreme_units(names, np.fmax.reduce(np.abs(columns), axis=1))
     if np.isnan(largest).any():
         complete = ~np.isnan(columns).any(axis=0)
         if complete.sum() < len(names) + SPARE_ROWS:
@@ -45,6 +45,14 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
     columns -= columns[:, :1].copy()  # a column that is constant on these rows becomes exactly zero
     columns -= columns.mean(axis=1, keepdims=True)
     _check(names, columns @ columns.T, columns.shape[1])
+
+
+def _refuse_extreme_units(names: Sequence[str], largest: NDArray[np.float64]) -> None:
+    if len(extreme := np.flatnonzero((largest <= 1 / SAFE_SCALE) | (largest >= SAFE_SCALE))):
+        raise InputError(
+            f"The values of {listed(names[at] for at in extreme)} are too large or too small to work with. "
+            "Rescale them, or take logarithms."
+        )
 
 
 def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from satcausal.data.options import UNKNOWN, TableOptions, as_names, column_names, label, listed
+from satcausal.data.options import UNKNOWN, TableOptions, as_list, as_names, label, listed
 from satcausal.data.table import Environment
 from satcausal.errors import InputError, require_known
 
@@ -32,9 +32,9 @@ class Design(NamedTuple):
 def read_design(frame: pd.DataFrame, parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Design:
     """Split `frame`, the `parts` one below the other, by part, environment column and target column."""
     environment, targets = options.get("environment"), options.get("targets")
-    names = dict.fromkeys(column_names(frame))
+    names = dict.fromkeys(as_list(frame.columns))
     conditions = [
-        Condition(name, (), frozenset(names) - set(column_names(part))) for name, part in parts.items()
+        Condition(name, (), frozenset(names) - set(as_list(part.columns))) for name, part in parts.items()
     ]
     design = Design(conditions, np.repeat(np.arange(len(parts)), [len(part) for part in parts.values()]))
     if environment is not None:

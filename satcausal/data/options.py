@@ -54,9 +54,8 @@ def as_names(value: Any) -> list[str]:
     return [label(each) for each in (value if several else [value])]
 
 
-def column_names(frame: pd.DataFrame) -> list[Any]:
-    """As `frame.columns.tolist()`, without the conversions that pandas tries on names."""
-    names = frame.columns
+def as_list(names: pd.Index) -> list[Any]:
+    """As `names.tolist()`, without the conversions that pandas tries on text."""
     return list((np.asarray(names.values) if names.dtype.kind == "O" else names).tolist())
 
 

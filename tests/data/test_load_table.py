@@ -43,7 +43,7 @@ def test_the_callers_data_is_not_changed(chain):
     pd.testing.assert_frame_equal(frame, before)
 
 
-@pytest.mark.parametrize("scale", [1, -1e9, 1e-200])
+@pytest.mark.parametrize("scale", [1, -1e9, 1e-90])
 def test_a_copy_is_refused_naming_both(chain, scale):
     with pytest.raises(InputError, match="'x' and 'copy' are copies"):
         load_table(chain.assign(copy=chain.x * scale))

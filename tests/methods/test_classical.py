@@ -94,3 +94,10 @@ def test_commands_are_listed_with_hyphens_and_take_underscores():
     listing = CliRunner().invoke(main, ["--help"]).stdout
     assert "hill-climbing" in listing and "_" not in listing
     assert CliRunner().invoke(main, ["equal_variance", "--help"]).exit_code == 0
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+@pytest.mark.parametrize("method", ["pc", "fci", "lingam", "resit", "cam", "equal_variance"])
+def test_units_whose_squares_overflow_are_refused(method, unit, chain):
+    with pytest.raises(sc.InputError, match="'x' are too large or too small"):
+        getattr(sc, method)(chain.assign(x=chain["x"] * unit))
