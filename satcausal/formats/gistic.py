@@ -43,6 +43,11 @@ def gistic_events(frame: pd.DataFrame, *, low_level: bool = False) -> Events:
         names = [label(gene).strip() for gene in genes]
         cells = frame.loc[:, [title not in _ANNOTATIONS for title in titles]]
         calls = _calls(cells, names)
+        if not low_level and np.isin(calls, (0, 1)).all():
+            raise InputError(
+                "This table has genes in rows, like GISTIC's, but only 0 and 1. For a table of events, put "
+                "the samples in rows. If the ones are copy-number gains, pass low_level=True."
+            )
     events = [f"{name}:{kind}" for kind in ("Amp", "Del") for name in names]
     # A gene or a band that is listed twice is altered where either line says so.
     altered = pd.DataFrame(np.hstack([calls >= least, calls <= -least]).T, events).groupby(level=0).any()

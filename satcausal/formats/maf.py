@@ -33,6 +33,11 @@ def _texts(frame: pd.DataFrame, title: str) -> pd.Series:
         raise InputError(f"The MAF has no column {title}. It needs {listed([GENE, SAMPLE, KIND])}.")
     if title != GENE and column.hasnans:
         raise InputError(f"Mutation {column.isna().argmax() + 1} of the MAF has no {title}. Fill it in.")
+    if title == SAMPLE and pd.api.types.is_float_dtype(column) and (column % 1).any():
+        raise InputError(
+            f"The MAF's {SAMPLE} holds decimal numbers, so samples such as 1.1 and 1.10 would be merged. "
+            "Put a letter before them."
+        )
     return column.astype(object).fillna("Unknown").map(label).str.strip()
 
 

@@ -242,8 +242,10 @@ def _solved(fit: Fit, cohort: Events, name: str, seed: int, budget: Budget) -> P
     exact = solve_exactly("sbcn", engine, budget, _types(learner))
     shared = {each.name: getattr(exact, each.name) for each in fields(exact) if each.name != "details"}
     shared["objective"] = None if exact.objective is None else exact.objective + 0.0  # never -0.0
-    shared["notes"] = cohort.notes + fit_notes(fit, exact.graph.directed if exact.graph else None)
-    if learner.score == "auto" and not fit.average.complete and exact.graph is not None:
+    cut_short = learner.score == "auto" and not fit.average.complete
+    proven = exact.status is Status.OPTIMAL and not cut_short
+    shared["notes"] = cohort.notes + fit_notes(fit, exact.graph.directed if exact.graph and proven else None)
+    if cut_short and exact.graph is not None:
         shared |= {"status": Status.FEASIBLE, "bound": np.inf}
         shared["notes"] += (
             "Time ran out while the arcs' probabilities were being estimated. Raise time_limit.",
@@ -257,7 +259,7 @@ def _solved(fit: Fit, cohort: Events, name: str, seed: int, budget: Budget) -> P
         allowed=fit.allowed,
         gate_kinds=GATES_OF_SCORE.get(learner.score, GATES),
         posteriors=partial(confidence.arc_posteriors, fit),
-        known_summary=_direct_summary(learner, engine) if shared["status"] is Status.OPTIMAL else None,
+        known_summary=_direct_summary(learner, engine) if proven else None,
     )
 
 

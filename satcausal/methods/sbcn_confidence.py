@@ -20,6 +20,7 @@ from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import edge_constraints
 from satcausal.methods.sbcn_learner import Fit, Learner, is_acyclic
 from satcausal.results.progression import Bootstrap, Fold
+from satcausal.results.progression_view import NO_LIKELIHOOD
 
 T = TypeVar("T")
 BOOTSTRAPS = ("nonparametric", "parametric")
@@ -155,7 +156,7 @@ def arc_posteriors(fit: Fit, budget: Budget) -> Numbers:
     if learner.score == "auto":
         return fit.average.probability
     if learner.score == "prima_facie":
-        raise InputError("The prima facie network has no likelihood. Use a score such as 'bic' or 'bdeu'.")
+        raise InputError(NO_LIKELIHOOD)
     if fit.nodewise and learner.only_bans and is_acyclic(fit.allowed | learner.definitions):
         choice = budget.run(lambda stop: fit.relax(stop, posterior=True))
         if budget.expired or choice.posterior is None:

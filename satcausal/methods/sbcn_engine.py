@@ -11,6 +11,9 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem, tie
 
+# With more variables, a table over all subsets is slower than single solves, which the conditions make easy.
+JOINT = 13
+
 
 def general_engine(name: str, problem: Problem, seed: int = 0) -> Engine:
     from satcausal.engines.families.choose import family_engine  # slow to import, and seldom needed
@@ -59,7 +62,7 @@ class NodewiseEngine(Engine):
         return self._general.solve(formula, budget, cutoff=cutoff, floor=floor, near=near)
 
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
-        return self._general.solve_each(formulas, budget)
+        return self._general.solve_each(formulas, budget) if len(self.problem.variables) <= JOINT else None
 
     def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
         return self._general.ranked(budget, classes=classes, cutoff=cutoff)

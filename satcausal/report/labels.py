@@ -33,8 +33,8 @@ def label_places(
     for at in sorted(sizes, key=lambda at: len(curves[at])):
         curve, size = curves[at], sizes[at]
         near = ((lines > curve.min(axis=0) - size) & (lines < curve.max(axis=0) + size)).all(axis=1)
-        crossed = _covered(curve, size, lines[near & (owner != at)], np.ones(2))
+        crossed = _covered(curve, size, lines[near & (owner != at)], np.full(2, 2.0))
         off_middle = np.abs(np.linspace(-1, 1, len(curve)))
-        places[at] = curve[np.argmin(_covered(curve, size, centres, boxes) + crossed + off_middle)]
+        places[at] = curve[np.argmin(_covered(curve, size, centres, boxes) + 3 * crossed + off_middle)]
         centres, boxes = np.vstack([centres, places[at]]), np.vstack([boxes, size])
     return places

@@ -95,7 +95,7 @@ class ProgressionResult(ProgressionView, ExactResult):
     unconstrained: ExactResult | None = None
     unconstrained_bootstrap: Bootstrap | None = None
     # Worked out on first use: a study of many fits needs only their graphs.
-    details: Mapping[str, Any] = field(init=False, default=cached_property(_findings))  # type: ignore[assignment]
+    details: Mapping[str, Any] = field(init=False, default=cached_property(_findings))  # type: ignore[arg-type]
 
     @cached_property
     def summary(self) -> Summary:

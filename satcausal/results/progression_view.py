@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 P_VALUES = ("p_raising", "p_raising_adjusted", "p_priority", "p_priority_adjusted")
 CONFIDENCES = {"probability": "probability", "bootstrap": "bootstrap support"}
+NO_LIKELIHOOD = "The prima facie network has no likelihood. Use a score such as 'bic' or 'bdeu'."
 
 
 def summary_from(content: dict[str, Any]) -> Summary:
@@ -65,6 +66,11 @@ class ProgressionView(Result):
         if "cross_validation" not in self.details:
             raise InputError("No fold was validated. Pass folds=10 to sbcn, with enough time.")
         return pd.DataFrame(self.details["cross_validation"])
+
+    def posterior(self, **options: Any) -> pd.DataFrame:
+        if self.details["score"] == "prima_facie":
+            raise InputError(NO_LIKELIHOOD)
+        return super().posterior(**options)  # type: ignore[misc, no-any-return]
 
     def heading(self) -> list[str]:
         lines, count = super().heading(), len(self.details["patterns"])

@@ -57,9 +57,9 @@ class _NearProgression(ProgressionView, _NearResult):
 
 def stored_result(engine: Engine, best: Outcome, fields: dict[str, Any]) -> ExactResult:
     """A result over a stored problem, which says what it cannot answer."""
-    fields = fields | {"reasoner": stored_reasoner(engine, best)}
-    margin = getattr(engine.problem.evidence, "margin", math.inf)
     progression = fields["method"] == "sbcn"
+    fields = fields | {"reasoner": stored_reasoner(engine, best, jointly=not progression)}
+    margin = getattr(engine.problem.evidence, "margin", math.inf)
     if margin == math.inf:
         return (_Progression if progression else ExactResult)(**fields)
     note = (

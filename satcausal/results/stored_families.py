@@ -87,13 +87,13 @@ def frozen(
 class _NearEngine(Engine):
     """Claims nothing beyond `horizon`, the cost from which graphs may use families that are not listed."""
 
-    def __init__(self, inner: Engine, horizon: float) -> None:
+    def __init__(self, inner: Engine, horizon: float, jointly: bool) -> None:
         super().__init__(inner.problem, inner.seed)
-        self.name, self._inner, self.horizon = inner.name, inner, horizon
+        self.name, self._inner, self.horizon, self._jointly = inner.name, inner, horizon, jointly
 
     def sibling(self, problem: Problem) -> Engine:
         if problem is self.problem:
-            return _NearEngine(self._inner.sibling(problem), self.horizon)
+            return _NearEngine(self._inner.sibling(problem), self.horizon, self._jointly)
         raise InputError("Only the families that suit the knowledge were stored. Solve from the data again.")
 
     def solve(self, formula: Formula, budget: Budget, *, cutoff: float = math.inf, **hints: Any) -> Outcome:
@@ -101,7 +101,7 @@ class _NearEngine(Engine):
         return outcome._replace(bound=min(outcome.bound, self.horizon))
 
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
-        outcomes = self._inner.solve_each(formulas, budget)
+        outcomes = self._inner.solve_each(formulas, budget) if self._jointly else None
         return outcomes and [each._replace(bound=min(each.bound, self.horizon)) for each in outcomes]
 
     def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
@@ -113,11 +113,14 @@ class _NearEngine(Engine):
         raise InputError("Worse graphs were not stored. Ask for fewer, or save with a larger margin.")
 
 
-def stored_reasoner(engine: Engine, best: Outcome) -> Reasoner:
-    """A reasoner for a stored problem that starts from what is known of its optimum."""
+def stored_reasoner(engine: Engine, best: Outcome, jointly: bool) -> Reasoner:
+    """A reasoner for a stored problem that starts from what is known of its optimum.
+
+    `jointly` lets many questions share a table over all subsets, which a progression model has no need of.
+    """
     source = engine.problem.evidence
     if isinstance(source, StoredFamilies) and source.margin < math.inf:
-        engine = _NearEngine(engine, best.bound + source.margin)
+        engine = _NearEngine(engine, best.bound + source.margin, jointly)
     reasoner = Reasoner(engine)
     reasoner.record(TRUE, best)
     return reasoner

@@ -86,3 +86,19 @@ def test_tables_are_checked_and_selected():
     assert events.select(min_frequency=0.5).names == ("a",)
     with pytest.raises(sc.InputError, match="empty cells, in 'c'"):
         sc.load_events(table.assign(c=[0, 1, np.nan, 0]), exclude="age")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "Hugo_Symbol,Tumor_Sample_Barcode,Variant_Classification\nA,1.1,Nonsense\nB,1.10,Nonsense",
+            "merged",
+        ),
+        ("Hugo_Symbol,S1,S2\nA,1,0\nB,1,1", "samples in rows"),
+    ],
+)
+def test_files_that_could_be_misread_are_refused(tmp_path, text, message):
+    (tmp_path / "cohort.csv").write_text(text)
+    with pytest.raises(sc.InputError, match=message):
+        sc.load_events(tmp_path / "cohort.csv")

@@ -68,3 +68,20 @@ def test_the_report_lists_the_arcs_and_damaged_tables_are_refused(tmp_path):
         path.write_text(json.dumps(content | {"details": rest}))
         with pytest.raises(sc.InputError):
             sc.load(path)
+
+
+def test_no_claim_is_made_without_its_grounds():
+    with pytest.raises(sc.InputError, match="no likelihood"):
+        sc.sbcn(cohort(4), score="prima_facie").posterior()
+    hurried = sc.sbcn(cohort(4), time_limit=1e-9)
+    assert hurried.status != "optimal" and "survived" not in str(hurried)
+
+
+def test_questions_on_a_wide_model_build_no_table_over_all_subsets(tmp_path, monkeypatch):
+    monkeypatch.delattr("satcausal.engines.families.ancestry.AncestrySearch")
+    first = sc.sbcn(cohort(1, 14), score="bic", max_parents=2)
+    first.save(tmp_path / "model.json")
+    statements = [sc.ancestor(first.variables[0], name) for name in first.variables[1:]]
+    live, saved = (each.queries(statements) for each in (first, sc.load(tmp_path / "model.json")))
+    assert all(each.exact for each in live)
+    assert [each.verdict for each in live] == [each.verdict for each in saved]
