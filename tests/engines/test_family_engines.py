@@ -178,3 +178,12 @@ def test_a_hard_component_gets_the_time_that_an_easy_one_leaves(hard, tmp_path):
     (tmp_path / "two.jkl").write_text(text)
     problem = Problem(read_jkl(tmp_path / "two.jkl"))
     assert_optimal(FamilyEngine("", method, problem, 0).solve(st.TRUE, Budget(1000)), problem, st.TRUE, 11)
+
+
+@pytest.mark.parametrize(("name", "builder"), [("cbc", "pulp_solver._Model"), ("scip", "scip_solver._build")])
+def test_no_model_is_built_for_an_outside_solver_without_time_for_it(name, builder, monkeypatch):
+    monkeypatch.setattr(portfolio, "HANDOVER_SECONDS", 1.0)
+    monkeypatch.setattr(f"satcausal.engines.families.{builder}", lambda *_: pytest.fail("built"))
+    problem = Problem(RandomScore(4, 0))
+    outcome = family_engine(name, problem).solve(st.TRUE, Budget(0.2))
+    assert outcome.bound < by_cost(problem)[0][0] <= outcome.cost + 1e-9 < math.inf

@@ -25,6 +25,7 @@ FIRST_TURN, TURN_GROWTH = 1e8, 3
 SHAKE_CALL, TREE_CALL = 4e9, 2e9  # work between reports
 LARGEST_HALF = 24  # the subset search rarely succeeds with more than two groups, so it waits for those
 KEPT_BYTES = 2**29
+HANDOVER_SECONDS = 2e-5  # per family: passing a model to an outside solver, which cannot be interrupted
 FIRST_ROUND_SHARE = 0.2  # of the time, among all components
 
 
@@ -69,6 +70,16 @@ class Task:
     def prove(self, bound: float) -> None:
         self.bound = max(self.bound, min(bound, self.cutoff))
         self.show()
+
+    def spare_seconds(self, budget: Budget) -> float:
+        """The time that an outside solver would have."""
+        return budget.remaining - HANDOVER_SECONDS * len(self.program.cost)
+
+    def needs_solver(self, budget: Budget) -> bool:
+        """Whether to call an outside solver. If it is too late for one, local search uses up the time."""
+        if self.spare_seconds(budget) <= 0:
+            self.shake(math.inf, budget)
+        return not self.done and not budget.expired
 
     def shake(self, work: float, budget: Budget) -> None:
         """Spend this much work on local search."""

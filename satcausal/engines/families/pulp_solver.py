@@ -75,10 +75,12 @@ class _Model:
 
 
 def by_pulp(name: str, task: Task, budget: Budget) -> None:
-    program, model, linear_rounds = task.program, _Model(task), LINEAR_ROUNDS
+    program, model, linear_rounds = task.program, None, LINEAR_ROUNDS
     task.shake(1e8, budget)
-    while not task.done and not budget.expired:
-        values = model.solve(name, not linear_rounds, budget)
+    while task.needs_solver(budget):
+        step = budget.part(at_most=task.spare_seconds(budget))
+        model = model or _Model(task)
+        values = model.solve(name, not linear_rounds, step)
         if values is None:
             return
         if not linear_rounds:

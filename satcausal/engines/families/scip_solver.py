@@ -99,7 +99,7 @@ def _build(task: Task, budget: Budget) -> tuple[Any, _Acyclicity]:
 
 def by_scip(task: Task, budget: Budget) -> None:
     task.shake(3e8, budget)
-    if task.done or budget.expired:
+    if not task.needs_solver(budget):
         return
     model, handler = _build(task, budget)
     if budget.remaining < math.inf:

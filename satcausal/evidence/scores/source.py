@@ -201,7 +201,11 @@ def _affordable_work(budget: Budget) -> float:
 def _compressed(found: list[Found], variables: int, unscored: Scores | None) -> Families:
     none = Found(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int32))
     child, score, size, parents = (np.concatenate(column) for column in zip(none, *found, strict=True))
-    counts, order = np.bincount(child, minlength=variables), np.lexsort([-score, child])
+    counts = np.bincount(child, minlength=variables)
+    # Several times faster than lexsort: a radix sort by child, then short sorts that fit the cache.
+    by_child = np.argsort(child.astype(np.min_scalar_type(variables)), kind="stable")
+    groups = np.split(by_child, np.cumsum(counts))
+    order = np.concatenate([own[np.argsort(-score[own], kind="stable")] for own in groups])
     families = Families(np.append(0, np.cumsum(counts)), score, np.append(0, np.cumsum(size)), parents)
     in_order = (np.diff(order) == 1).all()
     return replace(families if in_order else selected(families, order, counts), unscored=unscored)
