@@ -48,7 +48,7 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
 
 
 def _refuse_extreme_units(names: Sequence[str], largest: NDArray[np.float64]) -> None:
-    if len(extreme := np.flatnonzero((largest <= 1 / SAFE_SCALE) | (largest >= SAFE_SCALE))):
+    if extreme := np.flatnonzero((largest <= 1 / SAFE_SCALE) | (largest >= SAFE_SCALE)).tolist():
         raise InputError(
             f"The values of {listed(names[at] for at in extreme)} are too large or too small to work with. "
             "Rescale them, or take logarithms."

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from satcausal.data.options import as_list, label
+from satcausal.data.options import label
 from satcausal.errors import InputError
 
 FEW_VALUES = 10  # numbers with no more distinct values than this are categories
@@ -66,7 +66,7 @@ def encode(column: pd.Series, declared: str | None) -> Column:
         plain = column.values if isinstance(dtype, np.dtype) else column.to_numpy(np.float64, na_value=np.nan)
         encoded = Column(np.asarray(plain, dtype=np.float64), None)
     elif isinstance(cells := column.values, pd.Categorical) and declared != "continuous":
-        encoded = Column(_with_gaps(cells.codes), tuple(map(label, as_list(cells.categories))))
+        encoded = Column(_with_gaps(cells.codes), tuple(map(label, cells.categories.tolist())))
     else:
         encoded = _from_text(column, declared)
     if encoded.levels is None and np.isinf(encoded.values).any():
