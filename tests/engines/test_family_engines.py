@@ -11,9 +11,12 @@ from satcausal.budget import Budget
 from satcausal.engines.families import portfolio
 from satcausal.engines.families.choose import ENGINES, family_engine
 from satcausal.engines.families.engine import FamilyEngine
+from satcausal.engines.families.repair import regrown, repaired
+from satcausal.engines.families.rules import Rules
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families
 from satcausal.formats.jkl import read_jkl
+from satcausal.graphs.graph import Graph
 from satcausal.knowledge import statements as st
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.problem import Problem
@@ -187,3 +190,15 @@ def test_no_model_is_built_for_an_outside_solver_without_time_for_it(name, build
     problem = Problem(RandomScore(4, 0))
     outcome = family_engine(name, problem).solve(st.TRUE, Budget(0.2))
     assert outcome.bound < by_cost(problem)[0][0] <= outcome.cost + 1e-9 < math.inf
+
+
+def test_a_legal_graph_is_found_where_no_parent_can_be_added():
+    source = RandomScore(5, 0, max_parents=1)
+    _, b, _, d, e = names = source.variables
+    chain, wanted = Graph(names, list(itertools.pairwise(names))), st.ancestor(d, b)
+    rules = Rules(names, []).extended(wanted).sorted
+    assert repaired(chain, rules, source, Budget()) is None
+    legal = regrown(chain, rules, source, Budget())
+    assert wanted.holds(legal)
+    assert math.isfinite(Problem(source).cost(legal))
+    assert (legal.parents(e), legal.directed.sum()) == ((d,), 3)

@@ -15,7 +15,7 @@ from satcausal.engines.families import ancestry, portfolio, ranking
 from satcausal.engines.families.portfolio import Method, Solved, SubsetProof
 from satcausal.engines.families.referee import FormulaReferee
 from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
-from satcausal.engines.families.repair import repaired
+from satcausal.engines.families.repair import regrown, repaired
 from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
 from satcausal.engines.families.subset_tables import MAX_VARIABLES
 from satcausal.engines.families.subsets import Heuristic, SubsetSearch, state_work
@@ -154,6 +154,8 @@ class FamilyEngine(Engine):
             return best
         narrow = cutoff - best.bound < FIRST_BAND  # greedy changes will not land there
         legal = None if narrow else repaired(graph, rules, self._source, budget)
+        if legal is None and cutoff == math.inf:
+            legal = regrown(graph, rules, self._source, budget)
         best = Outcome(legal, self.problem.cost(legal) if legal else math.inf, best.bound)
         return self._search_bands(rules, relaxed, best, budget, cutoff, floor)
 

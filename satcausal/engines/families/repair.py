@@ -10,6 +10,7 @@ from satcausal.engines.families.referee import Blame, edge_count
 from satcausal.engines.families.rules import SortedRules
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
+from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.statements import Formula
 
 MAX_ADDITIONS = 200  # tried per step
@@ -41,11 +42,14 @@ def _flipped(graph: Graph, parent: int, child: int) -> Graph:
     return Graph.from_matrices(graph.nodes, directed)
 
 
+def _hard_rules(rules: SortedRules) -> list[_Rule]:
+    demands = [*rules.left, *rules.ordering, *(demand for _, demand in rules.local)]
+    return [_Rule(demand.formula, rules.index) for demand in demands if demand.weight == math.inf]
+
+
 def repaired(graph: Graph, rules: SortedRules, source: FamilySource, budget: Budget) -> Graph | None:
     """A graph near this one that obeys every hard rule, if greedy changes find one. No edge changes twice."""
-    demands = [*rules.left, *rules.ordering, *(demand for _, demand in rules.local)]
-    hard = [_Rule(demand.formula, rules.index) for demand in demands if demand.weight == math.inf]
-    movable = ~rules.required & ~rules.forbidden
+    hard, movable = _hard_rules(rules), ~rules.required & ~rules.forbidden
     parents = [frozenset(np.flatnonzero(column).tolist()) for column in graph.directed.T]
 
     @cache
@@ -67,3 +71,26 @@ def repaired(graph: Graph, rules: SortedRules, source: FamilySource, budget: Bud
                 graph, movable[parent, child] = _flipped(graph, parent, child), False
                 parents[child] ^= {parent}
     return graph
+
+
+def regrown(graph: Graph, rules: SortedRules, source: FamilySource, budget: Budget) -> Graph | None:
+    """Where `graph` has no room for what the rules need: repair the barest graph, then add back what fits."""
+    legal = repaired(Graph.from_matrices(graph.nodes, rules.required), rules, source, budget)
+    if legal is None:
+        return None
+    hard, batches = _hard_rules(rules), [np.argwhere(graph.directed.T & ~legal.directed.T)]
+    while batches and not budget.expired:
+        batch, directed = batches.pop(), legal.directed.copy()
+        children, parents = batch.T
+        directed[parents, children] = True
+        if not transitive_closure(directed).diagonal().any():
+            larger = Graph.from_matrices(graph.nodes, directed)
+            scores = (
+                source.score(at, np.flatnonzero(directed[:, at]).tolist()) for at in {*children.tolist()}
+            )
+            if all(rule.holds(larger) for rule in hard) and all(map(math.isfinite, scores)):
+                legal = larger
+                continue
+        if len(batch) > 1:
+            batches += np.array_split(batch, 2)
+    return legal
