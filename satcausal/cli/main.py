@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import warnings
 from typing import Any
 
 import click
@@ -20,7 +21,9 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from error
         except SolverError as error:

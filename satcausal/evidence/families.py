@@ -36,7 +36,7 @@ class FamilySource(ABC):
 
     maximised: ClassVar[bool] = True
     in_nats: ClassVar[bool] = True
-    threshold: ClassVar[float] = math.log(100)  # the margin that a verdict needs by default
+    threshold: ClassVar[float] = math.log(10)  # the margin that a verdict needs by default
 
     variables: tuple[str, ...]
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them

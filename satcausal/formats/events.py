@@ -62,7 +62,14 @@ def _is_cohort(source: Any) -> bool:
 
 def _as_frame(source: Any) -> pd.DataFrame:
     if isinstance(source, str | os.PathLike):
-        return read_frame(source)
+        frame = read_frame(source)
+        samples = column_named(frame, SAMPLE) if is_maf(frame) else None
+        if samples is not None and pd.api.types.is_numeric_dtype(samples):
+            written = read_frame(source, text=True)
+            names = column_named(written, SAMPLE)
+            if names is not None and names.nunique() > samples.nunique():  # such as 01 and 001
+                return written
+        return frame
     if not isinstance(source, pd.DataFrame | np.ndarray | list | tuple | Mapping):
         raise InputError(f"Cannot read events from {type(source).__name__}. Give a path, DataFrame or array.")
     try:

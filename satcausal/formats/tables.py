@@ -44,10 +44,11 @@ def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
     return table_from_covariance(first, sample_size, options)
 
 
-def read_frame(path: PathLike, *, header: bool | None = None) -> pd.DataFrame:
+def read_frame(path: PathLike, *, header: bool | None = None, text: bool = False) -> pd.DataFrame:
     """Read a delimited text, Excel, Parquet or Tetrad covariance file, without judging its values.
 
     `header` says whether the first row names the columns. It is needed only when that row looks like data.
+    With `text`, the cells of a delimited file stay as written, so 001 is not 1.
     """
     check_options({"header": header})
     name, suffix = os.fspath(path), Path(path).suffix.lower()
@@ -56,7 +57,7 @@ def read_frame(path: PathLike, *, header: bool | None = None) -> pd.DataFrame:
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _read_workbook(path, header)
     covariance = read_covariance(path)
-    return read_delimited(lambda: open_text(path), name, header) if covariance is None else covariance
+    return read_delimited(lambda: open_text(path), name, header, text) if covariance is None else covariance
 
 
 read_table = read_frame  # its public name

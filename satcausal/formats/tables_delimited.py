@@ -40,17 +40,17 @@ def default_names(count: int) -> list[str]:
     return [f"X{position}" for position in range(count)]
 
 
-def read_delimited(open_stream: Opener, file: str, header: bool | None) -> pd.DataFrame:
+def read_delimited(open_stream: Opener, file: str, header: bool | None, text: bool = False) -> pd.DataFrame:
     """Read the stream that `open_stream` gives. `attrs["notes"]` says what was skipped."""
     try:
         with open_stream() as stream:
             layout = _find_layout(list(islice(stream, SAMPLE_LINES)), file, header)
-        frame = _read_rows(open_stream, layout, file)
+        frame = _read_rows(open_stream, layout, file, text)
     except csv.Error as error:
         raise InputError(f"{file!r} is not a table: {error}. Check its quotation marks.") from None
     notes = [f"Skipped lines above the table: {layout.titles}."] if layout.titles else []
     for at, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "O":
+        if dtype.kind == "O" and not text:
             frame[at] = _grouped_numbers(frame[at], layout.decimal)
     if frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all").reset_index(drop=True)
@@ -152,7 +152,7 @@ def _decimal_mark(cells: list[str], separator: str) -> str | None:
     return "," if separator == ";" and any("," in number for number in numbers) else None
 
 
-def _read_rows(open_stream: Opener, layout: _Layout, file: str) -> pd.DataFrame:
+def _read_rows(open_stream: Opener, layout: _Layout, file: str, text: bool) -> pd.DataFrame:
     with open_stream() as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are judged at analysis
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -165,6 +165,7 @@ def _read_rows(open_stream: Opener, layout: _Layout, file: str) -> pd.DataFrame:
                 decimal=layout.decimal or ".",
                 names=range(len(layout.names)),
                 index_col=False,
+                dtype=str if text else None,
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=MISSING_MARKS,

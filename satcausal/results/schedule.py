@@ -30,12 +30,10 @@ def best_of_each(
     if scheduler is None:
         _solve_jointly(reasoner, formulas, budget)
         _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE, at_most=ALONE_SECONDS), math.inf)
-    pending = reasoner.unsettled(formulas)
+    pending = [] if budget.expired else reasoner.unsettled(formulas)
     if pending and scheduler is not None:
         _on_cluster(reasoner, pending, budget, decisive, scheduler)
-    elif (
-        len(pending) > 1 and budget.elapsed > 1 and not budget.expired and cores() > 1 and not IN_WORKER.get()
-    ):
+    elif len(pending) > 1 and budget.elapsed > 1 and cores() > 1 and not IN_WORKER.get():
         _on_cores(reasoner, pending, budget, decisive)
     else:
         _solve_singly(reasoner, pending, budget, decisive)
@@ -93,15 +91,17 @@ def _solve_singly(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budge
     _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE), math.inf)
     optimum = reasoner.known(TRUE).cost
     reach = decisive + 2 * tie(optimum)
-    while (formulas := reasoner.unsettled(formulas)) and not budget.expired:
+    while not budget.expired and (formulas := reasoner.unsettled(formulas)):
         _round(reasoner, formulas, budget, optimum + reach)
         nearest = min(reasoner.known(formula).cost for formula in formulas) - optimum
         reach = max(reach * REACH_GROWTH, nearest / REACH_GROWTH**3)
 
 
 def _round(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, cutoff: float) -> None:
-    pending = reasoner.unsettled(formulas)
+    pending = [] if budget.expired else reasoner.unsettled(formulas)
     for done, formula in enumerate(pending):
+        if budget.expired:
+            return
         budget.stage(f"Question {done + 1} of {len(pending)}")
         # Three even shares each, since most questions need far less than one.
         reasoner.best(formula, budget.part(min(1.0, 3 / (len(pending) - done))), cutoff=cutoff)

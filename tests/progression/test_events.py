@@ -91,10 +91,6 @@ def test_tables_are_checked_and_selected():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            "Hugo_Symbol,Tumor_Sample_Barcode,Variant_Classification\nA,1.1,Nonsense\nB,1.10,Nonsense",
-            "merged",
-        ),
         ("Hugo_Symbol,S1,S2\nA,1,0\nB,1,1", "samples in rows"),
     ],
 )
@@ -102,3 +98,12 @@ def test_files_that_could_be_misread_are_refused(tmp_path, text, message):
     (tmp_path / "cohort.csv").write_text(text)
     with pytest.raises(sc.InputError, match=message):
         sc.load_events(tmp_path / "cohort.csv")
+
+
+@pytest.mark.parametrize(("first", "second"), [("1.1", "1.10"), ("01", "001")])
+def test_samples_that_are_equal_as_numbers_stay_apart(tmp_path, first, second):
+    path = tmp_path / "cohort.csv"
+    path.write_text(
+        f"Hugo_Symbol,Tumor_Sample_Barcode,Variant_Classification\nA,{first},Nonsense\nB,{second},Nonsense"
+    )
+    assert sorted(sc.load_events(path).values.tolist()) == [[False, True], [True, False]]

@@ -36,3 +36,5 @@ def compare(study: str, output: str | None, shown: dict[str, bool], **options: A
         print_json(result.to_dict())
     else:
         click.echo(f"{result}\n\nTable: {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
+    if result.failures["runs"].sum() == len(result.table):
+        raise click.ClickException("Every run failed.")

@@ -14,11 +14,13 @@ from satcausal.compiled import lean, lowest_bit
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.subsets import memory_limit
 
-MAX_VARIABLES = 20
+MAX_VARIABLES = 18
+STEPS_PER_SECOND = 4e8
 
 
-def fits(size: int) -> bool:
-    return size <= MAX_VARIABLES and (size + 1) * (4 * size + 16) << size < memory_limit()
+def fits(size: int, seconds: float) -> bool:
+    quick = size <= MAX_VARIABLES and size**3 << size < seconds * STEPS_PER_SECOND
+    return quick and (size + 1) * (4 * size + 16) << size < memory_limit()
 
 
 class _Chains(NamedTuple):

@@ -213,7 +213,7 @@ class FamilyEngine(Engine):
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
         atoms = [formula.parts[0] if isinstance(formula, Not) else formula for formula in formulas]
         size, rules = len(self.problem.variables), self._knowledge.sorted
-        worthwhile = len(formulas) >= 2 ** (size - 13) and ancestry.fits(size)
+        worthwhile = len(formulas) >= 2 ** (size - 13) and ancestry.fits(size, budget.remaining)
         if not worthwhile or self._knowledge.contradictory or rules.left:
             return None
         if not all(isinstance(atom, Ancestor) for atom in atoms):

@@ -25,7 +25,6 @@ WEIGHTS = {
     "hard": "taken as certain",
 }
 BATCH_SECONDS = 0.1  # batches grow until they take this long, so the time limit is noticed soon
-LEAST_THRESHOLD = math.log(20)
 THRESHOLD_PER_TEST = 32  # chosen on simulations; benchmarks/verdicts.py measures its error rate
 GRACE_SECONDS = 5  # for the tests with no conditioning set, however short the limit
 NO_EVIDENCE = 1e-9  # a smaller weight is rounding error
@@ -85,7 +84,8 @@ def _threshold(table: Table, plan: Plan, tests: int) -> float:
     """Margins grow with the number of tests on the same rows, and mislead most in small samples."""
     pairs = sum(_count(setting, 0) for setting in plan.samples)
     rows = table.rows / max(len(table.environments), 1)
-    return max(LEAST_THRESHOLD, THRESHOLD_PER_TEST * tests / max(pairs, 1) / math.sqrt(rows))
+    one_test = math.log(rows) / 2  # the most that an independence weighs; alone, it misleads too often
+    return max(2 * one_test, THRESHOLD_PER_TEST * tests / max(pairs, 1) / math.sqrt(rows))
 
 
 def _largest_set(setting: Setting) -> int:
