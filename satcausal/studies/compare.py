@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 from satcausal.errors import InputError
 from satcausal.formats.text import PathLike
 from satcausal.parallel import worker_count
-from satcausal.studies.comparison import Comparison
+from satcausal.studies.comparison import FIGURES, Comparison
 from satcausal.studies.design import Study, load_study
 from satcausal.studies.dispatch import Batches, run_locally, run_on_dask
 from satcausal.studies.journal import Journal
 from satcausal.studies.spreadsheet import write_table
 from satcausal.studies.worker import Run
+
+JOURNAL = "runs.jsonl"
 
 
 def compare(
@@ -56,7 +58,8 @@ def compare(
     wanted = _wanted(design, sample)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()) if output is None else output).expanduser()
-        journal = Journal(folder / "runs.jsonl")
+        _require_own(folder)
+        journal = Journal(folder / JOURNAL)
         write_table(design.settings, folder / "settings.csv")
         missing = wanted.copy()
         missing[_places(design, journal.read(()), wanted)[1]] = False
@@ -67,6 +70,14 @@ def compare(
     if output is not None:
         result.save(folder)
     return result
+
+
+def _require_own(folder: Path) -> None:
+    """Files of these names are ours to replace only where a study has run before."""
+    if not (folder / JOURNAL).exists():
+        for pattern in ("results.csv", "settings.csv", "report.html", "cactus.png", FIGURES):
+            for path in folder.glob(pattern):
+                raise InputError(f"{str(path)!r} would be overwritten. Choose another folder.")
 
 
 def _wanted(study: Study, sample: float) -> NDArray[np.bool_]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 FAILED = ("error", "crash", "timeout", "memory")
 SOLVED = ("optimal", "infeasible", "heuristic")
+FIGURES = "figure-[0-9]*.png"
 MOST_FAILURES = 30  # kinds of failure in the report
 
 
@@ -89,6 +90,10 @@ class Comparison:
         path = Path(folder)
         write_table(self.table, path / "results.csv")
         curves, cactus = [(each.title, self._curves(each)) for each in self.study.figures], self.cactus()
+        stale = len(curves) + 1  # an earlier version of the study may have had more figures
+        while (path / f"figure-{stale}.png").exists():
+            (path / f"figure-{stale}.png").unlink()
+            stale += 1
         for number, (_, picture) in enumerate(curves, 1):
             picture.save(path / f"figure-{number}.png")
         cactus.save(path / "cactus.png")

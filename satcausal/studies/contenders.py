@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +30,7 @@ from satcausal.studies.peers import PEERS
 
 OWN_SHARE = 0.9  # of a run's time limit, so that an exact method stops itself and keeps its best graph
 WARM_UP = (slice(200), slice(4))  # rows and columns
+_STUDY_MODULES: set[str] = set()  # those that only a study has imported
 
 
 def own_methods() -> list[str]:
@@ -42,6 +43,7 @@ def import_callable(reference: str, folder: Path) -> Callable[..., Any]:
     if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", reference):
         raise InputError(f"Name a function as 'module:function', not {reference!r}.")
     name, _, attributes = reference.partition(":")
+    earlier = set(sys.modules)
     sys.path.insert(0, str(folder))
     try:
         module = import_module(name)
@@ -52,12 +54,22 @@ def import_callable(reference: str, folder: Path) -> Callable[..., Any]:
         sys.path.remove(str(folder))
     if not callable(function):
         raise InputError(f"{reference!r} is not a function.")
-    for each in list(sys.modules.values()):  # workers may lack the study's folder, so its code travels
+    for key, each in list(sys.modules.items()):  # workers may lack the study's folder, so its code travels
         file = Path(getattr(each, "__dict__", {}).get("__file__") or "")
         home = file.parent.parent if file.name == "__init__.py" else file.parent
         if home == folder and file.suffix == ".py" and each is not satcausal:
             cloudpickle.register_pickle_by_value(each)
+            if key not in earlier:
+                _STUDY_MODULES.add(key)
     return function
+
+
+def forget_study_modules() -> None:
+    """A module beside an earlier study may have been edited since, or share its name with this study's."""
+    for key in [key for key in sys.modules if key.partition(".")[0] in _STUDY_MODULES]:
+        del sys.modules[key]
+    _STUDY_MODULES.clear()
+    invalidate_caches()
 
 
 @dataclass(frozen=True)
@@ -89,14 +101,25 @@ class Contender:
                 version(package)
             except PackageNotFoundError:
                 raise InputError(f"{method} needs {package}. Run: pip install 'satcausal[peers]'") from None
-        # Other methods pass their options on, so a wrong one shows only in the rows.
-        for option in options if contender.is_ours and "table_options" in contender._parameters else ():
-            require_known(
-                f"option of {method}", option, [*contender._parameters, *TableOptions.__annotations__]
-            )
+        contender._check_options()
         if contender.bootstrap and "bootstrap" in contender._parameters:
             return replace(contender, options=options | {"bootstrap": contender.bootstrap}, bootstrap=0)
         return contender
+
+    def _check_options(self) -> None:
+        """A function that takes any keyword may pass it on, so there a wrong one shows only in the rows."""
+        parameters = list(inspect.signature(self._function).parameters.values())[1:]
+        named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+        rest = [each.name for each in parameters if each.kind == each.VAR_KEYWORD]
+        reading = [*TableOptions.__annotations__]
+        if not rest or (self.is_ours and rest == ["table_options"]):
+            known = [each.name for each in named] + reading * len(rest)
+            for option in self.options:
+                require_known(f"option of {self.name}", option, known)
+        given = {"seed", "time_limit", "bootstrap", *reading, *self.options}
+        for each in named:
+            if each.default is each.empty and each.name not in given:
+                raise InputError(f"{self.name} needs {each.name}. Set it in its [[methods]] block.")
 
     @property
     def is_ours(self) -> bool:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.text import PathLike, read_text
-from satcausal.studies.contenders import Contender, import_callable
+from satcausal.studies.contenders import Contender, forget_study_modules, import_callable
 from satcausal.studies.fingerprints import digest, versions
 from satcausal.studies.metrics import METRICS
 from satcausal.studies.simulation import is_network_file
@@ -94,6 +94,7 @@ def load_study(study: PathLike | Mapping[str, Any]) -> Study:
 
 def _checked(content: Mapping[str, Any], folder: Path) -> Study:
     spec = _with_defaults(content)
+    forget_study_modules()
     data = [each for block in _blocks(spec, "data") for each in _data(block, folder, spec["first_seed"])]
     methods = [each for block in _blocks(spec, "methods") for each in _methods(block, folder)]
     if not data or not methods:
@@ -158,6 +159,8 @@ def _blocks(spec: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
 
 def _grid(block: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Every list is an axis."""
+    for name in block.keys() & {"seeds", "first_seed", "repeats", "metrics", "memory_limit"}:
+        raise InputError(f"{name} applies to the whole study. Move it above the first block.")
     axes = {name: _values(value) for name, value in block.items() if name != "name"}
     for name in (name for name, values in axes.items() if not values):
         raise InputError(f"{name} lists no values to try. For the empty list as a value, write [[]].")
@@ -170,8 +173,10 @@ def _resolved(setting: Mapping[str, Any], folder: Path, function: str) -> dict[s
     """Paths count from the study's folder, and `function` may name a callable."""
     resolved = dict(setting)
     for name, value in setting.items():
-        if name == function and isinstance(value, str) and (":" in value or name == "generator"):
-            resolved[name] = import_callable(value, folder)
+        if name == function and not callable(value) and (":" in str(value) or name == "generator"):
+            resolved[name] = import_callable(str(value), folder)
+        elif name in ("file", "truth", "graph") and isinstance(value, Real | Mapping | list):
+            raise InputError(f"{name} must be the path of a file, not {value!r}.")
         elif isinstance(value, str | os.PathLike):
             path = folder / Path(value).expanduser() if name in (*_FILE_OPTIONS, "model") else None
             needed = name in ("file", "truth", "graph") or is_network_file(value)

@@ -40,7 +40,7 @@ def as_estimate(found: Any, names: tuple[str, ...]) -> Estimate:
     if isinstance(found, tuple) and len(found) == 2:
         return Estimate(as_estimate(found[0], names).graph, ancestry=_matrix(found[1], names))
     if isinstance(found, np.ndarray | pd.DataFrame):
-        arcs = _matrix(found, names) != 0
+        arcs = (_matrix(found, names) != 0) & ~np.eye(len(names), dtype=bool)
         edges = [(names[a], names[b], "---" if arcs[b, a] else "-->") for a, b in np.argwhere(arcs)]
         return Estimate(Graph(names, edges))
     if hasattr(found, "is_directed"):

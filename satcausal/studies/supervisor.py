@@ -15,11 +15,12 @@ import psutil
 
 from satcausal.errors import SolverError
 from satcausal.studies.design import Work
-from satcausal.studies.worker import FATAL, PAUSE, RESTART, RESUME, Run, kill_tree, row
+from satcausal.studies.worker import CALLED, FATAL, PAUSE, RESUME, RETURNED, Run, kill_tree, row
 
 POLL_SECONDS = 0.05
 GATHER_SECONDS = 0.003  # rows of tiny runs are read many at a time
 CHILDREN_SECONDS = 0.5  # listing a process's children is slow
+CHORE_SECONDS = 60.0  # the least allowed for making the data or measuring, which are not the method's time
 LAST_WORDS_SECONDS = 2.0  # a dead worker's children may hold its pipe open
 SENT_FROM_OUTSIDE = (-9, -15)  # the exit codes of SIGKILL and SIGTERM
 GB = 1e9
@@ -50,7 +51,7 @@ class _Process:
         )
         self._lines: SimpleQueue[list[bytes] | None] = SimpleQueue()
         threading.Thread(target=_read_lines, args=(self.handle.stdout, self._lines), daemon=True).start()
-        self.seconds, self.ready, self.ended = 0.0, False, False
+        self.seconds, self.ready, self.ended, self.in_method = 0.0, False, False, False
         self._pauses, self._listed = 1, 0.0
         self._children: list[psutil.Process] = []
         self.send(payload)
@@ -77,8 +78,8 @@ class _Process:
             elif line.startswith(FATAL):
                 raise SolverError(f"A worker could not load the study. {line[1:].decode()}")
             else:
-                self.seconds = 0.0
-                rows += [line] * (line != RESTART)
+                self.seconds, self.in_method = 0.0, line == CALLED
+                rows += [line] * (line not in (CALLED, RETURNED))
         return rows
 
     def memory(self) -> float:
@@ -136,8 +137,10 @@ class Supervisor:
             if not process.ready:
                 raise SolverError(f"A worker ended with {cause} before its first run.")
             return row(work, run, "crash", process.seconds, message=f"The process ended with {cause}.")
-        if process.seconds > work.time_limit:
+        if process.in_method and process.seconds > work.time_limit:
             return row(work, run, "timeout", work.time_limit)
+        if process.seconds > max(work.time_limit, CHORE_SECONDS):
+            return row(work, run, "timeout", work.time_limit, message="Making the data or measuring hung.")
         if process.ready and process.memory() > work.memory_limit:
             return row(work, run, "memory", process.seconds, message=f"Over {work.memory_limit:g} GB.")
         return None

@@ -21,7 +21,8 @@ from satcausal.parallel import IN_WORKER
 from satcausal.studies.design import Work
 from satcausal.studies.metrics import ANCESTRAL, measure
 
-RESTART, PAUSE, RESUME, FATAL = b"+", b"(", b")", b"!"  # the first three steer the supervisor's stopwatch
+CALLED, RETURNED, PAUSE, RESUME = b"+", b"-", b"(", b")"  # these steer the supervisor's stopwatch
+FATAL = b"!"
 MESSAGE_LENGTH = 300
 
 
@@ -90,13 +91,13 @@ class _Runner:
                 self._output.send(PAUSE)
                 contender.warm_up(case)
                 self._output.send(RESUME)
-            self._output.send(RESTART)
+            self._output.send(CALLED)
             started = CLOCK.now()
             estimate = contender.run(case, run.seed, work.time_limit, not ANCESTRAL.isdisjoint(work.metrics))
             seconds = CLOCK.now() - started
             if seconds > work.time_limit:
                 return row(work, run, "timeout", work.time_limit)
-            self._output.send(RESTART)
+            self._output.send(RETURNED)
             values = measure(work.metrics, case, estimate)
             return row(work, run, estimate.status, seconds, objective=estimate.objective, **values)
         except (Exception, SystemExit) as error:  # any failure of a method is a finding of the study

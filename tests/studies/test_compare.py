@@ -15,6 +15,7 @@ from satcausal.cli.main import main
 from satcausal.studies.comparison import Comparison
 from satcausal.studies.contenders import Contender
 from satcausal.studies.design import load_study, shipped_studies
+from satcausal.studies.journal import Journal
 
 RIVAL = """
 import time
@@ -118,8 +119,41 @@ def test_only_unchanged_rows_are_reused(tmp_path, no_report):
     assert sc.compare(study, folder, sample=0.5).reused == 40
     keys = set(changed.study.settings.key)
     (tmp_path / f"{tmp_path.name}.py").write_text(RIVAL.replace("0.05", "0.001"))
-    del sys.modules[tmp_path.name]
     assert keys.isdisjoint(load_study(study).settings.key)
+
+
+def test_each_study_runs_the_module_beside_it(tmp_path):
+    for name in ("first", "second"):
+        (folder := tmp_path / name).mkdir()
+        (folder / "namesake.py").write_text(f"def method(data): return {name!r}")
+        (folder / "study.toml").write_text('methods = "namesake:method"\ndata = { model = "linear" }')
+        assert load_study(folder / "study.toml").work.contenders[0].method(None) == name
+
+
+def test_slow_data_and_a_full_diagonal_do_not_count_against_a_method():
+    def slow(seed):
+        time.sleep(1.5)
+        return sc.simulate(seed=seed)
+
+    study = {"seeds": 1, "time_limit": 1, "metrics": "shd", "data": {"generator": slow}}
+    table = sc.compare(study | {"methods": lambda data: np.eye(6)}).table
+    assert table.shd.tolist() == [len(sc.simulate().graph.edges)]
+
+
+def test_other_files_in_the_folder_are_not_overwritten(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(sc.InputError, match="overwritten"):
+        sc.compare({"data": {"model": "linear"}, "methods": "pc"}, tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_command_fails_if_every_run_does_and_leaves_no_stale_figure(tmp_path):
+    study, folder = write_study(tmp_path, pause=-1), tmp_path / "out"
+    Journal(folder / "runs.jsonl")
+    (folder / "figure-3.png").touch()
+    outcome = CliRunner().invoke(main, ["compare", str(study), "-o", str(folder), "--workers", "1"])
+    assert (outcome.exit_code, outcome.stderr) == (1, "Error: Every run failed.\n")
+    assert not (folder / "figure-3.png").exists()
 
 
 def test_keys_follow_what_a_function_refers_to():
@@ -206,6 +240,11 @@ def test_the_command_writes_a_table_and_a_report_in_which_text_stays_text(tmp_pa
         ({"methods": ["pc", "pc"]}, "own name"),
         ({"methods": ["lern"]}, "Did you mean 'learn'"),
         ({"methods": {"method": "pc", "alfa": 0.1}}, "Did you mean 'alpha'"),
+        ({"methods": {"method": lambda data, level=0: 0, "levl": 1}}, "Did you mean 'level'"),
+        ({"methods": "known_order"}, "needs order"),
+        ({"methods": {"method": "pc", "seeds": 3}}, "above the first block"),
+        ({"data": {"file": 3}}, "path of a file"),
+        ({"data": {"generator": 3}}, "module:function"),
         ({"methods": ["os:system('true')"]}, "module:function"),
         ({"methods": ["no_such_module:f"]}, "Cannot load"),
         ({"data": {"rows": 5}}, "exactly one"),
@@ -229,7 +268,6 @@ def test_shipped_studies_load_by_name():
 def test_dask_gives_the_local_table_when_a_worker_is_killed(tmp_path, no_report, monkeypatch):
     distributed = pytest.importorskip("distributed")
     from satcausal.parallel import parallel_map
-    from satcausal.studies.journal import Journal
 
     study, save = write_study(tmp_path, pause=0.02), Journal.add
     local = sc.compare(study, workers=2)

@@ -1,8 +1,10 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import satcausal as sc
 from satcausal import InputError, parallel
 from satcausal.parallel import parallel_map, seed_streams
 
@@ -29,3 +31,20 @@ def test_processes_give_the_results_of_a_loop(monkeypatch):
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError):
         parallel_map(abs, [1], **options)
+
+
+def test_questions_and_bootstraps_on_dask_match_local_ones():
+    distributed = pytest.importorskip("distributed")
+    data = sc.simulate(variables=4, rows=300, confounding=0.5, seed=3).data
+
+    def tables(**where):
+        for method in ("discover", "learn"):
+            yield getattr(sc, method)(data).ancestors(**where)
+            yield sc.stability(data, method=method, replicates=6, **where)
+
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    loopback |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **loopback) as cluster:
+        for local, remote in zip(tables(), tables(scheduler=cluster.scheduler_address), strict=True):
+            pd.testing.assert_frame_equal(local, remote)
+        assert all(worker.state.executed_count for worker in cluster.workers.values())

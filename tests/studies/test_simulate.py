@@ -111,3 +111,10 @@ def test_the_command_writes_what_python_returns(tmp_path):
     data, graph = sc.simulate("nonlinear", cyclic=True, hidden=1, rows=30, seed=2, interventions=2)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "data.csv"), data)
     assert sc.read_graph(tmp_path / "data.truth.json") == graph
+
+
+def test_the_command_keeps_the_graph_that_it_was_given(tmp_path):
+    sc.write_graph(CHAIN, given := tmp_path / "data.truth.json")
+    flags = ["--graph", str(given), "--hidden", "1", "-o", str(tmp_path / "data.csv")]
+    assert "is an input" in CliRunner().invoke(main, ["simulate", *flags]).output
+    assert sc.read_graph(given) == CHAIN
