@@ -233,7 +233,7 @@ def files():
         ("read CSV", wide, "rv", lambda x: sc.load_table(x.csv), "", "csv"),
         (
             "read CSV, discrete",
-            Size("discrete", 20, 10_000, 2),
+            Size("discrete", 20, 10_000, 2, (("degree", 1),)),
             "rvl",
             lambda x: sc.load_table(x.csv),
             "",

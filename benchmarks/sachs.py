@@ -14,7 +14,7 @@ PUBLISHED = ("sachs_17edges.adjmat.csv", "sachs.2005.ground.truth.graph.txt")
 def published(path: Path, variables: tuple[str, ...]) -> Graph:
     """The graph under the table's spelling of the names."""
     spelling = {name.lower(): name for name in variables} | {"plc": "Plcg"}
-    edges = sc.read_graph(path).edges
+    edges = sc.read_graph(path, "matrix" if path.suffix == ".csv" else None).edges
     return sc.Graph(variables, [(spelling[a.lower()], spelling[b.lower()], kind) for a, b, kind in edges])
 
 

@@ -37,7 +37,7 @@ def summarise(label: str, table: pd.DataFrame) -> None:
 if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("kinds", nargs="+", choices=["gaussian", "discrete", "learn"])
-    parser.add_argument("--seed", type=int, default=200_000)
+    parser.add_argument("--seed", type=int, default=300_000)
     parser.add_argument("--count", type=int, default=640, help="data sets of each kind")
     args = parser.parse_args()
     for kind in args.kinds:

@@ -46,6 +46,7 @@ def sbcn(
     knowledge: Any = None,
     bootstrap: int = 0,
     resampling: str = "nonparametric",
+    scheduler: str | None = None,
     folds: int = 0,
     compare: bool = False,
     engine: str = "auto",
@@ -65,6 +66,8 @@ def sbcn(
         for every arc that meets them; or "cmpn", "dmpn", "xmpn" or "mpn" for AND, OR, XOR or any gates.
     bootstrap, resampling
         The number of replicates, and whether they are "nonparametric" or "parametric".
+    scheduler
+        The address of a Dask scheduler for the bootstrap, which otherwise uses the local cores.
     folds
         The number of folds of a cross-validation.
     compare
@@ -87,7 +90,9 @@ def sbcn(
         fit = _weighed(learner.on(cohort.values, seed), budget)
         result = _solved(fit, cohort, engine, seed, budget)
         if result.graph is not None and bootstrap:
-            found = confidence.bootstrapped(fit, result.graph.directed, bootstrap, resampling, seed, budget)
+            found = confidence.bootstrapped(
+                fit, result.graph.directed, bootstrap, resampling, seed, budget, scheduler
+            )
             result = replace(
                 result,
                 bootstrap=found if found.replicates else None,

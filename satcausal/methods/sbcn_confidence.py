@@ -1,6 +1,7 @@
 """How far a progression model can be trusted: bootstraps, cross-validation and arc posteriors."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -19,11 +20,13 @@ from satcausal.graphs.graph import Matrix
 from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import edge_constraints
 from satcausal.methods.sbcn_learner import Fit, Learner, is_acyclic
+from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results.progression import Bootstrap, Fold
 from satcausal.results.progression_view import NO_LIKELIHOOD
 
 T = TypeVar("T")
 BOOTSTRAPS = ("nonparametric", "parametric")
+Job = tuple[int, np.random.SeedSequence]
 Sampler = Callable[[np.random.Generator], Matrix]
 
 
@@ -68,17 +71,27 @@ def row_sampler(values: Matrix) -> Sampler:
 
 
 def _each(
-    work: Callable[[int, np.random.Generator, StopFlag], T | None], count: int, seed: int, budget: Budget
+    work: Callable[[int, np.random.Generator, Budget, StopFlag], T | None],
+    count: int,
+    seed: int,
+    budget: Budget,
+    scheduler: str | None = None,
 ) -> list[T]:
-    """Run on all cores, each job with its own stream. Late jobs and empty outcomes are dropped."""
-    streams = np.random.SeedSequence(seed).spawn(count)
+    """Run on all cores or a cluster, each job with its own stream. Late or empty outcomes are dropped."""
+    jobs, deadline = list(enumerate(seed_streams(seed, count))), time.time() + budget.remaining
 
-    def run(stop: StopFlag) -> list[T | None]:
-        return on_all_cores(
-            lambda at: None if stop[0] else work(at, np.random.default_rng(streams[at]), stop), range(count)
-        )
+    def one(job: Job, within: Budget, stop: StopFlag) -> T | None:
+        return None if stop[0] else work(job[0], np.random.default_rng(job[1]), within, stop)
 
-    return [outcome for outcome in budget.run(run) if outcome is not None]
+    def remote(job: Job) -> T | None:
+        within = Budget(max(deadline - time.time(), 1e-9))
+        return within.run(lambda stop: one(job, within, stop))
+
+    if scheduler is None:
+        outcomes = budget.run(lambda stop: on_all_cores(lambda job: one(job, budget, stop), jobs))
+    else:
+        outcomes = parallel_map(remote, jobs, scheduler=scheduler)
+    return [outcome for outcome in outcomes if outcome is not None]
 
 
 def time_left(budget: Budget) -> float | None:
@@ -91,18 +104,26 @@ def _refit(
     return replace(learner.on(values, rng, effort), stop=stop).arcs(time_left(budget))
 
 
-def bootstrapped(fit: Fit, arcs: Matrix, replicates: int, kind: str, seed: int, budget: Budget) -> Bootstrap:
+def bootstrapped(
+    fit: Fit,
+    arcs: Matrix,
+    replicates: int,
+    kind: str,
+    seed: int,
+    budget: Budget,
+    scheduler: str | None = None,
+) -> Bootstrap:
     """The share of resampled cohorts whose model has each arc. Conditions and selection are both redone."""
     budget.stage("Bootstrapping")
     learner = fit.learner
     observed = fit.pairs.values[:, : len(learner.events)]
     sample = model_sampler(fit, arcs) if kind == "parametric" else row_sampler(observed)
 
-    def replicate(_: int, rng: np.random.Generator, stop: StopFlag) -> np.ndarray | None:
-        found = _refit(learner, sample(rng), rng, QUICK, budget, stop)
+    def replicate(_: int, rng: np.random.Generator, within: Budget, stop: StopFlag) -> np.ndarray | None:
+        found = _refit(learner, sample(rng), rng, QUICK, within, stop)
         return None if found is None else np.flatnonzero(found)
 
-    found = _each(replicate, replicates, seed, budget)
+    found = _each(replicate, replicates, seed, budget, scheduler)
     counts = np.bincount(np.concatenate([np.zeros(0, int), *found]), minlength=arcs.size).reshape(arcs.shape)
     return Bootstrap(kind, len(found), counts / max(len(found), 1))
 
@@ -117,12 +138,12 @@ def cross_validated(
     gates = GATES_OF_SCORE.get(learner.score, ())
     stated = hypotheses._replace(search=False).lift(events)[0]
 
-    def validate(fold: int, rng: np.random.Generator, stop: StopFlag) -> Fold | None:
+    def validate(fold: int, rng: np.random.Generator, within: Budget, stop: StopFlag) -> Fold | None:
         own, train, test = learner, values[fold_of != fold], values[fold_of == fold]
         if hypotheses.search:
             found = Hypotheses(search=True).lift(Events(events.names, (), train))[0]
             own = replace(learner, patterns=stated | found)
-        arcs = _refit(own, train, rng, FULL, budget, stop)
+        arcs = _refit(own, train, rng, FULL, within, stop)
         if arcs is None:
             return None
         train, test = own.with_patterns(train), own.with_patterns(test)

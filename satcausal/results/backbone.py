@@ -115,3 +115,22 @@ def _listed_all_classes(reasoner: Reasoner, claims: _Claims, budget: Budget, cut
             return False
         claims.meet(outcome.graph)
     return next(classes, None) is None
+
+
+def agreement(
+    reasoner: Reasoner, formulas: list[Formula], graph: Graph, cost: float, budget: Budget, optimal: bool
+) -> list[str]:
+    """Per formula, whether "all", "none" or "some" graphs as good as `graph` satisfy it, or "unknown"."""
+    problem, cutoff = reasoner.problem, cost + tie(cost)
+    shared = {
+        each: each.holds(graph, problem.separation) for each in formulas if not problem.constants_in(each)
+    }
+    while True:
+        differing = any_of(~each if value else each for each, value in shared.items())
+        rival = reasoner.best(differing, budget, cutoff=cutoff, floor=cutoff)
+        if rival.graph is None or rival.cost > cutoff:
+            break
+        shared = {each: v for each, v in shared.items() if each.holds(rival.graph, problem.separation) == v}
+    words = {True: "all", False: "none"} if rival.bound >= cutoff else {}
+    varies = "some" if optimal else "unknown"
+    return [words.get(shared[each], "unknown") if each in shared else varies for each in formulas]

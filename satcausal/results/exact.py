@@ -20,11 +20,11 @@ from satcausal.knowledge.edges import edge_constraints
 from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import TRUE, Formula, ancestor
-from satcausal.problem import Problem, tie
+from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.alternatives import Alternative, alternatives
 from satcausal.results.answer import Answer, Verdict
-from satcausal.results.backbone import summarise, unproven_summary
+from satcausal.results.backbone import agreement, summarise, unproven_summary
 from satcausal.results.features import Features
 from satcausal.results.reasoner import Reasoner, is_proven
 from satcausal.results.result import Result, Status
@@ -172,23 +172,9 @@ class ExactResult(Result):
         self, statements: Iterable[str | Formula], *, time_limit: TimeLimit = ...
     ) -> list[str]:
         """Whether each holds in "all", "none" or "some" optimal graphs; "unknown" if time ran out."""
-        (graph, cost), verdicts = self._best(), []
-        cutoff = cost + tie(cost)
         with self._budget(time_limit) as budget:
-            for formula in self._formulas(statements):
-                holds = formula.holds(graph, self.problem.separation)
-                rival = self.reasoner.best(
-                    ~formula if holds else formula, budget, cutoff=cutoff, floor=cutoff
-                )
-                if self.problem.constants_in(formula):
-                    verdicts.append("some")
-                elif rival.bound >= cutoff:
-                    verdicts.append("all" if holds else "none")
-                else:
-                    verdicts.append(
-                        "some" if rival.cost <= cutoff and self.status is Status.OPTIMAL else "unknown"
-                    )
-        return verdicts
+            optimal = self.status is Status.OPTIMAL
+            return agreement(self.reasoner, self._formulas(statements), *self._best(), budget, optimal)
 
     def posterior(self, *, time_limit: TimeLimit = ...) -> "pd.DataFrame":
         """Each ordered pair's probability of being an `edge` and an `ancestor`, summed over all DAGs."""

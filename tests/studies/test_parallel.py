@@ -41,6 +41,8 @@ def test_questions_and_bootstraps_on_dask_match_local_ones():
         for method in ("discover", "learn"):
             yield getattr(sc, method)(data).ancestors(**where)
             yield sc.stability(data, method=method, replicates=6, **where)
+        for score in ("auto", "bic"):
+            yield pd.DataFrame(sc.sbcn(data > 0.5, score=score, bootstrap=6, **where).bootstrap.shares)
 
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     loopback |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}

@@ -65,6 +65,7 @@ _confidence_options = flag_group(
     {
         "--bootstrap": {"type": int, "metavar": "N", "help": "Refit on N resampled cohorts."},
         "--resampling": {"type": click.Choice(["nonparametric", "parametric"]), "default": "nonparametric"},
+        "--scheduler": {"metavar": "ADDRESS", "help": "Run the bootstrap on this Dask scheduler."},
         "--folds": {"type": int, "metavar": "K", "help": "Cross-validate, relearning in each fold."},
         "--compare": {"is_flag": True, "help": "Draw the unconstrained Bayesian network beside the model."},
     },
