@@ -5,7 +5,7 @@ import satcausal
 
 PACKAGE = Path(satcausal.__file__).parent
 LAYERS = [
-    {"errors", "compiled", "progress", "budget", "parallel"},
+    {"errors", "compiled", "progress", "budget", "threads", "parallel"},
     {"graphs"},
     {"data", "knowledge"},
     {"evidence"},

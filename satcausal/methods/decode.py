@@ -45,7 +45,7 @@ def _graph(problem: Problem, format: str, instance: PathLike, solution: PathLike
 def _judged(own: ExactResult, graph: Graph, cost: float) -> ExactResult:
     """The outside solver's graph, with the bound that our own engine proved."""
     assert own.bound is not None
-    sign = -1.0 if own.problem.evidence.maximised else 1.0
+    sign = own.problem.sign
     outcome = Outcome(graph, cost, min(cost, sign * own.bound))
     notes = ["The graph is an outside solver's. Its objective and its bound were worked out here."]
     if optimal := is_proven(outcome):

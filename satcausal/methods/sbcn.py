@@ -28,6 +28,7 @@ from satcausal.methods.exact import solve_exactly
 from satcausal.methods.sbcn_engine import NodewiseEngine, general_engine
 from satcausal.methods.sbcn_learner import COUNTED, SCORES, Fit, Learner, is_acyclic
 from satcausal.methods.sbcn_notes import fit_notes
+from satcausal.parallel import seed_streams
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
@@ -295,7 +296,7 @@ def _unconstrained(
 
     network = solved(cohort.values, budget.part(0.5 if replicates else 1.0))
     sample, links = confidence.row_sampler(cohort.values), []
-    for stream in np.random.SeedSequence(seed).spawn(replicates):
+    for stream in seed_streams(seed, replicates):
         if not budget.expired:
             again = solved(sample(np.random.default_rng(stream)), budget)
             links += [again.graph.adjacency] if again.graph and again.status is Status.OPTIMAL else []

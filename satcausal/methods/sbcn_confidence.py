@@ -15,7 +15,6 @@ from satcausal.evidence.progression.averaging import FULL, QUICK, Effort
 from satcausal.evidence.progression.conditions import Numbers
 from satcausal.evidence.progression.gates import GATES_OF_SCORE, fitted_gate, is_open
 from satcausal.evidence.progression.patterns import Hypotheses
-from satcausal.evidence.scores.threads import on_all_cores
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import edge_constraints
@@ -23,6 +22,7 @@ from satcausal.methods.sbcn_learner import Fit, Learner, is_acyclic
 from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results.progression import Bootstrap, Fold
 from satcausal.results.progression_view import NO_LIKELIHOOD
+from satcausal.threads import on_all_cores
 
 T = TypeVar("T")
 BOOTSTRAPS = ("nonparametric", "parametric")

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Outcome
-from satcausal.evidence.scores.threads import cores
 from satcausal.knowledge.statements import TRUE, Formula
 from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map
 from satcausal.problem import tie
 from satcausal.results.reasoner import Reasoner
+from satcausal.threads import cores
 
 JOINT_SHARE = 0.8  # of the time, offered to an engine that solves all the formulas at once
 FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof

@@ -125,7 +125,7 @@ def _fields(content: Mapping[str, Any]) -> dict[str, Any]:
 
 def _exact(content: Mapping[str, Any], fields: dict[str, Any], progress: ProgressOption) -> ExactResult:
     problem, graph = problem_from(content["problem"]), fields["graph"]
-    sign = -1.0 if problem.evidence.maximised else 1.0
+    sign = problem.sign
     best = Outcome(graph, math.inf if graph is None else sign * fields["objective"], sign * fields["bound"])
     if problem.variables != fields["variables"] or math.isnan(best.bound):
         raise ValueError("its variables or bound do not fit its problem")

@@ -18,10 +18,10 @@ from satcausal.engines.facts.probing import Probes, new_probes
 from satcausal.engines.facts.space import Domains, Space
 from satcausal.engines.facts.structure import Structure
 from satcausal.engines.facts.tree import HEIGHT, WORK, Tree, explore
-from satcausal.evidence.scores.threads import cores
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import tie
+from satcausal.threads import cores
 
 FIRST_TURN = 60  # work for the first turn, per pair of variables
 NEIGHBOURHOOD_WORK = 2500

@@ -12,7 +12,7 @@ from satcausal.compiled import jit
 from satcausal.evidence.counting import Counts, Sets, n_log_n_terms, refine, workspace
 from satcausal.evidence.scores.bit_counts import Bits, Terms, bits_of, sum_tables
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
-from satcausal.evidence.scores.threads import on_all_cores, spans
+from satcausal.threads import on_all_cores, spans
 
 MAX_BIT_LEVELS = 128
 WORK_PER_ROW = 2.0

@@ -12,7 +12,7 @@ from satcausal.evidence.counting import Counts, Sets, as_sets
 from satcausal.evidence.scores.discrete import Likelihood, configurations
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.mixed import by_stratification
-from satcausal.evidence.scores.threads import on_all_cores, spans
+from satcausal.threads import on_all_cores, spans
 
 CONVERGED = 1e-6  # the gain in log-likelihood that a further step must promise
 COLLINEAR = 1e-12

@@ -12,7 +12,7 @@ from satcausal.evidence.gaussian import SINGULAR, factorise
 from satcausal.evidence.scores.continuous import LOG_2_PI_E
 from satcausal.evidence.scores.discrete import configurations
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
-from satcausal.evidence.scores.threads import on_all_cores
+from satcausal.threads import on_all_cores
 
 
 @jit

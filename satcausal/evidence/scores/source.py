@@ -15,7 +15,7 @@ from satcausal.evidence.listed import selected
 from satcausal.evidence.scores.levels import WORK_PER_KEPT, Found, Memo, Walk
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.regression import WORK_PER_NODE, Limits, regression_families, regression_of
-from satcausal.evidence.scores.threads import on_all_cores
+from satcausal.threads import on_all_cores
 
 WORK_PER_SECOND = 1.5e8  # of the time limit: scoring plans for about a seventh of it
 WORK_WITH_NO_TIME_LIMIT = 3e11
