@@ -109,11 +109,16 @@ def _words(value: Any) -> Iterator[str]:
             yield from _words(each)
 
 
-def protect_inputs(path: str | None) -> None:
-    """Refuse an --output that is also one of the command's inputs."""
-    if path is not None and os.path.isfile(path):
-        inputs = [value for name, value in click.get_current_context().params.items() if name != "output"]
-        if any(os.path.isfile(word) and os.path.samefile(word, path) for word in _words(inputs)):
+def _same_file(*paths: str) -> bool:
+    first, second = map(os.path.expanduser, paths)  # as our readers and writers do
+    return os.path.isfile(first) and os.path.isfile(second) and os.path.samefile(first, second)
+
+
+def protect_inputs(**outputs: str | None) -> None:
+    """Refuse to write over a file that the command reads. The keywords are the outputs' parameters."""
+    inputs = [value for name, value in click.get_current_context().params.items() if name not in outputs]
+    for path in filter(None, outputs.values()):
+        if any(_same_file(word, path) for word in _words(inputs)):
             raise InputError(f"{path!r} is an input, and would be overwritten. Give the output another name.")
 
 
@@ -123,7 +128,7 @@ def output_options(command: Command) -> Command:
     @flag_group("output", JSON_FLAG | FILE_FLAGS)
     @wraps(command)
     def checked(output: dict[str, Any], **options: Any) -> Any:
-        protect_inputs(output.get("output"))
+        protect_inputs(output=output.get("output"))
         return command(output=output, **options)
 
     return checked

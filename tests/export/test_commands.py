@@ -57,6 +57,10 @@ def test_output_files():
         ("discover absent.csv --report absent/a.html", "folder does not exist"),
         ("learn absent.csv -o a.xyz", "must be one of .json"),
         ("learn data.csv -o ./data.csv", "is an input"),
+        ("pc data.csv --output=~/data.csv", "is an input"),
+        ("fit data.csv graph.json -o data.csv", "is an input"),
+        ("marginal-changes data.csv -o data.csv", "is an input"),
+        ("convert data.csv -o data.csv", "is an input"),
         ("export absent.csv -o a.xyz", "suffix"),
         ("decode a.lp data.csv", "a.lp.map.json"),
         ("instances out --kind dag", "needs --variables"),
@@ -64,7 +68,8 @@ def test_output_files():
         ("instances out -n 1000000000", "at least|at most"),
     ],
 )
-def test_refusals_come_before_any_work(line, message):
+def test_refusals_come_before_any_work(line, message, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
     assert re.search(message, run(line, status=2))
     assert [path.name for path in Path().iterdir()] == ["data.csv"]
 

@@ -27,7 +27,7 @@ def export(data: str, output: str, format: str | None, json: bool, source: Resul
     from satcausal.methods import export as method
 
     format = method.chosen_format(output, format)
-    protect_inputs(output)
+    protect_inputs(output=output)
     if source.method is None and method.needs_scores(data, format):
         source = replace(source, method="learn")
     with Budget(source.solver.get("time_limit", 60), source.solver.get("progress")) as budget:

@@ -4,6 +4,8 @@ import json
 
 import click
 
+from satcausal.cli.options import protect_inputs
+
 _FORMATS = (
     "dot, graphml, json, tetrad, dagitty, bnlearn, edges, matrix, pcalg, pcalg-pag, causal-learn or bif"
 )
@@ -34,6 +36,7 @@ def convert(
     from satcausal.graphs.graph import Graph
     from satcausal.graphs.members import one_dag
 
+    protect_inputs(output=output)
     if form is None:
         write_graph(read_model(source, source_format), output, output_format)
         return

@@ -11,6 +11,7 @@ from satcausal.cli.options import (
     input_data,
     output_options,
     print_json,
+    protect_inputs,
     show,
 )
 from satcausal.cli.table_options import table_options
@@ -65,6 +66,7 @@ def marginal_changes(
     from satcausal.formats.text import atomic_writer
     from satcausal.methods.invariance import marginals
 
+    protect_inputs(output=output)
     changes = marginals.marginal_changes(input_data(*data), alpha=alpha, hard=hard, **table)
     if output:
         with atomic_writer(output) as file:

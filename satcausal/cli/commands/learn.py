@@ -11,6 +11,7 @@ from satcausal.cli.options import (
     input_data,
     output_options,
     print_json,
+    protect_inputs,
     show,
     solver_options,
 )
@@ -93,6 +94,7 @@ def fit(
     from satcausal.formats.bif import write_bif
     from satcausal.methods import fit as method
 
+    protect_inputs(bif=bif)
     model = method.fit(input_data(*data), graph, ess=ess, **table)
     if bif:
         write_bif(model.network, bif)

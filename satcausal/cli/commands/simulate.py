@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from satcausal.cli.options import flag_group
+from satcausal.cli.options import flag_group, protect_inputs
 from satcausal.errors import InputError
 
 _model_options = flag_group(
@@ -61,10 +61,7 @@ def simulate(
     truth = truth or str(Path(output).parent / f"{Path(output).stem}.truth.json")
     if Path(output).suffix.lower() != ".csv" or Path(output).resolve() == Path(truth).resolve():
         raise InputError(f"The data need a .csv file of their own, not {output!r}.")
-    for source in (model, options.get("graph", "")):
-        for target in (output, truth):
-            if Path(source).is_file() and Path(source).resolve() == Path(target).resolve():
-                raise InputError(f"{target!r} is an input, and would be overwritten. Give another name.")
+    protect_inputs(output=output, truth=truth)
     experiments = [[], *([name.strip() for name in names.split(",")] for names in intervene)]
     for flag, option, given, value in (
         ("hide", "hidden", hide, hide),
