@@ -10,6 +10,7 @@ from satcausal.budget import Budget
 from satcausal.encodings.cnf import FALSE, TRUE, Cnf, Literals
 from satcausal.encodings.walks import connections
 from satcausal.evidence.facts import Facts
+from satcausal.graphs.bitsets import bits_of
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge import statements
 from satcausal.problem import Problem
@@ -60,7 +61,7 @@ class GraphClauses:
     def _under(self, intervened: int) -> tuple[Literals, Literals]:
         """The edges left by an intervention, with feedback loops confounded for σ-separation."""
         if intervened not in self._manipulated:
-            cut = (intervened >> np.arange(len(self.directed)) & 1) > 0
+            cut = np.array([intervened >> node & 1 for node in range(len(self.directed))], dtype=bool)
             directed = np.where(cut, FALSE, self.directed)
             bidirected = np.where(cut | cut[:, None], FALSE, self.bidirected)
             if self.problem.model == "cyclic" and self.problem.separation == "sigma":
@@ -107,10 +108,8 @@ class GraphClauses:
             case statements.Ancestor():
                 return self.ancestry[a, b]
             case statements.Separated():
-                given, intervened = (
-                    sum({1 << position(n) for n in ns}) for ns in (atom.given, atom.intervened)
-                )
-                test = np.array([a]), np.array([b]), np.array([given])
+                given, intervened = (bits_of(map(position, names)) for names in (atom.given, atom.intervened))
+                test = np.array([a]), np.array([b]), np.array([given], dtype=object)  # may exceed a word
                 return -connections(self.cnf, *self._under(intervened), *test, Budget())[0]
         return self.cnf.any_of([self.literal(statements.Adjacent(atom.a, atom.b)), self._inducing_path(a, b)])
 

@@ -29,9 +29,8 @@ def connections(
     state_of = np.zeros(len(x), dtype=np.int64)
     first, second = np.minimum(x, y), np.maximum(x, y)
     for variable in range(size):
-        step = np.select(
-            [first == variable, second == variable], [FIRST_END, SECOND_END], given >> variable & 1
-        )
+        conditioned = (given >> variable & 1).astype(np.int64, copy=False)
+        step = np.select([first == variable, second == variable], [FIRST_END, SECOND_END], conditioned)
         keys, state_of = np.unique(state_of * 4 + step, return_inverse=True)
         ports = states.shape[1] - 2
         following = np.empty((len(keys), ports, ports), dtype=np.int32)

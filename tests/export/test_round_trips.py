@@ -69,6 +69,14 @@ def test_each_solver_and_format(tmp_path, solver, format, knowledge):
     assert result.summary == own.summary
 
 
+@pytest.mark.parametrize(("sets", "best"), [("given=[v65]", 3), ("intervened=[v65]", 3), ("given=[v63]", 2)])
+def test_a_separation_may_name_variables_beyond_one_word(tmp_path, sets, best):
+    blocks = [f"v{at} 1\n0 0" for at in range(66)]
+    blocks[65], blocks[1] = "v65 2\n2 1 v0\n0 0", "v1 2\n1 1 v65\n0 0"
+    (scores := tmp_path / "chain.jkl").write_text("\n".join(["66", *blocks]))
+    round_trip(tmp_path, scores, rc2, "wcnf", best, knowledge=f"separated(v0, v1, {sets})")
+
+
 def test_a_dominated_family_is_exported_when_knowledge_needs_it(tmp_path):
     def families(knowledge):
         exported = sc.export(table(2), tmp_path / "a.lp", knowledge=knowledge)
