@@ -6,7 +6,7 @@ from satcausal.errors import InputError, require_known
 from satcausal.formats.graph_marks import marked_edge, relabelled, require_names
 from satcausal.formats.lines import at_line
 from satcausal.formats.tokens import COMMENTS, Tokens
-from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, TAIL, Edge, Graph
+from satcausal.graphs.graph import ARROW, CIRCLE, CIRCLE_KINDS, KINDS, TAIL, Edge, Graph
 
 MAX_NESTING = 50
 MAX_EDGES = 2_000_000  # groups multiply: {a b} -> {c d} is four edges
@@ -158,8 +158,7 @@ def dot_text(graph: Graph) -> str:
 
 def dagitty_text(graph: Graph) -> str:
     require_names(graph, "dagitty", r"\\")
-    kinds = {edge.kind for edge in graph.edges}
-    word = "pag" if kinds & {"o->", "o-o"} else "pdag" if "---" in kinds else "dag"
+    word = "pag" if graph.kinds & CIRCLE_KINDS else "pdag" if "---" in graph.kinds else "dag"
     sign_of = {marks: sign for sign, marks in _SIGNS.items()}
     edges = [f"{_quoted(a)} {sign_of[KINDS[kind]]} {_quoted(b)}" for a, b, kind in graph.edges]
     return "\n".join([f"{word} {{", *map(_quoted, graph.nodes), *edges, "}\n"])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from satcausal.errors import InputError, suggestion
 from satcausal.graphs.bitsets import ancestor_sets, matrix_of, reachable, rows_of
 from satcausal.graphs.equivalence import cpdag, extension
-from satcausal.graphs.graph import Graph, Matrix
+from satcausal.graphs.graph import CPDAG_KINDS, Graph, Matrix
 
 RATES = ("precision", "recall", "accuracy", "sensitivity", "specificity")
 COUNTS = ("shd", "sid", "parent_aid", "ancestor_aid", "oset_aid")
@@ -116,7 +116,7 @@ def _ancestry(graph: Graph) -> Matrix:
 def _gadjid_matrix(graph: Graph) -> NDArray[np.int8] | None:
     """gadjid's coding of a DAG or CPDAG. It does not check that a CPDAG is one, so we do."""
     single = 2 * len(graph.edges) == graph.adjacency.sum()
-    if not single or any(edge.kind not in ("-->", "---") for edge in graph.edges):
+    if not single or not graph.kinds <= CPDAG_KINDS:
         return None
     dag = extension(graph)
     if dag is None or (graph != dag and graph != cpdag(dag)):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError
-from satcausal.graphs.bitsets import ancestor_sets, bits_of, is_clique, matrix_of, members, rows_of, union
-from satcausal.graphs.graph import ARROW, TAIL, Graph
+from satcausal.graphs.bitsets import ancestor_sets, bits_of, is_clique, members, rows_of, union
+from satcausal.graphs.graph import ARROW, Graph
 
 Marks = NDArray[np.int8]
 
@@ -31,12 +31,6 @@ class Pattern:
     @classmethod
     def from_skeleton(cls, adjacent: Sequence[int]) -> Self:
         return cls(list(adjacent), [0] * len(adjacent), [0] * len(adjacent), list(adjacent))
-
-    @property
-    def marks(self) -> Marks:
-        marks = matrix_of(self.adjacent) * np.int8(TAIL)
-        marks[matrix_of(self.children)] = ARROW
-        return marks
 
     def to_graph(self, nodes: Sequence[str]) -> Graph:
         edges = [
@@ -145,13 +139,6 @@ def acyclic_ancestors(graph: Graph, need: str) -> list[int]:
 
 def positions(graph: Graph, names: str | Iterable[str]) -> int:
     return bits_of(map(graph.index, [names] if isinstance(names, str) else names))
-
-
-def meek(marks: Marks) -> Marks:
-    """A copy of a `Graph.marks` matrix of tails and arrowheads, closed under Meek's rules."""
-    pattern = Pattern.from_marks(marks)
-    pattern.close()
-    return pattern.marks
 
 
 def cpdag(dag: Graph, targets: Iterable[Iterable[str]] = ()) -> Graph:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from satcausal.errors import InputError
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.equivalence import Pattern, closed_pattern
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import CPDAG_KINDS, Graph
 
 
 class Experiment(NamedTuple):
@@ -34,7 +34,7 @@ def _most_left_open(closed: Pattern, target: int) -> int:
 
 def rank_experiments(graph: Graph) -> list[Experiment]:
     """Every single intervention on a class of DAGs, best first, by what it settles in the worst case."""
-    if any(edge.kind not in ("-->", "---") for edge in graph.edges):
+    if not graph.kinds <= CPDAG_KINDS:
         raise InputError(
             'Experiments are ranked on a class of DAGs. Use learn, or discover with model="dag".'
         )

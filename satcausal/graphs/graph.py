@@ -25,6 +25,9 @@ KINDS = {
     "o->": (CIRCLE, ARROW),
     "o-o": (CIRCLE, CIRCLE),
 }
+CAUSAL_KINDS = frozenset({"-->", "<->"})  # the others leave a mark open
+CPDAG_KINDS = frozenset({"-->", "---"})
+CIRCLE_KINDS = frozenset({"o->", "o-o"})
 _KIND_OF_MARKS = {marks: kind for kind, marks in KINDS.items()}
 
 
@@ -97,7 +100,7 @@ class Graph:
         """A `DiGraph` if every edge is `-->`, else a `MultiDiGraph`. Edges carry their `kind`."""
         import networkx as nx
 
-        graph = nx.DiGraph() if all(edge.kind == "-->" for edge in self.edges) else nx.MultiDiGraph()
+        graph = nx.DiGraph() if self.kinds <= {"-->"} else nx.MultiDiGraph()
         graph.add_nodes_from(self.nodes)
         graph.add_edges_from((edge.source, edge.target, {"kind": edge.kind}) for edge in self.edges)
         return graph
@@ -110,6 +113,11 @@ class Graph:
     def reordered(self, nodes: Sequence[str]) -> "Graph":
         """The same edges over `nodes`, so that matrices line up by name."""
         return self if tuple(nodes) == self.nodes else Graph(nodes, self.edges)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """The kinds of edge that occur."""
+        return frozenset(edge.kind for edge in self.edges)
 
     def _matrix(self, *kinds: str) -> Matrix:
         matrix = np.zeros((len(self.nodes),) * 2, dtype=bool)
@@ -154,7 +162,7 @@ class Graph:
 
     @property
     def is_dag(self) -> bool:
-        return all(edge.kind == "-->" for edge in self.edges) and self.is_acyclic
+        return self.kinds <= {"-->"} and self.is_acyclic
 
     def _named(self, chosen: Matrix) -> tuple[str, ...]:
         return tuple(self.nodes[position] for position in np.flatnonzero(chosen))
@@ -171,7 +179,13 @@ class Graph:
     def descendants(self, name: str) -> tuple[str, ...]:
         return self._named(self.ancestry[self.index(name)])
 
-    def _indicator(self, names: str | Iterable[str]) -> Matrix:
+    def require_causal(self, need: str) -> None:
+        if not self.kinds <= CAUSAL_KINDS:
+            edge = next(edge for edge in self.edges if edge.kind not in CAUSAL_KINDS)
+            raise InputError(f"{need}, and {edge} belongs to a class of graphs.")
+
+    def indicator(self, names: str | Iterable[str]) -> Matrix:
+        """Per node, whether it is one of these."""
         chosen = np.zeros(len(self.nodes), dtype=bool)
         chosen[[self.index(name) for name in ([names] if isinstance(names, str) else names)]] = True
         return chosen
@@ -190,15 +204,13 @@ class Graph:
         The two kinds of `separation`, "sigma" and "d", differ only on graphs with cycles.
         """
         require_known("separation", separation, walks.SEPARATIONS)
-        for edge in self.edges:
-            if edge.kind not in ("-->", "<->"):
-                raise InputError(f"Separation needs a causal graph, and {edge} belongs to a class of graphs.")
-        blockers = self._indicator(given)
+        self.require_causal("Separation needs a causal graph")
+        blockers = self.indicator(given)
         if a == b or blockers[self.index(a)] or blockers[self.index(b)]:
             raise InputError(f"{a!r} and {b!r} must differ from each other and from the given variables.")
         sigma = separation == "sigma" and not self.is_acyclic
         directed, bidirected = walks.manipulate(
-            self.directed, self.bidirected, self._indicator(intervened), sigma
+            self.directed, self.bidirected, self.indicator(intervened), sigma
         )
         return not walks.connected(directed, bidirected, self.index(a), blockers)[self.index(b)]
 

@@ -4,17 +4,16 @@ from typing import TYPE_CHECKING
 
 from satcausal.graphs.ancestral import mag_of_pag
 from satcausal.graphs.equivalence import acyclic_ancestors, closed_pattern
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import CIRCLE_KINDS, Graph
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
 def _member(graph: Graph) -> Graph:
-    kinds = {edge.kind for edge in graph.edges}
-    if kinds & {"o->", "o-o"}:
+    if graph.kinds & CIRCLE_KINDS:
         return mag_of_pag(graph)
-    if "---" in kinds:
+    if "---" in graph.kinds:
         dag = closed_pattern(graph).extension()
         assert dag is not None
         return dag.to_graph(graph.nodes)

@@ -55,7 +55,7 @@ def _as_dag(given: Any, variables: Sequence[str], classes: bool = False) -> Grap
     known = dict.fromkeys(variables)
     for node in graph.nodes:
         require_known("variable", node, known)
-    if classes and {edge.kind for edge in graph.edges} - {"-->"} == {"---"}:
+    if classes and graph.kinds - {"-->"} == {"---"}:
         graph = Graph.from_networkx(one_dag(graph))
     require_kinds(graph, ["-->"], "This needs one DAG, such as result.graph")
     acyclic_ancestors(graph, "This needs a DAG")

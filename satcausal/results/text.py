@@ -27,7 +27,6 @@ def describe(heading: Sequence[str], shown: tuple[str, Graph] | None, notes: Seq
         title, graph = shown
         uncertain = graph.uncertain if isinstance(graph, Summary) else ()
         linked = {name for edge in (*graph.edges, *uncertain) for name in edge[:2]}
-        kinds = {edge.kind for edge in graph.edges}
         lines += _section(f"{title}:", [str(edge) for edge in graph.edges] or ["no edges"])
         unfinished = isinstance(graph, Summary) and not graph.complete
         doubt = (
@@ -38,7 +37,9 @@ def describe(heading: Sequence[str], shown: tuple[str, Graph] | None, notes: Seq
         lines += _section(f"{doubt}:", [f"{a}, {b}" for a, b, _ in uncertain])
         alone = [name for name in graph.nodes if name not in linked]
         lines += _section("Linked to nothing:", [", ".join(alone)] if alone and linked else [])
-        lines += _section("Key:", [f"A {kind} B  {text}" for kind, text in MEANINGS.items() if kind in kinds])
+        lines += _section(
+            "Key:", [f"A {kind} B  {text}" for kind, text in MEANINGS.items() if kind in graph.kinds]
+        )
     return "\n".join(lines + _section("Notes:", notes))
 
 

@@ -14,7 +14,7 @@ from satcausal.formats.events import load_events
 from satcausal.graphs.ancestral import pag
 from satcausal.graphs.distances import Confusion, distance, shd
 from satcausal.graphs.equivalence import cpdag, extension
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import CAUSAL_KINDS, CPDAG_KINDS, Graph
 from satcausal.studies.estimates import Estimate
 
 
@@ -46,10 +46,6 @@ def average_precision(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) 
     return float(np.mean(np.searchsorted(hits, hits, "right") / np.searchsorted(ranked, hits, "right")))
 
 
-def _has_only(graph: Graph, *kinds: str) -> bool:
-    return all(edge.kind in kinds for edge in graph.edges)
-
-
 class Judged:
     """An estimate beside its case. Work that several metrics share is done once."""
 
@@ -64,14 +60,14 @@ class Judged:
     def dag(self) -> Graph | None:
         if self.graph.is_dag:
             return self.graph
-        return extension(self.graph) if _has_only(self.graph, "-->", "---") else None
+        return extension(self.graph) if self.graph.kinds <= CPDAG_KINDS else None
 
     def class_shd(self) -> int | None:
         if not self.truth.is_acyclic:
             return None
         drawn = self.estimate.marks or self.graph
-        class_of = cpdag if self.truth.is_dag and _has_only(drawn, "-->", "---") else pag
-        if _has_only(drawn, "-->", "<->") and drawn.is_acyclic:
+        class_of = cpdag if self.truth.is_dag and drawn.kinds <= CPDAG_KINDS else pag
+        if drawn.kinds <= CAUSAL_KINDS and drawn.is_acyclic:
             drawn = class_of(drawn)
         return shd(class_of(self.truth), drawn)
 

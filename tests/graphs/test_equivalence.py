@@ -1,12 +1,11 @@
 from collections import defaultdict
 from itertools import combinations, pairwise
 
-import numpy as np
 import pytest
 from small_graphs import all_dags, random_graph, separations
 
 from satcausal.errors import InputError
-from satcausal.graphs.equivalence import cpdag, dags, extension, meek
+from satcausal.graphs.equivalence import Pattern, cpdag, dags, extension
 from satcausal.graphs.graph import Graph
 
 
@@ -40,7 +39,9 @@ def test_meek_draws_exactly_what_known_arrows_imply(seed):
             a, b = dag.index(source), dag.index(target)
             marks[a, b] = dag.marks[a, b]
         agreeing = [member for member in members if set(known) <= set(member.edges)]
-        assert np.array_equal(meek(marks), shared_arrows(agreeing).marks)
+        pattern = Pattern.from_marks(marks)
+        pattern.close()
+        assert pattern.to_graph(dag.nodes) == shared_arrows(agreeing)
 
 
 def test_a_long_chain_is_oriented_by_one_experiment():

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from satcausal.compiled import jit
 from satcausal.data.options import as_names
-from satcausal.errors import InputError, require_known
+from satcausal.errors import require_known
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.independence.base import Columns, IndependenceTest, Outcomes, lexical_order
 from satcausal.graphs.graph import Graph
@@ -42,16 +42,11 @@ class OracleTest(IndependenceTest):
         separation: str = "sigma",
     ) -> None:
         require_known("separation", separation, SEPARATIONS)
-        for edge in graph.edges:
-            if edge.kind not in ("-->", "<->"):
-                raise InputError(
-                    f"An oracle must be a causal graph, and {edge} belongs to a class of graphs."
-                )
+        graph.require_causal("An oracle must be a causal graph")
         unseen = [graph.nodes[at] for at in sorted(set(map(graph.index, as_names(hidden))))]
         self.names = tuple(name for name in graph.nodes if name not in unseen)
         graph = graph.reordered([*self.names, *unseen])
-        targets = np.zeros(len(graph.nodes), dtype=bool)
-        targets[[graph.index(name) for name in as_names(intervened)]] = True
+        targets = graph.indicator(as_names(intervened))
         self._edges = manipulate(graph.directed, graph.bidirected, targets, separation == "sigma")
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
