@@ -1,6 +1,7 @@
 """The package's exceptions, and the refusals that many options share."""
 
 import difflib
+import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
@@ -33,6 +34,18 @@ def require_count(option: str, value: object, minimum: int = 0) -> None:
     """Refuse an option that is not a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{option} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def require_amount(option: str, value: object) -> None:
+    """Refuse an option that is not a finite number of at least 0."""
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+        raise InputError(f"{option} must be a number of at least 0, not {value!r}.")
+
+
+def require_share(option: str, value: object) -> None:
+    """As `require_level`, but 0 and 1 are allowed."""
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise InputError(f"{option} must be a share or probability from 0 to 1, not {value!r}.")
 
 
 def require_level(option: str, value: object) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from satcausal.data.columns import names_the_rows
 from satcausal.data.options import as_names, label, listed
-from satcausal.errors import InputError, require_count, require_known
+from satcausal.errors import InputError, require_count, require_known, require_share
 
 _TRUTH = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 MOST_INCOMPLETE = 0.1
@@ -68,8 +67,7 @@ class Events:
         kept = np.isin(self.names, self.names if columns is None else self.named(columns))
         kept &= ~np.isin(self.names, self.named(exclude))
         if min_frequency is not None:
-            if not (isinstance(min_frequency, Real) and 0 <= min_frequency <= 1):
-                raise InputError(f"min_frequency must be a share between 0 and 1, not {min_frequency!r}.")
+            require_share("min_frequency", min_frequency)
             kept &= counts / len(self.samples) >= min_frequency
         if top is not None:
             require_count("top", top, 1)

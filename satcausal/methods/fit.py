@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from satcausal.data.options import listed
 from satcausal.data.table import Table
-from satcausal.errors import InputError, require_known
+from satcausal.errors import InputError, require_amount, require_known
 from satcausal.evidence.counting import Counts
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.scores.experiments import regimes, require_complete, rows_of, with_intervention_nodes
@@ -236,8 +235,7 @@ def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Any) -> Fit
     `ess` spreads that many imaginary rows evenly over each probability table. In experiments, a variable is
     fitted on the rows where it was not set, and separately wherever its mechanism was changed.
     """
-    if not (isinstance(ess, Real) and 0 <= ess < math.inf):
-        raise InputError(f"ess must be a number of at least 0, not {ess!r}.")
+    require_amount("ess", ess)
     measured = load_table(data, **table_options)
     require_complete(measured)
     table = with_intervention_nodes(measured)

@@ -37,9 +37,8 @@ def describe(heading: Sequence[str], shown: tuple[str, Graph] | None, notes: Seq
         lines += _section(f"{doubt}:", [f"{a}, {b}" for a, b, _ in uncertain])
         alone = [name for name in graph.nodes if name not in linked]
         lines += _section("Linked to nothing:", [", ".join(alone)] if alone and linked else [])
-        lines += _section(
-            "Key:", [f"A {kind} B  {text}" for kind, text in MEANINGS.items() if kind in graph.kinds]
-        )
+        key = [f"A {kind} B  {text}" for kind, text in MEANINGS.items() if kind in graph.kinds]
+        lines += _section("Key:", key)
     return "\n".join(lines + _section("Notes:", notes))
 
 

@@ -1,7 +1,9 @@
 """A small generated table to try the package on."""
 
-import numpy as np
 import pandas as pd
+
+from satcausal.errors import require_count
+from satcausal.studies.seeds import generator
 
 
 def example(rows: int = 2000, seed: int = 0) -> pd.DataFrame:
@@ -10,7 +12,8 @@ def example(rows: int = 2000, seed: int = 0) -> pd.DataFrame:
     Smoking and Pollution cause Inflammation, which causes Cough. A hidden infection causes both Cough and
     Fatigue. Overwork causes Fatigue.
     """
-    smoking, pollution, overwork, infection, *noise = np.random.default_rng(seed).normal(size=(7, rows))
+    require_count("rows", rows)
+    smoking, pollution, overwork, infection, *noise = generator(seed).normal(size=(7, rows))
     inflammation = 0.8 * smoking + 0.7 * pollution + noise[0]
     return pd.DataFrame(
         {

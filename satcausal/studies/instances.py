@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from satcausal.budget import Budget
-from satcausal.errors import InputError, require_count, require_known
+from satcausal.errors import InputError, require_amount, require_count, require_known
 from satcausal.evidence.listed import ListedFamilies
 from satcausal.formats.text import PathLike, atomic_writer, open_text
 from satcausal.methods.discover import facts_problem
@@ -47,8 +47,7 @@ class Recipe(NamedTuple):
             require_count(option, getattr(self, option), least)
         if self.variables > MOST_VARIABLES[self.kind]:
             raise InputError(f"Instances of this kind have at most {MOST_VARIABLES[self.kind]} variables.")
-        if not 0 <= self.degree < np.inf:
-            raise InputError(f"degree must be a number of at least 0, not {self.degree!r}.")
+        require_amount("degree", self.degree)
 
     def problem(self) -> Problem:
         """Weights and scores are rounded to thousandths, so that last digits do not vary by machine."""

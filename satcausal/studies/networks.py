@@ -6,14 +6,13 @@ import pandas as pd
 from satcausal.errors import require_count
 from satcausal.graphs.equivalence import acyclic_ancestors
 from satcausal.graphs.network import DiscreteNetwork
+from satcausal.studies.seeds import Seed, generator
 
 
-def sample_network(network: DiscreteNetwork, rows: int, seed: int | np.random.Generator = 0) -> pd.DataFrame:
+def sample_network(network: DiscreteNetwork, rows: int, seed: Seed = 0) -> pd.DataFrame:
     """Independent rows by forward sampling (Henrion 1988), as categorical columns."""
     require_count("rows", rows)
-    if not isinstance(seed, np.random.Generator):
-        require_count("seed", seed)
-    rng, graph = np.random.default_rng(seed), network.graph
+    rng, graph = generator(seed), network.graph
     ancestors = acyclic_ancestors(graph, "Sampling needs a DAG")
     columns: dict[str, pd.Categorical] = {}
     for node in sorted(graph.nodes, key=lambda node: ancestors[graph.index(node)].bit_count()):

@@ -1,20 +1,18 @@
 """Simulated cohorts from monotonic progression networks (Ramazzotti et al., Section 3)."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.errors import InputError, require_count, require_known
+from satcausal.errors import require_count, require_known, require_share
 from satcausal.evidence.progression.gates import is_open
 from satcausal.graphs.graph import Graph, Matrix
+from satcausal.studies.seeds import Seed, generator
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Seed = int | np.random.SeedSequence | np.random.Generator
 
 
 class _Shape(NamedTuple):
@@ -53,8 +51,8 @@ class ProgressionModel:
     def sample(self, samples: int, noise: float = 0.0, seed: Seed = 0) -> Matrix:
         """Samples by events. With probability `noise`, an entry is replaced by the toss of a fair coin."""
         require_count("samples", samples, 1)
-        _require_probability("noise", noise)
-        draws, errors = np.random.default_rng(seed).random((2, len(self.arcs), samples))
+        require_share("noise", noise)
+        draws, errors = generator(seed).random((2, len(self.arcs), samples))
         occurred = np.zeros(draws.shape, dtype=bool)
         for event in self.order:
             causes = occurred[self.arcs[:, event]]
@@ -69,11 +67,6 @@ class Cohort(NamedTuple):
     model: ProgressionModel
 
 
-def _require_probability(option: str, value: object) -> None:
-    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise InputError(f"{option} must be a probability between 0 and 1, not {value!r}.")
-
-
 def random_progression(
     topology: str,
     events: int = 15,
@@ -86,8 +79,8 @@ def random_progression(
     require_known("topology", topology, _SHAPES)
     require_count("events", events, 3)
     for option, value in (("theta", min(theta)), ("theta", max(theta)), ("epsilon", epsilon)):
-        _require_probability(option, value)
-    shape, rng = _SHAPES[topology], np.random.default_rng(seed)
+        require_share(option, value)
+    shape, rng = _SHAPES[topology], generator(seed)
     sources = 1 if shape.one_source else int(rng.integers(2, max(2, events // 4) + 1))
     depth = min(events - sources, max(2, round(np.log(events))) + int(rng.integers(2)))
     below = [*range(1, depth + 1), *rng.integers(1, depth + 1, events - sources - depth)]
@@ -114,7 +107,7 @@ def simulate_progression(
     """A 0/1 table and its true graph. `topology` is one of `TOPOLOGIES`, or "cmpn", "dmpn" or "xmpn"."""
     import pandas as pd
 
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     model = random_progression(topology, events, theta=theta, epsilon=epsilon, seed=rng)
     data = pd.DataFrame(model.sample(samples, noise, rng).astype(int), columns=model.names)
     return Cohort(data, model.graph, model)

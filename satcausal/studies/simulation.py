@@ -1,6 +1,5 @@
 """Simulated data with the graph that made them."""
 
-import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import pandas as pd
 
 from satcausal.data.environments import OBSERVATIONAL
 from satcausal.data.options import as_names
-from satcausal.errors import InputError, require_count, require_known
+from satcausal.errors import InputError, require_amount, require_count, require_known
 from satcausal.formats.bif import read_bif
 from satcausal.formats.graph_files import read_graph
 from satcausal.formats.text import PathLike
@@ -175,8 +174,7 @@ def _given_graph(given: Graph | PathLike) -> Graph:
 def _random_graph(options: Mapping[str, Any], rng: np.random.Generator) -> Graph:
     shape = {name: options[name] for name in ("degree", "confounding") if name in options}
     for name, value in shape.items():
-        if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-            raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
+        require_amount(name, value)
     hidden, cyclic = options.get("hidden", 0), options.get("cyclic", False)
     if not isinstance(cyclic, bool):
         raise InputError(f"cyclic must be True or False, not {cyclic!r}.")

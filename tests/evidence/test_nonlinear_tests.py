@@ -113,6 +113,11 @@ def test_a_users_regressor_is_used_and_left_unfitted(rng):
         p_value(columns, regression_test(Polynomial))
 
 
+def test_hsic_refuses_text():
+    with pytest.raises(InputError, match="numbers"):
+        hsic(["a", "b"], [1, 2])
+
+
 @pytest.mark.parametrize("test", ["kernel", "hsic"])
 def test_memory_at_100_000_rows(rng, test):
     columns = [*squares(rng, 100_000), *rng.normal(size=(3, 100_000))]

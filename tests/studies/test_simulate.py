@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -118,3 +119,9 @@ def test_the_command_keeps_the_graph_that_it_was_given(tmp_path):
     flags = ["--graph", str(given), "--hidden", "1", "-o", str(tmp_path / "data.csv")]
     assert "is an input" in CliRunner().invoke(main, ["simulate", *flags]).output
     assert sc.read_graph(given) == CHAIN
+
+
+@pytest.mark.parametrize("draw", [sc.example, partial(sc.simulate_progression, "tree")])
+def test_a_bad_seed_is_refused(draw):
+    with pytest.raises(sc.InputError, match="seed must be a whole number"):
+        draw(seed=-1)

@@ -4,6 +4,7 @@ HSIC is from Gretton and others (2008), and dHSIC from Pfister, Bühlmann, Schö
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -116,7 +117,8 @@ def _waves(points: Floats, frequencies: Floats) -> NDArray[np.complex128]:
 
 
 def _finite(values: ArrayLike) -> Floats:
-    matrix = np.asarray(values, dtype=np.float64)
-    if not matrix.size or matrix.ndim not in (1, 2) or not np.isfinite(matrix).all():
-        raise InputError("A kernel test needs a column or matrix of numbers, none missing or infinite.")
-    return matrix
+    with suppress(TypeError, ValueError):
+        matrix = np.asarray(values, dtype=np.float64)
+        if matrix.size and matrix.ndim in (1, 2) and np.isfinite(matrix).all():
+            return matrix
+    raise InputError("A kernel test needs a column or matrix of numbers, none missing or infinite.")
