@@ -170,9 +170,9 @@ def write_files(
 
 def _write_summary(result: "Result", path: str) -> None:
     from satcausal.formats.graph_files import write_graph
+    from satcausal.results.result import require_graph
 
-    if result.graph is None:
-        raise InputError(f"There is no graph to write to {path!r}: the status is {result.status}.")
+    require_graph(result, f"There is no graph to write to {path!r}")
     write_graph(result.summary, path)
     if left_out := len(result.summary.uncertain):
         click.echo(f"{path} lacks {left_out} uncertain links. A .json output keeps them.", err=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from dataclasses import fields
 
 from satcausal.budget import Budget
 from satcausal.encodings.instances import ClauseInstance
@@ -19,7 +18,7 @@ from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 from satcausal.results.reasoner import is_proven
-from satcausal.results.result import Status
+from satcausal.results.result import Status, fields_of
 from satcausal.results.stored import default_engine, stored_result
 
 
@@ -59,9 +58,7 @@ def _judged(own: ExactResult, graph: Graph, cost: float) -> ExactResult:
         "bound": sign * outcome.bound,
         "notes": (*own.notes, *notes),
     }
-    return stored_result(
-        own.reasoner.engine, outcome, {f.name: getattr(own, f.name) for f in fields(own)} | found
-    )
+    return stored_result(own.reasoner.engine, outcome, fields_of(own) | found)
 
 
 def decode(

@@ -1,7 +1,6 @@
 """Score a given DAG, and fit its parameters."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,13 +17,14 @@ from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.scores.experiments import regimes, require_complete, rows_of, with_intervention_nodes
 from satcausal.evidence.scores.logistic import logistic_coefficients
 from satcausal.evidence.scores.source import TableScores
-from satcausal.formats.graph_files import read_graph
+from satcausal.formats.graph_input import load_graph, over_variables
 from satcausal.formats.tables import load_table
 from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.members import one_dag
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.methods.learn import family_source
+from satcausal.results.result import Result, require_graph
 
 FORMAT_VERSION = 1
 MAX_CELLS = 10_000_000
@@ -41,24 +41,16 @@ SEPARATED = (
 
 def _as_dag(given: Any, variables: Sequence[str], classes: bool = False) -> Graph:
     """The user's graph over all the variables. If `classes`, a CPDAG stands for any of its DAGs."""
-    if isinstance(given, str | os.PathLike):
-        graph = read_graph(given)
-    elif hasattr(given, "is_directed"):
-        graph = Graph.from_networkx(given)
-    else:
-        graph = getattr(given, "graph", given)
-    if not isinstance(graph, Graph):
-        raise InputError(
-            f"Give a Graph, a result with one, a networkx graph or a file, not {repr(graph)[:60]}."
-        )
-    known = dict.fromkeys(variables)
-    for node in graph.nodes:
-        require_known("variable", node, known)
+    if isinstance(given, Result):
+        given = require_graph(given)
+    elif isinstance(getattr(given, "graph", None), Graph):
+        given = given.graph  # of a fitted model, a network or a simulation
+    graph = over_variables(load_graph(given), variables)
     if classes and graph.kinds - {"-->"} == {"---"}:
         graph = Graph.from_networkx(one_dag(graph))
     require_kinds(graph, ["-->"], "This needs one DAG, such as result.graph")
     acyclic_ancestors(graph, "This needs a DAG")
-    return graph.reordered(variables)
+    return graph
 
 
 def score(data: Any, graph: Any, *, by_node: bool = False, **options: Any) -> float | dict[str, float]:

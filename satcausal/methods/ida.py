@@ -1,9 +1,8 @@
 """IDA: the total effects that an equivalence class leaves possible (Maathuis, Kalisch and Bühlmann 2009)."""
 
 import math
-import os
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,12 +13,12 @@ from satcausal.data.options import label
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.gaussian import SINGULAR, Correlations
-from satcausal.formats.graph_files import read_graph
+from satcausal.formats.graph_input import load_graph, over_variables
 from satcausal.graphs.bitsets import members, reachable, rows_of
 from satcausal.graphs.equivalence import Pattern, closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.methods.heuristic import Run
-from satcausal.results.result import Result
+from satcausal.results.result import Result, fields_of, require_graph
 
 MAX_PARENT_SETS = 1 << 14
 
@@ -99,25 +98,18 @@ def ida(
     ]
     details = found.details if found else None
     result = run.result(dag.to_graph(run.names), pattern.to_graph(run.names), notes=notes, details=details)
-    shared = {field.name: getattr(result, field.name) for field in fields(result)}
-    return EffectsResult(**shared, cause=cause, target=target, possible=tuple(possible))
+    return EffectsResult(**fields_of(result), cause=cause, target=target, possible=tuple(possible))
 
 
 def _as_class(given: Any, run: Run) -> Graph:
-    if isinstance(given, str | os.PathLike):
-        given = read_graph(given)
-    elif isinstance(given, Result):
-        given = given.summary if given.graph else None
-    elif hasattr(given, "is_directed"):
-        given = Graph.from_networkx(given)
-    if not isinstance(given, Graph):
-        raise InputError("graph must be a Graph, a result with one, a networkx graph or a file.")
-    if getattr(given, "uncertain", ()):
+    if isinstance(given, Result):
+        require_graph(given)
+        given = given.summary
+    graph = load_graph(given)
+    if getattr(graph, "uncertain", ()):
         raise InputError("The best graphs of this result are not one class. Use graph=cpdag(result.graph).")
-    require_kinds(given, ["-->", "---"], "IDA allows no hidden confounders and needs a class of DAGs")
-    for node in given.nodes:
-        require_known("variable", node, run.position)
-    return given.reordered(run.names)
+    require_kinds(graph, ["-->", "---"], "IDA allows no hidden confounders and needs a class of DAGs")
+    return over_variables(graph, run.names)
 
 
 def _narrowed(pattern: Pattern, run: Run) -> Pattern:

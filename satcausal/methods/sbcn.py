@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from inspect import signature
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 from satcausal.results.progression import Bootstrap, ProgressionResult
-from satcausal.results.result import Status
+from satcausal.results.result import Status, fields_of
 
 MANY_EVENTS, DEFAULT_TOP = 500, 20
 _SELECTION = ("columns", "min_frequency", "top")
@@ -246,7 +246,8 @@ def _solved(fit: Fit, cohort: Events, name: str, seed: int, budget: Budget) -> P
         NodewiseEngine(fit.problem, seed, fit.relax) if direct else general_engine(name, fit.problem, seed)
     )
     exact = solve_exactly("sbcn", engine, budget, _types(learner))
-    shared = {each.name: getattr(exact, each.name) for each in fields(exact) if each.name != "details"}
+    shared = fields_of(exact)
+    del shared["details"]  # a progression result works out its own
     shared["objective"] = None if exact.objective is None else exact.objective + 0.0  # never -0.0
     cut_short = learner.score == "auto" and not fit.average.complete
     proven = exact.status is Status.OPTIMAL and not cut_short

@@ -12,7 +12,7 @@ from satcausal.evidence.progression.patterns import Pattern
 from satcausal.formats.instance_problem import texts
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
-from satcausal.results.result import Result
+from satcausal.results.result import Result, require_graph
 from satcausal.results.text import describe
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ class ProgressionView(Result):
         return [key for key in CONFIDENCES if known[key]]
 
     def _rows(self, table: str) -> list[dict[str, Any]]:
-        if self.graph is None:
-            raise InputError(f"There is no graph, so there are no {table}: the status is {self.status}.")
+        require_graph(self, f"There is no graph, so there are no {table}")
         return list(self.details[table])
 
     @property

@@ -1,12 +1,12 @@
 """The result of any method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from satcausal.errors import require_known
+from satcausal.errors import InputError, require_known
 from satcausal.formats.suffixes import PAGES, output_suffix, picture_format
 from satcausal.formats.text import PathLike, atomic_writer
 from satcausal.graphs.graph import Graph
@@ -127,3 +127,14 @@ class Result:
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def require_graph(result: Result, need: str = "There is no graph") -> Graph:
+    if result.graph is None:
+        raise InputError(f"{need}: the status is {result.status}.")
+    return result.graph
+
+
+def fields_of(result: Result) -> dict[str, Any]:
+    """The keywords that make the same result, or one of a subclass."""
+    return {each.name: getattr(result, each.name) for each in fields(result)}

@@ -13,7 +13,7 @@ from satcausal.data.environments import OBSERVATIONAL
 from satcausal.data.options import as_names
 from satcausal.errors import InputError, require_amount, require_count, require_known
 from satcausal.formats.bif import read_bif
-from satcausal.formats.graph_files import read_graph
+from satcausal.formats.graph_input import load_graph
 from satcausal.formats.text import PathLike
 from satcausal.graphs.ancestral import latent_projection
 from satcausal.graphs.bitsets import matrix_of
@@ -164,9 +164,7 @@ def _size(variables: Any, minimum: int) -> int:
 
 
 def _given_graph(given: Graph | PathLike) -> Graph:
-    if not isinstance(given, Graph | str | os.PathLike):
-        raise InputError(f"graph must be a Graph or the path of a graph file, not a {type(given).__name__}.")
-    graph = given if isinstance(given, Graph) else read_graph(given)
+    graph = load_graph(given)
     require_kinds(graph, ["-->", "<->"], "Simulation needs a causal graph")
     return graph
 

@@ -9,9 +9,8 @@ import pandas as pd
 
 from satcausal.errors import InputError, require_count
 from satcausal.formats.bif import read_bif
-from satcausal.formats.graph_files import read_graph
+from satcausal.formats.graph_input import load_graph
 from satcausal.formats.tables import load_table, read_frame
-from satcausal.graphs.graph import Graph
 from satcausal.studies.estimates import as_estimate
 from satcausal.studies.metrics import Case
 from satcausal.studies.simulation import TARGETS, System, draw_system, is_network_file
@@ -88,15 +87,11 @@ def checked_source(setting: Mapping[str, Any], seed: int) -> Source:
     sampling = {name: options.pop(name) for name in list(options) if name in ("rows", "noise")}
     model = read_bif(model) if is_network_file(model) else model
     if "graph" in options:
-        options["graph"] = _graph(options["graph"])
+        options["graph"] = load_graph(options["graph"])
     system = draw_system(model, options, seed)
     system.check(**sampling)
     system.sample(**sampling | {"rows": 1}, seed=seed, repeat=0)
     return Simulated(model, options, sampling)
-
-
-def _graph(given: Any) -> Graph:
-    return given if isinstance(given, Graph) else read_graph(given)
 
 
 def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) -> Recorded:
@@ -107,7 +102,7 @@ def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) 
         require_count("rows", rows, 1)
         if rows > len(data):
             raise InputError(f"rows is {rows:,}, but the table has only {len(data):,}.")
-    graph = None if truth is None else _graph(truth)
+    graph = None if truth is None else load_graph(truth, "truth")
     if graph is not None and set(graph.nodes) != set(names):
         odd = min(set(graph.nodes) ^ set(names))
         raise InputError(f"The table and its true graph need the same variables, but only one has {odd!r}.")

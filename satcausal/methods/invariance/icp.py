@@ -19,7 +19,7 @@ from satcausal.evidence.scores.experiments import require_complete
 from satcausal.graphs.graph import Graph
 from satcausal.methods.heuristic import FORBIDDEN, NO_PATHS, REQUIRED, Run
 from satcausal.methods.invariance.regressions import PooledRegressions, Sets
-from satcausal.results.result import Result
+from satcausal.results.result import Result, fields_of
 from satcausal.results.text import describe
 
 MAX_SETS = 1 << 20
@@ -35,9 +35,7 @@ class InvarianceResult(Result):
     alpha: float
     parents: frozenset[str]  # with probability 1 - alpha, all are direct causes of the target
     pvalues: Mapping[str, float]  # per predictor, for "it is no direct cause"
-    intervals: Mapping[
-        str, tuple[float, float]
-    ]  # per predictor, for its coefficient; empty if not `invariant`
+    intervals: Mapping[str, tuple[float, float]]  # per predictor's coefficient; empty if not `invariant`
     model_pvalue: float  # the largest of any set
     accepted_matrix: NDArray[np.bool_]  # [set, predictor], in the order of `pvalues`
 
@@ -113,7 +111,7 @@ def icp(
     if max_parents is not None:
         notes.append(f"Only sets of at most {max_parents} were tried, as asked.")
     return InvarianceResult(
-        **vars(run.result(Graph(run.names, [(name, target) for name in parents]), notes=notes)),
+        **fields_of(run.result(Graph(run.names, [(name, target) for name in parents]), notes=notes)),
         target=target,
         alpha=float(alpha),
         parents=frozenset(parents),
