@@ -26,10 +26,7 @@ def bcause_scale(problem: Problem[Facts]) -> float:
     for what, needed in lacking.items():
         if needed:
             raise InputError(f"bcause's input cannot hold {what}. Export to .wcnf instead.")
-    scale = integer_scale(facts.weight)
-    while facts.weight.sum() * scale > LARGEST_TOTAL:
-        scale /= 10
-    return scale
+    return integer_scale(facts.weight, LARGEST_TOTAL)
 
 
 def bcause_flags(problem: Problem[Facts]) -> list[str]:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma
+from scipy.special import digamma, softmax
 
 from satcausal.compiled import jit
 from satcausal.data.table import Table
@@ -179,8 +179,7 @@ def _prediction_errors(codes: NDArray, stratum: NDArray, values: Floats) -> tupl
     scores = offsets.reshape(levels, strata).take(stratum, axis=1)
     for slope, column in zip(slopes, values, strict=True):
         scores += slope.reshape(levels, strata).take(stratum, axis=1) * column
-    chances = np.exp(scores - scores.max(axis=0))
-    chances /= chances.sum(axis=0)
+    chances = softmax(scores, axis=0)
     return ((codes == np.arange(levels)[:, None]) - chances)[1:], chances[1:]  # the first level is implied
 
 

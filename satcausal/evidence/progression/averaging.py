@@ -6,7 +6,7 @@ The priors and the lengths of the chains were chosen on cohorts from `studies.pr
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import log_expit, logit
 
 from satcausal.budget import StopFlag
 from satcausal.evidence.progression.conditions import Numbers, Pairs
@@ -45,8 +45,7 @@ class Average(NamedTuple):
 
     @property
     def log_odds(self) -> Numbers:
-        kept = np.clip(self.probability, FLOOR, 1 - FLOOR)
-        return np.log(kept / (1 - kept))
+        return logit(np.clip(self.probability, FLOOR, 1 - FLOOR))
 
 
 def _model(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from satcausal.budget import StopFlag
 from satcausal.compiled import jit, stopped
+from satcausal.evidence.counting import n_log_n_terms
 from satcausal.graphs.graph import Matrix
 
 TIE = 1e-7
@@ -192,7 +193,7 @@ def best_parents(
     packed = np.ascontiguousarray(np.packbits(values, axis=1))
     _, first, weights = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_counts=True)
     columns = np.ascontiguousarray(values[first].T, dtype=np.uint8)
-    xlogx = np.arange(rows + 1.0) * np.log(np.maximum(np.arange(rows + 1), 1))
+    xlogx = n_log_n_terms(rows)
     penalty = {"bic": math.log(rows) / 2, "aic": 1.0}.get(score, 0.0)
     ess = float(ess) if score == "bdeu" else 0.0
     marks, best, bound = np.zeros((4, size, size)), 0.0, 0.0

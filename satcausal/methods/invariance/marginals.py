@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri_exp
 from scipy.stats import chi2_contingency, ks_2samp
 
 from satcausal.data.convert import require_rows
 from satcausal.data.table import Environment, Table
 from satcausal.errors import InputError, require_level
+from satcausal.evidence.independence.base import MIN_ROWS
+from satcausal.evidence.independence.tails import log_bayes_from_p
 from satcausal.formats.tables import load_table
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import Formula, ancestor, any_of
 
 FORMAT_VERSION = 1
-FEWEST_ROWS = 5
 SMALLEST_P = 1e-300
 
 
@@ -119,7 +119,7 @@ def _shift(table: Table, baseline: Environment, environment: Environment, at: in
     column = require_rows(table, "marginal_changes")[:, at]
     before, after = (column[each.rows][~np.isnan(column[each.rows])] for each in (baseline, environment))
     where = environment.name, table.names[at]
-    if min(len(before), len(after)) < FEWEST_ROWS:
+    if min(len(before), len(after)) < MIN_ROWS:
         return Shift(*where, 1.0, "undetermined", 0.0)
     if (levels := table.levels[at]) is None:
         pvalue = ks_2samp(before, after, method="asymp").pvalue
@@ -127,9 +127,8 @@ def _shift(table: Table, baseline: Environment, environment: Environment, at: in
         counts = np.array([np.bincount(each.astype(int), minlength=len(levels)) for each in (before, after)])
         pvalue = chi2_contingency(counts[:, counts.any(axis=0)]).pvalue
     pvalue = max(float(pvalue), SMALLEST_P)
-    # BIC's log odds for a change of one parameter, whose z-score has this p-value
     effective_rows = len(before) * len(after) / (len(before) + len(after))
-    log_odds = float(ndtri_exp(math.log(pvalue / 2)) ** 2 - math.log(effective_rows)) / 2
+    log_odds = float(log_bayes_from_p(np.log([pvalue]), effective_rows)[0])
     if pvalue < level and log_odds > 0:
         return Shift(*where, pvalue, "changed", log_odds)
     if pvalue >= level and log_odds < 0:
