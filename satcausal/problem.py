@@ -81,10 +81,9 @@ class Problem(Generic[Evidence]):
             uncaused = list(map(position, facts.isolated + facts.context))
             may_cause[:, uncaused] = may_confound[:, uncaused] = may_confound[uncaused] = False
             may_cause[list(map(position, facts.isolated))] = False
-            for node, targets in zip(facts.context, facts.context_targets, strict=False):
-                if targets is not None:
-                    must_cause[position(node), list(map(position, targets))] = True
-                    may_cause[position(node)] = must_cause[position(node)]
+            for node, targets in facts.known_targets.items():
+                must_cause[position(node), list(map(position, targets))] = True
+                may_cause[position(node)] = must_cause[position(node)]
         return EdgeLimits(may_cause, must_cause, may_confound)
 
     def cost(self, graph: Graph) -> float:

@@ -74,6 +74,12 @@ class Facts:
         return tuple(name for position, name in enumerate(self.variables) if mask >> position & 1)
 
     @property
+    def known_targets(self) -> dict[str, tuple[str, ...]]:
+        """The children of each intervention node for which they are known."""
+        pairs = zip(self.context, self.context_targets, strict=False)
+        return {node: targets for node, targets in pairs if targets is not None}
+
+    @property
     def observational(self) -> bool:
         return not self.intervened.any()
 

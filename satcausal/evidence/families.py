@@ -35,7 +35,7 @@ class FamilySource(ABC):
     """A decomposable score over DAGs: computed from a table, or listed in a file."""
 
     maximised: ClassVar[bool] = True
-    in_nats: ClassVar[bool] = True
+    in_nats: bool = True
     threshold: ClassVar[float] = math.log(10)  # the margin that a verdict needs by default
 
     variables: tuple[str, ...]

@@ -3,18 +3,16 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any, TypedDict, Unpack
 
-import numpy as np
 import pandas as pd
 
-from satcausal.data.events import Events, events_from_frame
+from satcausal.data.events import Events, events_from_frame, gene_of
 from satcausal.data.options import as_names, label, listed
 from satcausal.errors import InputError, require_known
 from satcausal.formats.gistic import gistic_events, is_gistic
 from satcausal.formats.maf import SAMPLE, column_named, is_maf, maf_events
-from satcausal.formats.tables import read_frame
+from satcausal.formats.tables import frame_from_object, read_frame
 from satcausal.formats.tables_delimited import default_names
 
 _TCGA_PATIENT = re.compile(r"TCGA-\w\w-\w{4}(?=-)")
@@ -48,7 +46,7 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
             )
     else:
         events = _joined(parts, cohort)
-    present = {*events.names, *(name.partition(":")[0] for name in events.names)}
+    present = {*events.names, *map(gene_of, events.names)}
     unread = len(parts) == 1 and parts[0][1] is None  # a table's excluded columns are already gone
     exclude = [name for name in as_names(options.get("exclude")) if name in present or not unread]
     return events.select(
@@ -70,12 +68,7 @@ def _as_frame(source: Any) -> pd.DataFrame:
             if names is not None and names.nunique() > samples.nunique():  # such as 01 and 001
                 return written
         return frame
-    if not isinstance(source, pd.DataFrame | np.ndarray | list | tuple | Mapping):
-        raise InputError(f"Cannot read events from {type(source).__name__}. Give a path, DataFrame or array.")
-    try:
-        frame = pd.DataFrame(source)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The events do not form a table of rows and columns: {error}") from None
+    frame = source if isinstance(source, pd.DataFrame) else frame_from_object(source)
     unnamed = isinstance(frame.columns, pd.RangeIndex)
     return frame.set_axis(default_names(frame.shape[1]), axis=1) if unnamed else frame
 

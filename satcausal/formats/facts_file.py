@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.facts import MAX_FACTS, MAX_VARIABLES, Facts
+from satcausal.formats.lines import in_file, json_value
 from satcausal.formats.text import PathLike, atomic_writer, read_text
 
 FORMAT_VERSION = 1
@@ -65,18 +66,9 @@ def read_facts(source: PathLike | Mapping[str, Any]) -> Facts:
 
 
 def _parse(path: PathLike) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{str(path)!r}, line {error.lineno}: this is not valid JSON ({error.msg})."
-        ) from None
-    except InputError:
-        raise
-    except (RecursionError, ValueError):
-        raise InputError(
-            f"{str(path)!r} is nested too deeply or holds an enormous number. {_SHAPE}"
-        ) from None
+    text = read_text(path)
+    with in_file(path):
+        return json_value(text)
 
 
 def _texts(value: Any, key: str) -> tuple[str, ...]:
@@ -180,13 +172,12 @@ def write_facts(facts: Facts, path: PathLike) -> None:
 
 
 def _lines(facts: Facts) -> Iterator[str]:
-    targets = zip(facts.context, facts.context_targets, strict=False)
     details = {
         "in_nats": facts.in_nats,
         "threshold": facts.threshold,
         "isolated": facts.isolated,
         "context": facts.context,
-        "targets": {node: names for node, names in targets if names is not None},
+        "targets": facts.known_targets,
         "notes": facts.notes,
     }
     head = {"format_version": FORMAT_VERSION, "variables": facts.variables}

@@ -7,18 +7,14 @@ from numpy.typing import NDArray
 from satcausal.data.events import Events
 from satcausal.data.options import label
 from satcausal.errors import InputError
-from satcausal.formats.maf import column_named
+from satcausal.formats.maf import column_named, plain_titles
 
 _GENE_TITLES = ("hugo_symbol", "gene_symbol")
 _ANNOTATIONS = {*_GENE_TITLES, "entrez_gene_id", "locus_id", "gene_id", "cytoband"}
 
 
-def _titles(frame: pd.DataFrame) -> list[str]:
-    return [label(name).strip().casefold().replace(" ", "_") for name in frame.columns]
-
-
 def is_gistic(frame: pd.DataFrame) -> bool:
-    return bool({*_GENE_TITLES, "amplitude_threshold"} & set(_titles(frame)))
+    return bool({*_GENE_TITLES, "amplitude_threshold"} & set(plain_titles(frame)))
 
 
 def _calls(cells: pd.DataFrame, names: list[str]) -> NDArray[np.float64]:
@@ -34,7 +30,7 @@ def _calls(cells: pd.DataFrame, names: list[str]) -> NDArray[np.float64]:
 
 def gistic_events(frame: pd.DataFrame, *, low_level: bool = False) -> Events:
     """Events NAME:Amp and NAME:Del for calls of ±2, and with `low_level` also ±1. Unseen ones are dropped."""
-    titles, least = _titles(frame), 1 if low_level else 2
+    titles, least = plain_titles(frame), 1 if low_level else 2
     if "amplitude_threshold" in titles:
         names, cells, signs = _peaks(frame, titles.index("amplitude_threshold") + 1)
         calls = _calls(cells, names) * signs

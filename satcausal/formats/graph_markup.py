@@ -6,6 +6,7 @@ from xml.etree.ElementTree import ParseError
 
 from satcausal.errors import InputError
 from satcausal.formats.graph_marks import relabelled, require_names
+from satcausal.formats.lines import json_value
 from satcausal.graphs.graph import Graph
 
 FORMAT_VERSION = 1
@@ -45,15 +46,13 @@ def graphml_text(graph: Graph) -> str:
 def parse_json(text: str) -> Graph:
     """Read a graph, or a result's summary: what all of its best graphs share."""
     try:
-        content = json.loads(text)
+        content = json_value(text)
         if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
             raise InputError(f"the format version is not {FORMAT_VERSION}. Upgrade satcausal.")
         content = content.get("summary") or content.get("graph") or content
         if not isinstance(content["nodes"], list) or not all(isinstance(n, str) for n in content["nodes"]):
             raise TypeError
         return Graph.from_dict(content)
-    except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: The JSON is damaged: {error.msg}.") from None
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError):

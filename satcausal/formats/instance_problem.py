@@ -16,7 +16,7 @@ from satcausal.evidence.families import Families
 from satcausal.formats.facts_file import read_facts
 from satcausal.formats.instance_families import StoredFamilies
 from satcausal.formats.jkl import MAX_SCORE, MAX_VARIABLES
-from satcausal.formats.lines import in_file
+from satcausal.formats.lines import in_file, json_value
 from satcausal.formats.text import PathLike, read_text
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.parser import as_formula
@@ -38,14 +38,12 @@ def json_content(path: PathLike, kind: str, version: int) -> Iterator[dict[str, 
     text = read_text(path)
     with in_file(path):
         try:
-            content = json.loads(text)
+            content = json_value(text)
             if not isinstance(content, dict) or content.get("format") != kind:
                 raise InputError(f'line 1: This is not a {kind}: it lacks "format": "{kind}".')
             if content["format_version"] != version:
                 raise InputError(f"the format_version is not {version}. Upgrade satcausal to read it.")
             yield content
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {error.lineno}: The JSON is damaged: {error.msg}.") from None
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -70,13 +68,12 @@ def _column(values: Any, below: int, length: int | None = None) -> NDArray[np.in
 
 
 def _facts_content(facts: Facts) -> dict[str, Any]:
-    targets = zip(facts.context, facts.context_targets, strict=False)
     columns = {name: getattr(facts, name).astype(np.int64).tolist() for name in (*_MASKS, "independent")}
     return {
         "threshold": facts.threshold,
         "isolated": facts.isolated,
         "context": facts.context,
-        "targets": {node: names for node, names in targets if names is not None},
+        "targets": facts.known_targets,
         "tests": columns | {"weight": [w if w < math.inf else "inf" for w in facts.weight.tolist()]},
     }
 
@@ -130,7 +127,7 @@ def _families(content: Mapping[str, Any]) -> StoredFamilies:
     source.score_equivalent = content["score_equivalent"] is True
     source.breaks_ties, source.isolated = content["breaks_ties"] is True, texts(content["isolated"])
     source.targets = tuple(frozenset(_column(each, size).tolist()) for each in content["targets"])
-    vars(source).update(in_nats=content["in_nats"] is True, resolution=float(content["resolution"]))
+    source.in_nats, source.resolution = content["in_nats"] is True, float(content["resolution"])
     if not (source.margin > 0 and 0 <= source.resolution < math.inf):
         raise ValueError("the margin or the resolution is out of range")
     return source

@@ -17,9 +17,14 @@ SILENT = frozenset(
 )
 
 
+def plain_titles(frame: pd.DataFrame) -> list[str]:
+    """The columns' titles in lower case, with underscores for spaces."""
+    return [label(name).strip().casefold().replace(" ", "_") for name in frame.columns]
+
+
 def column_named(frame: pd.DataFrame, title: str) -> pd.Series | None:
     """The first column with this title, in any letter case and with spaces or underscores."""
-    titles = [label(name).strip().casefold().replace(" ", "_") for name in frame.columns]
+    titles = plain_titles(frame)
     return frame.iloc[:, titles.index(title.casefold())] if title.casefold() in titles else None
 
 

@@ -18,7 +18,7 @@ from satcausal.formats.tables_delimited import default_names, read_delimited
 from satcausal.formats.tables_tetrad import read_covariance
 from satcausal.formats.text import PathLike, open_text, reading
 
-__all__ = ["TableOptions", "load_table", "read_frame", "read_table"]
+__all__ = ["TableOptions", "frame_from_object", "load_table", "read_frame", "read_table"]
 
 
 def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
@@ -110,14 +110,14 @@ def _as_frame(source: Any, options: TableOptions) -> pd.DataFrame:
         if options.get("header") is not False:
             return frame
     else:
-        frame = _from_object(source)
+        frame = frame_from_object(source)
         if not isinstance(frame.columns, pd.RangeIndex):
             return frame
     names, given = default_names(frame.shape[1]), as_names(options.get("columns"))
     return frame.set_axis(given if len(given) == len(names) and set(given) != set(names) else names, axis=1)
 
 
-def _from_object(source: Any) -> pd.DataFrame:
+def frame_from_object(source: Any) -> pd.DataFrame:
     try:
         if hasattr(source, "to_pandas"):  # Polars and Arrow
             return pd.DataFrame(source.to_pandas())

@@ -143,7 +143,7 @@ class Fit:
             return ListedFamilies(names, monotonic_families(values, gates, inputs, allowed, self.pairs.timed))
         gains = self.average.log_odds if learner.score == "auto" else np.ones(self.allowed.shape)
         source = ArcScores(names, gains, limit)
-        vars(source)["in_nats"] = learner.score == "auto"
+        source.in_nats = learner.score == "auto"
         return source
 
     @property
