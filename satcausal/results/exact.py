@@ -16,7 +16,6 @@ from satcausal.errors import InputError, require_count
 from satcausal.evidence.facts import Fact, Facts
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
-from satcausal.knowledge.edges import edge_constraints
 from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import TRUE, Formula, ancestor
@@ -177,24 +176,14 @@ class ExactResult(Result):
             return agreement(self.reasoner, self._formulas(statements), *self._best(), budget, optimal)
 
     def posterior(self, *, time_limit: TimeLimit = ...) -> "pd.DataFrame":
-        """Each ordered pair's probability of being an `edge` and an `ancestor`, summed over all DAGs."""
-        import pandas as pd
+        """Each ordered pair's probability of being an `edge` and an `ancestor`, over all graphs.
 
-        from satcausal.evidence.posterior import posterior
+        For independence tests these are sampled, and come with `confounded` and a standard `error`.
+        """
+        from satcausal.results.probabilities import probabilities
 
-        self._best()
-        source, limits = self.problem.evidence, edge_constraints(self.problem.knowledge, self.variables)
-        if isinstance(source, Facts):
-            raise InputError("Probabilities need a score. Use learn, or stability for independence tests.")
-        if limits.unexpressed or (limits.required_adjacent & ~(limits.required | limits.required.T)).any():
-            rule = limits.unexpressed[0].text if limits.unexpressed else "an adjacency with no direction"
-            raise InputError(f"Probabilities can honour only required and forbidden edges, not {rule}.")
         with self._budget(time_limit) as budget:
-            budget.stage("Summing over DAGs")
-            edges, ancestors = posterior(source, budget, limits.required, limits.forbidden)
-        pairs = permutations(enumerate(self.variables), 2)
-        rows = [(cause, effect, edges[a, b], ancestors[a, b]) for (a, cause), (b, effect) in pairs]
-        return pd.DataFrame(rows, columns=["source", "target", "edge", "ancestor"])
+            return probabilities(self.problem, self._best()[0], self.reasoner.engine.seed, budget)
 
     def alternatives(
         self,

@@ -8,6 +8,7 @@ from fact_problems import all_graphs, noisy_facts
 
 import satcausal as sc
 from satcausal.cli.main import main
+from satcausal.results.probabilities import weighting
 
 
 def test_stability_separates_firm_claims_from_open_ones():
@@ -60,7 +61,61 @@ def test_the_posterior_obeys_knowledge_and_equals_brute_force():
         sc.learn(data, knowledge=["ancestor(v0, v3)"]).posterior()
 
 
-@pytest.mark.parametrize("command", [["posterior"], ["stability", "--replicates", "3", "--score", "bic"]])
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        (4, {"model": "dag"}),
+        (3, {}),
+        (3, {"model": "cyclic"}),
+        (3, {"knowledge": ["ancestor(v2, v0)", "weighted(not adjacent(v0, v1), 2)"]}),
+        # No change to one pair leads from one side of this to the other.
+        (3, {"knowledge": ["(edge(v0, v1) and edge(v1, v2)) or (edge(v2, v1) and edge(v1, v0))"]}),
+        (3, {"targets": "set"}),
+    ],
+)
+def test_sampled_probabilities_match_a_sum_over_all_graphs(size, options):
+    names = [f"v{i}" for i in range(size)]
+    chain = sc.Graph(names, list(zip(names, names[1:], strict=False)))
+    experiments = [[], ["v1"]] if "targets" in options else None
+    data = sc.simulate(graph=chain, rows=80, interventions=experiments).data
+    result = sc.discover(data.rename(columns={"targets": "set"}), **options)
+    temperature, edge, confounder = weighting(result.problem.evidence)
+    graphs = all_graphs(size, result.problem.model)
+    energies = [
+        result.problem.cost(g) / temperature + edge * g.directed.sum() + confounder * g.bidirected.sum() / 2
+        for g in graphs
+    ]
+    features = [(graph.directed, graph.ancestry, graph.bidirected) for graph in graphs]
+    expected = np.average(features, axis=0, weights=np.exp(-np.array(energies)))
+    table = result.posterior()
+    found = table[["edge", "ancestor", "confounded"]].to_numpy().T
+    assert found == pytest.approx(expected[:, ~np.eye(size, dtype=bool)], abs=0.07)
+    assert (found[expected[:, ~np.eye(size, dtype=bool)] == 0] == 0).all()
+    assert table.error.max() <= 0.025
+
+
+def test_sampled_probabilities_repeat_and_need_nats():
+    data = sc.example().iloc[:, :4]
+    pd.testing.assert_frame_equal(sc.discover(data).posterior(), sc.discover(data).posterior())
+    with pytest.raises(sc.InputError, match="nats"):
+        sc.discover(data, weights="constant").posterior()
+
+
+def test_sampling_copes_with_a_lone_or_constant_column():
+    data = sc.example().iloc[:, :2].assign(flat=1.5)
+    table = sc.discover(data).posterior().set_index(["source", "target"])
+    assert not table.loc["flat"].to_numpy().any()
+    assert sc.discover(data.iloc[:, :1]).posterior().empty
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["posterior"],
+        ["posterior", "--method", "discover"],
+        ["stability", "--replicates", "3", "--score", "bic"],
+    ],
+)
 def test_commands_print_a_row_per_pair(command):
     printed = CliRunner().invoke(main, [*command, "example", "--json"], catch_exceptions=False).stdout
     assert len(pd.DataFrame(json.loads(printed)["rows"])) == 30

@@ -44,10 +44,12 @@ class Probes(NamedTuple):
     separation: NDArray[np.float64]  # [pair]: the least that having no edge must cost
 
 
-def new_probes(lanes: Lanes) -> Probes:
+def new_probes(lanes: Lanes, *, one_pair: bool = False) -> Probes:
+    """Room to probe every pair, or only `one_pair` but with none of its losses left out."""
     (words, size), pairs = lanes.given.shape, len(lanes.pairs)
-    cells, most = words * pairs, (pairs + 1) * VALUES
-    loss_cell, loss_bits = np.empty((2, most, min(cells, MAX_LOSSES) + 1), dtype=np.int64)
+    cells, most = words * pairs, (2 if one_pair else pairs + 1) * VALUES
+    losses = cells if one_pair else min(cells, MAX_LOSSES)
+    loss_cell, loss_bits = np.empty((2, most, losses + 1), dtype=np.int64)
     return Probes(
         pair=np.zeros(most, dtype=np.int64),
         value=np.zeros(most, dtype=np.int64),
@@ -162,7 +164,7 @@ def probe_all(lanes: Lanes, domain: NDArray, probes: Probes, count: int, sigma: 
     probe_pair, probe_value, loss_count, loss_cell, loss_bits, lost, connected, start, walks, word_losses = (
         probes[:10]
     )
-    size, pair_count = given.shape[1], len(pairs)
+    size, pair_count, most_losses = given.shape[1], len(pairs), loss_cell.shape[1] - 1
     for probe in range(count):
         loss_count[probe] = 0
     for word in range(len(given)):
@@ -200,6 +202,6 @@ def probe_all(lanes: Lanes, domain: NDArray, probes: Probes, count: int, sigma: 
             for cell in range(word * pair_count, (word + 1) * pair_count):
                 bits = word_losses[at] & ~lost[cell]
                 loss_cell[probe, kept], loss_bits[probe, kept] = cell, bits
-                kept += (bits != 0) & (kept < MAX_LOSSES)
+                kept += (bits != 0) & (kept < most_losses)
                 at += WIDTH
             loss_count[probe] = kept

@@ -1,0 +1,164 @@
+"""Graphs drawn by how well they fit the facts: Gibbs sampling over pairs, with parallel tempering.
+
+A graph's probability is proportional to exp(-cost / temperature - the prices of its edges). Each chain keeps
+a hotter copy, which may even break hard knowledge, and swaps graphs with it to get past barriers.
+"""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.budget import Budget, StopFlag
+from satcausal.compiled import inline, jit, stopped
+from satcausal.engines.facts.bounds import bound_probes
+from satcausal.engines.facts.lanes import Lanes, lay_out
+from satcausal.engines.facts.probing import (
+    BACKWARD,
+    CONFOUNDED,
+    FORWARD,
+    VALUES,
+    Probes,
+    new_probes,
+    probe_all,
+)
+from satcausal.engines.facts.space import Space
+from satcausal.engines.facts.structure import Structure, list_probes
+from satcausal.errors import InputError, SolverError
+from satcausal.evidence.facts import Facts
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import TRUE
+from satcausal.problem import Problem
+from satcausal.threads import cores
+
+CHAINS = 8
+COPIES = np.array([[1, 1e99], [1 / 4, 2.5]])  # the share of the cost that is felt; the price of a hard rule
+SWEEPS = 3  # between two graphs that are counted
+ROUND = 12  # graphs from each chain between two looks at the errors
+WARM_UP = 0.2  # the share of the rounds that is left out
+FEWEST_ROUNDS = 8  # before chains that agree are believed; two are enough if time runs out
+PRECISION = 0.025  # the largest standard error at which sampling stops
+
+
+class Weighting(NamedTuple):
+    temperature: float
+    edge_price: float
+    confounder_price: float
+
+
+class Shares(NamedTuple):
+    """Both are `[kind, source, target]`, for an edge, a confounder and a directed path."""
+
+    mean: NDArray[np.float64]
+    error: NDArray[np.float64]
+
+
+class _Model(NamedTuple):
+    lanes: Lanes
+    structure: Structure
+    root: NDArray[np.int64]
+    prices: NDArray[np.float64]  # [value]
+    temperature: float
+
+
+@inline
+def _energy(model: _Model, cost: float, copy: int) -> float:
+    broken = math.floor(cost / model.lanes.hard + 0.5)
+    return (cost - broken * model.lanes.hard) / model.temperature * COPIES[copy, 0] + broken * COPIES[copy, 1]
+
+
+@jit
+def _walk(
+    model: _Model,
+    probes: Probes,
+    domains: NDArray,
+    costs: NDArray,
+    noise: NDArray,
+    drawn: NDArray,
+    stop: NDArray,
+) -> None:
+    """Fill `drawn` with graphs of the cold copy. Gumbel `noise` turns each random choice into a minimum."""
+    lanes, structure, root, prices, _ = model
+    for sweep in range(len(noise)):
+        for copy in range(len(domains)):
+            domain = domains[copy]
+            for pair in range(len(root)):
+                domain[pair] = root[pair]
+                count = list_probes(structure, lanes.pairs, domain, probes)
+                probe_all(lanes, domain, probes, count, structure.sigma, stop)
+                if stopped(stop):
+                    return
+                costs[copy], least = bound_probes(lanes, probes, domain, count, False), math.inf
+                for probe in range(1, count):
+                    value, cost = probes.value[probe], probes.bound[probe]
+                    energy = _energy(model, cost, copy) + prices[value] - noise[sweep, copy, pair, value]
+                    if energy < least:
+                        least, costs[copy], domain[pair] = energy, cost, 1 << value
+            if copy:
+                colder, coin = copy - 1, noise[sweep, copy, len(root)]
+                kept = _energy(model, costs[copy], copy) + _energy(model, costs[colder], colder)
+                swapped = _energy(model, costs[copy], colder) + _energy(model, costs[colder], copy)
+                if swapped - coin[0] < kept - coin[1]:
+                    costs[copy], costs[colder] = costs[colder], costs[copy]
+                    for pair in range(len(root)):
+                        domain[pair], domains[colder, pair] = domains[colder, pair], domain[pair]
+        for pair in range(len(root)):
+            drawn[sweep // SWEEPS, pair] = domains[0, pair]
+
+
+class _Chain:
+    def __init__(self, space: Space, weighting: Weighting, start: Graph, random: np.random.Generator) -> None:
+        structure, (gate,) = space.structure([TRUE])
+        structure.assumed[:], structure.circuit.goal[gate] = 0, math.inf
+        structure.circuit.penalty[structure.circuit.penalty == math.inf] = space.lanes.hard
+        has = np.arange(VALUES)[:, None] & [FORWARD, BACKWARD, CONFOUNDED] > 0
+        prices = has @ [weighting.edge_price, weighting.edge_price, weighting.confounder_price]
+        self._model = _Model(space.lanes, structure, space.root, prices, weighting.temperature)
+        self._space, self._random, self._probes = space, random, new_probes(space.lanes, one_pair=True)
+        self._domains = np.tile(space.domains(start), (len(COPIES), 1))
+        self._costs = np.full(len(COPIES), space.problem.cost(start))
+
+    def advance(self, stop: StopFlag) -> NDArray[np.float64] | None:
+        """The shares in one more round, unless it was stopped."""
+        pairs = len(self._space.root)
+        noise = self._random.gumbel(size=(ROUND * SWEEPS, len(COPIES), pairs + 1, VALUES))
+        drawn = np.empty((ROUND, pairs), dtype=np.int64)
+        _walk(self._model, self._probes, self._domains, self._costs, noise, drawn, stop)
+        if stop[0]:
+            return None
+        graphs = [self._space.graph(domains) for domains in drawn]
+        rounding = 1e-9 * self._space.lanes.hard
+        if not math.isclose(self._space.problem.cost(graphs[-1]), self._costs[0], abs_tol=rounding):
+            raise SolverError("A sampled graph does not have the cost that the sampler gave it.")
+        return np.mean([(graph.directed, graph.bidirected, graph.ancestry) for graph in graphs], axis=0)
+
+
+def sample_shares(
+    problem: Problem[Facts], weighting: Weighting, start: Graph, seed: int, budget: Budget
+) -> Shares:
+    """Sample until the chains agree to `PRECISION`, or the budget ends. `start` is any allowed graph."""
+    lanes = lay_out(problem.evidence, sum(rule.weight for rule in problem.knowledge.soft))
+    if lanes is None:
+        raise InputError("These facts have too many different conditioning sets. Lower max_conditioning.")
+    no_cores = {"cores": lanes.cores[:0], "first_triggered": np.zeros_like(lanes.first_triggered)}
+    space = Space(problem, lanes._replace(**no_cores), ancestral=False)  # whole graphs need no bounds
+    chains = [_Chain(space, weighting, start, each) for each in np.random.default_rng(seed).spawn(CHAINS)]
+
+    def work(stop: StopFlag) -> Shares | None:
+        rounds, shares = [], None
+        with ThreadPoolExecutor(cores()) as pool:
+            while shares is None or len(rounds) < FEWEST_ROUNDS or shares.error.max() > PRECISION:
+                rounds.append(list(pool.map(lambda chain: chain.advance(stop), chains)))
+                if stop[0]:
+                    break
+                if len(rounds) > 1:
+                    means = np.mean(np.array(rounds[math.ceil(WARM_UP * len(rounds)) :]), axis=0)
+                    shares = Shares(means.mean(axis=0), means.std(axis=0, ddof=1) / math.sqrt(CHAINS))
+        return shares
+
+    shares = budget.run(work, lambda: budget.report(math.inf, -math.inf))
+    if shares is None:
+        raise TimeoutError("Stopped before enough graphs were sampled. Raise time_limit.")
+    return shares
