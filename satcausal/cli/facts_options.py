@@ -4,13 +4,23 @@ from typing import Any
 
 import click
 
-from satcausal.cli.options import flag_group
+from satcausal.cli.options import Flags, flag_group
 
 
-def set_size(_context: click.Context, _option: click.Parameter, text: str) -> Any:
+def _set_size(_context: click.Context, _option: click.Parameter, text: str) -> Any:
     return None if text == "all" else int(text) if text.isdecimal() else text
 
 
+TEST_FLAGS: Flags = {
+    "--test": {"default": "auto", "help": "The independence test. auto follows the column types."},
+    "--alpha": {"default": 0.05, "help": "The tests' level."},
+    "--max-conditioning": {
+        "default": "auto",
+        "callback": _set_size,
+        "metavar": "SIZE|all|auto",
+        "help": "The largest conditioning set.",
+    },
+}
 facts_options = flag_group(
     "facts",
     {
@@ -24,18 +34,13 @@ facts_options = flag_group(
             "default": "sigma",
             "help": "For cycles: d suits linear systems only.",
         },
-        "--test": {"default": "auto", "help": "The independence test. auto follows the column types."},
+        "--test": TEST_FLAGS["--test"],
         "--weights": {
             "type": click.Choice(["bayes", "pvalue", "constant", "hard"], case_sensitive=False),
             "default": "bayes",
             "help": "How much each test counts.",
         },
         "--alpha": {"type": float, "default": 0.05, "help": "The tests' level, unless weights are bayes."},
-        "--max-conditioning": {
-            "default": "auto",
-            "callback": set_size,
-            "metavar": "SIZE|all|auto",
-            "help": "The largest conditioning set.",
-        },
+        "--max-conditioning": TEST_FLAGS["--max-conditioning"],
     },
 )

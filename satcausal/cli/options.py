@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from satcausal.results.result import Result
 
 Command = Callable[..., Any]
+Flags = dict[str, dict[str, Any]]  # the settings of `click.option`, by flag
 EXAMPLE = "example"  # as INPUT, the table that ships with the package
 
 
-def flag_group(keyword: str, flags: dict[str, dict[str, Any]]) -> Callable[[Command], Command]:
+def flag_group(keyword: str, flags: Flags) -> Callable[[Command], Command]:
     """A decorator that adds flags, and passes those that the user gave as one dict named `keyword`."""
     names = [flag.split()[-1].partition("/")[0].removeprefix("--").replace("-", "_") for flag in flags]
 
@@ -62,7 +63,7 @@ KNOWLEDGE_FLAG = {
         "help": "What you already know, such as 'not ancestor(B, A)'. Repeat the flag for more.",
     }
 }
-SOLVER_FLAGS: dict[str, dict[str, Any]] = {
+SOLVER_FLAGS: Flags = {
     "--engine": {"default": "auto", "help": "The solver; the docs list them."},
     "--time-limit": {
         "default": "60",
@@ -79,7 +80,12 @@ SOLVER_FLAGS: dict[str, dict[str, Any]] = {
 }
 # The keywords of every exact method, ready for `**solver`.
 solver_options = flag_group("solver", KNOWLEDGE_FLAG | SOLVER_FLAGS)
-JSON_FLAG: dict[str, dict[str, Any]] = {"--json": {"is_flag": True, "help": "Print JSON and nothing else."}}
+JSON_FLAG: Flags = {"--json": {"is_flag": True, "help": "Print JSON and nothing else."}}
+json_flag = click.option("--json", "as_json", **JSON_FLAG["--json"])
+input_argument = click.argument("data", metavar="INPUT", nargs=-1, required=True)
+from_option = click.option(
+    "--from", "source_format", metavar="FORMAT", help="The input's format, if its content does not show it."
+)
 GRAPH_FILES = (".dot", ".gv", ".graphml", ".dagitty", ".txt", ".csv")
 
 

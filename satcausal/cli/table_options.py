@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from satcausal.cli.options import Command, flag_group
+from satcausal.cli.options import Command, Flags, flag_group
 
 
 def split_names(
@@ -31,7 +31,7 @@ def _types(context: click.Context, option: click.Parameter, values: tuple[str, .
 
 
 NAMES = {"multiple": True, "callback": split_names, "metavar": "A,B"}
-_FLAGS: dict[str, dict[str, Any]] = {
+_FLAGS: Flags = {
     "--columns": NAMES | {"help": "Use only these columns."},
     "--exclude": NAMES | {"help": "Leave out these columns."},
     "--types": {

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from satcausal.cli.options import JSON_FLAG, flag_group, print_json
+from satcausal.cli.options import json_flag, print_json
 
 
 @click.command()
@@ -17,8 +17,8 @@ from satcausal.cli.options import JSON_FLAG, flag_group, print_json
 @click.option("--workers", type=int, help="Local processes.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option("--progress/--no-progress", default=None, help="Shown by default on a terminal.")
-@flag_group("shown", JSON_FLAG)
-def compare(study: str, output: str | None, shown: dict[str, bool], **options: Any) -> None:
+@json_flag
+def compare(study: str, output: str | None, as_json: bool, **options: Any) -> None:
     """Compare methods over a grid of data sets. Run it again to resume.
 
     STUDY is a TOML file, or a shipped study: ancestors, structure or suppes. A study file that names Python
@@ -32,7 +32,7 @@ def compare(study: str, output: str | None, shown: dict[str, bool], **options: A
     except KeyboardInterrupt:
         click.echo("Stopped. Finished runs are saved; the same command goes on from there.", err=True)
         raise SystemExit(130) from None
-    if shown.get("json"):
+    if as_json:
         print_json(result.to_dict())
     else:
         click.echo(f"{result}\n\nTable: {folder / 'results.csv'}\nReport: {folder / 'report.html'}")

@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 from satcausal.cli.facts_options import facts_options
-from satcausal.cli.options import input_data, output_options, show, solver_options
+from satcausal.cli.options import input_argument, input_data, output_options, show, solver_options
 from satcausal.cli.suppes_options import suppes_options, with_suppes
 from satcausal.cli.table_options import table_options
 
 
 @click.command()
-@click.argument("data", metavar="INPUT", nargs=-1, required=True)
+@input_argument
 @facts_options
 @solver_options
 @suppes_options

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import click
 
-from satcausal.cli.options import JSON_FLAG, print_json, protect_inputs
+from satcausal.cli.options import json_flag, print_json, protect_inputs
 from satcausal.cli.source import ResultSource, result_source
 
 
@@ -16,9 +16,9 @@ from satcausal.cli.source import ResultSource, result_source
     metavar="FORMAT",
     help="wcnf, wcnf-old, cnf, facts, bcause, lp, mps or jkl. By default the suffix decides.",
 )
-@click.option("--json", **JSON_FLAG["--json"])
+@json_flag
 @result_source
-def export(data: str, output: str, format: str | None, json: bool, source: ResultSource) -> None:
+def export(data: str, output: str, format: str | None, as_json: bool, source: ResultSource) -> None:
     """Write a problem for an outside solver, and FILE.map.json, which says what its numbers mean.
 
     INPUT is a table, a facts file, a score file (.jkl), a saved result, or the word "example".
@@ -32,7 +32,7 @@ def export(data: str, output: str, format: str | None, json: bool, source: Resul
         source = replace(source, method="learn")
     with Budget(source.solver.get("time_limit", 60), source.solver.get("progress")) as budget:
         written = method.write_instance(source.problem(data, budget)[0], output, format, budget)
-    if json:
+    if as_json:
         paths = {"path": output, "side_file": written.side_file and str(written.side_file)}
         print_json({"format_version": method.FORMAT_VERSION} | written._asdict() | paths)
         return

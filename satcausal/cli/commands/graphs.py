@@ -1,17 +1,11 @@
 """Commands on graph files: convert one, compare two, and choose the next experiment."""
 
-import json
-
 import click
 
-from satcausal.cli.options import protect_inputs
+from satcausal.cli.options import from_option, json_flag, print_json, protect_inputs
 
 _FORMATS = (
     "dot, graphml, json, tetrad, dagitty, bnlearn, edges, matrix, pcalg, pcalg-pag, causal-learn or bif"
-)
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
-from_option = click.option(
-    "--from", "source_format", metavar="FORMAT", help="The input's format, if its content does not show it."
 )
 
 
@@ -53,7 +47,7 @@ def convert(
 @click.argument("estimate")
 @click.option("--truth-format", metavar="FORMAT", help=f"{_FORMATS}. By default the content decides.")
 @click.option("--estimate-format", metavar="FORMAT", help="Likewise for the estimate.")
-@_json_option
+@json_flag
 def distance(
     truth: str, estimate: str, truth_format: str | None, estimate_format: str | None, as_json: bool
 ) -> None:
@@ -62,13 +56,16 @@ def distance(
     from satcausal.graphs import distances
 
     found = distances.distance(read_graph(truth, truth_format), read_graph(estimate, estimate_format))
-    click.echo(json.dumps(found.to_dict()) if as_json else found)
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        click.echo(found)
 
 
 @click.command("next-experiment")
 @click.argument("source")
 @from_option
-@_json_option
+@json_flag
 def next_experiment(source: str, source_format: str | None, as_json: bool) -> None:
     """Rank single interventions by the undirected edges of a CPDAG that each is sure to direct."""
     from satcausal.formats.graph_files import read_graph
@@ -76,7 +73,7 @@ def next_experiment(source: str, source_format: str | None, as_json: bool) -> No
 
     ranking = rank_experiments(read_graph(source, source_format))
     if as_json:
-        click.echo(json.dumps({"format_version": 1, "experiments": [each._asdict() for each in ranking]}))
+        print_json({"format_version": 1, "experiments": [each._asdict() for each in ranking]})
         return
     click.echo("settled  remaining  target")
     for target, settled, remaining in ranking:

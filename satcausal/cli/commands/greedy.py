@@ -1,12 +1,11 @@
 """`satcausal hill-climbing`, `ges`, `gies`, `mmhc`, `order-search` and `known-order`."""
 
-from typing import Any
-
-from satcausal.cli.classical_options import TEST_FLAGS, method_command
+from satcausal.cli.facts_options import TEST_FLAGS
+from satcausal.cli.method_command import method_command
+from satcausal.cli.options import Flags
 from satcausal.cli.score_options import score_options
 from satcausal.cli.table_options import split_names
 
-Flags = dict[str, dict[str, Any]]
 _TABU: Flags = {"--tabu": {"default": 10, "help": "Steps to take beyond a peak; 0 is plain hill climbing."}}
 _RESTARTS: Flags = {
     "--restarts": {"default": 200, "help": "How often to go on from a shaken order."},

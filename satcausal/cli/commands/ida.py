@@ -1,10 +1,10 @@
 """`satcausal ida`."""
 
-from typing import Any
+from satcausal.cli.facts_options import TEST_FLAGS
+from satcausal.cli.method_command import method_command
+from satcausal.cli.options import Flags
 
-from satcausal.cli.classical_options import TEST_FLAGS, method_command
-
-_FLAGS: dict[str, dict[str, Any]] = {
+_FLAGS: Flags = {
     "--cause": {"required": True, "metavar": "NAME", "help": "The variable that is acted on."},
     "--target": {"required": True, "metavar": "NAME", "help": "The variable that responds."},
     "--graph": {"metavar": "FILE", "help": "A DAG or a class of DAGs. By default, pc finds one."},

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from satcausal.cli.options import (
-    JSON_FLAG,
     KNOWLEDGE_FLAG,
     flag_group,
+    input_argument,
     input_data,
+    json_flag,
     output_options,
     print_json,
     protect_inputs,
@@ -16,11 +17,9 @@ from satcausal.cli.options import (
 )
 from satcausal.cli.table_options import table_options
 
-_inputs = click.argument("data", metavar="INPUT", nargs=-1, required=True)
-
 
 @click.command()
-@_inputs
+@input_argument
 @click.option("--target", required=True, metavar="COLUMN", help="The variable whose causes are sought.")
 @flag_group(
     "own",
@@ -45,19 +44,19 @@ def icp(
 
 
 @click.command("marginal-changes")
-@_inputs
+@input_argument
 @click.option("--alpha", default=0.01, help="The chance of wrongly calling any marginal changed.")
 @click.option("--hard", is_flag=True, help="Give the statements no weights, so that they must hold.")
 @click.option("-o", "--output", metavar="FILE", help="Also write the statements as a knowledge file.")
 @table_options
-@flag_group("shown", JSON_FLAG)
+@json_flag
 def marginal_changes(
     data: tuple[str, ...],
     alpha: float,
     hard: bool,
     output: str | None,
     table: dict[str, Any],
-    shown: dict[str, Any],
+    as_json: bool,
 ) -> None:
     """Derive ancestral knowledge from shifts between environments.
 
@@ -71,7 +70,7 @@ def marginal_changes(
     if output:
         with atomic_writer(output) as file:
             file.write(f"# From changes in marginal distributions\n{changes.to_text()}")
-    if shown.get("json"):
+    if as_json:
         print_json(changes.to_dict())
     else:
         click.echo(changes)

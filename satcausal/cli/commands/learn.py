@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from satcausal.cli.options import (
-    JSON_FLAG,
-    flag_group,
+    input_argument,
     input_data,
+    json_flag,
     output_options,
     print_json,
     protect_inputs,
@@ -19,12 +19,9 @@ from satcausal.cli.score_options import score_options
 from satcausal.cli.suppes_options import suppes_options, with_suppes
 from satcausal.cli.table_options import table_options
 
-_inputs = click.argument("data", metavar="INPUT", nargs=-1, required=True)
-_json_flag = flag_group("output", JSON_FLAG)
-
 
 @click.command()
-@_inputs
+@input_argument
 @score_options
 @solver_options
 @suppes_options
@@ -49,56 +46,53 @@ def learn(
 
 
 @click.command()
-@_inputs
+@input_argument
 @click.argument("graph")
 @score_options
 @table_options
-@_json_flag
+@json_flag
 def score(
-    data: tuple[str, ...], graph: str, scoring: dict[str, Any], table: dict[str, Any], output: dict[str, Any]
+    data: tuple[str, ...], graph: str, scoring: dict[str, Any], table: dict[str, Any], as_json: bool
 ) -> None:
     """Score the DAG in the file GRAPH, as learn would."""
     from satcausal.methods import fit as method
+    from satcausal.results.answer import json_number
 
     parts: Any = method.score(input_data(*data), graph, by_node=True, **scoring, **table)
     total = math.fsum(parts.values())
-    if output.get("json"):
-        by_node = {name: _number(value) for name, value in parts.items()}
-        print_json({"format_version": method.FORMAT_VERSION, "score": _number(total), "by_node": by_node})
+    if as_json:
+        by_node = {name: json_number(value) for name, value in parts.items()}
+        print_json({"format_version": method.FORMAT_VERSION, "score": json_number(total), "by_node": by_node})
         return
     width = max(map(len, ["Total", *parts]))
     for name, value in [*parts.items(), ("Total", total)]:
         click.echo(f"{name:<{width}}  {value:>16,.4f}")
 
 
-def _number(value: float) -> float | str:
-    return value if math.isfinite(value) else str(value)
-
-
 @click.command()
-@_inputs
+@input_argument
 @click.argument("graph")
 @click.option("--ess", default=0.0, help="Imaginary rows spread over each probability table.")
-@click.option("-o", "--output", "bif", metavar="FILE", help="Also write a discrete network as BIF.")
+@click.option("-o", "--output", metavar="FILE", help="Also write a discrete network as BIF.")
 @table_options
-@_json_flag
+@json_flag
 def fit(
     data: tuple[str, ...],
     graph: str,
     ess: float,
-    bif: str | None,
+    output: str | None,
     table: dict[str, Any],
-    output: dict[str, Any],
+    as_json: bool,
 ) -> None:
     """Fit the probability tables or coefficients of the DAG in the file GRAPH."""
     from satcausal.formats.bif import write_bif
     from satcausal.methods import fit as method
 
-    protect_inputs(bif=bif)
+    protect_inputs(output=output)
     model = method.fit(input_data(*data), graph, ess=ess, **table)
-    if bif:
-        write_bif(model.network, bif)
-    if output.get("json"):
+    if output:
+        write_bif(model.network, output)
+    if as_json:
         print_json(model.to_dict())
     else:
         click.echo(model)

@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from satcausal.cli.options import PICTURE_FILE, flag_group, output_options, show, solver_options
+from satcausal.cli.options import (
+    PICTURE_FILE,
+    flag_group,
+    input_argument,
+    output_options,
+    show,
+    solver_options,
+)
 from satcausal.cli.suppes_options import ALPHA, ORDER, SCREEN
 from satcausal.cli.table_options import NAMES, split_names
 
@@ -17,8 +24,7 @@ def _groups(context: click.Context, option: click.Parameter, values: tuple[str, 
     return groups
 
 
-# Ready for `progression_problem(data, **model)`.
-progression_options = flag_group(
+_model_options = flag_group(
     "model",
     {
         "--score": {
@@ -73,8 +79,8 @@ _confidence_options = flag_group(
 
 
 @click.command()
-@click.argument("data", metavar="INPUT", nargs=-1, required=True)
-@progression_options
+@input_argument
+@_model_options
 @_confidence_options
 @solver_options
 @output_options

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from satcausal.cli import options
-from satcausal.cli.commands.graphs import from_option
 from satcausal.errors import InputError
 
 
@@ -14,7 +13,7 @@ from satcausal.errors import InputError
 @options.output_options
 @click.option("--margins", **options.PICTURE_FILE, help="Draw a heat map of the ancestral margins.")
 @click.option("--history", **options.PICTURE_FILE, help="Draw the bound against time.")
-@from_option
+@options.from_option
 def show(
     source: str, output: dict[str, Any], margins: str | None, history: str | None, source_format: str | None
 ) -> None:

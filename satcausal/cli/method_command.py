@@ -1,0 +1,36 @@
+"""A command that passes its flags to the function of its name, and shows the result."""
+
+from typing import Any
+
+import click
+
+import satcausal
+from satcausal.cli.options import (
+    KNOWLEDGE_FLAG,
+    Flags,
+    flag_group,
+    input_argument,
+    input_data,
+    output_options,
+    show,
+    solver_options,
+)
+from satcausal.cli.table_options import table_options
+
+ANY_TABLES = 'a table, several tables from different experiments, or the word "example"'
+
+
+def method_command(
+    name: str, summary: str, flags: Flags, *groups: Any, exact: bool = False, takes: str = ANY_TABLES
+) -> click.Command:
+    """The command for `satcausal.<name>`. `groups` are further decorators made by `flag_group`."""
+
+    def run(data: tuple[str, ...], output: dict[str, Any], **grouped: dict[str, Any]) -> None:
+        options = {option: value for group in grouped.values() for option, value in group.items()}
+        show(getattr(satcausal, name)(input_data(*data), **options), **output)
+
+    known = solver_options if exact else flag_group("known", KNOWLEDGE_FLAG)
+    command: Any = run
+    for add in (output_options, table_options, *groups, known, flag_group("own", flags), input_argument):
+        command = add(command)
+    return click.command(name, help=f"{summary}\n\nINPUT is {takes}.")(command)
