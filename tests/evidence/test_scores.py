@@ -9,7 +9,7 @@ from scipy.special import gammaln, log_softmax, logsumexp, xlogy
 
 import satcausal as sc
 from satcausal.budget import Budget
-from satcausal.evidence.scores import discrete, levels
+from satcausal.evidence.scores import discrete, levels, memo, shared_tables
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.formats.tables import load_table
 
@@ -109,6 +109,87 @@ def test_last_level_may_come_in_pieces(monkeypatch):
     monkeypatch.setattr(levels, "LEVEL_ENTRIES", 40)
     assert_pruned_exactly(table_scores(table, "k2", max_parents=2), 5.0, *matrices(6, 0))
     assert table_scores(table, "k2", max_parents=3).families(Budget()).unscored is not None
+
+
+@pytest.mark.parametrize(("kind", "score"), CASES)
+def test_small_pieces_give_the_same_families(kind, score, monkeypatch):
+    monkeypatch.setattr(levels, "PIECE_ENTRIES", 12)
+    monkeypatch.setattr(shared_tables, "MOST_KEPT", 15)
+    monkeypatch.setattr(memo, "WORK_PER_LOOKUP", 0)
+    source = table_scores(load_table(frame(kind, 2)), score)
+    for slack in (0.0, 3.0, 20.0):
+        assert_pruned_exactly(source, slack, *matrices(6, 0))
+
+
+def rare_states(seed, rows=400, columns=8):
+    """Skewed columns and near copies, which add little entropy."""
+    rng = np.random.default_rng(seed)
+    values = (rng.random((rows, columns)) < rng.choice([0.02, 0.1, 0.5], columns)).astype(int)
+    values[:, 1] += values[:, 0]
+    values[:, 2] = values[:, 0] ^ (rng.random(rows) < 0.01)
+    values[:, -1] = values[:, 3:-1].sum(axis=1) % 2
+    return pd.DataFrame(values).add_prefix("v")
+
+
+@pytest.mark.parametrize("options", [{}, {"score": "aic"}, {"score": "loglik"}, {"edge_prior": 0.999}])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_entropy_bound_is_exact(options, seed, monkeypatch):
+    monkeypatch.setattr(memo, "WORK_PER_LOOKUP", 0)
+    data = rare_states(seed, columns=7).assign(place=np.repeat(["a", "b", "c", "c"], 100))
+    source = table_scores(
+        load_table(data, types="categorical", **{"environment": "place"} if seed == 2 else {}), **options
+    )
+    for slack in (0.0, 1e-4, 5.0, 40.0):
+        assert_pruned_exactly(source, slack, *matrices(len(source.variables), seed))
+
+
+def counted_families(monkeypatch):
+    batches, scores = [], discrete.DiscreteScore.scores
+    monkeypatch.setattr(
+        discrete.DiscreteScore, "scores", lambda self, batch: batches.append(batch) or scores(self, batch)
+    )
+    return batches
+
+
+def test_the_entropy_bound_saves_counting(monkeypatch):
+    table = load_table(rare_states(0, columns=12), types="categorical")
+    batches = counted_families(monkeypatch)
+    bounded = table_scores(table).families(Budget())
+    fewer = sum(batch.wanted.sum() for batch in batches)
+    batches.clear()
+    monkeypatch.delattr(discrete.Likelihood, "excess")
+    assert table_scores(table).families(Budget()).score == pytest.approx(bounded.score)
+    assert 1.5 * fewer < sum(batch.wanted.sum() for batch in batches)
+
+
+def test_a_limit_given_as_knowledge_shortens_scoring(monkeypatch):
+    data = frame("categorical", 1, rows=3000)
+    best, limited = sc.learn(data), sc.learn(data, max_parents=1)
+    batches = counted_families(monkeypatch)
+    result = sc.learn(data, knowledge=["max_parents(1)"])
+    assert max(batch.sets.shape[1] for batch in batches) == 1
+    assert result.objective == pytest.approx(limited.objective)
+    assert result.knowledge_cost() == pytest.approx(best.objective - limited.objective)
+    assert best.objective > limited.objective + 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "score"), [case for case in CASES if case[0] != "mixed" and case[1] != "bge"]
+)
+def test_no_dag_beats_the_total_ceiling(kind, score):
+    data = frame(kind, 3, rows=2000, columns=4).assign(same=1)
+    ceiling = table_scores(load_table(data), score).total_ceiling()
+    assert ceiling == pytest.approx(sc.learn(data, score="loglik").objective, abs=31)
+    assert ceiling >= sc.learn(data, score=score).objective - 1e-6
+    assert table_scores(load_table(data), score, edge_prior=0.99).total_ceiling() >= (
+        sc.learn(data, score=score, edge_prior=0.99).objective
+    )
+
+
+def test_scoring_cut_short_leaves_the_total_ceiling_as_bound():
+    data = frame("categorical", 3, rows=2000)
+    cut = sc.learn(data, time_limit=1e-9)
+    assert cut.bound == pytest.approx(sc.learn(data, score="loglik").objective)
 
 
 def test_another_slack_counts_nothing_twice():

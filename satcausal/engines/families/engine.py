@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from satcausal.engines.families.rules import Demand, Rules, SortedRules, survive
 from satcausal.engines.families.subset_tables import MAX_VARIABLES
 from satcausal.engines.families.subsets import Heuristic, SubsetSearch, state_work
 from satcausal.engines.families.tree import Tree, shaved
-from satcausal.evidence.families import FamilySource
+from satcausal.evidence.families import Families, FamilySource
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.statements import Ancestor, Atom, Formula, Not
 from satcausal.problem import Problem
@@ -30,6 +30,15 @@ RELAXED_SHARE = 0.8  # so that a graph which breaks the other rules can still be
 FIRST_BAND, WIDEST_BAND = 2.0, 1e5
 FEW_VARIABLES, RANKED_VARIABLES = 18, 26
 NOTHING = Outcome(None, math.inf, math.inf)
+
+
+@runtime_checkable
+class _Scorer(Protocol):
+    """A source that computes its families, and so gains from knowing which are of no use."""
+
+    def families(self, budget: Budget, *, most_parents: int | None, **options: Any) -> Families: ...
+
+    def total_ceiling(self) -> float: ...
 
 
 class _Pool(NamedTuple):
@@ -75,17 +84,21 @@ class FamilyEngine(Engine):
         known = self._pools.get(slack > TIE_SLACK)
         if required is None and known and known.key == rules.key and slack <= known.slack <= 4 * slack:
             return known
-        families = self._source.families(
-            budget.part(SCORING_SHARE),
-            slack=slack + rules.slack,
-            required=rules.required if required is None else required,
-            forbidden=rules.forbidden,
-        )
+        source, scoring = self._source, budget.part(SCORING_SHARE)
+        options: dict[str, Any] = {
+            "slack": slack + rules.slack,
+            "required": rules.required if required is None else required,
+            "forbidden": rules.forbidden,
+        }
+        if isinstance(source, _Scorer):
+            options["most_parents"] = rules.most_parents
+        families = source.families(scoring, **options)
         pool = _Pool(rules.key, slack, rules.program(families), None)
         if families.unscored is not None:
             best, listed = families.unscored.copy(), np.diff(families.first_family) > 0
             best[listed] = np.maximum(best[listed], families.score[families.first_family[:-1][listed]])
-            return pool._replace(unscored_bound=-float(best.sum()))
+            total = source.total_ceiling() if isinstance(source, _Scorer) else math.inf
+            return pool._replace(unscored_bound=-min(float(best.sum()), total))
         if required is None:
             self._pools[slack > TIE_SLACK] = pool
         return pool

@@ -16,6 +16,7 @@ from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.statements import (
     Adjacent,
     Ancestor,
+    AtMost,
     Atom,
     Compound,
     Confounded,
@@ -197,6 +198,19 @@ class SortedRules:
     def slack(self) -> float:
         """The most by which local rules can favour a family over one of its subsets."""
         return float(self._rewards.max(initial=0))
+
+    @property
+    def most_parents(self) -> int | None:
+        """A limit that the hard local rules set on the parents of every variable."""
+        possible = ~self.forbidden & ~np.eye(len(self.forbidden), dtype=bool)
+        counts = possible.sum(axis=0)
+        limits = counts.copy()
+        for child, (formula, weight) in self.local:
+            if weight == math.inf and isinstance(formula, AtMost):
+                counted = {self.index[part.a] for part in formula.parts if isinstance(part, HasEdge)}
+                free = counts[child] - possible[list(counted), child].sum()
+                limits[child] = min(limits[child], formula.limit + free)
+        return int(limits.max()) if limits.max(initial=0) < counts.max(initial=0) else None
 
     @property
     def key(self) -> tuple:

@@ -41,6 +41,16 @@ class Terms(NamedTuple):
     own: NDArray[np.float64]  # [term, n] for every n: further terms to sum over the parents' cells
 
 
+class Group(NamedTuple):
+    """Sets that differ only in their last column, and what to count for each."""
+
+    heads: NDArray[np.int64]  # per member: that column, its kind, and how many `levels` and `blocks` it has
+    levels: NDArray[np.uint64]  # per member: those of its wanted children
+    blocks: NDArray[np.int64]  # per member: those that hold these levels
+    touched: NDArray[np.bool_]  # per block: whether any member needs it
+    sums: NDArray[np.float64]  # per member and entry of `levels`; the own sums follow the last possible one
+
+
 def bits_of(counts: Counts) -> Bits:
     first_level = np.concatenate([[0], np.cumsum(counts.levels)])
     key = np.zeros(counts.rows, np.int64)
@@ -127,61 +137,66 @@ def _large_term(count: int, prior: float) -> float:
 
 @jit
 def _count_group(
-    bits: Bits, terms: Terms, lists: NDArray, edges: NDArray, cells: tuple, members: NDArray, sums: NDArray
+    bits: Bits, terms: Terms, lists: NDArray, edges: NDArray, cells: tuple, group: Group, members: int
 ) -> None:
-    """Add the cells' terms to `sums[member, level]`; the own sums follow the last level.
-
-    A row of `members` holds a set's last column, its kind, and the range of child levels to count.
-    """
+    """Add the cells' terms to the sums of the group's first `members`."""
     by_level, by_block, first_level, _ = bits
     _, table_of, priors, tables, own = terms
+    heads, levels, blocks, touched, sums = group
     whole, part, rest = (
         np.zeros(len(by_level), np.int64),
         np.zeros(len(by_level), np.int64),
         np.zeros(len(by_level), np.int64),
     )
     no_child, small, spare = first_level[-1], tables.shape[1], edges[cells[1]]
-    lowest = no_child
-    for member in range(len(members)):
-        lowest = min(lowest, first_level[members[member, 0]], members[member, 2])
     for cell in range(cells[0], cells[1]):
         start, end = edges[cell], edges[cell + 1]
-        for block in range(lowest // LANES, len(by_block)):
-            _count_block(by_block, lists, (start, end), block, whole)
-        for member in range(len(members)):
-            column, kind, low, high = (
-                members[member, 0],
-                members[member, 1],
-                members[member, 2],
-                members[member, 3],
-            )
+        for block in range(len(by_block)):
+            if touched[block]:
+                _count_block(by_block, lists, (start, end), block, whole)
+        for member in range(members):
+            column, kind, wanted = heads[member, 0], heads[member, 1], U(heads[member, 2])
             first, last = first_level[column], first_level[column + 1]
             commonest = first
             for level in range(first + 1, last):
                 commonest = level if whole[U(level)] > whole[U(commonest)] else commonest
-            for child in range(low, high):
-                rest[U(child)] = whole[U(child)]
+            for at in range(wanted):
+                rest[at] = whole[levels[U(member), at]]
             for step in range(first, last + 1):
                 size = whole[U(step if step < last else commonest)]
                 if size == 0 or step == commonest:
                     continue
-                if step == last:
-                    for child in range(low, high):
-                        part[U(child)] = rest[U(child)]
-                elif low < high:
+                if step < last and wanted:
                     span = spare, _select(lists, start, end, by_level, step, spare)
-                    for block in range(low // LANES, (high + LANES - 1) // LANES):
-                        _count_block(by_block, lists, span, block, part)
-                for child in range(low, high):
-                    count, table = part[U(child)], U(table_of[U(kind), U(child)])
-                    rest[U(child)] -= count
+                    for at in range(U(heads[member, 3])):
+                        _count_block(by_block, lists, span, blocks[U(member), at], part)
+                for at in range(wanted):
+                    child = levels[U(member), at]
+                    count, table = part[child] if step < last else rest[at], U(table_of[U(kind), child])
+                    rest[at] -= count
                     term = tables[table, U(count)] if count < small else _large_term(count, priors[table])
-                    sums[U(member), U(child)] += term
+                    sums[U(member), at] += term
                 table = U(table_of[U(kind), U(no_child)])
                 term = tables[table, U(size)] if size < small else _large_term(size, priors[table])
                 sums[U(member), U(no_child)] += term
                 for extra in range(len(own)):
                     sums[U(member), U(no_child + 1 + extra)] += own[extra, U(size)]
+
+
+@jit
+def _enlist(group: Group, member: int, first_level: NDArray, children: NDArray, wanted: NDArray) -> None:
+    """List what a member must count. Its column is set already."""
+    heads, levels, blocks, touched, _ = group
+    count = used = 0
+    for level in range(first_level[heads[member, 0]], first_level[heads[member, 0] + 1]):
+        touched[level // LANES] = True
+    for at in range(len(children)):
+        if wanted[at]:
+            for level in range(first_level[children[at]], first_level[children[at] + 1]):
+                levels[member, count], count = level, count + 1
+                if not used or blocks[member, used - 1] != level // LANES:
+                    blocks[member, used], touched[level // LANES], used = level // LANES, True, used + 1
+    heads[member, 2], heads[member, 3] = count, used
 
 
 @jit
@@ -204,9 +219,13 @@ def sum_tables(
     edges[0], edges[1] = 0, len(bits.all_rows)
     first_cell, alone = np.zeros(stem + 2, np.int64), np.zeros(stem + 1, np.int64)
     first_cell[1] = 1
-    members, sums = (
-        np.zeros((len(first_level), 4), np.int64),
-        np.zeros((len(first_level), no_child + own.shape[1])),
+    most = len(first_level)
+    group = Group(
+        np.zeros((most, 4), np.int64),
+        np.empty((most, no_child), np.uint64),
+        np.empty((most, no_child), np.int64),
+        np.zeros(len(bits.by_block), np.bool_),
+        np.zeros((most, no_child + own.shape[1])),
     )
     start = known = 0
     while start < len(sets) and not stopped(stop):
@@ -216,52 +235,53 @@ def sum_tables(
             first_cell[depth + 2], singles = _split(lists, edges, cells, bits.by_level, levels)
             alone[depth + 1] = alone[depth] + singles
         size, known = 0, stem
-        while known == stem and size < len(members) and start + size < len(sets):
-            low, high = no_child, 0
-            for at in range(len(children)):
-                if wanted[start + size, at]:
-                    low, high = min(low, first_level[children[at]]), max(high, first_level[children[at] + 1])
-            members[size, 0], members[size, 1] = sets[start + size, stem], terms.kind_of_set[start + size]
-            members[size, 2], members[size, 3] = low, high
+        while known == stem and size < most and start + size < len(sets):
+            group.heads[size, 0], group.heads[size, 1] = (
+                sets[start + size, stem],
+                terms.kind_of_set[start + size],
+            )
+            _enlist(group, size, first_level, children, wanted[start + size])
             size += 1
             known = 0
             while (
                 known < stem and start + size < len(sets) and sets[start + size, known] == sets[start, known]
             ):
                 known += 1
-        _count_group(
-            bits, terms, lists, edges, (first_cell[stem], first_cell[stem + 1]), members[:size], sums
-        )
+        _count_group(bits, terms, lists, edges, (first_cell[stem], first_cell[stem + 1]), group, size)
+        end = start + size
         _hand_over(
-            terms, first_level, members[:size], sums, alone[stem], children, joint[start:], own[start:]
+            terms, first_level, group, alone[stem], children, wanted[start:end], joint[start:], own[start:]
         )
-        start += size
+        start = end
 
 
 @jit
 def _hand_over(
     terms: Terms,
     first_level: NDArray,
-    members: NDArray,
-    sums: NDArray,
+    group: Group,
     alone: int,
     children: NDArray,
+    wanted: NDArray,
     joint: NDArray,
     own: NDArray,
 ) -> None:
-    """Total the `sums` by child, add the rows that were alone in their cells, and clear the `sums`."""
-    no_child, tables, table_of = first_level[-1], terms.tables, terms.table_of
-    for member in range(len(members)):
-        kind, low, high = members[member, 1], members[member, 2], members[member, 3]
+    """Total the sums by child, add the rows that were alone in their cells, and clear the group."""
+    no_child, tables, table_of, sums = first_level[-1], terms.tables, terms.table_of, group.sums
+    for member in range(len(wanted)):
+        kind, entry = group.heads[member, 1], 0
         for at in range(len(children)):
-            first = first_level[children[at]]
-            if low <= first < high:
+            if wanted[member, at]:
+                first = first_level[children[at]]
                 total = alone * tables[table_of[kind, first], 1]
-                for level in range(first, first_level[children[at] + 1]):
-                    total += sums[member, level]
+                for _ in range(first, first_level[children[at] + 1]):
+                    total += sums[member, entry]
+                    sums[member, entry], entry = 0.0, entry + 1
                 joint[member, at] = total
         own[member, 0] = sums[member, no_child] + alone * tables[table_of[kind, no_child], 1]
         for extra in range(len(terms.own)):
             own[member, 1 + extra] = sums[member, no_child + 1 + extra] + alone * terms.own[extra, 1]
-        for level in range(sums.shape[1]):
-            sums[member, level] = 0.0
+        for entry in range(no_child, sums.shape[1]):
+            sums[member, entry] = 0.0
+    for block in range(len(group.touched)):
+        group.touched[block] = False

@@ -43,6 +43,13 @@ class Gaussian(LocalScore):
         best_gain = self.moments.rows / 2 * (np.log(self.moments.precision.diagonal()) + 1e-6)
         return (self.alone + best_gain)[children], np.full(len(children), self.penalty)
 
+    def total_ceiling(self, children: NDArray[np.int64]) -> float:
+        """The likelihood of a complete graph, with the penalty of the empty one."""
+        if not self.moments.is_well_conditioned:
+            return math.inf
+        log_determinant = np.linalg.slogdet(self.moments.matrix)[1] - 1e-6
+        return float(self.alone[children].sum() - self.moments.rows / 2 * log_determinant)
+
 
 class Bge(LocalScore):
     """Geiger and Heckerman's marginal likelihood, as corrected by Kuipers, Moffa and Heckerman (2014).

@@ -12,6 +12,7 @@ from satcausal.compiled import jit
 from satcausal.evidence.counting import Counts, Sets, n_log_n_terms, refine, workspace
 from satcausal.evidence.scores.bit_counts import Bits, Terms, bits_of, sum_tables
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.shared_tables import SharedTables
 from satcausal.threads import on_all_cores, spans
 
 MAX_BIT_LEVELS = 128
@@ -26,36 +27,6 @@ def configurations(levels: NDArray[np.int64], exclusive: NDArray[np.bool_], sets
     for column in sets.T:
         sizes *= factors[column]
     return sizes * (1 + exclusive[sets].sum(axis=1)) if exclusive.any() else sizes
-
-
-@jit
-def _share(
-    sets: Sets, children: NDArray, wanted: NDArray, stems: NDArray, siblings: NDArray, place: NDArray
-) -> NDArray:
-    """Which tables to count. Swapping the child with a later last parent gives the same table."""
-    counted = np.zeros(wanted.shape, np.bool_)
-    for index in range(len(sets)):
-        last, stem = sets[index, -1], stems[index]
-        for at in range(len(children)):
-            if wanted[index, at]:
-                twin = siblings[stem, children[at]]
-                if 0 <= twin < index and place[last] >= 0:
-                    counted[twin, place[last]] = True
-                else:
-                    counted[index, at] = True
-    return counted
-
-
-@jit
-def _copy_shared(
-    sets: Sets, children: NDArray, joint: NDArray, stems: NDArray, siblings: NDArray, place: NDArray
-) -> None:
-    for index in range(len(sets)):
-        last, stem = sets[index, -1], stems[index]
-        for at in range(len(children) if place[last] >= 0 else 0):
-            twin = siblings[stem, children[at]]
-            if 0 <= twin < index:
-                joint[index, at] = joint[twin, place[last]]
 
 
 @jit
@@ -87,15 +58,12 @@ class DiscreteScore(LocalScore):
 
     def scores(self, batch: Batch) -> Scores:
         sizes = configurations(self.counts.levels, self.exclusive, batch.sets)
-        if batch.siblings is None or batch.stems is None:
+        if batch.place is None:
             joint, own = self._count(batch, sizes)
         else:
-            place = np.full(len(self.counts.levels), -1)
-            place[batch.children] = np.arange(len(batch.children))
-            twins = batch.stems, batch.siblings, place
-            counted = _share(batch.sets, batch.children, batch.wanted, *twins)
-            joint, own = self._count(batch._replace(wanted=counted), sizes)
-            _copy_shared(batch.sets, batch.children, joint, *twins)
+            tables = batch.place.carried.setdefault(self, SharedTables())
+            joint, own = self._count(batch._replace(wanted=tables.claim(batch, batch.place)), sizes)
+            tables.exchange(batch.place, joint)
         _subtract(
             joint, np.ascontiguousarray(self.parent_part(batch, sizes, own)), self.arity_of[batch.children]
         )
@@ -170,6 +138,11 @@ class DiscreteScore(LocalScore):
         top = self._best_fit[children] if parents > 3 else np.zeros(len(children))
         return top, np.zeros(len(children))
 
+    def total_ceiling(self, children: NDArray[np.int64]) -> float:
+        """The log-likelihood of a complete graph."""
+        repeats = np.bincount(self.counts.cells(children.tolist())[0])
+        return float(xlogy(repeats, repeats / self.counts.rows).sum())
+
     @cached_property
     def _best_fit(self) -> Scores:
         counts, terms, space = self.counts, n_log_n_terms(self.counts.rows), workspace(self.counts.rows)
@@ -200,6 +173,8 @@ class Likelihood(DiscreteScore):
         self.penalty = penalty
 
     def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        if batch.entropy is not None:
+            batch.entropy[:] = -own[:, 0]
         return own + self.penalty * sizes[:, None] * (self.arities - 1)
 
     def load(self, sets: Sets) -> Scores:
@@ -207,6 +182,14 @@ class Likelihood(DiscreteScore):
 
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
         return super().ceiling(children, parents)[0], self.penalty * (self.counts.levels[children] - 1.0)
+
+    def excess(self, sets: Sets, rises: Scores) -> Scores:
+        """A parent adds no more to the fit than to the entropy, and 1 - 1 / arity of the penalty is its own.
+
+        This is the entropy bound of de Campos, Scanagatta, Corani and Zaffalon (2018).
+        """
+        share = np.where(self.exclusive, 0.0, 1 - 1 / self.counts.levels)[sets]
+        return np.divide(rises, share, out=np.full(sets.shape, np.inf), where=share > 0).min(axis=1)
 
 
 class Bdeu(DiscreteScore):

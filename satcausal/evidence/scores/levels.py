@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from satcausal.budget import StopFlag
 from satcausal.compiled import jit, stopped
 from satcausal.evidence.counting import Sets
-from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.local import Batch, LocalScore, Place, Scores
+from satcausal.evidence.scores.memo import Memo
 
-LEVEL_ENTRIES = 1 << 27  # a larger level is scored in pieces, and nothing can be built on it
-MEMO_ENTRIES = 1 << 25
+LEVEL_ENTRIES = 1 << 27  # nothing can be built on a larger level
+PIECE_ENTRIES = 1 << 20  # scored at a time
+SAMPLED_STEMS = 2000
 WORK_PER_ENTRY = 40.0
 WORK_PER_KEPT = 2500.0  # what a family that survives costs the engines
 
@@ -35,55 +37,72 @@ class Level(NamedTuple):
     sets: Sets  # in lexicographic order
     subsets: NDArray[np.int32]  # [set, j]: where the set without its j-th member is in the level below
     best: Scores
-    supersets: NDArray[np.int32]  # [set of the level below, v]: where that set with v is here, or -1
+    entropy: Scores
+    excess: Scores  # the least `LocalScore.excess` of the set and its subsets
+
+    @classmethod
+    def empty(cls, count: int, size: int, children: int) -> "Level":
+        sets, subsets = np.empty((2, count, size), np.int32)
+        return cls(sets, subsets, np.empty((count, children)), np.zeros(count), np.empty(count))
+
+    def part(self, chosen: slice | NDArray[np.bool_]) -> "Level":
+        return Level._make(np.asarray(field)[chosen] for field in self)
 
 
 class Piece(NamedTuple):
     level: Level
     batch: Batch
-    whole: bool  # whether it is all of its level
+    built: int  # its sets, and those that the ceiling then ruled out
+
+
+class Plan(NamedTuple):
+    work: float  # of scoring the next level and solving with what it adds
+    work_after: float  # a low guess for the level after, where it decides whether a large level is kept
 
 
 @jit
-def _extend(below: Level, blocked: Scores, start: int, level: Level, stop: StopFlag) -> tuple[int, int]:
-    """Fill `level` from the sets of `below`, from `start` on. Return where it got to, and the sets made."""
-    (old_sets, old_subsets, old_best, old_supersets), (sets, subsets, best, supersets) = below, level
+def _extend(
+    below: Level, supersets: NDArray, blocked: Scores, stems: NDArray, level: Level, stop: StopFlag
+) -> tuple[int, int]:
+    """Fill `level` from these sets of `below`. Return how many of them it took, and the sets made."""
+    (old_sets, old_subsets, old_best, _, old_excess), (sets, subsets, best, _, excess) = below, level
     size, made = old_sets.shape[1], 0
-    for stem in range(start, len(old_sets)):
+    for done in range(len(stems)):
         if made + len(blocked) > len(sets) or stopped(stop):
-            return stem, made
+            return done, made
+        stem = stems[done]
         for new in range(old_sets[stem, size - 1] + 1 if size else 0, len(blocked)):
             alive = 1
             for j in range(size):
-                sets[made, j], subsets[made, j] = old_sets[stem, j], old_supersets[old_subsets[stem, j], new]
+                sets[made, j], subsets[made, j] = old_sets[stem, j], supersets[old_subsets[stem, j], new]
                 alive &= subsets[made, j] >= 0
             if not alive:
                 continue
-            sets[made, size], subsets[made, size] = new, stem
+            sets[made, size], subsets[made, size], excess[made] = new, stem, np.inf
             for at in range(best.shape[1]):
                 best[made, at] = blocked[new, at]
             for j in range(size + 1):
                 subset = np.uint64(subsets[made, j])
+                excess[made] = min(excess[made], old_excess[subset])
                 for at in range(best.shape[1]):
                     best[made, at] = max(best[made, at], old_best[subset, at])
             alive = 0
             for at in range(best.shape[1]):
                 alive += best[made, at] < np.inf
-            if alive:
-                for j in range(size + 1):
-                    supersets[subsets[made, j], sets[made, j]] = made
-                made += 1
-    return len(old_sets), made
+            made += alive > 0
+    return len(stems), made
 
 
 @jit
-def _hopeful(best: Scores, load: Scores, top: Scores, weight: Scores, margin: float) -> NDArray:
-    """Where the ceiling leaves room to come within `margin` of `best`. The rest is ruled out in `best`."""
-    hopeful = np.empty(best.shape, np.bool_)
-    for index in range(len(best)):
+def _hopeful(level: Level, load: Scores, top: Scores, weight: Scores, margin: float) -> NDArray:
+    """Rule out in `best` what cannot come within `margin` of a subset. Return the sets with hope left."""
+    best, hopeful = level.best, np.empty(len(load), np.bool_)
+    for index in range(len(load)):
+        own, excess, count = load[index], level.excess[index], 0
         for at in range(len(top)):
-            room = top[at] - load[index] * weight[at] > best[index, at] - margin
-            hopeful[index, at], best[index, at] = room, best[index, at] if room else np.inf
+            room = (top[at] - own * weight[at] > best[index, at] - margin) & (own * weight[at] < excess)
+            best[index, at], count = best[index, at] if room else np.inf, count + room
+        hopeful[index] = count > 0
     return hopeful
 
 
@@ -96,48 +115,6 @@ def _settle(best: Scores, scores: Scores, margin: float) -> NDArray:
             kept[index, at] = scores[index, at] > best[index, at] - margin
             best[index, at] = max(best[index, at], scores[index, at])
     return kept
-
-
-@jit
-def _positions(sets: Sets, among: Sets) -> NDArray:
-    """Where each set is `among` others, or -1. Both are in lexicographic order."""
-    positions, other = np.empty(len(sets), np.int64), 0
-    for index in range(len(sets)):
-        order = -1
-        while order < 0 and other < len(among):
-            order = 0
-            for j in range(sets.shape[1]):
-                order = order if order else among[other, j] - sets[index, j]
-            other += order < 0
-        positions[index] = other if order == 0 else -1
-    return positions
-
-
-class Memo:
-    """The scores of earlier walks, so that a walk with more slack counts only what is new."""
-
-    def __init__(self) -> None:
-        self._entries: dict[object, tuple[Sets, Scores, NDArray[np.bool_], Scores]] = {}
-
-    def scores(self, key: object, local: LocalScore, batch: Batch) -> Scores:
-        if key not in self._entries:
-            scores, known = local.scores(batch), batch.wanted
-        else:
-            old_sets, scores, known, load = self._entries[key]
-            at = _positions(batch.sets, old_sets)
-            scores, known = scores[at], known[at] & (at >= 0)[:, None]
-            missing = batch.wanted & ~known
-            needed = missing.any()
-            if needed:
-                np.copyto(scores, local.scores(batch._replace(wanted=missing)), where=missing)
-            np.maximum(batch.load, load[at], out=batch.load, where=at >= 0)
-            if not needed:
-                return scores
-            known |= missing
-        held = sum(entry[1].size for other, entry in self._entries.items() if other != key)
-        if held + scores.size <= MEMO_ENTRIES and not batch.stop[0]:
-            self._entries[key] = batch.sets, scores, known, batch.load
-        return scores
 
 
 class Walk:
@@ -156,80 +133,122 @@ class Walk:
         self.finished = False
         self.found: list[Found] = []
         self._blocked = np.ascontiguousarray(np.where(allowed, -np.inf, np.inf))
-        self._level: Level | None = None
-        self._planned: Piece | None = None
-        self._kept_share = self._hopeful_share = 0.0
+        self._candidates = int(np.count_nonzero(allowed.any(axis=1)))
+        self._below: Level | None = None  # the last level, if it was kept
+        self._supersets = np.empty((0, 0), np.int32)  # [subset, v]: where that set with v is in it, or -1
+        self._planned: list[Piece] | None = None
+        self._kept_share = 0.0
 
-    def _pieces(self, entries: int, stop: StopFlag) -> Iterator[Piece]:
-        """The next level, not yet scored."""
-        below, columns, start = self._level, len(self._blocked), 0
+    @property
+    def stuck(self) -> bool:
+        """Whether more sets are left to score, with no level to build them on."""
+        return not self.finished and self._below is None and self.size > len(self.required)
+
+    def _extensions(self) -> NDArray[np.int64]:
+        """For each set of the last level, the columns after its last member."""
+        assert self._below is not None
+        sets, columns = self._below.sets, len(self._blocked)
+        return columns - 1 - sets[:, -1].astype(np.int64) if sets.size else np.array([columns])
+
+    def _pieces(self, stop: StopFlag, stems: NDArray | None = None) -> Iterator[Piece]:
+        """The next level, not yet scored; or the part that grows from `stems`."""
+        below, width = self._below, len(self.children)
         if below is None:
-            none = np.empty((1, 0), np.int32)
-            yield self._piece(Level(none, none, np.full((1, len(self.children)), -np.inf), none), True, stop)
+            level = Level.empty(1, 0, width)
+            level.best[:], level.excess[:] = -np.inf, np.inf
+            yield self._piece(level, stop)
             return
-        size = below.sets.shape[1] + 1
-        possible = int((columns - 1 - below.sets[:, -1].astype(int)).sum()) if size > 1 else columns
-        room = min(possible, entries // len(self.children), LEVEL_ENTRIES // max(columns, 2 * size)) + columns
-        while start < len(below.sets) and not stop[0]:
-            sets, subsets = np.empty((2, room, size), np.int32)
-            supersets = np.full((len(below.sets), columns), -1, np.int32)
-            level = Level(sets, subsets, np.empty((room, len(self.children))), supersets)
-            end, made = _extend(below, self._blocked, start, level, stop)
-            level = Level(sets[:made], subsets[:made], level.best[:made], supersets)
-            yield self._piece(level, start == 0 and end == len(below.sets), stop)
-            start = end
+        stems = np.arange(len(below.sets)) if stems is None else stems
+        room = min(int(self._extensions().sum()), PIECE_ENTRIES // width) + len(self._blocked)
+        while len(stems) and not stop[0]:
+            level = Level.empty(room, below.sets.shape[1] + 1, width)
+            done, made = _extend(below, self._supersets, self._blocked, stems, level, stop)
+            yield self._piece(level.part(slice(made)), stop)
+            stems = stems[done:]
 
-    def _piece(self, level: Level, whole: bool, stop: StopFlag) -> Piece:
+    def _prune(self, level: Level, load: Scores) -> NDArray[np.bool_]:
+        return _hopeful(level, load, *self.local.ceiling(self.children, self.size), self.margin)
+
+    def _piece(self, level: Level, stop: StopFlag) -> Piece:
         sets = level.sets
         if len(self.required):
             sets = np.hstack([np.tile(self.required, (len(sets), 1)), sets])
         load = self.local.load(sets)
-        wanted = _hopeful(level.best, load, *self.local.ceiling(self.children, self.size), self.margin)
-        batch = Batch(sets, self.children, wanted, load, stop)
-        if level.sets.size:
-            batch = batch._replace(stems=level.subsets[:, -1].copy(), siblings=level.supersets)
-        return Piece(level, batch, whole)
+        hopeful = self._prune(level, load)
+        if not hopeful.all():
+            level, sets, load = level.part(hopeful), sets[hopeful], load[hopeful]
+        batch = Batch(sets, self.children, level.best < np.inf, load, stop, level.entropy)
+        return Piece(level, batch, len(hopeful))
 
-    def plan(self, affordable: float, stop: StopFlag) -> float:
-        """The effort of scoring the next level and solving with what it adds; infinite if too large."""
-        entries = min(max(affordable, 0.0) / (WORK_PER_ENTRY + self.local.work(self.size) / 4), LEVEL_ENTRIES)
-        assert self._level is not None
-        columns, (sets, size) = len(self._blocked), self._level.sets.shape
-        likely_sets = math.comb(columns, size + 1) * (sets / math.comb(columns, size)) ** (size + 1)
-        if likely_sets * len(self.children) * self._hopeful_share ** (size + 1) > 2 * entries + columns**2:
-            return np.inf
-        piece = self._planned = next(self._pieces(int(entries), stop), None)
-        if piece is None or not piece.whole:
-            self._planned = None
-            return np.inf
+    def plan(self, stop: StopFlag) -> Plan:
+        """What the next level takes. A large one is judged by a sample, which is the same on every run."""
+        if self._below is None:
+            return Plan(math.inf, 0.0)
+        extensions, width, stems, scale = self._extensions(), len(self.children), None, 1.0
+        if extensions.sum() * width > PIECE_ENTRIES:
+            count, growing = min(len(extensions) // 8 + 1, SAMPLED_STEMS), np.flatnonzero(extensions)
+            stems = np.sort(np.random.default_rng(0).choice(growing, count))
+            scale = extensions.sum() / extensions[stems].sum()
+        pieces = self._pieces(stop, stems)
+        self._planned = list(pieces) if stems is None else None
+        counts = np.zeros(3)
+        for level, batch, built in self._planned or pieces:
+            counts += np.array([built, len(level.sets), np.count_nonzero(batch.wanted)])
+        made, alive, wanted = (counts * scale).tolist()
         each = self.local.work(self.size) + self._kept_share * WORK_PER_KEPT
-        return piece.batch.wanted.size * WORK_PER_ENTRY + int(np.count_nonzero(piece.batch.wanted)) * each
+        size = self.size - len(self.required)
+        after = 0.0
+        if alive * width > PIECE_ENTRIES:  # a larger set needs all its subsets
+            share = min(alive / math.comb(self._candidates, size), 1.0)
+            after = math.comb(self._candidates, size + 1) * share ** (size + 1)
+        return Plan(self._building(made) + wanted * each, self._building(after))
 
-    def advance(self, memo: Memo, stop: StopFlag) -> bool:
-        """Score the next level. Return whether it could be kept as the base of the one after."""
-        size, planned, self._planned = self.size, self._planned, None
-        for piece in [planned] if planned else self._pieces(LEVEL_ENTRIES, stop):
-            self._score(piece, memo)
-        return self.finished or self.size > size
+    def _building(self, sets: float) -> float:
+        return sets * len(self.children) * WORK_PER_ENTRY if sets <= self._most_sets else math.inf
 
-    def _score(self, piece: Piece, memo: Memo) -> None:
-        level, batch, whole = piece
-        wanted = np.count_nonzero(batch.wanted)
-        if not wanted:
-            self.finished = whole
+    @property
+    def _most_sets(self) -> int:
+        return LEVEL_ENTRIES // max(len(self._blocked), 2 * (self.size - len(self.required)))
+
+    def advance(self, memo: Memo, stop: StopFlag, *, keep: bool) -> None:
+        """Score the next level, and `keep` it as the base of the one after if it is not too large."""
+        below, planned, self._planned = self._below, self._planned, None
+        supersets = np.full((len(below.sets) if below else 0, len(self._blocked)), -1, np.int32)
+        room = min(int(self._extensions().sum()), self._most_sets) if below else 1
+        whole = Level.empty(room if keep else 0, self.size - len(self.required), len(self.children))
+        made, wanted, hopeful, earlier, carried = 0, 0, False, len(self.found), dict[LocalScore, object]()
+        memo.open((id(self.local), self.children.tobytes(), self.required.tobytes(), self.size))
+        for level, batch, _ in planned or self._pieces(stop):
+            first, made = made, made + len(level.sets)
+            if first == made:
+                continue
+            if below:
+                supersets[level.subsets, level.sets] = np.arange(first, made)[:, None]
+                batch = batch._replace(place=Place(first, level.subsets[:, -1].copy(), supersets, carried))
+            scores = memo.scores(self.local, batch)
+            if stop[0]:
+                return
+            hopeful |= self._take(level, batch, scores)
+            wanted += int(np.count_nonzero(batch.wanted))
+            if made <= len(whole.sets):
+                for kept, new in zip(whole.part(slice(first, made)), level, strict=True):
+                    np.copyto(np.asarray(kept), np.asarray(new))
+        if stop[0]:
             return
-        key = id(self.local), self.children.tobytes(), self.required.tobytes(), self.size
-        scores = memo.scores(key, self.local, batch) if whole else self.local.scores(batch)
-        if batch.stop[0]:
-            return
+        memo.close()
+        share = sum(len(each.child) for each in self.found[earlier:]) / max(wanted, 1)
+        # The share that survives tends to keep falling at the same rate.
+        self._kept_share = share * min(1.0, share / self._kept_share) if self._kept_share else share
+        self._below = whole.part(slice(made)) if made <= len(whole.sets) else None
+        self._supersets, self.size = supersets, self.size + 1
+        self.finished = not hopeful or self.size > len(self.required) + self._candidates
+
+    def _take(self, level: Level, batch: Batch, scores: Scores) -> bool:
+        """Note the families that survive. Return whether a superset of one of the sets may."""
         index, at = np.divmod(np.flatnonzero(_settle(level.best, scores, self.margin)), len(self.children))
         parents = np.sort(batch.sets[index], axis=1).ravel()
         self.found.append(Found(self.children[at], scores[index, at], np.full(len(at), self.size), parents))
-        if whole:
-            hopeful = _hopeful(
-                level.best, batch.load, *self.local.ceiling(self.children, self.size), self.margin
-            )
-            share, self._hopeful_share = len(index) / wanted, float(hopeful.any(axis=1).mean())
-            # The share that survives tends to keep falling at the same rate.
-            self._kept_share = share * min(1.0, share / self._kept_share) if self._kept_share else share
-            self._level, self.size, self.finished = level, self.size + 1, not hopeful.any()
+        if self._below and level.entropy.any():
+            rises = level.entropy[:, None] - self._below.entropy[level.subsets] + self.margin
+            np.minimum(level.excess, self.local.excess(level.sets, rises), out=level.excess)
+        return bool(self._prune(level, batch.load).any())

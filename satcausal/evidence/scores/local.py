@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,16 @@ Scores = NDArray[np.float64]
 ScoreFunction = Callable[[str, tuple[str, ...]], float]
 
 
+class Place(NamedTuple):
+    """Where a batch lies among all the sets of its size, which come batch after batch."""
+
+    first: int  # the position of its first set
+    # `siblings[stems[s], v]` is the position of set s with v in place of its last member, or -1.
+    stems: NDArray[np.int32]
+    siblings: NDArray[np.int32]
+    carried: dict["LocalScore", Any]  # what each score keeps from one batch for the next
+
+
 class Batch(NamedTuple):
     """Parent sets of one size, in lexicographic order if speed matters, and the children to score."""
 
@@ -25,9 +35,8 @@ class Batch(NamedTuple):
     wanted: NDArray[np.bool_]  # per set and child
     load: Scores  # per set: `LocalScore.load`, which scoring may raise to a better value
     stop: StopFlag
-    # `siblings[stems[s], v]` is the position of set s with v in place of its last member, or -1.
-    stems: NDArray[np.int32] | None = None
-    siblings: NDArray[np.int32] | None = None
+    entropy: Scores | None = None  # per set, filled in by a score that has `excess`
+    place: Place | None = None
 
 
 class LocalScore(ABC):
@@ -50,6 +59,17 @@ class LocalScore(ABC):
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
         """Per child, `top` and `weight`. `parents` tells how much a tight bound is worth."""
         return np.full(len(children), np.inf), np.zeros(len(children))
+
+    def excess(self, sets: Sets, rises: Scores) -> Scores:
+        """Per set, a `load * weight` from which on any superset is better off without one of these members.
+
+        `rises[set, j]` is the entropy that member j adds to the others, plus the margin to be better by.
+        """
+        return np.full(len(sets), np.inf)
+
+    def total_ceiling(self, children: NDArray[np.int64]) -> float:
+        """A total score that no DAG over these variables beats, if the other columns are constant."""
+        return math.inf
 
 
 class PerEnvironment(LocalScore):
@@ -96,6 +116,12 @@ class WithEdgePrior(LocalScore):
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
         top, weight = self.inner.ceiling(children, parents)
         return top + self.log_odds[:, children].clip(min=0).sum(axis=0), weight
+
+    def excess(self, sets: Sets, rises: Scores) -> Scores:
+        return self.inner.excess(sets, rises + self.log_odds.max(axis=1)[sets])
+
+    def total_ceiling(self, children: NDArray[np.int64]) -> float:
+        return self.inner.total_ceiling(children) + float(self.log_odds.clip(min=0).sum())
 
 
 class OneByOne(LocalScore):

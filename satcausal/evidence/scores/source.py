@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +13,9 @@ from satcausal.errors import require_count
 from satcausal.evidence.counting import as_sets
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import selected
-from satcausal.evidence.scores.levels import WORK_PER_KEPT, Found, Memo, Walk
-from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.levels import WORK_PER_KEPT, Found, Walk
+from satcausal.evidence.scores.local import Batch, Flat, LocalScore, Scores
+from satcausal.evidence.scores.memo import Memo
 from satcausal.evidence.scores.regression import WORK_PER_NODE, Limits, regression_families, regression_of
 from satcausal.threads import on_all_cores
 
@@ -23,6 +25,15 @@ MAX_FAMILIES = 1 << 25
 FEW_FAMILIES = 2_000_000  # up to here, scoring them all beats branch and bound under a limit on parents
 ROUNDING = 1e-9
 Matrix = NDArray[np.bool_]
+
+
+class _Request(NamedTuple):
+    children: list[int]
+    required: Matrix
+    allowed: Matrix
+    limits: NDArray[np.int64]  # per variable, on its parents
+    margin: float
+    work: float
 
 
 class TableScores(FamilySource):
@@ -48,6 +59,7 @@ class TableScores(FamilySource):
         self.impossible = impossible | np.eye(len(variables), dtype=bool)
         self._limits = np.full(len(variables), len(variables) - 1)
         self._decided = max_parents is not None
+        self._promised = 1  # sets of this size have been scored, so no limit may fall below it
         self._bounds_failed = False
         self._memo = Memo()
         if max_parents is not None:
@@ -76,37 +88,43 @@ class TableScores(FamilySource):
         slack: float = 0.0,
         required: Matrix | None = None,
         forbidden: Matrix | None = None,
+        most_parents: int | None = None,
     ) -> Families:
+        """With `most_parents`, only the families up to that size."""
+        limits = self._limits if most_parents is None else np.minimum(self._limits, most_parents)
         needed = np.zeros_like(self.impossible) if required is None else required
         ruled_out = self.impossible if forbidden is None else self.impossible | forbidden
-        possible = ~(needed & ruled_out).any(axis=0) & (needed.sum(axis=0) <= self._limits)
+        possible = ~(needed & ruled_out).any(axis=0) & (needed.sum(axis=0) <= limits)
         children, allowed = np.flatnonzero(possible).tolist(), ~ruled_out & ~needed
         margin = slack + ROUNDING if slack > 0 else -ROUNDING
-        work = math.inf if self._decided else _affordable_work(budget)
+        settled = self._decided or limits.max(initial=0) <= self._promised
+        work = math.inf if settled else _affordable_work(budget)
+
+        request = _Request(children, needed, allowed, limits, margin, work)
 
         def gather(stop: StopFlag) -> tuple[list[Found], bool]:
-            by_bounds = self._by_regression(children, needed, allowed, margin, work, stop)
-            return by_bounds or self._by_levels(children, needed, allowed, margin, work, stop)
+            return self._by_regression(request, stop) or self._by_levels(request, stop)
 
         found, complete = budget.run(gather)
-        self._decided = True
+        self._decided |= bool((limits >= np.minimum(self._limits, (~ruled_out).sum(axis=0))).all())
+        self._promised = max(self._promised, int(limits.max(initial=0)))
         return _compressed(found, len(self.variables), None if complete else self._ceilings())
+
+    def total_ceiling(self) -> float:
+        """A score that no DAG beats; infinite where the variables have no one score in common."""
+        linked = np.flatnonzero(~(self.impossible.all(axis=0) & self.impossible.all(axis=1)))
+        first, *others = {self.local_scores[child] for child in linked.tolist()} or {Flat()}
+        alone = sum(self.score(child, []) for child in set(range(len(self.variables))) - set(linked))
+        return math.inf if others else first.total_ceiling(linked) + alone
 
     def _ceilings(self) -> Scores:
         tops = [local.ceiling(np.array([child]), 0)[0][0] for child, local in enumerate(self.local_scores)]
         return np.where(self.impossible.all(axis=0), -np.inf, tops)
 
-    def _by_regression(
-        self,
-        children: list[int],
-        required: Matrix,
-        allowed: Matrix,
-        margin: float,
-        work: float,
-        stop: StopFlag,
-    ) -> tuple[list[Found], bool] | None:
+    def _by_regression(self, request: _Request, stop: StopFlag) -> tuple[list[Found], bool] | None:
         """Branch and bound, if the score is Gaussian and that is the better way; None otherwise."""
-        size, most = len(self.variables), int(self._limits.max())
+        children, required, allowed, most_parents, margin, work = request
+        size, most = len(self.variables), int(most_parents.max())
         if self._bounds_failed or (most < size // 2 and size * math.comb(size - 1, most) < FEW_FAMILIES):
             return None
         searched = {
@@ -122,9 +140,9 @@ class TableScores(FamilySource):
             if self._bounds_failed or regression is None:
                 return [], False
             parents = np.flatnonzero(required[:, child]), np.flatnonzero(allowed[:, child])
-            limits = Limits(int(self._limits[child]), nodes, sets)
+            limits = Limits(int(most_parents[child]), nodes, sets)
             found, complete = regression_families(regression, child, *parents, margin, limits, stop)
-            if not (complete or stop[0] or self._decided):
+            if not (complete or stop[0] or work == math.inf):
                 self._bounds_failed = True
             return [found], complete
 
@@ -132,13 +150,14 @@ class TableScores(FamilySource):
         if self._bounds_failed:
             return None
         fixed = [child for child in children if child not in searched]
-        outcomes.append(self._by_levels(fixed, required, allowed, margin, math.inf, np.zeros_like(stop)))
+        outcomes.append(self._by_levels(request._replace(children=fixed, work=math.inf), np.zeros_like(stop)))
         return [each for found, _ in outcomes for each in found], all(complete for _, complete in outcomes)
 
-    def _walks(self, children: list[int], required: Matrix, allowed: Matrix, margin: float) -> list[Walk]:
+    def _walks(self, request: _Request) -> list[Walk]:
+        children, required, allowed, limits, margin, _ = request
         groups: dict[tuple[LocalScore, bytes, int], list[int]] = {}
         for child in children:
-            key = self.local_scores[child], required[:, child].tobytes(), self._limits[child]
+            key = self.local_scores[child], required[:, child].tobytes(), limits[child]
             groups.setdefault(key, []).append(child)
         return [
             Walk(
@@ -151,29 +170,25 @@ class TableScores(FamilySource):
             for (local, _, _), group in groups.items()
         ]
 
-    def _by_levels(
-        self,
-        children: list[int],
-        required: Matrix,
-        allowed: Matrix,
-        margin: float,
-        work: float,
-        stop: StopFlag,
-    ) -> tuple[list[Found], bool]:
-        walks, complete = self._walks(children, required, allowed, margin), True
+    def _by_levels(self, request: _Request, stop: StopFlag) -> tuple[list[Found], bool]:
+        walks, complete, limits, work = self._walks(request), True, request.limits, request.work
         for walk in walks:  # whatever the budget, every variable gets its smallest family
-            walk.advance(self._memo, np.zeros_like(stop))
+            walk.advance(self._memo, np.zeros_like(stop), keep=True)
         for size in range(1, len(self.variables)):
-            due = [w for w in walks if not w.finished and w.size == size <= self._limits[w.children[0]]]
-            if work < math.inf and size > 1:
-                for walk in due:
-                    work -= walk.plan(work, stop)
-                if work < 0 and due and not stop[0]:
-                    self._choose_limit(size - 1, required)
+            due = [w for w in walks if not w.finished and w.size == size <= limits[w.children[0]]]
+            last = False
+            if due and work < math.inf and size > self._promised:
+                plans = [walk.plan(stop) for walk in due]
+                work -= sum(plan.work for plan in plans)
+                if work < 0 and not stop[0]:
+                    self._choose_limit(size - 1, request.required)
                     break
+                last = sum(plan.work_after for plan in plans) > work
             for walk in due:
-                whole = walk.advance(self._memo, stop)
-                complete &= whole or (size == self._limits[walk.children[0]] and not stop[0])
+                if walk.stuck:
+                    complete = False
+                else:
+                    walk.advance(self._memo, stop, keep=not last and size < limits[walk.children[0]])
             if due and (stop[0] or sum(len(each.child) for w in walks for each in w.found) > MAX_FAMILIES):
                 complete = False
                 break
