@@ -23,11 +23,11 @@ from satcausal.formats.tables import read_frame
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
 from satcausal.knowledge.rules import Knowledge
-from satcausal.methods import sbcn_confidence as confidence
 from satcausal.methods.exact import solve_exactly
-from satcausal.methods.sbcn_engine import NodewiseEngine, general_engine
-from satcausal.methods.sbcn_learner import COUNTED, SCORES, Fit, Learner, is_acyclic
-from satcausal.methods.sbcn_notes import fit_notes
+from satcausal.methods.progression import confidence
+from satcausal.methods.progression.engine import NodewiseEngine, general_engine
+from satcausal.methods.progression.learner import COUNTED, SCORES, Fit, Learner, is_acyclic
+from satcausal.methods.progression.notes import fit_notes
 from satcausal.parallel import seed_streams
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption

@@ -14,13 +14,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError
+from satcausal.formats.spreadsheet import write_table
 from satcausal.formats.text import PathLike
 from satcausal.parallel import worker_count
 from satcausal.studies.comparison import FIGURES, Comparison
 from satcausal.studies.design import Study, load_study
 from satcausal.studies.dispatch import Batches, run_locally, run_on_dask
 from satcausal.studies.journal import Journal
-from satcausal.studies.spreadsheet import write_table
 from satcausal.studies.worker import Run
 
 JOURNAL = "runs.jsonl"

@@ -11,11 +11,11 @@ import pandas as pd
 
 from satcausal.data.options import as_names
 from satcausal.errors import require_known
+from satcausal.formats.spreadsheet import write_table
 from satcausal.formats.text import PathLike, atomic_writer
 from satcausal.studies import intervals
 from satcausal.studies.design import Figure, Study
 from satcausal.studies.metrics import METRICS
-from satcausal.studies.spreadsheet import write_table
 
 if TYPE_CHECKING:
     from satcausal.report.page import Listing, Section

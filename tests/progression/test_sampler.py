@@ -5,7 +5,7 @@ import pytest
 
 from satcausal.evidence.progression import averaging, sampler
 from satcausal.evidence.progression.conditions import Pairs
-from satcausal.methods.sbcn_learner import progression_arcs
+from satcausal.methods.progression.learner import progression_arcs
 from satcausal.studies.progression import TOPOLOGIES, random_progression
 
 

@@ -55,8 +55,8 @@ def simulate(
     progression: tree, forest, and_single, and_multi, or_single or or_multi.
     """
     from satcausal.formats.graph_files import write_graph
+    from satcausal.formats.spreadsheet import write_table
     from satcausal.studies import simulation
-    from satcausal.studies.spreadsheet import write_table
 
     truth = truth or str(Path(output).parent / f"{Path(output).stem}.truth.json")
     if Path(output).suffix.lower() != ".csv" or Path(output).resolve() == Path(truth).resolve():

@@ -24,7 +24,7 @@ from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import TRUE, all_of, edge
-from satcausal.methods.sbcn_engine import general_engine
+from satcausal.methods.progression.engine import general_engine
 from satcausal.problem import Problem
 
 COUNTED = ("bic", "aic", "loglik", "bdeu")

@@ -8,7 +8,7 @@ import numpy as np
 from satcausal.data.options import listed
 from satcausal.evidence.progression.gates import GATES_OF_SCORE
 from satcausal.graphs.graph import Matrix
-from satcausal.methods.sbcn_learner import GATE_INPUTS, Fit
+from satcausal.methods.progression.learner import GATE_INPUTS, Fit
 
 TITLES = {
     "bic": "BIC",

@@ -18,7 +18,7 @@ from satcausal.evidence.progression.patterns import Hypotheses
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import edge_constraints
-from satcausal.methods.sbcn_learner import Fit, Learner, is_acyclic
+from satcausal.methods.progression.learner import Fit, Learner, is_acyclic
 from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results.progression import Bootstrap, Fold
 from satcausal.results.progression_view import NO_LIKELIHOOD

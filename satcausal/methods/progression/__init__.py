@@ -1,0 +1,1 @@
+"""The parts of `sbcn`: its learner, engine, measures of confidence and notes."""
