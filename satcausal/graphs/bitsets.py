@@ -82,3 +82,10 @@ def ancestor_sets(parents: Sequence[int]) -> list[int] | None:
             ancestors[node] = union(ancestors, parents[node]) | 1 << node
             done |= 1 << pending.pop()
     return ancestors
+
+
+def causal_order(dag: NDArray[np.bool_]) -> list[int]:
+    """The nodes by their number of ancestors, so that causes come first."""
+    ancestors = ancestor_sets(rows_of(dag.T))
+    assert ancestors is not None
+    return sorted(range(len(dag)), key=lambda node: ancestors[node].bit_count())

@@ -24,6 +24,10 @@ def transitive_closure(directed: Flags) -> Flags:
     return reach
 
 
+def is_acyclic(directed: Flags) -> bool:
+    return not transitive_closure(directed).diagonal().any()
+
+
 @jit
 def manipulate(directed: Flags, bidirected: Flags, intervened: Flags, sigma: bool) -> tuple[Flags, Flags]:
     """The graph whose m-separations are those under a hard intervention.

@@ -25,6 +25,11 @@ class EdgeConstraints:
     forbidden_adjacent: Matrix
     unexpressed: tuple[Rule, ...]
 
+    @property
+    def required_either_way(self) -> Matrix:
+        """The required adjacencies that no required edge directs."""
+        return self.required_adjacent & ~self.required & ~self.required.T
+
 
 def _literals(formula: Formula, truth: bool = True) -> Iterator[tuple[Atom, bool]]:
     """The atoms whose values follow directly when the formula has this truth value."""

@@ -21,12 +21,13 @@ from satcausal.evidence.progression.patterns import Hypotheses
 from satcausal.formats.events import EventOptions, load_events
 from satcausal.formats.tables import read_frame
 from satcausal.graphs.graph import Graph
+from satcausal.graphs.separation import is_acyclic
 from satcausal.graphs.summary import Summary
 from satcausal.knowledge.rules import Knowledge
 from satcausal.methods.exact import solve_exactly
 from satcausal.methods.progression import confidence
 from satcausal.methods.progression.engine import NodewiseEngine, general_engine
-from satcausal.methods.progression.learner import COUNTED, SCORES, Fit, Learner, is_acyclic
+from satcausal.methods.progression.learner import COUNTED, SCORES, Fit, Learner
 from satcausal.methods.progression.notes import fit_notes
 from satcausal.parallel import seed_streams
 from satcausal.problem import Problem

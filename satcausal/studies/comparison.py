@@ -171,13 +171,9 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
             return "-"
         if name in ("mean", "difference", "low", "high"):
             return f"{value:,.3f}"
-        return (
-            f"{value:.0%}"
-            if name == "fewer_errors"
-            else f"{value:g}"
-            if isinstance(value, float)
-            else str(value)
-        )
+        if name == "fewer_errors":
+            return f"{value:.0%}"
+        return f"{value:g}" if isinstance(value, float) else str(value)
 
     return pd.DataFrame(
         {name.replace("_", " "): [text(name, cell) for cell in table[name]] for name in table}

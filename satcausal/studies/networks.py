@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from satcausal.errors import require_count
-from satcausal.graphs.equivalence import acyclic_ancestors
+from satcausal.graphs.bitsets import causal_order
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.studies.seeds import Seed, generator
 
@@ -13,9 +13,8 @@ def sample_network(network: DiscreteNetwork, rows: int, seed: Seed = 0) -> pd.Da
     """Independent rows by forward sampling (Henrion 1988), as categorical columns."""
     require_count("rows", rows)
     rng, graph = generator(seed), network.graph
-    ancestors = acyclic_ancestors(graph, "Sampling needs a DAG")
     columns: dict[str, pd.Categorical] = {}
-    for node in sorted(graph.nodes, key=lambda node: ancestors[graph.index(node)].bit_count()):
+    for node in (graph.nodes[at] for at in causal_order(graph.directed)):
         states = network.states[node]
         table_row = np.zeros(rows, dtype=np.intp)
         for parent in graph.parents(node):

@@ -5,7 +5,7 @@ import pytest
 
 from satcausal.evidence.progression import averaging, sampler
 from satcausal.evidence.progression.conditions import Pairs
-from satcausal.methods.progression.learner import progression_arcs
+from satcausal.methods.progression.learner import Learner
 from satcausal.studies.progression import TOPOLOGIES, random_progression
 
 
@@ -62,7 +62,8 @@ def test_auto_makes_fewer_errors_than_bic():
     for seed, topology in enumerate(TOPOLOGIES * 4, 900):
         model = random_progression(topology, seed=seed)
         for score in errors:
-            errors[score] += (progression_arcs(model.sample(100, 0.1, seed), score) != model.arcs).sum()
+            arcs = Learner(tuple(model.names), score).on(model.sample(100, 0.1, seed)).arcs()
+            errors[score] += (arcs != model.arcs).sum()
     assert errors["auto"] < 0.9 * errors["bic"]
 
 

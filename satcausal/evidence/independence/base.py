@@ -83,7 +83,7 @@ def lexical_order(keys: NDArray) -> NDArray[np.intp]:
     return np.lexsort(keys.T[::-1]) if keys.shape[1] else np.arange(len(keys))
 
 
-def members(sets: NDArray, chosen: NDArray[np.bool_]) -> Sets:
+def chosen_members(sets: NDArray, chosen: NDArray[np.bool_]) -> Sets:
     """Each set's `chosen` columns, in descending order so that the padding comes last."""
     return as_sets(-np.sort(np.where(np.append(chosen, False)[sets], -sets, 1), axis=1))
 
@@ -120,7 +120,7 @@ class TestwiseDeletion(IndependenceTest):
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         outcomes, involved = Outcomes.empty(len(x)), np.column_stack([x, y, given])
-        for gappy, at in groups(members(involved, self._gappy)):
+        for gappy, at in groups(chosen_members(involved, self._gappy)):
             rows = np.flatnonzero(~self._missing[gappy[gappy >= 0]].any(axis=0))
             if len(rows) >= MIN_ROWS:
                 used = np.setdiff1d(involved[at], [-1])

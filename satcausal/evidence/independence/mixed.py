@@ -20,8 +20,8 @@ from satcausal.evidence.independence.base import (
     Floats,
     IndependenceTest,
     Outcomes,
+    chosen_members,
     groups,
-    members,
     renumber,
 )
 from satcausal.evidence.independence.contingency import ContingencyTest
@@ -73,7 +73,7 @@ class ConditionalGaussianTest(IndependenceTest):
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         x, y = np.where(self._categorical[y], [y, x], [x, y])  # a lone categorical column is x
-        factors, slopes = members(given, self._categorical), members(given, ~self._categorical)
+        factors, slopes = chosen_members(given, self._categorical), chosen_members(given, ~self._categorical)
         sizes, outcomes = (slopes >= 0).sum(axis=1), Outcomes.empty(len(x))
         counted = self._categorical[y] & (sizes == 0)
         outcomes.put(counted, self._discrete(x[counted], y[counted], given[counted]))

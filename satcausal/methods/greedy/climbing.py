@@ -122,9 +122,7 @@ def climb(gains: Gains, rules: Rules, start: list[int], tabu: int) -> list[int]:
     At a peak, the search takes up to `tabu` more steps, none back to one of the last `tabu` graphs.
     """
     state, best, below_best, idle = _Climb(gains, rules, start), list(start), 0.0, 0
-    differences: deque[set[tuple[int, int]]] = deque(
-        maxlen=int(tabu)
-    )  # between each recent graph and this one
+    differences: deque[set[tuple[int, int]]] = deque(maxlen=int(tabu))  # from each recent graph
     while True:
         banned = [move for each in differences for move in state.way_back(each)]
         gain, move, a, b = state.best_move(banned, -np.inf if idle < tabu else below_best)

@@ -24,6 +24,7 @@ from satcausal.results.result import Result
 CLIMBING = (*EDGES, NO_PATHS, PARENT_LIMIT)
 BY_FAMILIES = (FORBIDDEN, REQUIRED, PARENT_LIMIT)
 TABU = 10
+NO_DAG = "The score rules out every DAG that obeys the knowledge. Remove some of it."
 ORACLE_ROWS = 10**11  # so many that BIC sees any real dependence, and so few that it sees no rounding error
 # Takes the scores, the knowledge and a DAG to start from; returns each node's parents.
 Searcher = Callable[[Gains, Rules, list[int]], list[int]]
@@ -163,7 +164,7 @@ def known_order(data: Any, order: Sequence[str], *, knowledge: Any = None, **opt
 
 def _chosen(families: Families, choice: Any) -> list[int]:
     if choice is None:
-        raise InputError("The score rules out every DAG that obeys the knowledge. Remove some of it.")
+        raise InputError(NO_DAG)
     return [bits_of(families.parents_of(family).tolist()) for family in choice]
 
 
@@ -203,7 +204,7 @@ class _Scored:
         if families.unscored is not None:
             self.notes.append("Scoring stopped before every parent set was reached. Lower max_parents.")
         if not np.diff(families.first_family).all():
-            _chosen(families, None)
+            raise InputError(NO_DAG)
         return families
 
     def _start(self, gains: Gains) -> list[int]:
@@ -222,7 +223,7 @@ class _Scored:
         if self.run.knowledge and not self._obeys(gains, dag):
             raise InputError(
                 "The required edges exceed max_parents, or the score rules them out, as it does an edge at a "
-                "constant column or from a continuous to a categorical one. Remove some of them."
+                "constant column or into one that is always set from outside. Remove some of them."
             )
         return dag
 

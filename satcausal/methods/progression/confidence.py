@@ -15,10 +15,11 @@ from satcausal.evidence.progression.averaging import FULL, QUICK, Effort
 from satcausal.evidence.progression.conditions import Numbers
 from satcausal.evidence.progression.gates import GATES_OF_SCORE, fitted_gate, is_open
 from satcausal.evidence.progression.patterns import Hypotheses
+from satcausal.graphs.bitsets import causal_order
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.separation import transitive_closure
+from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.edges import edge_constraints
-from satcausal.methods.progression.learner import Fit, Learner, is_acyclic
+from satcausal.methods.progression.learner import Fit, Learner
 from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results.progression import Bootstrap, Fold
 from satcausal.results.progression_view import NO_LIKELIHOOD
@@ -48,7 +49,7 @@ def _chances(causes: Matrix, effect: Matrix, new: Matrix, gates: Sequence[str], 
 def model_sampler(fit: Fit, arcs: Matrix) -> Sampler:
     """Draws cohorts from the graph with its maximum-likelihood probabilities."""
     learner, values = fit.learner, fit.pairs.values
-    order = np.argsort(transitive_closure(arcs).sum(axis=0), kind="stable").tolist()
+    order = causal_order(arcs)
     gates = GATES_OF_SCORE.get(learner.score, ())
 
     def sample(rng: np.random.Generator) -> Matrix:
@@ -94,14 +95,14 @@ def _each(
     return [outcome for outcome in outcomes if outcome is not None]
 
 
-def time_left(budget: Budget) -> float | None:
+def _time_left(budget: Budget) -> float | None:
     return None if budget.remaining == math.inf else max(budget.remaining, 1e-3)
 
 
 def _refit(
     learner: Learner, values: Matrix, rng: np.random.Generator, effort: Effort, budget: Budget, stop: StopFlag
 ) -> Matrix | None:
-    return replace(learner.on(values, rng, effort), stop=stop).arcs(time_left(budget))
+    return replace(learner.on(values, rng, effort), stop=stop).arcs(_time_left(budget))
 
 
 def bootstrapped(
@@ -189,12 +190,12 @@ def arc_posteriors(fit: Fit, budget: Budget) -> Numbers:
 
 
 def _over_dags(fit: Fit, budget: Budget) -> Numbers:
-    from satcausal.evidence.posterior import edge_posterior
+    from satcausal.evidence.posterior import posterior
 
     problem = fit.problem
     known = edge_constraints(problem.knowledge, problem.variables)
-    if known.unexpressed or (known.required_adjacent & ~known.required & ~known.required.T).any():
+    if known.unexpressed or known.required_either_way.any():
         raise InputError(
             "Arc posteriors need hard conditions, and knowledge that only requires or forbids arcs."
         )
-    return edge_posterior(problem.evidence, budget, known.required, known.forbidden)
+    return posterior(problem.evidence, budget, known.required, known.forbidden).edges

@@ -9,7 +9,8 @@ from satcausal.engines.base import Engine, Outcome
 from satcausal.evidence.progression.search import Choice
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
-from satcausal.problem import Problem, tie
+from satcausal.problem import Problem
+from satcausal.results.reasoner import is_proven
 
 # With more variables, a table over all subsets is slower than single solves, which the conditions make easy.
 JOINT = 13
@@ -55,7 +56,7 @@ class NodewiseEngine(Engine):
             if graph.is_acyclic and not self.problem.knowledge.broken(graph):
                 self.outcome = Outcome(graph, -choice.score, -choice.bound)
         if (known := self.outcome) and known.graph and formula.holds(known.graph):
-            if first or known.bound >= known.cost - tie(known.cost):
+            if first or is_proven(known):
                 return known if known.cost < cutoff else Outcome(None, math.inf, known.bound)
         elif first:
             self.name = self._general.name

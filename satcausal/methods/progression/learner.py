@@ -20,7 +20,7 @@ from satcausal.evidence.progression.search import NEVER_STOP, Choice, best_paren
 from satcausal.evidence.progression.sources import ArcScores, WithPatterns, counted_scores
 from satcausal.formats.knowledge_file import load_knowledge
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.separation import transitive_closure
+from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import TRUE, all_of, edge
@@ -204,15 +204,3 @@ class Fit:
                 return choice.arcs
         graph, cost, bound = general_engine("auto", self.problem).solve(TRUE, Budget(time_limit))
         return None if graph is None or bound < cost else graph.directed
-
-
-def is_acyclic(arcs: Matrix) -> bool:
-    return not transitive_closure(arcs).diagonal().any()
-
-
-def progression_arcs(values: Matrix, score: str = "auto", max_parents: int | None = None) -> Matrix:
-    """The optimal arcs for a Boolean matrix of samples by events, for studies that fit very many cohorts."""
-    names = tuple(map(str, range(values.shape[1])))
-    arcs = Learner(names, score, max_parents).on(values).arcs()
-    assert arcs is not None  # the empty graph is legal, and there is no time limit
-    return arcs
