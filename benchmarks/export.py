@@ -1,11 +1,10 @@
 """Writing an all-tests WCNF, encoding and side file included, against PySAT reading it back."""
 
-import resource
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from harness import header, options, row, timed, use_one_core
+from harness import header, options, peak_mb, row, timed, use_one_core
 from pysat.formula import WCNF
 
 import satcausal as sc
@@ -23,7 +22,7 @@ def main() -> None:
         path = Path(folder, "instance.wcnf")
         sc.export(Recipe("dag", 3).problem(), path)  # compiles the writer
         _, writing = timed(partial(sc.export, problem, path, time_limit=None))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # before PySAT adds its own
+        peak = peak_mb()  # before PySAT adds its own
         formula, reading = timed(partial(WCNF, from_file=str(path)))
         header(
             "Tests", "Clauses", "File, MB", "Write, s", "PySAT reads, s", "Ratio", "Peak while writing, MB"

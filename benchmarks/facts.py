@@ -3,7 +3,6 @@
 Our time runs from the facts file to the checked proof. clingo's is for grounding and solving only.
 """
 
-import resource
 import tempfile
 from argparse import Namespace
 from dataclasses import replace
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import answer_sets
 import numpy as np
-from harness import header, mean_ratio, options, row, timed, use_one_core
+from harness import header, mean_ratio, options, peak_mb, row, timed, use_one_core
 
 import satcausal as sc
 from satcausal.budget import Budget
@@ -129,4 +128,4 @@ if __name__ == "__main__":
     sc.discover(fresh_file(5, 0)).ancestors()
     for suite in arguments.suites:
         SUITES[suite](arguments)
-    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
+    print(f"\nPeak memory: {peak_mb():,.0f} MB")

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import statistics
 import time
 from collections.abc import Callable, Iterable
@@ -33,6 +34,11 @@ def timed(call: Callable[[], T], repeat_for: float = 0.5) -> tuple[T, float]:
         seconds.append(time.perf_counter() - started)
         if sum(seconds) >= repeat_for:
             return value, statistics.median(seconds)
+
+
+def peak_mb() -> float:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def header(*titles: str) -> None:

@@ -1,6 +1,5 @@
 """Accuracy and speed of `sbcn` against CAPRI. The peer is a checkout of TRONCO, run by Rscript."""
 
-import resource
 import subprocess
 import tempfile
 from collections import Counter
@@ -127,13 +126,7 @@ def large(options):
         )
         call()
         result, seconds = harness.timed(call)
-        harness.row(
-            name,
-            result.status,
-            f"{result.objective:.4f}",
-            seconds,
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        )
+        harness.row(name, result.status, f"{result.objective:.4f}", seconds, harness.peak_mb())
 
 
 def main():

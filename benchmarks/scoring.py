@@ -1,7 +1,6 @@
 """From a table to pruned families, beside GOBNILP's scorer; Gaussian learning, beside causal-learn."""
 
 import multiprocessing
-import resource
 import subprocess
 import tempfile
 from argparse import Namespace
@@ -129,7 +128,7 @@ def learn_with_no_limit(size: int, seed: int) -> tuple[str, str, float, float]:
     sc.learn(gaussian(12, seed))
     result = sc.learn(gaussian(size, seed), time_limit=None)
     limit = next((note for note in result.notes if note.startswith("At most")), "none")
-    return result.status, limit, result.seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return result.status, limit, result.seconds, harness.peak_mb() / 1024
 
 
 def peak_memory(args: Namespace) -> None:
