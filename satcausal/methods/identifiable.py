@@ -89,12 +89,12 @@ def _comparison(result: ExactResult, rival: ExactResult, same_graph: float) -> t
 
 
 def cam(data: Any, **options: Any) -> IdentifiedResult:
-    """The causal additive model with the highest BIC: a spline for each parent, and Gaussian noise."""
+    """The causal additive model with the highest BIC: a spline for each parent, and noise of any density."""
     return _best_dag("cam", "BIC of additive splines", Additive, data, **options)
 
 
 def anm(data: Any, *, regressor: Any = None, **options: Any) -> IdentifiedResult:
-    """The best DAG of nonlinear mechanisms with additive Gaussian noise, in which parents may interact.
+    """The best DAG of nonlinear mechanisms with additive noise of any density, in which parents may interact.
 
     `regressor`, any object with scikit-learn's `fit` and `predict`, replaces the built-in fits.
     """

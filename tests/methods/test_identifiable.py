@@ -139,6 +139,30 @@ def test_linear_gaussian_data_earn_no_arrows(name):
         assert summary.edges == sc.learn(data).summary.edges and sc.Edge("a", "b", "---") in summary.edges
 
 
+@pytest.mark.parametrize("name", ["cam", "anm"])
+def test_a_line_with_other_noise_is_not_reversed(name):
+    method, rng = getattr(sc, name), np.random.default_rng(1)
+    steps = np.column_stack([rng.uniform(-reach, reach, 300) for reach in (2, 1, 1)])
+    result = method(pd.DataFrame(steps.cumsum(axis=1), columns=["x", "y", "z"]))
+    assert result.summary.edges == sc.Graph("xyz", ["xy", "yz"]).edges
+    for noise in "uniform", "laplace", "exponential":
+        assert set(method(linear(2, noise=noise)).summary.edges) >= set(TRUTH.edges)
+
+
+@pytest.mark.parametrize("name", ["non_gaussian", "cam"])
+def test_rounded_and_two_valued_columns_earn_no_wrong_arrow(name):
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+
+    def edges(cause, effect):
+        return [
+            str(edge) for edge in getattr(sc, name)(pd.DataFrame({"x": cause, "y": effect})).summary.edges
+        ]
+
+    assert edges(x, (x + noise).round()) == edges(x, 1.0 * (x + noise > 0)) == ["x --- y"]
+    assert edges(1.0 * (x > 0), 1.0 * (x + noise > 0.5)) == ["x --- y"]
+    assert edges(1.0 * (x > 0), 2 * (x > 0) + noise) == ["x --> y"]
+
+
 def test_a_users_regressor_is_used():
     from sklearn.neighbors import KNeighborsRegressor
 

@@ -1,15 +1,22 @@
-"""Causal additive models (Bühlmann, Peters and Ernest 2014): a cubic spline for each parent."""
+"""Causal additive models (Bühlmann, Peters and Ernest 2014): a cubic spline for each parent.
 
+The noise may have any density. Were it held Gaussian, a line with other noise would score best from its wrong
+end, where it looks curved.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import BSpline
 
+from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.identifiable.mechanisms import Mechanisms, Rows
+from satcausal.evidence.identifiable.mechanisms import Rows
+from satcausal.evidence.identifiable.non_gaussian import NonGaussian, regressions
 from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.local import Batch, Scores
 
@@ -17,6 +24,7 @@ DEGREE = 3
 WIDTHS = (3, 6, 10, 16)  # coefficients for each parent; a family takes the width that scores best
 ROWS_PER_COEFFICIENT = 5
 BLOCK_CELLS = 1 << 20
+RIDGE = 1e-8  # one parent's curves can repeat another's
 
 
 def _knots(column: Floats, width: int) -> Floats:
@@ -29,6 +37,27 @@ def _knots(column: Floats, width: int) -> Floats:
 
 def _splines(column: Floats, knots: Floats) -> Floats:
     return BSpline.design_matrix(column, knots, DEGREE).toarray()
+
+
+@jit
+def _subtract_curves(
+    residuals: Floats, series: Floats, sets: Sets, starts: Floats, places: NDArray, cubics: Floats
+) -> None:
+    """`cubics[family, parent, piece]` are the coefficients of a polynomial from `starts[variable, piece]`."""
+    for family in range(len(sets)):
+        for at in range(sets.shape[1]):
+            parent, curve = sets[family, at], cubics[family, at]
+            for row in range(series.shape[1]):
+                piece = places[parent, row]
+                x = series[parent, row] - starts[parent, piece]
+                bend = curve[piece, 2] + x * curve[piece, 3]
+                residuals[family, row] -= curve[piece, 0] + x * (curve[piece, 1] + x * bend)
+
+
+def _pieces(knots: Floats, terms: Floats) -> Floats:
+    """`[piece, power, term]`: the splines whose coefficients are the columns of `terms`, as polynomials."""
+    spline, starts = BSpline(knots, terms, DEGREE), knots[DEGREE : -DEGREE - 1]
+    return np.stack([spline(starts, power) / math.factorial(power) for power in range(DEGREE + 1)], axis=1)
 
 
 class _Basis:
@@ -47,25 +76,36 @@ class _Basis:
         whitening = np.zeros((len(total), size * (width + 1)))
         whitening[:size, :size] = np.eye(size)
         self.ranks = np.zeros(size, np.int64)  # below `width` for a column with few values
+        self.starts = np.array([knots[DEGREE : -DEGREE - 1] for knots in self.knots])
+        self.places, self.pieces = np.empty((size, rows), np.uint8), np.empty((*self.starts.shape, 4, width))
         for at in range(size):
             own = slice(size + at * (width + 1), size + (at + 1) * (width + 1))
             spreads, axes = np.linalg.eigh(covariance[own, own])
             kept = np.flatnonzero(spreads[1:] > 1e-8) + 1  # the terms sum to one, so the first axis is flat
             whitening[own, size + at * width + np.arange(len(kept))] = axes[:, kept] / np.sqrt(spreads[kept])
             self.ranks[at] = len(kept)
+            self.places[at] = np.searchsorted(self.starts[at, 1:], points[:, at], side="right")
+            self.pieces[at] = _pieces(self.knots[at], whitening[own, size + at * width :][:, :width])
         self.moments = Correlations(whitening.T @ covariance @ whitening, rows)
 
-    def unexplained(self, sets: Sets, children: NDArray[np.int64]) -> Floats:
+    def _terms(self, sets: Sets) -> Sets:
         terms = self.points.shape[1] + sets[:, :, None] * self.width + np.arange(self.width)
-        return self.moments.unexplained(terms.reshape(len(sets), -1))[:, children]
+        return terms.reshape(len(sets), -1)
 
-    def residuals(self, child: int, parents: Sequence[int]) -> Floats:
-        terms = np.hstack([_splines(self.points[:, at], self.knots[at]) for at in parents])
-        return self.points[:, child] - terms @ np.linalg.lstsq(terms, self.points[:, child], rcond=1e-8)[0]
+    def unexplained(self, sets: Sets, children: NDArray[np.int64]) -> Floats:
+        return self.moments.unexplained(self._terms(sets))[:, children]
+
+    def residuals(self, sets: Sets, children: NDArray[np.int64]) -> Floats:
+        """A row for each set: what its splines leave of its own child."""
+        sets, residuals = np.sort(sets), self.points.T[children]
+        slopes = regressions(self.moments.matrix, self._terms(sets), children, RIDGE)
+        cubics = (self.pieces[sets] @ slopes.reshape(*sets.shape, 1, self.width, 1))[..., 0]
+        _subtract_curves(residuals, self.points.T, sets, self.starts, self.places, cubics)
+        return residuals - residuals.mean(axis=1, keepdims=True)
 
 
-class Additive(Mechanisms):
-    """The BIC of a sum of splines with Gaussian noise. Its penalty is what prunes the parents."""
+class Additive(NonGaussian):
+    """The BIC of a sum of splines with noise of any density. Its penalty is what prunes the parents."""
 
     def __init__(self, table: Table, rows: Rows) -> None:
         super().__init__(table, rows)
@@ -84,18 +124,26 @@ class Additive(Mechanisms):
         return gains
 
     def gains(self, batch: Batch) -> Scores:
-        gains = np.zeros(batch.wanted.shape)
+        gains, best = np.zeros(batch.wanted.shape), np.zeros(batch.wanted.shape, np.uint8)
         step = 1 + BLOCK_CELLS // (self.points.shape[1] * WIDTHS[-1] * 8)
         for start in range(0, len(gains), step):
             if batch.stop[0]:
                 break
             block = slice(start, start + step)
-            gains[block] = self._gains_by_basis(batch.sets[block], batch.children).max(axis=0)
-        return gains
+            by_basis = self._gains_by_basis(batch.sets[block], batch.children)
+            gains[block], best[block] = by_basis.max(axis=0), by_basis.argmax(axis=0)
+        for layer, basis in enumerate(self._bases, 1):
+            gains += self.shapes(batch._replace(wanted=batch.wanted & (best == layer)), basis.residuals)
+        # For two values, a line can be the better logistic model though a curve has smaller residuals.
+        straight = batch.wanted & ((best == 0) | self.two_valued[batch.children])
+        by_line = super().gains(batch._replace(wanted=straight))
+        return np.where(best == 0, by_line, np.where(straight, np.maximum(gains, by_line), gains))
 
     def work(self, parents: int) -> float:
-        return 100 + parents * sum(basis.width**3 for basis in self._bases) / 4
+        curves = parents * (self.rows + sum(basis.width**3 for basis in self._bases) / 4)
+        return super().work(parents) + curves
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
-        best = self._gains_by_basis(as_sets([list(parents)]), np.array([child])).argmax()
-        return self._bases[best - 1].residuals(child, parents) if best else super().residuals(child, parents)
+        family = as_sets([list(parents)]), np.array([child])
+        best = self._gains_by_basis(*family).argmax()
+        return self._bases[best - 1].residuals(*family)[0] if best else super().residuals(child, parents)

@@ -91,7 +91,7 @@ class Mechanisms(LocalScore):
         linear = self.linear.scores(batch)
         if batch.sets.shape[1] > self.linear.most_parents:
             return linear
-        return linear + np.fmax(self.gains(batch), 0)
+        return linear + self.gains(batch)
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
         """The standardised child less the fit that earned the family its score."""

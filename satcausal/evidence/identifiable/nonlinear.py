@@ -11,7 +11,8 @@ from satcausal.data.table import Table
 from satcausal.evidence.counting import as_sets
 from satcausal.evidence.gaussian import SINGULAR
 from satcausal.evidence.identifiable.additive import Additive
-from satcausal.evidence.identifiable.mechanisms import Mechanisms, Rows
+from satcausal.evidence.identifiable.mechanisms import Rows
+from satcausal.evidence.identifiable.non_gaussian import NonGaussian
 from satcausal.evidence.independence.features import Floats, kernel_features
 from satcausal.evidence.independence.regression import FOLDS, residuals
 from satcausal.evidence.scores.local import Batch, Scores
@@ -19,6 +20,11 @@ from satcausal.evidence.scores.local import Batch, Scores
 RANK = 100
 BANDWIDTH = 1.2  # times the root of the number of parents, in standard deviations
 SIGNAL_TO_NOISE = np.logspace(-2, 6, 33)
+
+
+def _single(child: int, parents: Sequence[int]) -> Batch:
+    sets, wanted = as_sets([list(parents)]), np.ones((1, 1), bool)
+    return Batch(sets, np.array([child]), wanted, np.zeros(1), np.zeros(1, np.uint8))
 
 
 class _Process:
@@ -47,9 +53,10 @@ class _Process:
 class Smooth(Additive):
     """The better of a sum of splines and a Gaussian process, in which parents may interact."""
 
-    def _process(self, parents: Sequence[int], children: NDArray[np.int64]) -> tuple[Scores, _Process]:
+    def _process(self, parents: Sequence[int], children: NDArray[np.int64]) -> tuple[Scores, Floats]:
         process = _Process(self.points[:, sorted(parents)], self.points[:, children])
-        return process.evidence.max(axis=0) - self.penalty * len(parents), process
+        gains, noise = process.evidence.max(axis=0) - self.penalty * len(parents), process.residuals()
+        return np.where(gains > 0, gains + self.shapes_of(noise.T, children), -np.inf), noise
 
     def gains(self, batch: Batch) -> Scores:
         gains = super().gains(batch)
@@ -64,13 +71,13 @@ class Smooth(Additive):
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
         if parents:
-            gain, process = self._process(parents, np.array([child]))
-            if gain[0] > self._gains_by_basis(as_sets([list(parents)]), np.array([child])).max():
-                return process.residuals()[:, 0]
+            gain, noise = self._process(parents, np.array([child]))
+            if gain[0] > super().gains(_single(child, parents))[0, 0]:
+                return noise[:, 0]
         return super().residuals(child, parents)
 
 
-class Regressed(Mechanisms):
+class Regressed(NonGaussian):
     """The user's regressor, judged on rows that it has not seen.
 
     Each family is fitted once, so that a regressor with no fixed seed still gives one score.
@@ -90,23 +97,25 @@ class Regressed(Mechanisms):
         key = (child, *sorted(parents))
         if parents and key not in self._gains:
             by_line = self.moments.unexplained([list(parents)])[0, child]
-            unexplained = float(np.mean(self._held_out(child, parents) ** 2))
-            ratio = self.log_likelihood_ratio(unexplained, by_line)
-            self._gains[key] = float(ratio) - self.penalty * len(parents)
-        return self._gains.get(key, 0.0)
+            noise = self._held_out(child, parents)
+            gain = float(self.log_likelihood_ratio(np.mean(noise**2), by_line)) - self.penalty * len(parents)
+            shape = self.shapes_of(noise[None], np.array([child]))[0]
+            self._gains[key] = gain + shape if gain > 0 else -math.inf
+        return self._gains.get(key, -math.inf)
 
     def gains(self, batch: Batch) -> Scores:
-        gains = np.zeros(batch.wanted.shape)
+        gains = super().gains(batch)
         for index, column in np.argwhere(batch.wanted):
             if batch.stop[0]:
                 break
-            gains[index, column] = self._gain(int(batch.children[column]), batch.sets[index].tolist())
+            gain = self._gain(int(batch.children[column]), batch.sets[index].tolist())
+            gains[index, column] = max(gains[index, column], gain)
         return gains
 
     def work(self, parents: int) -> float:
         return FOLDS * (2e6 + 5e3 * self.rows)
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
-        if self._gain(child, parents) > 0:
+        if self._gain(child, parents) > super().gains(_single(child, parents))[0, 0]:
             return self._held_out(child, parents)
         return super().residuals(child, parents)
