@@ -82,6 +82,25 @@ def test_knowledge_is_obeyed(method, knowledge):
     assert result.graph.edges and not load_knowledge(knowledge, "abcd").broken(result.graph)
 
 
+@each_method
+@pytest.mark.parametrize("noise", ["gaussian", "uniform"])
+@pytest.mark.parametrize("pairs", [["ad"], ["da"], ["ad", "da"], ["ac", "db"]], ids="+".join)
+def test_forbidden_ancestry_steers_the_order_and_costs_no_edge(method, noise, pairs):
+    chain, knowledge = sc.Graph("abcd", ["ab", "bc", "cd"]), [f"not ancestor({a}, {b})" for a, b in pairs]
+    for seed in range(2):
+        graph = method(linear(seed, 400, noise, chain), knowledge=knowledge).graph
+        assert (graph.adjacency >= chain.adjacency).all()
+
+
+def test_true_forbidden_ancestry_changes_nothing():
+    for seed in range(5):
+        truth = random_graph(seed, 7, 0.3)
+        data, nodes = linear(seed, 2000, "uniform", truth), truth.nodes
+        pairs = [(a, b) for a in nodes for b in nodes if a != b and a not in truth.ancestors(b)]
+        knowledge = [f"not ancestor({a}, {b})" for a, b in pairs[seed % 2 :: 2]]
+        assert set(sc.lingam(data, knowledge=knowledge).graph.edges) >= set(truth.edges)
+
+
 def test_true_knowledge_does_not_mislead():
     knowledge = ["not edge(c, b)", "not ancestor(b, a)", "edge(a, d)"]
     assert sc.lingam(linear(0, 2000, "uniform"), knowledge=knowledge).graph == TRUTH

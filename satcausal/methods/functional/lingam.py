@@ -11,7 +11,7 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.gaussian import SINGULAR
 from satcausal.evidence.independence.features import Floats
 from satcausal.methods.functional.check import CheckedResult
-from satcausal.methods.functional.ordered import OrderedRun
+from satcausal.methods.functional.ordered import OrderedRun, Ranking
 
 ALGORITHMS = ("direct", "ica")
 BLOCK_CELLS = 1 << 15  # small enough to stay in the processor's cache
@@ -32,7 +32,9 @@ def lingam(
     require_count("seed", seed)
     run = OrderedRun("lingam", data, knowledge, table_options)
     correlations = run.points.T @ run.points / len(run.points)
-    order = _direct_order(run) if algorithm == "direct" else _ica_order(run, seed)
+    np.fill_diagonal(correlations, 1)  # also for a constant column
+    ranking = _direct_ranking(run) if algorithm == "direct" else _ica_ranking(run, seed)
+    order = run.order(ranking, partial(_effects, correlations, len(run.points)))
     directed = run.connect(order, partial(_backward_selection, correlations, len(run.points)))
     slopes = np.zeros(directed.shape)
     for child in order:
@@ -78,28 +80,41 @@ def _evidence_against(series: Floats) -> Floats:
     return (np.minimum(fit - fit.T, 0) ** 2).sum(axis=1)
 
 
-def _direct_order(run: OrderedRun) -> list[int]:
-    """Take the variable that looks least like an effect, regress it out of the rest, and repeat."""
-    remaining, order = list(run.varying), []
-    series = run.points.T[remaining]
-    while remaining:
-        eligible = [remaining.index(at) for at in run.eligible(remaining)]
-        first = eligible[_evidence_against(series)[eligible].argmin() if len(eligible) > 1 else 0]
-        order.append(remaining.pop(first))
-        cause, series = series[first], np.delete(series, first, axis=0)
-        series -= np.outer(series @ cause / len(cause), cause)
-        series /= np.sqrt(np.vecdot(series, series) / len(cause))[:, None]
-    return order
+def _effects(correlations: Floats, rows: int, source: int, others: list[int]) -> list[int]:
+    """The others that depend on `source`, given the variables that are already in the order."""
+    remaining = [source, *others]
+    left = np.linalg.inv(np.linalg.inv(correlations)[np.ix_(remaining, remaining)])
+    strengths = left[0, 1:] ** 2 / left[0, 0] / left.diagonal()[1:]
+    worthless = -math.expm1(-math.log(rows * len(others) ** 2) / rows)  # the BIC's bar, raised for many tests
+    return [at for at, strength in zip(others, strengths, strict=True) if strength > worthless]
 
 
-def _ica_order(run: OrderedRun, seed: int) -> list[int]:
+def _direct_ranking(run: OrderedRun) -> Ranking:
+    """Prefer the variable that looks least like an effect, with the earlier ones regressed out."""
+    held = list(run.varying)
+    series = run.points.T[held]
+
+    def rank(eligible: list[int], remaining: list[int]) -> list[int]:
+        nonlocal series
+        for taken in [at for at in held if at not in remaining]:
+            place = held.index(taken)
+            del held[place]
+            cause, series = series[place], np.delete(series, place, axis=0)
+            series -= np.outer(series @ cause / len(cause), cause)
+            series /= np.sqrt(np.vecdot(series, series) / len(cause))[:, None]
+        return sorted(eligible, key=dict(zip(held, _evidence_against(series), strict=True)).__getitem__)
+
+    return rank
+
+
+def _ica_ranking(run: OrderedRun, seed: int) -> Ranking:
     """Unmix the noises, match each to its variable, and minimise the largest backward effect."""
     from scipy.optimize import linear_sum_assignment
     from sklearn.decomposition import FastICA
     from sklearn.exceptions import ConvergenceWarning
 
     if len(run.varying) < 2:
-        return run.varying
+        return lambda eligible, _remaining: eligible
     if seed >= 2**32:
         raise InputError(f"seed must be below 2**32, not {seed}.")
     points = run.points[:, run.varying]
@@ -113,11 +128,7 @@ def _ica_order(run: OrderedRun, seed: int) -> list[int]:
     effects = np.zeros((len(run.names),) * 2)  # [effect, cause]
     effects[np.ix_(run.varying, run.varying)] = unmixing / unmixing.diagonal()[:, None]
     np.fill_diagonal(effects, 0)
-    remaining, order = list(run.varying), []
-    while remaining:
-        order.append(min(run.eligible(remaining), key=lambda at: effects[at, remaining].max()))
-        remaining.remove(order[-1])
-    return order
+    return lambda eligible, remaining: sorted(eligible, key=lambda at: effects[at, remaining].max())
 
 
 def _backward_selection(

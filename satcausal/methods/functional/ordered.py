@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ from satcausal.methods.heuristic import EDGES, NO_PATHS, Run
 
 # From a child, its possible parents in causal order, and those of them that must stay: its parents.
 Selection = Callable[[int, list[int], set[int]], list[int]]
+# From the variables that may come next, and all that remain: the former, likeliest first.
+Ranking = Callable[[list[int], list[int]], list[int]]
+# From a variable and the others that remain: its effects if it comes first, or its causes if it comes last.
+Links = Callable[[int, list[int]], list[int]]
 
 
 class OrderedRun(Run):
@@ -44,7 +49,7 @@ class OrderedRun(Run):
             if self.edges.required_adjacent[at].any():
                 raise InputError(f"{self.names[at]!r} is constant, so it has no edge. Remove that knowledge.")
 
-    def eligible(self, remaining: Sequence[int], *, last: bool = False) -> list[int]:
+    def _eligible(self, remaining: Sequence[int], last: bool) -> list[int]:
         """Those of the remaining variables that knowledge lets come first, or last."""
         if not self.knowledge:
             return list(remaining)
@@ -57,15 +62,45 @@ class OrderedRun(Run):
         entered = component[(allowed & (component[:, None] != component)).any(axis=0)]
         return np.array(remaining)[~np.isin(component, entered) & ~required.any(axis=0)].tolist()
 
+    @cached_property
+    def barred(self) -> Matrix:
+        """`no_paths`, and what follows along the required edges."""
+        if not self.no_paths.any():
+            return self.no_paths
+        above = (transitive_closure(self.edges.required) | np.eye(len(self.names), dtype=bool)).T
+        return above @ self.no_paths @ above
+
+    def order(self, rank: Ranking, links: Links, *, last: bool = False) -> list[int]:
+        """A causal order, built from its first variable on or from its `last` one back.
+
+        A variable waits while taking it would open a forbidden path. Once it is taken, those that it links to
+        inherit its bars. So knowledge that the data already obey changes nothing.
+        """
+        remaining, order = list(self.varying), []
+        barred = (self.barred.T if last else self.barred).copy()
+        while remaining:
+            eligible = self._eligible(remaining, last)
+            options = rank(eligible, remaining) if len(eligible) > 1 else eligible
+            chosen = next((at for at in options if self._may_take(at, remaining, barred, links)), options[0])
+            remaining.remove(chosen)
+            if barred[chosen, remaining].any():
+                barred[self._linked(chosen, remaining, links)] |= barred[chosen]
+            order.append(chosen)
+        return order[::-1] if last else order
+
+    def _linked(self, at: int, others: list[int], links: Links) -> list[int]:
+        return [*links(at, others), *(other for other in others if self.edges.required_adjacent[at, other])]
+
+    def _may_take(self, at: int, remaining: list[int], barred: Matrix, links: Links) -> bool:
+        others = [other for other in remaining if other != at]
+        return not (barred[at, others].any() and barred[at, self._linked(at, others, links)].any())
+
     def connect(self, order: Sequence[int], select: Selection) -> Matrix:
         """The DAG in which each variable has the parents that `select` keeps among those before it."""
         directed = np.zeros_like(self.no_paths)
         reaches = np.eye(len(directed), dtype=bool)
-        barred = self.no_paths
-        if barred.any():  # what must not cause a variable must not cause its required ancestors
-            barred = barred | barred @ transitive_closure(self.edges.required).T
         for rank, child in enumerate(order):
-            ruled_out = self.edges.forbidden[:, child] | reaches[barred[:, child]].any(axis=0)
+            ruled_out = self.edges.forbidden[:, child] | reaches[self.barred[:, child]].any(axis=0)
             kept = {at for at in order[:rank] if self.edges.required_adjacent[at, child]}
             if ruled_out[list(kept)].any():
                 raise InputError(

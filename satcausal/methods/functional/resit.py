@@ -34,20 +34,15 @@ class _Search:
     def _embedded(self, variables: Sequence[int]) -> Embedding:
         return embed(self.run.points[:, sorted(variables)])
 
-    def order(self) -> list[int]:
+    def sinks(self, eligible: list[int], remaining: list[int]) -> list[int]:
         """Phase 1: the sink is the variable whose residuals depend least on the others."""
-        remaining, backward = list(self.run.varying), []
 
         def independence(sink: int) -> tuple[float, float]:
             others = [at for at in remaining if at != sink]
             test = hsic(self.noise(sink, others), self._embedded(others))
             return (0.0, 0.0) if math.isnan(test.log_p) else (test.log_p, -test.statistic)
 
-        while remaining:
-            eligible = self.run.eligible(remaining, last=True)
-            backward.append(max(eligible, key=independence) if len(eligible) > 1 else eligible[0])
-            remaining.remove(backward[-1])
-        return backward[::-1]
+        return sorted(eligible, key=independence, reverse=True)
 
     def parents(self, child: int, candidates: list[int], kept: set[int]) -> list[int]:
         """Phase 2: drop each parent without which the residuals stay independent of the candidates."""
@@ -79,7 +74,7 @@ def resit(
     require_level("alpha", alpha)
     run = OrderedRun("resit", data, knowledge, table_options)
     search = _Search(run, regressor, alpha)
-    order = search.order()
+    order = run.order(search.sinks, lambda sink, others: search.parents(sink, others, set()), last=True)
     directed = run.connect(order, search.parents)
     families = [(child, np.flatnonzero(edges).tolist()) for child, edges in enumerate(directed.T)]
     noise = np.column_stack([search.noise(*family) for family in families])
