@@ -221,3 +221,9 @@ def test_other_commands_can_take_the_conditions(cohort, tmp_path, command):
     run = CliRunner().invoke(main, [*command, str(tmp_path / "cohort.csv"), "--json"], catch_exceptions=False)
     printed = json.loads(run.stdout)["objective"]
     assert float(printed) == pytest.approx(sc.sbcn(cohort.data, score="bic").objective)
+
+
+@pytest.mark.parametrize("options", [{}, {"score": "cmpn"}, {"score": "bic", "patterns": "xor(E1, E2)"}])
+def test_a_constant_event_gets_no_verdict(options):
+    data = sc.simulate_progression("tree", 5, 200).data.assign(always=1)
+    assert sc.sbcn(data, **options).query("ancestor(always, E3)").verdict == "undetermined"

@@ -41,6 +41,11 @@ class Pairs:
     def ones(self) -> Numbers:
         return self.both.diagonal()
 
+    @property
+    def constant(self) -> Matrix:
+        """Per event, whether it occurs in every sample or in none."""
+        return np.isin(self.ones, (0, len(self.values)))
+
     @cached_property
     def timed(self) -> Matrix:
         known = np.zeros(len(self.ones), dtype=bool) if self.times is None else ~np.isnan(self.times)
@@ -206,8 +211,7 @@ def bans(names: Sequence[str], banned: Matrix, reason: str) -> Iterator[Rule]:
 
 def weighted_bans(names: Sequence[str], pairs: Pairs, priority: Matrix, raising: Matrix) -> Iterator[Rule]:
     """Each failed condition costs minus the log of its one-sided p-value. Known times stay hard."""
-    constant = (pairs.ones == 0) | (pairs.ones == len(pairs.values))
-    certain = ~priority & pairs.timed | ~raising & (constant | constant[:, None])
+    certain = ~priority & pairs.timed | ~raising & (pairs.constant | pairs.constant[:, None])
     yield from bans(names, certain, "known order or a constant event")
     later = bdtr(pairs.ones[:, None] - pairs.both, pairs.discordant.astype(int), 0.5)
     # Raising fails as surely as the cause's absence is seen to raise the effect.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -112,8 +113,7 @@ class Fit:
         """The arcs that pass temporal priority and probability raising, as far as the score applies them."""
         learner, pairs = self.learner, self.pairs
         if learner.score in GATES_OF_SCORE:  # the conditions fall on whole gates
-            varies = (pairs.ones > 0) & (pairs.ones < len(pairs.values))
-            return pairs.priority | ~pairs.timed, np.outer(varies, varies)
+            return pairs.priority | ~pairs.timed, np.outer(~pairs.constant, ~pairs.constant)
         if learner.score == "auto" and learner.alpha is None and learner.screen == "observed":
             return pairs.priority | pairs.priority.T & ~pairs.timed, pairs.raising
         return conditions.screened(pairs, learner.screen, learner.alpha, self.seed)
@@ -192,6 +192,7 @@ class Fit:
             source = WithPatterns(
                 source, {at: np.flatnonzero(learner.definitions[:, at]).tolist() for at in patterns}
             )
+        source.isolated = tuple(compress(learner.events, self.pairs.constant))
         return Problem(source, "dag", Knowledge((*self.suppes_rules(), *learner.knowledge.rules)))
 
     def arcs(self, time_limit: float | None = None) -> Matrix | None:

@@ -46,8 +46,8 @@ def _groups(groups: list[list[str]]) -> str:
 def _special_events(fit: Fit) -> Iterator[str]:
     names, pairs = fit.learner.events, fit.pairs
     constant, tied, identical = [], defaultdict(list), defaultdict(list)
-    for at, name in enumerate(names):
-        if pairs.ones[at] in (0, len(pairs.values)):
+    for at, (name, is_constant) in enumerate(zip(names, pairs.constant, strict=False)):
+        if is_constant:
             constant.append(name)
         elif not pairs.timed[at, at]:
             tied[pairs.ones[at]].append(name)
