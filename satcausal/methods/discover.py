@@ -67,17 +67,19 @@ def discover(
     given = zip(TEST_OPTIONS, (test, weights, alpha, max_conditioning, hidden, interventions), strict=True)
     options = {name: v for name, v in given if (v != "auto" if name == "max_conditioning" else v is not None)}
     with Budget(time_limit, progress) as budget:
+        if not (is_facts(data) or isinstance(data, Graph)):  # once, for the tests and the first guess
+            from satcausal.formats.tables import load_table
+
+            data, table_options = load_table(data, **table_options), {}
         problem, types = facts_problem(
             data, budget, model=model, knowledge=knowledge, separation=separation, **options, **table_options
         )
         solver = facts_engine(engine, problem, seed)
-        near = _first_guess(data, table_options, problem, budget) if types else None
+        near = _first_guess(data, problem, budget) if types else None
         return solve_exactly("discover", solver, budget, types, near)
 
 
-def _first_guess(
-    data: Any, table_options: Mapping[str, Any], problem: Problem, budget: Budget
-) -> Graph | None:
+def _first_guess(table: Any, problem: Problem, budget: Budget) -> Graph | None:
     """On a wide table, climbing a score reaches a fair graph long before the search's own moves do."""
     if len(problem.variables) < WIDE or budget.expired:
         return None
@@ -85,7 +87,7 @@ def _first_guess(
 
     limit = min(budget.remaining / 10, GUESS_SECONDS)
     try:
-        guess = hill_climbing(data, time_limit=limit, progress=False, **table_options).graph
+        guess = hill_climbing(table, time_limit=limit, progress=False).graph
     except InputError:  # scores refuse some tables that tests accept
         return None
     return guess if guess and set(guess.nodes) == set(problem.variables) else None

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,7 @@ def test_the_posterior_obeys_knowledge_and_equals_brute_force():
 )
 def test_sampled_probabilities_match_a_sum_over_all_graphs(size, options):
     names = [f"v{i}" for i in range(size)]
-    chain = sc.Graph(names, list(zip(names, names[1:], strict=False)))
+    chain = sc.Graph(names, list(pairwise(names)))
     experiments = [[], ["v1"]] if "targets" in options else None
     data = sc.simulate(graph=chain, rows=80, interventions=experiments).data
     result = sc.discover(data.rename(columns={"targets": "set"}), **options)

@@ -142,8 +142,9 @@ def sample_shares(
     lanes = lay_out(problem.evidence, sum(rule.weight for rule in problem.knowledge.soft))
     if lanes is None:
         raise InputError("These facts have too many different conditioning sets. Lower max_conditioning.")
-    no_cores = {"cores": lanes.cores[:0], "first_triggered": np.zeros_like(lanes.first_triggered)}
-    space = Space(problem, lanes._replace(**no_cores), ancestral=False)  # whole graphs need no bounds
+    # Whole graphs need no lower bounds, so the cores would only take time.
+    lanes = lanes._replace(cores=lanes.cores[:0], first_triggered=np.zeros_like(lanes.first_triggered))
+    space = Space(problem, lanes, ancestral=False)
     chains = [_Chain(space, weighting, start, each) for each in np.random.default_rng(seed).spawn(CHAINS)]
 
     def work(stop: StopFlag) -> Shares | None:
