@@ -72,8 +72,7 @@ def read_model(path: PathLike, format: str | None = None) -> Graph | DiscreteNet
 def read_graph(path: PathLike, format: str | None = None) -> Graph:
     """Read a graph. Without a `format`, the file's content decides.
 
-    Zeros and ones do not show which way a matrix runs: a class is refused, and a DAG is read with rows as
-    causes and a warning.
+    Zeros and ones do not show which way a matrix runs, so it needs a format or a mark in its top left cell.
     """
     model = read_model(path, format)
     return model.graph if isinstance(model, DiscreteNetwork) else model

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -22,7 +21,8 @@ _END_COLUMNS = (("from", "to"), ("source", "target"), ("cause", "effect"), ("par
 MARK_CODES = {"pcalg-pag": {1: CIRCLE, 2: ARROW, 3: TAIL}, "causal-learn": {-1: TAIL, 1: ARROW, 2: CIRCLE}}
 _TRANSPOSED = ("pcalg", "causal-learn")  # these describe a --> b by what stands at [b, a]
 CODINGS = ("matrix", "pcalg", *MARK_CODES)
-_CORNERS = {"matrix": "from/to", "pcalg": "to/from"}  # zeros and ones alone do not show which way they run
+# The top left cell names the coding, which the values alone may not show.
+_CORNERS = {"matrix": "from/to", "pcalg": "to/from"} | {coding: coding for coding in MARK_CODES}
 SPREADSHEET_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
 
 
@@ -120,10 +120,16 @@ def _number(cell: str) -> float:
     return value
 
 
+def _marked_coding(corner: str) -> str | None:
+    plain = re.sub(r"\s*[/\\]\s*", "/", corner.lower())
+    return next((coding for coding, mark in _CORNERS.items() if mark == plain), None)
+
+
 def _matrix_rows(header: _Row, body: Sequence[_Row]) -> dict[str, _Row]:
     """Each node's row, in the order of the columns. Rows that have names are matched by them."""
     names = [_name(cell) for cell in header.cells]
-    if len(names) == len(body) + 1 and (not names[0] or (body and body[0].cells[0] in header.cells[1:])):
+    cornered = body and (_marked_coding(names[0]) or body[0].cells[0] in header.cells[1:])
+    if len(names) == len(body) + 1 and (cornered or not names[0]):
         names = names[1:]
     if len(names) != len(body) or len(set(names) - {""}) < len(names):
         raise InputError(
@@ -143,29 +149,20 @@ def _matrix_rows(header: _Row, body: Sequence[_Row]) -> dict[str, _Row]:
     return {name: rows[name] for name in names}
 
 
-def _direction(values: NDArray[np.float64]) -> str:
-    """Most programs put a DAG's causes in rows. For a class, pcalg's opposite coding is as common."""
-    if not np.array_equal(values, values.T):
-        if np.triu(values * values.T, 1).any():
-            raise InputError(
-                "A matrix with undirected edges may run either way. Give the format, or fill the top left "
-                "cell: 'matrix' or from/to if rows cause columns, 'pcalg' or to/from if columns cause rows."
-            )
-        warnings.warn(
-            "The matrix was read with rows as causes. If it is pcalg's amat, which runs the other way, give "
-            "the format 'pcalg'. The format 'matrix', or from/to in its top left cell, confirms this.",
-            stacklevel=1,
-        )
-    return "matrix"
-
-
-def _coding(values: NDArray[np.float64], corner: str) -> str:
-    for coding, title in _CORNERS.items():
-        if corner.lower() == title:
-            return coding
+def _coding(values: NDArray[np.float64], marked: str | None, given: str | None) -> str:
+    if marked and given and marked != given:
+        raise InputError(f"The top left cell says that the format is {marked!r}, not {given!r}. Change one.")
+    if stated := marked or given:
+        return stated
     used = set(np.unique(values).tolist()) - {0}
+    if used <= {1} and np.array_equal(values, values.T):
+        return "matrix"
     if used <= {1}:
-        return _direction(values)
+        raise InputError(
+            "Zeros and ones do not show which way a matrix runs. Give the format: 'matrix' if rows cause "
+            "columns, as in networkx, or 'pcalg' if columns cause rows. To settle it for good, run "
+            "`satcausal convert FILE --from FORMAT -o edges.csv`, or put from/to or to/from top left."
+        )
     fitting = [coding for coding, codes in MARK_CODES.items() if used <= codes.keys()]
     if len(fitting) == 1 and np.array_equal(values != 0, values.T != 0):
         return fitting[0]
@@ -182,7 +179,8 @@ def _matrix_graph(header: _Row, body: Sequence[_Row], coding: str | None) -> Gra
         with at_line(row.line):
             numbers.append([_number(cell) for cell in row.cells])
     with at_line(header.line):
-        coding = coding or _coding(np.array(numbers), header.cells[0])
+        marked = _marked_coding(header.cells[0]) if len(header.cells) > len(nodes) else None
+        coding = _coding(np.array(numbers), marked, coding)
     values = np.array(numbers).T if coding in _TRANSPOSED else np.array(numbers)
     edges = []
     for a, b in np.argwhere(values).tolist():
@@ -230,7 +228,7 @@ def matrix_text(graph: Graph, coding: str) -> str:
     return _csv(
         graph,
         [
-            [_CORNERS.get(coding, ""), *graph.nodes],
+            [_CORNERS[coding], *graph.nodes],
             *([node, *row] for node, row in zip(graph.nodes, rows, strict=True)),
         ],
     )

@@ -17,7 +17,6 @@ MARKED = sc.Graph(
 )
 SEVERAL = sc.Graph("abc", ["ab", "ba", ("a", "b", "<->")])
 CHAIN = sc.Graph("abc", ["ab", "bc"])
-pytestmark = pytest.mark.filterwarnings("ignore:The matrix was read")
 
 
 @pytest.fixture
@@ -33,6 +32,7 @@ def read(tmp_path):
 def test_a_graph_survives_or_is_refused(format, tmp_path):
     dag, path = random_graph(1, 9, 0.2), tmp_path / "graph"
     cases = {dag: FORMATS, sc.cpdag(CHAIN): FORMATS[:-1], MARKED: ANY_MARKS, SEVERAL: ANY_GRAPH}
+    cases |= {sc.Graph("ab", [("a", "b", kind)]): ANY_MARKS for kind in ("<->", "o-o", "o->")}
     for graph, able in (cases | {sc.Graph("a"): FORMATS, sc.Graph("abc"): FORMATS}).items():
         if format in able:
             sc.write_graph(graph, path, format)
@@ -103,9 +103,9 @@ def test_a_spreadsheet_finds_no_formula(tmp_path):
         "[c|b][a]\n[b|a]",
         "\ufeffMy graph;;\n\nFrom;To;Weight\na;b;0,5\n;;\nb;c;1\n",
         '"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n',
-        "a,b,c\n0,1,0\n0,0,1\n0,0,0",
-        "node,a,b,c\nc,0,0,0\na,0,1.0,0\nb,0,0,1",
-        ",a,b,c\n0,False,True,False\n1,False,False,True\n2,False,False,False",
+        "To \\ From,a,b,c\na,0,0,0\nb,1,0,0\nc,0,1,0",
+        "from/to,a,b,c\nc,0,0,0\na,0,1.0,0\nb,0,0,1",
+        "from/to,a,b,c\n0,False,True,False\n1,False,False,True\n2,False,False,False",
         "a\tb\tc\na\t0\t2\t0\nb\t3\t0\t2\nc\t0\t3\t0",
         "a,b,c\n0,-1,0\n1,0,-1\n0,1,0",
     ],
@@ -116,13 +116,17 @@ def test_a_chain_as_other_programs_write_it(text, read):
 
 def test_a_matrix_is_never_reversed_in_silence(read):
     pcalg = '"","a","b","c","d","e"\na,0,0,0,0,1\nb,0,0,0,0,0\nc,1,1,0,0,0\nd,0,0,1,0,0\ne,1,0,0,0,0'
-    with pytest.raises(sc.InputError, match="may run either way"):
+    with pytest.raises(sc.InputError, match="which way a matrix runs"):
         read(pcalg)
     assert (
         read(pcalg, "pcalg").parents("c") == read(pcalg.replace('""', "to/from")).parents("c") == ("a", "b")
     )
-    with pytest.warns(UserWarning, match="rows as causes"):
-        assert read("a,b,c\n0,1,0\n0,0,1\n0,0,0") == CHAIN
+    for dag in "a,b,c\n0,1,0\n0,0,1\n0,0,0", "node,a,b,c\nc,0,0,0\na,0,1,0\nb,0,0,1":
+        assert read(dag, "matrix") == CHAIN
+        with pytest.raises(sc.InputError, match=r"which way a matrix runs.*'matrix'.*'pcalg'"):
+            read(dag)
+    with pytest.raises(sc.InputError, match="top left cell says"):
+        read(pcalg.replace('""', "to/from"), "matrix")
 
 
 def test_conventions_for_direction(read):
@@ -137,7 +141,7 @@ def test_conventions_for_direction(read):
     [
         ("a,b\n0,2\n1,0", "line 1: .* Give the format"),
         ("a,b\n0,0.7\n0,0", "line 1: .* Give the format"),
-        ("a,b\n0,1\n0,1", "line 3: An edge joins 'b' to itself"),
+        ("a,b\n0,1\n1,1", "line 3: An edge joins 'b' to itself"),
         ("a,b,c\n0,1,0\n0,0,1", "3 columns and 2 rows"),
         ("from,to,strength\na,b,0", "The column 'strength'"),
         ("from,to\na,b,0.5", "line 2: .* more cells"),
@@ -188,8 +192,10 @@ def test_public_graphs(shared):
     sachs = sc.read_graph(data / "sachs/sachs.2005.ground.truth.graph.txt")
     assert len(sachs.edges) == 20
     assert sachs == sc.read_graph(data / "formats/sachs_20edges.dagitty.txt")
-    assert sc.read_graph(data / "sachs/sachs_17edges.adjmat.csv") == sc.read_graph(data / "bif/sachs.bif")
-    assert "red" in sc.read_graph(data / "chamber/adjacency_lt_standard.csv").parents("current")
+    assert sc.read_graph(data / "sachs/sachs_17edges.adjmat.csv", "matrix") == sc.read_graph(
+        data / "bif/sachs.bif"
+    )
+    assert "red" in sc.read_graph(data / "chamber/adjacency_lt_standard.csv", "matrix").parents("current")
     for path in data.glob("pcalg/*.truth.csv"):
         assert len(sc.read_graph(path).edges) == len(path.read_text().split()) - 1
     for path in data.glob("bnlearn/*.modelstring.txt"):
