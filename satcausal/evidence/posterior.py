@@ -190,21 +190,7 @@ def posterior(
     families = source.families(budget, slack=slack, required=required, forbidden=forbidden)
     found = budget.run(lambda stop: _sum(families, size, stop)) if families.unscored is None else None
     if found is None:
-        raise InputError(
+        raise TimeoutError(
             "Time ran out before the sum over DAGs was done. Raise time_limit or use fewer variables."
         )
     return found
-
-
-def edge_posterior(
-    source: FamilySource, budget: Budget, required: Matrix = None, forbidden: Matrix = None
-) -> NDArray[np.float64]:
-    """`[a, b]`: the probability of the edge a --> b."""
-    return posterior(source, budget, required, forbidden).edges
-
-
-def ancestor_posterior(
-    source: FamilySource, budget: Budget, required: Matrix = None, forbidden: Matrix = None
-) -> NDArray[np.float64]:
-    """`[a, b]`: the probability of a directed path from a to b."""
-    return posterior(source, budget, required, forbidden).ancestors

@@ -18,7 +18,7 @@ from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 
 TESTING_SHARE = 0.5  # of the time limit; the rest is kept for solving
-WIDE, GUESS_SECONDS = 14, 5
+WIDE = 14  # columns
 TEST_OPTIONS = ("test", "weights", "alpha", "max_conditioning", "hidden", "interventions")
 
 
@@ -81,13 +81,13 @@ def discover(
 
 def _first_guess(table: Any, problem: Problem, budget: Budget) -> Graph | None:
     """On a wide table, climbing a score reaches a fair graph long before the search's own moves do."""
-    if len(problem.variables) < WIDE or budget.expired:
+    # The climb cannot be stopped, but it scores fewer sets than the tests have just been through.
+    if len(problem.variables) < WIDE or budget.remaining < 2 * budget.elapsed:
         return None
     from satcausal.methods.greedy.search import hill_climbing
 
-    limit = min(budget.remaining / 10, GUESS_SECONDS)
     try:
-        guess = hill_climbing(table, time_limit=limit, progress=False).graph
+        guess = hill_climbing(table).graph
     except InputError:  # scores refuse some tables that tests accept
         return None
     return guess if guess and set(guess.nodes) == set(problem.variables) else None

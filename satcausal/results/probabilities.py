@@ -30,7 +30,7 @@ def probabilities(problem: Problem, best: Graph, seed: int, budget: Budget) -> p
 
 def _summed(problem: Problem, budget: Budget) -> dict[str, NDArray]:
     limits = edge_constraints(problem.knowledge, problem.variables)
-    if limits.unexpressed or (limits.required_adjacent & ~(limits.required | limits.required.T)).any():
+    if limits.unexpressed or limits.required_either_way.any():
         rule = limits.unexpressed[0].text if limits.unexpressed else "an adjacency with no direction"
         raise InputError(f"Probabilities can honour only required and forbidden edges, not {rule}.")
     budget.stage("Summing over DAGs")

@@ -27,7 +27,7 @@ class Estimate:
         if self.ancestry is not None or graph is None:
             return self.ancestry
         possible = graph.directed
-        if any(edge.kind not in ("-->", "<->") for edge in graph.edges):
+        if not graph.kinds <= {"-->", "<->"}:
             possible = graph.adjacency & (graph.marks.T != ARROW)
         return graph.ancestry.astype(float) - ~transitive_closure(possible)
 

@@ -7,7 +7,7 @@ import pytest
 
 from satcausal import InputError
 from satcausal.budget import Budget
-from satcausal.evidence.posterior import ancestor_posterior, edge_posterior, posterior
+from satcausal.evidence.posterior import posterior
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.formats.tables import load_table
 from satcausal.graphs.separation import transitive_closure
@@ -47,8 +47,8 @@ def test_equals_brute_force(rows, seed):
     )
     weights = np.exp(scores - scores.max())
     edges, paths = np.tensordot(weights / weights.sum(), legal, 1)
-    assert edge_posterior(source, Budget(), required, forbidden) == pytest.approx(edges, abs=1e-6)
-    assert ancestor_posterior(source, Budget(), required, forbidden) == pytest.approx(paths, abs=1e-6)
+    found = posterior(source, Budget(), required, forbidden)
+    assert found.edges == pytest.approx(edges, abs=1e-6) and found.ancestors == pytest.approx(paths, abs=1e-6)
 
 
 def exact_total(families, size, without=None):
@@ -93,7 +93,7 @@ def test_refusals():
     cycle = ~np.eye(2, dtype=bool)
     with pytest.raises(InputError, match="No DAG"):
         posterior(source_of(0, 2, 50), Budget(), cycle)
-    with pytest.raises(InputError, match="Time ran out"):
+    with pytest.raises(TimeoutError, match="Time ran out"):
         posterior(source_of(0, 5, 50), Budget(1).part(0))
     with pytest.raises(InputError, match="at most 22"):
         posterior(table_scores(load_table(np.eye(23), sample_size=50)), Budget())

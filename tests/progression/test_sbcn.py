@@ -114,10 +114,10 @@ def test_knowledge_queries_and_alternatives(cohort, score):
 
 def test_both_routes_to_posteriors_agree(cohort):
     from satcausal.budget import Budget
-    from satcausal.evidence.posterior import edge_posterior
+    from satcausal.evidence.posterior import posterior
 
     result = sc.sbcn(cohort.data, score="bdeu")
-    general = edge_posterior(result.problem.evidence, Budget(), forbidden=~result.allowed)
+    general = posterior(result.problem.evidence, Budget(), forbidden=~result.allowed).edges
     assert result.arc_posteriors().to_numpy() == pytest.approx(general, abs=1e-9)
 
 

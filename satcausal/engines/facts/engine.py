@@ -172,7 +172,7 @@ class FactsEngine(Engine):
     def _holds_in_mags(self, formulas: Sequence[Formula]) -> bool:
         """Whether a graph's MAG satisfies the formulas and the knowledge whenever the graph does."""
         formulas = [*formulas, *(rule.formula for rule in self.problem.knowledge.rules)]
-        known_targets = any(targets is not None for targets in self.problem.evidence.context_targets)
+        known_targets = self.problem.evidence.known_targets
         literals = (literal for formula in formulas for literal in formula.literals())
         return self._has_mags and not known_targets and all(_kept_by_mag(*literal) for literal in literals)
 
