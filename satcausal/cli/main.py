@@ -26,7 +26,7 @@ class _Group(click.Group):
                 return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from error
-        except SolverError as error:
+        except (SolverError, TimeoutError) as error:
             raise click.ClickException(str(error)) from error
 
 

@@ -120,3 +120,9 @@ def test_sampling_copes_with_a_lone_or_constant_column():
 def test_commands_print_a_row_per_pair(command):
     printed = CliRunner().invoke(main, [*command, "example", "--json"], catch_exceptions=False).stdout
     assert len(pd.DataFrame(json.loads(printed)["rows"])) == 30
+
+
+def test_a_posterior_that_runs_out_of_time_is_one_message():
+    arguments = ["posterior", "example", "--method", "discover", "--time-limit", "0.0001"]
+    run = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert run.exit_code == 1 and "Raise time_limit" in run.stderr
