@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import satcausal
 from satcausal.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -36,3 +37,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_name_and_command():
+    text = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    rows = re.findall(r"^\| \[.*?\|(.*?)\|(.*?)\|$", text, re.M)
+    names, commands = (set(re.findall(r"`(.+?)`", "".join(column))) for column in zip(*rows, strict=True))
+    assert names | {"InputError", "SolverError"} == set(satcausal.__all__)
+    assert commands == set(main.commands)

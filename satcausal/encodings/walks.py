@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from satcausal.budget import Budget
 from satcausal.encodings.cnf import FALSE, Cnf, Literals
+from satcausal.errors import InputError
 
 ENDS = 2
 TAIL, HEAD = ENDS, ENDS + 1  # the ports of the variable to eliminate next
 MARGINALISE, CONDITION, FIRST_END, SECOND_END = range(4)
 ENTRIES_AT_ONCE = 200_000
+MAX_GATES = 30_000_000  # about six clauses each
 
 
 def connections(
@@ -26,12 +28,14 @@ def connections(
     states = np.full((1, ENDS + 2 * size, ENDS + 2 * size), FALSE, dtype=np.int32)
     states[0, TAIL::2, HEAD::2], states[0, HEAD::2, TAIL::2] = directed, directed.T
     states[0, HEAD::2, HEAD::2] = bidirected
-    state_of = np.zeros(len(x), dtype=np.int64)
-    first, second = np.minimum(x, y), np.maximum(x, y)
-    for variable in range(size):
-        conditioned = (given >> variable & 1).astype(np.int64, copy=False)
-        step = np.select([first == variable, second == variable], [FIRST_END, SECOND_END], conditioned)
-        keys, state_of = np.unique(state_of * 4 + step, return_inverse=True)
+    steps, state_of = _shared_steps(size, x, y, given)
+    gates = sum(len(keys) * 2 * (size - variable) ** 2 for variable, keys in enumerate(steps))
+    if cnf.variables + gates > MAX_GATES:
+        raise InputError(
+            f"As clauses, these tests need about {cnf.variables + gates:,} Boolean variables, and "
+            f"the limit is {MAX_GATES:,}. Lower max_conditioning, or use fewer columns."
+        )
+    for keys in steps:
         ports = states.shape[1] - 2
         following = np.empty((len(keys), ports, ports), dtype=np.int32)
         for kind in range(4):
@@ -43,6 +47,18 @@ def connections(
                 following[part] = _eliminate(cnf, states[keys[part] // 4], kind)
         states = following
     return states[state_of, 0, 1]
+
+
+def _shared_steps(size: int, x: NDArray, y: NDArray, given: NDArray) -> tuple[list[NDArray], NDArray]:
+    """Per variable, the new states, each as `4 * the one before + its step`; and each test's last state."""
+    steps, state_of = [], np.zeros(len(x), dtype=np.int64)
+    first, second = np.minimum(x, y), np.maximum(x, y)
+    for variable in range(size):
+        conditioned = (given >> variable & 1).astype(np.int64, copy=False)
+        step = np.select([first == variable, second == variable], [FIRST_END, SECOND_END], conditioned)
+        keys, state_of = np.unique(state_of * 4 + step, return_inverse=True)
+        steps.append(keys)
+    return steps, state_of
 
 
 def _eliminate(cnf: Cnf, states: Literals, kind: int) -> Literals:
