@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from inspect import signature
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -33,6 +34,7 @@ from satcausal.results.result import Status
 
 SEARCH_SHARE = 0.8  # of the time limit; the rest is for the model with free variances
 Fit = Callable[[Table, Rows], Mechanisms]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,6 +60,7 @@ def equal_variance(
     with Budget(time_limit, progress) as budget:
         table = numeric_table(load_table(data, **table_options), "equal_variance")
         model = EqualVariance(table, max_parents)
+        model.isolated = tuple(table.names[at] for at in sorted(table.constant))
         problem = Problem(model, "dag", load_knowledge(knowledge, table.names))
         search = EqualVarianceEngine(engine, problem, seed)
         result = solve_exactly("equal_variance", search, budget.part(SEARCH_SHARE), table.types)
@@ -88,27 +91,6 @@ def _comparison(result: ExactResult, rival: ExactResult, same_graph: float) -> t
     return {"unrestricted_bic": best, "bic_difference": lead, "comparison_proven": proven}, note
 
 
-def cam(data: Any, **options: Any) -> IdentifiedResult:
-    """The causal additive model with the highest BIC: a spline for each parent, and noise of any density."""
-    return _best_dag("cam", "BIC of additive splines", Additive, data, **options)
-
-
-def anm(data: Any, *, regressor: Any = None, **options: Any) -> IdentifiedResult:
-    """The best DAG of nonlinear mechanisms with additive noise of any density, in which parents may interact.
-
-    `regressor`, any object with scikit-learn's `fit` and `predict`, replaces the built-in fits.
-    """
-    if regressor is None:
-        return _best_dag("anm", "penalised likelihood of smooth mechanisms", Smooth, data, **options)
-    fit = partial(Regressed, regressor=regressor)
-    return _best_dag("anm", "cross-validated likelihood of your regressor", fit, data, **options)
-
-
-def non_gaussian(data: Any, **options: Any) -> IdentifiedResult:
-    """The linear DAG with the highest BIC when the noise may have any density."""
-    return _best_dag("non_gaussian", "BIC of linear mechanisms with any noise", NonGaussian, data, **options)
-
-
 def _best_dag(
     method: str,
     title: str,
@@ -133,6 +115,38 @@ def _best_dag(
         result = solve_exactly(method, search, budget, table.types)
     fit_residuals = None if result.graph is None else partial(_residuals, table, result.graph, fit)
     return IdentifiedResult.of(result, fit_residuals)
+
+
+def _with_shared_options(method: Method) -> Method:
+    """Show `_best_dag`'s options in the signature, from which a study learns to give a seed and a limit."""
+    own = signature(method)
+    shared = [each for each in signature(_best_dag).parameters.values() if each.kind >= each.KEYWORD_ONLY]
+    vars(method)["__signature__"] = own.replace(parameters=[*list(own.parameters.values())[:-1], *shared])
+    return method
+
+
+@_with_shared_options
+def cam(data: Any, **options: Any) -> IdentifiedResult:
+    """The causal additive model with the highest BIC: a spline for each parent, and noise of any density."""
+    return _best_dag("cam", "BIC of additive splines", Additive, data, **options)
+
+
+@_with_shared_options
+def anm(data: Any, *, regressor: Any = None, **options: Any) -> IdentifiedResult:
+    """The best DAG of nonlinear mechanisms with additive noise of any density, in which parents may interact.
+
+    `regressor`, any object with scikit-learn's `fit` and `predict`, replaces the built-in fits.
+    """
+    if regressor is None:
+        return _best_dag("anm", "penalised likelihood of smooth mechanisms", Smooth, data, **options)
+    fit = partial(Regressed, regressor=regressor)
+    return _best_dag("anm", "cross-validated likelihood of your regressor", fit, data, **options)
+
+
+@_with_shared_options
+def non_gaussian(data: Any, **options: Any) -> IdentifiedResult:
+    """The linear DAG with the highest BIC when the noise may have any density."""
+    return _best_dag("non_gaussian", "BIC of linear mechanisms with any noise", NonGaussian, data, **options)
 
 
 def _residuals(table: Table, graph: Graph, fit: Fit) -> dict[str, Floats]:

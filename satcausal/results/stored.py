@@ -1,29 +1,42 @@
 """Saved results: versioned JSON with the evidence and knowledge, so that questions can go on."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, NoReturn
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
+from satcausal.engines.equal_variance import EqualVarianceEngine
 from satcausal.engines.facts.engine import facts_engine
 from satcausal.engines.families.choose import family_engine
 from satcausal.errors import InputError, SolverError
 from satcausal.evidence.facts import Facts
+from satcausal.evidence.identifiable.equal_variance import EqualVariance
+from satcausal.evidence.identifiable.stored_variance import StoredEqualVariance, variance_content
 from satcausal.formats.instance_problem import json_content, json_text, problem_content, problem_from, texts
 from satcausal.formats.suffixes import output_suffix
 from satcausal.formats.text import PathLike, atomic_writer, open_text
 from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem
 from satcausal.progress import Progress, ProgressOption
-from satcausal.results.answer import json_number
+from satcausal.results.answer import Answer, json_number
 from satcausal.results.exact import ExactResult
 from satcausal.results.progression_view import ProgressionView, summary_from
-from satcausal.results.result import FORMAT_VERSION, Result, Status
-from satcausal.results.stored_families import frozen, stored_reasoner
+from satcausal.results.result import FORMAT_VERSION, Result, Status, fields_of
+from satcausal.results.stored_families import (
+    class_reasoner,
+    frozen,
+    standing_for,
+    stored_reasoner,
+    unscored_families,
+)
 
 KIND = "satcausal result"
+EQUAL_VARIANCE = "equal_variance_problem"  # not under "problem", which lists tests or families
 FEW_VARIABLES = 13  # up to here, all 53,248 families are saved
 DEFAULT_MARGIN = 5.0  # nats: more than a verdict needs. The families multiply quickly beyond it.
 LEAST_SECONDS = 60  # for listing families, however short the solve's own limit was
@@ -35,11 +48,37 @@ def is_saved_result(path: PathLike) -> bool:
 
 
 def default_engine(problem: Problem) -> Engine:
+    if isinstance(problem.evidence, EqualVariance):
+        return EqualVarianceEngine("auto", problem)
     return (facts_engine if isinstance(problem.evidence, Facts) else family_engine)("auto", problem, 0)
 
 
 class _NearResult(ExactResult):
     """Its problem lists only the families of good graphs."""
+
+    def queries(
+        self, statements: Iterable[str | Formula], *, threshold: float | None = None, **options: Any
+    ) -> list[Answer]:
+        if isinstance(threshold, Real) and (stored := self.problem.evidence.margin) <= threshold:
+            raise InputError(
+                f"The file holds margins up to {stored:g} nats, so none passes the threshold {threshold:g}. "
+                "Save with a larger margin, or start from the data."
+            )
+        return super().queries(statements, threshold=threshold, **options)
+
+    @cached_property
+    def _classes(self) -> dict[Graph, ExactResult]:
+        return {}
+
+    def _guarded(self, answer: Answer, budget: Budget) -> Answer:
+        """The winner's equivalent graphs may score too badly to have been stored."""
+        winner = answer.graph_for if answer.margin > 0 else answer.graph_against
+        if winner is None:
+            return answer
+        if winner not in self._classes:
+            members = class_reasoner(self.problem, self._features.equivalence_class(winner))
+            self._classes[winner] = replace(ExactResult(**fields_of(self)), reasoner=members)
+        return self._classes[winner]._guarded(answer, budget)
 
     def posterior(self, **_options: Any) -> NoReturn:
         raise InputError(
@@ -72,7 +111,11 @@ def stored_result(engine: Engine, best: Outcome, fields: dict[str, Any]) -> Exac
 
 def _exact_content(result: ExactResult, margin: float | None) -> dict[str, Any]:
     problem, limit = result.problem, result.time_limit
-    if not isinstance(problem.evidence, Facts):
+    if isinstance(source := problem.evidence, EqualVariance):
+        frame = standing_for(source, unscored_families([[]] * len(source.variables)))
+        content = problem_content(replace(problem, evidence=frame)) | variance_content(source)
+        return {"time_limit": json_number(limit), EQUAL_VARIANCE: content}
+    if not isinstance(source, Facts):
         if margin is None:
             margin = math.inf if len(problem.variables) <= FEW_VARIABLES else DEFAULT_MARGIN
         cost = math.inf if result.objective is None else -result.objective
@@ -123,8 +166,15 @@ def _fields(content: Mapping[str, Any]) -> dict[str, Any]:
     } | {key: None if graph is None else Graph.from_dict(graph) for key, graph in graphs.items()}
 
 
+def _problem(content: Mapping[str, Any]) -> Problem:
+    if EQUAL_VARIANCE not in content:
+        return problem_from(content["problem"])
+    frame = problem_from(content[EQUAL_VARIANCE])
+    return replace(frame, evidence=StoredEqualVariance(content[EQUAL_VARIANCE], frame.evidence))
+
+
 def _exact(content: Mapping[str, Any], fields: dict[str, Any], progress: ProgressOption) -> ExactResult:
-    problem, graph = problem_from(content["problem"]), fields["graph"]
+    problem, graph = _problem(content), fields["graph"]
     sign = problem.sign
     best = Outcome(graph, math.inf if graph is None else sign * fields["objective"], sign * fields["bound"])
     if problem.variables != fields["variables"] or math.isnan(best.bound):
@@ -142,7 +192,8 @@ def load(path: PathLike, *, progress: ProgressOption = None) -> Result:
     with json_content(path, KIND, FORMAT_VERSION) as content:
         fields = _fields(content)
         plain = ProgressionView if fields["method"] == "sbcn" else Result
-        result = _exact(content, fields, progress) if "problem" in content else plain(**fields)
+        answerable = content.keys() & {"problem", EQUAL_VARIANCE}
+        result = _exact(content, fields, progress) if answerable else plain(**fields)
         vars(result)["summary"] = summary_from(content["summary"])
         if isinstance(result, ProgressionView):
             result.check_details()

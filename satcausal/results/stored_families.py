@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.families.choose import family_engine
 from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
 from satcausal.errors import InputError
-from satcausal.evidence.families import FamilySource
+from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies
 from satcausal.formats.instance_families import StoredFamilies
+from satcausal.graphs.graph import Graph
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import TRUE, Formula, all_of, edge
 from satcausal.problem import Problem
@@ -66,7 +68,8 @@ def frozen(
         return problem
     if type(source).cost is not FamilySource.cost:
         raise InputError(
-            "This score is no sum over families, since they share one noise variance, so no file can hold it."
+            "This score is no sum over families, since they share one noise variance, so no solver's file "
+            "can hold it. Save the result instead, or export the problem of learn."
         )
     if isinstance(source, ListedFamilies) or margin == math.inf:
         families, margin = source.families(budget, slack=math.inf), math.inf
@@ -76,12 +79,40 @@ def frozen(
         families = source.families(budget, slack=slack, required=known.required, forbidden=known.forbidden)
     if families.unscored is not None:
         raise InputError(OUT_OF_TIME)
+    return replace(problem, evidence=standing_for(source, families, margin))
+
+
+def standing_for(source: FamilySource, families: Families, margin: float = math.inf) -> StoredFamilies:
+    """These families, with all else that is known of the source."""
     stored = StoredFamilies(source.variables, families)
     stored.margin, stored.notes = margin, source.notes  # type: ignore[assignment]
     stored.score_equivalent, stored.targets = source.score_equivalent, source.targets
     stored.breaks_ties, stored.isolated = source.breaks_ties, source.isolated
     vars(stored).update(in_nats=source.in_nats, resolution=source.resolution)
-    return replace(problem, evidence=stored)
+    return stored
+
+
+def unscored_families(parent_sets: Sequence[Sequence[Sequence[int]]]) -> Families:
+    """Each variable's parent sets, all with the score 0."""
+    sets = [sorted(each) for own in parent_sets for each in own]
+    first_family, first_parent = (np.cumsum([0, *map(len, lists)]) for lists in (parent_sets, sets))
+    return Families(first_family, np.zeros(len(sets)), first_parent, np.fromiter(chain(*sets), np.int32))
+
+
+def class_reasoner(problem: Problem[FamilySource], pattern: Graph) -> Reasoner:
+    """Decides which DAGs of a class obey a formula, though their families were not stored.
+
+    A member's parents are those that the class fixes, and a clique of its undirected neighbours.
+    """
+    import networkx as nx
+
+    undirected = pattern.adjacency & ~pattern.directed & ~pattern.directed.T
+    links, parent_sets = nx.from_numpy_array(undirected), []
+    for child, edges in enumerate(pattern.directed.T):
+        cliques: list[list[int]] = [[], *nx.enumerate_all_cliques(links.subgraph(links[child]))]
+        parent_sets.append([np.flatnonzero(edges).tolist() + clique for clique in cliques])
+    members = standing_for(problem.evidence, unscored_families(parent_sets))
+    return Reasoner(family_engine("auto", replace(problem, evidence=members)))
 
 
 class _NearEngine(Engine):

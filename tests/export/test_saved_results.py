@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from fact_problems import noisy_facts, random_formula
+from functional_models import linear
 
 import satcausal as sc
 
@@ -54,6 +55,8 @@ def test_what_was_not_stored_is_refused(tmp_path):
         second.knowledge_cost()
     with pytest.raises(sc.InputError, match="every family"):
         second.posterior()
+    with pytest.raises(sc.InputError, match="none passes the threshold 4"):
+        second.ancestors(threshold=4)
     assert second.reasoner.portable().engine.horizon == pytest.approx(2 - first.objective)
     with pytest.raises(sc.InputError, match="larger margin"):
         list(second.alternatives(1000))
@@ -79,7 +82,7 @@ def places(content, trail=()):
             yield from places(content[key], (*trail, key))
 
 
-@pytest.mark.parametrize("method", [sc.discover, sc.learn])
+@pytest.mark.parametrize("method", [sc.discover, sc.learn, sc.equal_variance])
 def test_damage_is_refused_or_harmless(tmp_path, method):
     path = tmp_path / "result.json"
     method(sc.example(200).iloc[:, :3], knowledge="root(Smoking)").save(path)
@@ -123,13 +126,33 @@ def test_edited_files_are_refused(tmp_path, change, message):
         sc.load(path)
 
 
-def test_equal_variances_are_saved_as_a_graph_and_never_exported(tmp_path):
-    first = sc.learn(sc.example(300), score="equal-variance")
-    second = reloaded(first, tmp_path)
-    assert (second.summary, second.objective) == (first.summary, first.objective)
-    assert "answers no queries" in second.notes[-1]
+@pytest.mark.parametrize("case", ["plain", "limited", "covariance", "experiments"])
+def test_saved_equal_variances_answer_as_the_first(tmp_path, case):
+    data = linear(2, 120)
+    data, options = {
+        "plain": (data.assign(k=1.0), {"knowledge": [("edge(b, a)", 2.0)]}),
+        "limited": (data, {"max_parents": 1}),
+        "covariance": (data.cov(), {"sample_size": 120}),
+        "experiments": ([data[:80], data[80:]], {"targets": [["c"], ["b"]]}),
+    }[case]
+    first = sc.equal_variance(data, **options)
+    second = reloaded(reloaded(first, tmp_path), tmp_path)
+    assert (second.summarise(), second.objective) == (first.summary, first.objective)
+    live, loaded = first.ancestors(), second.ancestors()
+    assert loaded.exact.all() and loaded.margin.tolist() == pytest.approx(live.margin.tolist(), abs=1e-5)
+    assert (loaded.verdict[loaded.source == "k"] == "undetermined").all()
+    assert second.knowledge_cost() == pytest.approx(first.knowledge_cost())
     with pytest.raises(sc.InputError, match="no sum over families"):
-        sc.export(first, tmp_path / "a.lp")
+        sc.export(second, tmp_path / "a.lp")
+
+
+@pytest.mark.parametrize("knowledge", [None, ["not edge(b, d)"], [("edge(d, b)", 4.0)]])
+def test_near_families_keep_the_verdicts_of_a_score_that_breaks_ties(tmp_path, knowledge):
+    data = linear(0, 2000, graph=sc.Graph("abcde", ["ab", "bd", "cd", "de"])).round().clip(-1, 1).astype(str)
+    first = sc.learn(data.radd("level "), score="k2", knowledge=knowledge)
+    verdicts = first.ancestors().verdict.tolist()
+    assert reloaded(first, tmp_path, margin=3).ancestors().verdict.tolist() == verdicts
+    assert "refuted" in verdicts
 
 
 def test_a_failed_model_check_is_saved_and_reported(tmp_path):

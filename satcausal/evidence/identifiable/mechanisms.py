@@ -49,7 +49,7 @@ def family_scores(
     impossible = np.zeros((len(scores),) * 2, dtype=bool)
     impossible[:, [isinstance(local, Flat) for local in scores]] = True
     impossible[list(table.constant)] = True
-    return TableScores(
+    source = TableScores(
         table.names,
         scores,
         impossible,
@@ -57,6 +57,8 @@ def family_scores(
         notes=(*table.notes, f"Score: {title}."),
         targets=tuple(each.intervened for each in table.environments),
     )
+    source.isolated = tuple(table.names[at] for at in sorted(table.constant))
+    return source
 
 
 def linear_residuals(points: Floats, child: int, parents: Sequence[int]) -> Floats:
