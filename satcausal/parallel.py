@@ -1,15 +1,19 @@
 """Independent tasks on the local cores or on a Dask cluster, with the same results either way."""
 
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from satcausal.budget import CLOCK
+from satcausal.budget import CLOCK, Budget
 from satcausal.errors import InputError, require_count
+from satcausal.threads import cores
 
 Task = TypeVar("Task")
 T = TypeVar("T")
@@ -17,7 +21,11 @@ TRIAL_SECONDS = 0.5  # how long tasks run here, to learn their pace
 WORTH_PROCESSES_SECONDS = 5.0  # less work than this does not repay starting processes
 BATCHES_PER_WORKER = 8
 CONNECT_SECONDS = 10
+POLL_SECONDS = 0.01
+STOP_SECONDS = 2.0  # how long stopped tasks get to hand in what they have
 IN_WORKER = ContextVar("IN_WORKER", default=False)  # the cores are taken, so a nested map is a loop
+_STOP = ContextVar[threading.Event | None]("_STOP", default=None)
+_STOP_SIGNALS: dict[str, threading.Event] = {}
 
 
 def seed_streams(seed: int, count: int) -> list[np.random.SeedSequence]:
@@ -36,16 +44,14 @@ def parallel_map(
     """`[function(task) for task in tasks]`. Closures and lambdas will do; put each task's seed in the task.
 
     Short jobs stay in this process. Longer ones go to `workers` processes, by default one a core.
-    With `scheduler`, the address of a Dask scheduler, every task goes to its workers.
+    With `scheduler`, the address of a Dask scheduler, every task goes to its workers. Ctrl-C stops them.
+    If a `Budget` takes that Ctrl-C, the results so far are returned, and the others are left out.
     """
     tasks = list(tasks)
     if workers is not None:
         require_count("workers", workers, 1)
     if scheduler is not None:
-        with dask_client(scheduler) as client:
-            batches = _batches(tasks, dask_slots(client))
-            futures = client.map(partial(_run_batch, function), batches, pure=False)
-            return [result for batch in client.gather(futures) for result in batch]
+        return _on_cluster(function, tasks, scheduler)
     if workers == 1 or IN_WORKER.get():
         return [function(task) for task in tasks]
     results = _run_while_cheap(function, tasks)
@@ -60,10 +66,8 @@ def parallel_map(
 
 def worker_count(workers: int | None) -> int:
     """`workers`, or the number of cores that this process may use."""
-    from joblib import cpu_count
-
     if workers is None:
-        return cpu_count()
+        return cores()
     require_count("workers", workers, 1)
     return workers
 
@@ -83,7 +87,61 @@ def dask_client(scheduler: str) -> Iterator[Any]:
     except (OSError, ValueError):
         raise InputError(f"No Dask scheduler answers at {scheduler!r}. {example}") from None
     with client:
-        yield client
+        try:
+            yield client
+        except BaseException:
+            _stop_tasks(client)
+            raise
+
+
+def stop_signal(client_id: str) -> threading.Event:
+    """On a Dask worker: set once this client has given up. Dask itself cannot end a task that has begun."""
+    return _STOP_SIGNALS.setdefault(client_id, threading.Event())
+
+
+def _stop_tasks(client: Any) -> None:
+    with suppress(OSError):  # the scheduler may be what failed
+        client.run(_signal_stop, client.id, on_error="ignore")
+
+
+def _signal_stop(client_id: str) -> None:
+    stop_signal(client_id).set()
+
+
+class TaskBudget(Budget):
+    """Made inside a task of `parallel_map` on a cluster, it ends at the caller's Ctrl-C."""
+
+    def __init__(self, time_limit: float | None) -> None:
+        super().__init__(time_limit)
+        self._stop = _STOP.get()
+
+    @property
+    def interrupted(self) -> bool:
+        return self._stop is not None and self._stop.is_set()
+
+
+def _budget_took_interrupt() -> bool:
+    listener = getattr(signal.getsignal(signal.SIGINT), "__self__", None)
+    return isinstance(listener, Budget) and listener.interrupted
+
+
+def _on_cluster(function: Callable[[Task], T], tasks: Sequence[Task], scheduler: str) -> list[T]:
+    with dask_client(scheduler) as client:
+        batches = _batches(tasks, dask_slots(client))
+        futures = client.map(partial(_run_for_client, client.id, function), batches, pure=False)
+        _wait(futures, _budget_took_interrupt)
+        if _budget_took_interrupt():
+            _stop_tasks(client)
+            grace = Budget(STOP_SECONDS)
+            _wait(futures, lambda: grace.expired)
+            futures = [future for future in futures if future.done()]
+        return [result for batch in client.gather(futures) for result in batch]
+
+
+def _wait(futures: Sequence[Any], give_up: Callable[[], bool]) -> None:
+    """Until all are done or one has failed."""
+    while not (give_up() or all(f.done() for f in futures) or any(f.status == "error" for f in futures)):
+        time.sleep(POLL_SECONDS)
 
 
 def dask_slots(client: Any) -> int:
@@ -110,7 +168,16 @@ def _batches(tasks: Sequence[Task], workers: int) -> list[Sequence[Task]]:
     return [tasks[start : start + size] for start in range(0, len(tasks), size)]
 
 
-def _run_batch(function: Callable[[Task], T], batch: Sequence[Task]) -> list[T]:
+def _run_for_client(client_id: str, function: Callable[[Task], T], batch: Sequence[Task]) -> list[T]:
+    stop = stop_signal(client_id)
+    token = _STOP.set(stop)
+    try:
+        return _run_batch(function, (task for task in batch if not stop.is_set()))
+    finally:
+        _STOP.reset(token)
+
+
+def _run_batch(function: Callable[[Task], T], batch: Iterable[Task]) -> list[T]:
     token = IN_WORKER.set(True)
     try:
         return [function(task) for task in batch]

@@ -3,6 +3,7 @@
 import math
 from bisect import insort
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
@@ -16,6 +17,11 @@ def is_proven(outcome: Outcome) -> bool:
     return outcome.bound >= outcome.cost - tie(outcome.cost)
 
 
+class Findings(NamedTuple):
+    costs: dict[Graph, float]
+    bounds: dict[Formula, float]
+
+
 class Reasoner:
     """Checks each graph that the engine returns, and shares graphs and bounds among later questions."""
 
@@ -23,35 +29,53 @@ class Reasoner:
         self.engine = engine
         self.problem = engine.problem
         self._graphs: list[tuple[float, Graph]] = []  # cheapest first
+        self._costs: dict[Graph, float] = {}  # of the same graphs
         self._bounds: dict[Formula, float] = {TRUE: -math.inf}
 
     def portable(self) -> "Reasoner":
         """A copy with a new engine, which can be sent to another process."""
         other = Reasoner(self.engine.sibling(self.problem))
-        other._graphs, other._bounds = self._graphs.copy(), self._bounds.copy()
+        other.adopt(self.findings)
         return other
 
-    def unsettled(self, formulas: Sequence[Formula]) -> list[Formula]:
-        """Those about which more time could prove more."""
-        known = zip(formulas, map(self.known, formulas), strict=True)
-        return [
-            formula for formula, best in known if not is_proven(best) and best.bound < self.engine.horizon
-        ]
+    @property
+    def findings(self) -> Findings:
+        return Findings(self._costs, self._bounds)
 
-    def known(self, formula: Formula) -> Outcome:
-        """What earlier solves show about the formula."""
-        bound = max(self._bounds[TRUE], self._bounds.get(formula, -math.inf))
-        for cost, graph in self._graphs:
+    def adopt(self, findings: Findings) -> None:
+        """Take over what a reasoner for the same problem has found, and so has checked already."""
+        for graph, cost in findings.costs.items():
+            if graph not in self._costs:
+                self._costs[graph] = cost
+                insort(self._graphs, (cost, graph), key=lambda entry: entry[0])
+        for formula, bound in findings.bounds.items():
+            self._bounds[formula] = max(bound, self._bounds.get(formula, -math.inf))
+
+    def unsettled(self, formulas: Sequence[Formula], budget: Budget) -> list[Formula]:
+        """Those about which more time could prove more; none once the time is up."""
+        pending = []
+        for formula in formulas:
+            if budget.expired:
+                return []
+            if not is_proven(best := self.known(formula)) and best.bound < self.engine.horizon:
+                pending.append(formula)
+        return pending
+
+    def known(self, formula: Formula, *, hurried: bool = False) -> Outcome:
+        """What earlier solves show about the formula. `hurried` tries one never solved on one graph only."""
+        own = self._bounds.get(formula)
+        bound = self._bounds[TRUE] if own is None else max(self._bounds[TRUE], own)
+        for cost, graph in self._graphs[:1] if hurried and own is None else self._graphs:
             if formula.holds(graph, self.problem.separation):
                 found = Outcome(graph, cost, bound)
-                return found._replace(bound=cost) if is_proven(found) else found
+                return Outcome(graph, cost, cost) if is_proven(found) else found
         return Outcome(None, math.inf, bound)
 
     def checked(self, outcome: Outcome, formula: Formula = TRUE) -> Outcome:
         """The outcome with its cost computed again, outside the engine."""
         if outcome.graph is None:
             return outcome
-        cost = self.problem.cost(outcome.graph)
+        cost = self._costs.get(outcome.graph) or self.problem.cost(outcome.graph)
         agrees = math.isfinite(cost) and math.isclose(cost, outcome.cost, rel_tol=1e-8, abs_tol=1e-5)
         if not agrees or not formula.holds(outcome.graph, self.problem.separation):
             raise SolverError(
@@ -62,9 +86,8 @@ class Reasoner:
 
     def record(self, formula: Formula, outcome: Outcome) -> None:
         outcome = self.checked(outcome, formula)
-        if outcome.graph is not None:
-            insort(self._graphs, (outcome.cost, outcome.graph), key=lambda entry: entry[0])
-        self._bounds[formula] = max(outcome.bound, self._bounds.get(formula, -math.inf))
+        costs = {} if outcome.graph is None else {outcome.graph: outcome.cost}
+        self.adopt(Findings(costs, {formula: outcome.bound}))
 
     def best(
         self,

@@ -8,15 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from satcausal.budget import Budget
 from satcausal.engines.base import Outcome
 from satcausal.knowledge.statements import TRUE, Formula
-from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map
+from satcausal.parallel import IN_WORKER, TaskBudget, dask_client, dask_slots, parallel_map
 from satcausal.problem import tie
-from satcausal.results.reasoner import Reasoner
+from satcausal.results.reasoner import Findings, Reasoner
 from satcausal.threads import cores
 
 JOINT_SHARE = 0.8  # of the time, offered to an engine that solves all the formulas at once
 FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof
 ALONE_SECONDS = 5.0  # what is still open after this long repays a copy of the problem for each core
 START_SECONDS = 2.0  # kept back for sending the work to a cluster
+ANSWER_SECONDS = 4e-6  # kept back for each formula, to turn its outcome into an answer
+LAST_LOOK_SECONDS = 0.1  # for trying the formulas that time left unsolved on every graph found
 REACH_GROWTH = 4
 
 
@@ -27,17 +29,26 @@ def best_of_each(
 
     When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
     """
+    wanted = [formula for formula in formulas if not reasoner.problem.constants_in(formula)]
+    solving = budget.part(at_most=budget.remaining - len(formulas) * ANSWER_SECONDS)
+    _solve(reasoner, wanted, solving, decisive, scheduler)
+    last_look = Budget(solving.remaining + LAST_LOOK_SECONDS)
+    return [reasoner.known(formula, hurried=last_look.expired) for formula in formulas]
+
+
+def _solve(
+    reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float, scheduler: str | None
+) -> None:
     if scheduler is None:
         _solve_jointly(reasoner, formulas, budget)
         _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE, at_most=ALONE_SECONDS), math.inf)
-    pending = [] if budget.expired else reasoner.unsettled(formulas)
+    pending = reasoner.unsettled(formulas, budget)
     if pending and scheduler is not None:
         _on_cluster(reasoner, pending, budget, decisive, scheduler)
     elif len(pending) > 1 and budget.elapsed > 1 and cores() > 1 and not IN_WORKER.get():
         _on_cores(reasoner, pending, budget, decisive)
     else:
         _solve_singly(reasoner, pending, budget, decisive)
-    return [reasoner.known(formula) for formula in formulas]
 
 
 def _shares(formulas: Sequence[Formula], count: int) -> list[Sequence[Formula]]:
@@ -50,8 +61,8 @@ def _on_cores(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, d
     copies = [copy.deepcopy(reasoner.portable()) for _ in shares]
     with ThreadPoolExecutor(len(shares)) as pool:
         list(pool.map(lambda own, share: _solve_singly(own, share, budget, decisive), copies, shares))
-    for own, share in zip(copies, shares, strict=True):
-        _record(reasoner, share, list(map(own.known, share)))
+    for own in copies:
+        reasoner.adopt(own.findings)
 
 
 def _on_cluster(
@@ -64,41 +75,37 @@ def _on_cluster(
         max(budget.remaining - START_SECONDS, budget.remaining / 2, 0.001),
     )
 
-    def solve_share(share: Sequence[Formula]) -> list[Outcome]:
-        own, its_budget = copy.deepcopy(portable), Budget(seconds)
+    def solve_share(share: Sequence[Formula]) -> Findings:
+        own, its_budget = copy.deepcopy(portable), TaskBudget(seconds)
         _solve_jointly(own, share, its_budget)
         _solve_singly(own, share, its_budget, decisive)
-        return list(map(own.known, share))
+        return own.findings
 
-    for share, outcomes in zip(shares, parallel_map(solve_share, shares, scheduler=scheduler), strict=True):
-        _record(reasoner, share, outcomes)
-
-
-def _record(reasoner: Reasoner, formulas: Sequence[Formula], outcomes: Sequence[Outcome]) -> None:
-    for formula, outcome in zip(formulas, outcomes, strict=True):
-        reasoner.record(formula, outcome)
+    for findings in parallel_map(solve_share, shares, scheduler=scheduler):
+        reasoner.adopt(findings)
 
 
 def _solve_jointly(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget) -> None:
     budget.stage("Weighing the statements")
-    if len(pending := reasoner.unsettled(formulas)) > 1 and not budget.expired:
+    if len(pending := reasoner.unsettled(formulas, budget)) > 1:
         outcomes = reasoner.engine.solve_each(pending, budget.part(JOINT_SHARE))
-        if outcomes is not None:
-            _record(reasoner, pending, outcomes)
+        for formula, outcome in () if outcomes is None else zip(pending, outcomes, strict=True):
+            reasoner.record(formula, outcome)
 
 
 def _solve_singly(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float) -> None:
     _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE), math.inf)
     optimum = reasoner.known(TRUE).cost
     reach = decisive + 2 * tie(optimum)
-    while not budget.expired and (formulas := reasoner.unsettled(formulas)):
+    while formulas := reasoner.unsettled(formulas, budget):
         _round(reasoner, formulas, budget, optimum + reach)
-        nearest = min(reasoner.known(formula).cost for formula in formulas) - optimum
+        costs = (reasoner.known(formula).cost for formula in formulas if not budget.expired)
+        nearest = min(costs, default=math.inf) - optimum
         reach = max(reach * REACH_GROWTH, nearest / REACH_GROWTH**3)
 
 
 def _round(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, cutoff: float) -> None:
-    pending = [] if budget.expired else reasoner.unsettled(formulas)
+    pending = reasoner.unsettled(formulas, budget)
     for done, formula in enumerate(pending):
         if budget.expired:
             return

@@ -6,12 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import islice
-from uuid import uuid4
 
 import cloudpickle
 
 from satcausal.errors import InputError
-from satcausal.parallel import dask_client, dask_slots, worker_count
+from satcausal.parallel import dask_client, dask_slots, stop_signal, worker_count
 from satcausal.studies.design import Work
 from satcausal.studies.fingerprints import versions
 from satcausal.studies.supervisor import Supervisor
@@ -77,7 +76,7 @@ def run_on_dask(work: Work, batches: Batches, save: Save, scheduler: str) -> Non
     with dask_client(scheduler) as client:
         from distributed import as_completed
 
-        token, packages = uuid4().hex, sorted({name for each in work.contenders for name in each.packages})
+        token, packages = client.id, sorted({name for each in work.contenders for name in each.packages})
         payload = client.submit(bytes, _pickled(work), pure=False)  # as a task, it can be made again
         pending, expected = as_completed(loop=client.loop), versions(*packages)
         try:
@@ -105,7 +104,7 @@ def _remote_batch(
             raise InputError(
                 f"A Dask worker has {found}, but this study runs on {expected}. Install the same."
             )
-        supervisor = Supervisor(pickle.loads(payload), payload)
+        supervisor = Supervisor(pickle.loads(payload), payload, stop_signal(token))
     started = time.monotonic()
     try:
         rows = [row for finished in supervisor.perform(pickle.loads(batch)) for row in finished]
@@ -113,10 +112,14 @@ def _remote_batch(
         supervisor.close()
         raise
     _IDLE.append((token, supervisor))
+    if supervisor.stop.is_set():  # the study has already asked for its processes to end
+        _release(token)
     return rows, time.monotonic() - started
 
 
 def _release(token: str) -> None:
+    """End the study's processes on this Dask worker, also those in the middle of a run."""
+    stop_signal(token).set()
     with _IDLE_LOCK:
         for entry in [entry for entry in _IDLE if entry[0] == token]:
             _IDLE.remove(entry)
