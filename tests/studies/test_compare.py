@@ -241,6 +241,9 @@ def test_the_command_writes_a_table_and_a_report_in_which_text_stays_text(tmp_pa
         ({"methods": ["lern"]}, "Did you mean 'learn'"),
         ({"methods": {"method": "pc", "alfa": 0.1}}, "Did you mean 'alpha'"),
         ({"methods": {"method": lambda data, level=0: 0, "levl": 1}}, "Did you mean 'level'"),
+        ({"methods": {"method": "ges", "max_parnets": 2}}, "Did you mean 'max_parents'"),
+        ({"methods": {"method": "cam", "max_parnets": 2}}, "Did you mean 'max_parents'"),
+        ({"methods": {"method": "sbcn", "scren": "capri"}}, "Did you mean 'screen'"),
         ({"methods": "known_order"}, "needs order"),
         ({"methods": {"method": "pc", "seeds": 3}}, "above the first block"),
         ({"data": {"file": 3}}, "path of a file"),
@@ -256,6 +259,22 @@ def test_the_command_writes_a_table_and_a_report_in_which_text_stays_text(tmp_pa
 def test_bad_studies_are_refused_before_any_run(change, message):
     with pytest.raises(sc.InputError, match=message):
         load_study({"data": {"model": "linear"}, "methods": "pc"} | change)
+
+
+def test_options_that_are_passed_on_are_known():
+    methods = [
+        {"method": "mmhc", "score": "aic", "alpha": 0.1, "bootstrap": 2},
+        {"method": "anm", "time_limit": 5, "exclude": "X1"},
+        {"method": "sbcn", "screen": "capri", "top": 3, "bootstrap": 2},
+    ]
+    assert len(load_study({"data": {"model": "linear"}, "methods": methods}).work.contenders) == 3
+
+
+@pytest.mark.parametrize("method", ["causal-learn.pc", "causal-learn.ges"])
+def test_a_peers_misspelt_option_is_refused(method):
+    pytest.importorskip("causallearn")
+    with pytest.raises(sc.InputError, match="Did you mean 'node_names'"):
+        load_study({"data": {"model": "linear"}, "methods": {"method": method, "node_name": 1}})
 
 
 def test_shipped_studies_load_by_name():
