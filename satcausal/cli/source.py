@@ -1,7 +1,7 @@
 """For commands that work on any exact result: the flags of every method, and the method that they pick."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -65,24 +65,34 @@ class ResultSource:
             raise InputError(f"{name!r} holds no evidence to question: only exact methods save theirs.")
         return result
 
-    def check(self, name: str, statements: Sequence[str]) -> None:
-        """Refuse a bad statement now, not after a long solve."""
-        from satcausal.budget import Budget
-        from satcausal.knowledge.parser import as_formula
-
-        if statements and (method := self.method_for(name)) != "sbcn":
-            variables = replace(self, method=method, scoring={}).problem(name, Budget(NO_TIME))[0].variables
-            for statement in statements:
-                as_formula(statement, variables)
-
-    def solve(self, name: str) -> "ExactResult":
+    def solve(self, name: str, statements: Sequence[str] = ()) -> "ExactResult":
+        """The result. A bad one among the statements to come is refused before a long solve."""
         import satcausal
 
         if saved := self._saved(name):
             return saved
-        result = getattr(satcausal, self.method_for(name))(input_data(name), **self.options(name))
+        method, data, options = self.method_for(name), input_data(name), self.options(name)
+        if statements and method != "sbcn":
+            data, options = self._read(method, data, options)
+            _require_names(statements, data)
+        result = getattr(satcausal, method)(data, **options)
         self._solving_seconds = result.seconds
         return result
+
+    def _read(self, method: str, data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The input in the form that the method would give it, and the options that are left."""
+        from satcausal.formats.facts_file import read_facts
+        from satcausal.formats.jkl import read_jkl
+        from satcausal.methods.discover import is_facts
+        from satcausal.methods.learn import is_score_file
+
+        if method == "learn" and is_score_file(data):
+            return read_jkl(data), options
+        if method == "discover" and is_facts(data):
+            return read_facts(data), options
+        from satcausal.formats.tables import load_table
+
+        return load_table(data, **self.table), {k: v for k, v in options.items() if k not in self.table}
 
     def problem(self, name: str, budget: "Budget") -> tuple["Problem", Mapping[str, str]]:
         """The problem that `solve` would solve, and the table's column types."""
@@ -107,6 +117,16 @@ class ResultSource:
         if result.interrupted:
             return NO_TIME
         return None if limit is None else max(limit - self._solving_seconds, NO_TIME)
+
+
+def _require_names(statements: Sequence[str], data: Any) -> None:
+    """A statement that may name an environment's node, such as I_drug, is checked once that node exists."""
+    from satcausal.data.table import Table
+    from satcausal.knowledge.parser import as_formula
+
+    for statement in statements:
+        if not (isinstance(data, Table) and data.environments and "I_" in statement):
+            as_formula(statement, data.names if isinstance(data, Table) else data.variables)
 
 
 def result_source(command: Command) -> Command:

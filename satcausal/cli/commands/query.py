@@ -42,8 +42,7 @@ def query(
     from satcausal.knowledge.statements import ancestor
     from satcausal.results.text import describe_ancestors
 
-    source.check(data, statements)
-    result = source.solve(data)
+    result = source.solve(data, statements)
     asked = statements or [ancestor(*pair) for pair in permutations(result.variables, 2)]
     answers = result.queries(
         asked, threshold=threshold, time_limit=source.time_left(result), scheduler=scheduler
