@@ -22,7 +22,7 @@ def rc2(instance, solution):
 def cbc(instance, solution):
     import pulp
 
-    command = [pulp.PULP_CBC_CMD().path, instance, "ratio", "0", "solve", "solution", solution]
+    command = [pulp.PULP_CBC_CMD.pulp_cbc_path, instance, "ratio", "0", "solve", "solution", solution]
     subprocess.run(command, check=True, capture_output=True)
     first = solution.read_text().splitlines()[0]
     return float(first.split()[-1]) if first.startswith("Optimal") else None
