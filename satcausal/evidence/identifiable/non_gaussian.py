@@ -77,7 +77,7 @@ def shape_gains(residuals: Floats, penalty: float, finest: Floats | float = 0.0)
 def regressions(matrix: Floats, sets: Sets, children: NDArray[np.int64], ridge: float) -> Floats:
     """From correlations, each child's slopes on its own set."""
     among = matrix[sets[:, :, None], sets[:, None]] + ridge * np.eye(sets.shape[1])
-    return np.linalg.solve(among, matrix[sets, children[:, None], None])[..., 0]
+    return np.asarray(np.linalg.solve(among, matrix[sets, children[:, None], None])[..., 0], np.float64)
 
 
 class NonGaussian(Mechanisms):

@@ -98,7 +98,8 @@ class Regressed(NonGaussian):
         if parents and key not in self._gains:
             by_line = self.moments.unexplained([list(parents)])[0, child]
             noise = self._held_out(child, parents)
-            gain = float(self.log_likelihood_ratio(np.mean(noise**2), by_line)) - self.penalty * len(parents)
+            ratio = self.log_likelihood_ratio(float(np.mean(noise**2)), by_line)
+            gain = float(ratio) - self.penalty * len(parents)
             shape = self.shapes_of(noise[None], np.array([child]))[0]
             self._gains[key] = gain + shape if gain > 0 else -math.inf
         return self._gains.get(key, -math.inf)

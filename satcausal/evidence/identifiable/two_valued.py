@@ -44,6 +44,6 @@ def two_valued_gain(column: Floats, residuals: Floats, penalty: float) -> float:
 
     A small difference counts as none, so that equivalent DAGs still tie where the two models agree.
     """
-    as_gaussian = -len(column) / 2 * math.log(max(np.mean(residuals**2), SINGULAR))
+    as_gaussian = -len(column) / 2 * math.log(max(float(np.mean(residuals**2)), SINGULAR))
     difference = _logistic_gain(column > 0, column - residuals) - as_gaussian
     return difference if difference < -penalty else max(difference - 2 * penalty, 0.0)
