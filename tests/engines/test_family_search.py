@@ -15,6 +15,7 @@ from satcausal.encodings.clusters import violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families import portfolio, ranking, simplex
 from satcausal.engines.families import subsets as subset_search
+from satcausal.engines.families import tree as tree_search
 from satcausal.engines.families.choose import family_engine
 from satcausal.engines.families.relaxation import Relaxation
 from satcausal.engines.families.subsets import SubsetSearch
@@ -181,6 +182,28 @@ def test_ties_found_from_the_first_proof_are_the_equivalent_graphs(seed):
             found = engine.solve(differs, Budget(), cutoff=best.cost + 1e-6)
             assert (found.graph is not None) == any(differs.holds(graph) for graph in tied)
             assert found.graph in tied or found.bound >= best.cost + 1e-6
+
+
+@pytest.mark.parametrize("stalled", [0.0, 2.0], ids=["restarting", "one tree"])
+def test_a_proof_by_branching_keeps_the_columns_of_every_optimum(stalled, monkeypatch):
+    for name, value in {"ROOT_PATIENCE": 1, "PROGRESS": 0.9, "RESTART_WORK": 1, "STALLED": stalled}.items():
+        monkeypatch.setattr(tree_search, name, value)
+    branched = restarted = dropped = 0
+    for seed in range(12):
+        source = RandomScore(10, seed, equivalent=True, max_parents=3)
+        source.scores = [{p: float(round(score / 2)) for p, score in own.items()} for own in source.scores]
+        program, optimum = program_of(source, 1e-4), plain_optimum(source)
+        tree = Tree(program, math.inf)
+        tree.run(Budget())
+        assert tree.cost == tree.bound == optimum
+        search = SubsetSearch(program, 10, Budget())
+        assert search.run(optimum + 1e-5, Budget(), slack=1e-5)
+        kept = set(tree.root.columns[tree.tied_columns()])
+        assert set(search.used_columns(Budget())) <= kept
+        dropped += tree.root.lp.alive.sum() - len(kept)
+        branched, restarted = branched + (tree.nodes > 0), restarted + (tree._zeal > 1)
+    assert restarted > 3 if stalled < 1 else branched > 3
+    assert dropped > 0
 
 
 def test_engines_agree_on_formulas_beyond_brute_force():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families.orders import OrderSearch
-from satcausal.engines.families.relaxation import TIE_SLACK, Cuts, Relaxation
+from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.subset_tables import MAX_VARIABLES, table_bytes
 from satcausal.engines.families.subsets import Heuristic, SubsetSearch, memory_limit, state_work
 from satcausal.engines.families.tree import Tree, shaved
@@ -52,7 +52,7 @@ class Task:
     bound: float
     limit: float = math.inf  # choices that cost this much are of no use
     subsets: SubsetProof | None = None
-    root: Relaxation | None = None
+    tree: Tree | None = None
     show: Callable[[], None] = lambda: None
 
     @property
@@ -139,7 +139,7 @@ def _take_turns(task: Task, budget: Budget, *, cuts: bool, subsets: bool) -> Non
             until = tree.work + work
             while tree.work < until and not task.done and not budget.expired:
                 tree.run(budget, min(until, tree.work + TREE_CALL))
-                task.root = tree.root
+                task.tree = tree
                 task.prove(tree.bound)
         if subsets and not task.done and (not cuts or 2 * group >= min(program.size, 2 * LARGEST_HALF)):
             subsets = search.turn(group, work, budget)
@@ -183,22 +183,22 @@ def _shares(tasks: list[Task]) -> Iterator[tuple[Task, float]]:
 
 
 def _tied_program(
-    program: FamilyProgram, roots: list[tuple[Indices, Relaxation | None]]
+    program: FamilyProgram, trees: list[tuple[Indices, Tree | None]]
 ) -> tuple[FamilyProgram, Cuts]:
-    """The columns and rows that the components' roots were left with."""
-    alive, sides = program.regret <= TIE_SLACK, [np.zeros(0)]
-    for own, root in roots:
-        alive[own] = root is None
-        if root:
-            alive[own[root.columns]] = root.lp.alive
-    blocks = [np.zeros((0, alive.sum()), dtype=np.int8)]
-    for own, root in roots:
-        if root:
-            blocks.append(np.zeros((len(root.lp.rows), alive.sum()), dtype=np.int8))
-            blocks[-1][:, np.cumsum(alive)[own[root.columns[root.lp.alive]]] - 1] = root.lp.rows[
-                :, root.lp.alive
-            ]
-            sides.append(root.lp.sides[len(root.lp.first) - 1 :])
+    """The columns that the components' trees could not rule out for a tie, and the rows of their roots."""
+    alive, roots = program.regret <= TIE_SLACK, []
+    for own, tree in trees:
+        alive[own] = tree is None
+        if tree:
+            tied = tree.tied_columns()
+            columns = own[tree.root.columns[tied]]
+            alive[columns] = True
+            roots.append((tree.root.lp, tied, columns))
+    blocks, sides = [np.zeros((0, alive.sum()), dtype=np.int8)], [np.zeros(0)]
+    for lp, tied, columns in roots:
+        blocks.append(np.zeros((len(lp.rows), alive.sum()), dtype=np.int8))
+        blocks[-1][:, np.cumsum(alive)[columns] - 1] = lp.rows[:, tied]
+        sides.append(lp.sides[len(lp.first) - 1 :])
     return program.restricted(np.flatnonzero(alive)), (np.concatenate(blocks), np.concatenate(sides))
 
 
@@ -246,8 +246,8 @@ def cheapest_dag(
         bound = cost
     elif bound >= shaved(cutoff):
         bound = max(bound, cutoff)
-    roots = [(own, task.root) for task, own in zip(tasks, columns, strict=True)]
-    ties = partial(_tied_program, program, roots) if bound == cost else None
+    trees = [(own, task.tree) for task, own in zip(tasks, columns, strict=True)]
+    ties = partial(_tied_program, program, trees) if bound == cost else None
     subsets = tasks[-1].subsets if tasks else None
     if subsets and tasks[-1].program.size < program.size:
         subsets = SubsetProof(subsets.work, None)

@@ -24,6 +24,13 @@ ZERO_HALF_TRIED, GOMORY_TRIED, ROUNDED_KEPT = 60, 10, 20
 WORK_PER_CALL = 5e8  # cells that one compiled call may touch before the clock is read
 
 
+def joined(*groups: Cuts | None) -> Cuts | None:
+    found = [group for group in groups if group]
+    if len(found) < 2:
+        return found[0] if found else None
+    return np.concatenate([rows for rows, _ in found]), np.concatenate([sides for _, sides in found])
+
+
 @jit
 def _edge_values(first: Indices, parents: Masks, values: Floats) -> Floats:
     edges = np.zeros((len(first) - 1, len(first) - 1))
@@ -54,6 +61,7 @@ class Relaxation:
         self.finished = False
         self.values = self.reduced = self._mean = np.zeros(count)
         self.work = [0.0]  # cells touched, shared with every copy
+        self.tied = np.zeros(count, dtype=bool)  # likewise: columns that closed nodes had near their cutoff
 
     def solve(self, cutoff: float, budget: Budget, limit: int = 20_000) -> bool:
         """Whether a choice below `cutoff` may remain. Columns that no such choice uses are fixed at zero."""
@@ -70,10 +78,15 @@ class Relaxation:
         self.bound = max(self.bound, bound)
         lp.alive[reduced[:count] >= cutoff - bound + 2 * TIE_SLACK] = False
         if self.bound >= cutoff:
+            self.close()
             return False
         self.values, self.reduced = values[:count], reduced[:count]
         self.ages = np.where(values[count:] > WHOLE, self.ages + 1, np.minimum(self.ages, 0))
         return True
+
+    def close(self) -> None:
+        """Note the columns of this node's choices that may tie with the best."""
+        self.tied[self.columns[self.lp.alive]] = True
 
     def with_rows(
         self, cuts: Cuts | None = None, permanent: bool = False, without: NDArray[np.bool_] | None = None

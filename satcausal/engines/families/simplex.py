@@ -167,25 +167,30 @@ def _entering(slopes: Floats, reduced: Floats, barred: Floats, shortlist: Indice
 
 
 @vectorised
-def _pivot(lp: Lp, leaving: int, entering: int, basic: Floats, norms: Floats, scratch: Floats) -> None:
+def _pivot(
+    lp: Lp, leaving: int, entering: int, basic: Floats, norms: Floats, scratch: Floats, nonzero: Indices
+) -> None:
     size, count, inverse = len(lp.first) - 1, len(lp.cost), lp.inverse
-    height = len(basic)
-    for at in range(height):
+    height, used, pivot = len(basic), 0, 0.0
+    for at in range(height):  # the entering column is sparse
         if entering >= count:
-            scratch[0, at] = -1.0 if at - size == entering - count else 0.0
+            entry = -1 if at - size == entering - count else 0
         else:
-            own = at < size and lp.first[at] <= entering < lp.first[at + 1]
-            scratch[0, at] = own if at < size else lp.rows[at - size, entering]
-    pivot = 0.0
-    for at in range(height):
-        pivot += inverse[leaving, at] * scratch[0, at]
+            entry = (
+                int(lp.first[at] <= entering < lp.first[at + 1])
+                if at < size
+                else lp.rows[at - size, entering]
+            )
+        if entry:
+            nonzero[used], scratch[0, used], used = at, entry, used + 1
+            pivot += inverse[leaving, at] * entry
     for at in range(height):
         scratch[1, at] = inverse[leaving, at] / pivot if abs(inverse[leaving, at]) > NOISE else 0.0
     step = basic[leaving] / pivot
     for row in range(height):
         factor = 0.0
-        for at in range(height):
-            factor += inverse[row, at] * scratch[0, at]
+        for at in range(used):
+            factor += inverse[row, np.uint64(nonzero[at])] * scratch[0, at]
         factor -= row == leaving
         if abs(factor) > NOISE:
             norm = 0.0
@@ -237,7 +242,7 @@ def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
         left = lp.basis[leaving]
         barred[left], barred[entering] = 0.0 if left >= len(lp.cost) or lp.alive[left] else np.inf, np.inf
         objective, pivots = objective + step * abs(basic[leaving]), pivots + 1
-        _pivot(lp, leaving, entering, basic, norms, scratch)
+        _pivot(lp, leaving, entering, basic, norms, scratch, shortlist)
         leaving = _leaving(lp, basic, norms)
     if pivots:
         _refresh(lp, ends, duals, reduced)

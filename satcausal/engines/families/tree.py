@@ -10,12 +10,15 @@ from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families import simplex
 from satcausal.engines.families.orders import OrderSearch
-from satcausal.engines.families.relaxation import Cuts, Relaxation
+from satcausal.engines.families.relaxation import Cuts, Relaxation, joined
 from satcausal.problem import tie
 
 ROOT_PATIENCE, NODE_PATIENCE = 10, 1  # so many rounds of cuts
 PROGRESS = 0.1  # must close this share of the gap
-EFFORT = 30  # steps per seed in the search for clusters
+EFFORT, DEEP_EFFORT = 30, 300  # steps per seed in the search for clusters; and once progress is slow
+# Return to the root once the work is this many times that at the first branch, if this share is still open.
+RESTART_WORK, STALLED = 2, 0.9
+RESTART_GROWTH = 4  # of the root's patience and effort
 TRIALS, TRIAL_PIVOTS = 6, 100  # candidates for branching, and the pivots that try one out
 
 
@@ -43,6 +46,7 @@ class _Node(NamedTuple):
     paid: float = 0.0  # for the soft rules given up
     waived: frozenset[int] = frozenset()
     enforced: frozenset[int] = frozenset()
+    share: float = 1.0  # of the whole tree, if each branching halves it
 
 
 class Tree:
@@ -72,7 +76,8 @@ class Tree:
         self._gains = np.zeros((2, program.size, program.size))  # pseudo-costs: down and up, per pair
         self._trials = np.zeros((program.size, program.size))
         self._next_guess = 0.0
-        self.nodes = 0
+        self._zeal, self._restart_at, self._root_gap = 1, math.inf, math.inf
+        self.nodes = 0  # since the last restart
 
     @property
     def work(self) -> float:
@@ -91,10 +96,30 @@ class Tree:
         least = min((node.relaxation.bound + node.paid for node in self._open), default=math.inf)
         return min(least + self.program.least_cost, self.cutoff)
 
+    def tied_columns(self) -> NDArray[np.bool_]:
+        """Which of the root's columns may be in a choice within `TIE_SLACK` of the cutoff."""
+        for node in self._open:
+            node.relaxation.close()
+        return self.root.lp.alive & self.root.tied[self.root.columns]
+
     def run(self, budget: Budget, work: float = math.inf, floor: float = -math.inf) -> None:
         """Search until the total work reaches `work`, the budget ends, or a choice costs at most `floor`."""
         while self._open and self.work < work and self.cost > floor and not budget.expired:
             self._open += self._process(self._open.pop(), budget, work)
+            if self.work > self._restart_at:
+                self._restart()
+
+    def _plan_restart(self) -> None:
+        """At the first branch. Restarts end when the root no longer gains from them."""
+        gap = self._room(_Node(self.root)) - self.root.bound
+        if not self.referee and gap < (1 - PROGRESS) * self._root_gap:
+            self._restart_at, self._root_gap = RESTART_WORK * self.work, gap
+
+    def _restart(self) -> None:
+        """Give up a tree that has hardly begun to close, and cut longer and deeper at its root."""
+        self._restart_at = math.inf
+        if sum(node.share for node in self._open) > STALLED:
+            self._open, self.nodes, self._zeal = [_Node(self.root)], 0, self._zeal * RESTART_GROWTH
 
     def _room(self, node: _Node) -> float:
         return shaved(min(self.cutoff, self._ceiling)) - self.program.least_cost - node.paid
@@ -110,14 +135,16 @@ class Tree:
                 simplex.restart(relaxation.lp)
                 restarts += 1
                 if restarts > 1:
-                    return self._halve(node)
+                    return self._halve(node, budget)
                 continue
             whole = relaxation.whole_choice()
             if whole is not None:
                 cuts = relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,))
                 if cuts is None:
-                    return self._judge(node, whole)
+                    return self._judge(node, whole, budget)
             elif (cuts := self._cuts(relaxation, self._room(node))) is None:
+                if not self.nodes:
+                    self._plan_restart()
                 self.nodes += 1
                 return self._branch(node, budget)
             relaxation = relaxation.with_rows(cuts)
@@ -125,7 +152,7 @@ class Tree:
                 self.root = relaxation
         return []
 
-    def _halve(self, node: _Node) -> list[_Node]:
+    def _halve(self, node: _Node, budget: Budget) -> list[_Node]:
         """Make progress without a solution, where the simplex cannot finish: split one variable's columns."""
         relaxation, lp = node.relaxation, node.relaxation.lp
         self.nodes += 1
@@ -133,7 +160,7 @@ class Tree:
         if counts.max() == 1:
             relaxation.values, whole = lp.alive.astype(float), lp.alive.nonzero()[0]
             if not relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,)):
-                self._judge(node, whole)
+                self._judge(node, whole, budget)
             return []
         start, end = lp.first[counts.argmax() : counts.argmax() + 2]
         halves = np.array_split(start + lp.alive[start:end].nonzero()[0], 2)
@@ -143,22 +170,20 @@ class Tree:
     def _cuts(self, relaxation: Relaxation, room: float) -> Cuts | None:
         """Cuts for a fractional solution, unless the last rounds have closed too little of the gap."""
         self._guess(relaxation)
-        bounds = relaxation.history = (*relaxation.history[-ROOT_PATIENCE:], relaxation.bound)
+        zeal = 1 if self.nodes else self._zeal
+        patience, effort = zeal * (NODE_PATIENCE if self.nodes else ROOT_PATIENCE), zeal * EFFORT
+        bounds = relaxation.history = (*relaxation.history[-max(patience, 2) :], relaxation.bound)
 
         def slow(rounds: int) -> bool:
             return len(bounds) > rounds and bounds[-1] - bounds[-1 - rounds] < PROGRESS * (room - bounds[-1])
 
-        if slow(NODE_PATIENCE if self.nodes else ROOT_PATIENCE):
+        if slow(patience):
             return None
-        clusters = relaxation.cluster_cuts(EFFORT, point=relaxation.smoothed()) or relaxation.cluster_cuts(
-            EFFORT
-        )
+        clusters = relaxation.cluster_cuts(effort, point=relaxation.smoothed())
+        clusters = clusters or relaxation.cluster_cuts(effort)
         if clusters and not slow(2) and not self.nodes:
             return clusters
-        rounded = relaxation.rounding_cuts()
-        if clusters and rounded:
-            return np.concatenate((clusters[0], rounded[0])), np.concatenate((clusters[1], rounded[1]))
-        return clusters or rounded
+        return joined(clusters, relaxation.cluster_cuts(DEEP_EFFORT, (1,)), relaxation.rounding_cuts())
 
     def _guess(self, relaxation: Relaxation) -> None:
         """Now and then, round the fractional solution to an order and search from there."""
@@ -168,10 +193,11 @@ class Tree:
             self.orders.follow(penalty, 5)
             self._next_guess = self.work + 2e4 * len(penalty) + self.work / 100
 
-    def _judge(self, node: _Node, whole: Indices) -> list[_Node]:
+    def _judge(self, node: _Node, whole: Indices, budget: Budget) -> list[_Node]:
         """Take a DAG that solves the node's relaxation, and carry on if rules stand against it."""
         relaxation, referee = node.relaxation, self.referee
         choice = relaxation.columns[whole]
+        relaxation.tied[choice] = True
         broken = referee.broken(choice) if referee else []
         weights = referee.weights if referee else []
         cost = float(self.program.cost[choice].sum()) + sum(weights[rule] for rule in broken)
@@ -180,6 +206,7 @@ class Tree:
             if self.orders:
                 self.orders.offer(choice)
         if relaxation.bound >= self._room(node):
+            relaxation.solve(self._room(node), budget)  # closes it with only the columns that may tie
             return []
         binding = [rule for rule in broken if weights[rule] == math.inf or rule in node.enforced]
         undecided = [rule for rule in broken if rule not in node.waived]
@@ -244,4 +271,5 @@ class Tree:
                 break
             if down * up > best_score:
                 best, best_score = living, down * up
-        return [node._replace(relaxation=child) for child in sorted(best, key=lambda child: -child.bound)]
+        best.sort(key=lambda child: -child.bound)
+        return [node._replace(relaxation=child, share=node.share / len(best)) for child in best]
