@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any, Self, TypeVar
 
@@ -22,6 +23,7 @@ from satcausal.progress import Display, Progress, ProgressOption
 T = TypeVar("T")
 StopFlag = NDArray[np.uint8]
 POLL_SECONDS = 0.1
+REMOTE_INTERRUPT = ContextVar[threading.Event | None]("REMOTE_INTERRUPT", default=None)  # in a cluster's task
 
 
 class _Clock(event.Listener):
@@ -77,7 +79,7 @@ class Budget:
         self.time_limit, self.progress = time_limit, progress
         self._started = CLOCK.now()
         self._deadline = math.inf if time_limit is None else self._started + time_limit
-        self._interrupt = threading.Event()
+        self._interrupt = REMOTE_INTERRUPT.get() or threading.Event()
         self._display = Display(progress)
         self._cleanup = ExitStack()
         self.sign = 1.0  # turns the engines' costs into the user's units

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from satcausal.budget import CLOCK, Budget
+from satcausal.budget import CLOCK, REMOTE_INTERRUPT, Budget
 from satcausal.errors import InputError, require_count
 from satcausal.threads import cores
 
@@ -24,7 +24,6 @@ CONNECT_SECONDS = 10
 POLL_SECONDS = 0.01
 STOP_SECONDS = 2.0  # how long stopped tasks get to hand in what they have
 IN_WORKER = ContextVar("IN_WORKER", default=False)  # the cores are taken, so a nested map is a loop
-_STOP = ContextVar[threading.Event | None]("_STOP", default=None)
 _STOP_SIGNALS: dict[str, threading.Event] = {}
 
 
@@ -108,18 +107,6 @@ def _signal_stop(client_id: str) -> None:
     stop_signal(client_id).set()
 
 
-class TaskBudget(Budget):
-    """Made inside a task of `parallel_map` on a cluster, it ends at the caller's Ctrl-C."""
-
-    def __init__(self, time_limit: float | None) -> None:
-        super().__init__(time_limit)
-        self._stop = _STOP.get()
-
-    @property
-    def interrupted(self) -> bool:
-        return self._stop is not None and self._stop.is_set()
-
-
 def _budget_took_interrupt() -> bool:
     listener = getattr(signal.getsignal(signal.SIGINT), "__self__", None)
     return isinstance(listener, Budget) and listener.interrupted
@@ -170,11 +157,11 @@ def _batches(tasks: Sequence[Task], workers: int) -> list[Sequence[Task]]:
 
 def _run_for_client(client_id: str, function: Callable[[Task], T], batch: Sequence[Task]) -> list[T]:
     stop = stop_signal(client_id)
-    token = _STOP.set(stop)
+    token = REMOTE_INTERRUPT.set(stop)
     try:
         return _run_batch(function, (task for task in batch if not stop.is_set()))
     finally:
-        _STOP.reset(token)
+        REMOTE_INTERRUPT.reset(token)
 
 
 def _run_batch(function: Callable[[Task], T], batch: Iterable[Task]) -> list[T]:

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 LEAST_SUMMARY_SECONDS = 2
 MARGINS_SHARE = 0.7  # of the time, when verdicts must then be checked against equivalent graphs
+PAIRS_AT_ONCE = 4000  # even an unsolved question takes time, so a wide table is asked in blocks
+ROW_SECONDS = 2e-6  # kept back for listing each pair that is not asked
 TimeLimit = float | EllipsisType | None  # left out, it is the limit of the call that made the result
 
 STATUS_TEXT = {
@@ -130,21 +132,25 @@ class ExactResult(Result):
 
         Long tables use the local cores, or the workers of the Dask `scheduler` at this address.
         """
+        with self._budget(time_limit) as budget:
+            return self._answers(self._formulas(statements), threshold, budget, scheduler)
+
+    def _answers(
+        self, formulas: list[Formula], threshold: float | None, budget: Budget, scheduler: str | None
+    ) -> list[Answer]:
         if threshold is None:
             threshold = self.problem.evidence.threshold
         _require_size("threshold", threshold)
-        formulas = self._formulas(statements)
         self._best()
-        with self._budget(time_limit) as budget:
-            sides = [side for formula in formulas for side in (formula, ~formula)]
-            guarded = self.problem.evidence.breaks_ties
-            step = budget.part(MARGINS_SHARE if guarded else 1.0)
-            outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler)
-            answers = [
-                Answer.between(formula, holding, failing, threshold, self.reasoner.engine)
-                for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
-            ]
-            return [self._guarded(answer, budget) for answer in answers] if guarded else answers
+        sides = [side for formula in formulas for side in (formula, ~formula)]
+        guarded = self.problem.evidence.breaks_ties
+        step = budget.part(MARGINS_SHARE if guarded else 1.0)
+        outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler)
+        answers = [
+            Answer.between(formula, holding, failing, threshold, self.reasoner.engine)
+            for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
+        ]
+        return [self._guarded(answer, budget) for answer in answers] if guarded else answers
 
     def _guarded(self, answer: Answer, budget: Budget) -> Answer:
         """Withhold a verdict unless the winning graph's whole class is proven to agree."""
@@ -161,10 +167,20 @@ class ExactResult(Result):
         """Whether source causes target, for every ordered pair: margin, exact and verdict."""
         import pandas as pd
 
-        pairs = list(permutations(self.variables, 2))
-        statements = [ancestor(*pair) for pair in pairs]
-        answers = self.queries(statements, threshold=threshold, time_limit=time_limit, scheduler=scheduler)
-        rows = [(*pair, a.margin, a.exact, str(a.verdict)) for pair, a in zip(pairs, answers, strict=True)]
+        with self._budget(time_limit) as budget:
+            pairs, rows = list(permutations(self.variables, 2)), list[tuple]()
+            for start in range(0, max(len(pairs), 1), PAIRS_AT_ONCE):
+                block, left = pairs[start : start + PAIRS_AT_ONCE], max(len(pairs) - start, 1)
+                step = budget.part(min(1.0, PAIRS_AT_ONCE / left)).at_least(
+                    min(1.0, budget.remaining - left * ROW_SECONDS)
+                )
+                answers = self._answers([ancestor(*pair) for pair in block], threshold, step, scheduler)
+                rows += [
+                    (*pair, a.margin, a.exact, str(a.verdict)) for pair, a in zip(block, answers, strict=True)
+                ]
+                if budget.remaining < left * ROW_SECONDS:
+                    break
+        rows += [(*pair, 0.0, False, Verdict.UNDETERMINED.value) for pair in pairs[len(rows) :]]
         return pd.DataFrame(rows, columns=["source", "target", "margin", "exact", "verdict"])
 
     def in_best_graphs(

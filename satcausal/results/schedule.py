@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from satcausal.budget import Budget
 from satcausal.engines.base import Outcome
 from satcausal.knowledge.statements import TRUE, Formula
-from satcausal.parallel import IN_WORKER, TaskBudget, dask_client, dask_slots, parallel_map
+from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map
 from satcausal.problem import tie
 from satcausal.results.reasoner import Findings, Reasoner
 from satcausal.threads import cores
@@ -76,7 +76,7 @@ def _on_cluster(
     )
 
     def solve_share(share: Sequence[Formula]) -> Findings:
-        own, its_budget = copy.deepcopy(portable), TaskBudget(seconds)
+        own, its_budget = copy.deepcopy(portable), Budget(seconds)
         _solve_jointly(own, share, its_budget)
         _solve_singly(own, share, its_budget, decisive)
         return own.findings

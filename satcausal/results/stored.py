@@ -1,7 +1,7 @@
 """Saved results: versioned JSON with the evidence and knowledge, so that questions can go on."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -56,15 +56,13 @@ def default_engine(problem: Problem) -> Engine:
 class _NearResult(ExactResult):
     """Its problem lists only the families of good graphs."""
 
-    def queries(
-        self, statements: Iterable[str | Formula], *, threshold: float | None = None, **options: Any
-    ) -> list[Answer]:
+    def _answers(self, formulas: list[Formula], threshold: float | None, *more: Any) -> list[Answer]:
         if isinstance(threshold, Real) and (stored := self.problem.evidence.margin) <= threshold:
             raise InputError(
                 f"The file holds margins up to {stored:g} nats, so none passes the threshold {threshold:g}. "
                 "Save with a larger margin, or start from the data."
             )
-        return super().queries(statements, threshold=threshold, **options)
+        return super()._answers(formulas, threshold, *more)
 
     @cached_property
     def _classes(self) -> dict[Graph, ExactResult]:

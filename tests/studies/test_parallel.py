@@ -84,7 +84,7 @@ def press_ctrl_c_once(path):
 @pytest.mark.parametrize("within_budget", [False, True])
 def test_ctrl_c_stops_the_tasks_on_dask(cluster, tmp_path, within_budget):
     def task(number):
-        budget = parallel.TaskBudget(100)
+        budget = Budget(100)
         (tmp_path / str(number)).touch()
         while not budget.expired:
             time.sleep(0.01)
