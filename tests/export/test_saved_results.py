@@ -133,7 +133,7 @@ def test_saved_equal_variances_answer_as_the_first(tmp_path, case):
         "plain": (data.assign(k=1.0), {"knowledge": [("edge(b, a)", 2.0)]}),
         "limited": (data, {"max_parents": 1}),
         "covariance": (data.cov(), {"sample_size": 120}),
-        "experiments": ([data[:80], data[80:]], {"targets": [["c"], ["b"]]}),
+        "experiments": ([data[:80], data[80:]], {"targets": [["c"], ["b", "c"]]}),
     }[case]
     first = sc.equal_variance(data, **options)
     second = reloaded(reloaded(first, tmp_path), tmp_path)

@@ -126,7 +126,8 @@ class EqualVariance(FamilySource):
         required: Matrix | None = None,
         forbidden: Matrix | None = None,
     ) -> Families:
-        slack = slack and 2.0 ** math.ceil(math.log2(slack))  # so that nearby precisions share a list
+        if 0 < slack < math.inf:
+            slack = 2.0 ** math.ceil(math.log2(slack))  # so that nearby precisions share a list
         key = (slack, *(None if matrix is None else matrix.tobytes() for matrix in (required, forbidden)))
         found = self._lists.pop(key, None)
         if found is None:
