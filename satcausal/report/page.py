@@ -42,9 +42,16 @@ def _rendered(template: str, **values: Any) -> str:
     return templates.get_template(template).render(**values)
 
 
-def page(status: str, headline: Sequence[str], sections: Sequence[Section]) -> str:
+def page(
+    status: str, headline: Sequence[str], sections: Sequence[Section], title: str = "Causal discovery report"
+) -> str:
     return _rendered(
-        "page.html", status=status, headline=headline, sections=sections, version=version("satcausal")
+        "page.html",
+        title=title,
+        status=status,
+        headline=headline,
+        sections=sections,
+        version=version("satcausal"),
     )
 
 

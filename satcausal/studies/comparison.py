@@ -99,7 +99,7 @@ class Comparison:
         cactus.save(path / "cactus.png")
         status = "feasible" if len(self.failures) else "optimal"
         with atomic_writer(path / "report.html") as stream:
-            stream.write(page(status, self._heading(), self._sections(curves, cactus)))
+            stream.write(page(status, self._heading()[1:], self._sections(curves, cactus), self.study.title))
 
     def _sections(self, curves: list[tuple[str, "Picture"]], cactus: "Picture") -> list["Section"]:
         from satcausal.report.page import Section
