@@ -113,7 +113,7 @@ def test_sampling_copes_with_a_lone_or_constant_column():
     "command",
     [
         ["posterior"],
-        ["posterior", "--method", "discover"],
+        ["posterior", "--model", "latent"],
         ["stability", "--replicates", "3", "--score", "bic"],
     ],
 )

@@ -105,7 +105,8 @@ def alternatives(
     except (TimeoutError, KeyboardInterrupt):
         complete = False
     if output.get("json"):
-        print_json({"alternatives": [each.to_dict() for each in found], "complete": complete})
+        listed = [each.to_dict() for each in found]
+        print_json({"format_version": 1, "alternatives": listed, "complete": complete})
         return
     for rank, each in enumerate(found, 1):
         edges = ", ".join(str(each.equivalence_class or each.graph).splitlines())
@@ -126,8 +127,11 @@ def _show_table(table: "pd.DataFrame", output: dict[str, Any]) -> None:
 @result_source
 @json_option
 def posterior(data: str, source: ResultSource, output: dict[str, Any]) -> None:
-    """Give the exact probability of each edge and ancestral relation under a score."""
-    result = replace(source, method=source.method or "learn").solve(data)
+    """Give the probability of each edge and ancestral relation.
+
+    It is exact under a score, the default, and sampled with --method discover or a flag of the tests.
+    """
+    result = replace(source, method=source.method or ("discover" if source.facts else "learn")).solve(data)
     table = result.posterior(time_limit=source.time_left(result))
     _show_table(table.sort_values("ancestor", ascending=False, kind="stable"), output)
 
