@@ -9,6 +9,7 @@ from scipy.special import gammaln, log_softmax, logsumexp, xlogy
 
 import satcausal as sc
 from satcausal.budget import Budget
+from satcausal.evidence.identifiable.equal_variance import _SquaredError
 from satcausal.evidence.scores import discrete, levels, memo, shared_tables
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.formats.tables import load_table
@@ -173,6 +174,19 @@ def test_a_limit_given_as_knowledge_shortens_scoring(monkeypatch):
     assert best.objective > limited.objective + 1
 
 
+def test_a_limit_given_as_knowledge_shortens_equal_variance_scoring(monkeypatch):
+    data, sizes, scores = frame("continuous", 1), [], _SquaredError.scores
+    best, limited = sc.equal_variance(data), sc.equal_variance(data, max_parents=1)
+    assert sc.equal_variance(data, time_limit=1e-9).bound >= best.objective
+    monkeypatch.setattr(
+        _SquaredError, "scores", lambda self, batch: sizes.append(batch.sets.shape[1]) or scores(self, batch)
+    )
+    result = sc.equal_variance(data, knowledge=["max_parents(1)"])
+    assert max(sizes) == 1
+    assert result.objective == pytest.approx(limited.objective)
+    assert result.knowledge_cost() == pytest.approx(best.objective - limited.objective)
+
+
 @pytest.mark.parametrize(
     ("kind", "score"), [case for case in CASES if case[0] != "mixed" and case[1] != "bge"]
 )
@@ -203,14 +217,20 @@ def test_another_slack_counts_nothing_twice():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_unaffordable_search_gets_a_stated_limit(kind, monkeypatch):
+@pytest.mark.parametrize("piece", [200, levels.PIECE_ENTRIES], ids=["sampled", "whole"])
+def test_an_unaffordable_search_gets_a_stated_limit(kind, piece, monkeypatch):
+    monkeypatch.setattr(levels, "PIECE_ENTRIES", piece)
     monkeypatch.setattr("satcausal.evidence.scores.source.WORK_PER_SECOND", 2000)
-    source = table_scores(load_table(frame(kind, 0, rows=2000, columns=14)), "aic")
+    table = load_table(frame(kind, 0, rows=2000, columns=14))
+    source = table_scores(table, "aic")
     families = source.families(Budget(60))
     limit = np.diff(families.first_parent).max()
     assert families.unscored is None
     assert source.notes[-1].startswith(f"At most {limit} parent")
     assert source.score(13, range(limit + 1)) == -math.inf
+    assert families.score == pytest.approx(
+        table_scores(table, "aic", max_parents=limit).families(Budget()).score
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -125,13 +125,20 @@ class EqualVariance(FamilySource):
         slack: float = 0.0,
         required: Matrix | None = None,
         forbidden: Matrix | None = None,
+        most_parents: int | None = None,
     ) -> Families:
         if 0 < slack < math.inf:
             slack = 2.0 ** math.ceil(math.log2(slack))  # so that nearby precisions share a list
-        key = (slack, *(None if matrix is None else matrix.tobytes() for matrix in (required, forbidden)))
+        key = (
+            slack,
+            most_parents,
+            *(None if matrix is None else matrix.tobytes() for matrix in (required, forbidden)),
+        )
         found = self._lists.pop(key, None)
         if found is None:
-            found = self._scores.families(budget, slack=slack, required=required, forbidden=forbidden)
+            found = self._scores.families(
+                budget, slack=slack, required=required, forbidden=forbidden, most_parents=most_parents
+            )
         if found.unscored is None:
             self._lists = dict([*self._lists.items(), (key, found)][-KEPT_LISTS:])
         return found
@@ -155,10 +162,17 @@ class AtPrecision(FamilySource):
         slack: float = 0.0,
         required: Matrix | None = None,
         forbidden: Matrix | None = None,
+        most_parents: int | None = None,
     ) -> Families:
-        listed = self.model.families(budget, slack=slack, required=required, forbidden=forbidden)
+        listed = self.model.families(
+            budget, slack=slack, required=required, forbidden=forbidden, most_parents=most_parents
+        )
         penalties, counts = self.model.penalty * np.diff(listed.first_parent), np.diff(listed.first_family)
         scores = (listed.score + penalties) * self.share - penalties
         order = np.lexsort([-scores, np.repeat(np.arange(len(counts)), counts)])
         unscored = None if listed.unscored is None else listed.unscored * self.share
         return replace(selected(replace(listed, score=scores), order, counts), unscored=unscored)
+
+    def total_ceiling(self) -> float:
+        """At the highest precision, no DAG's squared errors cost less than half the cells."""
+        return -self.share * self.model.cells / 2

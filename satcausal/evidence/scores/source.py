@@ -39,7 +39,8 @@ class _Request(NamedTuple):
 class TableScores(FamilySource):
     """One local score for each variable. `impossible` marks the edges that the score itself rules out.
 
-    Without `max_parents`, the first call of `families` decides by counted work whether a limit is needed.
+    Without `max_parents`, the first call of `families` for all sizes decides by counted work whether a limit
+    is needed.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class TableScores(FamilySource):
         self._limits = np.full(len(variables), len(variables) - 1)
         self._decided = max_parents is not None
         self._promised = 1  # sets of this size have been scored, so no limit may fall below it
+        self._allowance = 0.0  # of work, from the time limit of the first call
         self._bounds_failed = False
         self._memo = Memo()
         if max_parents is not None:
@@ -98,7 +100,8 @@ class TableScores(FamilySource):
         children, allowed = np.flatnonzero(possible).tolist(), ~ruled_out & ~needed
         margin = slack + ROUNDING if slack > 0 else -ROUNDING
         settled = self._decided or limits.max(initial=0) <= self._promised
-        work = math.inf if settled else _affordable_work(budget)
+        self._allowance = self._allowance or _affordable_work(budget)
+        work = math.inf if settled else self._allowance
 
         request = _Request(children, needed, allowed, limits, margin, work)
 
