@@ -27,6 +27,11 @@ def tie(cost: float) -> float:
     return max(TIE, 1e-12 * abs(cost)) if math.isfinite(cost) else 0.0
 
 
+def shaved(cost: float) -> float:
+    """A bound that reaches this proves the cost: the difference is a tenth of a tie."""
+    return cost - tie(cost) / 10
+
+
 class EdgeLimits(NamedTuple):
     """The edges that the model and the kinds of variables allow, before any knowledge."""
 

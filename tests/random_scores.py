@@ -38,7 +38,7 @@ class RandomScore(FamilySource):
     def score(self, child, parents):
         return self.scores[child].get(tuple(sorted(parents)), -math.inf)
 
-    def families(self, budget, *, slack=0.0, required=None, forbidden=None):
+    def families(self, budget, *, slack=0.0, required=None, forbidden=None, most_parents=None):
         kept = []
         for child, scores in enumerate(self.scores):
             must, banned = (

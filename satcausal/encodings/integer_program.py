@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from satcausal.compiled import jit
 from satcausal.encodings.clusters import Links, links, violated_clusters
 from satcausal.evidence.families import Families
+from satcausal.graphs.bitsets import words_of
 
 Indices = NDArray[np.int64]
 Masks = NDArray[np.int64]  # [word, family]: bit b of word w stands for variable 64 w + b
@@ -27,10 +28,7 @@ class Row(NamedTuple):
 
 def packed(matrix: NDArray[np.bool_]) -> Masks:
     """Each column of a Boolean matrix as a mask."""
-    size, count = matrix.shape
-    padded = np.zeros((count, 64 * ((size + 63) // 64)), dtype=bool)
-    padded[:, :size] = matrix.T
-    return np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little").view("<i8").T)
+    return np.ascontiguousarray(words_of(matrix.T, (len(matrix) + 63) // 64).T)
 
 
 def unpacked(masks: Masks, size: int) -> NDArray[np.bool_]:

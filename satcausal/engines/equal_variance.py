@@ -17,7 +17,7 @@ from satcausal.engines.families.choose import family_engine
 from satcausal.evidence.identifiable.equal_variance import AtPrecision, EqualVariance
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
-from satcausal.problem import Problem, tie
+from satcausal.problem import Problem, shaved, tie
 
 KEPT_ENGINES = 16
 HEADROOM = 2.0  # nats proven beyond the need at each precision, to cover the sag between two of them
@@ -75,11 +75,11 @@ class EqualVarianceEngine(Engine):
             tried.add(precision)
             floors[precision] = max(found.bound, floors.get(precision, 0.0))
             cost = math.inf if found.graph is None else self.problem.cost(found.graph)
-            improved = cost < best.cost - tie(cost) / 10
+            improved = cost < shaved(best.cost)
             if improved:
                 best, near = Outcome(found.graph, cost, -math.inf), found.graph
             goal, gap = min(cutoff, best.cost), self._weakest_gap(floors)
-            proven = gap.bound >= goal - tie(goal) / 10
+            proven = gap.bound >= shaved(goal)
             bound = goal if proven else gap.bound
             budget.report(best.cost, bound)
             precision = self._next_precision(gap, tried, best.graph if improved else None)

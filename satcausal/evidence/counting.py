@@ -5,7 +5,7 @@ the work on their common prefix, so batches in lexicographic order are fastest.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -21,6 +21,19 @@ Sets = NDArray[np.int32]
 def as_sets(sets: ArrayLike) -> Sets:
     """A batch in the one layout that the kernels are compiled for."""
     return np.require(sets, np.int32, ["C", "W"])
+
+
+def groups(keys: NDArray) -> Iterator[tuple[NDArray, NDArray[np.intp]]]:
+    """Each distinct row of `keys`, with the positions where it occurs."""
+    order = lexical_order(keys)
+    ranked = keys[order]
+    for positions in np.split(order, np.flatnonzero((ranked[1:] != ranked[:-1]).any(axis=1)) + 1):
+        if len(positions):
+            yield keys[positions[0]], positions
+
+
+def lexical_order(keys: NDArray) -> NDArray[np.intp]:
+    return np.lexsort(keys.T[::-1]) if keys.shape[1] else np.arange(len(keys))
 
 
 @jit

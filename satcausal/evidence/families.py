@@ -60,11 +60,21 @@ class FamilySource(ABC):
         slack: float = 0.0,
         required: NDArray[np.bool_] | None = None,
         forbidden: NDArray[np.bool_] | None = None,
+        most_parents: int | None = None,
     ) -> Families:
         """Every family that obeys the edge matrices and that no such subset beats by more than `slack`.
 
         A graph with any other family is more than `slack` worse than the best DAG that obeys the matrices.
+        Families with over `most_parents` may be left out.
         """
+
+    def total_ceiling(self) -> float:
+        """A score that no DAG beats."""
+        return math.inf
+
+    def between(self, first: Graph, second: Graph) -> "FamilySource":
+        """A source whose families' scores add up to the difference between these two DAGs."""
+        return self
 
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
         directed = graph.reordered(self.variables).directed

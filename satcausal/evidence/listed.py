@@ -86,6 +86,7 @@ class ListedFamilies(FamilySource):
         slack: float = 0.0,
         required: NDArray[np.bool_] | None = None,
         forbidden: NDArray[np.bool_] | None = None,
+        most_parents: int | None = None,
     ) -> Families:
         """Every listed family that obeys the matrices, whatever the slack: lists come already pruned."""
         listed, size = self.listed, len(self.variables)

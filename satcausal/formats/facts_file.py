@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.facts import MAX_FACTS, MAX_VARIABLES, Facts
-from satcausal.formats.lines import in_file, json_value
+from satcausal.formats.json_files import json_value
+from satcausal.formats.lines import in_file
 from satcausal.formats.text import PathLike, atomic_writer, read_text
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import ParseError
 
 from satcausal.errors import InputError
 from satcausal.formats.graph_marks import relabelled, require_names
-from satcausal.formats.lines import json_value
+from satcausal.formats.json_files import json_value
 from satcausal.graphs.graph import Graph
 
 FORMAT_VERSION = 1

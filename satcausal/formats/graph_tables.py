@@ -212,7 +212,7 @@ def _cell(value: object) -> str:
 
 def edge_list(graph: Graph) -> str:
     """A row with no `to` is a node without edges. The kinds are left out when plain arrows say it all."""
-    plain = all(edge.kind == "-->" for edge in graph.edges) and not (graph.directed & graph.directed.T).any()
+    plain = graph.kinds <= {"-->"} and not (graph.directed & graph.directed.T).any()
     alone = [(node, "", "") for node, row in zip(graph.nodes, graph.adjacency, strict=True) if not row.any()]
     return _csv(graph, (row[: 2 if plain else 3] for row in [("from", "to", "kind"), *graph.edges, *alone]))
 

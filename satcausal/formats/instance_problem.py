@@ -1,9 +1,7 @@
 """A whole problem as JSON, for saved results and for the side files of exported instances."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,45 +14,13 @@ from satcausal.evidence.families import Families
 from satcausal.formats.facts_file import read_facts
 from satcausal.formats.instance_families import StoredFamilies
 from satcausal.formats.jkl import MAX_SCORE, MAX_VARIABLES
-from satcausal.formats.lines import in_file, json_value
-from satcausal.formats.text import PathLike, read_text
+from satcausal.formats.json_files import texts
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.problem import Problem
 
 _MASKS = ("x", "y", "given", "intervened")
-
-
-def json_text(content: Mapping[str, Any]) -> str:
-    """One key a line, so that the top of a large file can be read."""
-    lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in content.items())
-    return "{\n" + ",\n".join(lines) + "\n}\n"
-
-
-@contextmanager
-def json_content(path: PathLike, kind: str, version: int) -> Iterator[dict[str, Any]]:
-    """Give the block one of our JSON files. A field that it finds missing or odd is damage."""
-    text = read_text(path)
-    with in_file(path):
-        try:
-            content = json_value(text)
-            if not isinstance(content, dict) or content.get("format") != kind:
-                raise InputError(f'line 1: This is not a {kind}: it lacks "format": "{kind}".')
-            if content["format_version"] != version:
-                raise InputError(f"the format_version is not {version}. Upgrade satcausal to read it.")
-            yield content
-        except InputError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
-            reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:100]
-            raise InputError(f"the {kind} is damaged ({reason}). Write it again.") from None
-
-
-def texts(values: Any) -> tuple[str, ...]:
-    if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
-        raise TypeError("a list of texts was expected")
-    return tuple(values)
 
 
 def _column(values: Any, below: int, length: int | None = None) -> NDArray[np.int64]:

@@ -1,10 +1,8 @@
-"""Numbered lines and JSON, with refusals that say which file and line they concern."""
+"""Numbered lines, with refusals that say which file and line they concern."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
 
 from satcausal.errors import InputError
 from satcausal.formats.text import PathLike
@@ -23,15 +21,6 @@ def _prefixed(prefix: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{prefix}{error}") from None
-
-
-def json_value(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: The JSON is damaged: {error.msg}.") from None
-    except (RecursionError, ValueError):
-        raise InputError("the JSON is nested too deeply or holds an enormous number.") from None
 
 
 def at_line(number: int) -> AbstractContextManager[None]:

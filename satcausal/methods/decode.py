@@ -8,7 +8,8 @@ from satcausal.encodings.instances import ClauseInstance
 from satcausal.engines.base import Outcome
 from satcausal.errors import InputError, require_known
 from satcausal.formats import solution as solutions
-from satcausal.formats.instance_problem import json_content, problem_from
+from satcausal.formats.instance_problem import problem_from
+from satcausal.formats.json_files import json_content
 from satcausal.formats.lines import in_file
 from satcausal.formats.text import PathLike, read_text, reading
 from satcausal.graphs.graph import Graph

@@ -14,7 +14,7 @@ from satcausal.encodings.family_clauses import family_clauses, family_rows
 from satcausal.encodings.instances import ClauseInstance, LinearInstance
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.encodings.weighted_clauses import encode_facts
-from satcausal.engines.families.rules import SortedRules
+from satcausal.engines.families.rules import Rules, SortedRules
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.facts import Facts
 from satcausal.evidence.families import Families
@@ -22,8 +22,9 @@ from satcausal.evidence.listed import ListedFamilies
 from satcausal.formats import bcause, wcnf
 from satcausal.formats.facts_file import write_facts
 from satcausal.formats.instance_meaning import meaning
-from satcausal.formats.instance_problem import json_text, problem_content
+from satcausal.formats.instance_problem import problem_content
 from satcausal.formats.jkl import write_jkl
+from satcausal.formats.json_files import json_text
 from satcausal.formats.lp import lp_chunks
 from satcausal.formats.mps import mps_chunks
 from satcausal.formats.suffixes import require_folder
@@ -34,7 +35,7 @@ from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 from satcausal.results.result import Result
-from satcausal.results.stored_families import frozen, knowledge_rules
+from satcausal.results.stored_families import frozen
 
 KIND, FORMAT_VERSION = "satcausal side file", 1
 FACT_FORMATS = ("wcnf", "wcnf-old", "cnf", "facts", "bcause")
@@ -92,7 +93,7 @@ def needs_scores(data: Any, format: str) -> bool:
 
 
 def _program(problem: Problem, budget: Budget) -> tuple[FamilyProgram, SortedRules]:
-    known = knowledge_rules(problem)
+    known = Rules.of(problem)
     if not known.contradictory:
         families = problem.evidence.families(
             budget, slack=math.inf, required=known.required, forbidden=known.forbidden

@@ -84,7 +84,7 @@ class Run:
                 self._refuse(f"the weighted statement {rule.text}" if rule.weight < math.inf else rule.text)
         only_way = edges.required_adjacent & edges.forbidden.T & (not self._latent)
         edges = replace(edges, required=edges.required | only_way)
-        either_way = edges.required_adjacent & ~edges.required & ~edges.required.T
+        either_way = edges.required_either_way
         for kind, given in (FORBIDDEN, edges.forbidden), (REQUIRED, edges.required), (ADJACENT, either_way):
             if given.any() and kind not in self._honours:
                 self._refuse(f"{kind.partition(',')[0]}, such as the one between {self._pair(given)}")

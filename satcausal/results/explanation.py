@@ -48,7 +48,7 @@ def _evidence_differences(
         differing = np.flatnonzero(lost_for != lost_against)
         facts = zip(evidence.select(differing), lost_against[differing], strict=True)
         return [(str(fact), fact.weight if favours else -fact.weight) for fact, favours in facts]
-    rows = []
+    rows, evidence = [], evidence.between(graph_for, graph_against)
     for child, name in enumerate(problem.variables):
         ours, theirs = graph_for.parents(name), graph_against.parents(name)
         if set(ours) != set(theirs):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from satcausal.errors import InputError
 from satcausal.evidence.progression.patterns import Pattern
-from satcausal.formats.instance_problem import texts
+from satcausal.formats.json_files import texts
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
 from satcausal.results.result import Result, require_graph

@@ -109,13 +109,15 @@ class Result:
     def _repr_html_(self) -> str:
         from satcausal.report.page import card
 
-        return card(self.heading() + self._verdict(), self._picture() if self.graph else None, self.notes)
+        return card(
+            self.heading() + self.model_findings(), self._picture() if self.graph else None, self.notes
+        )
 
     def heading(self) -> list[str]:
         score = "" if self.objective is None else f", score {self.objective:,.2f}"
         return [f"Status: {self.status} ({self.method}{score}, {self.seconds:.2f} s)"]
 
-    def _verdict(self) -> list[str]:
+    def model_findings(self) -> list[str]:
         """What a check of the model found, for the methods that make one."""
         return []
 
@@ -123,7 +125,9 @@ class Result:
         return "Estimated graph", self.summary
 
     def __str__(self) -> str:
-        return describe(self.heading(), self._shown() if self.graph else None, self.notes)
+        return describe(
+            self.heading() + self.model_findings(), self._shown() if self.graph else None, self.notes
+        )
 
     def __repr__(self) -> str:
         return str(self)

@@ -225,4 +225,4 @@ def report_page(result: Result, command: str | Sequence[str] | None) -> str:
         _proof(result),
         _reproduction(command),
     ]
-    return page(result.status, result.heading() + result._verdict(), sections)
+    return page(result.status, result.heading() + result.model_findings(), sections)

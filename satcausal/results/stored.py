@@ -16,7 +16,8 @@ from satcausal.errors import InputError, SolverError
 from satcausal.evidence.facts import Facts
 from satcausal.evidence.identifiable.equal_variance import EqualVariance
 from satcausal.evidence.identifiable.stored_variance import StoredEqualVariance, variance_content
-from satcausal.formats.instance_problem import json_content, json_text, problem_content, problem_from, texts
+from satcausal.formats.instance_problem import problem_content, problem_from
+from satcausal.formats.json_files import json_content, json_text, texts
 from satcausal.formats.suffixes import output_suffix
 from satcausal.formats.text import PathLike, atomic_writer, open_text
 from satcausal.graphs.graph import Graph
@@ -134,7 +135,7 @@ def save(result: Result, path: PathLike, margin: float | None = None) -> None:
         raise InputError(f"margin must be a positive number of nats, not {margin!r}.")
     content = {"format": KIND} | result.to_dict()
     content["variables"] = result.variables
-    content["notes"] = [*result._verdict(), *result.notes]  # the residuals behind a check are not saved
+    content["notes"] = [*result.model_findings(), *result.notes]  # the residuals behind a check are not saved
     content["estimate"] = result.estimate and result.estimate.to_dict()
     content["history"] = [[stage, *map(json_number, numbers)] for stage, *numbers in result.history]
     if isinstance(result, ExactResult):

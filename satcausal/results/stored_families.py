@@ -11,7 +11,7 @@ import numpy as np
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.families.choose import family_engine
-from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
+from satcausal.engines.families.rules import Rules, SortedRules, survives_deletion
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies
@@ -23,11 +23,6 @@ from satcausal.problem import Problem
 from satcausal.results.reasoner import Reasoner
 
 OUT_OF_TIME = "Time ran out before the families were listed. Raise time_limit or set max_parents."
-
-
-def knowledge_rules(problem: Problem[FamilySource]) -> Rules:
-    soft = [Demand(rule.formula, rule.weight) for rule in problem.knowledge.soft]
-    return Rules(problem.variables, soft).extended(problem.knowledge.hard)
 
 
 def _slack(problem: Problem[FamilySource], rules: SortedRules, budget: Budget, cost: float | None) -> float:
@@ -74,7 +69,7 @@ def frozen(
     if isinstance(source, ListedFamilies) or margin == math.inf:
         families, margin = source.families(budget, slack=math.inf), math.inf
     else:
-        known = knowledge_rules(problem)
+        known = Rules.of(problem)
         slack = margin if known.contradictory else margin + _slack(problem, known.sorted, budget, cost)
         families = source.families(budget, slack=slack, required=known.required, forbidden=known.forbidden)
     if families.unscored is not None:
@@ -88,7 +83,7 @@ def standing_for(source: FamilySource, families: Families, margin: float = math.
     stored.margin, stored.notes = margin, source.notes  # type: ignore[assignment]
     stored.score_equivalent, stored.targets = source.score_equivalent, source.targets
     stored.breaks_ties, stored.isolated = source.breaks_ties, source.isolated
-    vars(stored).update(in_nats=source.in_nats, resolution=source.resolution)
+    stored.in_nats, stored.resolution = source.in_nats, source.resolution
     return stored
 
 

@@ -9,7 +9,7 @@ from scipy.special import gammaln, log_softmax, logsumexp, xlogy
 
 import satcausal as sc
 from satcausal.budget import Budget
-from satcausal.evidence.identifiable.equal_variance import _SquaredError
+from satcausal.evidence.identifiable.equal_variance import SquaredError
 from satcausal.evidence.scores import discrete, levels, memo, shared_tables
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.formats.tables import load_table
@@ -175,11 +175,11 @@ def test_a_limit_given_as_knowledge_shortens_scoring(monkeypatch):
 
 
 def test_a_limit_given_as_knowledge_shortens_equal_variance_scoring(monkeypatch):
-    data, sizes, scores = frame("continuous", 1), [], _SquaredError.scores
+    data, sizes, scores = frame("continuous", 1), [], SquaredError.scores
     best, limited = sc.equal_variance(data), sc.equal_variance(data, max_parents=1)
     assert sc.equal_variance(data, time_limit=1e-9).bound >= best.objective
     monkeypatch.setattr(
-        _SquaredError, "scores", lambda self, batch: sizes.append(batch.sets.shape[1]) or scores(self, batch)
+        SquaredError, "scores", lambda self, batch: sizes.append(batch.sets.shape[1]) or scores(self, batch)
     )
     result = sc.equal_variance(data, knowledge=["max_parents(1)"])
     assert max(sizes) == 1

@@ -189,3 +189,9 @@ def test_awkward_tables(name):
         method(data.assign(kind=pd.Series(list("xyz") * len(data))))
     with pytest.raises(sc.InputError, match="unknown targets"):
         method([data[:200], data[200:]])
+
+
+def test_an_equal_variance_explanation_adds_up_to_its_margin():
+    result = sc.equal_variance(sc.simulate("equal-variance", variables=4, degree=3, rows=200).data)
+    for answer in result.queries(["ancestor(X0, X1)", "adjacent(X1, X2)", "edge(X3, X2)"]):
+        assert answer.explain().weight.sum() == pytest.approx(answer.margin)

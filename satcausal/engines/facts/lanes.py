@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from satcausal.engines.facts.cores import find_cores
 from satcausal.engines.facts.vectors import aligned_zeros
 from satcausal.evidence.facts import Facts
+from satcausal.graphs.bitsets import words_of
 
 MAX_CELLS = 1 << 25  # pairs times lanes; each takes 16 bytes
 
@@ -63,9 +64,9 @@ def lay_out(facts: Facts, other_weight: float) -> Lanes | None:
     nodes = np.arange(size)[:, None]
     return Lanes(
         pairs=pairs,
-        given=_packed(given >> nodes & 1, words).T.copy(),
-        free=~_packed(intervened >> nodes & 1, words).T.copy(),
-        facts=_packed(claimed > cancelled, slots // 64),
+        given=words_of(given >> nodes & 1, words).T.copy(),
+        free=~words_of(intervened >> nodes & 1, words).T.copy(),
+        facts=words_of(claimed > cancelled, slots // 64),
         weights=weights,
         cores=cores,
         triggered=triggered,
@@ -74,12 +75,6 @@ def lay_out(facts: Facts, other_weight: float) -> Lanes | None:
         offset=float(cancelled.sum()),
         hard=hard,
     )
-
-
-def _packed(bits: NDArray, words: int) -> NDArray[np.int64]:
-    padded = np.zeros((len(bits), words * 64), dtype=bool)
-    padded[:, : bits.shape[1]] = bits
-    return np.packbits(padded, axis=1, bitorder="little").view("<i8")
 
 
 def _fewest_lanes(facts: Facts) -> tuple[NDArray, NDArray, NDArray]:

@@ -10,7 +10,7 @@ from satcausal.engines.base import Outcome
 from satcausal.engines.facts.cores import find_cores
 from satcausal.evidence.facts import Facts
 from satcausal.knowledge.statements import Formula
-from satcausal.problem import Problem, tie
+from satcausal.problem import Problem, shaved
 
 # These can be interrupted, give RC2 correct cores, and have permissive licences.
 SOLVERS = ("glucose3", "minisat22")
@@ -63,7 +63,7 @@ class SatSolver:
         from pysat.formula import WCNF
 
         scale = self._encoding.scale
-        limit = (cutoff - tie(cutoff) / 10) * scale
+        limit = shaved(cutoff) * scale
         hard = [self._graph.literal(formula)]
         weighted = WCNF()
         for literal, weight in self._encoding.soft.items():

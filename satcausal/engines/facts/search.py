@@ -20,7 +20,7 @@ from satcausal.engines.facts.structure import Structure
 from satcausal.engines.facts.tree import HEIGHT, WORK, Tree, explore
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
-from satcausal.problem import tie
+from satcausal.problem import shaved, tie
 from satcausal.threads import cores
 
 FIRST_TURN = 60  # work for the first turn, per pair of variables
@@ -47,17 +47,13 @@ class Search:
         self._space, self._targets, self._cutoff, self._floor = space, targets, cutoff, floor
         structure, self._gates = space.structure(targets)
         self._goals = structure.circuit.goal
-        self._goals[self._gates] = self._goal(min(cutoff, space.lanes.hard / 2))
+        self._goals[self._gates] = shaved(min(cutoff, space.lanes.hard / 2))
         self._best: list[tuple[Graph | None, float]] = [(None, math.inf)] * len(targets)
         self._centres = [space.domains(Graph(space.problem.variables))] * len(targets)
         self._provers = [_Prover(Tree.rooted_at(space.root), structure, space.probes)]
         self._keeping = threading.Lock()
         self._random = np.random.default_rng(seed)
         self._turn, self._local_share, self._finds = FIRST_TURN * (len(space.root) + 1), 1.0, 0
-
-    @staticmethod
-    def _goal(cost: float) -> float:
-        return cost - tie(cost) / 10  # or rounding would let every equivalent graph through
 
     def start_from(self, graph: Graph) -> None:
         """Search around this graph for the targets that have none yet, and keep it where it is best."""
@@ -123,9 +119,7 @@ class Search:
         for at in np.flatnonzero(cost < self._goals[self._gates]).tolist():
             if self._targets[at].holds(graph, self._space.problem.separation):
                 self._best[at], self._centres[at], self._finds = (graph, cost), domains, self._finds + 1
-                self._goals[self._gates[at]] = (
-                    self._goal(cost) if self._goal(cost) > self._floor else -math.inf
-                )
+                self._goals[self._gates[at]] = shaved(cost) if shaved(cost) > self._floor else -math.inf
 
     def _improve(self, work: float, stop: StopFlag) -> None:
         before = self._finds

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,29 +16,20 @@ from satcausal.engines.families.portfolio import Method, Solved, SubsetProof
 from satcausal.engines.families.referee import FormulaReferee
 from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.repair import regrown, repaired
-from satcausal.engines.families.rules import Demand, Rules, SortedRules, survives_deletion
+from satcausal.engines.families.rules import Rules, SortedRules, survives_deletion
 from satcausal.engines.families.subset_tables import MAX_VARIABLES
 from satcausal.engines.families.subsets import Heuristic, SubsetSearch, state_work
-from satcausal.engines.families.tree import Tree, shaved
-from satcausal.evidence.families import Families, FamilySource
+from satcausal.engines.families.tree import Tree
+from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.statements import Ancestor, Atom, Formula, Not
-from satcausal.problem import Problem
+from satcausal.problem import Problem, shaved
 
 SCORING_SHARE = 0.8  # of the time left, so that an unfinished scoring still ends with a graph
 RELAXED_SHARE = 0.8  # so that a graph which breaks the other rules can still be repaired
 FIRST_BAND, WIDEST_BAND = 2.0, 1e5
 FEW_VARIABLES, RANKED_VARIABLES = 18, 26
 NOTHING = Outcome(None, math.inf, math.inf)
-
-
-@runtime_checkable
-class _Scorer(Protocol):
-    """A source that computes its families, and so gains from knowing which are of no use."""
-
-    def families(self, budget: Budget, *, most_parents: int | None, **options: Any) -> Families: ...
-
-    def total_ceiling(self) -> float: ...
 
 
 class _Pool(NamedTuple):
@@ -70,9 +61,7 @@ class FamilyEngine(Engine):
 
     @cached_property
     def _knowledge(self) -> Rules:
-        knowledge = self.problem.knowledge
-        soft = [Demand(rule.formula, rule.weight) for rule in knowledge.soft]
-        return Rules(self.problem.variables, soft).extended(knowledge.hard)
+        return Rules.of(self.problem)
 
     def _graph(self, program: FamilyProgram, choice: Indices) -> Graph:
         return Graph.from_matrices(self.problem.variables, program.directed(choice))
@@ -84,21 +73,18 @@ class FamilyEngine(Engine):
         known = self._pools.get(slack > TIE_SLACK)
         if required is None and known and known.key == rules.key and slack <= known.slack <= 4 * slack:
             return known
-        source, scoring = self._source, budget.part(SCORING_SHARE)
-        options: dict[str, Any] = {
-            "slack": slack + rules.slack,
-            "required": rules.required if required is None else required,
-            "forbidden": rules.forbidden,
-        }
-        if isinstance(source, _Scorer):
-            options["most_parents"] = rules.most_parents
-        families = source.families(scoring, **options)
+        families = self._source.families(
+            budget.part(SCORING_SHARE),
+            slack=slack + rules.slack,
+            required=rules.required if required is None else required,
+            forbidden=rules.forbidden,
+            most_parents=rules.most_parents,
+        )
         pool = _Pool(rules.key, slack, rules.program(families), None)
         if families.unscored is not None:
             best, listed = families.unscored.copy(), np.diff(families.first_family) > 0
             best[listed] = np.maximum(best[listed], families.score[families.first_family[:-1][listed]])
-            total = source.total_ceiling() if isinstance(source, _Scorer) else math.inf
-            return pool._replace(unscored_bound=-min(float(best.sum()), total))
+            return pool._replace(unscored_bound=-min(float(best.sum()), self._source.total_ceiling()))
         if required is None:
             self._pools[slack > TIE_SLACK] = pool
         return pool

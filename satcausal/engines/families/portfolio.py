@@ -15,9 +15,10 @@ from satcausal.engines.families.orders import OrderSearch
 from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.subset_tables import MAX_VARIABLES, table_bytes
 from satcausal.engines.families.subsets import Heuristic, SubsetSearch, memory_limit, state_work
-from satcausal.engines.families.tree import Tree, shaved
+from satcausal.engines.families.tree import Tree
 from satcausal.errors import InputError
 from satcausal.graphs.separation import transitive_closure
+from satcausal.problem import shaved
 
 # Work is counted in cells of the simplex, so that a run does not depend on the clock.
 PATTERN_WORK, SHAKE_WORK = 3e2, 2e2  # per entry; per shake and family

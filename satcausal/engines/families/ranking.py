@@ -23,7 +23,7 @@ from satcausal.engines.families.subsets import (
     keep_least,
     slot_of,
 )
-from satcausal.engines.families.tree import shaved
+from satcausal.problem import shaved
 
 Labels = NDArray[np.uint64]
 STEPS_PER_CALL = 1 << 18

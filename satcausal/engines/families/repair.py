@@ -10,7 +10,7 @@ from satcausal.engines.families.referee import Blame, edge_count
 from satcausal.engines.families.rules import SortedRules
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
-from satcausal.graphs.separation import transitive_closure
+from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.statements import Formula
 
 MAX_ADDITIONS = 200  # tried per step
@@ -83,7 +83,7 @@ def regrown(graph: Graph, rules: SortedRules, source: FamilySource, budget: Budg
         batch, directed = batches.pop(), legal.directed.copy()
         children, parents = batch.T
         directed[parents, children] = True
-        if not transitive_closure(directed).diagonal().any():
+        if is_acyclic(directed):
             larger = Graph.from_matrices(graph.nodes, directed)
             scores = (
                 source.score(at, np.flatnonzero(directed[:, at]).tolist()) for at in {*children.tolist()}

@@ -26,6 +26,7 @@ from satcausal.knowledge.statements import (
     Not,
     Separated,
 )
+from satcausal.problem import Problem
 
 # A reward for an edge is priced into the families if it is at most this. It widens their slack as much.
 MAX_REWARD = 10.0
@@ -78,6 +79,11 @@ class Rules:
         self._atoms: dict[Atom, bool] = {}
         self.contradictory = False
         self._close()
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        soft = [Demand(rule.formula, rule.weight) for rule in problem.knowledge.soft]
+        return cls(problem.variables, soft).extended(problem.knowledge.hard)
 
     def extended(self, formula: Formula) -> Self:
         rules = copy.copy(self)

@@ -11,7 +11,7 @@ from satcausal.encodings.integer_program import FamilyProgram, Indices
 from satcausal.engines.families import simplex
 from satcausal.engines.families.orders import OrderSearch
 from satcausal.engines.families.relaxation import Cuts, Relaxation, joined
-from satcausal.problem import tie
+from satcausal.problem import shaved
 
 ROOT_PATIENCE, NODE_PATIENCE = 10, 1  # so many rounds of cuts
 PROGRESS = 0.1  # must close this share of the gap
@@ -20,11 +20,6 @@ EFFORT, DEEP_EFFORT = 30, 300  # steps per seed in the search for clusters; and 
 RESTART_WORK, STALLED = 2, 0.9
 RESTART_GROWTH = 4  # of the root's patience and effort
 TRIALS, TRIAL_PIVOTS = 6, 100  # candidates for branching, and the pivots that try one out
-
-
-def shaved(cost: float) -> float:
-    """A bound that reaches this proves the cost: the difference is a tenth of a tie."""
-    return cost - tie(cost) / 10
 
 
 class Referee(Protocol):

@@ -25,7 +25,7 @@ from satcausal.graphs.graph import Graph, Matrix
 KEPT_LISTS = 4
 
 
-class _SquaredError(LocalScore):
+class SquaredError(LocalScore):
     """Minus `precision * RSS / 2`, less the penalty for each parent."""
 
     def __init__(self, table: Table, penalty: float, rows: Rows) -> None:
@@ -66,31 +66,33 @@ class EqualVariance(FamilySource):
     def __init__(self, table: Table, max_parents: int | None) -> None:
         self.penalty = math.log(table.rows) / 2
         title = "Gaussian BIC with one noise variance for all variables, so the columns' units matter"
-        self._scores = family_scores(table, partial(_SquaredError, table, self.penalty), max_parents, title)
-        self.variables, self.targets = table.names, self._scores.targets
-        self._fits = {
+        self.table_scores = family_scores(
+            table, partial(SquaredError, table, self.penalty), max_parents, title
+        )
+        self.variables, self.targets = table.names, self.table_scores.targets
+        self.fits = {
             child: local
-            for child, local in enumerate(self._scores.local_scores)
-            if isinstance(local, _SquaredError)
+            for child, local in enumerate(self.table_scores.local_scores)
+            if isinstance(local, SquaredError)
         }
-        self.cells = sum(local.moments.rows for local in self._fits.values())
-        most = sum(local.most[child] for child, local in self._fits.items())
+        self.cells = sum(local.moments.rows for local in self.fits.values())
+        most = sum(local.most[child] for child, local in self.fits.items())
         if not most:
             raise InputError("Equal variances need a column that varies where it is not set from outside.")
         self.lowest, self.highest = self.cells / most, self.cells / self._least_squares(table)
-        for local in self._fits.values():
+        for local in self.fits.values():
             local.precision = self.highest
         self._lists: dict[tuple, Families] = {}
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        return self._scores.notes
+        return self.table_scores.notes
 
     def _least_squares(self, table: Table) -> float:
         """A total RSS that no DAG is below."""
-        bounds = [sum(local.least[child] for child, local in self._fits.items())]
+        bounds = [sum(local.least[child] for child, local in self.fits.items())]
         if not any(self.targets):
-            local, varying = next(iter(self._fits.values())), list(self._fits)
+            local, varying = next(iter(self.fits.values())), list(self.fits)
             bounds.append(local.most[varying].min())  # some variable has no parent
             if local.moments.is_well_conditioned:
                 # Residual variances multiply to at least the determinant, which bounds their mean.
@@ -100,23 +102,29 @@ class EqualVariance(FamilySource):
 
     def normaliser(self, precision: float) -> float:
         """The part of the cost that no graph changes, with the penalty for intercepts and variance."""
-        return self.cells / 2 * math.log(2 * math.pi / precision) + self.penalty * (len(self._fits) + 1)
+        return self.cells / 2 * math.log(2 * math.pi / precision) + self.penalty * (len(self.fits) + 1)
 
     def precision(self, graph: Graph) -> float:
         """The inverse of the graph's maximum-likelihood noise variance."""
         directed = graph.reordered(self.variables).directed
         return self.cells / math.fsum(
             local.squares(child, np.flatnonzero(directed[:, child]).tolist())
-            for child, local in self._fits.items()
+            for child, local in self.fits.items()
         )
 
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
-        if self._scores.cost(graph) == math.inf:
+        if self.table_scores.cost(graph) == math.inf:
             return math.inf
         return self.cells / 2 + self.penalty * len(graph.edges) + self.normaliser(self.precision(graph))
 
+    def between(self, first: Graph, second: Graph) -> FamilySource:
+        """At the logarithmic mean of their variances, squared errors differ by just what the scores do."""
+        precision = self.precision(first)
+        step = precision / self.precision(second) - 1
+        return AtPrecision(self, precision * (math.log1p(step) / step if step else 1.0))
+
     def score(self, child: int, parents: Sequence[int]) -> float:
-        return self._scores.score(child, parents)
+        return self.table_scores.score(child, parents)
 
     def families(
         self,
@@ -136,7 +144,7 @@ class EqualVariance(FamilySource):
         )
         found = self._lists.pop(key, None)
         if found is None:
-            found = self._scores.families(
+            found = self.table_scores.families(
                 budget, slack=slack, required=required, forbidden=forbidden, most_parents=most_parents
             )
         if found.unscored is None:

@@ -9,7 +9,7 @@ import numpy as np
 from satcausal.data.table import Table
 from satcausal.errors import require_count
 from satcausal.evidence.families import FamilySource
-from satcausal.evidence.identifiable.equal_variance import EqualVariance, _SquaredError
+from satcausal.evidence.identifiable.equal_variance import EqualVariance, SquaredError
 from satcausal.evidence.scores.local import Flat
 from satcausal.evidence.scores.source import TableScores
 
@@ -17,25 +17,25 @@ from satcausal.evidence.scores.source import TableScores
 def variance_content(model: EqualVariance) -> dict[str, Any]:
     """One covariance matrix for each group of variables that are fitted on the same rows."""
     groups = []
-    for fit in dict.fromkeys(model._fits.values()):
+    for fit in dict.fromkeys(model.fits.values()):
         rows, scales = fit.moments.rows, np.sqrt(fit.moments.variances)
         covariance = fit.moments.matrix * np.outer(scales, scales) * rows / (rows - 1)
-        children = [child for child, own in model._fits.items() if own is fit]
+        children = [child for child, own in model.fits.items() if own is fit]
         groups.append({"children": children, "rows": int(rows), "covariance": covariance.tolist()})
     return {
         "penalty": model.penalty,
         "precisions": [model.lowest, model.highest],
-        "max_parents": model._scores._limits.tolist(),
+        "max_parents": model.table_scores.limits.tolist(),
         "groups": groups,
     }
 
 
-def _fit(group: Mapping[str, Any], names: tuple[str, ...], penalty: float) -> _SquaredError:
+def _fit(group: Mapping[str, Any], names: tuple[str, ...], penalty: float) -> SquaredError:
     covariance = np.array(group["covariance"], dtype=float).reshape(len(names), len(names))
     require_count("rows", group["rows"], 2)
     if not (np.isfinite(covariance).all() and (covariance.diagonal() >= 0).all()):
         raise ValueError("a covariance is out of range")
-    return _SquaredError(Table(names, (None,) * len(names), group["rows"], None, covariance), penalty, None)
+    return SquaredError(Table(names, (None,) * len(names), group["rows"], None, covariance), penalty, None)
 
 
 class StoredEqualVariance(EqualVariance):
@@ -48,15 +48,15 @@ class StoredEqualVariance(EqualVariance):
         limits = np.array(content["max_parents"], dtype=np.int64).reshape(len(names))
         if not (0 < self.lowest <= self.highest < math.inf and self.penalty > 0 and (limits >= 0).all()):
             raise ValueError("a precision, the penalty or a limit is out of range")
-        self._fits = {}
+        self.fits = {}
         for group in content["groups"]:
             fit = _fit(group, names, self.penalty)
             fit.precision = self.highest
-            self._fits |= {range(len(names)).index(child): fit for child in group["children"]}
-        self.cells = sum(fit.moments.rows for fit in self._fits.values())
+            self.fits |= {range(len(names)).index(child): fit for child in group["children"]}
+        self.cells = sum(fit.moments.rows for fit in self.fits.values())
         flat, impossible = Flat(), np.zeros((len(names),) * 2, dtype=bool)
-        impossible[:, [at not in self._fits for at in range(len(names))]] = True
+        impossible[:, [at not in self.fits for at in range(len(names))]] = True
         impossible[list(map(names.index, self.isolated))] = True
-        local_scores = [self._fits.get(at, flat) for at in range(len(names))]
-        self._scores = TableScores(names, local_scores, impossible, len(names), targets=self.targets)
-        self._scores.notes, self._scores._limits = frame.notes, np.minimum(limits, len(names) - 1)
+        local_scores = [self.fits.get(at, flat) for at in range(len(names))]
+        self.table_scores = TableScores(names, local_scores, impossible, len(names), targets=self.targets)
+        self.table_scores.notes, self.table_scores.limits = frame.notes, np.minimum(limits, len(names) - 1)

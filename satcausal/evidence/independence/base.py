@@ -1,7 +1,7 @@
 """The batch interface that every independence test has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from satcausal.data.table import Table
-from satcausal.evidence.counting import Sets, as_sets
+from satcausal.evidence.counting import Sets, as_sets, groups
 
 Columns = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -68,19 +68,6 @@ class Recipe(NamedTuple):
     title: str
     build: Callable[[Table], IndependenceTest]
     prepare: Callable[[Table, str], Table] = lambda table, _method: table  # converts or refuses columns
-
-
-def groups(keys: NDArray) -> Iterator[tuple[NDArray, NDArray[np.intp]]]:
-    """Each distinct row of `keys`, with the positions where it occurs."""
-    order = lexical_order(keys)
-    ranked = keys[order]
-    for positions in np.split(order, np.flatnonzero((ranked[1:] != ranked[:-1]).any(axis=1)) + 1):
-        if len(positions):
-            yield keys[positions[0]], positions
-
-
-def lexical_order(keys: NDArray) -> NDArray[np.intp]:
-    return np.lexsort(keys.T[::-1]) if keys.shape[1] else np.arange(len(keys))
 
 
 def chosen_members(sets: NDArray, chosen: NDArray[np.bool_]) -> Sets:

@@ -14,13 +14,12 @@ from scipy.special import gammaln
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.bit_tables import Words, cross, level_bits, strata
-from satcausal.evidence.counting import Counts, Sets, as_sets, n_log_n_terms, refine, workspace
+from satcausal.evidence.counting import Counts, Sets, as_sets, lexical_order, n_log_n_terms, refine, workspace
 from satcausal.evidence.independence.base import (
     MIN_ROWS,
     Columns,
     IndependenceTest,
     Outcomes,
-    lexical_order,
 )
 from satcausal.evidence.independence.tails import log_chi2_tail
 

@@ -14,14 +14,13 @@ from scipy.special import digamma, softmax
 
 from satcausal.compiled import jit
 from satcausal.data.table import Table
-from satcausal.evidence.counting import Sets, as_sets
+from satcausal.evidence.counting import Sets, as_sets, groups
 from satcausal.evidence.independence.base import (
     Columns,
     Floats,
     IndependenceTest,
     Outcomes,
     chosen_members,
-    groups,
     renumber,
 )
 from satcausal.evidence.independence.contingency import ContingencyTest

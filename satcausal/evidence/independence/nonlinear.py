@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from satcausal.data.table import Table
-from satcausal.evidence.counting import Sets
-from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes, groups
+from satcausal.evidence.counting import Sets, groups
+from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes
 from satcausal.evidence.independence.features import kernel_features, normal_scores
 from satcausal.evidence.independence.hsic import (
     MAX_RANK,

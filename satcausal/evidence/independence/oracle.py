@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from satcausal.compiled import jit
 from satcausal.data.options import as_names
 from satcausal.errors import require_known
-from satcausal.evidence.counting import Sets, as_sets
-from satcausal.evidence.independence.base import Columns, IndependenceTest, Outcomes, lexical_order
+from satcausal.evidence.counting import Sets, as_sets, lexical_order
+from satcausal.evidence.independence.base import Columns, IndependenceTest, Outcomes
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.separation import SEPARATIONS, connected, manipulate
 

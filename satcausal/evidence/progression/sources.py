@@ -79,6 +79,7 @@ class ArcScores(FamilySource):
         slack: float = 0.0,
         required: Matrix | None = None,
         forbidden: Matrix | None = None,
+        most_parents: int | None = None,
     ) -> Families:
         none = np.zeros(self.gains.shape, dtype=bool)
         needed = none if required is None else required
@@ -117,6 +118,7 @@ class WithPatterns(FamilySource):
         slack: float = 0.0,
         required: Matrix | None = None,
         forbidden: Matrix | None = None,
+        most_parents: int | None = None,
     ) -> Families:
         none = np.zeros((len(self.variables),) * 2, dtype=bool)
         needed, banned = (none if matrix is None else matrix for matrix in (required, forbidden))

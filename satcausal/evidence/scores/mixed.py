@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from satcausal.budget import StopFlag
 from satcausal.compiled import jit, stopped
-from satcausal.evidence.counting import Counts, Sets, as_sets
+from satcausal.evidence.counting import Counts, Sets, as_sets, groups
 from satcausal.evidence.gaussian import SINGULAR, factorise
 from satcausal.evidence.scores.continuous import LOG_2_PI_E
 from satcausal.evidence.scores.discrete import configurations
@@ -69,9 +69,7 @@ def by_stratification(sets: Sets, wanted: NDArray[np.bool_], continuous: NDArray
     """The positions of the wanted sets, in groups that share their categorical members."""
     chosen = np.flatnonzero(wanted.any(axis=1))
     strata = np.sort(np.where(continuous[sets[chosen]], -1, sets[chosen]), axis=1)
-    order = np.lexsort([chosen, *strata.T])
-    cuts = np.flatnonzero(np.diff(strata[order], axis=0).any(axis=1)) + 1
-    return np.split(chosen[order], cuts) if len(chosen) else []
+    return [chosen[positions] for _, positions in groups(strata)]
 
 
 class ConditionalGaussian(LocalScore):

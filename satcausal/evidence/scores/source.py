@@ -58,7 +58,7 @@ class TableScores(FamilySource):
         self.variables, self.local_scores, self.notes = tuple(variables), local_scores, tuple(notes)
         self.score_equivalent, self.breaks_ties, self.targets = score_equivalent, breaks_ties, targets
         self.impossible = impossible | np.eye(len(variables), dtype=bool)
-        self._limits = np.full(len(variables), len(variables) - 1)
+        self.limits = np.full(len(variables), len(variables) - 1)
         self._decided = max_parents is not None
         self._promised = 1  # sets of this size have been scored, so no limit may fall below it
         self._allowance = 0.0  # of work, from the time limit of the first call
@@ -66,7 +66,7 @@ class TableScores(FamilySource):
         self._memo = Memo()
         if max_parents is not None:
             require_count("max_parents", max_parents)
-            self._limits[:] = min(max_parents, len(variables) - 1)
+            self.limits[:] = min(max_parents, len(variables) - 1)
             self.notes += (f"At most {_parents(max_parents)} a variable, as asked.",)
 
     def score(self, child: int, parents: Sequence[int]) -> float:
@@ -75,7 +75,7 @@ class TableScores(FamilySource):
     def scores(self, child: int, parent_sets: ArrayLike) -> Scores:
         """`score` for the rows of a matrix: parent sets of one size. Shared leading parents save work."""
         sets, local = as_sets(parent_sets), self.local_scores[child]
-        wanted = ~self.impossible[sets, child].any(axis=1) & (sets.shape[1] <= self._limits[child])
+        wanted = ~self.impossible[sets, child].any(axis=1) & (sets.shape[1] <= self.limits[child])
         scores = np.full(len(sets), -np.inf)
         if wanted.any():
             sets, stop = sets[wanted], np.zeros(1, np.uint8)
@@ -92,8 +92,7 @@ class TableScores(FamilySource):
         forbidden: Matrix | None = None,
         most_parents: int | None = None,
     ) -> Families:
-        """With `most_parents`, only the families up to that size."""
-        limits = self._limits if most_parents is None else np.minimum(self._limits, most_parents)
+        limits = self.limits if most_parents is None else np.minimum(self.limits, most_parents)
         needed = np.zeros_like(self.impossible) if required is None else required
         ruled_out = self.impossible if forbidden is None else self.impossible | forbidden
         possible = ~(needed & ruled_out).any(axis=0) & (needed.sum(axis=0) <= limits)
@@ -109,12 +108,12 @@ class TableScores(FamilySource):
             return self._by_regression(request, stop) or self._by_levels(request, stop)
 
         found, complete = budget.run(gather)
-        self._decided |= bool((limits >= np.minimum(self._limits, (~ruled_out).sum(axis=0))).all())
+        self._decided |= bool((limits >= np.minimum(self.limits, (~ruled_out).sum(axis=0))).all())
         self._promised = max(self._promised, int(limits.max(initial=0)))
         return _compressed(found, len(self.variables), None if complete else self._ceilings())
 
     def total_ceiling(self) -> float:
-        """A score that no DAG beats; infinite where the variables have no one score in common."""
+        """Infinite where the variables have no one score in common."""
         linked = np.flatnonzero(~(self.impossible.all(axis=0) & self.impossible.all(axis=1)))
         first, *others = {self.local_scores[child] for child in linked.tolist()} or {Flat()}
         alone = sum(self.score(child, []) for child in set(range(len(self.variables))) - set(linked))
@@ -198,8 +197,8 @@ class TableScores(FamilySource):
         return [each for walk in walks for each in walk.found], complete
 
     def _choose_limit(self, limit: int, required: Matrix) -> None:
-        self._limits = np.maximum(limit, required.sum(axis=0))
-        exception = ", or as many as knowledge requires" if self._limits.max() > limit else ""
+        self.limits = np.maximum(limit, required.sum(axis=0))
+        exception = ", or as many as knowledge requires" if self.limits.max() > limit else ""
         self.notes += (
             f"At most {_parents(limit)} a variable{exception}: scoring more would take too long. "
             "Set max_parents or a longer time limit to change that.",

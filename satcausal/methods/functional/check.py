@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,8 +12,7 @@ import pandas as pd
 from satcausal.errors import InputError
 from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.independence.hsic import Dependence, dhsic
-from satcausal.results.result import Result
-from satcausal.results.text import describe
+from satcausal.results.result import Result, fields_of
 
 LEVEL = 0.01
 FEWEST_ROWS = 10
@@ -27,8 +26,7 @@ class CheckedResult(Result):
 
     @classmethod
     def of(cls, result: Result, fit_residuals: Callable[[], dict[str, Floats]] | None, **more: Any) -> Self:
-        given = {field.name: getattr(result, field.name) for field in fields(result)}
-        return replace(cls(**given, fit_residuals=fit_residuals), **more)
+        return replace(cls(**fields_of(result), fit_residuals=fit_residuals), **more)
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
@@ -44,7 +42,7 @@ class CheckedResult(Result):
             return Dependence(math.nan, math.nan)
         return dhsic(np.asarray(self.residuals))
 
-    def _verdict(self) -> list[str]:
+    def model_findings(self) -> list[str]:
         pvalue = self.model_check.pvalue
         if math.isnan(pvalue):
             return []
@@ -59,6 +57,3 @@ class CheckedResult(Result):
         statistic, pvalue = self.model_check.statistic, self.model_check.pvalue
         check = {"test": "dhsic", "statistic": statistic, "pvalue": pvalue, "passed": pvalue > LEVEL}
         return super().to_dict() | {"model_check": None if math.isnan(pvalue) else check}
-
-    def __str__(self) -> str:
-        return describe(self.heading() + self._verdict(), self._shown() if self.graph else None, self.notes)
