@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import harness
+import numpy as np
 
 import satcausal as sc
 
@@ -27,7 +28,8 @@ SEED = 860_417  # used nowhere else, so nothing was tuned on these inputs
 AXES = ("usual", "rows", "variables", "levels")
 GRACE = 2.0  # seconds past the cap, for a method that stops itself to say how far it got
 POLL = 0.02
-ASKED = "ancestor(X0, X1)"
+LIMIT = " --time-limit {0.cap}"  # the same on both sides, since it sets the automatic limit on parents
+ASKED = "ancestor(X0,X1)"
 
 
 class Size(NamedTuple):
@@ -74,7 +76,7 @@ class Inputs:
 
     @cached_property
     def saved(self):
-        return self._written("result.json", sc.discover(self.data).save)
+        return self._written("result.json", sc.discover(self.data, time_limit=self.cap).save)
 
     @cached_property
     def instance(self):
@@ -86,6 +88,7 @@ class Inputs:
 
         model = Model()
         model.hideOutput()
+        model.setParam("limits/time", self.cap)
         model.readProblem(self.instance)
         model.optimize()
         return self._written("solution.txt", model.writeBestSol)
@@ -108,26 +111,19 @@ class Inputs:
 class Feature(NamedTuple):
     name: str
     size: Size
-    axes: str  # the initials of what grows
     call: Callable
     command: str = ""  # {0} is the `Inputs`
     needs: str = "csv"
 
 
-def method(name, size, axes, label="", limited=False, **options):
+def method(name, size, label="", limited=False, **options):
     """A function and the command of the same name."""
-    flags = "".join(f" --{flag} {value}" for flag, value in options.items())
+    flags = "".join(f" --{flag} {value}" for flag, value in options.items()) + LIMIT * limited
 
     def call(x):
         return getattr(sc, name)(x.data, **options, **({"time_limit": x.cap} if limited else {}))
 
-    return Feature(f"{name}{label}", size, axes, call, f"{command_name(name)} {{0.csv}}{flags}")
-
-
-def command_name(name):
-    from satcausal.cli.main import main
-
-    return name if name in main.commands else name.replace("_", "-")
+    return Feature(f"{name}{label}", size, call, f"{name.replace('_', '-')} {{0.csv}}{flags}")
 
 
 def methods():
@@ -135,72 +131,90 @@ def methods():
     discrete, skewed = Size("discrete", 6, levels=2), Size("non-gaussian", 6)
     curved = Size("nonlinear", 4, rows=300)
     experiments = Size("linear", 6, options=(("interventions", 2),))
-    yield method("discover", small, "rv", limited=True)
-    yield method("discover", discrete, "rl", ", discrete", limited=True)
-    yield method("discover", Size("linear", 5), "r", ", cyclic", limited=True, model="cyclic")
-    yield method("learn", usual, "rv", limited=True)
-    yield method("learn", discrete, "rvl", ", discrete", limited=True)
-    yield method("sbcn", Size("and_multi", 15, 200, options=(("noise", 0.05),)), "rv", limited=True)
-    yield method("equal_variance", Size("equal-variance", 6), "rv", limited=True)
-    yield method("non_gaussian", skewed, "r", limited=True)
+    yield method("discover", small, limited=True)
+    yield method("discover", discrete, ", discrete", limited=True)
+    yield method("discover", Size("linear", 5), ", cyclic", limited=True, model="cyclic")
+    yield method("learn", usual, limited=True)
+    yield method("learn", discrete, ", discrete", limited=True)
+    yield method("sbcn", Size("and_multi", 15, 200, options=(("noise", 0.05),)), limited=True)
+    yield method("equal_variance", Size("equal-variance", 6), limited=True)
+    yield method("non_gaussian", skewed, limited=True)
     for name in ("anm", "cam"):
-        yield method(name, curved, "r", limited=True)
-    yield method("resit", curved, "r")
-    yield method("lingam", skewed, "rv")
+        yield method(name, curved, limited=True)
+    yield method("resit", curved)
+    yield method("lingam", skewed)
     for name in ("pc", "fci", "ges", "hill_climbing", "mmhc", "order_search"):
-        yield method(name, usual, "rv")
-    yield method("pc", discrete, "l", ", discrete")
-    yield method("sgs", small, "r")
-    yield method("gies", experiments, "rv", targets="targets")
-    yield method("icp", experiments, "r", target="X0", environment="targets")
-    yield method("marginal_changes", experiments, "rv", environment="targets")
-    yield method("ida", usual, "rv", cause="X0", target="X1")
+        yield method(name, usual)
+    for name in ("pc", "fci", "ges", "hill_climbing"):
+        yield method(name, discrete, ", discrete")
+    yield method("sgs", small)
+    yield method("gies", experiments, targets="targets")
+    yield method("icp", experiments, target="X0", environment="targets")
+    yield method("marginal_changes", experiments, environment="targets")
+    yield method("ida", usual, cause="X0", target="X1")
     yield Feature(
         "known_order",
         usual,
-        "rv",
         lambda x: sc.known_order(x.data, list(x.data)),
-        f"{command_name('known_order')} {{0.csv}} --order {{0.order}}",
+        "known-order {0.csv} --order {0.order}",
     )
+
+
+def question(name, size, solve, ask, command):
+    """The solve and the question get half of the cap each."""
+
+    def call(x):
+        return ask(solve(x.data, time_limit=x.cap / 2), time_limit=x.cap / 2)
+
+    return Feature(name, size, call, command + LIMIT)
 
 
 def questions():
     small, usual = Size("linear", 6, options=(("confounding", 0.5),)), Size("linear", 10)
-    for name, size, call, command in (
-        ("one query", small, lambda x: sc.discover(x.data).query(ASKED), "query {0.csv} ancestor(X0,X1)"),
-        ("all pairs", small, lambda x: sc.discover(x.data).ancestors(), "query {0.csv}"),
-        ("all pairs, by score", usual, lambda x: sc.learn(x.data).ancestors(), "query {0.csv} --score bic"),
-        (
-            "alternatives",
-            small,
-            lambda x: list(sc.discover(x.data).alternatives(10, classes=True)),
-            "alternatives {0.csv}",
-        ),
-        ("posterior", usual, lambda x: sc.learn(x.data).posterior(), "posterior {0.csv}"),
-        ("stability", small, lambda x: sc.stability(x.data), "stability {0.csv}"),
+    discrete = Size("discrete", 6, levels=2)
+
+    def query(result, **limit):
+        return result.query(ASKED, **limit)
+
+    def alternatives(result, **limit):
+        return list(result.alternatives(10, classes=True, **limit))
+
+    ancestors, posterior = sc.ExactResult.ancestors, sc.ExactResult.posterior
+    for label, size, solve, flags in (
+        ("tests", small, sc.discover, "--method discover"),
+        ("score", usual, sc.learn, "--method learn"),
+        ("discrete score", discrete, sc.learn, "--method learn"),
     ):
-        yield Feature(name, size, "r", call, command)
+        yield question(f"one query, {label}", size, solve, query, f"query {{0.csv}} {ASKED} {flags}")
+        yield question(f"all pairs, {label}", size, solve, ancestors, f"query {{0.csv}} {flags}")
+        yield question(f"alternatives, {label}", size, solve, alternatives, f"alternatives {{0.csv}} {flags}")
+        yield question(f"posterior, {label}", size, solve, posterior, f"posterior {{0.csv}} {flags}")
+    yield Feature("stability", small, lambda x: sc.stability(x.data), "stability {0.csv}")
 
 
 def files():
     small, usual, wide = Size("linear", 6), Size("linear", 10), Size("linear", 20, 10_000)
-    for name, size, axes, call, command, needs in (
-        ("export WCNF", small, "r", lambda x: sc.export(x.data, "p.wcnf"), "export {0.csv} -o p.wcnf", "csv"),
-        ("export LP", usual, "r", lambda x: sc.export(x.data, "p.lp"), "export {0.csv} -o p.lp", "csv"),
+    for name, size, call, command, needs in (
+        ("export WCNF", small, lambda x: sc.export(x.data, "p.wcnf"), "export {0.csv} -o p.wcnf", "csv"),
+        ("export LP", usual, lambda x: sc.export(x.data, "p.lp"), "export {0.csv} -o p.lp", "csv"),
         (
             "decode",
             small,
-            "r",
             lambda x: sc.decode(x.instance, x.solution),
             "decode {0.instance} {0.solution}",
             "solution",
         ),
-        ("save", usual, "r", lambda x: sc.learn(x.data).save("r.json"), "learn {0.csv} -o r.json", "csv"),
-        ("load", small, "", lambda x: sc.load(x.saved), "show {0.saved}", "saved"),
+        (
+            "save",
+            usual,
+            lambda x: sc.learn(x.data, time_limit=x.cap / 2).save("r.json"),
+            "learn {0.csv} -o r.json" + LIMIT,
+            "csv",
+        ),
+        ("load", small, lambda x: sc.load(x.saved), "show {0.saved}", "saved"),
         (
             "plot",
             usual,
-            "v",
             lambda x: sc.plot_graph(x.truth, "g.png"),
             "show {0.graph} --plot g.png",
             "graph",
@@ -208,16 +222,14 @@ def files():
         (
             "report",
             small,
-            "",
             lambda x: sc.load(x.saved).report("r.html"),
             "show {0.saved} --report r.html",
             "saved",
         ),
-        ("fit", usual, "rv", lambda x: sc.fit(x.data, x.truth), "fit {0.csv} {0.graph}", "graph"),
+        ("fit", usual, lambda x: sc.fit(x.data, x.truth), "fit {0.csv} {0.graph}", "graph"),
         (
             "simulate",
             usual,
-            "rv",
             lambda x: sc.simulate(**x.request),
             f"simulate --rows {{0.size.rows}} --variables {{0.size.variables}} --seed {SEED} -o s.csv",
             "data",
@@ -225,24 +237,22 @@ def files():
         (
             "compare",
             small,
-            "r",
             lambda x: sc.compare(x.study, x.fresh),
             "compare {0.study} -o {0.fresh}",
             "study",
         ),
-        ("read CSV", wide, "rv", lambda x: sc.load_table(x.csv), "", "csv"),
+        ("read CSV", wide, lambda x: sc.load_table(x.csv), "", "csv"),
         (
             "read CSV, discrete",
             Size("discrete", 20, 10_000, 2, (("degree", 1),)),
-            "rvl",
             lambda x: sc.load_table(x.csv),
             "",
             "csv",
         ),
-        ("read Parquet", wide, "rv", lambda x: sc.load_table(x.parquet), "", "parquet"),
-        ("read Excel", usual, "rv", lambda x: sc.load_table(x.xlsx), "", "xlsx"),
+        ("read Parquet", wide, lambda x: sc.load_table(x.parquet), "", "parquet"),
+        ("read Excel", usual, lambda x: sc.load_table(x.xlsx), "", "xlsx"),
     ):
-        yield Feature(name, size, axes, call, command, needs)
+        yield Feature(name, size, call, command, needs)
 
 
 def peak_mb(pid="self"):
@@ -283,7 +293,12 @@ def measure_call(feature, inputs, pipe):
         print(f"{feature.name} at {inputs.size}: {error}", file=sys.stderr)
         pipe.send(("refused", False))
         return
+    except TimeoutError:
+        pipe.send(("out of time", False))
+        return
     status = str(getattr(value, "status", ""))
+    if not np.all(getattr(value, "exact", True)):
+        status = "feasible"
     cut_short = status in ("feasible", "unknown") or seconds >= inputs.cap
     pipe.send((f"{seconds:.2g} ({added:.0f})" + f" {status or 'over the cap'}" * cut_short, not cut_short))
 
@@ -337,7 +352,7 @@ def main():
     harness.header("feature", "usual size", "usual", *(f"10× {axis}" for axis in AXES[1:]))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for feature in chosen:
-            axes = ["usual", *(axis for axis in args.sizes if axis[0] in feature.axes)]
+            axes = ["usual", *(axis for axis in args.sizes if getattr(feature.size, axis))]
             cells = {axis: cell(feature, inputs(feature.size.grown(axis)), axis) for axis in axes}
             harness.row(feature.name, feature.size, *(cells.get(axis, "") for axis in AXES))
 
