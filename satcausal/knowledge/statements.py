@@ -170,6 +170,9 @@ class Not(Compound):
     def bounds(self) -> tuple[int, int]:
         return 0, 0
 
+    def holds(self, graph: Graph, separation: str = "sigma") -> bool:
+        return not self.parts[0].holds(graph, separation)
+
     def __str__(self) -> str:
         return f"not {self._texts()[0]}"
 
@@ -179,6 +182,9 @@ class And(Compound):
     def bounds(self) -> tuple[int, int]:
         return len(self.parts), len(self.parts)
 
+    def holds(self, graph: Graph, separation: str = "sigma") -> bool:
+        return all(part.holds(graph, separation) for part in self.parts)
+
     def __str__(self) -> str:
         return " and ".join(self._texts()) or "True"
 
@@ -187,6 +193,9 @@ class Or(Compound):
     @property
     def bounds(self) -> tuple[int, int]:
         return 1, len(self.parts)
+
+    def holds(self, graph: Graph, separation: str = "sigma") -> bool:
+        return any(part.holds(graph, separation) for part in self.parts)
 
     def __str__(self) -> str:
         return " or ".join(self._texts()) or "False"

@@ -102,7 +102,8 @@ class Features:
     def same_class(self, graph: Graph) -> Formula:
         """One skeleton, the class's own marks, and no further v-structure."""
         claims = self.skeleton(graph) | self.class_orientation(graph)
-        parts = [literal(atom, value) for atom, value in claims.items()]
+        # Another class most often lacks one of the few links, so these are checked first.
+        parts = [literal(atom, claims[atom]) for atom in sorted(claims, key=lambda atom: not claims[atom])]
         marks, names = self.equivalence_class(graph).marks, self.problem.variables
         for middle, name in enumerate(names):
             for a, b in combinations(np.flatnonzero(marks[middle]).tolist(), 2):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -138,11 +139,14 @@ class FactsEngine(Engine):
             return None
         # A formula that nothing satisfies would keep the whole tree alive, so the SAT solver goes first.
         samples: list[Outcome] = []
+        found: dict[Graph, Outcome] = {}
         for formula in formulas:
-            fitting = (
-                each for each in samples if each.graph and formula.holds(each.graph, self.problem.separation)
-            )
-            samples.append(next(fitting, None) or self._any_graph(formula, budget))
+            if budget.expired:
+                return None
+            fitting = (each for graph, each in found.items() if formula.holds(graph, self.problem.separation))
+            samples.append(sample := next(fitting, None) or self._any_graph(formula, budget))
+            if sample.graph:
+                found[sample.graph] = sample
         targets = [
             formula for formula, sample in zip(formulas, samples, strict=True) if sample.bound < math.inf
         ]
@@ -150,7 +154,7 @@ class FactsEngine(Engine):
             return samples
         search = self._search(targets, self._has_mags, math.inf, self._optimum.bound, self._optimum.graph)
         search.run(budget, OPENING_TURNS)
-        for graph in {id(sample): sample.graph for sample in samples if sample.graph}.values():
+        for graph in takewhile(lambda _: not budget.expired, found):
             search.start_from(graph)
         outcomes = iter(search.run(budget))
         return [next(outcomes) if sample.bound < math.inf else sample for sample in samples]

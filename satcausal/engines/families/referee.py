@@ -58,12 +58,15 @@ class Blame:
 
     def _explain_count(self, formula: Compound, value: bool) -> None:
         (least, most), count = formula.bounds, len(formula.parts)
-        values = [part.holds(self.graph) for part in formula.parts]
         if value:
             wanted = {True: least, False: count - most}
-        else:
-            wanted = {True: most + 1} if sum(values) > most else {False: count - least + 1}
-        for part, own in zip(formula.parts, values, strict=True):
+        else:  # no connective has a limit on both sides
+            wanted = {True: most + 1} if most < count else {False: count - least + 1}
+        unanimous = next((own for own, needed in wanted.items() if needed == count), None)
+        for part in formula.parts:
+            if max(wanted.values()) <= 0:
+                return
+            own = part.holds(self.graph) if unanimous is None else unanimous
             if wanted.get(own, 0) > 0:
                 wanted[own] -= 1
                 self._explain(part, own)
