@@ -242,6 +242,11 @@ class ExactResult(Result):
             outcome = free.best(TRUE, budget)
         if self.status is not Status.OPTIMAL or not is_proven(outcome):
             raise TimeoutError("The cost of the knowledge needs both optima proven. Raise time_limit.")
+        if not set(self.problem.evidence.notes) <= set(self.notes):  # scoring has just chosen a limit
+            raise InputError(
+                "Without the knowledge there are too many parent sets to score. "
+                "Solve again with the option max_parents set to the limit to compare with."
+            )
         return max(0.0, cost - outcome.cost)
 
     def to_dict(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from satcausal.budget import Budget
 from satcausal.engines.facts.sampling import Weighting, sample_shares
 from satcausal.errors import InputError
 from satcausal.evidence.facts import Facts
+from satcausal.evidence.identifiable.equal_variance import EqualVariance
 from satcausal.evidence.posterior import posterior
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.edges import edge_constraints
@@ -29,6 +30,11 @@ def probabilities(problem: Problem, best: Graph, seed: int, budget: Budget) -> p
 
 
 def _summed(problem: Problem, budget: Budget) -> dict[str, NDArray]:
+    if isinstance(problem.evidence, EqualVariance):
+        raise InputError(
+            "Probabilities need a score that is a sum over families, and these share one noise variance. "
+            "Use margins or the bootstrap."
+        )
     limits = edge_constraints(problem.knowledge, problem.variables)
     if limits.unexpressed or limits.required_either_way.any():
         rule = limits.unexpressed[0].text if limits.unexpressed else "an adjacency with no direction"

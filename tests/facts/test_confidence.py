@@ -79,7 +79,20 @@ def test_sampled_probabilities_match_a_sum_over_all_graphs(size, options):
     chain = sc.Graph(names, list(pairwise(names)))
     experiments = [[], ["v1"]] if "targets" in options else None
     data = sc.simulate(graph=chain, rows=80, interventions=experiments).data
-    result = sc.discover(data.rename(columns={"targets": "set"}), **options)
+    assert_sampled_well(sc.discover(data.rename(columns={"targets": "set"}), **options))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sampling_crosses_the_barriers_that_knowledge_raises(seed):
+    rng = np.random.default_rng(4)
+    effects, order = np.triu(rng.uniform(0.4, 1, (4, 4)) * (rng.random((4, 4)) < 0.6), 1), rng.permutation(4)
+    values = rng.normal(size=(2000, 4)) @ np.linalg.inv(np.eye(4) - effects[order][:, order])
+    data = pd.DataFrame(values, columns=["v0", "v1", "v2", "v3"])
+    assert_sampled_well(sc.discover(data, model="dag", knowledge=["separated(v0, v3)"], seed=seed))
+
+
+def assert_sampled_well(result):
+    size = len(result.variables)
     temperature, edge, confounder = weighting(result.problem.evidence)
     graphs = all_graphs(size, result.problem.model)
     energies = [
@@ -87,11 +100,11 @@ def test_sampled_probabilities_match_a_sum_over_all_graphs(size, options):
         for g in graphs
     ]
     features = [(graph.directed, graph.ancestry, graph.bidirected) for graph in graphs]
-    expected = np.average(features, axis=0, weights=np.exp(-np.array(energies)))
+    expected = np.average(features, axis=0, weights=np.exp(min(energies) - np.array(energies)))
     table = result.posterior()
     found = table[["edge", "ancestor", "confounded"]].to_numpy().T
     assert found == pytest.approx(expected[:, ~np.eye(size, dtype=bool)], abs=0.07)
-    assert (found[expected[:, ~np.eye(size, dtype=bool)] == 0] == 0).all()
+    assert not found[expected[:, ~np.eye(size, dtype=bool)] == 0].any()
     assert table.error.max() <= 0.025
 
 

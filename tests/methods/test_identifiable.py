@@ -195,3 +195,8 @@ def test_an_equal_variance_explanation_adds_up_to_its_margin():
     result = sc.equal_variance(sc.simulate("equal-variance", variables=4, degree=3, rows=200).data)
     for answer in result.queries(["ancestor(X0, X1)", "adjacent(X1, X2)", "edge(X3, X2)"]):
         assert answer.explain().weight.sum() == pytest.approx(answer.margin)
+
+
+def test_equal_variances_have_no_posterior():
+    with pytest.raises(sc.InputError, match="one noise variance"):
+        sc.equal_variance(sc.example(100)).posterior()

@@ -1,7 +1,7 @@
 """Graphs drawn by how well they fit the facts: Gibbs sampling over pairs, with parallel tempering.
 
 A graph's probability is proportional to exp(-cost / temperature - the prices of its edges). Each chain keeps
-a hotter copy, which may even break hard knowledge, and swaps graphs with it to get past barriers.
+hotter copies, and swaps graphs with them to get past barriers.
 """
 
 import math
@@ -34,11 +34,12 @@ from satcausal.problem import Problem
 from satcausal.threads import cores
 
 CHAINS = 8
-COPIES = np.array([[1, 1e99], [1 / 4, 2.5]])  # the share of the cost that is felt; the price of a hard rule
+HEATING, MOST_COPIES = 4, 9  # the step in temperature between copies, unless that would take more of them
+FORBIDDING, LENIENT = 1e99, 2.5  # prices of breaking a hard rule
 SWEEPS = 3  # between two graphs that are counted
 ROUND = 12  # graphs from each chain between two looks at the errors
 WARM_UP = 0.2  # the share of the rounds that is left out
-FEWEST_ROUNDS = 8  # before chains that agree are believed; two are enough if time runs out
+ROUNDS_PER_COPY = 4  # before chains that agree are believed; two rounds are enough if time runs out
 PRECISION = 0.025  # the largest standard error at which sampling stops
 
 
@@ -60,13 +61,29 @@ class _Model(NamedTuple):
     structure: Structure
     root: NDArray[np.int64]
     prices: NDArray[np.float64]  # [value]
-    temperature: float
+    ladder: NDArray[np.float64]  # [copy]: its temperature, and its price for breaking a hard rule
+
+
+def _ladder(space: Space, temperature: float) -> NDArray[np.float64]:
+    """Without knowledge, a few spare edges lead from one good graph to another, so a warm copy is enough.
+
+    Knowledge can bar that way. Then the copies go on until one hardly feels the evidence, and the last of all
+    may break hard rules, as the graphs that obey them need not be neighbours.
+    """
+    knowledge, heats = space.problem.knowledge, np.array([1.0, HEATING])
+    if knowledge:
+        weights = space.lanes.weights[space.lanes.weights < space.lanes.hard / 2]
+        total = weights.sum() + sum(rule.weight for rule in knowledge.soft)
+        top = max(total / temperature / max(len(space.root), 1), HEATING)
+        heats = np.geomspace(1, top, min(math.ceil(math.log(top, HEATING)) + 1, MOST_COPIES - 1))
+    ladder = [(temperature * heat, FORBIDDING) for heat in heats]
+    return np.array(ladder + [(ladder[-1][0], LENIENT)] * bool(knowledge))
 
 
 @inline
 def _energy(model: _Model, cost: float, copy: int) -> float:
     broken = math.floor(cost / model.lanes.hard + 0.5)
-    return (cost - broken * model.lanes.hard) / model.temperature * COPIES[copy, 0] + broken * COPIES[copy, 1]
+    return (cost - broken * model.lanes.hard) / model.ladder[copy, 0] + broken * model.ladder[copy, 1]
 
 
 @jit
@@ -109,21 +126,23 @@ def _walk(
 
 
 class _Chain:
-    def __init__(self, space: Space, weighting: Weighting, start: Graph, random: np.random.Generator) -> None:
+    def __init__(
+        self, space: Space, weighting: Weighting, ladder: NDArray, start: Graph, random: np.random.Generator
+    ) -> None:
         structure, (gate,) = space.structure([TRUE])
         structure.assumed[:], structure.circuit.goal[gate] = 0, math.inf
         structure.circuit.penalty[structure.circuit.penalty == math.inf] = space.lanes.hard
         has = np.arange(VALUES)[:, None] & [FORWARD, BACKWARD, CONFOUNDED] > 0
         prices = has @ [weighting.edge_price, weighting.edge_price, weighting.confounder_price]
-        self._model = _Model(space.lanes, structure, space.root, prices, weighting.temperature)
+        self._model = _Model(space.lanes, structure, space.root, prices, ladder)
         self._space, self._random, self._probes = space, random, new_probes(space.lanes, one_pair=True)
-        self._domains = np.tile(space.domains(start), (len(COPIES), 1))
-        self._costs = np.full(len(COPIES), space.problem.cost(start))
+        self._domains = np.tile(space.domains(start), (len(ladder), 1))
+        self._costs = np.full(len(ladder), space.problem.cost(start))
 
     def advance(self, stop: StopFlag) -> NDArray[np.float64] | None:
         """The shares in one more round, unless it was stopped."""
         pairs = len(self._space.root)
-        noise = self._random.gumbel(size=(ROUND * SWEEPS, len(COPIES), pairs + 1, VALUES))
+        noise = self._random.gumbel(size=(ROUND * SWEEPS, len(self._domains), pairs + 1, VALUES))
         drawn = np.empty((ROUND, pairs), dtype=np.int64)
         _walk(self._model, self._probes, self._domains, self._costs, noise, drawn, stop)
         if stop[0]:
@@ -145,12 +164,14 @@ def sample_shares(
     # Whole graphs need no lower bounds, so the cores would only take time.
     lanes = lanes._replace(cores=lanes.cores[:0], first_triggered=np.zeros_like(lanes.first_triggered))
     space = Space(problem, lanes, ancestral=False)
-    chains = [_Chain(space, weighting, start, each) for each in np.random.default_rng(seed).spawn(CHAINS)]
+    ladder, streams = _ladder(space, weighting.temperature), np.random.default_rng(seed).spawn(CHAINS)
+    chains = [_Chain(space, weighting, ladder, start, stream) for stream in streams]
+    fewest_rounds = ROUNDS_PER_COPY * len(ladder)
 
     def work(stop: StopFlag) -> Shares | None:
         rounds, shares = [], None
         with ThreadPoolExecutor(cores()) as pool:
-            while shares is None or len(rounds) < FEWEST_ROUNDS or shares.error.max() > PRECISION:
+            while shares is None or len(rounds) < fewest_rounds or shares.error.max() > PRECISION:
                 rounds.append(list(pool.map(lambda chain: chain.advance(stop), chains)))
                 if stop[0]:
                     break

@@ -108,7 +108,8 @@ class FamilyEngine(Engine):
         )
         graph = None if solved.choice is None else self._graph(program, solved.choice)
         if ceiling is not None:
-            return graph, solved._replace(bound=min(ceiling, solved.cost))
+            # Its patterns and ties would mislead a later search over all the families.
+            return graph, Solved(solved.choice, solved.cost, min(ceiling, solved.cost))
         if solved.bound == solved.cost and key == self._knowledge.sorted.key:
             self._proved = graph, solved
         return graph, solved
@@ -223,6 +224,8 @@ class FamilyEngine(Engine):
         sweeps: dict[tuple[int, bool], list[tuple[int, int]]] = {}
         for position, (atom, formula) in enumerate(zip(atoms, formulas, strict=True)):
             assert isinstance(atom, Atom)
+            if rules.ordering and atom is not formula:
+                continue  # the order that shows no path need not be the one that shows the knowledge
             sweeps.setdefault((rules.index[atom.a], atom is formula), []).append(
                 (position, rules.index[atom.b])
             )
