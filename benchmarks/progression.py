@@ -107,6 +107,26 @@ def fresh(options):
         harness.row(samples, events, noise, sum(map(len, truths)), peer, *(own[score] for score in SCORES))
 
 
+def calibration(options):
+    rows = []
+    for at, topology in enumerate(TOPOLOGIES * 15):
+        data, truth, _ = simulate_progression(
+            topology, noise=0.1, seed=np.random.SeedSequence([options.seed, at])
+        )
+        arcs = pairs(truth)
+        rows += [
+            (p, pair in arcs)
+            for pair, p in sc.sbcn(data).arc_posteriors().stack().items()
+            if len({*pair}) == 2
+        ]
+    table = pd.DataFrame(rows, columns=["probability", "true"])
+    harness.header("Probability", "Ordered pairs", "True arcs among them")
+    for band, part in table.groupby(
+        pd.cut(table.probability, [-1, 0.01, 0.5, 0.7, 0.9, 0.99, 1]), observed=True
+    ):
+        harness.row(f"up to {band.right}", len(part), f"{part.true.mean():.1%}")
+
+
 def speed(options):
     table = pd.read_csv(options.shared / "reference/progression/and_multi_0.csv", index_col=0)
     peer = next(capri(options, [table], options.replicates))[0] if options.tronco else np.nan
@@ -130,7 +150,7 @@ def large(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (reference, fresh, speed, large)}
+    parts = {part.__name__: part for part in (reference, fresh, calibration, speed, large)}
     parser = harness.options(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--tronco", type=Path, help="a checkout of TRONCO; without it CAPRI is not run")

@@ -59,7 +59,7 @@ class _Compiler(event.Listener):
         self.depth += 1
         if self.watched and not self.announced:
             self.announced = True
-            print("Compiling for this machine. Later runs skip this step.", file=sys.stderr, flush=True)
+            print("Compiling this feature for its first use on this machine.", file=sys.stderr, flush=True)
 
     def on_end(self, _event: Any) -> None:
         self.depth -= 1

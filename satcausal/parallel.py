@@ -77,7 +77,7 @@ def dask_client(scheduler: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("A scheduler needs Dask. Run: pip install 'satcausal[dask]'") from None
+        raise InputError("A scheduler needs Dask. Run: pip install distributed") from None
     example = "Start one with `dask scheduler`, and give its address, such as 'tcp://127.0.0.1:8786'."
     if not isinstance(scheduler, str) or not scheduler:
         raise InputError(f"scheduler must be an address, not {scheduler!r}. {example}")

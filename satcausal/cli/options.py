@@ -63,10 +63,11 @@ KNOWLEDGE_FLAG = {
         "help": "What you already know, such as 'not ancestor(B, A)'. Repeat the flag for more.",
     }
 }
+DEFAULT_SECONDS = 60
 SOLVER_FLAGS: Flags = {
     "--engine": {"default": "auto", "help": "The solver; the docs list them."},
     "--time-limit": {
-        "default": "60",
+        "default": str(DEFAULT_SECONDS),
         "callback": _seconds,
         "metavar": "SECONDS|none",
         "help": "Then the best answer so far is given. Ctrl-C does the same.",
@@ -74,7 +75,7 @@ SOLVER_FLAGS: Flags = {
     "--seed": {
         "type": int,
         "default": 0,
-        "help": "For the local search. It cannot change a proven optimum.",
+        "help": "For local search, sampling and resampling. It cannot change a proven optimum.",
     },
     "--progress/--no-progress": {"default": None, "help": "Shown by default on a terminal."},
 }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from satcausal.cli.facts_options import facts_options
-from satcausal.cli.options import Command, input_data, solver_options
+from satcausal.cli.options import DEFAULT_SECONDS, Command, input_data, solver_options
 from satcausal.cli.score_options import score_options
 from satcausal.cli.suppes_options import suppes_options, with_suppes
 from satcausal.cli.table_options import table_options
@@ -31,6 +31,11 @@ class ResultSource:
     suppes: dict[str, Any]
     table: dict[str, Any]
     _solving_seconds: float = 0.0
+
+    @property
+    def _time_limit(self) -> float | None:
+        limit: float | None = self.solver.get("time_limit", DEFAULT_SECONDS)
+        return limit
 
     def options(self, name: str) -> dict[str, Any]:
         solver = with_suppes(input_data(name), self.solver, self.suppes, self.table)
@@ -65,8 +70,11 @@ class ResultSource:
             raise InputError(f"{name!r} holds no evidence to question: only exact methods save theirs.")
         return result
 
-    def solve(self, name: str, statements: Sequence[str] = ()) -> "ExactResult":
-        """The result. A bad one among the statements to come is refused before a long solve."""
+    def solve(self, name: str, statements: Sequence[str] = (), *, discover_share: float = 1) -> "ExactResult":
+        """The result. A bad one among the statements to come is refused before a long solve.
+
+        `discover` gets only its share of the time limit.
+        """
         import satcausal
 
         if saved := self._saved(name):
@@ -75,6 +83,8 @@ class ResultSource:
         if statements and method != "sbcn":
             data, options = self._read(method, data, options)
             _require_names(statements, data)
+        if method == "discover" and self._time_limit is not None:
+            options["time_limit"] = self._time_limit * discover_share
         result = getattr(satcausal, method)(data, **options)
         self._solving_seconds = result.seconds
         return result
@@ -113,7 +123,7 @@ class ResultSource:
 
     def time_left(self, result: "ExactResult") -> float | None:
         """The time limit covers the whole command, and Ctrl-C during the solve ends it."""
-        limit = self.solver.get("time_limit", result.time_limit)
+        limit = self._time_limit
         if result.interrupted:
             return NO_TIME
         return None if limit is None else max(limit - self._solving_seconds, NO_TIME)

@@ -199,7 +199,9 @@ class ExactResult(Result):
         from satcausal.results.probabilities import probabilities
 
         with self._budget(time_limit) as budget:
-            return probabilities(self.problem, self._best()[0], self.reasoner.engine.seed, budget)
+            table = probabilities(self.problem, self._best()[0], self.reasoner.engine.seed, budget)
+        table.attrs["notes"] = [f"Model: {MODEL_TEXT[self.problem.model]}.", *self.notes]
+        return table
 
     def alternatives(
         self,

@@ -38,7 +38,10 @@ def _summed(problem: Problem, budget: Budget) -> dict[str, NDArray]:
     limits = edge_constraints(problem.knowledge, problem.variables)
     if limits.unexpressed or limits.required_either_way.any():
         rule = limits.unexpressed[0].text if limits.unexpressed else "an adjacency with no direction"
-        raise InputError(f"Probabilities can honour only required and forbidden edges, not {rule}.")
+        raise InputError(
+            f"Under a score, probabilities honour only required and forbidden edges. "
+            f"Leave out {rule}, or use discover."
+        )
     budget.stage("Summing over DAGs")
     edges, ancestors = posterior(problem.evidence, budget, limits.required, limits.forbidden)
     return {"edge": edges, "ancestor": ancestors}

@@ -49,6 +49,8 @@ def stability(
     With no statements, every `ancestor(a, b)` is asked. `options` are those of the method, and its time limit
     applies to each resample.
     """
+    if method == "sbcn":
+        raise InputError("sbcn resamples by itself. Use its option bootstrap.")
     require_known("method", method, METHODS)
     require_count("replicates", replicates, 1)
     reading = {name: options.pop(name) for name in TableOptions.__annotations__ if name in options}
@@ -71,4 +73,6 @@ def stability(
         parallel_map(replicate, seed_streams(seed, replicates), workers=workers, scheduler=scheduler)
     )
     shares = {column: (found == verdict).mean(axis=0) for verdict, column in COLUMNS.items()}
-    return pd.DataFrame({"statement": list(map(str, asked))} | shares)
+    frame = pd.DataFrame({"statement": list(map(str, asked))} | shares)
+    frame.attrs["notes"] = [*table.notes, f"Shares of {replicates:,} resamples, each solved by {method}."]
+    return frame

@@ -46,7 +46,9 @@ class Comparison:
 
     def summary(self, metric: str, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """Each method's mean and 95% interval, for each value of the data options in `by`."""
-        return intervals.means(self.table, metric, [*self._checked(metric, by), "method"]).reset_index()
+        return intervals.metric_means(
+            self.table, metric, [*self._checked(metric, by), "method"]
+        ).reset_index()
 
     def paired(self, metric: str, by: str | Sequence[str] = (), baseline: str | None = None) -> pd.DataFrame:
         """The baseline, by default the first method, against each other one on the same data sets."""
@@ -65,7 +67,7 @@ class Comparison:
         table = self.table
         for name, value in figure.where.items():
             table = table[table[name] == value]
-        means = intervals.means(table, figure.metric, [*as_names(figure.panels), figure.x, "method"])
+        means = intervals.metric_means(table, figure.metric, [*as_names(figure.panels), figure.x, "method"])
         axis = _title(figure.metric).partition(":")[0]
         return curves_picture(means.reset_index(), self.methods, figure.x, figure.panels, axis, figure.title)
 
@@ -156,6 +158,8 @@ class Comparison:
                 f"{_title(name)}, with 95% intervals",
                 _cells(self.summary(name)).to_string(index=False),
             ]
+            if len(pairs := self.paired(name)):
+                lines += ["", f"{self.methods[0]} minus each other", _cells(pairs).to_string(index=False)]
         if len(self.failures):
             lines += ["", "Failures", self.failures.head(MOST_FAILURES).to_string(index=False)]
         return "\n".join(lines)

@@ -100,7 +100,7 @@ class Contender:
             try:
                 version(package)
             except PackageNotFoundError:
-                raise InputError(f"{method} needs {package}. Run: pip install 'satcausal[peers]'") from None
+                raise InputError(f"{method} needs {package}. Run: pip install {package}") from None
         contender._check_options()
         if contender.bootstrap and "bootstrap" in contender._parameters:
             return replace(contender, options=options | {"bootstrap": contender.bootstrap}, bootstrap=0)

@@ -24,6 +24,14 @@ def means(table: pd.DataFrame, column: str, by: Sequence[str]) -> pd.DataFrame:
     )
 
 
+def metric_means(table: pd.DataFrame, metric: str, by: Sequence[str]) -> pd.DataFrame:
+    """`means`, with intervals that end where the metric's range does."""
+    found, known = means(table, metric, by), METRICS.get(metric)
+    if known and known.perfect is not None:  # a count of errors, or a share that is perfect at 1
+        found[["low", "high"]] = found[["low", "high"]].clip(0, known.perfect or None)
+    return found
+
+
 def paired(table: pd.DataFrame, metric: str, baseline: str, by: Sequence[str]) -> pd.DataFrame:
     """`baseline` minus each other method, on the data sets where both have a value.
 

@@ -126,7 +126,7 @@ def test_sampling_copes_with_a_lone_or_constant_column():
     "command",
     [
         ["posterior"],
-        ["posterior", "--model", "latent"],
+        ["posterior", "--score", "bic"],
         ["stability", "--replicates", "3", "--score", "bic"],
     ],
 )
@@ -136,6 +136,15 @@ def test_commands_print_a_row_per_pair(command):
 
 
 def test_a_posterior_that_runs_out_of_time_is_one_message():
-    arguments = ["posterior", "example", "--method", "discover", "--time-limit", "0.0001"]
+    arguments = ["posterior", "example", "--time-limit", "0.0001"]
     run = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert run.exit_code == 1 and "Raise time_limit" in run.stderr
+
+
+@pytest.mark.parametrize("command", [["posterior"], ["stability", "--replicates", "2"], ["alternatives"]])
+def test_commands_say_how_many_rows_were_left_out(command, tmp_path):
+    data = sc.example(200).iloc[:, :3]
+    data.iloc[:7, 1] = np.nan
+    data.to_csv(path := tmp_path / "gaps.csv", index=False)
+    printed = CliRunner().invoke(main, [*command, str(path)], catch_exceptions=False).stdout
+    assert all(f"Note: {note}" in printed for note in sc.load_table(path).notes) and "193" in printed

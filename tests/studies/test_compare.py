@@ -307,3 +307,11 @@ def test_dask_gives_the_local_table_when_a_worker_is_killed(tmp_path, no_report,
         monkeypatch.setattr(Journal, "add", save_and_kill)
         same_rows(sc.compare(study, tmp_path / "out", scheduler=address), local)
     assert (victims, saved_rows(tmp_path / "out")) == ([], 80)
+
+
+def test_intervals_stay_within_the_metrics_range():
+    study = {"seeds": 2, "metrics": ["shd", "ap_causes"], "data": [{"model": "linear", "rows": 50}]}
+    result = sc.compare(study | {"methods": ["pc", "ges"]}, workers=1)
+    shares, counts = result.summary("ap_causes"), result.summary("shd")
+    assert shares.low.min() == 0 == counts.low.min() and shares.high.max() == 1
+    assert "pc minus each other" in str(result)

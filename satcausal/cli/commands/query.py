@@ -1,6 +1,6 @@
 """`satcausal query`, `alternatives`, `posterior` and `stability`: questions put to a solved problem."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 json_option = flag_group("output", JSON_FLAG)
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
 MOST_REASONS = 15
+START_SHARE = 0.25  # of the time, for finding the graph that sampling starts from
 
 
 @click.command()
@@ -53,9 +54,12 @@ def query(
         print_json(result.to_dict() | {"answers": contents} | (contents[0] if len(statements) == 1 else {}))
     else:
         each = "\n\n".join(_described(answer, explain) for answer in answers) if statements or explain else ""
-        notes = (f"Note: {note}" for note in result.notes)
-        click.echo("\n".join([*result.heading(), "", each or describe_ancestors(answers), "", *notes]))
+        _show([*result.heading(), "", each or describe_ancestors(answers)], result.notes)
     write_files(result, **output)
+
+
+def _show(lines: Sequence[str], notes: Sequence[str]) -> None:
+    click.echo("\n".join([*lines, "", *(f"Note: {note}" for note in notes)]))
 
 
 def _content(answer: "Answer", explain: bool) -> dict[str, Any]:
@@ -106,20 +110,21 @@ def alternatives(
         complete = False
     if output.get("json"):
         listed = [each.to_dict() for each in found]
-        print_json({"format_version": 1, "alternatives": listed, "complete": complete})
+        print_json({"format_version": 1, "alternatives": listed, "complete": complete, "notes": result.notes})
         return
+    lines = []
     for rank, each in enumerate(found, 1):
         edges = ", ".join(str(each.equivalence_class or each.graph).splitlines())
-        click.echo(f"{rank}. {each.objective:,.2f} ({each.gap:,.2f} worse than the best): {edges}")
-    if not complete:
-        click.echo("Stopped before the next one was proven.")
+        lines.append(f"{rank}. {each.objective:,.2f} ({each.gap:,.2f} worse than the best): {edges}")
+    _show(lines if complete else [*lines, "Stopped before the next one was proven."], result.notes)
 
 
 def _show_table(table: "pd.DataFrame", output: dict[str, Any]) -> None:
+    notes = table.attrs["notes"]
     if output.get("json"):
-        print_json({"format_version": 1, "rows": table.to_dict("records")})
+        print_json({"format_version": 1, "rows": table.to_dict("records"), "notes": notes})
     else:
-        click.echo(table.to_string(index=False, float_format="{:.3f}".format))
+        _show([table.to_string(index=False, float_format="{:.3f}".format)], notes)
 
 
 @click.command()
@@ -129,9 +134,9 @@ def _show_table(table: "pd.DataFrame", output: dict[str, Any]) -> None:
 def posterior(data: str, source: ResultSource, output: dict[str, Any]) -> None:
     """Give the probability of each edge and ancestral relation.
 
-    It is exact under a score, the default, and sampled with --method discover or a flag of the tests.
+    It is sampled for discover, and exact under a score, which assumes that there are no hidden confounders.
     """
-    result = replace(source, method=source.method or ("discover" if source.facts else "learn")).solve(data)
+    result = source.solve(data, discover_share=START_SHARE)
     table = result.posterior(time_limit=source.time_left(result))
     _show_table(table.sort_values("ancestor", ascending=False, kind="stable"), output)
 
@@ -147,7 +152,10 @@ def posterior(data: str, source: ResultSource, output: dict[str, Any]) -> None:
 def stability(
     data: str, statements: tuple[str, ...], source: ResultSource, output: dict[str, Any], **options: Any
 ) -> None:
-    """Count the bootstrap resamples whose best graphs back each statement, or each "A causes B"."""
+    """Count the bootstrap resamples whose best graphs back each statement, or each "A causes B".
+
+    The time limit applies to each resample. For sbcn, use its own --bootstrap.
+    """
     from satcausal.studies import bootstrap
 
     options |= source.options(data) | {"method": source.method_for(data)}

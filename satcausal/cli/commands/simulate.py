@@ -52,7 +52,7 @@ def simulate(
     """Write simulated data and the true graph.
 
     MODEL is linear (the default), equal-variance, non-gaussian, nonlinear or discrete; a BIF file; or a
-    progression: tree, forest, and_single, and_multi, or_single or or_multi.
+    progression: tree, forest, and_single, and_multi, or_single, or_multi, xor_single or xor_multi.
     """
     from satcausal.formats.graph_files import write_graph
     from satcausal.formats.spreadsheet import write_table

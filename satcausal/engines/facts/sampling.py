@@ -182,5 +182,5 @@ def sample_shares(
 
     shares = budget.run(work, lambda: budget.report(math.inf, -math.inf))
     if shares is None:
-        raise TimeoutError("Stopped before enough graphs were sampled. Raise time_limit.")
+        raise TimeoutError("Stopped before enough graphs were sampled. Raise time_limit, or use learn.")
     return shares
