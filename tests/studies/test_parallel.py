@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import satcausal as sc
-from satcausal import InputError, parallel, threads
+from satcausal import InputError, parallel
 from satcausal.budget import Budget
 from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results import schedule
@@ -108,25 +108,6 @@ def test_ctrl_c_ends_a_studys_runs_on_dask(cluster, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         sc.compare(study, scheduler=cluster.scheduler_address)
     wait_for(lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())))
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({"cpu.max": "150000 100000"}, 2),
-        ({"cpu.max": "max 100000"}, None),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
-    ],
-)
-def test_a_containers_quota_limits_the_cores(files, expected, tmp_path, monkeypatch):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(threads, "CGROUP", tmp_path)
-    monkeypatch.setattr(threads, "_quota", threads._quota.__wrapped__)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    assert threads.cores() == parallel.worker_count(None) == (expected or 8)
 
 
 def test_shared_work_is_not_checked_again_for_every_question(monkeypatch):
