@@ -84,10 +84,12 @@ def _usual_width(rows: list[_Row]) -> tuple[int, float]:
 def _find_layout(lines: list[str], file: str, header: bool | None) -> _Layout:
     if any("\0" in line for line in lines):
         raise InputError(f"{file!r} is not UTF-8 text. Save it as CSV with the UTF-8 encoding.")
-    splits = {separator: list(_rows(lines, separator)) for separator in SEPARATORS}
+    sample = "".join(lines)
+    absent = [each for each in SEPARATORS if each not in sample and each != " "]  # these all split alike
+    splits = {each: list(_rows(lines, each)) for each in SEPARATORS if each not in absent[1:]}
     widths = {separator: _usual_width(rows) for separator, rows in splits.items()}
     # Spaces occur inside cells too, so they separate only when nothing else does.
-    separator = max(SEPARATORS, key=lambda each: (widths[each][0] > 1, each != " ", widths[each][1]))
+    separator = max(splits, key=lambda each: (widths[each][0] > 1, each != " ", widths[each][1]))
     rows, width = splits[separator], widths[separator][0]
     if not all(splits.values()):
         raise InputError(f"{file!r} is empty. It needs a row of names, then one row for each sample.")
