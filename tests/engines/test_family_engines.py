@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -148,6 +149,23 @@ def test_unfinished_scoring_is_never_called_optimal():
     outcome = family_engine("auto", Problem(Unfinished(4, 1))).solve(st.TRUE, Budget())
     assert outcome.graph.is_dag
     assert outcome.bound == -200 < outcome.cost
+
+
+def test_a_finished_scoring_is_not_narrowed_by_an_unfinished_one():
+    class UnfinishedAtFirst(RandomScore):
+        calls = 0
+
+        def families(self, budget, **options):
+            self.calls += 1
+            if self.calls > 1:
+                return super().families(budget, **options)
+            small = [[(s, p) for p, s in own.items() if len(p) < 2] for own in self.scores]
+            ceilings = np.array([max(own.values()) for own in self.scores])
+            return replace(self.compressed([sorted(own, reverse=True) for own in small]), unscored=ceilings)
+
+    problem, formula = Problem(UnfinishedAtFirst(4, 171)), st.ancestor("v0", "v1")
+    outcome = family_engine("auto", problem).solve(formula, Budget())
+    assert_optimal(outcome, problem, formula, cheapest(by_cost(problem), formula))
 
 
 @pytest.mark.parametrize("name", ENGINES)
