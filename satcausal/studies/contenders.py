@@ -19,12 +19,12 @@ import pandas as pd
 
 import satcausal
 from satcausal.budget import CLOCK
-from satcausal.data.options import TableOptions
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.tables import load_table
 from satcausal.results.exact import ExactResult
 from satcausal.studies.estimates import Estimate, as_estimate
+from satcausal.studies.method_options import require_options
 from satcausal.studies.metrics import Case
 from satcausal.studies.peers import PEERS
 
@@ -101,25 +101,10 @@ class Contender:
                 version(package)
             except PackageNotFoundError:
                 raise InputError(f"{method} needs {package}. Run: pip install {package}") from None
-        contender._check_options()
+        require_options(name, method, contender._function, options)
         if contender.bootstrap and "bootstrap" in contender._parameters:
             return replace(contender, options=options | {"bootstrap": contender.bootstrap}, bootstrap=0)
         return contender
-
-    def _check_options(self) -> None:
-        """A function that takes any keyword may pass it on, so there a wrong one shows only in the rows."""
-        parameters = list(inspect.signature(self._function).parameters.values())[1:]
-        named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
-        rest = [each.name for each in parameters if each.kind == each.VAR_KEYWORD]
-        reading = [*TableOptions.__annotations__]
-        if not rest or (self.is_ours and rest == ["table_options"]):
-            known = [each.name for each in named] + reading * len(rest)
-            for option in self.options:
-                require_known(f"option of {self.name}", option, known)
-        given = {"seed", "time_limit", "bootstrap", *reading, *self.options}
-        for each in named:
-            if each.default is each.empty and each.name not in given:
-                raise InputError(f"{self.name} needs {each.name}. Set it in its [[methods]] block.")
 
     @property
     def is_ours(self) -> bool:

@@ -16,7 +16,6 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.text import PathLike, read_text
 from satcausal.studies.contenders import Contender, forget_study_modules, import_callable
 from satcausal.studies.fingerprints import digest, versions
-from satcausal.studies.method_options import require_options
 from satcausal.studies.metrics import METRICS
 from satcausal.studies.simulation import is_network_file
 from satcausal.studies.sources import KINDS, Source, checked_source
@@ -219,9 +218,7 @@ def _methods(block: Mapping[str, Any], folder: Path) -> Iterator[tuple[Contender
         name = f"{block.get('name', _label(setting['method']))}" + (f" ({details})" if details else "")
         options = _resolved(setting, folder, "method")
         method = options.pop("method")
-        contender = Contender.checked(name, method, options)
-        require_options(contender)
-        yield contender, digest(name, method, options)
+        yield Contender.checked(name, method, options), digest(name, method, options)
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

@@ -1,15 +1,14 @@
-"""The options of the methods that pass keywords on, so that a study can refuse a wrong one before any run."""
+"""The options that each method takes and needs, so that a study can refuse a wrong one before any run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from importlib import import_module
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any
 
 import satcausal
 from satcausal.data.options import TableOptions
-from satcausal.errors import require_known
-from satcausal.studies.contenders import Contender
+from satcausal.errors import InputError, require_known
 
 # Where each peer's adapter sends its options.
 _PEER_CALLS = {
@@ -22,12 +21,18 @@ _PEER_CALLS = {
 }
 
 
+def _parameters(function: Callable[..., Any]) -> list[Parameter]:
+    """Those that an option can name."""
+    every = signature(function).parameters.values()
+    return [each for each in every if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+
+
 def _named(function: Callable[..., Any]) -> list[str]:
-    return [name for name, each in signature(function).parameters.items() if each.kind != each.VAR_KEYWORD]
+    return [each.name for each in _parameters(function)]
 
 
 def _takes_any(function: Callable[..., Any]) -> bool:
-    return len(_named(function)) < len(signature(function).parameters)
+    return any(each.kind == each.VAR_KEYWORD for each in signature(function).parameters.values())
 
 
 def _passed_on(function: Callable[..., Any]) -> list[str]:
@@ -44,19 +49,24 @@ def _passed_on(function: Callable[..., Any]) -> list[str]:
     return [*of_pc, *scoring, *TableOptions.__annotations__]
 
 
-def require_options(contender: Contender) -> None:
-    """Only the user knows what their own function does with `**options`, so that is left alone."""
-    method, what = contender.method, f"option of {contender.name}"
-    if not (isinstance(method, str) and contender.options):
-        return
-    if contender.is_ours:
-        function = getattr(satcausal, method)
-        known, open_ended = _named(function)[1:] + _passed_on(function), False
-    else:
-        module, _, name = _PEER_CALLS[method].rpartition(".")
-        function = getattr(import_module(module), name)
-        # causal-learn hands unknown keywords to its test, which may ignore them: refuse the near misses.
-        known, open_ended = _named(function), _takes_any(function)
-    for option in contender.options:
-        if not open_ended or get_close_matches(option, known):
-            require_known(what, option, known)
+def require_options(name: str, method: Any, function: Callable[..., Any], options: Collection[str]) -> None:
+    """`method` is as the study gives it, and `function` is what will be called with the data."""
+    data = next(iter(signature(function).parameters), None)
+    own = [each for each in _parameters(function) if each.name != data]
+    known, checked = [each.name for each in own], list(options)
+    if callable(method):  # only the user knows what their function does with **options
+        checked = [] if _takes_any(function) else checked
+    elif method not in _PEER_CALLS:
+        known += _passed_on(function) if _takes_any(function) else []
+    elif options:
+        module, _, attribute = _PEER_CALLS[method].rpartition(".")
+        peer = getattr(import_module(module), attribute)
+        known = _named(peer)
+        if _takes_any(peer):  # causal-learn hands unknown keywords to its test: refuse the near misses
+            checked = [option for option in options if get_close_matches(option, known)]
+    for option in checked:
+        require_known(f"option of {name}", option, known)
+    given = {"seed", "time_limit", "bootstrap", *TableOptions.__annotations__, *options}
+    for each in own:
+        if each.default is each.empty and each.name not in given:
+            raise InputError(f"{name} needs {each.name}. Set it in its [[methods]] block.")
