@@ -121,7 +121,7 @@ def _solve(system: NDArray, step: NDArray, stop: StopFlag) -> float:
 
 @jit
 def _maximise(
-    design: NDArray, state: NDArray, sizes: NDArray, stop: StopFlag
+    design: NDArray, state: NDArray, sizes: NDArray, converged: float, stop: StopFlag
 ) -> tuple[float, NDArray, NDArray]:
     """The log-likelihood's supremum, the weights, and the last step. `sizes` counts each state's rows.
 
@@ -142,7 +142,7 @@ def _maximise(
                 step[at] /= 2
         for at in range(size):
             weights[at] += forward * step[at]
-        if gain < CONVERGED:
+        if gain < converged:
             return min(best + gain, 0.0), weights, step
     return best, weights, step
 
@@ -165,9 +165,18 @@ def _log_likelihoods(
         for index in range(len(sets) if seen > 1 else 0):
             if stopped(stop):
                 return totals
-            totals[index] += _maximise(_design(values, sets[index], start, end), state, sizes[:seen], stop)[0]
+            design = _design(values, sets[index], start, end)
+            totals[index] += _maximise(design, state, sizes[:seen], CONVERGED, stop)[0]
         start = end
     return totals
+
+
+def logistic_gain(column: NDArray, high: NDArray[np.bool_], converged: float) -> float:
+    """The log-likelihood ratio of a regression of two states on one column."""
+    design, state = _design(column[None], as_sets([[0]])[0], 0, len(high)), high.astype(np.int64)
+    sizes = np.bincount(state)
+    fitted = _maximise(design, state, sizes, converged, np.zeros(1, np.uint8))[0]
+    return float(fitted - sizes @ np.log(sizes / len(high)))
 
 
 def logistic_coefficients(values: NDArray, codes: NDArray, levels: int) -> tuple[NDArray, bool]:
@@ -180,7 +189,7 @@ def logistic_coefficients(values: NDArray, codes: NDArray, levels: int) -> tuple
     table = np.full((levels, len(design)), np.nan)
     if np.linalg.matrix_rank(design, rtol=math.sqrt(COLLINEAR)) < len(design):
         return table, False
-    _, weights, step = _maximise(design, state, sizes, np.zeros(1, np.uint8))
+    _, weights, step = _maximise(design, state, sizes, CONVERGED, np.zeros(1, np.uint8))
     weights = np.append(np.zeros(len(design)), weights).reshape(len(present), -1)
     slopes = weights[:, 1:] / values.std(axis=0)
     table[present] = np.column_stack([weights[:, 0] - slopes @ values.mean(axis=0), slopes])
