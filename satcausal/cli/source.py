@@ -33,7 +33,7 @@ class ResultSource:
     _solving_seconds: float = 0.0
 
     @property
-    def _time_limit(self) -> float | None:
+    def time_limit(self) -> float | None:
         limit: float | None = self.solver.get("time_limit", DEFAULT_SECONDS)
         return limit
 
@@ -83,8 +83,8 @@ class ResultSource:
         if statements and method != "sbcn":
             data, options = self._read(method, data, options)
             _require_names(statements, data)
-        if method == "discover" and self._time_limit is not None:
-            options["time_limit"] = self._time_limit * discover_share
+        if method == "discover" and self.time_limit is not None:
+            options["time_limit"] = self.time_limit * discover_share
         result = getattr(satcausal, method)(data, **options)
         self._solving_seconds = result.seconds
         return result
@@ -123,7 +123,7 @@ class ResultSource:
 
     def time_left(self, result: "ExactResult") -> float | None:
         """The time limit covers the whole command, and Ctrl-C during the solve ends it."""
-        limit = self._time_limit
+        limit = self.time_limit
         if result.interrupted:
             return NO_TIME
         return None if limit is None else max(limit - self._solving_seconds, NO_TIME)

@@ -60,7 +60,6 @@ def equal_variance(
     with Budget(time_limit, progress) as budget:
         table = numeric_table(load_table(data, **table_options), "equal_variance")
         model = EqualVariance(table, max_parents)
-        model.isolated = tuple(table.names[at] for at in sorted(table.constant))
         problem = Problem(model, "dag", load_knowledge(knowledge, table.names))
         search = EqualVarianceEngine(engine, problem, seed)
         result = solve_exactly("equal_variance", search, budget.part(SEARCH_SHARE), table.types)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError
-from satcausal.graphs.graph import ARROW, Graph
+from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, Graph
 from satcausal.graphs.separation import transitive_closure
 from satcausal.results.result import Result
 
@@ -27,7 +27,7 @@ class Estimate:
         if self.ancestry is not None or graph is None:
             return self.ancestry
         possible = graph.directed
-        if not graph.kinds <= {"-->", "<->"}:
+        if not graph.kinds <= CAUSAL_KINDS:
             possible = graph.adjacency & (graph.marks.T != ARROW)
         return graph.ancestry.astype(float) - ~transitive_closure(possible)
 

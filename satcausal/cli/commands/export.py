@@ -30,7 +30,7 @@ def export(data: str, output: str, format: str | None, as_json: bool, source: Re
     protect_inputs(output=output)
     if source.method is None and method.needs_scores(data, format):
         source = replace(source, method="learn")
-    with Budget(source.solver.get("time_limit", 60), source.solver.get("progress")) as budget:
+    with Budget(source.time_limit, source.solver.get("progress")) as budget:
         written = method.write_instance(source.problem(data, budget)[0], output, format, budget)
     if as_json:
         paths = {"path": output, "side_file": written.side_file and str(written.side_file)}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from satcausal.cli.options import JSON_FLAG, flag_group, input_data, output_options, print_json, write_files
+from satcausal.cli.options import input_data, json_flag, output_options, print_json, write_files
 from satcausal.cli.source import ResultSource, result_source
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from satcausal.results.answer import Answer
 
-json_option = flag_group("output", JSON_FLAG)
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
 MOST_REASONS = 15
 START_SHARE = 0.25  # of the time, for finding the graph that sampling starts from
@@ -92,9 +91,9 @@ def _described(answer: "Answer", explain: bool) -> str:
 @click.option("--within", type=float, default=float("inf"), help="List none that is worse by more than this.")
 @click.option("--classes/--graphs", default=None, help="By default classes, where the model has them.")
 @result_source
-@json_option
+@json_flag
 def alternatives(
-    data: str, count: int, within: float, classes: bool | None, source: ResultSource, output: dict[str, Any]
+    data: str, count: int, within: float, classes: bool | None, source: ResultSource, as_json: bool
 ) -> None:
     """List the best equivalence classes or graphs, in order."""
     result = source.solve(data)
@@ -108,7 +107,7 @@ def alternatives(
             found.append(each)
     except (TimeoutError, KeyboardInterrupt):
         complete = False
-    if output.get("json"):
+    if as_json:
         listed = [each.to_dict() for each in found]
         print_json({"format_version": 1, "alternatives": listed, "complete": complete, "notes": result.notes})
         return
@@ -119,9 +118,9 @@ def alternatives(
     _show(lines if complete else [*lines, "Stopped before the next one was proven."], result.notes)
 
 
-def _show_table(table: "pd.DataFrame", output: dict[str, Any]) -> None:
+def _show_table(table: "pd.DataFrame", as_json: bool) -> None:
     notes = table.attrs["notes"]
-    if output.get("json"):
+    if as_json:
         print_json({"format_version": 1, "rows": table.to_dict("records"), "notes": notes})
     else:
         _show([table.to_string(index=False, float_format="{:.3f}".format)], notes)
@@ -130,15 +129,15 @@ def _show_table(table: "pd.DataFrame", output: dict[str, Any]) -> None:
 @click.command()
 @click.argument("data", metavar="INPUT")
 @result_source
-@json_option
-def posterior(data: str, source: ResultSource, output: dict[str, Any]) -> None:
+@json_flag
+def posterior(data: str, source: ResultSource, as_json: bool) -> None:
     """Give the probability of each edge and ancestral relation.
 
     It is sampled for discover, and exact under a score, which assumes that there are no hidden confounders.
     """
     result = source.solve(data, discover_share=START_SHARE)
     table = result.posterior(time_limit=source.time_left(result))
-    _show_table(table.sort_values("ancestor", ascending=False, kind="stable"), output)
+    _show_table(table.sort_values("ancestor", ascending=False, kind="stable"), as_json)
 
 
 @click.command()
@@ -148,9 +147,9 @@ def posterior(data: str, source: ResultSource, output: dict[str, Any]) -> None:
 @click.option("--workers", type=int, help="Processes to use; by default one a core.")
 @scheduler_option
 @result_source
-@json_option
+@json_flag
 def stability(
-    data: str, statements: tuple[str, ...], source: ResultSource, output: dict[str, Any], **options: Any
+    data: str, statements: tuple[str, ...], source: ResultSource, as_json: bool, **options: Any
 ) -> None:
     """Count the bootstrap resamples whose best graphs back each statement, or each "A causes B".
 
@@ -159,4 +158,4 @@ def stability(
     from satcausal.studies import bootstrap
 
     options |= source.options(data) | {"method": source.method_for(data)}
-    _show_table(bootstrap.stability(input_data(data), statements or None, **options), output)
+    _show_table(bootstrap.stability(input_data(data), statements or None, **options), as_json)

@@ -70,6 +70,7 @@ class EqualVariance(FamilySource):
             table, partial(SquaredError, table, self.penalty), max_parents, title
         )
         self.variables, self.targets = table.names, self.table_scores.targets
+        self.isolated = self.table_scores.isolated
         self.fits = {
             child: local
             for child, local in enumerate(self.table_scores.local_scores)
