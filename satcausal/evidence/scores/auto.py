@@ -14,7 +14,7 @@ from satcausal.evidence.reading.choice import read
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
-from satcausal.evidence.scores.discrete import Likelihood
+from satcausal.evidence.scores.categories import categorical_scoring
 from satcausal.evidence.scores.experiments import with_intervention_nodes
 from satcausal.evidence.scores.local import LocalScore, WithEdgePrior
 from satcausal.evidence.scores.main_effects import main_effects
@@ -34,7 +34,7 @@ def automatic_scoring(table: Table, penalty: float) -> Scoring:
         note = f"Levelled the shifts that no declared target explains, in {listed(shifted)}."
         whole = replace(whole, notes=(*whole.notes, note))
     if chosen.counted and not shifted:
-        return _by_counting(whole, len(table.names), penalty)
+        return categorical_scoring(whole, len(table.names), penalty)
     measurements = not any(chosen.levels) and chosen.has_independent_rows
     if features and len(whole.names) > len(table.names) and measurements and not chosen.has_gaps:
         return _by_environment(replace(whole, values=features.values), len(table.names), penalty)
@@ -72,22 +72,6 @@ def _by_main_effects(table: ReadTable, features: Features | None, measured: int,
 def _link_surcharge(table: ReadTable, per_parameter: float) -> float:
     """What more a link of one parameter must cost, for chance to pass it seldom enough."""
     return max(float(costs.link_cost(table.rows, level=table.level)) / table.recorded - per_parameter, 0.0)
-
-
-def _by_counting(table: ReadTable, measured: int, penalty: float) -> Scoring:
-    nodes = np.arange(len(table.names)) >= measured
-    # Fills are informed guesses, so a parameter pays only the root of the discount. A link pays it all.
-    per_parameter = math.log(table.rows) / 2 / math.sqrt(table.recorded)
-    link_costs = penalty * per_parameter, penalty * _link_surcharge(table, per_parameter)
-
-    def on_rows(_continuous: bool, rows: NDArray[np.intp] | None) -> LocalScore:
-        return Likelihood(Counts.of(table, rows), nodes, *link_costs)
-
-    notes = [*table.notes, "Score: BIC of the categories' full tables, with a prior for few links."]
-    detectable = costs.detectable_among(
-        np.array([len(each or ()) for each in table.levels]), table.rows, *link_costs
-    )
-    return score_mechanisms(table, measured, on_rows, notes)._replace(detectable=detectable)
 
 
 def _by_environment(table: ReadTable, measured: int, penalty: float) -> Scoring:
