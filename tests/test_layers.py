@@ -7,6 +7,7 @@ import satcausal
 
 PACKAGE = Path(satcausal.__file__).parent
 LAYERS = [
+    {"arrays"},
     {"errors", "compiled", "compiler", "progress", "budget", "threads", "parallel", "memory", "seeds"},
     {"graphs"},
     {"data", "knowledge", "progression.events"},

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit, lean, lean_inline, lowest_bit, plain, popcount
 
 VIOLATION = 1e-3
@@ -56,12 +57,12 @@ class _Support(NamedTuple):
 
     first: NDArray[np.int64]
     child: NDArray[np.int64]
-    value: NDArray[np.float64]
+    value: Floats
     links: Links
     order: int  # k
     state: NDArray[np.int64]  # per variable
     counts: NDArray[np.int64]  # [0]: a family's parents inside; [1]: those not ruled outside
-    mass: NDArray[np.float64]  # per variable, the value of its families whose count is below k
+    mass: Floats  # per variable, the value of its families whose count is below k
 
 
 @lean_inline

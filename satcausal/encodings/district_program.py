@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.encodings.integer_program import Indices, Row
+from satcausal.arrays import Floats, Indices
+from satcausal.encodings.integer_program import Row
 from satcausal.graphs.graph import Graph, Matrix
 
 Masks = NDArray  # of 32 bits, of which bit v stands for variable v
@@ -20,7 +21,7 @@ class Districts(NamedTuple):
     members: NDArray[np.int32]  # they ascend, and -1 fills the places left over
     parents: Masks
     siblings: Masks
-    cost: NDArray[np.float64]  # [district]
+    cost: Floats  # [district]
 
     def chosen(self, which: NDArray | slice) -> "Districts":
         return Districts(self.members[which], self.parents[which], self.siblings[which], self.cost[which])
@@ -52,7 +53,7 @@ class DistrictProgram:
         return len(self.before)
 
     @property
-    def cost(self) -> NDArray[np.float64]:
+    def cost(self) -> Floats:
         return self.districts.cost
 
     @cached_property
@@ -75,7 +76,7 @@ class DistrictProgram:
         return self._by_variable(self.districts.siblings)
 
     @cached_property
-    def _cheapest(self) -> NDArray[np.float64]:
+    def _cheapest(self) -> Floats:
         """Per variable, the least even share of a column's cost."""
         return np.asarray(np.where(self._covers, self.cost / self._covers.sum(axis=0), np.inf).min(axis=1))
 
@@ -84,7 +85,7 @@ class DistrictProgram:
         return float(self._cheapest.sum())
 
     @cached_property
-    def regret(self) -> NDArray[np.float64]:
+    def regret(self) -> Floats:
         """Costs above the members' cheapest shares. These smaller numbers keep solvers precise."""
         return np.asarray(self.cost - (self._covers * self._cheapest[:, None]).sum(axis=0))
 

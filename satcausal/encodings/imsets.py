@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from satcausal.arrays import Floats, Indices
 from satcausal.encodings.clusters import links
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource
 
@@ -27,8 +28,8 @@ class Imsets(NamedTuple):
 
     sets: list[tuple[int, ...]]  # of two variables or more
     covers: csr_array  # [set, family]: the set holds the child, and otherwise only parents
-    cost: NDArray[np.float64]
-    remainder: NDArray[np.float64]  # zero if equivalent DAGs tie and no subset of a family is missing
+    cost: Floats
+    remainder: Floats  # zero if equivalent DAGs tie and no subset of a family is missing
     offset: float
 
     def holders(self, families: Indices) -> Iterator[list[int]]:

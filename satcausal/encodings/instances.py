@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from satcausal.arrays import Floats
 from satcausal.encodings.cnf import Literals
 from satcausal.encodings.district_program import DistrictProgram
 from satcausal.encodings.graph_clauses import GraphClauses
@@ -14,7 +15,7 @@ from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.errors import InputError
 from satcausal.graphs.graph import Graph
 
-Values = NDArray[np.float64]  # one per variable of the instance
+Values = Floats  # one per variable of the instance
 Program = FamilyProgram | DistrictProgram
 TOLERANCE = 1e-4
 

@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit
 from satcausal.encodings.clusters import Links, links, violated_clusters
 from satcausal.evidence.families import Families
 from satcausal.graphs.bitsets import words_of
 from satcausal.graphs.graph import Graph
 
-Indices = NDArray[np.int64]
 Masks = NDArray[np.int64]  # [word, family]: bit b of word w stands for variable 64 w + b
 
 
@@ -66,10 +66,10 @@ class FamilyProgram:
     """
 
     first: Indices
-    cost: NDArray[np.float64]
+    cost: Floats
     parents: Masks
     needs: Masks  # the variables that must come earlier: the parents, and any that a known order adds
-    baseline: NDArray[np.float64] | None = None  # what regrets are measured from, if not the cheapest columns
+    baseline: Floats | None = None  # what regrets are measured from, if not the cheapest columns
 
     @classmethod
     def of(cls, families: Families) -> Self:
@@ -91,7 +91,7 @@ class FamilyProgram:
         return links(self.needs, self.size)
 
     @cached_property
-    def cheapest(self) -> NDArray[np.float64]:
+    def cheapest(self) -> Floats:
         return self.cost[self.first[:-1]] if self.baseline is None else self.baseline
 
     @cached_property
@@ -100,7 +100,7 @@ class FamilyProgram:
         return float(self.cheapest.sum())
 
     @cached_property
-    def regret(self) -> NDArray[np.float64]:
+    def regret(self) -> Floats:
         """Costs above each variable's cheapest. These small numbers keep solvers precise."""
         return self.cost - self.cheapest[self.child]
 
@@ -146,7 +146,7 @@ class FamilyProgram:
         for start, end in zip(self.first[:-1].tolist(), self.first[1:].tolist(), strict=True):
             yield Row(list(range(start, end)), [1] * (end - start), 1, 1)
 
-    def cluster_rows(self, values: NDArray[np.float64]) -> Iterator[Row]:
+    def cluster_rows(self, values: Floats) -> Iterator[Row]:
         """Cluster constraints that `values` violate; at least one if they are a choice with a cycle."""
         for order in (1, 2, 3):
             for row in violated_clusters(self.first, self.needs, values, order, 200 + 2 * self.size):

@@ -5,16 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem
 
 # Matrices whose rows are sources: "edge" and "ancestor", and perhaps "confounded" and "error".
-Probabilities = dict[str, NDArray[np.float64]]
+Probabilities = dict[str, Floats]
 
 
 class Outcome(NamedTuple):

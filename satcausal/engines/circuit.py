@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit, lean_inline, lowest_bit
 from satcausal.graphs.separation import connected, manipulate
 from satcausal.knowledge.statements import (
@@ -46,8 +47,8 @@ class Circuit(NamedTuple):
 
     gates: NDArray[np.int64]
     inputs: NDArray[np.int64]  # a COUNT gate reads `inputs[start:end]`
-    penalty: NDArray[np.float64]  # per gate, the cost of its being false
-    goal: NDArray[np.float64]  # per gate, the cost below which a graph that satisfies it is wanted
+    penalty: Floats  # per gate, the cost of its being false
+    goal: Floats  # per gate, the cost below which a graph that satisfies it is wanted
     truth: NDArray[np.bool_]  # scratch: `[gate, side]`
 
 

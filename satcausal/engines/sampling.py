@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
-from satcausal.graphs.weighted import Floats, WeightedGraphs
+from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.threads import cores
 
 CHAINS = 8  # with fewer, their spread is too rough a measure of the error

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.errors import InputError
 from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
 from satcausal.graphs.graph import Graph
@@ -17,7 +17,7 @@ class DiscreteNetwork:
 
     graph: Graph
     states: Mapping[str, tuple[str, ...]]
-    tables: Mapping[str, NDArray[np.float64]]
+    tables: Mapping[str, Floats]
 
     def __post_init__(self) -> None:
         require_kinds(self.graph, ["-->"], "A Bayesian network needs a DAG")

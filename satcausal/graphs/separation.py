@@ -4,11 +4,10 @@ Every function is monotone: more edges never remove a connection.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from satcausal.arrays import Flags
 from satcausal.compiled import jit
 
-Flags = NDArray[np.bool_]
 SEPARATIONS = ("sigma", "d")
 
 

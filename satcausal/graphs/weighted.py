@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import inline, jit
 from satcausal.graphs.graph import Graph
 
 EDGE, CONFOUNDER, PATH = range(3)  # the relations that `shares` counts
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

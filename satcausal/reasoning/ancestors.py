@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.weighted import Floats
 from satcausal.knowledge.statements import Ancestor
 from satcausal.reasoning.answer import Answer
 from satcausal.reasoning.classes import Classes

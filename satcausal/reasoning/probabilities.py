@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.engines.base import Probabilities
 from satcausal.engines.sampling import Sample, sample
 from satcausal.engines.table import solvers_for
 from satcausal.errors import InputError
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH, Floats
+from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH
 from satcausal.knowledge.statements import Ancestor, Formula, HasEdge
 from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.sampled import Sampled

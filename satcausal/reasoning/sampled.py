@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.engines.sampling import Sample
 from satcausal.graphs.separation import connected, is_acyclic, manipulate
-from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH, Floats, WeightedGraphs
+from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH, WeightedGraphs
 from satcausal.knowledge.statements import (
     Adjacent,
     Ancestor,

@@ -9,13 +9,13 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.baselines.constraint.separators import Separators
 from satcausal.budget import Budget
 from satcausal.data.table import Environment, Table
 from satcausal.errors import InputError
 from satcausal.evidence.independence.base import (
     MIN_ROWS,
-    Floats,
     GivenThePast,
     IndependenceTest,
     Recipe,

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.compiled import inline, jit
 from satcausal.errors import require_count, require_level
 from satcausal.evidence.counting import Sets
-from satcausal.evidence.independence.base import Floats, IndependenceTest
+from satcausal.evidence.independence.base import IndependenceTest
 from satcausal.graphs.graph import Matrix
 
 Pairs = NDArray[np.intp]  # [pair, end]

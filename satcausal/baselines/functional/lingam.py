@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.baselines.functional.ordered import OrderedRun, Ranking
 from satcausal.errors import InputError
 from satcausal.evidence.gaussian import SINGULAR
 from satcausal.evidence.identifiable.non_gaussian import NonGaussian
-from satcausal.evidence.independence.features import Floats, standardised
+from satcausal.evidence.independence.features import standardised
 from satcausal.results.result import Result
 
 ALGORITHMS = ("direct", "ica")

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from satcausal.arrays import Floats
 from satcausal.baselines.run import EDGES, NO_PATHS, Run
 from satcausal.data.convert import require_rows
 from satcausal.data.options import listed
 from satcausal.errors import InputError
 from satcausal.evidence.identifiable.clipped import clipped_note
 from satcausal.evidence.identifiable.mechanisms import Fit, model_scores, numeric_table
-from satcausal.evidence.independence.features import Floats, standardised
+from satcausal.evidence.independence.features import standardised
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.graph import TAIL, Graph, Matrix
 from satcausal.graphs.separation import transitive_closure

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.baselines.functional.ordered import OrderedRun
 from satcausal.evidence.identifiable.nonlinear import Smooth
-from satcausal.evidence.independence.features import Floats, normal_scores
+from satcausal.evidence.independence.features import normal_scores
 from satcausal.evidence.independence.hsic import Embedding, embed, hsic
 from satcausal.evidence.independence.regression import Smoother, residuals
 from satcausal.results.result import Result

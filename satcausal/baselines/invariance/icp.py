@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.baselines.invariance.regressions import PooledRegressions, Sets
 from satcausal.baselines.run import Run
 from satcausal.data.convert import as_continuous, complete_rows, independent_rows, require_rows
@@ -17,7 +18,6 @@ from satcausal.data.options import listed
 from satcausal.data.order import SERIAL_NOTE
 from satcausal.data.table import Environment
 from satcausal.errors import InputError, require_count, require_known
-from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.reading.dependence import independent_step
 from satcausal.graphs.graph import Graph
 from satcausal.report.text import with_notes

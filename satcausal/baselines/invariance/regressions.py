@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import SINGULAR
-from satcausal.evidence.independence.features import Floats, standardised
+from satcausal.evidence.independence.features import standardised
 
 Sets = NDArray[np.bool_]  # [set, predictor]
 HOPELESS = 1e-12  # a set whose means differ this clearly is not worth a pass over the rows

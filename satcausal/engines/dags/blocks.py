@@ -16,13 +16,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Words
 from satcausal.compiled import lean_helper, lean_inline_helper, lowest_bit, plain
 from satcausal.engines.dags.penalty import Penalties, may_keep
 from satcausal.engines.dags.state import (
     Dag,
-    Floats,
     Model,
-    Words,
     Workspace,
     below,
     flip,

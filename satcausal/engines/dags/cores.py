@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Words
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean, lean_helper, lean_inline_helper, stopped
 from satcausal.engines.dags.blocks import Block, Cores, choose_block
 from satcausal.engines.dags.state import (
     Dag,
-    Floats,
     Model,
-    Words,
     Workspace,
     below,
     flip,

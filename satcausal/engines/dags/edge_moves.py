@@ -2,12 +2,12 @@
 
 import math
 
+from satcausal.arrays import Words
 from satcausal.compiled import lean_helper, lean_inline_helper, lowest_bit
 from satcausal.engines.dags.penalty import Penalties, may_keep
 from satcausal.engines.dags.state import (
     Dag,
     Model,
-    Words,
     Workspace,
     below,
     find_descendants,

@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Words
 from satcausal.compiled import lean_helper, lean_inline_helper, lowest_bit
 from satcausal.evidence.kernels.scorer import Scorer, addition_gains, family_score, removal_gains
 
-Words = NDArray[np.int64]
-Floats = NDArray[np.float64]
 ROW_CELLS = 1 << 23  # gains that one thread remembers: 128 MB with their chances
 ROWS_PER_VARIABLE = 1024  # enough for the families that chains meet often
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Words
 from satcausal.budget import StopFlag
 from satcausal.compiled import jit, lean, lowest_bit, popcount, stopped
 from satcausal.engines.dags.blocks import Block, Cores, redraw_block
 from satcausal.engines.dags.edge_moves import change_ruled_pairs, sweep_edges
 from satcausal.engines.dags.penalty import Penalties, broken_weight
-from satcausal.engines.dags.state import Dag, Model, Words, Workspace
+from satcausal.engines.dags.state import Dag, Model, Workspace
 
 
 class Pace(NamedTuple):

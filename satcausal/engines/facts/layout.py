@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.encodings.cores import find_cores
 from satcausal.engines.facts.vectors import aligned_zeros
 from satcausal.evidence.facts import Facts
@@ -28,7 +29,7 @@ class FactBits(NamedTuple):
     given: NDArray[np.int64]  # [word, node]: the conditions that condition on the node
     free: NDArray[np.int64]  # [word, node]: the conditions that do not intervene on it
     claims: NDArray[np.int64]  # [INDEPENDENT or DEPENDENT, cell]: the facts that claim so
-    weights: NDArray[np.float64]  # [slot]
+    weights: Floats  # [slot]
     cores: NDArray[np.uint32]  # rows of four slots, of which a graph must violate one
     triggers: NDArray[np.int64]  # [core]: it holds only in graphs that violate this slot
     # [cell]: where the cores whose trigger lies in the cell begin. Those before the first need no trigger.
@@ -88,7 +89,7 @@ def lay_out(problem: Problem[Facts]) -> FactBits | None:
     )
 
 
-def _summed(facts: Facts, slot: NDArray, independent: bool, slots: int) -> NDArray[np.float64]:
+def _summed(facts: Facts, slot: NDArray, independent: bool, slots: int) -> Floats:
     """Per slot, the weight of the facts that make this claim."""
     return np.bincount(slot, np.where(facts.independent == independent, facts.weight, 0), slots).astype(float)
 

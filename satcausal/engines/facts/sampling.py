@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import inline, jit, stopped
 from satcausal.engines.facts.bounds import bound_node, bound_probes
@@ -57,11 +58,11 @@ class _Model(NamedTuple):
     facts: FactBits
     structure: Structure
     root: NDArray[np.int64]
-    prices: NDArray[np.float64]  # [value]
-    ladder: NDArray[np.float64]  # [copy]: its temperature, and its price for breaking a hard rule
+    prices: Floats  # [value]
+    ladder: Floats  # [copy]: its temperature, and its price for breaking a hard rule
 
 
-def _ladder(space: Space, temperature: float) -> NDArray[np.float64]:
+def _ladder(space: Space, temperature: float) -> Floats:
     """Without knowledge, a few spare edges lead from one good graph to another, so a warm copy is enough.
 
     Knowledge can bar that way. Then the copies go on until one hardly feels the evidence, and the last of all

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit, lean_inline, plain, popcount, stopped
 from satcausal.engines.circuit import CERTAIN, CHILDREN, NEIGHBOURS, POSSIBLE, SPOUSES
 from satcausal.engines.facts.bounds import bound_node, bound_probes
@@ -34,7 +35,7 @@ class OpenNodes(NamedTuple):
     """The nodes not yet searched, as a stack, so that a search can pause and go on."""
 
     domains: NDArray[np.int64]
-    bounds: NDArray[np.float64]
+    bounds: Floats
     counters: NDArray[np.int64]  # the stack's HEIGHT, and the WORK done in probes
 
     @classmethod

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.engines.circuit import RELATIONS
 from satcausal.engines.facts.domains import VALUES
 from satcausal.engines.facts.layout import FactBits
@@ -20,8 +21,8 @@ class Probes(NamedTuple):
 
     pair: NDArray[np.int64]
     value: NDArray[np.int64]
-    bound: NDArray[np.float64]
-    limit: NDArray[np.float64]  # the bound at which the probe is ruled out
+    bound: Floats
+    limit: Floats  # the bound at which the probe is ruled out
     first_of: NDArray[np.int64]  # [pair]: its first probe
 
 
@@ -58,13 +59,13 @@ class Losses(NamedTuple):
 class Packing(NamedTuple):
     """How the weights of the facts that are not lost are shared out among the cores."""
 
-    left: NDArray[np.float64]  # [slot]: the weight that the bound has not used up
+    left: Floats  # [slot]: the weight that the bound has not used up
     demand: NDArray[np.float32]  # [slot]: what its cores could take if each were alone
     live: NDArray[np.uint32]  # the cores that can take anything
     rank: NDArray[np.uint8]  # of each live core
     first_of_rank: NDArray[np.uint32]
     ranked: NDArray[np.uint32]  # the live cores by rank
-    separation: NDArray[np.float64]  # [pair]: the least that having no edge must cost
+    separation: Floats  # [pair]: the least that having no edge must cost
 
 
 class NodeWorkspace(NamedTuple):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import lean, lowest_bit
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.memory import memory_limit
 
 MAX_VARIABLES = 18
@@ -27,8 +28,8 @@ class _Chains(NamedTuple):
     """Tip n stands for no chain, and the last column for no family."""
 
     best: NDArray[np.int32]  # [placed, tip, variable]: its cheapest column that has the tip as a parent
-    cost: NDArray[np.float64]  # per column
-    total: NDArray[np.float64]  # [placed, tip]
+    cost: Floats  # per column
+    total: Floats  # [placed, tip]
     came: NDArray[np.int32]  # [placed, tip]: the last column and the tip before it
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.encodings.integer_program import Row
 from satcausal.engines.families.referee import Blame
 from satcausal.engines.families.rules import Demand
@@ -97,7 +98,7 @@ class FormulaRows:
                 claims = [term for part in formula.parts for term in self._claim(part, part_value)]
                 self.rows.append(_at_least(claims, _times(needed, condition)))
 
-    def belied(self, graph: Graph, values: NDArray[np.float64]) -> Iterator[Row]:
+    def belied(self, graph: Graph, values: Floats) -> Iterator[Row]:
         """A row for each claim of `values` that the graph belies: one of the edges to blame must change."""
         for (formula, value), column in self._claims.items():
             if isinstance(formula, Atom) and values[column] > 0.5 and formula.holds(graph) != value:

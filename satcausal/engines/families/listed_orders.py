@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lean_inline, plain
 from satcausal.encodings.clusters import Links, links
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 
 ORDER, PLACE, CHOICE = range(3)
 GAIN = 1e-9
@@ -19,13 +20,13 @@ GAIN = 1e-9
 
 class _OrderState(NamedTuple):
     first: Indices
-    cost: NDArray[np.float64]
+    cost: Floats
     child: Indices
     links: Links  # what each family needs beyond `shared`
     shared: Links  # what all the families of a variable need; under tiers, that is most variables
     state: Indices  # the variable at each place, each variable's place, and its best family there
     waiting: NDArray[np.bool_]  # variables whose neighbourhood changed
-    prices: NDArray[np.float64]  # per place: the moved variable's own cost, and the loss of the one passed
+    prices: Floats  # per place: the moved variable's own cost, and the loss of the one passed
     options: Indices  # per variable, its family with the moved one before it and after it
     random: Indices
 
@@ -248,7 +249,7 @@ class ListedOrderSearch:
         if cost < self.cost:
             self.choice, self.cost = choice.copy(), cost
 
-    def follow(self, penalty: NDArray[np.float64], shakes: int = 0) -> None:
+    def follow(self, penalty: Floats, shakes: int = 0) -> None:
         """Search from an order that favours the families of low penalty."""
         if _greedy_order(self._walk, penalty):
             _search(self._walk, shakes, (self.cost - self.program.least_cost) / self.program.size / 8)

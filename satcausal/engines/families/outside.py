@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from satcausal.arrays import Indices
 from satcausal.budget import Budget
 from satcausal.encodings.imsets import Imsets
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.outside_model import Incumbent, OutsideModel, Values
 from satcausal.engines.families.portfolio import Solved, Task
 from satcausal.engines.families.relaxation import Relaxation

@@ -7,15 +7,16 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.encodings.imsets import Imsets
-from satcausal.encodings.integer_program import FamilyProgram, Indices, Row
+from satcausal.encodings.integer_program import FamilyProgram, Row
 from satcausal.engines.families.formula_rows import FormulaRows
 from satcausal.engines.families.rules import Demand
 from satcausal.engines.families.strengthening import Strengthened
 from satcausal.graphs.graph import Graph
 from satcausal.problem import shaved
 
-Values = NDArray[np.float64]  # [column]
+Values = Floats  # [column]
 CONTINUOUS, BINARY, FIRST_BRANCHED = 0, 1, 2  # the kinds of columns
 PRESENT = 1e-4  # a smaller value is a solver's rounding of zero
 

@@ -7,13 +7,12 @@ that the best families of a block come from a vectorised transform and need no t
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lowest_bit
 from satcausal.engines.families.subset_tables import Tables, blocked_word
 
-Floats = NDArray[np.float64]
 ENTRIES_PER_CALL = 1 << 21
 # Infinities are allowed here; without NaNs a minimum is one instruction.
 vectorised = partial(lean, fastmath={"nnan", "nsz"})

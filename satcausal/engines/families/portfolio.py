@@ -9,8 +9,9 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Indices
 from satcausal.budget import Budget
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.listed_orders import ListedOrderSearch
 from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.rules import Demand

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import inline, jit, stopped
 from satcausal.errors import InputError
@@ -34,8 +35,8 @@ Matrix = NDArray[np.bool_] | None
 class Posterior(NamedTuple):
     """Rows are sources."""
 
-    edges: NDArray[np.float64]
-    ancestors: NDArray[np.float64]
+    edges: Floats
+    ancestors: Floats
 
 
 @inline
@@ -147,7 +148,7 @@ def _credit(within: NDArray, base: int, node: int, weight: float, found: NDArray
             found[1, node, other] += weight
 
 
-def _log2_weights(families: Families, size: int) -> NDArray[np.float64]:
+def _log2_weights(families: Families, size: int) -> Floats:
     """`[child, parent set]`, relative to the child's best family."""
     child = np.repeat(np.arange(size), np.diff(families.first_family))
     running = np.zeros(len(families.parents) + 1, np.uint32)  # may wrap around, which differences undo

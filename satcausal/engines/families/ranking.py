@@ -9,20 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lean_inline, lowest_bit
 from satcausal.encodings.clusters import links
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.subset_tables import Tables, best_family, estimate
-from satcausal.engines.families.subsets import (
-    EMPTY,
-    Floats,
-    Hashed,
-    SubsetSearch,
-    hashed,
-    keep_least,
-    slot_of,
-)
+from satcausal.engines.families.subsets import EMPTY, Hashed, SubsetSearch, hashed, keep_least, slot_of
 from satcausal.problem import shaved
 
 Labels = NDArray[np.uint64]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Indices
 from satcausal.encodings.clusters import links
-from satcausal.encodings.integer_program import FamilyProgram, Indices, packed
+from satcausal.encodings.integer_program import FamilyProgram, packed
 from satcausal.engines.families.relaxation import Cuts
 from satcausal.engines.families.rules import Demand
 from satcausal.graphs.graph import Graph, Matrix

@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import jit, lowest_bit
 from satcausal.encodings.clusters import VIOLATION, violated_clusters
-from satcausal.encodings.integer_program import FamilyProgram, Indices, Masks
+from satcausal.encodings.integer_program import FamilyProgram, Masks
 from satcausal.engines.families import rounding, simplex
-from satcausal.engines.families.simplex import Floats, Lp
+from satcausal.engines.families.simplex import Lp
 
 Cuts = tuple[NDArray[np.int8], Floats]  # rows and their right-hand sides
 WHOLE = 1e-6

@@ -3,8 +3,9 @@
 import math
 from functools import cached_property
 
+from satcausal.arrays import Indices
 from satcausal.budget import Budget
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families import portfolio
 from satcausal.engines.families.pools import Pools
 from satcausal.engines.families.portfolio import Method, Solved

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lowest_bit, popcount
-from satcausal.encodings.integer_program import Indices
-from satcausal.engines.families.simplex import Floats, Lp, combine, stretches, vectorised
+from satcausal.engines.families.simplex import Lp, combine, stretches, vectorised
 
 MAX_SIDE = 100
 VIOLATION = 0.05

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.encodings.integer_program import FamilyProgram, packed
 from satcausal.evidence.families import Families
 from satcausal.graphs.graph import Matrix
@@ -228,7 +229,7 @@ class SortedRules:
         return most if self.local and most < self._possible.sum(axis=0).max() else None
 
     @property
-    def edge_costs(self) -> NDArray[np.float64] | None:
+    def edge_costs(self) -> Floats | None:
         """What each edge costs through weighted rules on that edge alone; None if there are none."""
         costs = None
         for child, (formula, weight) in self.local:

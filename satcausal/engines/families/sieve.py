@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import jit, lean, lean_inline_helper, lowest_bit, plain, popcount, stopped
 from satcausal.engines.families.patterns import spread_down, spread_wide
@@ -27,7 +28,6 @@ from satcausal.evidence.scores.source import compressed
 from satcausal.memory import memory_limit
 from satcausal.threads import cores, on_all_cores
 
-Floats = NDArray[np.float64]
 Losses = NDArray[np.uint16]
 FEWEST_VARIABLES, MOST_VARIABLES = 20, 28  # with fewer, any list is short; each more doubles time and memory
 WORK_PER_SUBSET = 20.0  # and variable

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean
-from satcausal.encodings.integer_program import Indices
 
-Floats = NDArray[np.float64]
 vectorised = partial(lean, fastmath={"reassoc", "contract", "nsz"})
 
 NOISE = 1e-11

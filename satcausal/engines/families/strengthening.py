@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from satcausal.arrays import Indices
 from satcausal.budget import Budget
-from satcausal.encodings.integer_program import Cluster, FamilyProgram, Indices
+from satcausal.encodings.integer_program import Cluster, FamilyProgram
 from satcausal.engines.families.relaxation import TIE_SLACK, Cuts, Relaxation, joined
 
 # Cutting has stalled once so many rounds have closed under this share of the gap. That is far more patient

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lean_inline, lowest_bit
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 
 MAX_VARIABLES = 62  # a subset is one signed word
 
@@ -15,14 +16,14 @@ class Tables(NamedTuple):
     """Subsets are masks of the variables that are not yet placed."""
 
     first: Indices
-    cost: NDArray[np.float64]
+    cost: Floats
     needs: Indices
     needs_before: Indices  # what the variable's cheaper families need, together
     first_word: Indices
     blocked: Indices  # [byte of the subset, its value, word]: a bit per family that needs one of these
     groups: Indices  # each group's first variable, and one past the end
     first_pattern: Indices
-    patterns: NDArray[np.float64]  # per group and subset, its least cost if all other variables are placed
+    patterns: Floats  # per group and subset, its least cost if all other variables are placed
     waits: Indices  # scratch, per variable
     best: Indices
 

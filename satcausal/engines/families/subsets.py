@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lean_inline, lowest_bit, popcount
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families import subset_tables
 from satcausal.engines.families.patterns import fill_patterns
 from satcausal.engines.families.relaxation import WORK_PER_CALL
 from satcausal.engines.families.subset_tables import Tables, best_family, estimate
 from satcausal.memory import memory_limit
 
-Floats = NDArray[np.float64]
 EMPTY = -1
 BYTES_PER_STATE, BYTES_PER_SLOT = 16, 32  # a slot counts twice, for the copies made when a table grows
 

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
-from satcausal.encodings.integer_program import FamilyProgram, Indices
+from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.base import suffices
 from satcausal.engines.families import simplex
 from satcausal.engines.families.listed_orders import ListedOrderSearch
@@ -239,7 +240,7 @@ class CutTree:
         others[start:end] = ~holds[start:end]
         return [absent, relaxation.with_rows(without=others)]
 
-    def _ranked_pairs(self, shares: NDArray[np.float64]) -> list[tuple[int, int]]:
+    def _ranked_pairs(self, shares: Floats) -> list[tuple[int, int]]:
         """Fractional pairs, by the product of the gains that each side has brought before."""
         a, b = (np.abs(shares - 0.5) < 0.5 - 1e-4).nonzero()
         trials = self._trials[a, b]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.engines.likelihood.rules import HARD, Demands, compiled_rules
 from satcausal.engines.likelihood.tempering import Terrain, prepare, walk
@@ -29,7 +30,7 @@ def weights_at(coldness: float, confounder_cost: float) -> tuple[float, float, f
     return coldness, 1 - PRICE_COOLING * (1 - coldness), confounder_cost
 
 
-def _appeal(evidence: Likelihood, demands: Demands) -> NDArray[np.float64]:
+def _appeal(evidence: Likelihood, demands: Demands) -> Floats:
     """For `moves.propose`. It favours the pairs that are correlated given all else, or named by a rule."""
     moments, size = evidence.moments, len(evidence.variables)
     rows, covariance = moments.rows.sum(), evidence.pooled_covariance

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import inline, jit, plain, stopped
 from satcausal.encodings.district_program import Districts
@@ -68,7 +69,7 @@ class _Pair(NamedTuple):
     last: int
     price: float
     moments: Moments
-    partial: NDArray[np.float64]  # per set of others, the two's covariance given it; empty if not known
+    partial: Floats  # per set of others, the two's covariance given it; empty if not known
 
     @classmethod
     def of(cls, evidence: Likelihood, first: int, last: int) -> Self:
@@ -76,7 +77,7 @@ class _Pair(NamedTuple):
         return cls(first, last, evidence.edge_costs[first, last], evidence.moments, partial)
 
 
-def _partial_covariances(evidence: Likelihood, a: int, b: int) -> NDArray[np.float64]:
+def _partial_covariances(evidence: Likelihood, a: int, b: int) -> Floats:
     """Each variable in turn doubles the list of matrices: it is left out, or regressed out."""
     first, covariance = evidence.moments.first, evidence.moments.covariance[0]
     sizes = np.diff(first)

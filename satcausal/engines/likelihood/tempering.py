@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean, plain, stopped
 from satcausal.engines.likelihood.moves import below, change, propose
@@ -34,8 +35,8 @@ class Terrain(NamedTuple):
 
     fits: Fits
     rules: Rules
-    edge_costs: NDArray[np.float64]
-    appeal: NDArray[np.float64]  # see `moves.propose`
+    edge_costs: Floats
+    appeal: Floats  # see `moves.propose`
 
 
 @lean

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean_helper, lean_inline_helper, plain, stopped
 from satcausal.evidence.kernels.scorer import Scorer, addition_gains, removal_gains
@@ -38,10 +39,10 @@ class FamilyCache(NamedTuple):
     families: NDArray[Any]  # of `FAMILY`
     slots: NDArray[np.int32]  # a hash table of families by key
     variables: NDArray[np.int32]  # per entry
-    gains: NDArray[np.float64]  # per entry: from adding the option, or from removing the parent
+    gains: Floats  # per entry: from adding the option, or from removing the parent
     used: NDArray[np.int64]
     codes: NDArray[np.int64]  # a key is the XOR of the parents' codes in row 0 and the child's in row 1
-    scratch: NDArray[np.float64]  # per variable
+    scratch: Floats  # per variable
 
 
 def new_cache(size: int) -> FamilyCache:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats, Indices
 from satcausal.compiled import lean, lean_helper, lean_inline_helper, plain, stopped
 from satcausal.engines.orders.cache import GAIN, NO_FAMILY, family_of, forget_others, is_nearly_full
 from satcausal.engines.orders.moves import (
@@ -18,7 +19,6 @@ from satcausal.engines.orders.moves import (
     CURRENT,
     FIXED,
     OPTION,
-    Indices,
     OrderChain,
     adopt,
     chosen,
@@ -49,7 +49,7 @@ class Start(NamedTuple):
     suggested: ParentLists  # taken where they are better than what stepwise selection finds
     before: NDArray[np.bool_]  # [a, b]: a must precede b
     held_by: Indices  # per variable, how many that must precede it have no place yet
-    lead: NDArray[np.float64]  # per variable, its claim to the next place
+    lead: Floats  # per variable, its claim to the next place
 
 
 @lean_helper

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Indices
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean_helper, lean_inline_helper, plain
 from satcausal.engines.orders.cache import GAIN, NO_FAMILY, FamilyCache, best_nearby
 from satcausal.evidence.kernels.scorer import Scorer
 
-Indices = NDArray[np.int64]
 CURRENT, ACCEPTED, BEST = range(3)  # the states that a chain keeps
 FIXED, PARENT, OPTION = 1, 2, 4  # the bits of `OrderChain.roles`
 BARRIER = 10.0  # nats, or two to three needless edges: a move seldom gains after losing more
