@@ -36,12 +36,12 @@ def _cuts(rng: np.random.Generator, grades: int) -> np.ndarray:
     return ndtri(rng.dirichlet([6.0] * grades).cumsum()[:-1])
 
 
-def _graded(rng: np.random.Generator) -> Recorder:
+def ordinal(rng: np.random.Generator) -> Recorder:
     cuts = _cuts(rng, rng.choice([5, 7]))
     return Recorder(lambda z, _: 1 + np.searchsorted(cuts, z))
 
 
-def _binary(rng: np.random.Generator) -> Recorder:
+def binary(rng: np.random.Generator) -> Recorder:
     cut = ndtri(rng.uniform(0.5, 0.85))
     return Recorder(lambda z, _: (z > cut).astype(int))
 
@@ -69,8 +69,12 @@ def _cost(rng: np.random.Generator) -> Recorder:
     return Recorder(lambda z, _: np.where(z > cut, 100 * np.exp(z - cut), 0.0), lambda x: np.log1p(x / 50))
 
 
-def _measurement(_rng: np.random.Generator) -> Recorder:
+def continuous(_rng: np.random.Generator) -> Recorder:
     return Recorder(lambda z, _: z)
+
+
+def log_normal(_rng: np.random.Generator) -> Recorder:
+    return Recorder(lambda z, _: np.exp(z), np.log)
 
 
 def _clipped(rng: np.random.Generator) -> Recorder:
@@ -95,9 +99,12 @@ class RecordedModel(LinearModel):
 
     def __init__(self, graph: Graph, rng: np.random.Generator) -> None:
         super().__init__(graph, rng)
-        self.columns = [self.recorders[rng.integers(len(self.recorders))](rng) for _ in graph.nodes]
+        self._draw_parameters(rng)
         self._scales: dict[Any, tuple[float, float]] = {}
         self.sample(PILOT_ROWS, rng)
+
+    def _draw_parameters(self, rng: np.random.Generator) -> None:
+        self.columns = [self.recorders[rng.integers(len(self.recorders))](rng) for _ in self.graph.nodes]
 
     def _standard(self, key: Any, values: np.ndarray) -> np.ndarray:
         """On the pilot sample's scale, so that experiments and repeats share one model."""
@@ -124,11 +131,11 @@ class PostNonlinearModel(SkewedModel, AdditiveModel):
 
 
 class ClippedModel(RecordedModel):
-    recorders = (_measurement, _clipped)
+    recorders = (continuous, _clipped)
 
 
 class GradedModel(RecordedModel):
-    recorders = (_graded,)
+    recorders = (ordinal,)
 
 
 class ActingModel(RecordedModel):
@@ -140,18 +147,26 @@ class ActingModel(RecordedModel):
         effects, noise = self._equations(rows, rng, intervened)
         acting, records = np.zeros_like(noise), {}
         for node in np.argsort(self.graph.ancestry.sum(axis=0), kind="stable").tolist():
-            column, propensity = self.columns[node], acting @ effects[:, node] + noise[:, node]
-            records[node] = column.record(self._standard(node, propensity), rng)
+            column = self.columns[node]
+            records[node] = column.record(
+                self._propensity(node, acting, effects[:, node], noise[:, node]), rng
+            )
             acting[:, node] = self._standard((node, "acting"), column.acts_as(records[node]))
         return [records[node] for node in range(len(records))]
 
+    def _propensity(
+        self, node: int, acting: np.ndarray, effects: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        """A variable's standardised value before it is recorded, from the effects on it and its noise."""
+        return self._standard(node, acting @ effects + noise)
+
 
 class CohortModel(ActingModel):
-    recorders = (_measurement, _binary, _graded, _nominal, _count, _cost)
+    recorders = (continuous, binary, ordinal, _nominal, _count, _cost)
 
 
 class CutModel(ActingModel):
-    recorders = (_graded,)
+    recorders = (ordinal,)
 
 
 class CurvedModel(ActingModel):

@@ -21,7 +21,7 @@ from satcausal.graphs.equivalence import positions, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.progression.simulation import TOPOLOGIES, ProgressionModel, random_progression
-from satcausal.studies import linear, recorded
+from satcausal.studies import curves, linear, recorded
 from satcausal.studies.dependent import SUBJECT, PanelModel, SeriesModel
 from satcausal.studies.discrete import AdditiveDiscreteModel, DiscreteModel
 
@@ -38,6 +38,13 @@ EQUATIONS = {
     "cohort": recorded.CohortModel,
     "cut": recorded.CutModel,
     "curved": recorded.CurvedModel,
+    "saturating": curves.SaturatingModel,
+    "peaked": curves.PeakedModel,
+    "smooth": curves.SmoothModel,
+    "interactions": curves.InteractionModel,
+    "heteroscedastic": curves.HeteroscedasticModel,
+    "slight-curves": curves.SlightCurvesModel,
+    "mixed-curves": curves.MixedCurvesModel,
 }
 # With the number of levels of each. Additive noise among fewer hardly differs from a free table.
 DISCRETE = {"discrete": (DiscreteModel, 3), "discrete-additive": (AdditiveDiscreteModel, 5)}
@@ -144,6 +151,8 @@ def simulate(
     model
         "linear", "equal-variance", "non-gaussian", "heavy-tailed", "nonlinear", "post-nonlinear" or
         "curved"; "skewed", "clipped", "graded", "cut" or "cohort", which are recorded as real tables are;
+        "saturating", "peaked", "smooth", "interactions", "heteroscedastic", "slight-curves" or
+        "mixed-curves", each of which departs from straight lines in its own way;
         "discrete", "discrete-additive", a BIF file or a network; or a progression: "tree", "forest",
         "and_single", "and_multi", "or_single", "or_multi".
     variables, degree, confounding, cyclic

@@ -57,9 +57,10 @@ def simulate(
     """Write simulated data and the true graph.
 
     MODEL is linear (the default), equal-variance, non-gaussian, heavy-tailed, nonlinear, post-nonlinear or
-    curved; skewed, clipped, graded, cut or cohort, which are recorded as real tables are; discrete,
-    discrete-additive or a BIF file; or a progression: tree, forest, and_single, and_multi, or_single,
-    or_multi, xor_single or xor_multi.
+    curved; skewed, clipped, graded, cut or cohort, which are recorded as real tables are; saturating, peaked,
+    smooth, interactions, heteroscedastic, slight-curves or mixed-curves, each of which departs from straight
+    lines in its own way; discrete, discrete-additive or a BIF file; or a progression: tree, forest,
+    and_single, and_multi, or_single, or_multi, xor_single or xor_multi.
     """
     from satcausal.formats.graph_files import write_graph
     from satcausal.formats.spreadsheet import write_table
