@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import satcausal as sc
-from satcausal.formats.graph_dot import dagitty_text
+from satcausal.formats.graphs.dot import dagitty_text
 from satcausal.graphs.adjustment import Criterion
 from satcausal.studies.linear import LinearModel, random_graph
 

@@ -10,7 +10,7 @@ import progression_cohorts as simulated
 import progression_peers as peers
 
 import satcausal as sc
-from satcausal.progression.confidence import fold_numbers
+from satcausal.progression.assessment.confidence import fold_numbers
 from satcausal.progression.simulation import TOPOLOGIES
 
 SCORES = ("auto", "bic")

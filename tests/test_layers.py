@@ -1,80 +1,70 @@
+"""The layers of docs/architecture.md. Imports count wherever they stand, in functions too."""
+
 import ast
 import re
+from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import satcausal
 
 PACKAGE = Path(satcausal.__file__).parent
-LAYERS = [
-    {"arrays"},
-    {"errors", "compiled", "compiler", "progress", "budget", "threads", "parallel", "memory", "seeds"},
-    {"graphs"},
-    {"data", "knowledge", "progression.events"},
-    {"evidence"},
-    {"problem"},
-    {"encodings"},
-    {"engines"},
-    {"reasoning"},
-    {"results.record", "results.check", "results.profile"},
-    {"effects"},
-    {"formats", "storage", "report"},
-    {"results"},
-    {"progression"},
-    {"baselines"},
-    {"methods"},
-    {"studies"},
-    {"cli", "__main__", "__init__"},
-]
-RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+ARCHITECTURE = Path(__file__).parent.parent / "docs" / "architecture.md"
 
 
-def layer(parts):
-    """The entry of LAYERS for a module inside the package: its own if it has one, or else its package's."""
-    module = ".".join(parts[:2])
-    return module if module in RANK else parts[0]
+def layers():
+    """The packages in each row of the manual's table of layers, lowest first."""
+    section = ARCHITECTURE.read_text("utf-8").partition("## Layers")[2].partition("\n#")[0]
+    return [re.findall(r"`(\w+)`", row.split("|")[1]) for row in re.findall(r"(?m)^\| `.*", section)]
 
 
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (node.module, *(f"{node.module}.{each.name}" for each in node.names))
+        elif isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+
+
+@cache
 def imports():
-    """The package that imports, the file, and the parts of the imported module's name."""
-    for path in PACKAGE.rglob("*.py"):
-        package = layer(path.relative_to(PACKAGE).with_suffix("").parts)
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for module in (
-                    [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
-                ):
-                    yield package, path.name, module.split(".")
-
-
-def test_imports_run_one_way():
-    inner = [
-        (package, file, parts) for package, file, parts in imports() if parts[0] == "satcausal" and parts[1:]
-    ]
-    assert [each for each in inner if RANK[layer(each[2][1:])] > RANK[each[0]]] == []
-
-
-def file_imports():
-    """Per file, the package's files that it imports: at the top, in a function, or only for type checkers."""
-    files = {
-        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+    """What each file imports. A name is a tuple of parts, such as ("satcausal", "formats", "jkl")."""
+    return {
+        path.relative_to(PACKAGE.parent).with_suffix("").parts: {
+            tuple(name.split(".")) for name in imported_by(path)
+        }
         for path in PACKAGE.rglob("*.py")
+        if path.stem != "__main__"
     }
-    imported = {name: set() for name in files}
-    for name, path in files.items():
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                assert node.level == 0, f"{name} has a relative import"
-                imported[name] |= {node.module, *(f"{node.module}.{each.name}" for each in node.names)}
-            elif isinstance(node, ast.Import):
-                imported[name] |= {each.name for each in node.names}
-    return {name: others & files.keys() for name, others in imported.items()}
 
 
-def test_no_files_import_each_other_in_a_cycle():
-    imported = file_imports()
-    assert "satcausal.storage.saving" in imported["satcausal.results.result"]  # a late import
-    TopologicalSorter(imported).prepare()  # its CycleError names the files
+def inner_imports():
+    """Pairs of the package's files, of which the first imports the second."""
+    return [(file, other) for file, names in imports().items() for other in names & imports().keys()]
+
+
+def test_the_manual_lists_every_package_once():
+    listed = [name for layer in layers() for name in layer]
+    assert sorted(listed) == sorted({file[1] for file in imports()} - {"__init__"})
+
+
+def test_no_package_imports_from_a_later_layer():
+    rank = {name: at for at, layer in enumerate(layers()) for name in layer}
+    assert [(file, other) for file, other in inner_imports() if rank[other[1]] > rank[file[1]]] == []
+
+
+def test_the_parts_of_each_package_import_one_way():
+    """Within each folder, no chain of imports leads from a file or subfolder back to it."""
+    needs = defaultdict(set)
+    for file, other in inner_imports():
+        depth = next(at for at, (own, its) in enumerate(zip(file, other, strict=False), 1) if own != its)
+        needs[".".join(file[:depth])].add(".".join(other[:depth]))
+    assert "satcausal.storage" in needs["satcausal.results"]  # imported only inside a function
+    assert "satcausal.formats.tables" in needs["satcausal.formats.cohorts"]
+    needs["satcausal.engines.families"].discard("satcausal.engines.dags")  # the one exception
+    TopologicalSorter(needs).prepare()  # its CycleError names the parts
 
 
 def test_evidence_is_asked_and_its_type_never_tested():
@@ -83,9 +73,8 @@ def test_evidence_is_asked_and_its_type_never_tested():
 
 
 def test_only_engines_import_solvers():
-    assert {package for package, _, parts in imports() if parts[0] in ("pysat", "pulp", "pyscipopt")} == {
-        "engines"
-    }
+    solvers = {("pysat",), ("pulp",), ("pyscipopt",)}
+    assert {file[1] for file, names in imports().items() if solvers & {n[:1] for n in names}} == {"engines"}
 
 
 def test_every_public_name_loads():

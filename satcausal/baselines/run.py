@@ -11,8 +11,8 @@ import numpy as np
 from satcausal.budget import Budget
 from satcausal.data.table import Table
 from satcausal.errors import InputError, OutOfTime, SolverError
-from satcausal.formats.knowledge_file import load_knowledge
-from satcausal.formats.tables import load_table
+from satcausal.formats.knowledge.loading import load_knowledge
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.bitsets import ancestor_sets, bits_of, rows_of
 from satcausal.graphs.equivalence import known_class
 from satcausal.graphs.graph import Graph, Matrix
@@ -20,7 +20,7 @@ from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.knowledge.items import max_parents
 from satcausal.knowledge.statements import Adjacent, Ancestor, And, AtMost, Confounded, Formula, HasEdge, Not
-from satcausal.results.record import Status, table_fields
+from satcausal.records.record import Status, table_fields
 from satcausal.results.result import Result
 
 # The kinds of knowledge that a method may honour, in the words of a refusal.

@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from satcausal.errors import InputError
-from satcausal.formats.suffixes import PAGES, PICTURES, output_suffix
+from satcausal.formats.text import PAGES, PICTURES, output_suffix
 
 if TYPE_CHECKING:
     from satcausal.results.effect import Effect
@@ -184,8 +184,8 @@ def write_files(
 
 
 def _write_summary(result: "Result", path: str) -> None:
-    from satcausal.formats.graph_files import write_graph
-    from satcausal.results.record import require_graph
+    from satcausal.records.record import require_graph
+    from satcausal.storage.graph_files import write_graph
 
     require_graph(result, f"There is no graph to write to {path!r}")
     write_graph(result.summary, path)

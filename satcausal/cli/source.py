@@ -101,7 +101,7 @@ class ResultSource:
             return read_jkl(data), options
         if method == "discover" and is_facts(data):
             return read_facts(data), options
-        from satcausal.formats.tables import load_table
+        from satcausal.formats.tables.loading import load_table
 
         return load_table(data, **self.table), {k: v for k, v in options.items() if k not in self.table}
 

@@ -50,7 +50,7 @@ def with_suppes(
         return solver
     if "suppes" not in suppes:
         raise InputError("Add --suppes hard or --suppes weighted to use Suppes' conditions.")
-    from satcausal.formats.tables import read_frame
+    from satcausal.formats.tables.loading import read_frame
     from satcausal.methods import sbcn as method
 
     options = {name.removeprefix("suppes_"): value for name, value in suppes.items() if name != "suppes"}

@@ -20,7 +20,7 @@ from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.features import Features
 from satcausal.reasoning.inquiry import Inquiry
 from satcausal.reasoning.reasoner import Reasoner
-from satcausal.results.record import Record, require_graph
+from satcausal.records.record import Record, require_graph
 
 SAMPLING_SECONDS = 5.0
 PATIENCE, PATIENT_UP_TO = 4, 50  # times as long if that gave no sample; with more variables it seldom helps

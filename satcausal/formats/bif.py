@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError, require_known
-from satcausal.formats.lines import at_line, in_file
+from satcausal.formats.parsing import COMMENTS, Tokens, at_line, in_file
 from satcausal.formats.text import PathLike, atomic_writer, read_text
-from satcausal.formats.tokens import COMMENTS, Tokens
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 

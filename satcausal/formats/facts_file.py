@@ -16,7 +16,7 @@ from satcausal.data.options import listed
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.facts import MAX_FACTS, MAX_VARIABLES, Facts
 from satcausal.formats.json_files import json_value
-from satcausal.formats.lines import in_file
+from satcausal.formats.parsing import in_file
 from satcausal.formats.text import PathLike, atomic_writer, read_text
 
 FORMAT_VERSION = 2  # it added "detectable"; a file without that is written as version 1

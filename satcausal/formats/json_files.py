@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from satcausal.errors import InputError
-from satcausal.formats.lines import in_file
+from satcausal.formats.parsing import in_file
 from satcausal.formats.text import PathLike, read_text
 
 

@@ -1,10 +1,10 @@
-"""The one way to read a user's text file, and the one way to write a file."""
+"""The one way to read a user's text file, and the one way to check an output's path and write the file."""
 
 import gzip
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +14,8 @@ from satcausal.errors import InputError
 
 PathLike = str | os.PathLike[str]
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
+PICTURES = (".png", ".svg", ".pdf")
+PAGES = (".html", ".htm")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")  # no text has one; UTF-16 does have zeros
 
@@ -102,3 +104,27 @@ def atomic_writer(path: PathLike, *, binary: bool = False) -> Iterator[IO[Any]]:
         raise InputError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.") from None
     except OSError as error:
         raise InputError(f"Cannot write {os.fspath(path)!r}: {error.strerror or error}.") from None
+
+
+def require_folder(path: PathLike) -> None:
+    """Refuse a path at which no file can be written."""
+    target = Path(path).expanduser()
+    if os.path.isdir(target):
+        raise InputError(f"{os.fspath(path)!r} is a folder. Give the path of a file.")
+    if not os.path.isdir(target.parent):
+        raise InputError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
+    if not os.access(target if os.path.exists(target) else target.parent, os.W_OK):
+        raise InputError(f"Cannot write {os.fspath(path)!r}: permission denied.")
+
+
+def output_suffix(path: PathLike, allowed: Collection[str]) -> str:
+    """The suffix, in lower case, of a file that can be written."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in allowed:
+        raise InputError(f"The suffix of {os.fspath(path)!r} must be one of {', '.join(allowed)}.")
+    require_folder(path)
+    return suffix
+
+
+def picture_format(path: PathLike) -> str:
+    return output_suffix(path, PICTURES)[1:]

@@ -8,9 +8,9 @@ from satcausal.encodings.instances import ClauseInstance
 from satcausal.engines.base import Outcome
 from satcausal.engines.table import engine_for
 from satcausal.errors import InputError, require_known
-from satcausal.formats import solution as solutions
+from satcausal.formats.instances import solution as solutions
 from satcausal.formats.json_files import json_content
-from satcausal.formats.lines import in_file
+from satcausal.formats.parsing import in_file
 from satcausal.formats.text import PathLike, read_text, reading
 from satcausal.graphs.graph import Graph
 from satcausal.methods.exact import solve_exactly
@@ -18,8 +18,8 @@ from satcausal.methods.export import CHUNKS, ENCODERS, KIND, Implied, encoded, s
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.reasoning.reasoner import is_proven
+from satcausal.records.record import Status, fields_of
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import Status, fields_of
 from satcausal.storage.problems import FORMAT_VERSION, problem_from
 from satcausal.storage.reading import resumed
 

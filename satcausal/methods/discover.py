@@ -12,14 +12,14 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.base import kind_of
 from satcausal.evidence.facts import Facts
 from satcausal.formats.facts_file import read_facts
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE
 from satcausal.methods.exact import solve_exactly, with_table
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
+from satcausal.records.record import Status
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import Status
 
 TESTING_SHARE = 0.5  # of the time limit; the rest is kept for solving
 WIDE = 14  # columns, from which the search over tests gains by a first graph
@@ -126,7 +126,7 @@ def _loaded(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """A table is read once, here. Returns it, or any other input as it is, and the options that are left."""
     if not _is_table(data):
         return data, options
-    from satcausal.formats.tables import load_table
+    from satcausal.formats.tables.loading import load_table
 
     own = ("model", "knowledge", "separation", *TEST_OPTIONS)
     table = load_table(data, **{name: value for name, value in options.items() if name not in own})
@@ -227,7 +227,7 @@ def facts_problem(
     else:
         # pandas and scipy load only for those who bring a table
         from satcausal.evidence.independence.facts import compute_facts
-        from satcausal.formats.tables import load_table
+        from satcausal.formats.tables.loading import load_table
 
         test_options = {name: options.pop(name) for name in TEST_OPTIONS if name in options}
         if isinstance(data, Graph):

@@ -14,17 +14,17 @@ from satcausal.effects.analysis import analyse
 from satcausal.effects.question import Question
 from satcausal.effects.sources import SAMPLING_SECONDS, DrawnGraph, graphs_of
 from satcausal.errors import InputError, require_count, require_known, suggestion
-from satcausal.formats.graph_input import load_graph
-from satcausal.formats.knowledge_file import load_knowledge
-from satcausal.formats.tables import load_table, read_frame
-from satcausal.formats.tables_labelled import LABELLED
+from satcausal.formats.knowledge.loading import load_knowledge
+from satcausal.formats.tables.labelled import LABELLED
+from satcausal.formats.tables.loading import load_table, read_frame
 from satcausal.graphs.bitsets import bits_of
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.series import lags_of
 from satcausal.methods.load import load
+from satcausal.records.record import require_graph
 from satcausal.results.effect import Effect
-from satcausal.results.record import require_graph
 from satcausal.results.result import Result
+from satcausal.storage.graph_files import load_graph
 from satcausal.storage.reading import is_saved_result
 
 

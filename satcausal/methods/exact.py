@@ -11,8 +11,8 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE
 from satcausal.reasoning.explanation import minimal_conflict
 from satcausal.reasoning.reasoner import Reasoner, is_proven
+from satcausal.records.record import Status, table_fields
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import Status, table_fields
 
 if TYPE_CHECKING:
     from satcausal.data.table import Table

@@ -21,15 +21,13 @@ from satcausal.engines.table import solvers_for
 from satcausal.errors import InputError, OutOfTime, require_known
 from satcausal.evidence.families import Families
 from satcausal.evidence.listed import ListedFamilies
-from satcausal.formats import bcause, wcnf
 from satcausal.formats.facts_file import write_facts
-from satcausal.formats.instance_meaning import meaning
+from satcausal.formats.instances import bcause, wcnf
+from satcausal.formats.instances.meaning import meaning
+from satcausal.formats.instances.programs import lp_chunks, mps_chunks
 from satcausal.formats.jkl import write_jkl
 from satcausal.formats.json_files import json_text
-from satcausal.formats.lp import lp_chunks
-from satcausal.formats.mps import mps_chunks
-from satcausal.formats.suffixes import require_folder
-from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.formats.text import PathLike, atomic_writer, require_folder
 from satcausal.methods.discover import LIKELIHOOD_OPTIONS, discover_problem, is_facts
 from satcausal.methods.learn import SCORE_OPTIONS, families_problem, is_score_file
 from satcausal.problem import Problem

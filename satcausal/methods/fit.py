@@ -18,16 +18,16 @@ from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.scores.experiments import regimes, rows_of, with_intervention_nodes
 from satcausal.evidence.scores.logistic import logistic_coefficients
 from satcausal.evidence.scores.source import TableScores
-from satcausal.formats.graph_input import load_graph, over_variables
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.members import one_dag
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.methods.learn import family_source
 from satcausal.methods.options import ScoreOptions
-from satcausal.results.record import require_graph
+from satcausal.records.record import require_graph
 from satcausal.results.result import Result
+from satcausal.storage.graph_files import load_graph, over_variables
 
 FORMAT_VERSION = 1
 MAX_CELLS = 10_000_000

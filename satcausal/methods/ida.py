@@ -14,12 +14,12 @@ from satcausal.effects.question import Question
 from satcausal.effects.regression import Regressions
 from satcausal.effects.rows import usable_rows
 from satcausal.errors import InputError, require_known
-from satcausal.formats.graph_input import load_graph, over_variables
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.equivalence import closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
-from satcausal.results.record import fields_of, require_graph
+from satcausal.records.record import fields_of, require_graph
 from satcausal.results.result import Result
+from satcausal.storage.graph_files import load_graph, over_variables
 
 
 class ParentEffect(NamedTuple):

@@ -31,15 +31,15 @@ from satcausal.evidence.identifiable.whole_numbers import WholeOrSmooth
 from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.evidence.scores.experiments import regimes, rows_of
-from satcausal.formats.knowledge_file import load_knowledge
-from satcausal.formats.tables import load_table
+from satcausal.formats.knowledge.loading import load_knowledge
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.graph import Graph
 from satcausal.methods.exact import solve_exactly, with_table
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
-from satcausal.results.check import ModelCheck
+from satcausal.records.check import ModelCheck
+from satcausal.records.record import Status
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import Status
 
 SEARCH_SHARE = 0.8  # of the time limit; the rest is for the model with free variances
 

@@ -8,7 +8,7 @@ from satcausal.baselines.run import FORBIDDEN, NO_PATHS, REQUIRED, Run
 from satcausal.data.convert import independent_rows
 from satcausal.data.options import TableOptions, label
 from satcausal.errors import require_level
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 
 
 def icp(

@@ -9,7 +9,7 @@ from satcausal.budget import Budget
 from satcausal.engines.table import engine_for
 from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.knowledge import items
 from satcausal.methods.exact import solve_exactly, with_table
 from satcausal.problem import Problem
@@ -102,7 +102,7 @@ def learn(
         return method(data, max_parents=max_parents, knowledge=knowledge, **solver, **table_options)
     with Budget(time_limit, progress) as budget:
         if not is_score_file(data):
-            from satcausal.formats.tables import load_table
+            from satcausal.formats.tables.loading import load_table
 
             data, table_options = load_table(data, **table_options), {}
         problem, types = families_problem(data, knowledge=knowledge, **options, **table_options)
@@ -140,7 +140,7 @@ def family_source(data: Any, **options: Any) -> tuple[FamilySource, "Table | Non
         raise InputError(f"The score {model!r} works only with learn. Use that, or choose another score.")
     # pandas and scipy load only for those who bring a table
     from satcausal.evidence.scores.catalogue import table_scores
-    from satcausal.formats.tables import load_table
+    from satcausal.formats.tables.loading import load_table
 
     chosen = {name: options.pop(name) for name in SCORE_OPTIONS if name in options}
     if chosen.get("prior_network") is not None:

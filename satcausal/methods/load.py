@@ -3,7 +3,7 @@
 from satcausal.formats.json_files import json_content
 from satcausal.formats.text import PathLike
 from satcausal.progress import ProgressOption
-from satcausal.progression.view import ProgressionView
+from satcausal.progression.views.view import ProgressionView
 from satcausal.results.exact import ExactResult
 from satcausal.results.result import Result
 from satcausal.storage.problems import FORMAT_VERSION
@@ -46,7 +46,7 @@ def load(path: PathLike, *, progress: ProgressOption = None) -> Result:
         result = kind(**fields, progress=progress)
         vars(result)["summary"] = saved_summary(content)
         if "profile" in content:
-            from satcausal.results.profile import Profile
+            from satcausal.records.profile import Profile
 
             vars(result)["profile"] = Profile.from_dict(content["profile"])
         if isinstance(result, ProgressionView):

@@ -9,22 +9,28 @@ import numpy as np
 from satcausal.budget import Budget
 from satcausal.errors import InputError, known_options, require_count, require_known
 from satcausal.evidence.families import FamilySource
-from satcausal.formats.events import EventOptions, load_events
+from satcausal.formats.cohorts.loading import EventOptions, load_events
 from satcausal.knowledge.rules import Knowledge
 from satcausal.methods.exact import solve_exactly
 from satcausal.parallel import seed_streams
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
-from satcausal.progression.confidence import BOOTSTRAPS, Bootstrap, bootstrapped, cross_validated, row_sampler
-from satcausal.progression.engine import general_engine
-from satcausal.progression.learner import COUNTED, Learner
-from satcausal.progression.options import ModelOptions, prepared, read_cohort
+from satcausal.progression.assessment.confidence import (
+    BOOTSTRAPS,
+    Bootstrap,
+    bootstrapped,
+    cross_validated,
+    row_sampler,
+)
+from satcausal.progression.learning.learner import COUNTED, Learner
+from satcausal.progression.learning.options import ModelOptions, prepared, read_cohort
+from satcausal.progression.model.rows import Rows
 from satcausal.progression.result import ProgressionResult
-from satcausal.progression.rows import Rows
+from satcausal.progression.search.engine import general_engine
+from satcausal.progression.search.sources import counted_scores
 from satcausal.progression.solving import engine_of, progression_result
-from satcausal.progression.sources import counted_scores
+from satcausal.records.record import Status
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import Status
 
 
 @known_options

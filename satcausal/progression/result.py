@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from satcausal.data.events import Events, as_truth
 from satcausal.data.options import label, listed
 from satcausal.errors import InputError
 from satcausal.formats.text import PathLike
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.summary import Summary
-from satcausal.progression.confidence import Bootstrap, Fold, arc_posteriors
-from satcausal.progression.events import Events, as_truth
-from satcausal.progression.fitted import GenotypeModel, fitted_model
-from satcausal.progression.gates import GATES, GATES_OF_SCORE, fitted_gate
-from satcausal.progression.learner import Fit
-from satcausal.progression.pairs import Numbers
-from satcausal.progression.patterns import Pattern
-from satcausal.progression.view import NO_LIKELIHOOD, ProgressionView, with_direction
+from satcausal.progression.assessment.confidence import Bootstrap, Fold, arc_posteriors
+from satcausal.progression.assessment.fitted import GenotypeModel, fitted_model
+from satcausal.progression.learning.learner import Fit
+from satcausal.progression.model.conditions import NO_LIKELIHOOD
+from satcausal.progression.model.gates import GATES, GATES_OF_SCORE, fitted_gate
+from satcausal.progression.model.pairs import Numbers
+from satcausal.progression.model.patterns import Pattern
+from satcausal.progression.views.view import ProgressionView, with_direction
 from satcausal.reasoning.inquiry import TimeLimit
+from satcausal.records.record import require_graph
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import require_graph
 
 if TYPE_CHECKING:
     from satcausal.report.picture import Picture
@@ -199,7 +200,7 @@ class ProgressionResult(ProgressionView, ExactResult):
 
     def oncoprint(self, path: PathLike | None = None) -> "Picture":
         """Which events occur in which samples, also written as PNG, SVG or PDF if a path is given."""
-        from satcausal.progression.oncoprint import oncoprint
+        from satcausal.progression.views.oncoprint import oncoprint
 
         return oncoprint(self.events, path)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from satcausal.errors import require_count, require_known, require_share
 from satcausal.graphs.graph import Graph, Matrix
-from satcausal.progression.gates import is_open
+from satcausal.progression.model.gates import is_open
 from satcausal.seeds import Seed, generator
 
 if TYPE_CHECKING:

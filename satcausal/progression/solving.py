@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from satcausal.budget import Budget
+from satcausal.data.events import Events
 from satcausal.engines.base import Engine
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.separation import is_acyclic
 from satcausal.graphs.summary import Summary
-from satcausal.progression.engine import NodewiseEngine, general_engine
-from satcausal.progression.events import Events
-from satcausal.progression.learner import GATE_INPUTS, Fit, Learner
-from satcausal.progression.notes import fit_notes
+from satcausal.progression.learning.learner import GATE_INPUTS, Fit, Learner
+from satcausal.progression.learning.notes import fit_notes
 from satcausal.progression.result import ProgressionResult
-from satcausal.progression.search import TIE
+from satcausal.progression.search.engine import NodewiseEngine, general_engine
+from satcausal.progression.search.parents import TIE
+from satcausal.records.record import Status, fields_of
 from satcausal.results.exact import ExactResult
-from satcausal.results.record import Status, fields_of
 
 SAMPLING_SHARE = 0.9  # of the time; the rest is for choosing the graph
 ESTIMATED = "proven best only for the arcs' probabilities, which are estimated by sampling"

@@ -8,10 +8,10 @@ from satcausal.effects.sources import graphs_of
 from satcausal.errors import InputError
 from satcausal.knowledge.rules import Knowledge
 from satcausal.reasoning.answer import probability_text
+from satcausal.records.record import Record
 from satcausal.report.effect_figure import effect_picture
 from satcausal.report.effect_text import details, finding, names, numbers, span
 from satcausal.report.page import Listing, Section, listing
-from satcausal.results.record import Record
 
 MOST_ARROWS, ROWS_IN_ALL = 30, 500_000  # effects that are estimated unasked: fewer on a long table
 ASSUMPTIONS = (

@@ -8,12 +8,12 @@ from satcausal.effects.sources import sampled_graphs
 from satcausal.graphs.agreement import edge_shares
 from satcausal.graphs.graph import Edge, Graph
 from satcausal.graphs.summary import Summary
+from satcausal.records.profile import WIDEST
+from satcausal.records.record import Record
 from satcausal.report.drawing import KEY, Drawing, KeyLine
 from satcausal.report.picture import BLUE, RED
 from satcausal.report.series import folded
 from satcausal.report.text import resampled_edges
-from satcausal.results.profile import WIDEST
-from satcausal.results.record import Record
 
 GRAPHS = 500  # a share of so many graphs is known to about 0.02
 ALL_LABELLED, SOME_LABELLED = 20, 70  # edges. With more, labels thin out, and then stop.

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from satcausal.effects.record import EffectRecord
+from satcausal.records.record import Record, Status
 from satcausal.report import references
 from satcausal.report.references import Source
 from satcausal.report.words import joined
-from satcausal.results.record import Record, Status
 
 # By the kind of evidence for `discover`, and otherwise by the method.
 APPROACHES: dict[str, tuple[str, Source | None]] = {

@@ -12,8 +12,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.textpath import text_to_path
 
-from satcausal.formats.suffixes import picture_format
-from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.formats.text import PathLike, atomic_writer, picture_format
 
 INK, MUTED, BLUE, RED = "#1f2933", "#616e7c", "#2166ac", "#b2182b"
 POINTS = 72  # in an inch

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 from satcausal.errors import InputError, require_known
-from satcausal.formats.suffixes import picture_format
-from satcausal.formats.text import PathLike
+from satcausal.formats.text import PathLike, picture_format
 from satcausal.graphs.graph import Graph
+from satcausal.records.record import Record, Status
 from satcausal.report.charts import history_picture, margins_picture
 from satcausal.report.drawing import graph_picture, plot_graph
 from satcausal.report.figure import result_drawing
 from satcausal.report.picture import Picture
-from satcausal.results.record import Record, Status
 
 
 def graph_title(result: Record) -> str:

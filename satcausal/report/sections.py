@@ -12,11 +12,11 @@ import pandas as pd
 from satcausal.effects.record import EffectRecord
 from satcausal.errors import InputError
 from satcausal.evidence.base import TestCounts
-from satcausal.formats.suffixes import PAGES, output_suffix
-from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.formats.text import PAGES, PathLike, atomic_writer, output_suffix
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import ancestor
 from satcausal.reasoning.answer import Answer, probability_text
+from satcausal.records.record import Record, Status
 from satcausal.report.charts import margins_picture
 from satcausal.report.effect_sections import ASSUMPTIONS, arrow_effects, effect_section
 from satcausal.report.effect_text import finding
@@ -37,7 +37,6 @@ from satcausal.report.verdicts import (
     verdict_groups,
     verdict_rule,
 )
-from satcausal.results.record import Record, Status
 
 ALL_PAIRS = 25  # variables; with more, only linked pairs are asked about
 HIDDEN_CAUSES = {

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from satcausal.records.profile import LEVEL, ColumnReading, FitCheck
+from satcausal.records.record import Record
 from satcausal.report.page import Section, listing
-from satcausal.results.profile import LEVEL, ColumnReading, FitCheck
-from satcausal.results.record import Record
 
 
 def data_section(result: Record) -> Section:

@@ -8,8 +8,8 @@ from typing import Any
 from satcausal.graphs.graph import Edge
 from satcausal.graphs.summary import Summary
 from satcausal.problem import MODELS
+from satcausal.records.record import STATUS_TEXT, Record, Status
 from satcausal.report.words import counted, for_output, joined, section
-from satcausal.results.record import STATUS_TEXT, Record, Status
 
 MEANINGS = {
     "-->": "A causes B, directly or through other variables",

@@ -15,7 +15,7 @@ from satcausal.reasoning.alternatives import Alternative
 from satcausal.reasoning.answer import Answer
 from satcausal.reasoning.inquiry import TimeLimit
 from satcausal.reasoning.reasoner import Reasoner
-from satcausal.results.record import Status
+from satcausal.records.record import Status
 from satcausal.results.result import Result
 
 if TYPE_CHECKING:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from satcausal.formats.text import PathLike
+from satcausal.records.record import Record
 from satcausal.report import text
-from satcausal.results.record import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from satcausal.effects.record import EffectRecord
     from satcausal.evidence.independence.hsic import Dependence
+    from satcausal.records.check import ModelCheck
     from satcausal.report.page import Section
     from satcausal.report.picture import Picture
-    from satcausal.results.check import ModelCheck
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -21,7 +21,7 @@ from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.features import Features
 from satcausal.reasoning.reasoner import Reasoner
 from satcausal.reasoning.unproven import class_summary
-from satcausal.results.record import Status
+from satcausal.records.record import Status
 from satcausal.storage.problems import problem_from
 from satcausal.storage.samples import sample_from
 from satcausal.storage.saving import KIND

@@ -9,11 +9,10 @@ from satcausal.engines.families.stored import cut_to, needs_band
 from satcausal.engines.table import solvers_for
 from satcausal.errors import InputError, OutOfTime
 from satcausal.formats.json_files import json_text
-from satcausal.formats.suffixes import output_suffix
-from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.formats.text import PathLike, atomic_writer, output_suffix
 from satcausal.problem import Problem
 from satcausal.reasoning.answer import json_number
-from satcausal.results.record import Record, Status
+from satcausal.records.record import Record, Status
 from satcausal.storage.problems import FORMAT_VERSION, problem_content
 from satcausal.storage.samples import sample_content
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from satcausal.data.options import TableOptions
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_count, require_known
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.knowledge.statements import Formula, ancestor
 from satcausal.methods.discover import discover, is_facts
 from satcausal.methods.learn import is_score_file, learn

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError
-from satcausal.formats.spreadsheet import write_table
+from satcausal.formats.tables.spreadsheet import write_table
 from satcausal.formats.text import PathLike
 from satcausal.parallel import worker_count
 from satcausal.studies.comparison import FIGURES, Comparison

@@ -11,7 +11,7 @@ import pandas as pd
 
 from satcausal.data.options import as_names
 from satcausal.errors import require_known
-from satcausal.formats.spreadsheet import write_table
+from satcausal.formats.tables.spreadsheet import write_table
 from satcausal.formats.text import PathLike, atomic_writer
 from satcausal.studies import intervals
 from satcausal.studies.design import Figure, Study

@@ -21,7 +21,7 @@ import satcausal
 from satcausal.budget import CLOCK
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_count, require_known
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.results.exact import ExactResult
 from satcausal.studies.estimates import Estimate, as_estimate
 from satcausal.studies.method_options import require_options

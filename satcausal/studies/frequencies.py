@@ -10,7 +10,7 @@ import numpy as np
 import satcausal
 from satcausal.data.options import TableOptions
 from satcausal.errors import InputError, require_count, require_known
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.agreement import edge_shares
 from satcausal.graphs.graph import Graph
 from satcausal.parallel import parallel_map, seed_streams

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from satcausal.formats.events import load_events
+from satcausal.data.events import Events
+from satcausal.formats.cohorts.loading import load_events
 from satcausal.graphs.ancestral import pag
 from satcausal.graphs.distances import Confusion, distance, shd
 from satcausal.graphs.equivalence import cpdag, extension
 from satcausal.graphs.graph import CAUSAL_KINDS, CPDAG_KINDS, Graph
-from satcausal.progression.events import Events
 from satcausal.studies.estimates import Estimate
 
 

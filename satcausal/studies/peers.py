@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from satcausal.formats.graph_marks import marked_edge
-from satcausal.formats.graph_tables import MARK_CODES
+from satcausal.formats.graphs.delimited import MARK_CODES
+from satcausal.formats.graphs.marks import marked_edge
 from satcausal.graphs.graph import Graph
 
 

@@ -13,7 +13,6 @@ from satcausal.data.environments import OBSERVATIONAL
 from satcausal.data.options import as_names
 from satcausal.errors import InputError, require_amount, require_count, require_known, require_share
 from satcausal.formats.bif import read_bif
-from satcausal.formats.graph_input import load_graph
 from satcausal.formats.text import PathLike
 from satcausal.graphs.ancestral import latent_projection
 from satcausal.graphs.bitsets import matrix_of
@@ -21,6 +20,7 @@ from satcausal.graphs.equivalence import positions, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.progression.simulation import TOPOLOGIES, ProgressionModel, random_progression
+from satcausal.storage.graph_files import load_graph
 from satcausal.studies import curves, linear, recorded
 from satcausal.studies.dependent import SUBJECT, PanelModel, SeriesModel
 from satcausal.studies.discrete import AdditiveDiscreteModel, DiscreteModel

@@ -10,8 +10,8 @@ import pandas as pd
 from satcausal.data.options import label
 from satcausal.errors import InputError, require_count
 from satcausal.formats.bif import read_bif
-from satcausal.formats.graph_input import load_graph
-from satcausal.formats.tables import load_table, read_frame
+from satcausal.formats.tables.loading import load_table, read_frame
+from satcausal.storage.graph_files import load_graph
 from satcausal.studies.estimates import as_estimate
 from satcausal.studies.metrics import Case
 from satcausal.studies.simulation import Sampling, System, draw_system, is_network_file

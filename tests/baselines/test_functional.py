@@ -9,7 +9,7 @@ from small_graphs import random_graph
 
 import satcausal as sc
 from satcausal.cli.main import main
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 
 METHODS = {"direct": sc.lingam, "ica": partial(sc.lingam, algorithm="ica"), "resit": sc.resit}
 each_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 import satcausal as sc
 from satcausal.cli.main import main
 from satcausal.evidence.independence import facts
-from satcausal.formats import tables
+from satcausal.formats.tables import loading as tables
 
 
 def query(*words):

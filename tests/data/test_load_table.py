@@ -4,7 +4,7 @@ import pytest
 
 from satcausal.data.convert import as_categorical, as_continuous
 from satcausal.errors import InputError
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 
 
 def notes(table):

@@ -13,7 +13,7 @@ from satcausal.engines.dags.sampler import dag_sampler
 from satcausal.engines.families.posterior import posterior
 from satcausal.engines.sampling import sample
 from satcausal.evidence.listed import ListedFamilies
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.graphs.weighted import EDGE, PATH, WeightedGraphs
 from satcausal.methods.learn import families_problem
 from satcausal.problem import Problem

@@ -9,7 +9,7 @@ from satcausal import InputError
 from satcausal.budget import Budget
 from satcausal.engines.families.posterior import posterior
 from satcausal.evidence.scores.catalogue import table_scores
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.separation import transitive_closure
 
 

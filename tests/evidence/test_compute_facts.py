@@ -7,7 +7,7 @@ import pytest
 from satcausal.budget import Budget
 from satcausal.errors import InputError
 from satcausal.evidence.independence.facts import compute_facts
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.graph import Graph
 
 CHAIN = Graph("xyz", ["xy", "yz"])

@@ -9,7 +9,7 @@ from scipy import special, stats
 from satcausal.errors import InputError
 from satcausal.evidence.independence.catalogue import make_test
 from satcausal.evidence.independence.tails import log_chi2_tail, log_correlation_tails
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.graph import Graph
 
 

@@ -9,7 +9,7 @@ from satcausal.evidence.independence.catalogue import make_test, regression_test
 from satcausal.evidence.independence.features import median_distance, standardised
 from satcausal.evidence.independence.hsic import dhsic, hsic
 from satcausal.evidence.independence.regression import residuals
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from satcausal.errors import InputError
 from satcausal.evidence.kernels.scorer import addition_gains, family_score, removal_gains
 from satcausal.evidence.scores.catalogue import table_scores
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 
 ROWS = 300
 

@@ -12,7 +12,7 @@ from satcausal.budget import Budget
 from satcausal.evidence.identifiable.equal_variance import SquaredError
 from satcausal.evidence.scores import discrete, levels, memo, shared_tables
 from satcausal.evidence.scores.catalogue import table_scores
-from satcausal.formats.tables import load_table
+from satcausal.formats.tables.loading import load_table
 
 KINDS = {
     "categorical": ["bic", "aic", "loglik", "bdeu", "k2", "fnml"],

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import satcausal as sc
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.knowledge.edges import edge_constraints
 
 NAMES = ["a", "b", "x1", "x2", "blood pressure"]

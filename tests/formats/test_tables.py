@@ -6,7 +6,7 @@ import pytest
 
 import satcausal as sc
 from satcausal.errors import InputError
-from satcausal.formats.tables import load_table, read_frame
+from satcausal.formats.tables.loading import load_table, read_frame
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(

@@ -5,7 +5,7 @@ import pytest
 from small_graphs import random_graph
 
 import satcausal as sc
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.knowledge import items
 from satcausal.knowledge.edges import edge_constraints
 from satcausal.knowledge.statements import all_of, any_of

@@ -9,7 +9,7 @@ from pysat.formula import WCNF
 from pysat.solvers import Solver
 
 import satcausal as sc
-from satcausal.formats import solution as solutions
+from satcausal.formats.instances import solution as solutions
 
 
 @pytest.fixture

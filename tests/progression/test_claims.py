@@ -7,8 +7,8 @@ import pytest
 
 import satcausal as sc
 from satcausal.parallel import seed_streams
-from satcausal.progression.confidence import row_sampler
-from satcausal.progression.rows import Rows
+from satcausal.progression.assessment.confidence import row_sampler
+from satcausal.progression.model.rows import Rows
 
 
 def wide_gate(inputs=5):

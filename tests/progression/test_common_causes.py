@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import satcausal as sc
-from satcausal.progression.pairs import Pairs
-from satcausal.progression.rows import Rows
+from satcausal.progression.model.pairs import Pairs
+from satcausal.progression.model.rows import Rows
 
 
 def arcs(result):
@@ -148,7 +148,7 @@ def test_the_probabilities_of_all_genotypes_add_to_one(options):
 
 
 def test_a_fold_is_predicted_by_the_model_of_the_other_samples(example):
-    from satcausal.progression.confidence import fold_numbers
+    from satcausal.progression.assessment.confidence import fold_numbers
 
     table = sc.load_events(example[0], top=8).to_frame()
     table = table.iloc[Rows.plain(table.to_numpy() > 0).order]

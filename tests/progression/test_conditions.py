@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import satcausal as sc
-from satcausal.progression.conditions import _p_greater
-from satcausal.progression.pairs import Pairs, holm
-from satcausal.progression.search import best_parents
+from satcausal.progression.model.conditions import _p_greater
+from satcausal.progression.model.pairs import Pairs, holm
+from satcausal.progression.search.parents import best_parents
+from satcausal.progression.search.sources import counted_scores
 from satcausal.progression.simulation import TOPOLOGIES, random_progression
-from satcausal.progression.sources import counted_scores
 
 
 def test_p_values_match_scipy():

@@ -5,8 +5,8 @@ from outside_solvers import highs, rc2
 
 import satcausal as sc
 from satcausal.graphs.summary import Summary
-from satcausal.progression.drawing import OTHER_LINK, progression_drawing
-from satcausal.progression.panel import Panel
+from satcausal.progression.views.drawing import OTHER_LINK, progression_drawing
+from satcausal.progression.views.panel import Panel
 
 
 def cohort(seed, events=5):

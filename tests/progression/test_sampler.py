@@ -3,10 +3,10 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from satcausal.progression import averaging, chain, sampler
-from satcausal.progression.learner import Learner
-from satcausal.progression.pairs import Pairs
-from satcausal.progression.rows import Rows
+from satcausal.progression.learning.learner import Learner
+from satcausal.progression.model.pairs import Pairs
+from satcausal.progression.model.rows import Rows
+from satcausal.progression.sampling import averaging, chain, sampler
 from satcausal.progression.simulation import TOPOLOGIES, random_progression
 
 

@@ -10,7 +10,7 @@ from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.table import SOLVERS, Solvers
 from satcausal.evidence.base import Evidence
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.methods.exact import solve_exactly
 from satcausal.problem import Problem
 from satcausal.storage.problems import READERS

@@ -13,7 +13,7 @@ from random_scores import RandomScore
 import satcausal as sc
 from satcausal.cli.main import main
 from satcausal.formats.facts_file import read_facts
-from satcausal.formats.knowledge_file import load_knowledge
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.graphs.graph import ARROW, CIRCLE
 from satcausal.problem import Problem
 from satcausal.reasoning.classes import Classes

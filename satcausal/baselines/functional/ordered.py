@@ -19,7 +19,7 @@ from satcausal.evidence.independence.features import standardised
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.graph import TAIL, Graph, Matrix
 from satcausal.graphs.separation import transitive_closure
-from satcausal.results.check import ModelCheck
+from satcausal.records.check import ModelCheck
 from satcausal.results.result import Result
 
 # From a child, its possible parents in causal order, and those of them that must stay: its parents.

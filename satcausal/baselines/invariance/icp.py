@@ -20,8 +20,8 @@ from satcausal.data.table import Environment
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.reading.dependence import independent_step
 from satcausal.graphs.graph import Graph
+from satcausal.records.record import fields_of
 from satcausal.report.text import with_notes
-from satcausal.results.record import fields_of
 from satcausal.results.result import Result
 
 MAX_SETS = 1 << 20  # every subset of 20 predictors

@@ -24,11 +24,11 @@ def convert(
     source: str, output: str, source_format: str | None, output_format: str | None, form: str | None
 ) -> None:
     """Write a graph, or the summary of a saved result, in another format."""
-    from satcausal.formats.graph_files import read_graph, read_model, write_graph
     from satcausal.graphs.ancestral import pag
     from satcausal.graphs.equivalence import cpdag
     from satcausal.graphs.graph import Graph
     from satcausal.graphs.members import one_dag
+    from satcausal.storage.graph_files import read_graph, read_model, write_graph
 
     protect_inputs(output=output)
     if form is None:
@@ -52,8 +52,8 @@ def distance(
     truth: str, estimate: str, truth_format: str | None, estimate_format: str | None, as_json: bool
 ) -> None:
     """Compare an estimated graph with a true one: SHD, SID, precision, recall and more."""
-    from satcausal.formats.graph_files import read_graph
     from satcausal.graphs import distances
+    from satcausal.storage.graph_files import read_graph
 
     found = distances.distance(read_graph(truth, truth_format), read_graph(estimate, estimate_format))
     if as_json:
@@ -68,8 +68,8 @@ def distance(
 @json_flag
 def next_experiment(source: str, source_format: str | None, as_json: bool) -> None:
     """Rank single interventions by the undirected edges of a CPDAG that each is sure to direct."""
-    from satcausal.formats.graph_files import read_graph
     from satcausal.graphs.experiments import rank_experiments
+    from satcausal.storage.graph_files import read_graph
 
     ranking = rank_experiments(read_graph(source, source_format))
     if as_json:

@@ -34,7 +34,7 @@ def show(
 
 
 def _show_graph(source: str, format: str | None, json: bool = False, plot: str | None = None) -> None:
-    from satcausal.formats.graph_files import read_graph
+    from satcausal.storage.graph_files import read_graph
 
     graph = read_graph(source, format)
     if plot:

@@ -62,8 +62,8 @@ def simulate(
     lines in its own way; discrete, discrete-additive or a BIF file; or a progression: tree, forest,
     and_single, and_multi, or_single, or_multi, xor_single or xor_multi.
     """
-    from satcausal.formats.graph_files import write_graph
-    from satcausal.formats.spreadsheet import write_table
+    from satcausal.formats.tables.spreadsheet import write_table
+    from satcausal.storage.graph_files import write_graph
     from satcausal.studies import simulation
 
     truth = truth or str(Path(output).parent / f"{Path(output).stem}.truth.json")

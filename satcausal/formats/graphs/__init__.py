@@ -1,0 +1,1 @@
+"""Graphs in other programs' formats. `storage.graph_files` chooses among them."""

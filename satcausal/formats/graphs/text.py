@@ -1,0 +1,77 @@
+"""Tetrad's graph text and bnlearn's model strings."""
+
+import re
+
+from satcausal.errors import InputError, require_known
+from satcausal.formats.graphs.marks import marked_edge, require_names
+from satcausal.formats.parsing import at_line, numbered_lines
+from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
+from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph
+
+_MARKS = {"-": TAIL, "<": ARROW, ">": ARROW, "o": CIRCLE}
+_EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+([-<o])-([->o])\s+(\S+)(?:\s.*)?")
+_WRAPPED = r"\A\((.+)\)\Z|\A\[(.+)\]\Z"  # a latent or a selection variable
+_HEADING = re.compile(r"graph \w+( \w+)?:|[\w ]*triples.*:", re.IGNORECASE)
+
+
+def parse_tetrad(text: str) -> Graph:
+    nodes: dict[str, None] = {}
+    edges = []
+    headings: list[str] = []
+    number = 1
+    for number, line in numbered_lines(text):
+        with at_line(number):
+            if _HEADING.fullmatch(line):
+                headings.append(line.lower())
+            elif not headings:
+                raise InputError(f"Expected 'Graph Nodes:', but found {line[:80]!r}.")
+            elif headings[-1] == "graph nodes:":
+                names = filter(None, map(str.strip, re.split("[;,]", line)))
+                nodes |= dict.fromkeys(re.sub(_WRAPPED, r"\1\2", name) for name in names)
+            elif headings[-1] == "graph edges:":
+                edges.append(_tetrad_edge(line, nodes))
+    if "graph edges:" not in headings:
+        raise InputError(f"line {number}: The file ends before 'Graph Edges:'.")
+    return Graph(nodes, edges)
+
+
+def _tetrad_edge(line: str, nodes: dict[str, None]) -> Edge:
+    if not (found := _EDGE.fullmatch(line)):
+        raise InputError(f"Expected an edge such as '1. A --> B', but found {line[:80]!r}.")
+    a, at_a, at_b, b = found.groups()
+    for name in (a, b):
+        require_known("node", name, nodes)
+    return marked_edge(a, b, _MARKS[at_a], _MARKS[at_b])
+
+
+def tetrad_text(graph: Graph) -> str:
+    require_names(graph, "Tetrad's format", rf"[\s;,]|{_WRAPPED}")
+    edges = "".join(f"{number}. {edge}\n" for number, edge in enumerate(graph.edges, 1))
+    return f"Graph Nodes:\n{';'.join(graph.nodes)}\n\nGraph Edges:\n{edges}"
+
+
+def parse_model_string(text: str) -> Graph:
+    families: dict[str, tuple[int, list[str]]] = {}
+    for number, line in numbered_lines(text):
+        for found in re.finditer(r"\[([^\[\]|:]+)(?:\|([^\[\]|]+))?\]|\S", line):
+            if found[1] is None or found[1] in families:
+                raise InputError(
+                    f"line {number}: Expected a new node, as in [A] or [C|A:B], but found "
+                    f"{line[found.start() :][:40]!r}."
+                )
+            families[found[1]] = number, found[2].split(":") if found[2] else []
+    edges = []
+    for child, (number, parents) in families.items():
+        with at_line(number):
+            for parent in parents:
+                require_known("node", parent, families)
+                edges.append(marked_edge(parent, child, TAIL, ARROW))
+    return Graph(families, edges)
+
+
+def model_string(graph: Graph) -> str:
+    require_kinds(graph, ["-->"], "A model string holds a DAG")
+    acyclic_ancestors(graph, "A model string holds a DAG")
+    require_names(graph, "A model string", r"[\[\]|:]")
+    families = (f"{node}|{':'.join(graph.parents(node))}".removesuffix("|") for node in graph.nodes)
+    return "".join(f"[{family}]" for family in families) + "\n"

@@ -1,0 +1,1 @@
+"""Problems as files for outside solvers, and their answers."""

@@ -1,0 +1,1 @@
+"""Background knowledge in files. `loading` is the one door."""

@@ -1,0 +1,1 @@
+"""Tables in files. `loading` is the one door."""

@@ -1,0 +1,195 @@
+"""The one door for tabular input: whatever the user has, to a checked `Table`."""
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from satcausal.data.build import table_from_covariance, table_from_frames
+from satcausal.data.options import UNKNOWN, TableOptions, as_names, check_options, label, plain_options
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+from satcausal.formats.tables.covariance import read_covariance
+from satcausal.formats.tables.delimited import default_names, read_delimited
+from satcausal.formats.tables.labelled import LABELLED, read_labelled
+from satcausal.formats.text import PathLike, decoding, open_text
+
+__all__ = ["TableOptions", "frame_from_object", "load_table", "read_frame", "read_table"]
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+BINARY_SUFFIXES = (*_PARQUET, *_WORKBOOKS, *LABELLED)
+
+
+def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
+    """Check and type a DataFrame, array, file or covariance matrix, or a list or dict of tables.
+
+    The options are those of `TableOptions`. The source is never changed.
+
+    Parameters
+    ----------
+    source
+        The data. Each of several tables is an environment.
+    **options
+        Such as `columns`, `exclude`, `types`, `missing_values`, `environment` and `targets`.
+
+    Returns
+    -------
+    Table
+        Its `names`, `types` and `rows`, with `notes` on how it was understood.
+
+    Examples
+    --------
+    >>> import satcausal as sc
+    >>> sc.load_table(sc.example(), columns=["Smoking", "Cough"]).types
+    {'Smoking': 'continuous', 'Cough': 'continuous'}
+    """
+    check_options(options)
+    if isinstance(source, Table):
+        for name, value in options.items():
+            if value is not None:
+                raise InputError(f"This table is already loaded. Give {name} when loading it.")
+        return source
+    parts = {name: _as_frame(part, options) for name, part in _parts(source).items()}
+    first = next(iter(parts.values()))
+    sample_size = options.get("sample_size") or max(
+        part.attrs.get("sample_size", 0) for part in parts.values()
+    )
+    if not sample_size:
+        table = table_from_frames(parts, _with_targets_file(options, first))
+    elif len(parts) > 1:
+        raise InputError("Several tables can be combined only as rows of data, not as covariance matrices.")
+    else:
+        table = table_from_covariance(first, sample_size, options)
+    return replace(table, options=plain_options(options))
+
+
+def read_frame(path: PathLike, *, header: bool | None = None, text: bool = False) -> pd.DataFrame:
+    """Read a text, spreadsheet, Parquet, Stata, SPSS or SAS file, without judging its values.
+
+    `header` says whether the first row names the columns. It is needed only when that row looks like data.
+    With `text`, the cells of a delimited file stay as written, so 001 is not 1.
+
+    Parameters
+    ----------
+    path
+        The file. Its suffix shows a binary format, and its first lines the layout of text.
+
+    Returns
+    -------
+    DataFrame
+        Its `attrs["notes"]` say what was skipped.
+
+    Examples
+    --------
+    >>> import satcausal as sc
+    >>> sc.example(5).to_csv("table.csv", sep=";", decimal=",", index=False)
+    >>> sc.read_table("table.csv").shape
+    (5, 6)
+    """
+    check_options({"header": header})
+    return _read_file(path, {"header": header}, text)
+
+
+read_table = read_frame  # its public name
+
+
+def _read_file(path: PathLike, options: TableOptions, text: bool = False) -> pd.DataFrame:
+    name, suffix, header = os.fspath(path), Path(path).suffix.lower(), options.get("header")
+    if suffix in _PARQUET:
+        with decoding(path, "Parquet") as stream:
+            return pd.read_parquet(stream)
+    if suffix in _WORKBOOKS:
+        return _read_workbook(path, header, text)
+    if suffix in LABELLED:
+        return read_labelled(path, options)
+    covariance = read_covariance(path)
+    return read_delimited(lambda: open_text(path), name, header, text) if covariance is None else covariance
+
+
+def _read_workbook(path: PathLike, header: bool | None, text: bool) -> pd.DataFrame:
+    """The largest sheet, by way of text, so that titles and marks mean what they do in CSV."""
+    with decoding(path, "a workbook") as stream:
+        sheets = pd.read_excel(
+            stream, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    filled = sorted((name for name in sheets if sheets[name].size), key=lambda name: -sheets[name].size)
+    lines = (
+        sheets[filled[0]].to_csv(sep="\t", header=False, index=False, lineterminator="\n") if filled else ""
+    )
+    frame = read_delimited(lambda: nullcontext(io.StringIO(lines)), os.fspath(path), header, text)
+    if len(filled) > 1:
+        frame.attrs["notes"].append(f"Read the sheet {filled[0]!r}, the largest of {len(filled)}.")
+    return frame
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _is_table(source: Any) -> bool:
+    return _is_path(source) or getattr(source, "ndim", 0) == 2 or hasattr(source, "columns")
+
+
+def _parts(source: Any) -> dict[str, Any]:
+    """The tables in `source` by name: a dict's keys, the files' stems or a list's positions."""
+    if isinstance(source, Mapping) and source and all(map(_is_table, source.values())):
+        return {label(name): part for name, part in source.items()}
+    if isinstance(source, list | tuple) and source and all(map(_is_table, source)):
+        stems = {Path(part).stem: part for part in source if _is_path(part)}
+        return stems if len(stems) == len(source) else {str(at): part for at, part in enumerate(source)}
+    return {"": source}
+
+
+def _as_frame(source: Any, options: TableOptions) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if _is_path(source):
+        frame = _read_file(source, options)
+        if options.get("header") is not False:
+            return frame
+    else:
+        frame = frame_from_object(source)
+        if not isinstance(frame.columns, pd.RangeIndex):
+            return frame
+    names, given = default_names(frame.shape[1]), as_names(options.get("columns"))
+    return frame.set_axis(given if len(given) == len(names) and set(given) != set(names) else names, axis=1)
+
+
+def frame_from_object(source: Any) -> pd.DataFrame:
+    try:
+        if hasattr(source, "to_pandas"):  # Polars and Arrow
+            return pd.DataFrame(source.to_pandas())
+        if isinstance(source, np.ndarray | list | tuple | Mapping):
+            return pd.DataFrame(source).infer_objects()
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data do not form a table of rows and columns: {error}") from None
+    raise InputError(
+        f"Cannot read a table from {type(source).__name__}. Give a DataFrame, array or path, or a list."
+    )
+
+
+def _with_targets_file(options: TableOptions, frame: pd.DataFrame) -> TableOptions:
+    """Replace the path of a targets file by its targets, indexed by environment."""
+    path: Any = options.get("targets")
+    if not _is_path(path) or path == UNKNOWN or path in (names := set(map(label, frame.columns))):
+        return options
+    if isinstance(path, str) and not (Path(path).suffix or os.path.exists(path)):
+        return options  # a misspelt column
+    listing = read_frame(path, header=True)
+    titles = [title.casefold() for title in listing.columns]
+    at = next((at for at, title in enumerate(titles) if title in ("target", "targets")), None)
+    if len(titles) < 2 or (at is None and len(titles) > 2):
+        raise InputError(f"{os.fspath(path)!r} needs a column of environments and a column named 'target'.")
+    at = 1 if at is None else at
+    wanted = label(options.get("environment")).casefold()
+    keys = listing.iloc[:, titles.index(wanted) if wanted in titles else int(at == 0)]
+    targets: Any = listing.iloc[:, at].set_axis([label(key).strip() for key in keys.tolist()])
+    implied = str(keys.name) if keys.name in names else None
+    return {**options, "targets": targets, "environment": options.get("environment", implied) or implied}

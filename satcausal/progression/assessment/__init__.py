@@ -1,0 +1,1 @@
+"""A learnt model put to use: its probabilities, bootstraps and cross-validation."""

@@ -1,0 +1,117 @@
+"""Logistic regressions of all events at once, which share a hidden burden. The burden is summed out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logit, softmax
+
+from satcausal.graphs.graph import Matrix
+from satcausal.progression.model.pairs import Numbers
+
+BURDENS = np.linspace(-2, 2, 5)  # their shares are fitted, so they can follow two levels or a continuum
+FIRST_SHARES = np.array([0.1, 0.25, 0.3, 0.25, 0.1])
+# Prior standard deviations, in log odds: of an intercept, a covariate's level, the burden's effect on all
+# events, an event's departure from that, and the shares of the burdens.
+INTERCEPT_SD, LEVEL_SD, BURDEN_SD, LOADING_SD, SHARE_SD = 2.0, 1.0, 2.0, 0.4, 1.5
+INTERCEPT_MEAN = -2.0  # with that spread, an event never seen gets about half a sample, as in `smoothed`
+TOLERANCE, MOST_STEPS = 1e-6, 200  # held-out likelihoods have settled well before either
+
+
+class Weights(NamedTuple):
+    """The columns are events."""
+
+    inputs: Numbers
+    levels: Numbers  # an intercept, and then each level of each covariate
+    first_level: NDArray[np.int64]  # per covariate
+    by_burden: Numbers
+    burden_shares: Numbers
+
+    def by_covariates(self, covariates: NDArray[np.int64]) -> Numbers:
+        return self.levels[0] + self.levels[covariates + self.first_level].sum(axis=1)
+
+
+class _Posterior:
+    """Minus the log posterior, over parameters that are scaled to about equal curvature."""
+
+    def __init__(self, design: Numbers, effects: Matrix, spreads: Numbers, burdens: Numbers) -> None:
+        keys = np.ascontiguousarray(np.packbits(np.hstack([design > 0, effects]), axis=1))
+        _, first, self.counts = np.unique(
+            keys.view(f"V{keys.shape[1]}"), return_index=True, return_counts=True
+        )
+        # Centred inputs leave the intercepts nearly independent of the other weights.
+        self.centres = np.append(design[:, :-1].mean(axis=0), 0)
+        self.design, self.effects = design[first] - self.centres, effects[first].astype(float)
+        self.free, self.burdens = spreads > 0, burdens
+        frequencies = (effects.sum(axis=0) + 0.5) / (len(effects) + 1)
+        variances = frequencies * (1 - frequencies)
+        events, levels = effects.shape[1], len(burdens)
+        self.ends = np.cumsum([self.free.sum(), 1, events])
+        self.precisions = (
+            np.concatenate([spreads[self.free], [BURDEN_SD], [LOADING_SD] * events, [SHARE_SD] * levels])
+            ** -2.0
+        )
+        curvatures: list[ArrayLike] = [
+            np.outer(self.counts @ self.design**2, variances)[self.free],
+            [len(effects) * variances.sum() / 4],
+            len(effects) * variances / 2,
+            [len(effects) / 4 / levels] * levels,
+        ]
+        self.scales = (self.precisions + np.concatenate(curvatures)) ** -0.5
+        start = np.zeros(len(self.scales))
+        start[self.ends[0] - events : self.ends[0]] = logit(frequencies) - INTERCEPT_MEAN
+        start[self.ends[0]] = levels > 1  # burden raises events
+        self.start = start / self.scales
+
+    def parts(self, scaled: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+        """The weights of the centred inputs, the shifts by burden, and the burdens' log shares."""
+        free, common, departures, shares = np.split(scaled * self.scales, self.ends)
+        weights = np.zeros(self.free.shape)
+        weights[self.free] = free
+        weights[-1] += INTERCEPT_MEAN
+        first_shares = np.log(FIRST_SHARES) if len(shares) > 1 else 0
+        return weights, np.outer(self.burdens, common + departures), log_softmax(shares + first_shares)
+
+    def __call__(self, scaled: Numbers) -> tuple[float, Numbers]:
+        weights, by_burden, log_shares = self.parts(scaled)
+        log_odds = self.design @ weights + by_burden[:, None]  # burdens by rows by events
+        small = np.exp(-np.abs(log_odds))
+        fits = (self.effects * log_odds - np.maximum(log_odds, 0) - np.log1p(small)).sum(axis=2)
+        fits += log_shares[:, None]
+        belief = softmax(fits, axis=0)
+        loglik = self.counts @ (fits.max(axis=0) - np.log(belief.max(axis=0)))
+        belief *= self.counts
+        residuals = belief[:, :, None] * (self.effects - np.where(log_odds > 0, 1, small) / (1 + small))
+        by_loading = self.burdens @ residuals.sum(axis=1)
+        slopes = [
+            (self.design.T @ residuals.sum(axis=0))[self.free],
+            [by_loading.sum()],
+            by_loading,
+            belief.sum(axis=1) - self.counts.sum() * np.exp(log_shares),
+        ]
+        parameters = scaled * self.scales
+        pull = self.precisions * parameters
+        return pull @ parameters / 2 - loglik, (pull - np.concatenate(slopes)) * self.scales
+
+
+def fitted_weights(
+    inputs: Numbers, effects: Matrix, spreads: Numbers, covariates: NDArray[np.int64], with_burden: bool
+) -> Weights:
+    """The posterior mode. `spreads` are each input's prior standard deviations, and 0 where it is unused."""
+    sizes, events = covariates.max(axis=0) + 1, effects.shape[1]
+    levels = [column[:, None] == np.arange(size) for column, size in zip(covariates.T, sizes, strict=True)]
+    design = np.column_stack([inputs, *levels, np.ones(len(inputs))])
+    spreads = np.vstack([spreads, np.full((sizes.sum(), events), LEVEL_SD), np.full(events, INTERCEPT_SD)])
+    posterior = _Posterior(design, effects, spreads, BURDENS if with_burden else np.zeros(1))
+    options = {"ftol": TOLERANCE, "maxiter": MOST_STEPS}
+    mode = minimize(posterior, posterior.start, jac=True, method="L-BFGS-B", options=options).x
+    weights, by_burden, log_shares = posterior.parts(mode)
+    intercepts = weights[-1] - posterior.centres @ weights
+    return Weights(
+        inputs=weights[: inputs.shape[1]],
+        levels=np.vstack([intercepts, weights[inputs.shape[1] : -1]]),
+        first_level=1 + np.cumsum(sizes) - sizes,
+        by_burden=by_burden,
+        burden_shares=np.exp(log_shares),
+    )

@@ -1,0 +1,1 @@
+"""From options and a cohort to a fit, with its notes."""

@@ -1,0 +1,105 @@
+"""What a progression model says about how it was found."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from satcausal.data.options import listed
+from satcausal.graphs.graph import Matrix
+from satcausal.progression.learning.learner import GATE_INPUTS, Fit
+from satcausal.progression.model.gates import GATES_OF_SCORE
+from satcausal.progression.sampling.averaging import CANDIDATES
+
+TITLES = {
+    "bic": "BIC",
+    "aic": "AIC",
+    "loglik": "log-likelihood",
+    "bdeu": "BDeu",
+    "prima_facie": "the number of prima facie arcs",
+}
+MOST_GROUPS = 4
+
+
+def _score(fit: Fit) -> Iterator[str]:
+    score, limit = fit.learner.score, fit.learner.max_parents
+    if score == "auto":
+        yield (
+            "Score: the sum of the arcs' log odds. They are estimated by sampling AND/OR networks, with "
+            f"{fit.average.error_rate:.1%} of the entries taken to be errors and the "
+            f"{max(CANDIDATES, limit or 0)} most correlated events as each one's possible causes."
+        )
+        yield _burden(fit)
+    elif score in GATES_OF_SCORE:
+        gates = " or ".join(gate.upper() for gate in GATES_OF_SCORE[score])
+        inputs = GATE_INPUTS if limit is None else limit
+        yield f"Score: BIC of {gates} gates with up to {inputs} inputs, less ln(events) for each arc."
+    else:
+        yield f"Score: {TITLES[score]}."
+    if limit is not None:
+        yield f"The limit on parents is {limit}, as asked."
+
+
+def _burden(fit: Fit) -> str:
+    if fit.learner.burden is False:
+        return "Burden is not allowed for, as asked."
+    if not fit.with_burden:
+        return "Burden does not vary by more than the arcs explain, so it is not allowed for."
+    reason = ", as asked" if fit.learner.burden else ", since it varies between samples"
+    source = (
+        "these events and each sample's other alterations" if fit.rows.background.any() else "these events"
+    )
+    return f"Burden is allowed for{reason}. It is estimated from {source}."
+
+
+def _groups(groups: list[list[str]]) -> str:
+    more = f"; and {len(groups) - MOST_GROUPS} more groups" * (len(groups) > MOST_GROUPS)
+    return "; ".join(listed(group, 4) for group in groups[:MOST_GROUPS]) + more
+
+
+def _special_events(fit: Fit) -> Iterator[str]:
+    names, pairs = fit.learner.events, fit.pairs
+    constant, identical = [], defaultdict(list)
+    tied: dict[float, list[str]] = defaultdict(list)
+    for at, (name, is_constant) in enumerate(zip(names, pairs.constant, strict=False)):
+        if is_constant:
+            constant.append(name)
+        elif not pairs.timed[at, at]:
+            tied[pairs.ones[at]] += [name] * (not pairs.clonal[at].any())
+            identical[pairs.values[:, at].tobytes()].append(name)
+    if constant:
+        yield f"Left unconnected, for occurring in every sample or in none: {listed(constant)}."
+    if groups := [group for group in identical.values() if len(group) > 1]:
+        yield f"In the same samples, so that the data cannot tell them apart: {_groups(groups)}."
+    strict = fit.nodewise and fit.learner.screen == "observed"
+    if strict and (groups := [group for group in tied.values() if len(group) > 1]):
+        yield f"Equally frequent, so no arc joins them: {_groups(groups)}."
+
+
+def _funnel(fit: Fit, arcs: Matrix) -> Iterator[str]:
+    """Which condition removed what."""
+    learner, (priority, raising) = fit.learner, fit.passed
+    asked = learner.possible & ~learner.circular
+    chosen = int((arcs & ~learner.definitions).sum())
+    if learner.weighted or learner.score in GATES_OF_SCORE:
+        if not chosen:
+            yield "No arc that meets Suppes' conditions, or outweighs them, improves the score."
+        return
+    left = [
+        int(np.sum(each))
+        for each in (asked, asked & priority, asked & priority & raising, fit.allowed, arcs & fit.allowed)
+    ]
+    steps = ("temporal priority", "probability raising", "your knowledge", "the score")
+    removed = [
+        f"{step} removed {before - after:,}"
+        for step, before, after in zip(steps, left, left[1:], strict=False)
+        if before > after
+    ]
+    level = "" if learner.alpha is None else f" at level {learner.alpha:g}"
+    tested = f" (CAPRI's screen{level})" if learner.screen == "capri" else level and f" (tested{level})"
+    lead = "" if chosen else "No arc survived. "
+    yield f"{lead}Of {left[0]:,} possible arcs{tested}, {', '.join(removed) or 'none was removed'}."
+
+
+def fit_notes(fit: Fit, arcs: Matrix | None) -> tuple[str, ...]:
+    return (*_score(fit), *_special_events(fit), *(() if arcs is None else _funnel(fit, arcs)))

@@ -1,0 +1,194 @@
+"""The evidence of `score="auto"`: each arc's probability, averaged over the networks of `chain`.
+
+The priors and the lengths of the chains were chosen on simulated cohorts other than those reported.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_expit, logit
+
+from satcausal.budget import StopFlag
+from satcausal.graphs.graph import Matrix
+from satcausal.progression.model.pairs import Numbers, Pairs
+from satcausal.progression.model.rows import Rows
+from satcausal.progression.sampling.chain import NONE, WORD, Grid, Priors, Samples, Whole, grid_for, packed
+from satcausal.progression.sampling.sampler import Chain
+from satcausal.progression.search.parents import NEVER_STOP
+
+CANDIDATES = 14  # for each event, the most correlated of its possible causes
+# By gate, the slope and intercept of the prior's logit in the z-score of the difference in frequency.
+# The output of OR can be commoner than each input, so frequency says less there.
+PRIORITY = np.array([[1.0, 2.0], [0.4, 1.5]])
+IMPOSSIBLE = -1e9  # as a log prior
+FLOOR = 0.005  # chains of this length cannot tell smaller probabilities apart
+BANDS_PER_DOUBLING = 1.5  # of a sample's count of other mutations
+# Burden varies if its classes keep this share of what they explain alone when a network competes with them,
+# within these limits in nats. A share is used because what a rough network leaves over grows with the links.
+KEPT_SHARE, LEAST_GAIN, AMPLE_GAIN = 0.04, 2.0, 15.0
+LEAST_ALONE = 4.0  # independent events seldom give the classes more
+FEWEST_EVENTS = 4  # among fewer, a network can explain whatever burden would
+SETTLING = 30  # sweeps with no arcs, in which the common causes explain what they can
+
+
+class Effort(NamedTuple):
+    starts: int  # networks grown anew. Many short runs beat a few long ones, which stay near their start
+    ordered: int  # sweeps in which arcs follow a resampled order of frequency
+    stage: int  # free sweeps each time that samples join
+    counted: int
+
+
+EFFORT = Effort(starts=12, ordered=12, stage=8, counted=32)  # three times as much made no fewer errors
+# With this many samples a network hardly moves once it is grown, so it is counted for fewer sweeps.
+MANY_SAMPLES, LARGE_EFFORT = 1000, EFFORT._replace(counted=10)
+# A pilot's network is left rough, and its error rate kept to 5%. It could otherwise make one event a
+# stand-in for burden, by taking many of that event's entries for errors.
+PILOT_EFFORT = Effort(starts=1, ordered=4, stage=1, counted=15)
+PILOT_ERROR_LEVELS = 7
+
+
+class Average(NamedTuple):
+    probability: Numbers  # rows are causes
+    error_rate: float
+    classes: Whole | None  # starts by samples: their burden classes, if burden is allowed for
+    complete: bool
+
+    @property
+    def log_odds(self) -> Numbers:
+        return logit(np.clip(self.probability, FLOOR, 1 - FLOOR))
+
+
+def _samples(rows: Rows) -> Samples:
+    """The rows, which are in their `order`, as bits."""
+    cell_of = rows.cells
+    sizes = np.bincount(cell_of)
+    first_row, first_word = np.cumsum(sizes) - sizes, np.append(0, np.cumsum(-(-sizes // WORD)))
+    bit = np.arange(len(cell_of)) + (WORD * first_word[:-1] - first_row)[cell_of]
+    observed = np.zeros((rows.values.shape[1], WORD * first_word[-1]), dtype=bool)
+    observed[:, bit] = rows.values.T
+    band = np.full(observed.shape[1], NONE, np.int64)
+    band[bit] = BANDS_PER_DOUBLING * np.log2(1 + rows.background)
+    levels = rows.covariates.max(axis=0) + 1
+    return Samples(
+        observed=packed(observed),
+        first_word=first_word,
+        cell_levels=np.ascontiguousarray(rows.covariates[first_row] + np.cumsum(levels) - levels),
+        covariate_of=np.repeat(np.arange(len(levels)), levels),
+        band=band,
+    )
+
+
+def _priors(pairs: Pairs, allowed: Matrix, definitions: Matrix, grid: Grid, candidates: int) -> Priors:
+    lead = (pairs.ones - pairs.ones[:, None]) / np.sqrt(np.maximum(pairs.discordant, 1))  # effects by causes
+    arcs = np.where(pairs.ordered, 0, log_expit(PRIORITY[:, :1, None] * lead + PRIORITY[:, 1:, None]))
+    # An event's prior weight is shared among all that could precede it, however many events there are.
+    arcs -= np.log(np.maximum(np.exp(arcs).sum(axis=2, keepdims=True) - np.exp(arcs[:, :1, :1]), 1))
+    spread = np.sqrt(np.maximum(pairs.ones * (len(pairs.values) - pairs.ones), 1))
+    ranked = np.argsort(np.where(allowed.T, -pairs.excess / spread, np.inf), axis=1, kind="stable")
+    # θ is uniform for a root, so that being rare is no reason to have a parent; otherwise it leans high.
+    rates = grid.rates[grid.margin : grid.margin + grid.levels]
+    theta = np.gradient(rates) * np.array([np.ones_like(rates), rates])
+    atoms = np.full((len(allowed), max(1, definitions.sum(axis=0).max())), NONE, np.int64)
+    for pattern in np.flatnonzero(definitions.any(axis=0)):
+        events = np.flatnonzero(definitions[:, pattern])
+        atoms[pattern, : len(events)] = events
+    return Priors(
+        candidates=ranked[:, :candidates].copy(),
+        candidate_counts=np.minimum(allowed.sum(axis=0), candidates),
+        arcs=np.ascontiguousarray(arcs),
+        theta=theta / theta.sum(axis=1, keepdims=True),
+        atoms=atoms,
+    )
+
+
+class Averager:
+    """The chains of one cohort. Their random streams are fixed: one cohort, one answer.
+
+    `rows` and `pairs` have a column for each pattern too. `definitions` has the edges from events to those.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        pairs: Pairs,
+        allowed: Matrix,
+        definitions: Matrix,
+        max_parents: int | None = None,
+        stop: StopFlag = NEVER_STOP,
+        effort: Effort | None = None,
+    ) -> None:
+        self.pairs, self.allowed, self.stop = pairs, allowed, stop
+        self.effort = effort or (LARGE_EFFORT if len(rows.values) > MANY_SAMPLES else EFFORT)
+        self.order = rows.order
+        self.rows = rows.take(self.order)
+        self.events = int((~definitions.any(axis=0)).sum())
+        self.samples, self.grid = _samples(self.rows), grid_for(len(self.order))
+        candidates = min(max(CANDIDATES, max_parents or 0), len(allowed))
+        self.most_parents = candidates if max_parents is None else min(int(max_parents), candidates)
+        self.priors = _priors(pairs, allowed, definitions, self.grid, candidates)
+        self.no_arcs = self.priors._replace(candidate_counts=np.zeros_like(self.priors.candidate_counts))
+        self.mutations = self.rows.values[:, : self.events].sum(axis=1) + self.rows.background
+        self.centred = self.rows.values - self.rows.values.mean(axis=0)
+
+    def _chain(self, seed: int, with_burden: bool) -> Chain:
+        chain = Chain(self.samples, self.grid, self.events, self.most_parents, seed, self.stop)
+        if with_burden:
+            chain.add_classes(self.mutations)
+        if with_burden or self.rows.covariates.size:
+            chain.run(self.no_arcs, SETTLING)
+        return chain
+
+    def _grow(self, chain: Chain, effort: Effort) -> None:
+        """A new network, whose first arcs follow an order of frequency as uncertain as the observed one."""
+        ones = self.pairs.ones + chain.rng.standard_normal(len(self.centred)) @ self.centred
+        against = (ones <= ones[:, None]) & ~self.pairs.ordered
+        in_order = self.priors._replace(arcs=self.priors.arcs + IMPOSSIBLE * against)
+        chain.grow(in_order, effort.ordered, self.priors, effort.stage)
+
+    def _gain_beside_network(self, pilot: int) -> float:
+        """The network goes first: a class could otherwise stand in for an event with many children."""
+        chain, sweeps = self._chain(1 + pilot, with_burden=False), PILOT_EFFORT.counted
+        chain.causes = chain.causes._replace(error_levels=PILOT_ERROR_LEVELS)
+        self._grow(chain, PILOT_EFFORT)
+        chain.add_classes(self.mutations)
+        chain.run(self.priors, sweeps)
+        return chain.run(self.priors, sweeps).burden_gain / sweeps
+
+    @cached_property
+    def _gain_alone(self) -> float:
+        sweeps = PILOT_EFFORT.counted
+        return self._chain(0, with_burden=True).run(self.no_arcs, sweeps).burden_gain / sweeps
+
+    def _shows_burden(self, pilot: int) -> bool:
+        gain = self._gain_beside_network(pilot)
+        if not LEAST_GAIN < gain < AMPLE_GAIN:
+            return gain >= AMPLE_GAIN
+        return self._gain_alone > LEAST_ALONE and gain > KEPT_SHARE * self._gain_alone
+
+    def burden_varies(self) -> bool:
+        """Whether samples differ in their burden by more than a network and the covariates explain.
+
+        A pilot may miss the network or the classes, so a third decides if two disagree.
+        """
+        if self.events < FEWEST_EVENTS and not self.rows.background.any():
+            return False
+        first = self._shows_burden(0)
+        return first if first == self._shows_burden(1) else self._shows_burden(2)
+
+    def average(self, with_burden: bool) -> Average:
+        """The share of sampled networks that hold each arc."""
+        chain, effort = self._chain(0, with_burden), self.effort
+        visits, classes = np.zeros(self.allowed.shape), np.zeros((effort.starts, len(self.order)), np.int64)
+        sweeps, errors = 0, 0.0
+        for start in range(effort.starts):
+            self._grow(chain, effort)
+            sums = chain.run(self.priors, effort.counted, visits)
+            sweeps, errors = sweeps + sums.sweeps, errors + sums.error_rate
+            classes[start, self.order] = chain.labels
+        probability, same = visits / max(sweeps, 1), self.pairs.discordant == 0
+        if same.sum() > len(same):  # nothing but chance could tell identical events apart
+            mean = same / same.sum(axis=0)
+            probability = mean @ probability @ mean * self.allowed
+        complete = sweeps == effort.starts * effort.counted
+        return Average(probability, errors / max(sweeps, 1), classes if with_burden else None, complete)

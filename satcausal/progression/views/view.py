@@ -1,0 +1,239 @@
+"""The tables, text and figure of a progression model. They need only `details`, so they outlast saving."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from satcausal.errors import InputError
+from satcausal.graphs.summary import Summary
+from satcausal.progression.model.conditions import NO_LIKELIHOOD
+from satcausal.progression.model.pairs import LEVEL
+from satcausal.progression.model.patterns import Pattern
+from satcausal.progression.views.panel import Panel
+from satcausal.records.record import require_graph
+from satcausal.report.text import with_notes
+from satcausal.results.result import Result
+
+if TYPE_CHECKING:
+    from satcausal.report.page import Section
+    from satcausal.report.picture import Picture
+
+P_VALUES = ("p_raising", "p_raising_adjusted", "p_priority", "p_priority_adjusted")
+CONFIDENCES = {"probability": "probability", "bootstrap": "bootstrap support"}
+LINK_COLUMNS = ["source", "target", "probability", "reverse_probability"]
+EXCLUSION_COLUMNS = ["first", "second", "together", "expected", "p", "p_adjusted"]
+LATER_DETAILS = {"burden", "covariates", "other_links", "exclusions"}  # release 0.1.0 saved none of these
+FIRM_ODDS = 10  # over the reverse arc, as for a verdict
+
+
+def _by_pair(rows: Sequence[Mapping[str, Any]], key: str) -> dict[tuple[str, str], float]:
+    return {(row["source"], row["target"]): float(row[key]) for row in rows}
+
+
+def _pairs(table: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(table.iloc[:, 0], table.iloc[:, 1], strict=True))
+
+
+def with_direction(arcs: pd.DataFrame) -> pd.DataFrame:
+    """Add what each arc's direction rests on: "known", "clonality" or "frequency"; or else "open"."""
+    firm = arcs["priority"] & (arcs["p_priority_adjusted"] <= LEVEL)
+    if "reverse_probability" in arcs:
+        firm &= ~(FIRM_ODDS * arcs["reverse_probability"] > arcs["probability"])
+    known, clonal = arcs["priority"] & arcs["p_priority"].isna(), firm & arcs.get("clonal", False)
+    direction = np.select([known, clonal, firm], ["known", "clonality", "frequency"], "open")
+    return arcs.drop(columns="clonal", errors="ignore").assign(direction=direction)
+
+
+class Printed(NamedTuple):
+    """A table as text, for the terminal and the report."""
+
+    name: str
+    title: str
+    cells: dict[str, list[str]]  # by column
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.cells.values(), strict=True))
+
+    def lines(self) -> list[str]:
+        widths = [max(map(len, [key, *cells])) for key, cells in self.cells.items()]
+        rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [tuple(self.cells), *self.rows]]
+        return [self.title, *(f"  {row}" for row in rows)]
+
+
+class ProgressionView(Result):
+    _assumptions = ("Events are never undone, and a cause comes earlier and makes its effect likelier.",)
+
+    @property
+    def frequencies(self) -> dict[str, float]:
+        return {name: float(self.details["frequencies"][name]) for name in self.variables}
+
+    @property
+    def _confidences(self) -> list[str]:
+        known = {"probability": self.details["score"] == "auto", "bootstrap": "bootstrap" in self.details}
+        return [key for key in CONFIDENCES if known[key]]
+
+    def _rows(self, table: str) -> list[dict[str, Any]]:
+        require_graph(self, f"There is no graph, so there are no {table}")
+        return list(self.details[table])
+
+    @property
+    def arcs(self) -> pd.DataFrame:
+        """The arcs of `graph` and their evidence. `direction` is "open" where the order is in doubt."""
+        rows = self._rows("arcs")
+        reverse = ["reverse_probability"] * ("probability" in self._confidences)
+        numbers, clonal = (
+            [*self._confidences, *reverse, *P_VALUES],
+            ["clonal"] * any("clonal" in row for row in rows),
+        )
+        table = pd.DataFrame(rows, columns=["source", "target", *numbers, "priority", *clonal])
+        return with_direction(table.astype(dict.fromkeys(numbers, float) | {"priority": bool}))
+
+    @property
+    def other_links(self) -> pd.DataFrame:
+        """Probable links that are no arcs, since the sampler splits them or favours the rarer event first."""
+        require_graph(self)
+        return pd.DataFrame(self.details.get("other_links", []), columns=LINK_COLUMNS)
+
+    @property
+    def exclusions(self) -> pd.DataFrame:
+        """Pairs of events that occur together less often than `expected`, given the common causes."""
+        require_graph(self)
+        return pd.DataFrame(self.details.get("exclusions", []), columns=EXCLUSION_COLUMNS)
+
+    @property
+    def gates(self) -> pd.DataFrame:
+        """Each event's likeliest gate, and its observed frequency with the gate open (θ) and shut (ε)."""
+        return pd.DataFrame(self._rows("gates")).astype({"theta": float, "epsilon": float})
+
+    @property
+    def cross_validation(self) -> pd.DataFrame:
+        if "cross_validation" not in self.details:
+            raise InputError("No fold was validated. Pass folds=10 to sbcn, with enough time.")
+        return pd.DataFrame(self.details["cross_validation"])
+
+    def posterior(self, **options: Any) -> pd.DataFrame:
+        if self.details["score"] == "prima_facie":
+            raise InputError(NO_LIKELIHOOD)
+        return super().posterior(**options)  # type: ignore[misc, no-any-return]
+
+    def heading(self) -> list[str]:
+        lines, count = super().heading(), len(self.details["patterns"])
+        patterns = f" and {count} pattern{'s' * (count > 1)}" * bool(count)
+        events, samples = len(self.variables) - count, self.details["samples"]
+        lines[1:2] = [f"Progression model: {events} events{patterns} in {samples:,} samples"]
+        if causes := ["burden"] * bool(self.details.get("burden")) + list(self.details.get("covariates", ())):
+            lines[1] += f", allowing for {', '.join(causes)}"
+        if "cross_validation" in self.details:
+            folds = self.cross_validation
+            held_out, alone = (
+                np.average(folds[key], weights=folds["samples"]) for key in ("loglik", "independent_loglik")
+            )
+            lines.append(
+                f"Held-out log-likelihood a sample: {held_out:.3f} ({alone:.3f} for independent events)"
+            )
+        return lines
+
+    def _printed_arcs(self) -> Printed:
+        arcs, shared = self.arcs, set(self.summary.edges if self.summary.proven else ())
+        pairs = list(zip(arcs.source, arcs.target, strict=True))
+        marks = ["-->" if (a, b, "-->") in shared else "-?>" for a, b in pairs]
+        cells = {"arc": [f"{a} {mark} {b}" for (a, b), mark in zip(pairs, marks, strict=True)]}
+        cells |= {key: [f"{value:.2f}" for value in arcs[key]] for key in self._confidences}
+        cells["p raising"] = [f"{p:.2g}" for p in arcs.p_raising_adjusted]
+        cells["p priority"] = [
+            "known" if math.isnan(p) else f"{p:.2g}" + " (reversed)" * (not agrees)
+            for p, agrees in zip(arcs.p_priority_adjusted, arcs.priority, strict=True)
+        ]
+        cells["direction"] = [kind if kind in ("open", "known") else f"by {kind}" for kind in arcs.direction]
+        title = "Arcs, with p-values adjusted over all pairs."
+        title += " Where the direction is open, either event may be first." * ("open" in cells["direction"])
+        title += " A -?> B is not proven to be in every best graph." * ("-?>" in marks)
+        return Printed("Arcs", title, cells)
+
+    def _printed(self) -> list[Printed]:
+        """The tables that have rows."""
+        links, apart = self.other_links, self.exclusions
+        link_cells = {
+            "link": [f"{a}, {b}" for a, b in zip(links.source, links.target, strict=True)],
+            "in this order": [f"{value:.2f}" for value in links.probability],
+            "in reverse": [f"{value:.2f}" for value in links.reverse_probability],
+        }
+        apart_cells = {
+            "events": [f"{a}, {b}" for a, b in zip(apart["first"], apart["second"], strict=True)],
+            "together": [f"{count:,}" for count in apart.together],
+            "expected": [f"{count:,.1f}" for count in apart.expected],
+            "p": [f"{p:.2g}" for p in apart.p_adjusted],
+        }
+        tables = [
+            self._printed_arcs(),
+            Printed(
+                "Other links",
+                "Probably linked, but no arc in the order of frequency is probable.",
+                link_cells,
+            ),
+            Printed("Exclusions", "Mutually exclusive, wholly or in part.", apart_cells),
+        ]
+        return [table for table in tables if table.rows]
+
+    def __str__(self) -> str:
+        lines = self.heading()
+        if self.graph is not None:
+            lines += ["", "No arcs."] * (not self.details["arcs"])
+            lines += [line for table in self._printed() for line in ("", *table.lines())]
+            listed = set(map(frozenset, _pairs(self.other_links)))
+            tied = self.summary.uncertain if self.summary.complete else ()
+            ties = [f"  {a}, {b}" for a, b, _ in tied if {a, b} not in listed]
+            lines += ["", "Linked in only some of the best graphs:", *ties] * bool(ties)
+        return with_notes(lines, self.notes)
+
+    def _panels(self) -> list[Panel]:
+        """The model, and any network beside it."""
+        details, arcs, shares = self.details, self.arcs, {}
+        title = f"Progression model, {details['samples']:,} samples"
+        title += "" if self.summary.proven else " (not proven)"
+        for key in self._confidences[-1:]:
+            title, shares = f"{title}; arcs show {CONFIDENCES[key]}", _by_pair(details["arcs"], key)
+        model = Panel(
+            self.summary,
+            title,
+            self.frequencies,
+            shares,
+            patterns={name: Pattern.from_dict(each) for name, each in details["patterns"].items()},
+            gates={row["event"]: row["gate"] for row in details["gates"] if details["score"].endswith("mpn")},
+            open_arcs=_pairs(arcs[arcs.direction == "open"]),
+            other_links=_pairs(self.other_links),
+            exclusions=_pairs(self.exclusions),
+        )
+        if not (network := details.get("unconstrained")):
+            return [model]
+        shares = _by_pair(network.get("bootstrap", []), "bootstrap")
+        title = "Bayesian network with no conditions" + "; links show bootstrap support" * bool(shares)
+        return [model, Panel(Summary.from_dict(network["summary"]), title, self.frequencies, shares)]
+
+    def _sections(self) -> list["Section"]:
+        from satcausal.report.page import Section, listing
+
+        return [
+            Section(table.name, [table.title], listings=[listing(table.name, list(table.cells), table.rows)])
+            for table in (self._printed() if self.graph else ())
+        ]
+
+    def check_details(self) -> None:
+        """Read them all once, so that a damaged file fails while it is being loaded."""
+        str(self)
+        if self.graph is not None:
+            self._panels()
+            if 0 < len(LATER_DETAILS & self.details.keys()) < len(LATER_DETAILS):
+                raise KeyError(min(LATER_DETAILS - self.details.keys()))
+
+    def _picture(self) -> "Picture":
+        from satcausal.progression.views.drawing import progression_drawing
+        from satcausal.report.drawing import graph_picture
+
+        if self.graph is None:
+            return super()._picture()
+        return graph_picture(*(progression_drawing(panel) for panel in self._panels()))

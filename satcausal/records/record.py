@@ -1,0 +1,208 @@
+"""What a method found, as plain data. Storage and reports read this, and know no method."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from satcausal.errors import InputError, require_count
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.summary import Summary
+from satcausal.progress import Progress, ProgressOption
+from satcausal.reasoning.answer import json_number
+from satcausal.reasoning.inquiry import Inquiry, TimeLimit
+from satcausal.reasoning.reasoner import Reasoner
+
+if TYPE_CHECKING:
+    from satcausal.data.table import Table
+    from satcausal.records.check import ModelCheck
+    from satcausal.records.profile import Profile
+
+FORMAT_VERSION = 1
+LEAST_SUMMARY_SECONDS = 2  # so that a solve which used up its limit still gets a summary
+
+
+class Status(StrEnum):
+    """What is proven about a result's graph. Each member equals its name in lower case.
+
+    Examples
+    --------
+    >>> import satcausal as sc
+    >>> data = sc.example()[["Smoking", "Pollution", "Inflammation"]]
+    >>> sc.learn(data).status == sc.Status.OPTIMAL == "optimal"
+    True
+    """
+
+    OPTIMAL = "optimal"  # proven best
+    FEASIBLE = "feasible"  # a legal graph; time ran out before the proof
+    INFEASIBLE = "infeasible"  # proven: no graph obeys the hard facts and knowledge
+    UNKNOWN = "unknown"  # time ran out before any legal graph was found
+    HEURISTIC = "heuristic"  # from a method that proves nothing
+
+
+STATUS_TEXT = {
+    Status.OPTIMAL: "no graph fits better",
+    Status.FEASIBLE: "not proven; a better graph may exist",
+    Status.INFEASIBLE: "no graph obeys everything that must hold",
+    Status.UNKNOWN: "stopped before any graph that obeys the hard facts and knowledge was found",
+    Status.HEURISTIC: "the method proves nothing",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Record:
+    method: str
+    status: Status
+    variables: tuple[str, ...]
+    graph: Graph | None
+    seconds: float
+    objective: float | None = None  # violated weight or score
+    bound: float | None = None  # proven; equal to the objective when optimal
+    estimate: Graph | None = None  # `graph` with only the marks that its evidence can identify
+    notes: tuple[str, ...] = ()
+    types: Mapping[str, str] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)  # the method's own findings, ready for JSON
+    history: tuple[Progress, ...] = ()
+    check: "ModelCheck | None" = None  # for models whose residuals can be tested
+    table: "Table | None" = None  # as it was read. It is never saved
+    table_options: Mapping[str, Any] = field(default_factory=dict)  # to read the same data alike again
+    tiers: tuple[tuple[str, ...], ...] = ()  # those of the knowledge, earliest first
+    # The rest is for exact methods.
+    reasoner: Reasoner | None = None
+    engine: str | None = None  # the one that proved the bound
+    time_limit: float | None = None
+    progress: ProgressOption = None
+    interrupted: bool = False  # by Ctrl-C
+    conflict: tuple[str, ...] = ()  # when infeasible: a minimal set of items that contradict each other
+    # Set where the search finished, but its proof rests on something that the user did not choose, such as
+    # sampled weights. It says on what. The status is then "feasible", and `bound` holds without it.
+    proviso: str | None = None
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether `graph` is proven best for the problem as the engine was given it."""
+        return self.status is Status.OPTIMAL or self.proviso is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that shows progress stays with the process that gave it."""
+        return vars(self) | {"progress": False if callable(self.progress) else self.progress}
+
+    def inquiry(self) -> Inquiry:
+        """The questions that can be put to an exact method's graph."""
+        if self.reasoner is None:
+            raise InputError(
+                f"{self.method} proves no margins. Use an exact method, such as discover or learn."
+            )
+        if self.graph is None or self.objective is None:
+            reason = f" These contradict each other: {'; '.join(self.conflict)}." if self.conflict else ""
+            raise InputError(f"There is no graph to ask about: {STATUS_TEXT[self.status]}.{reason}")
+        cost, optimal = self.reasoner.problem.sign * self.objective, self.is_solved
+        return Inquiry(self.reasoner, self.graph, cost, optimal, self.time_limit, self.progress)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The one graph that every view shows. It has no arrow that the evidence leaves open.
+
+        For an exact method it is what all optimal graphs share, proven on first use in the time left over.
+        Without a proof it is what is probable.
+        """
+        if self.graph is None:
+            return Summary(self.variables, complete=self.status is not Status.UNKNOWN)
+        if self.reasoner is None or self.estimate:
+            shown, finished = self.estimate or self.graph, self.status is not Status.FEASIBLE
+            return Summary(self.variables, shown.edges, complete=finished, proven=finished, form=shown.form)
+        limit = self.time_limit or math.inf
+        left = limit - self.seconds
+        if not self.is_solved:  # sampling could go on and on, and a rough sample is enough
+            left = min(left, self.seconds)
+        seconds = max(left, min(limit, LEAST_SUMMARY_SECONDS))
+        return self.inquiry().summary(seconds if seconds < math.inf else None)
+
+    def probable_graphs(self, most: int = 200, *, time_limit: TimeLimit = ...) -> list[tuple[Graph, float]]:
+        """Graphs that together stand for the doubt about the true one, each with its weight.
+
+        Parameters
+        ----------
+        most
+            The most graphs to return. Where more are probable, these are a fair sample of them.
+        time_limit
+            Seconds for sampling. By default a quarter of the limit of the call that made the result.
+
+        Returns
+        -------
+        list of (Graph, float)
+            Heaviest first; the weights sum to 1. A result that has no probabilities, such as that of a
+            heuristic, gives its `summary` alone, which may leave marks open.
+
+        Examples
+        --------
+        >>> import satcausal as sc
+        >>> data = sc.example()[["Smoking", "Pollution", "Inflammation"]]
+        >>> graph, weight = sc.discover(data, model="dag").probable_graphs()[0]
+        >>> print(graph)
+        Smoking --> Inflammation
+        Pollution --> Inflammation
+        """
+        require_count("most", most, 1)
+        require_graph(self)
+        sampled = self.inquiry().probable_graphs(most, time_limit) if self.reasoner else []
+        return sampled or [(self.summary, 1.0)]
+
+    @cached_property
+    def profile(self) -> "Profile":
+        """What figures and reports say of the table."""
+        from satcausal.records.profile import Profile
+
+        return Profile(self.table, self.graph, self.notes)
+
+    def broken_knowledge(self) -> list[str]:
+        """The weighted rules that `graph` breaks. It obeys every hard one."""
+        inquiry = self.inquiry()
+        problem = inquiry.problem
+        return [rule.text for rule in problem.knowledge.broken(inquiry.graph, problem.separation)]
+
+    def model_findings(self) -> list[str]:
+        """What a check of the model found, for the methods that make one."""
+        return self.check.findings() if self.check else []
+
+    def to_dict(self) -> dict[str, Any]:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "method": self.method,
+            "status": str(self.status),
+            "objective": json_number(self.objective),
+            "bound": json_number(self.bound),
+            "seconds": self.seconds,
+            "graph": self.graph and self.graph.to_dict(),
+            "summary": self.summary.to_dict(),
+            "types": dict(self.types),
+            "notes": list(self.notes),
+            "details": dict(self.details),
+        }
+        if self.reasoner:
+            content["model"], content["engine"] = self.reasoner.problem.model, self.engine
+            content["broken_knowledge"] = self.broken_knowledge() if self.graph else []
+            content["conflict"] = list(self.conflict)
+        if self.proviso:
+            content["proviso"] = self.proviso
+        if self.check:
+            content["model_check"] = self.check.to_dict()
+        return content
+
+
+def require_graph(record: Record, need: str = "There is no graph") -> Graph:
+    if record.graph is None:
+        raise InputError(f"{need}: the status is {record.status}.")
+    return record.graph
+
+
+def table_fields(table: "Table | None") -> dict[str, Any]:
+    """The keywords of a record that speak of the table, if there was one."""
+    return {} if table is None else {"types": table.types, "table": table, "table_options": table.options}
+
+
+def fields_of(record: Record) -> dict[str, Any]:
+    """The keywords that make the same result, or one of a subclass."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}
