@@ -58,6 +58,7 @@ class Evidence(ABC):
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
     notes: tuple[str, ...] = ()
     breaks_ties: bool = False  # equivalent graphs cost differently, but only by an artefact
+    uses_shape: bool = False  # curves and unequal variances part equivalent graphs, which proves no direction
     beyond_separations: bool = False  # the cost also uses constraints that hold only in linear models
     arrow_margin: float = 0.0  # the lead that an arrow needs over graphs with the same links and without it
     clipped: tuple[str, ...] = ()  # at these variables, the cost breaks ties only by an artefact
