@@ -13,6 +13,7 @@ from satcausal.data.columns import Column, Declared
 from satcausal.data.copies import refuse_near_copies
 from satcausal.data.derived import refuse_derived
 from satcausal.data.environments import Design, environments, read_design
+from satcausal.data.frequencies import repeated_rows
 from satcausal.data.grades import plain_grades
 from satcausal.data.identifiers import refuse_subject_names, row_numbers
 from satcausal.data.lags import with_lags, without_clocks
@@ -21,8 +22,8 @@ from satcausal.data.options import TableOptions, as_list, as_names, label, liste
 from satcausal.data.order import SERIAL_NOTE, is_serial
 from satcausal.data.remarks import refuse_remarks
 from satcausal.data.repeats import refuse_copied_rows, refuse_counted_rows
-from satcausal.data.samples import read_subjects, repeated_measures, repeated_rows
 from satcausal.data.sentinels import refuse_sentinels
+from satcausal.data.subjects import read_subjects, repeated_measures
 from satcausal.data.table import Table, constant_note
 from satcausal.errors import InputError, require_known
 

@@ -1,15 +1,21 @@
 """Refuse continuous columns that determine each other: no method can tell their roles apart."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError
+from satcausal.regression.least_squares import as_correlations, determined_columns, keep_their_variance
+from satcausal.regression.scaling import centred, unit_columns
 
 TOLERANCE = 1e-10  # a column with a smaller share of its variance left unexplained is determined
+CLEARLY_FREE = 10 * TOLERANCE  # a share so far above it that no rounding error matters
+ROUNDING = 1e-6  # a share may be this far below zero only because a covariance matrix was rounded
 SPARE_ROWS = 3  # with fewer rows to spare, columns are collinear by chance
 SAFE_SCALE = 1e100  # the squares of values up to this, and down to its inverse, are ordinary numbers
 FEWEST_SEEN = 10  # columns with fewer values among their gaps are copies by chance
@@ -35,7 +41,7 @@ def refuse_collinear(table: Table) -> None:
             _check_values([table.names[at] for at in columns], values)
 
 
-def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
+def _check_values(names: list[str], columns: Floats) -> None:
     """`columns` has one a row."""
     largest = np.maximum(columns.max(axis=1), -columns.min(axis=1))  # NaN for a column with a gap
     if not ((largest > 1 / SAFE_SCALE) & (largest < SAFE_SCALE)).all():
@@ -43,10 +49,8 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
     if np.isnan(largest).any():
         complete = ~np.isnan(columns).any(axis=0)
         if complete.sum() < len(names) + SPARE_ROWS:
-            seen = ~np.isnan(columns)
-            means = np.nansum(columns, axis=1) / np.maximum(seen.sum(axis=1), 1)
-            filled = np.where(seen, columns, means[:, None])
-            filled[seen.sum(axis=1) < FEWEST_SEEN] = 0
+            filled = centred(columns.T).T
+            filled[(~np.isnan(columns)).sum(axis=1) < FEWEST_SEEN] = 0
             _refuse_copied_columns(names, filled)
             return
         columns = columns[:, complete]
@@ -54,17 +58,17 @@ def _check_values(names: list[str], columns: NDArray[np.float64]) -> None:
         _refuse_copied_columns(names, columns)
         return
     # Columns that differ in some rows differ in all, so a long table seldom needs a full pass.
-    if columns.shape[1] < 2 * FIRST_ROWS or not _clearly_independent(_products(columns[:, :FIRST_ROWS])):
+    is_long = columns.shape[1] >= 2 * FIRST_ROWS
+    if not (is_long and keep_their_variance(_products(columns[:, :FIRST_ROWS]), CLEARLY_FREE)):
         _check(names, _products(columns), columns.shape[1])
 
 
-def _products(columns: NDArray[np.float64]) -> NDArray[np.float64]:
-    centred = columns - columns[:, :1]  # a column that is constant on these rows becomes exactly zero
-    centred -= centred.mean(axis=1, keepdims=True)
-    return centred @ centred.T
+def _products(columns: Floats) -> Floats:
+    points = centred(columns.T)
+    return points.T @ points
 
 
-def _refuse_extreme_units(names: Sequence[str], largest: NDArray[np.float64]) -> None:
+def _refuse_extreme_units(names: Sequence[str], largest: Floats) -> None:
     if extreme := np.flatnonzero((largest <= 1 / SAFE_SCALE) | (largest >= SAFE_SCALE)).tolist():
         raise InputError(
             f"The values of {listed(names[at] for at in extreme)} are too large or too small to work with. "
@@ -72,46 +76,30 @@ def _refuse_extreme_units(names: Sequence[str], largest: NDArray[np.float64]) ->
         )
 
 
-def _check(names: Sequence[str], covariance: NDArray[np.float64], rows: int) -> None:
-    """Regress each column on those before it, by Cholesky's method."""
-    if _clearly_independent(covariance):
+def _check(names: Sequence[str], covariance: Floats, rows: int) -> None:
+    """Regress each column on those before it."""
+    if keep_their_variance(covariance, CLEARLY_FREE):
         return
     varying = np.flatnonzero(covariance.diagonal() > 0).tolist()
-    names, scale = [names[at] for at in varying], np.sqrt(covariance.diagonal()[varying])
-    correlation = covariance[np.ix_(varying, varying)] / scale / scale[:, None]
+    names, correlation = [names[at] for at in varying], as_correlations(covariance[np.ix_(varying, varying)])
     if rows >= 2 + SPARE_ROWS:
         _refuse_copies(names, correlation)
     if rows < len(names) + SPARE_ROWS:
         return
-    factor = np.zeros_like(correlation)
-    for at, name in enumerate(names):
-        residual = correlation[at:, at] - factor[at:, :at] @ factor[at, :at]
-        if residual[0] < -1e-6:
+    for found in determined_columns(correlation, TOLERANCE):
+        name = names[found.column]
+        if found.unexplained < -ROUNDING:
             raise InputError(f"No data have this covariance matrix: check the entries of {name!r}.")
-        if residual[0] < TOLERANCE:
-            weights = np.linalg.solve(correlation[:at, :at], correlation[:at, at])
-            others = listed(
-                names[other] for other in np.flatnonzero(np.abs(weights) > TOLERANCE**0.5).tolist()
-            )
-            raise InputError(f"Column {name!r} is a linear function of {others}. Exclude one of them.")
-        factor[at:, at] = residual / np.sqrt(residual[0])
+        others = listed(names[at] for at in compress(found.predictors, np.abs(found.slopes) > TOLERANCE**0.5))
+        raise InputError(f"Column {name!r} is a linear function of {others}. Exclude one of them.")
 
 
-def _clearly_independent(covariance: NDArray[np.float64]) -> bool:
-    """The usual case in one call: every column keeps a good share of its variance."""
-    try:
-        left = np.linalg.cholesky(covariance).diagonal() ** 2
-    except np.linalg.LinAlgError:
-        return False
-    return bool((left > 10 * TOLERANCE * covariance.diagonal()).all())
-
-
-def _refuse_copies(names: Sequence[str], correlation: NDArray[np.float64]) -> None:
+def _refuse_copies(names: Sequence[str], correlation: Floats) -> None:
     for a, b in np.argwhere(np.triu(np.abs(1 - correlation**2) < TOLERANCE, 1))[:1]:
         raise copies_error(names[a], names[b])
 
 
-def _refuse_copied_columns(names: Sequence[str], columns: NDArray[np.float64]) -> None:
+def _refuse_copied_columns(names: Sequence[str], columns: Floats) -> None:
     """For wide tables: compare short sketches of the columns, and in full only those that agree."""
     if columns.shape[1] < 2 + SPARE_ROWS:
         return
@@ -127,13 +115,6 @@ def _refuse_copied_columns(names: Sequence[str], columns: NDArray[np.float64]) -
 
 def copies_error(first: str, second: str) -> InputError:
     return InputError(f"Columns {first!r} and {second!r} are copies, up to scale. Exclude one of them.")
-
-
-def unit_columns(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each column centred and of length 1; a constant one is exactly zero."""
-    centred = values - values[:1]
-    centred -= centred.mean(axis=0)
-    return centred / np.maximum(np.sqrt(np.einsum("ij,ij->j", centred, centred)), 1e-300)
 
 
 def pairs_where(holds: Callable[[slice, slice], NDArray[np.bool_]], count: int) -> Iterator[tuple[int, int]]:

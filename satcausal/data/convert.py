@@ -9,10 +9,10 @@ from satcausal.data.collinearity import refuse_collinear
 from satcausal.data.columns import MAX_LEVELS, Column, as_numbers, categorical, few_values, is_constant
 from satcausal.data.missing import MAX_SHARE_DROPPED, describe_gaps
 from satcausal.data.options import listed
-from satcausal.data.samples import within_contrasts
-from satcausal.data.subjects import differ_beyond_the_past, subject_means
+from satcausal.data.subjects import differ_beyond_the_past, within_contrasts
 from satcausal.data.table import Table, constant_note
 from satcausal.errors import InputError
+from satcausal.regression.scaling import centred, group_means
 
 MAX_CODES = MAX_LEVELS // 10  # more whole numbers than this are counts or measurements
 SUBJECTS_DIFFER = 0.01  # the level at which a test finds that subjects have levels of their own
@@ -129,9 +129,7 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
         raise InputError(
             f"{method} compares the rows of each subject, which never differ in {listed(fixed)}. {remedy}"
         )
-    values = np.asfortranarray(
-        contrasts - contrasts.mean(axis=0) + table.values.mean(axis=0)
-    )  # for intercepts
+    values = np.asfortranarray(centred(contrasts) + table.values.mean(axis=0))  # for intercepts
     values[:, list(table.constant)] = table.values[0, list(table.constant)]
     note = (
         f"{method} used the {len(rows):,} contrasts within subjects, free of whatever a subject's rows share."
@@ -143,8 +141,8 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
 
 def _subjects_are_alike(table: Table) -> bool:
     assert table.values is not None and table.subjects is not None
-    points = np.nan_to_num(table.values - np.nanmean(table.values, axis=0))
-    within = points - subject_means(points, table.subjects)
+    points = centred(table.values)
+    within = points - group_means(points, table.subjects)
     varying = np.abs(within).max(axis=0) > 1e-9 * points.std(axis=0)
     past = np.isin(np.arange(len(table.names)), list(table.past))
     if not (varying & ~past).any():

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from satcausal.data.collinearity import TOLERANCE, copies_error, pairs_where, unit_columns
+from satcausal.arrays import Floats
+from satcausal.data.collinearity import TOLERANCE, copies_error, pairs_where
 from satcausal.data.table import Table
 from satcausal.errors import InputError
+from satcausal.regression.least_squares import residuals
+from satcausal.regression.scaling import unit_columns
 
-Floats = NDArray[np.float64]
 NEAR = 1e-3  # the share of variance that a copy leaves: rounding to a tenth of a standard deviation
 TOLD_APART = 10  # rows times that share; from here on a likelihood can tell which of the two is a cause
 UNEXPLAINED = 0.02  # where others leave less of a column, the whole system is nearly deterministic
@@ -68,17 +70,14 @@ def _ordered_alike(values: Floats, columns: list[int]) -> Iterator[tuple[int, in
 def _stands_out(values: Floats, at: int) -> bool:
     """Whether the column and its copies are much closer to each other than the rest explain any of them."""
     values = values[:: len(values) // ENOUGH_ROWS + 1]
-    seen = ~np.isnan(values)
-    filled = np.where(seen, values, np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1))
-    ranks = pd.DataFrame(filled).rank().to_numpy()
-    ranks, filled = unit_columns(ranks), unit_columns(filled)
+    filled = unit_columns(values)
+    ranks = unit_columns(pd.DataFrame(filled).rank().to_numpy())
     closeness = np.abs(ranks[:, at] @ ranks)
     alike = closeness**2 > 1 - 3 * NEAR
     alike[at] = True
     by_closeness = np.argsort(-closeness)
     others = by_closeness[~alike[by_closeness]][: min(MOST_REGRESSORS, len(values) // 4)]
     for points in ranks, filled:
-        fitted = points[:, others] @ np.linalg.lstsq(points[:, others], points[:, alike])[0]
-        if ((points[:, alike] - fitted) ** 2).sum(axis=0).min() < UNEXPLAINED:
+        if (residuals(points[:, alike], points[:, others]) ** 2).sum(axis=0).min() < UNEXPLAINED:
             return False
     return True

@@ -7,17 +7,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.data.collinearity import TOLERANCE, unit_columns
+from satcausal.arrays import Floats
+from satcausal.data.collinearity import TOLERANCE
 from satcausal.data.columns import as_numbers
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError
+from satcausal.regression.least_squares import correlations_of, determined_columns, keep_their_variance
 
-Floats = NDArray[np.float64]
 SUSPECT = 0.01  # a column with a smaller share of its variance left may be a rounded total
 WIDEST, NARROWEST = 256, 6  # how many neighbouring columns are searched together
 SPARE_ROWS = 10
@@ -40,9 +42,9 @@ def refuse_derived(table: Table) -> None:
         return
     for columns, rows in _windows(table.values, usable):
         screened = rows[:: max(len(rows) // (2 * len(columns) + SCREENED_ROWS), 1)]
-        if _keep_their_variance(_correlations(_numbers(table.values, scales, columns, screened))):
+        if keep_their_variance(correlations_of(_numbers(table.values, scales, columns, screened)), SUSPECT):
             continue
-        for members in _dependent_sets(_correlations(_numbers(table.values, scales, columns, rows))):
+        for members in _dependent_sets(correlations_of(_numbers(table.values, scales, columns, rows))):
             related = [columns[at] for at in members]
             complete = np.flatnonzero(~np.isnan(table.values[:, related]).any(axis=1))
             numbers = _numbers(table.values, scales, related, complete)
@@ -94,34 +96,11 @@ def _windows(values: Floats, columns: list[int]) -> Iterator[tuple[list[int], ND
         width = max(width * 2 // 3, NARROWEST)
 
 
-def _correlations(numbers: Floats) -> Floats:
-    units = unit_columns(numbers)
-    correlations = units.T @ units
-    np.fill_diagonal(correlations, 1)  # also of a column that is constant on these rows
-    return correlations
-
-
-def _keep_their_variance(correlations: Floats) -> bool:
-    try:
-        return bool(np.linalg.cholesky(correlations).diagonal().min() ** 2 > SUSPECT)
-    except np.linalg.LinAlgError:
-        return False
-
-
 def _dependent_sets(correlations: Floats) -> Iterator[list[int]]:
     """Each column that earlier ones nearly determine, after those of them that it needs."""
-    kept: list[int] = []
-    whitening = np.zeros_like(correlations)  # the inverse of the kept columns' Cholesky factor
-    for at in range(len(correlations)):
-        known = whitening[: len(kept), : len(kept)]
-        projection = known @ correlations[kept, at]
-        weights, left = projection @ known, 1 - projection @ projection
-        if left > SUSPECT:
-            whitening[len(kept), : len(kept) + 1] = np.append(-weights, 1) / np.sqrt(left)
-            kept.append(at)
-            continue
-        lost_without = weights**2 / np.einsum("ij,ij->j", known, known)
-        yield [*(kept[each] for each in np.flatnonzero(lost_without > max(left, TOLERANCE))), at]
+    for found in determined_columns(correlations, SUSPECT):
+        needed = found.lost_without > max(found.unexplained, TOLERANCE)
+        yield [*compress(found.predictors, needed), found.column]
 
 
 def _refuse_total(names: list[str], numbers: Floats) -> None:

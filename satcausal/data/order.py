@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.ranks import standard_rank, standard_ranks
 from satcausal.data.table import Table
+from satcausal.regression.scaling import group_means
 
-Floats = NDArray[np.float64]
 SERIAL_NOTE = (
     "Neighbouring rows resemble each other. Give lags if they are in time order, subject if they come in "
     "groups, or lags=0 if the order means nothing."
@@ -111,8 +112,7 @@ def _rarer_count(column: Floats) -> int:
 
 
 def _less_run_means(points: Floats, run: NDArray[np.intp]) -> Floats:
-    first = np.flatnonzero(np.diff(run, prepend=-1))
-    return points - (np.add.reduceat(points, first) / np.bincount(run)[:, None])[run]
+    return points - group_means(points, run)
 
 
 def _less_curve(points: Floats, key: Floats, run: NDArray[np.intp]) -> Floats:

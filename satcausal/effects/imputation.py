@@ -6,7 +6,7 @@ Fits to them are sound where the chance of a gap depends only on what was record
 import numpy as np
 from scipy.stats import wishart
 
-from satcausal.evidence.reading.columns import Floats
+from satcausal.arrays import Floats
 
 # In sweeps. With half of the information missing, a draw forgets 97% of the last one in five.
 WARM_UP, BETWEEN_COPIES = 20, 5

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from satcausal.arrays import Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.effects.comparison import Comparison
 from satcausal.effects.estimates import Estimate, pooled
 from satcausal.effects.overlap import overlap
 from satcausal.effects.rows import EffectRows, Flags, Rows
-from satcausal.effects.terms import Terms, chosen_terms, independent_columns
+from satcausal.effects.terms import Terms, chosen_terms
 from satcausal.errors import InputError
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.reading.columns import Floats
+from satcausal.regression.least_squares import independent_columns
 
 STEP = 1e-4  # in standard deviations of the cause: a slope is the change over this much, both ways
 FEWEST_EVENTS = 3  # of each outcome in each group; with fewer, log odds run off to infinity

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.effects.comparison import Comparison, level_numbers
 from satcausal.effects.imputation import filled_copies
 from satcausal.errors import InputError
 from satcausal.evidence.reading import scales
-from satcausal.evidence.reading.columns import Features, Floats, shapes, standardised
+from satcausal.evidence.reading.columns import Features, shapes
+from satcausal.regression.scaling import group_means, standardised
 
 FEWEST_IN_GROUP = 3  # a variance needs two rows besides the one that fixes the mean
 HARMLESS_LOSS = 0.05  # of the rows: dropping so few changes an estimate by less than filling them in would
@@ -61,7 +63,7 @@ def _features(table: Table, column: int) -> Floats:
     assert table.values is not None
     values = table.values[:, column]
     if table.levels[column] is None:
-        return np.where(np.isnan(values), np.nan, standardised(values[:, None])[:, 0])[:, None]
+        return np.where(np.isnan(values), np.nan, standardised(values)[:, 0])[:, None]
     counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=1)
     counts[counts.argmax()] = 0
     return _indicators(values, np.flatnonzero(counts >= FEWEST_IN_GROUP))
@@ -153,7 +155,7 @@ class EffectRows:
     def _helpers(self, incomplete: Flags) -> list[int]:
         """The other columns that best predict which rows have gaps, where that is beyond chance."""
         features = Features.of(self.table)
-        pattern = standardised(incomplete[:, None].astype(np.float64))[:, 0]
+        pattern = standardised(incomplete)[:, 0]
         strength = features.largest(np.abs(pattern @ standardised(features.values))) / math.sqrt(len(pattern))
         strength[list(self._spans)] = 0
         return [at for at in np.argsort(-strength)[:MOST_HELPERS].tolist() if strength[at] > 3]
@@ -205,9 +207,3 @@ class EffectRows:
         """Indicators of the further environments in which nothing was done. Their levels may differ."""
         plain = [at for at, each in enumerate(self.table.environments) if not each.intervened | each.changed]
         return _indicators(self.table.environment_of_row.astype(np.float64), plain[1:])
-
-
-def group_means(values: Floats, groups: NDArray[np.intp]) -> Floats:
-    """Each row replaced by the mean of its group."""
-    sizes = np.maximum(np.bincount(groups), 1)
-    return np.column_stack([(np.bincount(groups, column) / sizes)[groups] for column in values.T])

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.effects.rows import Rows
-from satcausal.evidence.reading.columns import Floats
+from satcausal.regression.least_squares import as_correlations
 
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles; four let a curve bend twice, and the tails stay straight
 ROWS_PER_TERM = 10  # with fewer, further terms would fit the noise
-DEPENDENT = 1e-7  # a column with a smaller share of its own is a sum of the earlier ones
 
 
 def curve_terms(values: Floats) -> Floats:
@@ -45,12 +45,6 @@ def _products(first: Floats, second: Floats) -> Floats:
     return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
 
 
-def independent_columns(design: Floats) -> NDArray[np.bool_]:
-    own = np.zeros(design.shape[1])
-    own[: len(design)] = np.abs(np.diagonal(np.linalg.qr(design, mode="r")))
-    return own > DEPENDENT * np.linalg.norm(design, axis=0)
-
-
 def chosen_terms(rows: Rows, measurements: set[int]) -> Terms:
     """Add, best first, each curve or interaction that lowers the BIC of a least-squares fit."""
     count, cause = len(rows.outcome), rows.cause - rows.cause.mean(axis=0)
@@ -64,9 +58,7 @@ def chosen_terms(rows: Rows, measurements: set[int]) -> Terms:
     used, *spans = np.split(np.arange(ends[-1]), ends[:-1])
     left = {offer: span for offer, span in zip(offers, spans, strict=True) if len(span)}
     everything = np.column_stack([*blocks, rows.outcome - rows.outcome.mean()])
-    products = everything.T @ everything
-    norms = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
-    products /= np.outer(norms, norms)
+    products = as_correlations(everything.T @ everything)
 
     def bic(columns: NDArray) -> float:
         slopes = np.linalg.lstsq(products[np.ix_(columns, columns)], products[columns, -1], rcond=1e-12)[0]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.data.convert import require_rows
 from satcausal.data.options import TableOptions
@@ -28,7 +29,6 @@ from satcausal.evidence.identifiable.non_gaussian import NonGaussian
 from satcausal.evidence.identifiable.nonlinear import Regressed
 from satcausal.evidence.identifiable.post_nonlinear import PostNonlinear, as_normal_scores
 from satcausal.evidence.identifiable.whole_numbers import WholeOrSmooth
-from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.evidence.scores.experiments import regimes, rows_of
 from satcausal.formats.knowledge.loading import load_knowledge

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from satcausal.arrays import Floats
 from satcausal.errors import InputError
-from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.independence.hsic import Dependence, dhsic
 
 LEVEL = 0.01

@@ -4,7 +4,7 @@ import pytest
 
 import satcausal as sc
 from satcausal.data.convert import independent_rows
-from satcausal.data.samples import within_contrasts
+from satcausal.data.subjects import within_contrasts
 
 
 @pytest.fixture

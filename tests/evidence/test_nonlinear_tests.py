@@ -6,10 +6,11 @@ import pytest
 
 from satcausal.errors import InputError
 from satcausal.evidence.independence.catalogue import make_test, regression_test
-from satcausal.evidence.independence.features import median_distance, standardised
+from satcausal.evidence.independence.features import median_distance
 from satcausal.evidence.independence.hsic import dhsic, hsic
 from satcausal.evidence.independence.regression import residuals
 from satcausal.formats.tables.loading import load_table
+from satcausal.regression.scaling import standardised
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from satcausal.baselines.functional.ordered import OrderedRun, Ranking
 from satcausal.errors import InputError
 from satcausal.evidence.gaussian import SINGULAR
 from satcausal.evidence.identifiable.non_gaussian import NonGaussian
-from satcausal.evidence.independence.features import standardised
+from satcausal.regression.scaling import standardised
 from satcausal.results.result import Result
 
 ALGORITHMS = ("direct", "ica")

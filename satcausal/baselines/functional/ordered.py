@@ -15,11 +15,11 @@ from satcausal.data.options import listed
 from satcausal.errors import InputError
 from satcausal.evidence.identifiable.clipped import clipped_note
 from satcausal.evidence.identifiable.mechanisms import Fit, model_scores, numeric_table
-from satcausal.evidence.independence.features import standardised
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.graph import TAIL, Graph, Matrix
 from satcausal.graphs.separation import transitive_closure
 from satcausal.records.check import ModelCheck
+from satcausal.regression.scaling import standardised
 from satcausal.results.result import Result
 
 # From a child, its possible parents in causal order, and those of them that must stay: its parents.

@@ -10,9 +10,9 @@ import numpy as np
 from satcausal.arrays import Floats
 from satcausal.baselines.functional.ordered import OrderedRun
 from satcausal.evidence.identifiable.nonlinear import Smooth
-from satcausal.evidence.independence.features import normal_scores
 from satcausal.evidence.independence.hsic import Embedding, embed, hsic
 from satcausal.evidence.independence.regression import Smoother, residuals
+from satcausal.regression.scaling import normal_scores
 from satcausal.results.result import Result
 
 

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 
 from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import SINGULAR
-from satcausal.evidence.independence.features import standardised
+from satcausal.regression.scaling import standardised
 
 Sets = NDArray[np.bool_]  # [set, predictor]
 HOPELESS = 1e-12  # a set whose means differ this clearly is not worth a pass over the rows

@@ -13,12 +13,13 @@ from satcausal.errors import InputError
 from satcausal.evidence.counting import as_sets
 from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.identifiable.clipped import clipped_columns, clipped_note
-from satcausal.evidence.independence.features import Floats, standardised
+from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.reading.dependence import thinned
 from satcausal.evidence.scores.continuous import Gaussian
 from satcausal.evidence.scores.experiments import regimes, rows_of
 from satcausal.evidence.scores.local import Batch, Flat, LocalScore, Scores
 from satcausal.evidence.scores.source import TableScores
+from satcausal.regression.scaling import standardised
 
 Rows = NDArray[np.intp] | None
 Fit = Callable[[Table, Rows], "Mechanisms"]

@@ -16,8 +16,9 @@ from satcausal.evidence.counting import Sets
 from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.identifiable.mechanisms import Mechanisms, Rows
 from satcausal.evidence.identifiable.two_valued import two_valued_gain
-from satcausal.evidence.independence.features import Floats, normal_scores
+from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.local import Batch, Scores
+from satcausal.regression.scaling import normal_scores
 
 BINS_PER_BANDWIDTH = 3
 TAPS = np.exp(-((np.arange(-12, 13) / BINS_PER_BANDWIDTH) ** 2) / 2)

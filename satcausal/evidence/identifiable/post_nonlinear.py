@@ -14,8 +14,9 @@ from satcausal.evidence.counting import Sets
 from satcausal.evidence.gaussian import SINGULAR
 from satcausal.evidence.identifiable.additive import BLOCK_CELLS, RIDGE, WIDTHS, Additive, Basis
 from satcausal.evidence.identifiable.mechanisms import Rows, single
-from satcausal.evidence.independence.features import Floats, normal_scores
+from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.local import Batch, Scores
+from satcausal.regression.scaling import normal_scores
 
 MOST_TIED = 0.05  # of the rows; where more share a value, a curve would gain just by being steep there
 MOST_STEPS = 60

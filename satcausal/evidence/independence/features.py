@@ -1,28 +1,12 @@
 """A few features that stand in for a Gaussian kernel matrix, so that memory is linear in the rows."""
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
+from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 LANDMARK_ROWS = 1000  # landmarks are chosen among this many rows
 BANDWIDTH_ROWS = 200
 TOLERANCE = 1e-6  # the kernel's error on those rows, unless the rank runs out first
-
-
-def standardised(values: ArrayLike) -> Floats:
-    """A matrix with a row for each sample, whose columns have mean 0 and variance 1, or are zero."""
-    matrix = np.asarray(values, dtype=np.float64)
-    centred = (matrix - matrix[:1]).reshape(len(matrix), -1)
-    centred -= centred.mean(axis=0)
-    spread = centred.std(axis=0)
-    return centred / np.where(spread > 0, spread, 1)
-
-
-def normal_scores(values: Floats) -> Floats:
-    """Each column's ranks as normal quantiles: the same independences, and no outliers."""
-    return standardised(ndtri(pd.DataFrame(values).rank().to_numpy() / (len(values) + 1)))
 
 
 def _spaced(points: Floats, count: int) -> Floats:

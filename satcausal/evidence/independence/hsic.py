@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from satcausal.errors import InputError
-from satcausal.evidence.independence.features import Floats, kernel_features, median_distance, standardised
+from satcausal.evidence.independence.features import Floats, kernel_features, median_distance
 from satcausal.evidence.independence.tails import log_chi2_tail
+from satcausal.regression.scaling import standardised
 
 MAX_RANK = 100
 FREQUENCIES = 256

@@ -29,8 +29,8 @@ from satcausal.evidence.independence.correlation import (
     partial_correlations,
     residual_moments,
 )
-from satcausal.evidence.independence.features import standardised
 from satcausal.evidence.independence.tails import log_chi2_tail
+from satcausal.regression.scaling import standardised
 
 SPARE_ROWS = 5  # a cell takes part if it has this many rows more than regressors
 MIN_STRATUM = 10  # rows, for the score test

@@ -10,7 +10,7 @@ import numpy as np
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, groups
 from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes
-from satcausal.evidence.independence.features import kernel_features, normal_scores
+from satcausal.evidence.independence.features import kernel_features
 from satcausal.evidence.independence.hsic import (
     MAX_RANK,
     Dependence,
@@ -22,6 +22,7 @@ from satcausal.evidence.independence.hsic import (
 )
 from satcausal.evidence.independence.regression import Smoother, residuals
 from satcausal.evidence.independence.tails import log_bayes_from_p
+from satcausal.regression.scaling import normal_scores
 
 ROWS_PER_COLUMN = 10  # a test needs this many rows for each column that it involves
 FEATURES = 6  # of each tested column

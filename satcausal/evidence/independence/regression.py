@@ -8,13 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from satcausal.errors import InputError
-from satcausal.evidence.independence.features import (
-    Floats,
-    kernel_features,
-    median_distance,
-    normal_scores,
-    standardised,
-)
+from satcausal.evidence.independence.features import Floats, kernel_features, median_distance
+from satcausal.regression.scaling import normal_scores, standardised
 
 MAX_RANK = 250
 SINGLE_RANK = 12

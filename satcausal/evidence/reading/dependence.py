@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from satcausal.data.subjects import differ_beyond_the_past, fitted, subject_means
+from satcausal.data.subjects import differ_beyond_the_past
 from satcausal.data.table import Table
 from satcausal.evidence.reading.columns import Features, Floats, centred, precision_of, standardised
 from satcausal.evidence.reading.costs import BY_CHANCE, chance_correlation
+from satcausal.regression.least_squares import fitted
+from satcausal.regression.scaling import group_means as subject_means
 
 MOSTLY_SINGLE = 2 / 3  # with more subjects a row, comparing within subjects would waste most rows
 HARDLY_SERIAL = 0.6  # where so many rows count, thinning would cost more power than it saves errors
