@@ -30,6 +30,7 @@ def compare(
     study: PathLike | Mapping[str, Any],
     output: PathLike | None = None,
     *,
+    folder: PathLike | None = None,
     sample: float = 1.0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -41,11 +42,13 @@ def compare(
     ----------
     study
         A TOML file, a dict with the same content, or a shipped study:
-        "ancestors", "structure", "suppes" or "tables".
+        "ancestors", "curves", "known", "structure", "suppes" or "tables".
         A study that names Python functions runs their code.
     output
         A folder for the rows, the table, the figures and the report. Rows already there are not run again.
         Without it, nothing is kept on disk.
+    folder
+        A folder of tables with known graphs, in place of the study's own data. The study "known" needs one.
     sample
         The share of each setting's data sets to run. A larger share later adds to the same rows.
     workers, scheduler
@@ -67,13 +70,13 @@ def compare(
     """
     if not (isinstance(sample, Real) and 0 < sample <= 1):
         raise InputError(f"sample must be a share above 0 and at most 1, not {sample!r}.")
-    workers, design = worker_count(workers), load_study(study)
+    workers, design = worker_count(workers), load_study(study, folder)
     wanted = _wanted(design, sample)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()) if output is None else output).expanduser()
-        _require_own(folder)
-        journal = Journal(folder / JOURNAL)
-        write_table(design.settings, folder / "settings.csv")
+        results = Path(stack.enter_context(TemporaryDirectory()) if output is None else output).expanduser()
+        _require_own(results)
+        journal = Journal(results / JOURNAL)
+        write_table(design.settings, results / "settings.csv")
         missing = wanted.copy()
         missing[_places(design, journal.read(()), wanted)[1]] = False
         if missing.any():
@@ -81,7 +84,7 @@ def compare(
         rows, places = _places(design, journal.read(design.work.metrics), wanted)
     result = Comparison(design, _tidy(design, rows, places), reused=int(wanted.sum() - missing.sum()))
     if output is not None:
-        result.save(folder)
+        result.save(results)
     return result
 
 

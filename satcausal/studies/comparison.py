@@ -14,6 +14,7 @@ from satcausal.errors import require_known
 from satcausal.formats.tables.spreadsheet import write_table
 from satcausal.formats.text import PathLike, atomic_writer
 from satcausal.studies import intervals
+from satcausal.studies.contenders import ABSENT, RECORDED
 from satcausal.studies.design import Figure, Study
 from satcausal.studies.metrics import METRICS
 
@@ -50,6 +51,17 @@ class Comparison:
             self.table, metric, [*self._checked(metric, by), "method"]
         ).reset_index()
 
+    def totals(self, metric: str) -> pd.DataFrame:
+        """Each method's sum over the settings of each kind of data, such as the tables of a group.
+
+        Seeds and repeats are averaged. A sum is missing if any of its runs has no value.
+        """
+        self._checked(metric, ())
+        runs = self.table.groupby(["method", "data"], observed=True)[metric]
+        draws = len(self.table[["seed", "repeat"]].drop_duplicates())
+        sums = (runs.sum() / draws).where(runs.count() == runs.size())
+        return sums.unstack().rename(columns=str).rename_axis(columns=None)
+
     def paired(self, metric: str, by: str | Sequence[str] = (), baseline: str | None = None) -> pd.DataFrame:
         """The baseline, by default the first method, against each other one on the same data sets."""
         baseline = self.methods[0] if baseline is None else baseline
@@ -85,6 +97,11 @@ class Comparison:
         counts = failed.groupby(["method", "status", "message"], observed=True).size()
         return counts.sort_values(ascending=False, kind="stable").rename("runs").reset_index()
 
+    @property
+    def every_run_failed(self) -> bool:
+        """Recorded peers are not run, so they do not count."""
+        return bool(self.table["status"].isin([*FAILED, RECORDED, ABSENT]).all())
+
     def save(self, folder: PathLike) -> None:
         """Write results.csv, report.html, and each figure as PNG, into an existing folder."""
         from satcausal.report.page import page
@@ -108,6 +125,10 @@ class Comparison:
 
         work, seeds = self.study.work, self.study.seeds
         means = [_listing(_title(name), self.summary(name, "data"), folded=True) for name in work.metrics]
+        about_means = "Means with 95% intervals over seeds. Failed runs have no value and are left out."
+        if self.study.has_known_tables_only:
+            means = [_listing(*self._overview(name)) for name in work.metrics]
+            about_means = "Seeds are averaged. A method that lacks one of a group's tables has no sum for it."
         pairs = [_listing(_title(name), self.paired(name)) for name in work.metrics]
         outcomes = self.table.groupby(["method", "status"], observed=True).size().rename("runs").reset_index()
         endings = [_listing("Outcomes", outcomes), _listing("Failures", self.failures.head(MOST_FAILURES))]
@@ -117,7 +138,6 @@ class Comparison:
             f"Each run had {work.time_limit:g} s and {work.memory_limit:g} GB.",
             *self.study.settings["versions"].unique(),
         ]
-        about_means = "Means with 95% intervals over seeds. Failed runs have no value and are left out."
         about_pairs = (
             f"{self.methods[0]} minus each other method, on the data sets that both finished. Wins and "
             f"fewer errors are those of {self.methods[0]}; a negative share means that it makes more."
@@ -128,6 +148,13 @@ class Comparison:
             Section("Time and failures", pictures=[("Runs solved against time", cactus)], listings=endings),
             Section("Design", points=setup, listings=[_listing("Data", grid, folded=True)]),
         ]
+
+    def _overview(self, metric: str) -> tuple[str, pd.DataFrame]:
+        """Peers are recorded for different tables, so their means over all tables could not be compared."""
+        if self.study.has_known_tables_only:
+            sums = self.totals(metric).reset_index()
+            return f"{_title(metric)}, summed over each group's tables", sums
+        return f"{_title(metric)}, with 95% intervals", self.summary(metric)
 
     def _heading(self) -> list[str]:
         reused = f" ({self.reused:,} from earlier)" if self.reused else ""
@@ -147,17 +174,15 @@ class Comparison:
             "reused": self.reused,
             "failures": records(self.failures),
             "summary": {name: records(self.summary(name)) for name in self.study.work.metrics},
+            "totals": {name: records(self.totals(name).reset_index()) for name in self.study.work.metrics},
             "paired": {name: records(self.paired(name)) for name in self.study.work.metrics},
         }
 
     def __repr__(self) -> str:
         lines = self._heading()
         for name in self.study.work.metrics:
-            lines += [
-                "",
-                f"{_title(name)}, with 95% intervals",
-                _cells(self.summary(name)).to_string(index=False),
-            ]
+            title, overview = self._overview(name)
+            lines += ["", title, _cells(overview).to_string(index=False)]
             if len(pairs := self.paired(name)):
                 lines += ["", f"{self.methods[0]} minus each other", _cells(pairs).to_string(index=False)]
         if len(self.failures):

@@ -30,6 +30,7 @@ from satcausal.studies.peers import PEERS
 
 OWN_SHARE = 0.9  # of a run's time limit, so that an exact method stops itself and keeps its best graph
 WARM_UP = (slice(200), slice(4))  # rows and columns
+RECORDED, ABSENT = "recorded", "absent"  # the statuses of a peer with and without a graph for a table
 _STUDY_MODULES: set[str] = set()  # those that only a study has imported
 
 
@@ -168,6 +169,22 @@ class Contender:
         return replace(
             estimate, ancestry=square.loc[list(case.names), list(case.names)].to_numpy(dtype=float)
         )
+
+
+@dataclass(frozen=True)
+class RecordedPeer:
+    """Another program, which is not run: its graphs come with the data."""
+
+    name: str
+    packages: tuple[str, ...] = ()
+
+    def warm_up(self, case: Case) -> None:
+        """There is nothing to load."""
+
+    def run(self, case: Case, seed: int, time_limit: float, ancestry: bool) -> Estimate:
+        if self.name not in case.peers:
+            return Estimate(None, status=ABSENT)
+        return Estimate(case.peers[self.name].reordered(case.names), status=RECORDED)
 
 
 def _cleaned(table: Table) -> pd.DataFrame:

@@ -14,8 +14,9 @@ import pandas as pd
 
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.text import PathLike, read_text
-from satcausal.studies.contenders import Contender, forget_study_modules, import_callable
+from satcausal.studies.contenders import Contender, RecordedPeer, forget_study_modules, import_callable
 from satcausal.studies.fingerprints import digest, versions
+from satcausal.studies.known import KnownTable, table_folders
 from satcausal.studies.metrics import METRICS
 from satcausal.studies.simulation import is_network_file
 from satcausal.studies.sources import KINDS, Source, checked_source
@@ -38,7 +39,8 @@ DEFAULTS = {
     "methods": [],
     "figures": [],
 }
-_FILE_OPTIONS = ("file", "truth", "graph", "knowledge", "prior_network", "targets")
+_PATHS = ("file", "folder", "truth", "graph")  # these options can be nothing else
+_FILE_OPTIONS = (*_PATHS, "knowledge", "prior_network", "targets")
 
 
 class Figure(NamedTuple):
@@ -54,7 +56,7 @@ class Work:
     """All that a worker needs."""
 
     sources: list[Source]
-    contenders: list[Contender]
+    contenders: list[Contender | RecordedPeer]
     keys: list[list[str]]  # [source][contender]: the digest that its saved rows carry
     metrics: tuple[str, ...]
     time_limit: float
@@ -71,15 +73,32 @@ class Study:
     repeats: int
     figures: list[Figure]
 
+    @property
+    def has_known_tables_only(self) -> bool:
+        return all(isinstance(source, KnownTable) for source in self.work.sources)
+
 
 def shipped_studies() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
-def load_study(study: PathLike | Mapping[str, Any]) -> Study:
-    """From a TOML file, the name of a shipped study, or a dict with a file's content."""
+def load_study(study: PathLike | Mapping[str, Any], tables: PathLike | None = None) -> Study:
+    """From a TOML file, the name of a shipped study, or a dict with a file's content.
+
+    `tables` is a folder of tables with known graphs, which take the place of the study's own data.
+    """
+    content, folder = _read(study)
+    if tables is not None:
+        if not isinstance(tables, str | os.PathLike):
+            raise InputError(f"folder must be a path, not {tables!r}.")
+        content = {**content, "data": {"folder": Path(tables).expanduser().absolute()}}
+    return _checked(content, folder)
+
+
+def _read(study: PathLike | Mapping[str, Any]) -> tuple[Mapping[str, Any], Path]:
+    """The study's content, and the folder from which its paths count."""
     if isinstance(study, Mapping):
-        return _checked(study, Path.cwd())
+        return study, Path.cwd()
     if not isinstance(study, str | os.PathLike):
         raise InputError(f"A study is a TOML file, a shipped study's name or a dict, not {study!r}.")
     path = Path(study).expanduser()
@@ -87,7 +106,7 @@ def load_study(study: PathLike | Mapping[str, Any]) -> Study:
         require_known("shipped study", str(study), shipped_studies())
         path = SHIPPED / f"{study}.toml"
     try:
-        return _checked(tomllib.loads(read_text(path)), path.resolve().parent)
+        return tomllib.loads(read_text(path)), path.resolve().parent
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{os.fspath(study)!r} is not valid TOML: {error}.") from None
 
@@ -96,9 +115,17 @@ def _checked(content: Mapping[str, Any], folder: Path) -> Study:
     spec = _with_defaults(content)
     forget_study_modules()
     data = [each for block in _blocks(spec, "data") for each in _data(block, folder, spec["first_seed"])]
-    methods = [each for block in _blocks(spec, "methods") for each in _methods(block, folder)]
-    if not data or not methods:
-        raise InputError("A study needs at least one [[data]] block and one [[methods]] block.")
+    methods: list[tuple[Contender | RecordedPeer, str]] = [
+        each for block in _blocks(spec, "methods") for each in _methods(block, folder)
+    ]
+    if not data:
+        raise InputError(
+            "This study has no data. Give a folder of tables with --folder, or add a [[data]] block."
+        )
+    if not methods:
+        raise InputError("A study needs at least one [[methods]] block.")
+    peers = {name for _, source, _ in data if isinstance(source, KnownTable) for name in source.whole.peers}
+    methods += [(RecordedPeer(name), digest(name)) for name in sorted(peers)]
     if len(data) * len(methods) * spec["seeds"] * spec["repeats"] > MAX_RUNS:
         raise InputError(f"The study has over {MAX_RUNS:,} runs. Lower seeds, or split it.")
     _require_distinct("data", [str(labels) for labels, _, _ in data])
@@ -175,11 +202,11 @@ def _resolved(setting: Mapping[str, Any], folder: Path, function: str) -> dict[s
     for name, value in setting.items():
         if name == function and not callable(value) and (":" in str(value) or name == "generator"):
             resolved[name] = import_callable(str(value), folder)
-        elif name in ("file", "truth", "graph") and isinstance(value, Real | Mapping | list):
-            raise InputError(f"{name} must be the path of a file, not {value!r}.")
+        elif name in _PATHS and isinstance(value, Real | Mapping | list):
+            raise InputError(f"{name} must be the path of a file or folder, not {value!r}.")
         elif isinstance(value, str | os.PathLike):
             path = folder / Path(value).expanduser() if name in (*_FILE_OPTIONS, "model") else None
-            needed = name in ("file", "truth", "graph") or is_network_file(value)
+            needed = name in _PATHS or is_network_file(value)
             if path and (needed or (name != "model" and os.path.isfile(path))):
                 resolved[name] = path
     return resolved
@@ -200,6 +227,9 @@ def _data(block: Mapping[str, Any], folder: Path, seed: int) -> Iterator[tuple[d
         raise InputError(f"Each [[data]] block needs exactly one of {', '.join(KINDS)}.")
     for name in block.keys() & {*RUN_COLUMNS, *METRICS, "data", "method", "key", "versions"}:
         raise InputError(f"A [[data]] block cannot set {name!r}, which is a column of the results.")
+    if "folder" in block:
+        yield from _known_tables(block, folder)
+        return
     for setting in _grid(block):
         source = checked_source(_resolved(setting, folder, "generator"), seed)
         labels = {name: _label(value) for name, value in setting.items()}
@@ -207,6 +237,17 @@ def _data(block: Mapping[str, Any], folder: Path, seed: int) -> Iterator[tuple[d
         if "name" in block:
             title = f"{block['name']} ({title})" if len(_values(block[kinds[0]])) > 1 else str(block["name"])
         yield {"data": title, **labels}, source, digest(title, source.content)
+
+
+def _known_tables(block: Mapping[str, Any], folder: Path) -> Iterator[tuple[dict[str, Any], Source, str]]:
+    """A setting for each table. Its group names the kind of data, unless the block has a name."""
+    for name in block:
+        require_known("option of a folder", name, ("folder", "name"))
+    for setting in _grid(block):
+        for path in table_folders(_resolved(setting, folder, "generator")["folder"]):
+            labels = {"data": str(block.get("name", path.parent.name)), "table": path.name}
+            source = KnownTable.read(path)
+            yield labels, source, digest(labels, source.content)
 
 
 def _methods(block: Mapping[str, Any], folder: Path) -> Iterator[tuple[Contender, str]]:

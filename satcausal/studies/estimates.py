@@ -20,6 +20,14 @@ class Estimate:
     ancestry: NDArray[np.float64] | None = None  # [a, b]: higher if surer that a causes b
     status: str = "heuristic"
     objective: float | None = None
+    result: Result | None = None  # if one of our methods made it
+
+    @property
+    def summary(self) -> Graph | None:
+        """What the method shows its user. An exact result works that out when it is first asked."""
+        if self.result is None or self.graph is None:
+            return self.graph
+        return _aligned(self.result.summary, self.graph.nodes)
 
     def ancestry_scores(self) -> NDArray[np.float64] | None:
         """Without scores of the method's own: 1 for a directed path, -1 if none is possible, else 0."""
@@ -37,7 +45,7 @@ def as_estimate(found: Any, names: tuple[str, ...]) -> Estimate:
     if isinstance(found, Result):
         graph, marks = (each and _aligned(each, names) for each in (found.graph, found.estimate))
         status = "heuristic" if found.proviso else str(found.status)  # it finished, with no full proof
-        return Estimate(graph, marks, None, status, found.objective)
+        return Estimate(graph, marks, None, status, found.objective, found)
     if isinstance(found, tuple) and len(found) == 2:
         return Estimate(as_estimate(found[0], names).graph, ancestry=_matrix(found[1], names))
     if isinstance(found, np.ndarray | pd.DataFrame):

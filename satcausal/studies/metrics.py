@@ -1,7 +1,7 @@
 """How a study judges an estimate. A metric that does not apply to a run is None."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from satcausal.formats.cohorts.loading import load_events
 from satcausal.graphs.ancestral import pag
 from satcausal.graphs.distances import Confusion, distance, shd
 from satcausal.graphs.equivalence import cpdag, extension
-from satcausal.graphs.graph import CAUSAL_KINDS, CPDAG_KINDS, Graph
+from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, CPDAG_KINDS, KINDS, Graph
 from satcausal.studies.estimates import Estimate
 
 
@@ -26,6 +26,7 @@ class Case:
     names: tuple[str, ...]
     truth: Graph | None
     table_options: Mapping[str, Any]
+    peers: Mapping[str, Graph] = field(default_factory=dict)  # what other programs found for these data
 
     @cached_property
     def events(self) -> Events:
@@ -44,6 +45,22 @@ def average_precision(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) 
         return None
     ranked, hits = np.sort(-scores), np.sort(-scores[relevant])
     return float(np.mean(np.searchsorted(hits, hits, "right") / np.searchsorted(ranked, hits, "right")))
+
+
+def edge_errors(truth: Graph, found: Graph) -> float:
+    """A false, missed or reversed edge is one error, and a true link that has no arrowhead is half of one."""
+    true_heads, heads = _arrowheads(truth), _arrowheads(found)
+    differ = (truth.adjacency != found.adjacency) | (true_heads != heads) | (true_heads != heads).T
+    unoriented = truth.adjacency & found.adjacency & ~(heads | heads.T)
+    return float(np.triu(differ * np.where(unoriented, 0.5, 1)).sum())
+
+
+def _arrowheads(graph: Graph) -> NDArray[np.bool_]:
+    """`[a, b]`: some edge between a and b has an arrowhead at b."""
+    heads = graph.bidirected.copy()
+    for source, target, kind in graph.edges:
+        heads[graph.index(source), graph.index(target)] |= KINDS[kind][1] == ARROW
+    return heads
 
 
 class Judged:
@@ -70,6 +87,13 @@ class Judged:
         if drawn.kinds <= CAUSAL_KINDS and drawn.is_acyclic:
             drawn = class_of(drawn)
         return shd(class_of(self.truth), drawn)
+
+    def summary_errors(self) -> float | None:
+        summary = self.estimate.summary
+        return None if summary is None else edge_errors(self.truth, summary)
+
+    def false_links(self) -> int:
+        return int(np.triu(self.graph.adjacency & ~self.truth.adjacency).sum())
 
     def sid(self) -> int | None:
         return None if self.dag is None else distance(self.truth, self.dag).sid
@@ -100,6 +124,9 @@ class Metric(NamedTuple):
 METRICS = {
     "shd": Metric("SHD", False, 0, lambda run: shd(run.truth, run.graph)),
     "class_shd": Metric("SHD between classes", False, 0, Judged.class_shd),
+    "edge_errors": Metric("Errors of the graph", False, 0, lambda run: edge_errors(run.truth, run.graph)),
+    "summary_errors": Metric("Errors of the summary", False, 0, Judged.summary_errors),
+    "false_links": Metric("False links", False, 0, Judged.false_links),
     "sid": Metric("SID", False, 0, Judged.sid),
     "score": Metric("BIC", True, None, Judged.score),
     "arc_errors": Metric("Arc errors", False, 0, lambda r: r.arcs.false_positives + r.arcs.false_negatives),

@@ -13,10 +13,11 @@ from satcausal.formats.bif import read_bif
 from satcausal.formats.tables.loading import load_table, read_frame
 from satcausal.storage.graph_files import load_graph
 from satcausal.studies.estimates import as_estimate
+from satcausal.studies.known import KnownTable
 from satcausal.studies.metrics import Case
 from satcausal.studies.simulation import Sampling, System, draw_system, is_network_file
 
-KINDS = ("model", "file", "generator")
+KINDS = ("model", "file", "folder", "generator")
 
 
 @dataclass
@@ -72,7 +73,7 @@ class Generated:
         return Case(data.set_axis(names, axis=1), names, as_estimate(truth, names).graph, {})
 
 
-Source = Simulated | Recorded | Generated
+Source = Simulated | Recorded | KnownTable | Generated
 
 
 def checked_source(setting: Mapping[str, Any], seed: int) -> Source:

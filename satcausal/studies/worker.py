@@ -19,6 +19,7 @@ from numba.core import event
 
 from satcausal.budget import CLOCK
 from satcausal.parallel import IN_WORKER
+from satcausal.studies.contenders import RecordedPeer
 from satcausal.studies.design import Work
 from satcausal.studies.metrics import ANCESTRAL, measure
 
@@ -37,9 +38,10 @@ class RunKey(NamedTuple):
 
 
 def row(work: Work, run: RunKey, status: str, seconds: float, **values: Any) -> bytes:
+    values = {"seconds": round(seconds, 6)} | values
     known = {k: v for k, v in values.items() if isinstance(v, str) or (v is not None and math.isfinite(v))}
     place = {"key": work.keys[run.source][run.contender], "seed": run.seed, "repeat": run.repeat}
-    content = place | {"status": status, "seconds": round(seconds, 6)} | known
+    content = place | {"status": status} | known
     return json.dumps(content, separators=(",", ":"), default=float).encode()
 
 
@@ -94,7 +96,7 @@ class _Runner:
             self._output.send(CALLED)
             started = CLOCK.now()
             estimate = contender.run(case, run.seed, work.time_limit, not ANCESTRAL.isdisjoint(work.metrics))
-            seconds = CLOCK.now() - started
+            seconds = math.nan if isinstance(contender, RecordedPeer) else CLOCK.now() - started
             if seconds > work.time_limit:
                 return row(work, run, "timeout", work.time_limit)
             self._output.send(RETURNED)

@@ -278,8 +278,8 @@ def test_a_peers_misspelt_option_is_refused(method):
 
 
 def test_shipped_studies_load_by_name():
-    studies = {name: load_study(name) for name in shipped_studies()}
-    assert list(studies) == ["ancestors", "structure", "suppes", "tables"]
+    studies = {name: load_study(name) for name in shipped_studies() if name != "known"}
+    assert list(studies) == ["ancestors", "curves", "structure", "suppes", "tables"]
     paper = studies["suppes"]
     assert len(paper.work.sources) * len(paper.seeds) * paper.repeats == 432_000
 

@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score
 import satcausal as sc
 from satcausal.studies import intervals
 from satcausal.studies.estimates import Estimate, as_estimate
-from satcausal.studies.metrics import METRICS, Case, average_precision, measure
+from satcausal.studies.metrics import METRICS, Case, average_precision, edge_errors, measure
 from satcausal.studies.peers import PEERS
 
 CHAIN = sc.Graph("abc", [("a", "b"), ("b", "c")])
@@ -26,6 +26,32 @@ def test_a_reversed_chain_is_in_the_right_class():
     assert [found[name] for name in ("shd", "class_shd", "sid", "arc_errors")] == [2, 0, 6, 4]
     assert (found["sensitivity"], found["specificity"], found["ap_causes"]) == (0, 0.5, 0.5)
     assert found["score"] == pytest.approx(sc.score(case.data, CHAIN, score="bic"))
+
+
+@pytest.mark.parametrize(
+    ("edges", "errors"),
+    [
+        ([("a", "b")], 0),
+        ([("a", "b", "o->")], 0),
+        ([("a", "b", "---")], 0.5),
+        ([("a", "b", "o-o")], 0.5),
+        ([("b", "a")], 1),
+        ([("a", "b", "<->")], 1),
+        ([("a", "b"), ("a", "b", "<->")], 1),
+        ([], 1),
+        ([("a", "b"), ("c", "a", "---")], 1),
+        ([("b", "c"), ("c", "a")], 3),
+    ],
+)
+@pytest.mark.parametrize("nodes", ["abc", "cba"])
+def test_errors_against_one_true_edge(nodes, edges, errors):
+    assert edge_errors(sc.Graph(nodes, [("a", "b")]), sc.Graph(nodes, edges)) == errors
+
+
+def test_a_false_link_is_one_that_the_truth_has_in_neither_direction():
+    found = as_estimate(sc.Graph("abc", [("b", "a"), ("c", "a")]), CHAIN.nodes)
+    case = Case(pd.DataFrame(), CHAIN.nodes, CHAIN, {})
+    assert measure(("false_links", "edge_errors"), case, found) == {"false_links": 1, "edge_errors": 3}
 
 
 def test_a_pag_says_yes_no_or_nothing_about_ancestry():

@@ -13,6 +13,7 @@ from satcausal.cli.options import json_flag, print_json
 @click.option(
     "-o", "--output", metavar="FOLDER", help="For the rows and the report.  [default: STUDY-results]"
 )
+@click.option("--folder", metavar="PATH", help="Tables with known graphs, in place of the study's own data.")
 @click.option("--sample", type=float, default=1.0, help="The share of each setting's data sets to run.")
 @click.option("--workers", type=int, help="Local processes.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -21,21 +22,20 @@ from satcausal.cli.options import json_flag, print_json
 def compare(study: str, output: str | None, as_json: bool, **options: Any) -> None:
     """Compare methods over a grid of data sets. Run it again to resume.
 
-    STUDY is a TOML file, or a shipped study: ancestors, structure, suppes or tables.
-    A study file that names Python
-    functions runs their code.
+    STUDY is a TOML file, or a shipped study: ancestors, curves, known (which needs --folder), structure,
+    suppes or tables. A study file that names Python functions runs their code.
     """
     from satcausal.studies.compare import compare as run
 
-    folder = Path(output or f"{Path(study).stem}-results")
+    results = Path(output or f"{Path(study).stem}-results")
     try:
-        result = run(study, folder, **options)
+        result = run(study, results, **options)
     except KeyboardInterrupt:
         click.echo("Stopped. Finished runs are saved; the same command goes on from there.", err=True)
         raise SystemExit(130) from None
     if as_json:
         print_json(result.to_dict())
     else:
-        click.echo(f"{result}\n\nTable: {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
-    if result.failures["runs"].sum() == len(result.table):
+        click.echo(f"{result}\n\nTable: {results / 'results.csv'}\nReport: {results / 'report.html'}")
+    if result.every_run_failed:
         raise click.ClickException("Every run failed.")
