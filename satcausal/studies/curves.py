@@ -75,8 +75,8 @@ class StandardisedModel(ActingModel):
     def _propensity(
         self, node: int, acting: np.ndarray, effects: np.ndarray, noise: np.ndarray
     ) -> np.ndarray:
-        parents = np.flatnonzero(effects)
-        if not len(parents):
+        parents = np.flatnonzero(effects).tolist()
+        if not parents:
             return noise
         curves = [self._standard((at, node), self.curves[at, node](acting[:, at])) for at in parents]
         total = effects[parents] @ curves + self._rest(node, acting[:, parents], self.noise_size * noise)
