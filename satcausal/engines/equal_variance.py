@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome, suffices
+from satcausal.engines.dags.sampler import dag_sampler
 from satcausal.engines.families.choose import family_engine
-from satcausal.engines.families.probabilities import family_sampler
 from satcausal.engines.sampling import Sampler
 from satcausal.evidence.identifiable.equal_variance import AtPrecision, EqualVariance
 from satcausal.graphs.graph import Graph
@@ -118,4 +118,4 @@ def equal_variance_sampler(
 ) -> Sampler:
     """At the best graph's noise variance. Probable graphs share nearly that, as all the cells estimate it."""
     fixed = AtPrecision(problem.evidence, problem.evidence.precision(best))
-    return family_sampler(Problem(fixed, problem.model, problem.knowledge), best, seed, budget)
+    return dag_sampler(Problem(fixed, problem.model, problem.knowledge), best, seed, budget)

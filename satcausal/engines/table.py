@@ -32,12 +32,18 @@ def _for_facts() -> Solvers:
     return Solvers(facts_engine, facts_sampler)
 
 
+def _sample_dags(problem: Problem, best: Graph, seed: int, budget: Budget) -> Sampler:
+    from satcausal.engines.dags.sampler import dag_sampler  # it loads scipy, which a score file may not need
+
+    return dag_sampler(problem, best, seed, budget)
+
+
 def _for_families() -> Solvers:
     from satcausal.engines.families.choose import family_engine
-    from satcausal.engines.families.probabilities import family_sampler, summed_probabilities
+    from satcausal.engines.families.posterior import summed_probabilities
     from satcausal.engines.families.stored import frozen
 
-    return Solvers(family_engine, family_sampler, frozen, summed_probabilities)
+    return Solvers(family_engine, _sample_dags, frozen, summed_probabilities)
 
 
 def _for_likelihood() -> Solvers:

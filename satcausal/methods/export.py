@@ -16,7 +16,7 @@ from satcausal.encodings.imsets import characteristic_imsets, require_few_subset
 from satcausal.encodings.instances import ClauseInstance, LinearInstance
 from satcausal.encodings.integer_program import Cluster, FamilyProgram
 from satcausal.encodings.weighted_clauses import encode_facts
-from satcausal.engines.families.rules import Rules, SortedRules
+from satcausal.engines.families.rules.sorting import Rules, SortedRules
 from satcausal.engines.table import solvers_for
 from satcausal.errors import InputError, OutOfTime, require_known
 from satcausal.evidence.families import Families
@@ -119,7 +119,7 @@ def _encoded_facts(problem: Problem, _format: str, implied: Implied, budget: Bud
 
 
 def _clusters(problem: Problem, format: str, budget: Budget) -> Implied:
-    from satcausal.engines.families.strengthening import binding_clusters
+    from satcausal.engines.families.outside.strengthening import binding_clusters
 
     if format.startswith("wcnf"):
         return {}

@@ -12,11 +12,11 @@ import satcausal as sc
 from satcausal.budget import Budget
 from satcausal.encodings.imsets import characteristic_imsets
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families import portfolio
 from satcausal.engines.families.choose import ENGINES, family_engine
-from satcausal.engines.families.engine import FamilyEngine
-from satcausal.engines.families.repair import regrown, repaired
-from satcausal.engines.families.rules import Rules
+from satcausal.engines.families.exact import portfolio
+from satcausal.engines.families.exact.engine import FamilyEngine
+from satcausal.engines.families.rules.repair import regrown, repaired
+from satcausal.engines.families.rules.sorting import Rules
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families
 from satcausal.formats.jkl import read_jkl
@@ -74,9 +74,11 @@ def test_formulas_and_knowledge_match_brute_force(name):
 
 @pytest.mark.parametrize("name", ["cbc", "scip", "imset"])
 def test_outside_solvers_prove_formulas_with_no_help_from_the_tree(name, monkeypatch):
-    monkeypatch.setattr("satcausal.engines.families.tree.CutTree.run", lambda *_: pytest.fail("the tree ran"))
     monkeypatch.setattr(
-        "satcausal.engines.families.subsets.SubsetSearch.run", lambda *_: pytest.fail("dp ran")
+        "satcausal.engines.families.cuts.tree.CutTree.run", lambda *_: pytest.fail("the tree ran")
+    )
+    monkeypatch.setattr(
+        "satcausal.engines.families.subsets.search.SubsetSearch.run", lambda *_: pytest.fail("dp ran")
     )
     for seed in range(25):
         problem, random = random_problem(seed + 500)
@@ -237,9 +239,11 @@ def test_a_hard_component_gets_the_time_that_an_easy_one_leaves(hard, tmp_path):
 
 @pytest.mark.parametrize("name", ["cbc", "scip"])
 def test_no_model_is_built_for_an_outside_solver_without_time_for_it(name, monkeypatch):
-    monkeypatch.setattr("satcausal.engines.families.outside.HANDOVER_SECONDS", 1.0)
-    monkeypatch.setattr("satcausal.engines.families.outside.ROOT_SHARE", 0.0)
-    monkeypatch.setattr("satcausal.engines.families.outside.OutsideModel", lambda *_: pytest.fail("built"))
+    monkeypatch.setattr("satcausal.engines.families.outside.solver.HANDOVER_SECONDS", 1.0)
+    monkeypatch.setattr("satcausal.engines.families.outside.solver.ROOT_SHARE", 0.0)
+    monkeypatch.setattr(
+        "satcausal.engines.families.outside.solver.OutsideModel", lambda *_: pytest.fail("built")
+    )
     problem = Problem(RandomScore(4, 0))
     outcome = family_engine(name, problem).solve(st.TRUE, Budget(0.2))
     assert outcome.bound < by_cost(problem)[0][0] <= outcome.cost + 1e-9 < math.inf

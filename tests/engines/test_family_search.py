@@ -13,13 +13,14 @@ from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 from satcausal.budget import Budget
 from satcausal.encodings.clusters import violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families import portfolio, ranking, simplex
-from satcausal.engines.families import subsets as subset_search
-from satcausal.engines.families import tree as tree_search
 from satcausal.engines.families.choose import family_engine
-from satcausal.engines.families.relaxation import Relaxation
-from satcausal.engines.families.subsets import SubsetSearch
-from satcausal.engines.families.tree import CutTree
+from satcausal.engines.families.cuts import simplex
+from satcausal.engines.families.cuts import tree as tree_search
+from satcausal.engines.families.cuts.relaxation import Relaxation
+from satcausal.engines.families.cuts.tree import CutTree
+from satcausal.engines.families.exact import portfolio, ranking
+from satcausal.engines.families.subsets import search as subset_search
+from satcausal.engines.families.subsets.search import SubsetSearch
 from satcausal.errors import InputError
 from satcausal.evidence.listed import ListedFamilies
 from satcausal.formats.jkl import read_jkl

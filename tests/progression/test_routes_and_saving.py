@@ -81,7 +81,7 @@ def test_no_claim_is_made_without_its_grounds():
 
 
 def test_questions_on_a_wide_model_build_no_table_over_all_subsets(tmp_path, monkeypatch):
-    monkeypatch.delattr("satcausal.engines.families.ancestry.AncestrySearch")
+    monkeypatch.delattr("satcausal.engines.families.exact.ancestry.AncestrySearch")
     first = sc.sbcn(cohort(1, 14), score="bic", max_parents=2)
     first.save(tmp_path / "model.json")
     statements = [sc.ancestor(first.variables[0], name) for name in first.variables[1:]]

@@ -12,7 +12,7 @@ from satcausal.arrays import Floats, Words
 from satcausal.compiled import jit, lean_helper, lean_inline_helper
 from satcausal.engines.circuit import CHILDREN, COUNT, DESCENDANTS, SEPARATED, SPOUSES, build_circuit
 from satcausal.engines.dags.state import Dag, flip, has, list_members, reach_from, words_for
-from satcausal.engines.families.rules import Demand
+from satcausal.engines.families.rules.sorting import Demand
 from satcausal.errors import InputError
 from satcausal.graphs.separation import connected
 from satcausal.knowledge.statements import Separated

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from satcausal.budget import Budget
 from satcausal.engines.dags.penalty import Penalties
 from satcausal.engines.dags.state import Dag, Model, words_for
-from satcausal.engines.families.rules import Demand, Rules
+from satcausal.engines.families.rules.sorting import Demand, Rules
 from satcausal.engines.families.stored_list import StoredFamilies
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies

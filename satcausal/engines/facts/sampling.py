@@ -20,7 +20,7 @@ from satcausal.engines.facts.probing import find_losses
 from satcausal.engines.facts.space import Space
 from satcausal.engines.facts.structure import Structure, list_probes
 from satcausal.engines.facts.workspace import NODE, NodeWorkspace, new_workspace
-from satcausal.engines.families.rules import survives_deletion
+from satcausal.engines.families.rules.sorting import survives_deletion
 from satcausal.engines.sampling import CHAINS, Sampler
 from satcausal.errors import InputError, SolverError
 from satcausal.evidence.facts import Facts

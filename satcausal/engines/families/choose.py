@@ -3,8 +3,8 @@
 from functools import partial
 
 from satcausal.engines.base import Engine
-from satcausal.engines.families import portfolio
-from satcausal.engines.families.engine import FamilyEngine
+from satcausal.engines.families.exact import portfolio
+from satcausal.engines.families.exact.engine import FamilyEngine
 from satcausal.engines.families.search_first import SearchFirstEngine
 from satcausal.errors import require_count, require_known
 from satcausal.evidence.families import FamilySource
@@ -17,13 +17,13 @@ _OWN = {"auto": portfolio.by_either, "dp": portfolio.by_subsets, "cuts": portfol
 def _method(name: str) -> portfolio.Method:
     if name in _OWN:
         return _OWN[name]
-    from satcausal.engines.families.outside import OutsideSolver
+    from satcausal.engines.families.outside.solver import OutsideSolver
 
     if name == "scip":
-        from satcausal.engines.families.scip_solver import by_scip
+        from satcausal.engines.families.outside.scip_solver import by_scip
 
         return OutsideSolver(name, by_scip)
-    from satcausal.engines.families import pulp_solver
+    from satcausal.engines.families.outside import pulp_solver
 
     solvers = pulp_solver.solver_names()
     require_known("engine", name, [*ENGINES, *solvers])
@@ -36,7 +36,7 @@ def family_engine(name: str, problem: Problem[FamilySource], seed: int = 0) -> E
     require_count("seed", seed)
     name = str(name).lower()
     if name == "imset":
-        from satcausal.engines.families.imset_engine import ImsetEngine
+        from satcausal.engines.families.outside.imset_engine import ImsetEngine
 
         return ImsetEngine(problem, seed)
     exact = FamilyEngine(name, _method(name), problem, seed)

@@ -22,8 +22,11 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import inline, jit, stopped
+from satcausal.engines.base import Probabilities
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families, FamilySource
+from satcausal.knowledge.edges import edge_constraints
+from satcausal.problem import Problem
 
 MAX_VARIABLES = 22
 NEGLIGIBLE = 60  # bits: a smaller share of the total cannot show in a float
@@ -195,3 +198,15 @@ def posterior(
             "Time ran out before the sum over DAGs was done. Raise time_limit or use fewer variables."
         )
     return found
+
+
+def summed_probabilities(problem: Problem[FamilySource], budget: Budget) -> Probabilities | None:
+    """An exact sum over all DAGs. It needs every family, few variables, and only edges as knowledge."""
+    if problem.evidence.margin < math.inf or len(problem.variables) > MAX_VARIABLES:
+        return None
+    limits = edge_constraints(problem.knowledge, problem.variables)
+    if limits.unexpressed or limits.required_either_way.any():
+        return None
+    budget.stage("Summing over DAGs")
+    edges, ancestors = posterior(problem.evidence, budget, limits.required, limits.forbidden)
+    return {"edge": edges, "ancestor": ancestors}

@@ -15,9 +15,9 @@ import numpy as np
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome, suffices
-from satcausal.engines.families.engine import FamilyEngine
-from satcausal.engines.families.repair import regrown, repaired
-from satcausal.engines.families.rules import SortedRules
+from satcausal.engines.families.exact.engine import FamilyEngine
+from satcausal.engines.families.rules.repair import regrown, repaired
+from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.engines.families.stored_list import StoredFamilies
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula

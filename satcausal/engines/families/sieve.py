@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import jit, lean, lean_inline_helper, lowest_bit, plain, popcount, stopped
-from satcausal.engines.families.patterns import spread_down, spread_wide
+from satcausal.engines.families.subsets.tables import spread_down, spread_wide
 from satcausal.evidence.families import Families
 from satcausal.evidence.kernels.cholesky import copy_triangle, eliminate
 from satcausal.evidence.scores.forms import Form, RegressionFit

@@ -11,7 +11,7 @@ import numpy as np
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.families.choose import family_engine
-from satcausal.engines.families.rules import Rules, SortedRules, survives_deletion
+from satcausal.engines.families.rules.sorting import Rules, SortedRules, survives_deletion
 from satcausal.engines.families.stored_list import StoredFamilies
 from satcausal.errors import InputError, OutOfTime
 from satcausal.evidence.families import Families, FamilySource

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from satcausal.arrays import Indices
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families.listed_orders import ListedOrderSearch
-from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
-from satcausal.engines.families.rules import Demand
-from satcausal.engines.families.subset_tables import MAX_VARIABLES, table_bytes
-from satcausal.engines.families.subsets import Heuristic, SubsetSearch, state_work
-from satcausal.engines.families.tree import CutTree
+from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts
+from satcausal.engines.families.cuts.tree import CutTree
+from satcausal.engines.families.rules.sorting import Demand
+from satcausal.engines.families.subsets.search import Heuristic, SubsetSearch, state_work
+from satcausal.engines.families.subsets.tables import MAX_VARIABLES, table_bytes
+from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.errors import InputError
 from satcausal.graphs.separation import transitive_closure
 from satcausal.memory import memory_limit

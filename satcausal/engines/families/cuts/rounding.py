@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lowest_bit, popcount
-from satcausal.engines.families.simplex import Lp, combine, stretches, vectorised
+from satcausal.engines.families.cuts.simplex import Lp, combine, stretches, vectorised
 
 MAX_SIDE = 100
 VIOLATION = 0.05

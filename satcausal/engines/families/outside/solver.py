@@ -10,11 +10,11 @@ from satcausal.arrays import Indices
 from satcausal.budget import Budget
 from satcausal.encodings.imsets import Imsets
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families.outside_model import Incumbent, OutsideModel, Values
-from satcausal.engines.families.portfolio import Solved, Task
-from satcausal.engines.families.relaxation import Relaxation
-from satcausal.engines.families.rules import Demand
-from satcausal.engines.families.strengthening import strengthened
+from satcausal.engines.families.cuts.relaxation import Relaxation
+from satcausal.engines.families.exact.portfolio import Solved, Task
+from satcausal.engines.families.outside.model import Incumbent, OutsideModel, Values
+from satcausal.engines.families.outside.strengthening import strengthened
+from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph
 from satcausal.problem import tie
 

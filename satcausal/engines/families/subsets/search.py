@@ -10,10 +10,16 @@ from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lean_inline, lowest_bit, popcount
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families import subset_tables
-from satcausal.engines.families.patterns import fill_patterns
-from satcausal.engines.families.relaxation import WORK_PER_CALL
-from satcausal.engines.families.subset_tables import Tables, best_family, estimate
+from satcausal.engines.families.cuts.relaxation import WORK_PER_CALL
+from satcausal.engines.families.subsets.tables import (
+    Tables,
+    best_family,
+    estimate,
+    fill_patterns,
+    grouped,
+    table_bytes,
+    tables_for,
+)
 from satcausal.memory import memory_limit
 
 EMPTY = -1
@@ -205,16 +211,16 @@ class SubsetSearch:
         self, program: FamilyProgram, group: int, budget: Budget, known: Heuristic | None = None
     ) -> None:
         sizes = known.sizes if known else np.diff(np.arange(0, program.size, group), append=program.size)
-        members = known.members if known else subset_tables.grouped(program, sizes)
+        members = known.members if known else grouped(program, sizes)
         self.group = int(sizes[0])
         self.program, self.columns = program.part(members)
         self.layers = [Layer(np.array([(1 << program.size) - 1]), np.zeros(1))]
         self.bound, self.states = program.least_cost, 1
         self._chunk = int(WORK_PER_CALL / state_work(program)) + 1
-        self.memory = memory_limit() - subset_tables.table_bytes(program) - 8 * int((1 << sizes).sum())
+        self.memory = memory_limit() - table_bytes(program) - 8 * int((1 << sizes).sum())
         self.out_of_memory, self.ready = self.memory <= 0, False
         if not self.out_of_memory:
-            self.tables = subset_tables.tables_for(self.program, sizes, known.patterns if known else None)
+            self.tables = tables_for(self.program, sizes, known.patterns if known else None)
             self.heuristic = Heuristic(members, sizes, self.tables.patterns)
             self.ready = known is not None or fill_patterns(self.tables, budget)
 

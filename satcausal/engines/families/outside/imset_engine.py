@@ -5,12 +5,12 @@ import math
 from satcausal.budget import Budget
 from satcausal.encodings.imsets import characteristic_imsets, require_few_subsets
 from satcausal.engines.base import Engine, Outcome
-from satcausal.engines.families.listed_orders import ListedOrderSearch
-from satcausal.engines.families.outside import OutsideSolver
-from satcausal.engines.families.pools import Pools
-from satcausal.engines.families.repair import regrown, repaired
-from satcausal.engines.families.rules import Rules
-from satcausal.engines.families.scip_solver import by_scip
+from satcausal.engines.families.exact.relaxed import Pools
+from satcausal.engines.families.outside.scip_solver import by_scip
+from satcausal.engines.families.outside.solver import OutsideSolver
+from satcausal.engines.families.rules.repair import regrown, repaired
+from satcausal.engines.families.rules.sorting import Rules
+from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula

@@ -9,7 +9,7 @@ from pyscipopt import SCIP_RESULT, quicksum
 
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import Row
-from satcausal.engines.families.outside_model import CONTINUOUS, OutsideModel, Values
+from satcausal.engines.families.outside.model import CONTINUOUS, OutsideModel, Values
 from satcausal.errors import SolverError
 
 SETTINGS = {

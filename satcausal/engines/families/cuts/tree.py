@@ -10,9 +10,9 @@ from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.base import suffices
-from satcausal.engines.families import simplex
-from satcausal.engines.families.listed_orders import ListedOrderSearch
-from satcausal.engines.families.relaxation import Cuts, Relaxation, joined
+from satcausal.engines.families.cuts import simplex
+from satcausal.engines.families.cuts.relaxation import Cuts, Relaxation, joined
+from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.problem import shaved, tie
 
 # Cutting stops once so many rounds have closed under `PROGRESS` of the gap. The root is more patient, as its

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.encodings.imsets import Imsets
 from satcausal.encodings.integer_program import FamilyProgram, Row
-from satcausal.engines.families.formula_rows import FormulaRows
-from satcausal.engines.families.rules import Demand
-from satcausal.engines.families.strengthening import Strengthened
+from satcausal.engines.families.outside.formula_rows import FormulaRows
+from satcausal.engines.families.outside.strengthening import Strengthened
+from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph
 from satcausal.problem import shaved
 

@@ -4,6 +4,7 @@ a is no ancestor of b exactly when some order puts b first. It is one exactly wh
 from a to b, so a state needs only the placed set and the chain's tip: n² 2ⁿ steps per source.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,15 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
+from satcausal.budget import Budget
 from satcausal.compiled import lean, lowest_bit
-from satcausal.encodings.integer_program import FamilyProgram
+from satcausal.encodings.integer_program import FamilyProgram, unpacked
+from satcausal.engines.base import Outcome
+from satcausal.engines.families.exact.relaxed import RelaxedSearch
+from satcausal.engines.families.rules.sorting import SortedRules
+from satcausal.graphs.graph import Graph
+from satcausal.knowledge.statements import Ancestor, Formula, Not
 from satcausal.memory import memory_limit
 
 MAX_VARIABLES = 18
 STEPS_PER_SECOND = 4e8
+BREAK_EVEN_VARIABLES = 13  # here the sweeps cost about one solve, and twice as much with each variable more
 
 
-def fits(size: int, seconds: float) -> bool:
+def _fits(size: int, seconds: float) -> bool:
     quick = size <= MAX_VARIABLES and size**3 << size < seconds * STEPS_PER_SECOND
     return quick and (size + 1) * (4 * size + 16) << size < memory_limit()
 
@@ -105,3 +113,54 @@ class AncestrySearch:
             parents[self.child[column]] = self.parents[column]
             placed ^= 1 << self.child[column]
         return parents if cost < np.inf else None, cost
+
+
+def ancestor_outcomes(
+    search: RelaxedSearch, formulas: Sequence[Formula], budget: Budget, bound: float
+) -> list[Outcome] | None:
+    """None unless all are `ancestor` statements or their negations, and the sweeps repay their cost.
+
+    A formula that they do not reach keeps `bound`, which holds for all graphs.
+    """
+    stated = [formula.parts[0] if isinstance(formula, Not) else formula for formula in formulas]
+    atoms = [atom for atom in stated if isinstance(atom, Ancestor)]
+    names, rules = search.problem.variables, search.knowledge.sorted
+    worthwhile = len(formulas) >= 2 ** (len(names) - BREAK_EVEN_VARIABLES)
+    if len(atoms) < len(formulas) or search.knowledge.contradictory or rules.left:
+        return None
+    if not (worthwhile and _fits(len(names), budget.remaining)):
+        return None
+    sweeper = _sweeper(search, rules, budget)
+    if sweeper is None:
+        return None
+    sweeps: dict[tuple[int, bool], list[tuple[int, int]]] = {}
+    for position, (atom, formula) in enumerate(zip(atoms, formulas, strict=True)):
+        wanted = atom is formula
+        if wanted or not rules.ordering:  # the order that shows no path need not show the knowledge too
+            sweeps.setdefault((rules.index[atom.a], wanted), []).append((position, rules.index[atom.b]))
+    outcomes = [Outcome(None, math.inf, bound)] * len(formulas)
+    for (source, wanted), targets in sweeps.items():
+        if budget.expired:
+            break
+        sweeper.sweep(source, wanted)
+        for position, target in targets:
+            parents, cost = sweeper.optimum(target)
+            graph = (
+                None if parents is None else Graph.from_matrices(names, unpacked(parents[None], len(names)))
+            )
+            outcomes[position] = Outcome(graph, cost + rules.constant, cost + rules.constant)
+    return outcomes
+
+
+def _sweeper(search: RelaxedSearch, rules: SortedRules, budget: Budget) -> AncestrySearch | None:
+    """It needs the families that have each variable as a parent, and then the plain ones."""
+    pools = []
+    for parent in range(len(rules.required)):
+        required = rules.required.copy()
+        required[parent] |= ~rules.forbidden[parent]
+        required[parent, parent] = False
+        pools.append(search.pools.pool(rules, 0.0, budget, required))
+    pools.append(search.pools.pool(rules, 0.0, budget))
+    if any(pool.unscored_bound is not None for pool in pools):
+        return None
+    return AncestrySearch([pool.program for pool in pools])

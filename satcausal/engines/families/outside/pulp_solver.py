@@ -15,7 +15,7 @@ import pulp
 
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import Row
-from satcausal.engines.families.outside_model import CONTINUOUS, OutsideModel, Values
+from satcausal.engines.families.outside.model import CONTINUOUS, OutsideModel, Values
 from satcausal.errors import InputError, SolverError
 
 READ_ERROR = 1e-6  # of a bound, since PuLP reads a solution with eight digits

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.encodings.integer_program import Row
-from satcausal.engines.families.referee import Blame
-from satcausal.engines.families.rules import Demand
+from satcausal.engines.families.rules.blame import Blame
+from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import (
     Adjacent,

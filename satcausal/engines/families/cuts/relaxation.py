@@ -11,8 +11,8 @@ from satcausal.budget import Budget
 from satcausal.compiled import jit, lowest_bit
 from satcausal.encodings.clusters import VIOLATION, violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram, Masks
-from satcausal.engines.families import rounding, simplex
-from satcausal.engines.families.simplex import Lp
+from satcausal.engines.families.cuts import rounding, simplex
+from satcausal.engines.families.cuts.simplex import Lp
 
 Cuts = tuple[NDArray[np.int8], Floats]  # rows and their right-hand sides
 WHOLE = 1e-6

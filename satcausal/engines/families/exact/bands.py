@@ -9,13 +9,13 @@ import math
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.base import Outcome, suffices
-from satcausal.engines.families.portfolio import EnforcesRules, Solved
-from satcausal.engines.families.referee import FormulaReferee
-from satcausal.engines.families.relaxation import TIE_SLACK, Cuts
-from satcausal.engines.families.relaxed import RelaxedSearch, used_columns
-from satcausal.engines.families.rules import SortedRules, survives_deletion
-from satcausal.engines.families.subset_tables import MAX_VARIABLES
-from satcausal.engines.families.tree import CutTree
+from satcausal.engines.families.cuts.referee import FormulaReferee
+from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts
+from satcausal.engines.families.cuts.tree import CutTree
+from satcausal.engines.families.exact.portfolio import EnforcesRules, Solved
+from satcausal.engines.families.exact.relaxed import RelaxedSearch, used_columns
+from satcausal.engines.families.rules.sorting import SortedRules, survives_deletion
+from satcausal.engines.families.subsets.tables import MAX_VARIABLES
 from satcausal.problem import shaved
 
 FIRST_BAND = 2.0  # nats: few families lie this near, and most answers to a question do

@@ -1,7 +1,7 @@
 """Solve a score problem with one more formula. Engines differ only in the `Method` that proves a DAG best.
 
-The parts: `pools` scores families, `relaxed` finds the best DAG under the rules that columns can enforce,
-`bands` enforces the others, `ancestor_table` answers many questions at once, and `listing` ranks graphs.
+The parts: `relaxed` finds the best DAG under the rules that columns can enforce, `bands` enforces the others,
+`ancestry` answers many questions at once, and `ranking` lists graphs in order of cost.
 """
 
 import math
@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
-from satcausal.engines.families.ancestor_table import ancestor_outcomes
-from satcausal.engines.families.bands import FIRST_BAND, search_bands
-from satcausal.engines.families.listing import ranked_outcomes
-from satcausal.engines.families.portfolio import EnforcesRules, Method
-from satcausal.engines.families.relaxed import RelaxedSearch
-from satcausal.engines.families.repair import regrown, repaired
-from satcausal.engines.families.rules import Rules, SortedRules
+from satcausal.engines.families.exact.ancestry import ancestor_outcomes
+from satcausal.engines.families.exact.bands import FIRST_BAND, search_bands
+from satcausal.engines.families.exact.portfolio import EnforcesRules, Method
+from satcausal.engines.families.exact.ranking import ranked_outcomes
+from satcausal.engines.families.exact.relaxed import RelaxedSearch
+from satcausal.engines.families.rules.repair import regrown, repaired
+from satcausal.engines.families.rules.sorting import Rules, SortedRules
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula

@@ -9,7 +9,7 @@ import numpy as np
 from satcausal.arrays import Indices
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import Cluster, FamilyProgram
-from satcausal.engines.families.relaxation import TIE_SLACK, Cuts, Relaxation, joined
+from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts, Relaxation, joined
 
 # Cutting has stalled once so many rounds have closed under this share of the gap. That is far more patient
 # than the package's own tree, as a node costs an outside solver far more.

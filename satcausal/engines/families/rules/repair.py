@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from satcausal.budget import Budget
-from satcausal.engines.families.referee import Blame, edge_count
-from satcausal.engines.families.rules import SortedRules
+from satcausal.engines.families.rules.blame import Blame, edge_count
+from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.separation import is_acyclic

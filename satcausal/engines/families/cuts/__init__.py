@@ -1,0 +1,1 @@
+"""Branch and cut over a list of families, with its own simplex."""

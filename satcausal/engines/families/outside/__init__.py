@@ -1,0 +1,1 @@
+"""Proofs by SCIP, or by a solver that PuLP calls."""

@@ -1,0 +1,1 @@
+"""Knowledge and formulas, as a search over families enforces them."""
