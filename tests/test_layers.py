@@ -63,7 +63,6 @@ def test_the_parts_of_each_package_import_one_way():
         needs[".".join(file[:depth])].add(".".join(other[:depth]))
     assert "satcausal.storage" in needs["satcausal.results"]  # imported only inside a function
     assert "satcausal.formats.tables" in needs["satcausal.formats.cohorts"]
-    needs["satcausal.engines.families"].discard("satcausal.engines.dags")  # the one exception
     TopologicalSorter(needs).prepare()  # its CycleError names the parts
 
 
