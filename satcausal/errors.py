@@ -2,14 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Callable, Collection, Iterable
-from functools import wraps
-from inspect import signature
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class InputError(ValueError):
@@ -58,19 +52,6 @@ def require_known(what: str, name: object, known: Collection[str]) -> None:
     """Refuse a variable, column or option value that is not among `known`."""
     if not isinstance(name, str) or name not in known:
         raise InputError(f"Unknown {what} {name!r}. {suggestion(name, known)}")
-
-
-def known_options(function: Callable[P, T]) -> Callable[P, T]:
-    """Refuse a misspelt keyword as bad input, with a suggestion."""
-
-    @wraps(function)
-    def checked(*arguments: P.args, **options: P.kwargs) -> T:
-        known = signature(function).parameters
-        for name in options:
-            require_known("option", name, known)
-        return function(*arguments, **options)
-
-    return checked
 
 
 def require_count(option: str, value: object, minimum: int = 0) -> None:

@@ -10,8 +10,10 @@ import pytest
 
 import satcausal as sc
 from satcausal.data.options import TableOptions
-from satcausal.methods.learn import SCORE_OPTIONS
-from satcausal.methods.options import ScoreOptions
+from satcausal.methods.options import ExactOptions, IdentifiableOptions, PcOptions
+from satcausal.methods.sbcn import SbcnOptions
+from satcausal.options import option_names
+from satcausal.report.drawing import Drawing, DrawingOptions
 
 name_by_name = pytest.mark.parametrize("name", sc.__all__)
 
@@ -40,5 +42,29 @@ def test_importing_the_package_loads_no_method():
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
-def test_the_typed_score_options_are_those_of_learn():
-    assert ScoreOptions.__annotations__.keys() - TableOptions.__annotations__.keys() == set(SCORE_OPTIONS)
+@pytest.mark.parametrize(
+    ("group", "functions"),
+    [
+        (ExactOptions, [sc.learn, sc.discover]),
+        (IdentifiableOptions, [sc.learn]),
+        (PcOptions, [sc.pc]),
+        (SbcnOptions, [sc.sbcn]),
+        (DrawingOptions, [Drawing]),
+    ],
+)
+def test_a_group_holds_only_options_of_the_functions_that_it_goes_to(group, functions):
+    taken = {name for function in functions for name in option_names(function)}
+    assert group.__annotations__.keys() <= taken | TableOptions.__annotations__.keys()
+
+
+def test_the_groups_leave_out_no_option():
+    exact = {*option_names(sc.learn), *option_names(sc.discover)}
+    assert exact - ExactOptions.__annotations__.keys() == {"data", "seed"}
+    assert set(option_names(Drawing)) - DrawingOptions.__annotations__.keys() == {"graph", "title"}
+
+
+def test_a_misspelt_option_that_would_be_passed_on_is_refused():
+    with pytest.raises(sc.InputError, match=r"Unknown option 'max_parent'.*'max_parents'"):
+        sc.cam(sc.example(), max_parent=2)
+    with pytest.raises(sc.InputError, match=r"Unknown option 'caption'.*'captions'"):
+        sc.plot_graph(sc.Graph("ab"), caption={})

@@ -1,6 +1,6 @@
 """For commands that work on any exact result: the flags of every method, and the method that they pick."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -105,13 +105,13 @@ class ResultSource:
 
         return load_table(data, **self.table), {k: v for k, v in options.items() if k not in self.table}
 
-    def problem(self, name: str, budget: "Budget") -> tuple["Problem", Mapping[str, str]]:
-        """The problem that `solve` would solve, and the table's column types."""
+    def problem(self, name: str, budget: "Budget") -> "Problem":
+        """The problem that `solve` would solve."""
         from satcausal.methods.discover import discover_problem
         from satcausal.methods.learn import families_problem
 
         if saved := self._saved(name):
-            return saved.problem, saved.types
+            return saved.problem
         solving = self.solver.keys() - {"knowledge"}
         options = {key: value for key, value in self.options(name).items() if key not in solving}
         if self.method_for(name) == "sbcn":
@@ -119,7 +119,7 @@ class ResultSource:
 
             return progression_problem(name, seed=self.solver.get("seed", 0), **options)
         if self.method_for(name) == "learn":
-            return families_problem(input_data(name), **options)
+            return families_problem(input_data(name), **options)[0]
         return discover_problem(input_data(name), budget, **options)
 
     def time_left(self, result: "ExactResult") -> float | None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from satcausal.budget import Budget
 from satcausal.engines.table import engine_for
@@ -16,6 +16,8 @@ from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE
 from satcausal.methods.exact import solve_exactly, with_table
+from satcausal.methods.option_groups import FactChoice, GraphChoice
+from satcausal.options import given, refuse_options, split
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.records.record import Status
@@ -29,13 +31,12 @@ EVIDENCE = ("auto", "tests", "likelihood")
 SURELY_PROVED, OFTEN_PROVED = 7, 11
 TRIAL_SHARE = 0.5  # of the time limit, for a proof between those sizes
 UNPROVED_NOTE = "The tests could not be proved in time, so the likelihood took their place."
-LIKELIHOOD_OPTIONS = ("evidence", "max_district")
-TEST_OPTIONS = ("test", "weights", "alpha", "max_conditioning", "hidden", "interventions")
 
 if TYPE_CHECKING:
     from satcausal.data.options import TableOptions
     from satcausal.data.table import Table
     from satcausal.evidence.likelihood.evidence import Likelihood
+    from satcausal.methods.options import FactOptions, ProblemOptions
 
 
 def discover(
@@ -100,20 +101,28 @@ def discover(
     Smoking o-> Inflammation
     Pollution o-> Inflammation
     """
-    given = zip(TEST_OPTIONS, (test, weights, alpha, max_conditioning, hidden, interventions), strict=True)
-    options = {name: v for name, v in given if (v != "auto" if name == "max_conditioning" else v is not None)}
+    graphs = GraphChoice(model=model, knowledge=knowledge, separation=separation)
+    asked = {
+        "test": test,
+        "weights": weights,
+        "alpha": alpha,
+        "hidden": hidden,
+        "interventions": interventions,
+    }
+    tests = cast(FactChoice, given(asked))
+    if max_conditioning != "auto":
+        tests["max_conditioning"] = max_conditioning
     with Budget(time_limit, progress) as budget:
-        data, options = _loaded(data, options | table_options)
-        options |= {"model": model, "knowledge": knowledge, "separation": separation}
-        kinds = _kinds_to_try(data, evidence, max_district, engine, options)
+        data, options = _loaded(data, {**tests, **table_options})
+        kinds = _kinds_to_try(data, evidence, max_district, engine, model, options)
         if "tests" in kinds:
             step = budget.part(TRIAL_SHARE) if "likelihood" in kinds else budget
-            result = _by_tests(data, options, engine, seed, step)
+            result = _by_tests(data, graphs, options, engine, seed, step)
             is_settled = result.status in (Status.OPTIMAL, Status.INFEASIBLE)
             if is_settled or budget.interrupted or "likelihood" not in kinds:
                 return result
         notes = [UNPROVED_NOTE] if "tests" in kinds else []
-        problem = _likelihood_problem(data, max_district, notes, **options)
+        problem = _likelihood_problem(data, max_district, notes, **graphs)
         solver = engine_for(problem, engine, seed)
         return with_table(solve_exactly("discover", solver, budget, data.types), data)
 
@@ -122,34 +131,33 @@ def _is_table(data: Any) -> bool:
     return not (is_facts(data) or isinstance(data, Graph))
 
 
-def _loaded(data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _loaded(data: Any, options: "FactOptions") -> tuple[Any, "FactOptions"]:
     """A table is read once, here. Returns it, or any other input as it is, and the options that are left."""
     if not _is_table(data):
         return data, options
     from satcausal.formats.tables.loading import load_table
 
-    own = ("model", "knowledge", "separation", *TEST_OPTIONS)
-    table = load_table(data, **{name: value for name, value in options.items() if name not in own})
-    return table, {name: value for name, value in options.items() if name in own}
+    tests, reading = split(options, FactChoice)
+    return load_table(data, **reading), {**tests}
 
 
-def _need_for_tests(data: Any, engine: str, options: Mapping[str, Any]) -> str | None:
+def _need_for_tests(data: Any, engine: str, model: str | None, options: "FactOptions") -> str | None:
     """What was asked for that only tests can give."""
     if not _is_table(data):
         return "a graph as oracle" if isinstance(data, Graph) else "a facts file"
-    if options.get("model") == "cyclic":
+    if model == "cyclic":
         return "the model 'cyclic'"
     if isinstance(engine, str) and engine.startswith("sat"):
         return f"the engine {engine!r}"
-    return next((f"the option {name!r}" for name in TEST_OPTIONS if name in options), None)
+    return next((f"the option {name!r}" for name in options), None)
 
 
 def _kinds_to_try(
-    data: Any, evidence: str, max_district: int | None, engine: str, options: Mapping[str, Any]
+    data: Any, evidence: str, max_district: int | None, engine: str, model: str | None, options: "FactOptions"
 ) -> tuple[str, ...]:
     """The kinds of evidence to use. The second, if there is one, steps in when the first is not proved."""
     require_known("evidence", evidence, EVIDENCE)
-    need = "evidence='tests'" if evidence == "tests" else _need_for_tests(data, engine, options)
+    need = "evidence='tests'" if evidence == "tests" else _need_for_tests(data, engine, model, options)
     if max_district is not None:
         require_count("max_district", max_district, 1)
     if evidence == "likelihood" or max_district is not None:
@@ -162,8 +170,10 @@ def _kinds_to_try(
     return ("tests", "likelihood") if width <= OFTEN_PROVED else ("likelihood",)
 
 
-def _by_tests(data: Any, options: dict[str, Any], engine: str, seed: int, budget: Budget) -> ExactResult:
-    problem, types = facts_problem(data, budget, **options)
+def _by_tests(
+    data: Any, graphs: GraphChoice, options: "FactOptions", engine: str, seed: int, budget: Budget
+) -> ExactResult:
+    problem, types = facts_problem(data, budget, **graphs, **options)
     solver = engine_for(problem, engine, seed)
     is_wide = types and len(problem.variables) >= WIDE
     near = likelihood_graph(data, problem, seed, budget.part(GUESS_SHARE)) if is_wide else None
@@ -199,15 +209,16 @@ def _likelihood_problem(
     return Problem(replace(evidence, notes=(*evidence.notes, *notes)), model, known, separation)
 
 
-def discover_problem(
-    data: Any, budget: Budget, *, evidence: str = "auto", max_district: int | None = None, **options: Any
-) -> tuple[Problem, Mapping[str, str]]:
-    """The problem to export, and the table's column types. It is that of the tests unless asked otherwise."""
+def discover_problem(data: Any, budget: Budget, **chosen: "Unpack[ProblemOptions]") -> Problem:
+    """The problem to export. It is that of the tests unless the likelihood is asked for."""
+    evidence, max_district = chosen.pop("evidence", "auto"), chosen.pop("max_district", None)
+    graphs, others = split(chosen, GraphChoice)
+    options = cast("FactOptions", others)  # any other is refused when the table is loaded
     if evidence in ("auto", "tests") and max_district is None:
-        return facts_problem(data, budget, **options)
+        return facts_problem(data, budget, **graphs, **options)[0]
     table, options = _loaded(data, options)
-    _kinds_to_try(table, evidence, max_district, "auto", options)
-    return _likelihood_problem(table, max_district, **options), table.types
+    _kinds_to_try(table, evidence, max_district, "auto", graphs.get("model"), options)
+    return _likelihood_problem(table, max_district, **graphs)
 
 
 def facts_problem(
@@ -217,25 +228,25 @@ def facts_problem(
     model: str = "latent",
     knowledge: Any = None,
     separation: str = "sigma",
-    **options: Any,
+    **options: "Unpack[FactOptions]",
 ) -> tuple[Problem[Facts], Mapping[str, str]]:
     """The problem of the weighted tests, and the table's column types."""
     types: Mapping[str, str] = {}
     if is_facts(data):
-        _refuse(options, "a facts file, whose tests have been run already")
+        refuse_options(options, "a facts file, whose tests have been run already")
         facts = data if kind_of(data) == Facts.kind else read_facts(data)
     else:
         # pandas and scipy load only for those who bring a table
         from satcausal.evidence.independence.facts import compute_facts
         from satcausal.formats.tables.loading import load_table
 
-        test_options = {name: options.pop(name) for name in TEST_OPTIONS if name in options}
+        tests, reading = split(options, FactChoice)
         if isinstance(data, Graph):
-            _refuse(options, "a graph as oracle")
+            refuse_options(reading, "a graph as oracle")
         else:
-            data = load_table(data, **options)
+            data = load_table(data, **reading)
             types = data.types
-        facts = compute_facts(data, budget.part(TESTING_SHARE), separation=separation, **test_options)
+        facts = compute_facts(data, budget.part(TESTING_SHARE), separation=separation, **tests)
     known = load_knowledge(knowledge, facts.variables, getattr(data, "left_out", ()))
     return Problem(facts, model, known, separation), types
 
@@ -246,8 +257,3 @@ def is_facts(data: Any) -> bool:
     return kind_of(data) == Facts.kind or (
         isinstance(data, Mapping) and {"variables", "facts"} <= data.keys()
     )
-
-
-def _refuse(options: Mapping[str, Any], kind: str) -> None:
-    if options:
-        raise InputError(f"The option {next(iter(options))!r} does not apply to {kind}. Leave it out.")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
@@ -28,13 +28,18 @@ from satcausal.formats.instances.programs import lp_chunks, mps_chunks
 from satcausal.formats.jkl import write_jkl
 from satcausal.formats.json_files import json_text
 from satcausal.formats.text import PathLike, atomic_writer, require_folder
-from satcausal.methods.discover import LIKELIHOOD_OPTIONS, discover_problem, is_facts
-from satcausal.methods.learn import SCORE_OPTIONS, families_problem, is_score_file
+from satcausal.methods.discover import discover_problem, is_facts
+from satcausal.methods.learn import families_problem, is_score_file
+from satcausal.methods.option_groups import EvidenceChoice, ScoreChoice
+from satcausal.options import split
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
 from satcausal.results.result import Result
 from satcausal.storage.problems import FORMAT_VERSION, problem_content
+
+if TYPE_CHECKING:
+    from satcausal.methods.options import ProblemOptions, ScoreOptions
 
 KIND = "satcausal side file"
 FACT_FORMATS = ("wcnf", "wcnf-old", "cnf", "facts", "bcause")
@@ -238,7 +243,9 @@ def _write_body(exported: Exported, problem: Problem, budget: Budget) -> tuple[E
     return exported._replace(scale=scale, offset=offset), more
 
 
-def _problem(data: Any, format: str, method: str | None, budget: Budget, options: dict[str, Any]) -> Problem:
+def _problem(
+    data: Any, format: str, method: str | None, budget: Budget, options: "ProblemOptions"
+) -> Problem:
     if isinstance(data, Result | Problem):
         if not isinstance(data, ExactResult | Problem):
             raise InputError(f"{data.method} solves no exact problem. Export its data instead.")
@@ -248,12 +255,12 @@ def _problem(data: Any, format: str, method: str | None, budget: Budget, options
             )
         return data if isinstance(data, Problem) else data.problem
     if method is None:
-        scored = is_score_file(data) or needs_scores(data, format) or options.keys() & SCORE_OPTIONS
-        method = "learn" if scored and not options.keys() & LIKELIHOOD_OPTIONS else "discover"
+        scored = is_score_file(data) or needs_scores(data, format) or split(options, ScoreChoice)[0]
+        method = "learn" if scored and not split(options, EvidenceChoice)[0] else "discover"
     require_known("method", method, ("discover", "learn"))
-    return (
-        families_problem(data, **options) if method == "learn" else discover_problem(data, budget, **options)
-    )[0]
+    if method == "discover":
+        return discover_problem(data, budget, **options)
+    return families_problem(data, **cast("ScoreOptions", options))[0]  # loading the table refuses any other
 
 
 def export(
@@ -264,7 +271,7 @@ def export(
     method: str | None = None,
     time_limit: float | None = 60,
     progress: ProgressOption = None,
-    **options: Any,
+    **options: "Unpack[ProblemOptions]",
 ) -> Exported:
     """Write a problem, knowledge included, for an outside solver.
 

@@ -1,6 +1,6 @@
 """The entry points of the methods that improve a score step by step."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any, Unpack, cast
 
@@ -12,8 +12,10 @@ from satcausal.errors import InputError, require_count
 from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.graph import Graph
-from satcausal.methods.learn import SCORE_OPTIONS, family_source
+from satcausal.methods.learn import family_source
+from satcausal.methods.option_groups import ScoreChoice
 from satcausal.methods.options import ScoreOptions
+from satcausal.options import split
 from satcausal.results.result import Result
 
 # The knowledge that each kind of search can honour.
@@ -240,10 +242,9 @@ def _scored(
     knowledge: Any,
     honours: Collection[str],
     time_limit: float | None,
-    options: Mapping[str, Any],
+    options: ScoreOptions,
 ) -> ScoredRun:
-    of_score = {name: value for name, value in options.items() if name in SCORE_OPTIONS}
-    of_table = {name: value for name, value in options.items() if name not in SCORE_OPTIONS}
+    of_score, of_table = split(options, ScoreChoice)
     if isinstance(of_score.get("score"), LocalScore):  # it knows columns by position, and a run sorts them
         raise InputError(f"{method} takes your own score as a function of names. Give one, or use learn.")
     run = Run(method, data, knowledge, honours=honours, oracle=True, options=of_table, time_limit=time_limit)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from satcausal.baselines.run import Run
 from satcausal.data.convert import as_continuous
-from satcausal.data.options import label
+from satcausal.data.options import TableOptions, label
 from satcausal.data.table import Table
 from satcausal.effects.comparison import Comparison
 from satcausal.effects.estimates import Estimate
@@ -17,6 +17,8 @@ from satcausal.errors import InputError, require_known
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.equivalence import closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
+from satcausal.methods.options import PcOptions
+from satcausal.options import known_options, split
 from satcausal.records.record import fields_of, require_graph
 from satcausal.results.result import Result
 from satcausal.storage.graph_files import load_graph, over_variables
@@ -70,8 +72,15 @@ class EffectsResult(Result):
         return lines
 
 
+@known_options
 def ida(
-    data: Any, cause: str, target: str, *, graph: Any = None, knowledge: Any = None, **options: Any
+    data: Any,
+    cause: str,
+    target: str,
+    *,
+    graph: Any = None,
+    knowledge: Any = None,
+    **options: Unpack[PcOptions],
 ) -> EffectsResult:
     """The possible total effects of `cause` on `target` in a linear model with no hidden confounders.
 
@@ -99,9 +108,8 @@ def ida(
     >>> sc.ida(data, "Smoking", "Inflammation").bounds[0] > 0
     True
     """
-    of_pc = "test", "alpha", "max_conditioning", "time_limit"
-    for_pc = {name: options.pop(name) for name in of_pc if name in options}
-    run, cause, target = Run("ida", data, knowledge, options=options), label(cause), label(target)
+    reading, for_pc = split(options, TableOptions)
+    run, cause, target = Run("ida", data, knowledge, options=reading), label(cause), label(target)
     for name in cause, target:
         require_known("variable", name, run.position)
     if cause == target:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from satcausal.budget import Budget
 from satcausal.engines.table import engine_for
@@ -12,6 +12,8 @@ from satcausal.evidence.families import FamilySource
 from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.knowledge import items
 from satcausal.methods.exact import solve_exactly, with_table
+from satcausal.methods.option_groups import ScoreChoice
+from satcausal.options import given, refuse_options, split
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.results.exact import ExactResult
@@ -21,9 +23,15 @@ if TYPE_CHECKING:
     from satcausal.data.table import Table
     from satcausal.evidence.scores.local import LocalScore
     from satcausal.graphs.network import DiscreteNetwork
+    from satcausal.methods.options import ScoreOptions
 
-SCORE_OPTIONS = ("score", "max_parents", "ess", "prior_network", "edge_prior", "penalty")
 IDENTIFIABLE = ("equal_variance", "cam", "anm", "pnl", "non_gaussian")
+
+
+class OwnRegressor(NamedTuple):
+    """The score "anm", with the user's regressor in place of the built-in fits."""
+
+    regressor: Any
 
 
 def learn(
@@ -87,36 +95,36 @@ def learn(
     Smoking --> Inflammation
     Pollution --> Inflammation
     """
-    given = (score, max_parents, ess, prior_network, edge_prior, penalty)
-    options = dict(zip(SCORE_OPTIONS, given, strict=True))
+    tuning = ScoreChoice(ess=ess, prior_network=prior_network, edge_prior=edge_prior, penalty=penalty)
     if model := _identifiable_model(score):
-        from satcausal.methods import identifiable
+        from satcausal.methods.identifiable_search import IdentifiableSearch
 
         if is_score_file(data):
             raise InputError(f"The score {model!r} needs a table, not a file of scores. Leave it out.")
-        for name in ("ess", "prior_network", "edge_prior", "penalty"):
-            if options[name] is not None:
-                raise InputError(f"The option {name!r} does not apply to the score {model!r}. Leave it out.")
-        solver = {"engine": engine, "time_limit": time_limit, "seed": seed, "progress": progress}
-        method: Callable[..., ExactResult] = getattr(identifiable, model)
-        return method(data, max_parents=max_parents, knowledge=knowledge, **solver, **table_options)
+        refuse_options(given(tuning), f"the score {model!r}")
     with Budget(time_limit, progress) as budget:
         if not is_score_file(data):
             from satcausal.formats.tables.loading import load_table
 
             data, table_options = load_table(data, **table_options), {}
-        problem, types = families_problem(data, knowledge=knowledge, **options, **table_options)
+        if model:
+            search = IdentifiableSearch(data, max_parents, knowledge, engine, seed, budget)
+            return search.best_dag(model, score.regressor if isinstance(score, OwnRegressor) else None)
+        options: ScoreOptions = {"score": score, "max_parents": max_parents, **tuning, **table_options}
+        problem, types = families_problem(data, knowledge=knowledge, **options)
         result = solve_exactly("learn", engine_for(problem, engine, seed), budget, types)
         return with_table(result, data if types else None)
 
 
 def _identifiable_model(score: object) -> str | None:
+    if isinstance(score, OwnRegressor):
+        return "anm"
     name = score.lower().replace("-", "_") if isinstance(score, str) else None
     return name if name in IDENTIFIABLE else None
 
 
 def families_problem(
-    data: Any, *, knowledge: Any = None, **options: Any
+    data: Any, *, knowledge: Any = None, **options: "Unpack[ScoreOptions]"
 ) -> tuple[Problem[FamilySource], Mapping[str, str]]:
     """The problem that `learn` solves, and the table's column types. No family is scored yet."""
     listed_limit = options.pop("max_parents", None) if is_score_file(data) else None
@@ -127,14 +135,14 @@ def families_problem(
     return Problem(source, "dag", known), table.types if table else {}
 
 
-def family_source(data: Any, **options: Any) -> tuple[FamilySource, "Table | None"]:
+def family_source(data: Any, **options: "Unpack[ScoreOptions]") -> tuple[FamilySource, "Table | None"]:
     """The local scores of a table or a score file, and the table if there is one."""
     if is_score_file(data):
         from satcausal.formats.jkl import read_jkl
 
-        for name, value in options.items():
-            if value is not None and (name != "score" or value != "auto"):
-                raise InputError(f"The option {name!r} does not apply to a file of scores. Leave it out.")
+        if options.get("score") == "auto":
+            del options["score"]
+        refuse_options(given(options), "a file of scores")
         return data if isinstance(data, FamilySource) else read_jkl(data), None
     if model := _identifiable_model(options.get("score")):
         raise InputError(f"The score {model!r} works only with learn. Use that, or choose another score.")
@@ -142,11 +150,11 @@ def family_source(data: Any, **options: Any) -> tuple[FamilySource, "Table | Non
     from satcausal.evidence.scores.catalogue import table_scores
     from satcausal.formats.tables.loading import load_table
 
-    chosen = {name: options.pop(name) for name in SCORE_OPTIONS if name in options}
-    if chosen.get("prior_network") is not None:
-        chosen["prior_network"] = _as_network(chosen["prior_network"])
-    table = load_table(data, **options)
-    return table_scores(table, **chosen), table
+    scoring, reading = split(options, ScoreChoice)
+    if scoring.get("prior_network") is not None:
+        scoring["prior_network"] = _as_network(scoring["prior_network"])
+    table = load_table(data, **reading)
+    return table_scores(table, **scoring), table
 
 
 def is_score_file(data: Any) -> bool:

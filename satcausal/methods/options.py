@@ -1,18 +1,44 @@
-"""The keywords that several methods pass on, as types that editors can complete."""
+"""All that a method passes on in `**options`, as types that editors can complete."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from satcausal.data.options import TableOptions
-from satcausal.evidence.scores.local import ScoreFunction
+from satcausal.methods.option_groups import (
+    EngineChoice,
+    EvidenceChoice,
+    FactChoice,
+    GraphChoice,
+    ScoreChoice,
+    TestChoice,
+)
 
 
-class ScoreOptions(TableOptions, total=False):
-    """A table's options, and those of `learn` that choose the score."""
+class ScoreOptions(ScoreChoice, TableOptions, total=False):
+    """From a table to its local scores."""
 
-    score: str | ScoreFunction
+
+class FactOptions(FactChoice, TableOptions, total=False):
+    """From a table to its weighted facts."""
+
+
+class ProblemOptions(ScoreOptions, FactChoice, EvidenceChoice, GraphChoice, total=False):
+    """From a table to the problem of `learn` or of `discover`."""
+
+
+class ExactOptions(ProblemOptions, EngineChoice, total=False):
+    """From a table to the result of `learn` or of `discover`, for a caller that has its own seed."""
+
+    time_limit: float | None
+
+
+class IdentifiableOptions(EngineChoice, TableOptions, total=False):
+    """Those of `learn` that apply to a model which identifies the DAG."""
+
     max_parents: int | None
-    ess: float | None
-    prior_network: Any
-    edge_prior: float | Mapping[tuple[str, str], float] | None
-    penalty: float | None
+    knowledge: Any
+
+
+class PcOptions(TestChoice, TableOptions, total=False):
+    """From a table to the result of `pc`."""
+
+    time_limit: float | None

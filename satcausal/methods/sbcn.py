@@ -1,17 +1,17 @@
 """Suppes-Bayes causal networks (Ramazzotti et al.): the order in which events accumulate."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 
 from satcausal.budget import Budget
-from satcausal.errors import InputError, known_options, require_count, require_known
+from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.families import FamilySource
 from satcausal.formats.cohorts.loading import EventOptions, load_events
 from satcausal.knowledge.rules import Knowledge
 from satcausal.methods.exact import solve_exactly
+from satcausal.options import known_options, split
 from satcausal.parallel import seed_streams
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
@@ -31,6 +31,10 @@ from satcausal.progression.search.sources import counted_scores
 from satcausal.progression.solving import engine_of, progression_result
 from satcausal.records.record import Status
 from satcausal.results.exact import ExactResult
+
+
+class SbcnOptions(EventOptions, ModelOptions, total=False):
+    """From a cohort's files to the problem of `sbcn`."""
 
 
 @known_options
@@ -201,15 +205,14 @@ def suppes(
     return Knowledge(tuple(learner.on(Rows.of(cohort), seed).suppes_rules()))
 
 
+@known_options
 def progression_problem(
-    events: Any, *, seed: int = 0, **options: Any
-) -> tuple[Problem[FamilySource], Mapping[str, str]]:
-    """The problem that `sbcn` solves with these options, and the types of its variables."""
-    for name in options:
-        require_known("option", name, [*EventOptions.__annotations__, *ModelOptions.__annotations__])
-    reading = {name: options.pop(name) for name in EventOptions.__annotations__ if name in options}
-    cohort, learner, _ = prepared(read_cohort(events, cast(EventOptions, reading)), ModelOptions(**options))
-    return learner.on(Rows.of(cohort), seed).problem, learner.types
+    events: Any, *, seed: int = 0, **options: Unpack[SbcnOptions]
+) -> Problem[FamilySource]:
+    """The problem that `sbcn` solves with these options."""
+    cohort = read_cohort(events, split(options, EventOptions)[0])
+    cohort, learner, _ = prepared(cohort, split(options, ModelOptions)[0])
+    return learner.on(Rows.of(cohort), seed).problem
 
 
 def _unconstrained(

@@ -67,7 +67,7 @@ def determined_columns(correlations: Floats, share: float) -> Iterator[Determine
     for at in range(len(correlations)):
         known = whitening[: len(kept), : len(kept)]
         projection = known @ correlations[kept, at]
-        slopes, unexplained = projection @ known, 1 - projection @ projection
+        slopes, unexplained = projection @ known, 1 - float(projection @ projection)
         if unexplained > share:
             whitening[len(kept), : len(kept) + 1] = np.append(-slopes, 1) / np.sqrt(unexplained)
             kept.append(at)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ from satcausal.errors import InputError, require_known
 from satcausal.formats.text import PathLike
 from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, Edge, Graph
 from satcausal.graphs.summary import Summary
+from satcausal.options import known_options
 from satcausal.report.labels import label_places
 from satcausal.report.layout import Layout, Link, Points, layered
 from satcausal.report.picture import INK, MUTED, POINTS, Picture, plain, printable, text_width
@@ -128,6 +129,23 @@ class KeyLine(NamedTuple):
     text: str
     kind: str | Stroke | None = ""
     color: str = ""
+
+
+class DrawingOptions(TypedDict, total=False):
+    """The keywords of a `Drawing`."""
+
+    names: Mapping[str, str]
+    captions: Mapping[str, str]
+    shapes: Mapping[str, str]
+    colors: Mapping[str, str]
+    edge_labels: Mapping[Any, str]
+    edge_widths: Mapping[Any, float]
+    edge_colors: Mapping[Any, str]
+    strokes: Mapping[tuple[str, str], Stroke]
+    tiers: Sequence[Sequence[str]]
+    key: bool
+    legend: Sequence[KeyLine]
+    footnotes: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -348,8 +366,11 @@ def graph_picture(*drawings: Drawing) -> Picture:
     return picture
 
 
-def plot_graph(graph: Graph, path: PathLike | None = None, *, title: str = "", **options: Any) -> Picture:
-    """Draw any graph, and write it as PNG, SVG or PDF if a path is given. The options are `Drawing`'s.
+@known_options
+def plot_graph(
+    graph: Graph, path: PathLike | None = None, *, title: str = "", **options: Unpack[DrawingOptions]
+) -> Picture:
+    """Draw any graph, and write it as PNG, SVG or PDF if a path is given.
 
     Parameters
     ----------
@@ -359,6 +380,9 @@ def plot_graph(graph: Graph, path: PathLike | None = None, *, title: str = "", *
         Its suffix chooses the format.
     title
         Text above the drawing.
+    **options
+        `names`, `captions`, `shapes` and `colors` by node; `edge_labels`, `edge_widths` and `edge_colors` by
+        (source, target); `tiers`, `footnotes`, and `key=False` to leave out the key.
 
     Returns
     -------

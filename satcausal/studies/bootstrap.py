@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import permutations
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from satcausal.formats.tables.loading import load_table
 from satcausal.knowledge.statements import Formula, ancestor
 from satcausal.methods.discover import discover, is_facts
 from satcausal.methods.learn import is_score_file, learn
+from satcausal.methods.options import ExactOptions
+from satcausal.options import known_options, split
 from satcausal.parallel import parallel_map, seed_streams
 
 METHODS: dict[str, Any] = {"discover": discover, "learn": learn}
@@ -76,6 +78,7 @@ def _drawn_blocks(rows: int, length: int, rng: np.random.Generator) -> NDArray[n
     return (starts[:, None] + np.arange(length)).ravel()[:rows] % rows
 
 
+@known_options
 def stability(
     data: Any,
     statements: Iterable[str | Formula] | str | Formula | None = None,
@@ -85,7 +88,7 @@ def stability(
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[ExactOptions],
 ) -> pd.DataFrame:
     """Solve bootstrap resamples, and give the share in which each statement holds in all the best graphs
     (`supported`), in none (`refuted`) or in some (`tied`), or in which time ran out (`unfinished`).
@@ -123,7 +126,7 @@ def stability(
         raise InputError("sbcn resamples by itself. Use its option bootstrap.")
     require_known("method", method, METHODS)
     require_count("replicates", replicates, 1)
-    reading = {name: options.pop(name) for name in TableOptions.__annotations__ if name in options}
+    reading, solving = split(options, TableOptions)
     table = None if is_facts(data) or is_score_file(data) else load_table(data, **reading)
     if table is None or table.values is None:
         raise InputError("The bootstrap resamples rows, so it needs the table itself.")
@@ -131,10 +134,10 @@ def stability(
         pairs = permutations(range(len(table.names)), 2)
         statements = [ancestor(table.names[a], table.names[b]) for a, b in pairs if b not in table.past]
     asked = [statements] if isinstance(statements, str | Formula) else list(statements)
-    solve, options = METHODS[method], options | {"seed": seed, "progress": False}
+    solve, solving = METHODS[method], solving | {"seed": seed, "progress": False}
 
     def replicate(stream: np.random.SeedSequence) -> list[str]:
-        result = solve(resampled(table, np.random.default_rng(stream)), **options)
+        result = solve(resampled(table, np.random.default_rng(stream)), **solving)
         verdicts = ["unknown"] * len(asked) if result.status == "unknown" else result.in_best_graphs(asked)
         if result.interrupted:
             raise KeyboardInterrupt

@@ -13,6 +13,7 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.agreement import edge_shares
 from satcausal.graphs.graph import Graph
+from satcausal.options import split
 from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results.result import Result
 from satcausal.studies.bootstrap import resampled, resampled_unit
@@ -64,7 +65,7 @@ def edge_frequencies(
     """
     require_known("classical method", method, CLASSICAL)
     require_count("replicates", replicates, 1)
-    reading = {name: options.pop(name) for name in TableOptions.__annotations__ if name in options}
+    reading, options = split(options, TableOptions)
     table = None if isinstance(data, Graph) else load_table(data, **reading)
     if table is None or table.values is None:
         raise InputError("The bootstrap resamples rows, so it needs the table itself.")

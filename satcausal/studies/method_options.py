@@ -8,6 +8,7 @@ from typing import Any
 
 from satcausal.data.options import TableOptions
 from satcausal.errors import InputError, require_known
+from satcausal.options import option_names
 
 # Where each peer's adapter sends its options.
 _PEER_CALLS = {
@@ -26,21 +27,8 @@ def _parameters(function: Callable[..., Any]) -> list[Parameter]:
     return [each for each in every if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
 
 
-def _named(function: Callable[..., Any]) -> list[str]:
-    return [each.name for each in _parameters(function)]
-
-
 def _takes_any(function: Callable[..., Any]) -> bool:
     return any(each.kind == each.VAR_KEYWORD for each in signature(function).parameters.values())
-
-
-def _passed_on(function: Callable[..., Any]) -> list[str]:
-    """What one of our methods takes besides its own parameters."""
-    from satcausal.methods.learn import SCORE_OPTIONS
-
-    of_pc = ("test", "alpha", "max_conditioning") if function.__name__ == "ida" else ()
-    scoring = SCORE_OPTIONS if function.__module__.endswith(".greedy") else ()
-    return [*of_pc, *scoring, *TableOptions.__annotations__]
 
 
 def require_options(name: str, method: Any, function: Callable[..., Any], options: Collection[str]) -> None:
@@ -51,11 +39,12 @@ def require_options(name: str, method: Any, function: Callable[..., Any], option
     if callable(method):  # only the user knows what their function does with **options
         checked = [] if _takes_any(function) else checked
     elif method not in _PEER_CALLS:
-        known += _passed_on(function) if _takes_any(function) else []
+        known = [each for each in option_names(function) if each != data]
+        known += TableOptions.__annotations__ if _takes_any(function) else []
     elif options:
         module, _, attribute = _PEER_CALLS[method].rpartition(".")
         peer = getattr(import_module(module), attribute)
-        known = _named(peer)
+        known = [each.name for each in _parameters(peer)]
         if _takes_any(peer):  # causal-learn hands unknown keywords to its test: refuse the near misses
             checked = [option for option in options if get_close_matches(option, known)]
     for option in checked:

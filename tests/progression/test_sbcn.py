@@ -107,7 +107,7 @@ def test_knowledge_queries_and_alternatives(cohort, score):
     first, second = result.alternatives(2)
     assert first.graph == result.graph and second.objective <= first.objective
     assert len(sc.sbcn(cohort.data, score=score, knowledge="max_edges(2)").arcs) == 2
-    assert progression_problem(cohort.data, score=score)[0].cost(result.graph) == pytest.approx(
+    assert progression_problem(cohort.data, score=score).cost(result.graph) == pytest.approx(
         -result.objective
     )
 

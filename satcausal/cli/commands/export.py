@@ -25,14 +25,15 @@ def export(data: str, output: str, format: str | None, as_json: bool, source: Re
     """
     from satcausal.budget import Budget
     from satcausal.methods import export as method
+    from satcausal.methods.option_groups import EvidenceChoice
 
     format = method.chosen_format(output, format)
     protect_inputs(output=output)
-    asks_for_likelihood = source.facts.keys() & method.LIKELIHOOD_OPTIONS
+    asks_for_likelihood = source.facts.keys() & EvidenceChoice.__annotations__
     if source.method is None and not asks_for_likelihood and method.needs_scores(data, format):
         source = replace(source, method="learn")
     with Budget(source.time_limit, source.solver.get("progress")) as budget:
-        written = method.write_instance(source.problem(data, budget)[0], output, format, budget)
+        written = method.write_instance(source.problem(data, budget), output, format, budget)
     if as_json:
         paths = {"path": output, "side_file": written.side_file and str(written.side_file)}
         print_json({"format_version": 1} | written._asdict() | paths)

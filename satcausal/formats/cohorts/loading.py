@@ -8,7 +8,7 @@ import pandas as pd
 
 from satcausal.data.events import Events, events_from_frame, gene_of
 from satcausal.data.options import as_names, label
-from satcausal.errors import InputError, require_known
+from satcausal.errors import InputError
 from satcausal.formats.cohorts.covariates import covariate_table, with_covariates, without
 from satcausal.formats.cohorts.gene_rows import by_gene
 from satcausal.formats.cohorts.gistic import gistic_part, is_gistic
@@ -19,6 +19,7 @@ from satcausal.formats.cohorts.samples import SAMPLE_TITLES, sample_names
 from satcausal.formats.tables.delimited import default_names
 from satcausal.formats.tables.labelled import LABELLED, read_labelled
 from satcausal.formats.tables.loading import frame_from_object, read_frame
+from satcausal.options import known_options
 
 
 class EventOptions(TypedDict, total=False):
@@ -35,6 +36,7 @@ class EventOptions(TypedDict, total=False):
     clonality: bool | str  # MAF: read allele or cell fractions, from the column of this name if one is given
 
 
+@known_options
 def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
     """Read a 0/1 table, MAF or GISTIC table, as a path, DataFrame or array; or join a list of them.
 
@@ -58,8 +60,6 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
     >>> sc.load_events({"APC": [1, 1, 1, 0], "KRAS": [1, 0, 0, 0]}).names
     ('APC', 'KRAS')
     """
-    for name in options:
-        require_known("option", name, EventOptions.__annotations__)
     several = isinstance(source, list | tuple) and source and all(map(_is_cohort, source))
     sources = list(source) if several else [source]
     header, samples, covariates = options.get("header"), options.get("samples"), options.get("covariates")

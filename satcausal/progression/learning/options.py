@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypedDict
 
 from satcausal.data.events import Events
 from satcausal.data.options import as_names, label
@@ -19,24 +19,23 @@ from satcausal.progression.model.patterns import Hypotheses
 MANY_EVENTS, DEFAULT_TOP = 500, 20
 
 
-@dataclass(frozen=True)
-class ModelOptions:
+class ModelOptions(TypedDict, total=False):
     """As `sbcn` describes them."""
 
-    score: str = "auto"
-    max_parents: int | None = None
-    ess: float | None = None
-    knowledge: Any = None
-    burden: bool | None = None
-    alpha: float | None = None
-    screen: str = "observed"
-    order: Any = None
-    weighted: bool = False
-    patterns: Any = None
-    groups: Any = None
-    same_gene: bool = False
-    search_patterns: bool = False
-    lifted: Any = None
+    score: str
+    max_parents: int | None
+    ess: float | None
+    knowledge: Any
+    burden: bool | None
+    alpha: float | None
+    screen: str
+    order: Any
+    weighted: bool
+    patterns: Any
+    groups: Any
+    same_gene: bool
+    search_patterns: bool
+    lifted: Any
 
 
 class Prepared(NamedTuple):
@@ -55,26 +54,32 @@ def read_cohort(source: Any, reading: EventOptions) -> Events:
 
 
 def prepared(cohort: Events, options: ModelOptions) -> Prepared:
-    check_screen(options.screen, options.alpha, cohort)
-    hypotheses = Hypotheses(options.patterns, options.groups, options.same_gene, options.search_patterns)
+    screen, alpha = options.get("screen", "observed"), options.get("alpha")
+    check_screen(screen, alpha, cohort)
+    hypotheses = Hypotheses(
+        options.get("patterns"),
+        options.get("groups"),
+        options.get("same_gene", False),
+        options.get("search_patterns", False),
+    )
     patterns, notes = hypotheses.lift(cohort)
     learner = Learner(
         events=cohort.names,
-        score=label(options.score).lower(),
-        max_parents=options.max_parents,
-        ess=options.ess,
-        burden=options.burden,
-        alpha=options.alpha,
-        screen=options.screen,
-        weighted=bool(options.weighted),
-        times=event_times(options.order, cohort),
+        score=label(options.get("score", "auto")).lower(),
+        max_parents=options.get("max_parents"),
+        ess=options.get("ess"),
+        burden=options.get("burden"),
+        alpha=alpha,
+        screen=screen,
+        weighted=bool(options.get("weighted")),
+        times=event_times(options.get("order"), cohort),
         patterns=patterns,
-        lifted=_lifted(options.lifted, cohort),
+        lifted=_lifted(options.get("lifted"), cohort),
     )
     _check_score(learner)
     _check_common_causes(learner, cohort)
     # Read files and iterators once, for all the replicates.
-    given = load_knowledge(options.knowledge, learner.variables, cohort.left_out)
+    given = load_knowledge(options.get("knowledge"), learner.variables, cohort.left_out)
     return Prepared(cohort.noted(*notes, *given.changes), replace(learner, given=given), hypotheses)
 
 

@@ -13,6 +13,7 @@ from satcausal.progression.model.conditions import NO_LIKELIHOOD
 from satcausal.progression.model.pairs import LEVEL
 from satcausal.progression.model.patterns import Pattern
 from satcausal.progression.views.panel import Panel
+from satcausal.reasoning.inquiry import TimeLimit
 from satcausal.records.record import require_graph
 from satcausal.report.text import with_notes
 from satcausal.results.result import Result
@@ -115,10 +116,10 @@ class ProgressionView(Result):
             raise InputError("No fold was validated. Pass folds=10 to sbcn, with enough time.")
         return pd.DataFrame(self.details["cross_validation"])
 
-    def posterior(self, **options: Any) -> pd.DataFrame:
+    def posterior(self, *, time_limit: TimeLimit = ...) -> pd.DataFrame:
         if self.details["score"] == "prima_facie":
             raise InputError(NO_LIKELIHOOD)
-        return super().posterior(**options)  # type: ignore[misc, no-any-return]
+        return super().posterior(time_limit=time_limit)  # type: ignore[misc, no-any-return]
 
     def heading(self) -> list[str]:
         lines, count = super().heading(), len(self.details["patterns"])
