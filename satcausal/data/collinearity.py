@@ -25,7 +25,7 @@ BLOCK = 256  # columns compared with all others at once, which bounds the memory
 
 
 def refuse_collinear(table: Table) -> None:
-    continuous = [at for at, levels in enumerate(table.levels) if levels is None and at not in table.constant]
+    continuous = table.continuous
     if table.values is None:
         assert table.covariance is not None
         _check(

@@ -24,7 +24,7 @@ RARE_TIE = 0.01  # the chance that a row has a twin, below which the columns are
 
 def refuse_counted_rows(table: Table, declared: Collection[str]) -> None:
     """Refuse categories whose combinations each occur once, beside a column that could count them."""
-    measured = [at for at, levels in enumerate(table.levels) if levels is None and at not in table.constant]
+    measured = table.continuous
     if len(measured) > 1 or len(table.names) < 3:
         return
     titled = [at for at, name in enumerate(table.names) if _COUNT_TITLE.fullmatch(name)]
@@ -57,7 +57,7 @@ def _counts_combinations(table: Table, at: int) -> bool:
 def refuse_copied_rows(table: Table) -> None:
     """Refuse measurements whose rows mostly occur again: each copy would count as new evidence."""
     assert table.values is not None
-    measured = [at for at, levels in enumerate(table.levels) if levels is None and at not in table.constant]
+    measured = table.continuous
     # If most different rows occur again, under two thirds of the rows differ, in any column.
     if (
         len(measured) < 2

@@ -62,9 +62,14 @@ class Table:
         return positions
 
     @property
+    def continuous(self) -> list[int]:
+        """The continuous columns that vary."""
+        return [at for at, levels in enumerate(self.levels) if levels is None and at not in self.constant]
+
+    @property
     def is_categorical(self) -> bool:
         """Whether no column that varies is continuous."""
-        return all(levels is not None or at in self.constant for at, levels in enumerate(self.levels))
+        return not self.continuous
 
     def with_columns(self, columns: Sequence[int]) -> Self:
         """These columns, in this order."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Flags, Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.effects.comparison import Comparison, level_numbers
@@ -23,7 +23,6 @@ COPIES, COPIES_OF_LARGE, LARGE = 20, 5, 20_000  # fillings of the gaps; the fewe
 MOST_HELPERS = 8  # other columns that help to fill gaps
 FEWEST_TOGETHER = 10  # rows that record two columns, for one to be filled in from the other
 VARIES_WITHIN = 0.1  # of the subjects: if the cause changes in fewer, it belongs to the subject
-Flags = NDArray[np.bool_]
 
 
 class Rows(NamedTuple):

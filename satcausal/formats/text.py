@@ -16,6 +16,7 @@ PathLike = str | os.PathLike[str]
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
 PICTURES = (".png", ".svg", ".pdf")
 PAGES = (".html", ".htm")
+SPREADSHEET_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")  # no text has one; UTF-16 does have zeros
 
@@ -38,6 +39,13 @@ def reading(path: PathLike) -> Iterator[Path]:
 
 def _opener(file: Path) -> Any:
     return gzip.open if file.suffix.lower() == ".gz" else open
+
+
+def has_suffix(source: object, suffix: str) -> bool:
+    """Whether this is the path of such a file, packed or not."""
+    return isinstance(source, str | os.PathLike) and Path(source).name.lower().removesuffix(".gz").endswith(
+        suffix
+    )
 
 
 def not_text(path: PathLike) -> InputError:

@@ -1,9 +1,7 @@
 """The best graph with hidden confounders, by weighted independence tests or by the likelihood."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from satcausal.budget import Budget
@@ -13,6 +11,7 @@ from satcausal.evidence.base import kind_of
 from satcausal.evidence.facts import Facts
 from satcausal.formats.facts_file import read_facts
 from satcausal.formats.knowledge.loading import load_knowledge
+from satcausal.formats.text import has_suffix
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE
 from satcausal.methods.exact import solve_exactly, with_table
@@ -252,8 +251,5 @@ def facts_problem(
 
 
 def is_facts(data: Any) -> bool:
-    if isinstance(data, str | os.PathLike):
-        return Path(data).name.lower().endswith((".json", ".json.gz"))
-    return kind_of(data) == Facts.kind or (
-        isinstance(data, Mapping) and {"variables", "facts"} <= data.keys()
-    )
+    is_content = isinstance(data, Mapping) and {"variables", "facts"} <= data.keys()
+    return is_content or has_suffix(data, ".json") or kind_of(data) == Facts.kind

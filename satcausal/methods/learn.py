@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from satcausal.budget import Budget
@@ -10,6 +9,7 @@ from satcausal.engines.table import engine_for
 from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource
 from satcausal.formats.knowledge.loading import load_knowledge
+from satcausal.formats.text import has_suffix
 from satcausal.knowledge import items
 from satcausal.methods.exact import solve_exactly, with_table
 from satcausal.methods.option_groups import ScoreChoice
@@ -158,9 +158,7 @@ def family_source(data: Any, **options: "Unpack[ScoreOptions]") -> tuple[FamilyS
 
 
 def is_score_file(data: Any) -> bool:
-    if isinstance(data, str | os.PathLike):
-        return Path(data).name.lower().endswith((".jkl", ".jkl.gz"))
-    return isinstance(data, FamilySource)
+    return has_suffix(data, ".jkl") or isinstance(data, FamilySource)
 
 
 def _as_network(given: Any) -> "DiscreteNetwork":

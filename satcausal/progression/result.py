@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from satcausal.arrays import Floats
 from satcausal.data.events import Events, as_truth
 from satcausal.data.options import label, listed
 from satcausal.errors import InputError
@@ -20,7 +21,6 @@ from satcausal.progression.assessment.fitted import GenotypeModel, fitted_model
 from satcausal.progression.learning.learner import Fit
 from satcausal.progression.model.conditions import NO_LIKELIHOOD
 from satcausal.progression.model.gates import GATES, GATES_OF_SCORE, fitted_gate
-from satcausal.progression.model.pairs import Numbers
 from satcausal.progression.model.patterns import Pattern
 from satcausal.progression.views.view import ProgressionView, with_direction
 from satcausal.reasoning.inquiry import TimeLimit
@@ -182,7 +182,7 @@ class ProgressionResult(ProgressionView, ExactResult):
             raise InputError(NO_LIKELIHOOD)
         return fitted_model(self.fit, require_graph(self).directed)
 
-    def log_probability(self, genotypes: Any) -> Numbers:
+    def log_probability(self, genotypes: Any) -> Floats:
         """The natural log of each genotype's probability, with burden and covariates summed out.
 
         `genotypes` is a 0/1 table with a column for each event, or an array in the order of `events.names`.

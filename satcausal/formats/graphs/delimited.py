@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from satcausal.errors import InputError, require_known
 from satcausal.formats.graphs.marks import marked_edge, require_names
 from satcausal.formats.parsing import at_line
+from satcausal.formats.text import SPREADSHEET_FORMULA
 from satcausal.graphs.equivalence import require_kinds
 from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, TAIL, Edge, Graph
 
@@ -24,7 +25,6 @@ _TRANSPOSED = ("pcalg", "causal-learn")  # these describe a --> b by what stands
 CODINGS = ("matrix", "pcalg", *MARK_CODES)
 # The top left cell names the coding, which the values alone may not show.
 _CORNERS = {"matrix": "from/to", "pcalg": "to/from"} | {coding: coding for coding in MARK_CODES}
-SPREADSHEET_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
 
 
 class _Row(NamedTuple):

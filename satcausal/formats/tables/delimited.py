@@ -19,7 +19,7 @@ from satcausal.data.columns import names_the_rows
 from satcausal.data.missing import MISSING_MARKS
 from satcausal.errors import InputError
 from satcausal.formats.tables.arities import starts_with_arities, without_arities
-from satcausal.formats.text import not_text
+from satcausal.formats.text import has_suffix, not_text
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
 SEPARATORS = "\t;,| "
@@ -66,7 +66,7 @@ def read_delimited(open_stream: Opener, file: str, header: bool | None, text: bo
     used = [at for at, name in enumerate(layout.names) if name or frame[at].notna().any()]
     frame = frame[used].set_axis([layout.names[at] for at in used], axis=1)
     if len(frame) > 1 and used:
-        if starts_with_arities(frame, expected=file.lower().removesuffix(".gz").endswith(".dat")):
+        if starts_with_arities(frame, expected=has_suffix(file, ".dat")):
             notes.append("The first row gives each column's number of categories, so it is not a sample.")
             frame = without_arities(frame)
         frame = _with_row_names(frame, file, notes)

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from satcausal.formats.graphs.delimited import SPREADSHEET_FORMULA
-from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.formats.text import SPREADSHEET_FORMULA, PathLike, atomic_writer
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:

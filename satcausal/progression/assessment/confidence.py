@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.data.events import Events
 from satcausal.errors import InputError
@@ -18,7 +19,6 @@ from satcausal.parallel import parallel_map, seed_streams
 from satcausal.progression.assessment.fitted import fitted_model, smoothed
 from satcausal.progression.learning.learner import Fit, Learner
 from satcausal.progression.model.conditions import NO_LIKELIHOOD
-from satcausal.progression.model.pairs import Numbers
 from satcausal.progression.model.patterns import Hypotheses
 from satcausal.progression.model.rows import Rows
 from satcausal.threads import on_all_cores
@@ -32,7 +32,7 @@ Sampler = Callable[[np.random.Generator], Rows]
 class Bootstrap(NamedTuple):
     kind: str
     replicates: int
-    shares: Numbers  # of the replicates that hold each arc; rows are causes
+    shares: Floats  # of the replicates that hold each arc; rows are causes
 
 
 class Fold(NamedTuple):
@@ -144,7 +144,7 @@ def cross_validated(
     return _each(validate, folds, seed, budget)
 
 
-def arc_posteriors(fit: Fit, budget: Budget) -> Numbers:
+def arc_posteriors(fit: Fit, budget: Budget) -> Floats:
     """Each arc's probability. For a named score it is exact, with every legal graph weighing exp(score)."""
     learner = fit.learner
     if learner.score == "auto":
@@ -161,7 +161,7 @@ def arc_posteriors(fit: Fit, budget: Budget) -> Numbers:
     return _over_dags(fit, budget)
 
 
-def _over_dags(fit: Fit, budget: Budget) -> Numbers:
+def _over_dags(fit: Fit, budget: Budget) -> Floats:
     from satcausal.engines.families.posterior import posterior
 
     problem = fit.problem

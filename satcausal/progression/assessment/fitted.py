@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit, logsumexp
 
+from satcausal.arrays import Floats
 from satcausal.graphs.bitsets import causal_order
 from satcausal.graphs.graph import Matrix
 from satcausal.progression.assessment.logistic import fitted_weights
 from satcausal.progression.learning.learner import Fit
 from satcausal.progression.model.gates import GATES_OF_SCORE, fitted_gate, is_open
-from satcausal.progression.model.pairs import Numbers
 
 # Prior standard deviations, in log odds.
 LINK_SD = 2.0  # of an arc, a gate or an exclusion: wide enough for a tenfold change in the odds
@@ -20,7 +20,7 @@ LINK_SD = 2.0  # of an arc, a gate or an exclusion: wide enough for a tenfold ch
 FAINT_SD = 1.0
 
 
-def smoothed(values: Matrix) -> Numbers:
+def smoothed(values: Matrix) -> Floats:
     """Each column's frequency, with one imaginary sample so that none is 0 or 1."""
     return (values.sum(axis=0) + 0.5) / (len(values) + 1)
 
@@ -28,24 +28,24 @@ def smoothed(values: Matrix) -> Numbers:
 class GenotypeModel(ABC):
     """A mixture over groups of samples. In each, an event depends only on events before it in `order`."""
 
-    shares: Numbers  # of the groups
+    shares: Floats  # of the groups
 
     def __init__(self, fit: Fit, arcs: Matrix) -> None:
         self.learner, self.values, self.cells, self.arcs = fit.learner, fit.rows.values, fit.rows.cells, arcs
         self.order = causal_order(arcs)
 
     @abstractmethod
-    def _log_odds(self, event: int, values: Matrix) -> Numbers:
+    def _log_odds(self, event: int, values: Matrix) -> Floats:
         """Samples by groups. `values` has the patterns too."""
 
     @abstractmethod
-    def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Numbers:
+    def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Floats:
         """The probability of the event in a simulated sample of each of these groups."""
 
     def _groups(self, samples: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
         return self.cells[samples]
 
-    def log_chances(self, genotypes: Matrix) -> Numbers:
+    def log_chances(self, genotypes: Matrix) -> Floats:
         """The log-probability of each value, given the events before it. A row's sum is its genotype's."""
         values, chances = self.learner.with_patterns(genotypes), np.zeros(genotypes.shape)
         belief = np.tile(np.log(self.shares), (len(values), 1))  # in each group, given the events so far
@@ -76,7 +76,7 @@ class TableModel(GenotypeModel):
         self.shares = np.bincount(self.cells) / len(self.cells)
         self.gates: Sequence[str] = GATES_OF_SCORE.get(fit.learner.score, ())
 
-    def _frequencies(self, event: int, values: Matrix, imaginary: int) -> Numbers:
+    def _frequencies(self, event: int, values: Matrix, imaginary: int) -> Floats:
         """Samples by groups, with `imaginary` samples at the event's overall frequency."""
         causes, effect = self.values[:, self.arcs[:, event]], self.values[:, event]
         states = np.vstack([causes, values[:, self.arcs[:, event]]])
@@ -93,11 +93,11 @@ class TableModel(GenotypeModel):
         table = np.where(seen > 0, (ones + imaginary * overall) / np.maximum(seen + imaginary, 1), overall)
         return table[keys[len(effect) :]]
 
-    def _log_odds(self, event: int, values: Matrix) -> Numbers:
+    def _log_odds(self, event: int, values: Matrix) -> Floats:
         chances = self._frequencies(event, values, imaginary=1)
         return np.log(chances / (1 - chances))
 
-    def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Numbers:
+    def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Floats:
         return self._frequencies(event, values, imaginary=0)[np.arange(len(values)), group]
 
 
@@ -125,7 +125,7 @@ class LogisticModel(GenotypeModel):
         self.cell_effects = self.weights.by_covariates(rows.covariates[np.unique(rows.cells, True)[1]])
         self.shares = np.outer(np.bincount(self.cells) / len(order), self.weights.burden_shares).ravel()
 
-    def _inputs(self, values: Matrix) -> Numbers:
+    def _inputs(self, values: Matrix) -> Floats:
         parents = (values[:, self.arcs[:, event]] for event in self.gates)
         gates = [
             is_open(gate, own.sum(axis=1), own.shape[1])
@@ -133,12 +133,12 @@ class LogisticModel(GenotypeModel):
         ]
         return np.column_stack([values, *gates]).astype(float)
 
-    def _log_odds(self, event: int, values: Matrix) -> Numbers:
+    def _log_odds(self, event: int, values: Matrix) -> Floats:
         weights = self.weights
         by_group = self.cell_effects[:, [event]] + weights.by_burden[:, event]
         return self._inputs(values) @ weights.inputs[:, [event]] + by_group.ravel()
 
-    def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Numbers:
+    def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Floats:
         return expit(self._log_odds(event, values)[np.arange(len(values)), group])
 
     def _groups(self, samples: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:

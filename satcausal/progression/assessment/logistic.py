@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logit, softmax
 
+from satcausal.arrays import Floats
 from satcausal.graphs.graph import Matrix
-from satcausal.progression.model.pairs import Numbers
 
 BURDENS = np.linspace(-2, 2, 5)  # their shares are fitted, so they can follow two levels or a continuum
 FIRST_SHARES = np.array([0.1, 0.25, 0.3, 0.25, 0.1])
@@ -22,20 +22,20 @@ TOLERANCE, MOST_STEPS = 1e-6, 200  # held-out likelihoods have settled well befo
 class Weights(NamedTuple):
     """The columns are events."""
 
-    inputs: Numbers
-    levels: Numbers  # an intercept, and then each level of each covariate
+    inputs: Floats
+    levels: Floats  # an intercept, and then each level of each covariate
     first_level: NDArray[np.int64]  # per covariate
-    by_burden: Numbers
-    burden_shares: Numbers
+    by_burden: Floats
+    burden_shares: Floats
 
-    def by_covariates(self, covariates: NDArray[np.int64]) -> Numbers:
+    def by_covariates(self, covariates: NDArray[np.int64]) -> Floats:
         return self.levels[0] + self.levels[covariates + self.first_level].sum(axis=1)
 
 
 class _Posterior:
     """Minus the log posterior, over parameters that are scaled to about equal curvature."""
 
-    def __init__(self, design: Numbers, effects: Matrix, spreads: Numbers, burdens: Numbers) -> None:
+    def __init__(self, design: Floats, effects: Matrix, spreads: Floats, burdens: Floats) -> None:
         keys = np.ascontiguousarray(np.packbits(np.hstack([design > 0, effects]), axis=1))
         _, first, self.counts = np.unique(
             keys.view(f"V{keys.shape[1]}"), return_index=True, return_counts=True
@@ -64,7 +64,7 @@ class _Posterior:
         start[self.ends[0]] = levels > 1  # burden raises events
         self.start = start / self.scales
 
-    def parts(self, scaled: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    def parts(self, scaled: Floats) -> tuple[Floats, Floats, Floats]:
         """The weights of the centred inputs, the shifts by burden, and the burdens' log shares."""
         free, common, departures, shares = np.split(scaled * self.scales, self.ends)
         weights = np.zeros(self.free.shape)
@@ -73,7 +73,7 @@ class _Posterior:
         first_shares = np.log(FIRST_SHARES) if len(shares) > 1 else 0
         return weights, np.outer(self.burdens, common + departures), log_softmax(shares + first_shares)
 
-    def __call__(self, scaled: Numbers) -> tuple[float, Numbers]:
+    def __call__(self, scaled: Floats) -> tuple[float, Floats]:
         weights, by_burden, log_shares = self.parts(scaled)
         log_odds = self.design @ weights + by_burden[:, None]  # burdens by rows by events
         small = np.exp(-np.abs(log_odds))
@@ -96,7 +96,7 @@ class _Posterior:
 
 
 def fitted_weights(
-    inputs: Numbers, effects: Matrix, spreads: Numbers, covariates: NDArray[np.int64], with_burden: bool
+    inputs: Floats, effects: Matrix, spreads: Floats, covariates: NDArray[np.int64], with_burden: bool
 ) -> Weights:
     """The posterior mode. `spreads` are each input's prior standard deviations, and 0 where it is unused."""
     sizes, events = covariates.max(axis=0) + 1, effects.shape[1]

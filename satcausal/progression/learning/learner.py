@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies
@@ -21,7 +22,7 @@ from satcausal.knowledge.statements import TRUE, all_of, edge
 from satcausal.problem import Problem
 from satcausal.progression.model import conditions
 from satcausal.progression.model.gates import GATES_OF_SCORE, ceilings_beyond, monotonic_families
-from satcausal.progression.model.pairs import LEVEL, Numbers, Pairs, holm
+from satcausal.progression.model.pairs import LEVEL, Pairs, holm
 from satcausal.progression.model.patterns import Pattern
 from satcausal.progression.model.rows import Rows
 from satcausal.progression.sampling.averaging import Average, Averager
@@ -46,7 +47,7 @@ class Learner:
     alpha: float | None = None
     screen: str = "observed"
     weighted: bool = False
-    times: Numbers | None = None  # per event
+    times: Floats | None = None  # per event
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
     lifted: Mapping[str, list[str]] = field(default_factory=dict)  # events that are patterns of others
     given: Any = None  # the user's knowledge
@@ -173,7 +174,7 @@ class Fit:
         return self._unbanned & self.passed[0] & self.passed[1]
 
     @cached_property
-    def adjusted_lowering(self) -> Numbers:
+    def adjusted_lowering(self) -> Floats:
         """Per pair of events, the adjusted p-value of their occurring together too seldom."""
         events = len(self.learner.events)
         return holm(self.pairs.p_lowering[:events, :events])

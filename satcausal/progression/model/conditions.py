@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, ndtr
 
+from satcausal.arrays import Floats
 from satcausal.data.events import Events
 from satcausal.data.options import as_names, label, listed
 from satcausal.errors import InputError, require_known, require_level
 from satcausal.graphs.graph import Matrix
 from satcausal.knowledge.rules import Rule
 from satcausal.knowledge.statements import all_of, edge
-from satcausal.progression.model.pairs import Numbers, Pairs
+from satcausal.progression.model.pairs import Pairs
 
 NO_LIKELIHOOD = "The prima facie network has no likelihood. Use a score such as 'bic' or 'bdeu'."
 SCREENS = ("observed", "capri")
@@ -23,7 +24,7 @@ MOST_EVENTS = 1000
 SMALLEST_P = 1e-300
 
 
-def _p_greater(first: Numbers, second: Numbers) -> Numbers:
+def _p_greater(first: Floats, second: Floats) -> Floats:
     """Wilcoxon's one-sided rank-sum test along the last axis, leaving out NaN; 1 where there is no spread."""
     from scipy.stats import rankdata
 
@@ -80,7 +81,7 @@ def check_screen(screen: str, alpha: float | None, events: Events) -> None:
         )
 
 
-def event_times(order: Any, events: Events) -> Numbers | None:
+def event_times(order: Any, events: Events) -> Floats | None:
     """Times from a dict of them, or from a list of events or groups of events, earliest first."""
     if order is None:
         return None

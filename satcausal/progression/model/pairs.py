@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import bdtr, gammaln, ndtr, xlogy
 
+from satcausal.arrays import Floats
 from satcausal.graphs.graph import Matrix
 
-Numbers = NDArray[np.float64]
 LEVEL = 0.05  # of the tests behind clonal order, firm directions and exclusions
 CLONAL_GAP = 0.05  # fractions that are closer than this are within sequencing noise
 FEWEST_SIGNS = 6  # with fewer, no sign test reaches LEVEL
@@ -26,17 +26,17 @@ class Pairs:
     """
 
     values: Matrix
-    times: Numbers | None = None
+    times: Floats | None = None
     strata: NDArray[np.int64] | None = None
-    fractions: Numbers | None = None
+    fractions: Floats | None = None
 
     @cached_property
-    def both(self) -> Numbers:
+    def both(self) -> Floats:
         numbers = self.values.astype(float)
         return numbers.T @ numbers
 
     @property
-    def ones(self) -> Numbers:
+    def ones(self) -> Floats:
         return self.both.diagonal()
 
     @property
@@ -45,7 +45,7 @@ class Pairs:
         return np.isin(self.ones, (0, len(self.values)))
 
     @cached_property
-    def discordant(self) -> Numbers:
+    def discordant(self) -> Floats:
         return self.ones[:, None] + self.ones - 2 * self.both
 
     @cached_property
@@ -54,7 +54,7 @@ class Pairs:
         return np.outer(known, known)
 
     @cached_property
-    def _ahead(self) -> Numbers:
+    def _ahead(self) -> Floats:
         """The samples in which the cause has the clearly higher fraction."""
         if self.fractions is None:
             return np.zeros_like(self.both)
@@ -74,7 +74,7 @@ class Pairs:
         return self.timed | self.clonal
 
     @cached_property
-    def leads(self) -> Numbers:
+    def leads(self) -> Floats:
         """The samples that speak for the cause being earlier: it is alone there, or has more of the cells."""
         return np.where(self.clonal, self._ahead, self.ones[:, None] - self.both)
 
@@ -86,12 +86,12 @@ class Pairs:
         return np.where(self.timed, self.times[:, None] < self.times, earlier)
 
     @cached_property
-    def p_priority(self) -> Numbers:
+    def p_priority(self) -> Floats:
         """The two-sided sign test of `leads`, which for frequencies is McNemar's. NaN for a known order."""
         return np.where(self.timed, np.nan, _sign_test(self.leads))
 
     @cached_property
-    def adjusted_priority(self) -> Numbers:
+    def adjusted_priority(self) -> Floats:
         by_frequency = holm(np.where(self.timed, np.nan, _sign_test(self.ones[:, None] - self.both)))
         if not self.clonal.any():
             return by_frequency
@@ -99,7 +99,7 @@ class Pairs:
         return np.where(self.clonal, holm(np.where(tested, _sign_test(self._ahead), np.nan)), by_frequency)
 
     @cached_property
-    def _overlap(self) -> tuple[Numbers, Numbers]:
+    def _overlap(self) -> tuple[Floats, Floats]:
         """The mean and variance of `both`, if events are independent within strata (Mantel and Haenszel)."""
         assert self.strata is not None
         divisions, rows = self.strata.shape
@@ -110,7 +110,7 @@ class Pairs:
         return ones.T @ (ones / sizes) / divisions, spread.T @ (spread / np.maximum(sizes - 1, 1)) / divisions
 
     @cached_property
-    def excess(self) -> Numbers:
+    def excess(self) -> Floats:
         """How many more samples have both events than chance would give, times the number of samples."""
         rows = len(self.values)
         by_chance = np.outer(self.ones, self.ones) if self.strata is None else self._overlap[0] * rows
@@ -123,30 +123,30 @@ class Pairs:
         return self.excess > ROUNDING
 
     @cached_property
-    def _tails(self) -> Numbers:
+    def _tails(self) -> Floats:
         tails = _fisher(self) if self.strata is None else _stratified(self, *self._overlap)
         for tail in tails:
             np.fill_diagonal(tail, 1)
         return np.minimum(tails, tails.transpose(0, 2, 1))
 
     @property
-    def p_raising(self) -> Numbers:
+    def p_raising(self) -> Floats:
         return self._tails[0]
 
     @property
-    def p_lowering(self) -> Numbers:
+    def p_lowering(self) -> Floats:
         return self._tails[1]
 
     @cached_property
-    def adjusted_raising(self) -> Numbers:
+    def adjusted_raising(self) -> Floats:
         return holm(self.p_raising)
 
 
-def _sign_test(leads: Numbers) -> Numbers:
+def _sign_test(leads: Floats) -> Floats:
     return np.minimum(1, 2 * bdtr(np.minimum(leads, leads.T), (leads + leads.T).astype(int), 0.5))
 
 
-def _fisher(pairs: Pairs) -> Numbers:
+def _fisher(pairs: Pairs) -> Floats:
     """The upper and lower tails of Fisher's exact test. Pairs with the same table share one sum."""
     rows = len(pairs.values)
     log_factorial = gammaln(np.arange(rows + 1) + 1.0)
@@ -164,14 +164,14 @@ def _fisher(pairs: Pairs) -> Numbers:
     return tails
 
 
-def _stratified(pairs: Pairs, mean: Numbers, variance: Numbers) -> Numbers:
+def _stratified(pairs: Pairs, mean: Floats, variance: Floats) -> Floats:
     """The two tails within strata, by the signed root of the summed table's deviance.
 
     The deviance is scaled to the variance within strata. It follows the skew of small counts, which makes
     the usual normal approximation too bold for rare events.
     """
 
-    def table(both: Numbers) -> Numbers:
+    def table(both: Floats) -> Floats:
         first, second = pairs.ones[:, None] - both, pairs.ones - both
         return np.maximum([both, first, second, len(pairs.values) - both - first - second], 0)
 
@@ -187,7 +187,7 @@ def _stratified(pairs: Pairs, mean: Numbers, variance: Numbers) -> Numbers:
     return np.array(tails)
 
 
-def holm(p: Numbers) -> Numbers:
+def holm(p: Floats) -> Floats:
     """Holm's adjustment of a symmetric matrix over all its pairs. It holds under any dependence."""
     first, second = np.nonzero(np.triu(~np.isnan(p), 1))
     order = np.argsort(p[first, second])

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit, logit
 
+from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.graphs.graph import Matrix
-from satcausal.progression.model.pairs import Numbers, Pairs
+from satcausal.progression.model.pairs import Pairs
 from satcausal.progression.model.rows import Rows
 from satcausal.progression.sampling.chain import NONE, WORD, Grid, Priors, Samples, Whole, grid_for, packed
 from satcausal.progression.sampling.sampler import Chain
@@ -49,13 +50,13 @@ PILOT_ERROR_LEVELS = 7
 
 
 class Average(NamedTuple):
-    probability: Numbers  # rows are causes
+    probability: Floats  # rows are causes
     error_rate: float
     classes: Whole | None  # starts by samples: their burden classes, if burden is allowed for
     complete: bool
 
     @property
-    def log_odds(self) -> Numbers:
+    def log_odds(self) -> Floats:
         return logit(np.clip(self.probability, FLOOR, 1 - FLOOR))
 
 
