@@ -59,6 +59,8 @@ class Evidence(ABC):
     notes: tuple[str, ...] = ()
     breaks_ties: bool = False  # equivalent graphs cost differently, but only by an artefact
     uses_shape: bool = False  # curves and unequal variances part equivalent graphs, which proves no direction
+    # With `uses_shape`, the edge prior that the cost includes. Unlike shape, it may favour a direction.
+    edge_log_odds: NDArray[np.float64] | None = None
     beyond_separations: bool = False  # the cost also uses constraints that hold only in linear models
     arrow_margin: float = 0.0  # the lead that an arrow needs over graphs with the same links and without it
     clipped: tuple[str, ...] = ()  # at these variables, the cost breaks ties only by an artefact
@@ -88,8 +90,9 @@ class Evidence(ABC):
         return Equivalence(has_classes=model == "dag")
 
     def prefers_direction(self, a: int, b: int, shared_parents: Sequence[int]) -> float:
-        """How much better a --> b fits than b --> a, where only an identifying model can tell them apart."""
-        return 0.0
+        """How much better a --> b fits than b --> a, where only an identifying model or a prior tells."""
+        log_odds = self.edge_log_odds
+        return 0.0 if log_odds is None else float(log_odds[a, b] - log_odds[b, a])
 
     def differences(self, graph_for: Graph, graph_against: Graph, separation: str) -> Reasons:
         """The pieces on which two graphs differ. Their weights sum to how much less `graph_for` costs."""

@@ -13,6 +13,21 @@ from satcausal.budget import Budget
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons
 from satcausal.graphs.graph import Graph
 
+TRAITS = (
+    "notes",
+    "in_nats",
+    "resolution",
+    "detectable",
+    "isolated",
+    "targets",
+    "score_equivalent",
+    "breaks_ties",
+    "uses_shape",
+    "edge_log_odds",
+    "arrow_margin",
+    "clipped",
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Families:
@@ -41,7 +56,8 @@ class FamilySource(Evidence):
     threshold: float = math.log(10)
 
     # Whether the score holds no evidence between DAGs with one skeleton, the same v-structures and the same
-    # `targets` cuts. They tie, or differ only by artefact (K2, fNML), so never assume equal scores.
+    # `targets` cuts. They tie, or differ only by artefact (K2, fNML) or by shape, so never assume
+    # equal scores.
     score_equivalent: bool = False
     targets: tuple[frozenset[int], ...] = ()  # per environment, the variables acted on
 
@@ -93,6 +109,11 @@ class FamilySource(Evidence):
             "targets": [sorted(map(int, each)) for each in self.targets],
         }
 
+    def take_traits(self, source: "FamilySource") -> None:
+        """Become a stand-in for the source, with all that is known of it but its scores."""
+        for name in TRAITS:
+            setattr(self, name, getattr(source, name))
+
     def edge_limits(self, model: str) -> EdgeLimits:
         """A family that is not allowed has no score, which says it all."""
         return EdgeLimits.of_model(model, len(self.variables))
@@ -102,6 +123,8 @@ class FamilySource(Evidence):
         return Equivalence(has_classes=True, classes_tie=self.score_equivalent, targets=targets)
 
     def prefers_direction(self, a: int, b: int, shared_parents: Sequence[int]) -> float:
+        if self.uses_shape:
+            return super().prefers_direction(a, b, shared_parents)
         is_clipped = self.variables[a] in self.clipped or self.variables[b] in self.clipped
         if self.score_equivalent or self.breaks_ties or is_clipped:
             return 0.0

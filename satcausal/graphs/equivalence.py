@@ -72,6 +72,15 @@ class Pattern:
                 if self.is_compelled(a, b):
                     pending |= self.orient(a, b)
 
+    def with_arrows(self, fixed: Sequence[int]) -> "Pattern":
+        """A copy of a closed pattern, with the arrows in `fixed[source]` and what follows (Meek 1995)."""
+        pattern, pending = self.copy(), 0
+        for a, heads in enumerate(fixed):
+            for b in members(heads & pattern.undirected[a]):
+                pending |= pattern.orient(a, b)
+        pattern.close(pending)
+        return pattern
+
     def branches(self, a: int, b: int) -> Iterator["Pattern"]:
         """The closed patterns with b --> a and with a --> b. If this one is closed, both hold a DAG."""
         for source, target in ((b, a), (a, b)):
@@ -83,6 +92,12 @@ class Pattern:
         """A DAG with these arrows and no new unshielded collider, if there is one (Dor and Tarsi 1992)."""
         dag = self.copy()
         return None if dag.remove_sinks((1 << len(self.adjacent)) - 1) else dag
+
+    def some_dag(self) -> "Pattern":
+        """`extension` of a pattern that is known to hold a DAG."""
+        dag = self.extension()
+        assert dag is not None
+        return dag
 
     def remove_sinks(self, left: int) -> int:
         """Take from `left` each node that can be last with no new collider, directing its edges into it."""
@@ -188,13 +203,8 @@ def essential(dag: Sequence[int], targets: Collection[int] = ()) -> Pattern:
 
 
 def known_class(parents: Sequence[int], targets: Collection[int], fixed: Sequence[int]) -> Pattern:
-    """A DAG's essential graph, and what follows from the arrows in `fixed[source]` (Meek 1995)."""
-    pattern, pending = essential(parents, targets), 0
-    for a, heads in enumerate(fixed):
-        for b in members(heads & pattern.undirected[a]):
-            pending |= pattern.orient(a, b)
-    pattern.close(pending)
-    return pattern
+    """A DAG's essential graph, and what follows from the arrows in `fixed[source]`."""
+    return essential(parents, targets).with_arrows(fixed)
 
 
 def _pattern(graph: Graph) -> Pattern:
@@ -240,10 +250,10 @@ def dags(graph: Graph) -> Iterator[Graph]:
     >>> len(list(sc.dags(sc.cpdag(chain))))
     3
     """
-    return (dag.to_graph(graph.nodes) for dag in _completions(closed_pattern(graph)))
+    return (dag.to_graph(graph.nodes) for dag in completions(closed_pattern(graph)))
 
 
-def _completions(closed: Pattern) -> Iterator[Pattern]:
+def completions(closed: Pattern) -> Iterator[Pattern]:
     pending = [closed]
     while pending:
         pattern = pending.pop()

@@ -14,15 +14,18 @@ from satcausal.data.options import TableOptions, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_amount, require_known
 from satcausal.evidence.counting import Counts
+from satcausal.evidence.families import FamilySource
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.scores.experiments import regimes, rows_of, with_intervention_nodes
 from satcausal.evidence.scores.logistic import logistic_coefficients
 from satcausal.evidence.scores.source import TableScores
 from satcausal.formats.tables.loading import load_table
-from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
+from satcausal.graphs.bitsets import matrix_of, members
+from satcausal.graphs.equivalence import acyclic_ancestors, closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.members import one_dag
 from satcausal.graphs.network import DiscreteNetwork
+from satcausal.graphs.orientations import heaviest_dag
 from satcausal.methods.learn import family_source
 from satcausal.methods.options import ScoreOptions
 from satcausal.records.record import require_graph
@@ -42,15 +45,26 @@ SEPARATED = (
 )
 
 
-def _as_dag(given: Any, variables: Sequence[str], classes: bool = False) -> Graph:
-    """The user's graph over all the variables. If `classes`, a CPDAG stands for any of its DAGs."""
+def _best_member(graph: Graph, source: FamilySource) -> Graph:
+    """The DAG that stands for a class. The class itself if the score gives it no one value."""
+    if source.uses_shape:
+        best = heaviest_dag(
+            closed_pattern(graph), lambda child, parents: source.score(child, list(members(parents)))
+        )
+        return Graph.from_matrices(graph.nodes, matrix_of(best).T)
+    ties = source.score_equivalent and not any(source.targets) and not source.breaks_ties
+    return Graph.from_networkx(one_dag(graph)) if ties else graph
+
+
+def _as_dag(given: Any, variables: Sequence[str], source: FamilySource | None = None) -> Graph:
+    """The user's graph over all the variables. Under a score, a CPDAG may stand for one of its DAGs."""
     if isinstance(given, Result):
         given = require_graph(given)
     elif isinstance(getattr(given, "graph", None), Graph):
         given = given.graph  # of a fitted model, a network or a simulation
     graph = over_variables(load_graph(given), variables)
-    if classes and graph.kinds - {"-->"} == {"---"}:
-        graph = Graph.from_networkx(one_dag(graph))
+    if source is not None and graph.kinds - {"-->"} == {"---"}:
+        graph = _best_member(graph, source)
     require_kinds(graph, ["-->"], "This needs one DAG, such as result.graph")
     acyclic_ancestors(graph, "This needs a DAG")
     return graph
@@ -62,6 +76,7 @@ def score(
     """The score of a DAG, or with `by_node` each variable's part of it. The options are those of `learn`.
 
     Columns that the graph lacks count as unconnected. A CPDAG will do if its DAGs tie under the score.
+    Where only shape parts them, as the default score may, it gets the score of its best DAG.
 
     Parameters
     ----------
@@ -84,8 +99,7 @@ def score(
     """
     source, _ = family_source(data, **options)
     names = source.variables
-    ties = source.score_equivalent and not any(source.targets) and not source.breaks_ties
-    directed = _as_dag(graph, names, classes=ties).directed
+    directed = _as_dag(graph, names, source).directed
     if isinstance(source, TableScores) and (directed & source.impossible).any():
         a, b = np.argwhere(directed & source.impossible)[0]
         raise InputError(
@@ -215,12 +229,12 @@ def _mechanism(
     if states is None and not given:
         values[0] = _regression(table, [*regressors, child], rows)
     elif states is None:
-        for key, members in _strata(table, stratifiers, rows).items():
-            values[key] = _regression(table, [*regressors, child], members)
+        for key, own_rows in _strata(table, stratifiers, rows).items():
+            values[key] = _regression(table, [*regressors, child], own_rows)
     elif regressors:
         blocks = values.reshape(-1, len(states), len(columns))
-        for key, members in _strata(table, stratifiers, rows).items():
-            blocks[key], separated = _log_odds(table, child, regressors, members)
+        for key, own_rows in _strata(table, stratifiers, rows).items():
+            blocks[key], separated = _log_odds(table, child, regressors, own_rows)
             notes |= {SEPARATED} if separated else set()
     else:
         values = _probabilities(table, [*given, child], rows, ess)

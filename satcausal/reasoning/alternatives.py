@@ -39,7 +39,7 @@ def alternatives(
         cutoff = optimum + within + tie(optimum)
         outcomes = reasoner.engine.ranked(budget, classes=classes, cutoff=cutoff)
         if outcomes is None:
-            outcomes = _forbidding(reasoner, budget, classes, cutoff)
+            outcomes = one_by_one(reasoner, budget, classes, cutoff)
         for outcome in outcomes:
             graph, cost, _ = reasoner.checked(outcome)
             if graph is None:
@@ -50,7 +50,8 @@ def alternatives(
     return listed()
 
 
-def _forbidding(reasoner: Reasoner, budget: Budget, classes: bool, cutoff: float) -> Iterator[Outcome]:
+def one_by_one(reasoner: Reasoner, budget: Budget, classes: bool, cutoff: float) -> Iterator[Outcome]:
+    """`Engine.ranked` for any engine: each solve forbids what the earlier ones found."""
     same = reasoner.features.same_class if classes else reasoner.features.same_graph
     unseen: Formula = TRUE
     floor = -math.inf

@@ -33,15 +33,15 @@ def ancestor_table(
     if problem.knowledge:
         margin[classes.known.must_reach], margin[~classes.known.may_reach] = math.inf, -math.inf
         sign = np.sign(margin).astype(np.int8)
-    exact = sign != 0
+    exact, is_open = sign != 0, sign == 0
     for answer in answers:
         assert isinstance(answer.statement, Ancestor)
         pair = position[answer.statement.a], position[answer.statement.b]
         if not (answer.is_open and exact[pair]):
-            margin[pair], exact[pair] = answer.margin, answer.exact
+            margin[pair], exact[pair], is_open[pair] = answer.margin, answer.exact, answer.is_open
             sign[pair] = (0, 1, -1)[BY_SIGN.index(answer.verdict)]
     if probability is not None and agreement is not None:
-        sign = np.where(exact | (sign != 0), sign, likely_sign(probability, *agreement))
+        sign = np.where(is_open, likely_sign(probability, *agreement), sign)
     probability = np.where(np.isinf(margin), margin > 0, np.nan if probability is None else probability)
     constant = [position[name] for name in problem.evidence.isolated]
     for matrix, value in ((margin, 0), (sign, 0), (exact, True), (probability, np.nan)):

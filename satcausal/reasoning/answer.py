@@ -57,6 +57,7 @@ class Answer:
     graph_against: Graph | None
     reasoner: Reasoner = field(repr=False, compare=False)
     open_in_class: bool = False  # the margin may be an artefact: an equivalent graph is on the other side
+    rivals_unchecked: bool = False  # it is not proven that the margin rests on more than shape
     likely: Verdict | None = None  # the verdict by probability, if no margin is proven and that was sampled
     weigh: Callable[[Formula], float | None] | None = field(default=None, repr=False, compare=False)
 
@@ -79,14 +80,19 @@ class Answer:
 
     @property
     def verdict(self) -> Verdict:
-        if abs(self.margin) <= self.threshold or self.open_in_class:
+        if abs(self.margin) <= self.threshold or self.open_in_class or self.rivals_unchecked:
             return self.likely or Verdict.UNDETERMINED
         return Verdict.SUPPORTED if self.margin > 0 else Verdict.REFUTED
 
     @property
     def is_open(self) -> bool:
-        """Whether it is not proven on which side of the threshold the margin lies."""
-        return not self.exact and abs(self.margin) <= self.threshold
+        """Whether no proof settles the verdict."""
+        return self.rivals_unchecked or (not self.exact and abs(self.margin) <= self.threshold)
+
+    @property
+    def rests_on_shape(self) -> bool:
+        """Whether the margin is due to curves, interactions or changing variance, and so proves nothing."""
+        return self.open_in_class and self.problem.evidence.uses_shape
 
     @cached_property
     def probability(self) -> float | None:
@@ -139,6 +145,7 @@ class Answer:
             "margin": json_number(self.margin),
             "exact": self.exact,
             "verdict": str(self.verdict),
+            "rests_on_shape": self.rests_on_shape,
             "probability": self.probability,
             "basis": self.basis and str(self.basis),
             "detectable": self.detectable,
@@ -164,6 +171,9 @@ class Answer:
             return (
                 f"It holds in {'all graphs that fit' if self.margin > 0 else 'none of the graphs that fit'}."
             )
+        if self.rivals_unchecked:
+            outcome = "so the verdict rests on its probability" if self.likely else "so there is no verdict"
+            return f"{self._lead()}. It is not proven that this lead is due to more than shape, {outcome}."
         if self.likely is Verdict.UNDETERMINED:
             return (
                 f"No margin is proven, and a verdict needs a probability of {SURE} across equivalent graphs."
@@ -172,10 +182,18 @@ class Answer:
             return "No margin is proven, so this rests on its probability."
         if self.margin == 0:
             return "It holds in some of the best graphs." if self.exact else "Neither side was proven better."
-        units = " nats" if self.problem.evidence.in_nats else ""
-        size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{units}"
-        reason = f"The best graph {'without' if self.margin > 0 else 'with'} it is {size} worse"
+        reason = self._lead()
+        if self.rests_on_shape:
+            return (
+                f"{reason}, but this lead rests on shape alone. "
+                "Curves, interactions and changing variance prove no direction."
+            )
         if self.open_in_class:
             return f"{reason}, but this preference among graphs with the same links is no evidence."
         undecided = self.verdict is Verdict.UNDETERMINED
         return reason + (f"; a verdict needs over {self.threshold:.2f}." if undecided else ".")
+
+    def _lead(self) -> str:
+        units = " nats" if self.problem.evidence.in_nats else ""
+        size = f"{'' if self.exact else 'at least '}{abs(self.margin):,.2f}{units}"
+        return f"The best graph {'without' if self.margin > 0 else 'with'} it is {size} worse"

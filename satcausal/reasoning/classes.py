@@ -55,8 +55,8 @@ class Classes:
 
     def __init__(self, features: Features) -> None:
         self.features, self.problem = features, features.problem
-        self._position = {name: at for at, name in enumerate(self.problem.variables)}
-        self._targets = {bits_of(self._position[name] for name in names) for names in features.targets}
+        self.position = {name: at for at, name in enumerate(self.problem.variables)}
+        self.targets = {bits_of(self.position[name] for name in names) for names in features.targets}
         self._last: tuple[Graph, Graph] | None = None
 
     @cached_property
@@ -68,7 +68,7 @@ class Classes:
         last, names = self._last, self.problem.variables
         if last is None or last[0] is not graph:  # a table of answers asks about one graph many times
             if self.problem.model == "dag":
-                ends = [(self._position[a], self._position[b]) for a, b, _ in graph.edges]
+                ends = [(self.position[a], self.position[b]) for a, b, _ in graph.edges]
                 shown = Graph(names, [(names[a], names[b], kind) for a, b, kind in self._of_dag(ends)])
             else:
                 shown = self._with_confounders(graph)
@@ -80,7 +80,7 @@ class Classes:
         if self.problem.model == "dag":
             return self._of_dag([divmod(edge, len(graphs.nodes)) for edge in graphs.edges_of(at).tolist()])
         edges = self._with_confounders(graphs.graph(at)).edges
-        return [(self._position[a], self._position[b], kind) for a, b, kind in edges]
+        return [(self.position[a], self.position[b], kind) for a, b, kind in edges]
 
     def _with_confounders(self, graph: Graph) -> Graph:
         features = self.features
@@ -93,10 +93,10 @@ class Classes:
 
     def _of_dag(self, edges: list[tuple[int, int]]) -> list[Link]:
         """Direct each edge that has one way left, and then those that follow (Meek 1995)."""
-        dag = [0] * len(self._position)
+        dag = [0] * len(self.position)
         for parent, child in edges:
             dag[child] |= 1 << parent
-        pattern, pending = essential(dag, self._targets), 0
+        pattern, pending = essential(dag, self.targets), 0
         compelled = pattern.parents.copy()
         for a, b in edges:
             if pattern.undirected[a] >> b & 1 and self._has_one_way(a, b, compelled[b]):
@@ -108,7 +108,9 @@ class Classes:
         if self.problem.knowledge and not self.known.may_cause[b, a]:
             return True
         preference = self.problem.evidence.prefers_direction(a, b, list(members(shared_parents)))
-        return abs(preference + self._rewards.get((a, b), 0) - self._rewards.get((b, a), 0)) > DECISIVE
+        preference += self._rewards.get((a, b), 0) - self._rewards.get((b, a), 0)
+        # An arrow that goes against the preference may have only shape to thank.
+        return (preference if self.features.shape_parts_dags else abs(preference)) > DECISIVE
 
     @cached_property
     def _rewards(self) -> dict[tuple[int, int], float]:
@@ -117,7 +119,7 @@ class Classes:
         for rule in self.problem.knowledge.soft:
             for atom, truth in forced_literals(rule.formula):
                 if isinstance(atom, HasEdge | Ancestor):
-                    pair = self._position[atom.a], self._position[atom.b]
+                    pair = self.position[atom.a], self.position[atom.b]
                     rewards[pair] = rewards.get(pair, 0) + (rule.weight if truth else -rule.weight)
         return rewards
 

@@ -46,6 +46,8 @@ class Features:
         self.has_classes, self.by_mag = equivalence.has_classes, equivalence.by_mag
         self.targets, self.context = equivalence.targets, equivalence.context
         self.classes_tie = equivalence.classes_tie and not problem.knowledge
+        # Then each DAG stands for all those of its class that the knowledge allows.
+        self.shape_parts_dags = problem.evidence.uses_shape and problem.model == "dag"
 
     def in_mag(self, a: str, b: str) -> bool:
         """An intervention node's edges name its targets, so they are never those that a MAG adds."""
@@ -89,7 +91,11 @@ class Features:
 
     def class_orientation(self, graph: Graph) -> dict[Atom, bool]:
         """The part of `orientation` that the graph's whole equivalence class shares."""
-        marks, names = self.equivalence_class(graph).marks, self.problem.variables
+        return self.drawn_orientation(self.equivalence_class(graph))
+
+    def drawn_orientation(self, shown: Graph) -> dict[Atom, bool]:
+        """What the marks of a class say."""
+        marks, names = shown.marks, self.problem.variables
         return {
             self.tail(names[a], names[b]): bool(marks[b, a] == TAIL)
             for a, b in np.argwhere(marks).tolist()
@@ -111,7 +117,9 @@ class Features:
     @property
     def has_twins(self) -> bool:
         evidence = self.problem.evidence
-        return bool(evidence.breaks_ties or evidence.arrow_margin or evidence.clipped)
+        return bool(
+            self.shape_parts_dags or evidence.breaks_ties or evidence.arrow_margin or evidence.clipped
+        )
 
     def twins(self, graph: Graph) -> Iterator[Twins]:
         """The graphs that only chance or an artefact scores lower. None breaks more weighted rules."""

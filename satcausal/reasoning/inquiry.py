@@ -25,6 +25,7 @@ from satcausal.reasoning.alternatives import Alternative, alternatives
 from satcausal.reasoning.ancestors import ancestor_table
 from satcausal.reasoning.answer import Answer
 from satcausal.reasoning.reasoner import Reasoner, is_proven
+from satcausal.reasoning.rivals import depends_on_direction, has_equivalent, has_rival
 from satcausal.reasoning.sampled import Sampled, SampledClasses
 from satcausal.reasoning.schedule import best_of_each
 from satcausal.reasoning.summaries import agreement, summarise
@@ -190,9 +191,27 @@ class Inquiry:
             Answer.between(formula, holding, failing, threshold, self.reasoner)
             for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
         ]
+        if self.reasoner.features.shape_parts_dags:
+            return [self._beyond_shape(answer, budget) for answer in answers]
         if self.problem.evidence.beyond_separations:
             return [self._within_class(answer, budget) for answer in answers]
         return [self._guarded(answer, budget) for answer in answers] if guarded else answers
+
+    def _beyond_shape(self, answer: Answer, budget: Budget) -> Answer:
+        """Withhold a verdict unless every class near the optimum is proven to agree in all its DAGs."""
+        winner = answer.graph_for if answer.margin > 0 else answer.graph_against
+        if (
+            not 0 < abs(answer.margin) < math.inf
+            or winner is None
+            or not depends_on_direction(answer.statement)
+        ):
+            return answer
+        other_side = ~answer.statement if answer.margin > 0 else answer.statement
+        disputed = has_equivalent(self.reasoner, winner, other_side, budget)
+        if abs(answer.margin) <= answer.threshold:
+            return replace(answer, open_in_class=bool(disputed))
+        disputed = disputed or has_rival(self.reasoner, other_side, answer.threshold, budget)
+        return replace(answer, open_in_class=bool(disputed), rivals_unchecked=disputed is None)
 
     def _within_class(self, answer: Answer, budget: Budget) -> Answer:
         """Withhold a verdict unless the marks of the winning graph's class bear it out."""

@@ -15,7 +15,9 @@ from satcausal.graphs.graph import Graph
 from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH
 from satcausal.knowledge.statements import Ancestor, Formula, HasEdge
 from satcausal.reasoning.classes import Classes
-from satcausal.reasoning.sampled import Sampled
+from satcausal.reasoning.equivalents import DirectionPrior
+from satcausal.reasoning.sampled import Sampled, SampledByClass
+from satcausal.reasoning.spreading import spread_over_classes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +28,7 @@ SUM_SHARE = 0.7  # of the time for a whole table; the rest samples if the sum do
 SETUP_SHARE = 0.3  # of the time for sampling
 ROUGH_SECONDS = 5.0
 RETRY_FACTOR = 2  # chains that did not agree start again only with so many times as long
+SHAPE_NOTE = "Shape proves no direction, so equivalent graphs are treated alike."
 NO_SAMPLER = "Probabilities need a sampler, and this evidence has none. Use margins or the bootstrap."
 
 
@@ -60,7 +63,8 @@ class Posterior:
 
     def adopt(self, drawn: Sample) -> None:
         """Take over a sample of the same problem. A later attempt that fails leaves it in place."""
-        self._sampled = Sampled(drawn, self._classes)
+        by_class = self._problem.evidence.uses_shape and not self._classes.features.shape_parts_dags
+        self._sampled = (SampledByClass if by_class else Sampled)(drawn, self._classes)
 
     def sampled(self, best: Graph, budget: Budget, *, precise: bool = False) -> Sampled | None:
         """None if the evidence has no sampler, or time ran out. Only `precise` waits for slow chains."""
@@ -72,6 +76,8 @@ class Posterior:
         budget.stage("Sampling graphs")
         try:
             sampler = self._solvers.sampler(self._problem, best, self._seed, budget.part(SETUP_SHARE))
+            if self._classes.features.shape_parts_dags:
+                sampler = spread_over_classes(sampler, DirectionPrior(self._classes), self._seed)
             is_rough = bool(sampler.rough_chains) and not precise
             if is_rough:
                 sampler, budget = sampler.rough(), budget.part(at_most=ROUGH_SECONDS)
@@ -87,6 +93,8 @@ class Posterior:
         return self._sampled
 
     def _summed(self, budget: Budget) -> Probabilities | None:
+        if self._problem.evidence.uses_shape:  # a sum over families cannot treat equivalent DAGs alike
+            return None
         if self._sum is None and self._solvers and self._solvers.summed:
             try:
                 self._sum = self._solvers.summed(self._problem, budget)
@@ -135,7 +143,7 @@ class Posterior:
                 else " Sampling stopped before the chains agreed: see the errors."
             )
         table = pair_table(self._problem.variables, columns)
-        table.attrs["notes"] = [note]
+        table.attrs["notes"] = [note] + [SHAPE_NOTE] * self._problem.evidence.uses_shape
         return table
 
 

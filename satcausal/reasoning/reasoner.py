@@ -17,6 +17,7 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
 from satcausal.problem import tie
 from satcausal.reasoning.classes import Classes
+from satcausal.reasoning.equivalents import DirectionPrior, Equivalents, NearClasses
 from satcausal.reasoning.features import Features
 from satcausal.reasoning.probabilities import Posterior
 
@@ -41,6 +42,8 @@ class Reasoner:
         self.problem = engine.problem
         self.lock = threading.RLock()
         self._of_class: dict[Graph, Reasoner | None] = {}
+        self._equivalents: dict[Graph, Equivalents] = {}
+        self.near_classes: dict[float, NearClasses] = {}  # by how far from the optimum they were sought
         self._graphs: list[tuple[float, Graph]] = []  # cheapest first
         self._costs: dict[Graph, float] = {}  # of the same graphs
         self._bounds: dict[Formula, float] = {TRUE: -math.inf}
@@ -56,6 +59,15 @@ class Reasoner:
     @cached_property
     def posterior(self) -> Posterior:
         return Posterior(self.classes, self.engine.seed)
+
+    @cached_property
+    def direction_prior(self) -> DirectionPrior:
+        return DirectionPrior(self.classes)
+
+    def equivalents(self, graph: Graph) -> Equivalents:
+        if graph not in self._equivalents:
+            self._equivalents[graph] = Equivalents.of(self.direction_prior, graph)
+        return self._equivalents[graph]
 
     def __reduce__(self) -> tuple:
         """A copy keeps the findings and samples, but starts a new engine: solvers hold native state."""

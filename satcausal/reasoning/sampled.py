@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.budget import Budget
-from satcausal.engines.sampling import Sample
+from satcausal.engines.sampling import Sample, standard_errors
 from satcausal.graphs.separation import connected, is_acyclic, manipulate
 from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH, WeightedGraphs
 from satcausal.knowledge.statements import (
@@ -19,6 +19,7 @@ from satcausal.knowledge.statements import (
     Confounded,
     Formula,
     HasEdge,
+    Not,
     Separated,
 )
 from satcausal.reasoning.classes import Classes, Link
@@ -26,6 +27,7 @@ from satcausal.reasoning.classes import Classes, Link
 RELATIONS: dict[type[Formula], int] = {HasEdge: EDGE, Confounded: CONFOUNDER, Ancestor: PATH}
 MOST_CLASSES = 512  # a share of 0.95 among so many has a standard error of 0.01
 FEWEST_CLASSES = 16  # worked out even when time is up
+CLASSES_SECONDS = 5.0  # for all the classes behind `SampledByClass`
 Flags = NDArray[np.bool_]
 
 
@@ -74,7 +76,7 @@ class SampledClasses:
     """
 
     def __init__(self, graphs: WeightedGraphs, classes: Classes, budget: Budget) -> None:
-        self._problem, size = classes.problem, len(graphs.nodes)
+        self._classes, self._problem, size = classes, classes.problem, len(graphs.nodes)
         graphs = graphs.thinned(MOST_CLASSES)
         chosen: list[int] = []
         bounds = []
@@ -134,6 +136,13 @@ class SampledClasses:
         """For `ancestor(row, column)`."""
         return Agreement(self.fewest.shares()[PATH].copy(), 1 - self.most.shares()[PATH])
 
+    def midway_shares(self) -> Floats:
+        """`WeightedGraphs.shares`, where what a class leaves open counts half."""
+        known = self._classes.known
+        may = np.array([known.may_cause, known.may_confound, known.may_reach])
+        must = np.array([known.must_cause, np.zeros_like(known.may_cause), known.must_reach])
+        return np.where(must, 1, may * (self.fewest.shares() + self.most.shares()) / 2)
+
     @cached_property
     def marks(self) -> MarkShares:
         sure, possible = self.fewest.shares(), self.most.shares()
@@ -183,3 +192,33 @@ class Sampled:
         if self._sampled_classes is None:
             self._sampled_classes = SampledClasses(self.graphs, self._classes, budget)
         return self._sampled_classes
+
+
+class SampledByClass(Sampled):
+    """For evidence that uses shape among hidden confounders, where only a graph's class can be trusted.
+
+    A statement counts in full where the whole class has it, and half where the class leaves it open.
+    """
+
+    @cached_property
+    def _by_chain(self) -> list[SampledClasses]:
+        chains = self.sample.chains
+        most, seconds = MOST_CLASSES // len(chains), CLASSES_SECONDS / len(chains)
+        return [
+            SampledClasses(each.distinct().thinned(most), self._classes, Budget(seconds)) for each in chains
+        ]
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.asarray(np.mean([each.midway_shares() for each in self._by_chain], axis=0).clip(max=1))
+
+    def errors(self) -> Floats:
+        return np.asarray(standard_errors([each.midway_shares() for each in self._by_chain]).max(axis=0))
+
+    def probability(self, formula: Formula) -> float:
+        if type(formula) in RELATIONS:
+            return super().probability(formula)
+        if isinstance(formula, Not):
+            return 1 - self.probability(~formula)
+        holds, fails = np.array([each.agreement(formula) for each in self._by_chain]).mean(axis=0)
+        return float(1 + holds - fails) / 2

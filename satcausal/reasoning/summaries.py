@@ -1,15 +1,17 @@
 """Prove which features all optimal graphs share, by asking for an optimal graph that lacks one."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, permutations
 
 from satcausal.budget import Budget
 from satcausal.graphs.graph import Edge, Graph
 from satcausal.graphs.summary import Summary
 from satcausal.knowledge.statements import Atom, Confounded, Formula, any_of
 from satcausal.problem import tie
+from satcausal.reasoning.equivalents import Equivalents
 from satcausal.reasoning.features import LINKS, Features, literal
 from satcausal.reasoning.reasoner import Reasoner
+from satcausal.reasoning.rivals import depends_on_direction, has_rival, near_classes
 
 MOST_CLASSES_LISTED = 30  # with more tied classes, asking for a differing graph is quicker than listing them
 JOINT_PROOF_SHARE = 0.7  # the rest of the time proves claims one by one
@@ -30,7 +32,9 @@ class _Claims:
         return self.features.skeleton(graph) | orientation(graph)
 
     def meet(self, graph: Graph) -> None:
-        other = self._of(graph)
+        self.keep_agreed(self._of(graph))
+
+    def keep_agreed(self, other: dict[Atom, bool]) -> None:
         self.shared = {atom: value for atom, value in self.shared.items() if other.get(atom) == value}
         self.ever_linked |= {atom for atom, value in other.items() if value and isinstance(atom, LINKS)}
 
@@ -50,6 +54,10 @@ class _Claims:
         return any_of(
             literal(atom, not self.shared[atom]) for atom in (self.shared if atoms is None else atoms)
         )
+
+    def worth_proving(self) -> list[Atom]:
+        """The claims that the summary would rest on, if there is no time to prove all."""
+        return [atom for atom, value in self.shared.items() if value or not isinstance(atom, LINKS)]
 
     def summary(self, proven: dict[Atom, bool], complete: bool) -> Summary:
         unknown_kind = "---" if self.features.problem.model == "dag" else "o-o"
@@ -75,13 +83,81 @@ class _Claims:
                 yield Edge(source, target, "-->" if self.features.problem.model == "dag" else "o->")
 
 
+class _ClassClaims(_Claims):
+    """Where shape parts equivalent DAGs: what all the allowed DAGs of the optimal classes share."""
+
+    def __init__(self, reasoner: Reasoner, graph: Graph, budget: Budget) -> None:
+        self._reasoner, self._budget = reasoner, budget
+        self._has_all_arrows, self._met_all_classes = True, False
+        super().__init__(reasoner.features, graph)
+
+    def _of(self, graph: Graph) -> dict[Atom, bool]:
+        return self._of_class(self._reasoner.equivalents(graph))
+
+    def _of_class(self, equivalents: Equivalents) -> dict[Atom, bool]:
+        try:
+            pattern = equivalents.shared(self._budget)
+        except TimeoutError:
+            pattern, self._has_all_arrows = equivalents.pattern, False
+        shown = pattern.to_graph(self.features.problem.variables)
+        return self.features.skeleton(shown) | self.features.drawn_orientation(shown)
+
+    def meet_tied_classes(self, budget: Budget) -> bool:
+        """Whether it is proven that there are no others."""
+        tied = near_classes(self._reasoner, self.features.problem.evidence.resolution, budget)
+        for equivalents, _ in tied.classes:
+            self.keep_agreed(self._of_class(equivalents))
+        self._met_all_classes = tied.complete
+        return tied.complete
+
+    def worth_proving(self) -> list[Atom]:
+        """Also the missing links between two neighbours of an arrow's head, since they compel arrows."""
+        arrows = self._arrows(self.shared)
+        links = [atom for atom, value in self.shared.items() if value and isinstance(atom, LINKS)]
+        ends = [pair for link in links for pair in permutations(link.names)]
+        apart = {frozenset((a, c)) for a, b in arrows for middle, c in ends if middle == b}
+        missing = [atom for atom in self.shared if isinstance(atom, LINKS) and frozenset(atom.names) in apart]
+        return list(dict.fromkeys(super().worth_proving() + missing))
+
+    def _arrows(self, claims: dict[Atom, bool]) -> set[tuple[str, str]]:
+        drawn = (atom for atom, value in claims.items() if not isinstance(atom, LINKS))
+        return {(atom.a, atom.b) if claims[atom] else (atom.b, atom.a) for atom in drawn}
+
+    def _compelled(self, proven: dict[Atom, bool]) -> set[tuple[str, str]]:
+        """Of the arrows in every optimal DAG, those that are sure to be in all their equivalents too."""
+        prior, arrows = self._reasoner.direction_prior, self._arrows(proven)
+        apart = {
+            frozenset(atom.names) for atom, value in proven.items() if isinstance(atom, LINKS) and not value
+        }
+
+        def is_given(a: str, b: str) -> bool:
+            is_cut = any((a in names) != (b in names) for names in self.features.targets)
+            return is_cut or bool(prior.fixed[prior.position[a]] >> prior.position[b] & 1)
+
+        def follows(a: str, b: str) -> bool:
+            """By the first two rules of Meek (1995)."""
+            return any((y == a and {x, b} in apart) or (x == a and (y, b) in kept) for x, y in kept)
+
+        kept = {
+            (a, b) for a, b in arrows if is_given(a, b) or any(y == b and {a, x} in apart for x, y in arrows)
+        }
+        while more := {arrow for arrow in arrows - kept if follows(*arrow)}:
+            kept |= more
+        return kept
+
+    def summary(self, proven: dict[Atom, bool], complete: bool) -> Summary:
+        if not self._met_all_classes:  # one that was not met may leave open an arrow of its own best DAG
+            unsure = self._arrows(proven) - self._compelled(proven)
+            ends = {self.features.tail(*pair) for arrow in unsure for pair in permutations(arrow)}
+            proven, complete = {atom: proven[atom] for atom in proven.keys() - ends}, complete and not unsure
+        return super().summary(proven, complete and self._has_all_arrows)
+
+
 def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> Summary:
     """What all graphs share that tie with the optimal `graph`."""
     budget.stage("Comparing the best graphs")
-    claims, cutoff = (
-        _Claims(reasoner.features, graph),
-        cost + max(tie(cost), reasoner.problem.evidence.resolution),
-    )
+    features, cutoff = reasoner.features, cost + max(tie(cost), reasoner.problem.evidence.resolution)
+    claims = _ClassClaims(reasoner, graph, budget) if features.shape_parts_dags else _Claims(features, graph)
     joint = budget.part(JOINT_PROOF_SHARE)
     if _listed_all_classes(reasoner, claims, joint, cutoff):
         return claims.summary(claims.shared, complete=True)
@@ -101,8 +177,7 @@ def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> 
         pass
     if verdict:
         return claims.summary(claims.shared, complete=twins_met)
-    drawn = [atom for atom, value in claims.shared.items() if value or not isinstance(atom, LINKS)]
-    proven = {}
+    drawn, proven = claims.worth_proving(), {}
     for done, atom in enumerate(drawn):
         if atom in claims.shared and holds_in_all([atom], budget.part(1 / (len(drawn) - done))):
             proven[atom] = claims.shared[atom]
@@ -111,6 +186,8 @@ def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> 
 
 def _met_twins(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget) -> bool:
     """Count as tied the graphs that only chance or an artefact scores lower. False if time ran out."""
+    if isinstance(claims, _ClassClaims):
+        return True
     if reasoner.problem.evidence.beyond_separations:
         claims.leave_open_marks(reasoner.classes.of(graph))
     finished = True
@@ -128,6 +205,8 @@ def _met_twins(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget
 
 
 def _listed_all_classes(reasoner: Reasoner, claims: _Claims, budget: Budget, cutoff: float) -> bool:
+    if isinstance(claims, _ClassClaims):
+        return claims.meet_tied_classes(budget)
     if not claims.features.classes_tie:
         return False
     classes = reasoner.engine.ranked(budget, classes=True, cutoff=cutoff)
@@ -156,4 +235,14 @@ def agreement(
         shared = {each: v for each, v in shared.items() if each.holds(rival.graph, problem.separation) == v}
     words = {True: "all", False: "none"} if rival.bound >= cutoff else {}
     varies = "some" if optimal else "unknown"
-    return [words.get(shared[each], "unknown") if each in shared else varies for each in formulas]
+
+    def word(formula: Formula) -> str:
+        if formula not in shared:
+            return varies
+        if words and reasoner.features.shape_parts_dags and depends_on_direction(formula):
+            disputed = has_rival(reasoner, ~formula if shared[formula] else formula, 0.0, budget)
+            if disputed is not False:
+                return varies if disputed else "unknown"
+        return words.get(shared[formula], "unknown")
+
+    return list(map(word, formulas))

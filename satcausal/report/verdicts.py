@@ -42,6 +42,8 @@ def verdict_rule(answers: Sequence[Answer]) -> str:
     )
     if any(answer.likely for answer in answers):
         rule += f" Where none is proven, it needs a probability of {SURE} across equivalent graphs."
+    if any(answer.rests_on_shape for answer in answers):
+        rule += " A margin that rests on shape alone, such as the curve of an effect, proves no direction."
     return rule
 
 
@@ -50,7 +52,8 @@ def margin_text(answer: Answer) -> str:
         return "in all graphs that fit"
     if not answer.exact and not answer.margin:
         return "not proven"
-    return f"{answer.margin:,.2f}" + ("" if answer.exact else " or beyond")
+    size = f"{answer.margin:,.2f}" + ("" if answer.exact else " or beyond")
+    return f"{size}, by shape alone" if answer.rests_on_shape else size
 
 
 def missable_text(answer: Answer) -> str:

@@ -21,9 +21,11 @@ from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.problem import Problem
 
-_NOT_OF_A_FACTS_FILE = ("kind", "model", "separation", "knowledge", "tests")
+_NOT_OF_A_FACTS_FILE = ("kind", "model", "separation", "knowledge", "tests", "uses_shape")
 
-FORMAT_VERSION = 2  # of the files that hold a problem. Version 1 differs only in lacking some keys.
+# Of the files that hold a problem. Earlier versions only lack some keys. Version 3 added "uses_shape",
+# without which a reader would take shape for evidence of direction.
+FORMAT_VERSION = 3
 
 
 def positions(values: Any, below: int, length: int | None = None) -> NDArray[np.int64]:
@@ -140,6 +142,22 @@ def _arrow_rules(evidence: Evidence) -> dict[str, Any]:
     return {"arrow_margin": margin, "clipped": evidence.clipped} if margin else {}
 
 
+def _shape_rules(evidence: Evidence) -> dict[str, Any]:
+    prior = {} if evidence.edge_log_odds is None else {"edge_log_odds": evidence.edge_log_odds.tolist()}
+    return {"uses_shape": bool(evidence.uses_shape), **prior}
+
+
+def _with_shape_rules(evidence: Evidence, content: Mapping[str, Any]) -> Evidence:
+    rules: dict[str, Any] = {"uses_shape": content.get("uses_shape") is True}
+    if "edge_log_odds" in content:
+        log_odds = np.array(content["edge_log_odds"], float).reshape((len(evidence.variables),) * 2)
+        if not np.isfinite(log_odds).all():
+            raise ValueError("the edge prior is out of range")
+        rules["edge_log_odds"] = log_odds
+    vars(evidence).update(rules)  # some kinds of evidence are frozen
+    return evidence
+
+
 def problem_content(problem: Problem) -> dict[str, Any]:
     """A score's families must be frozen first: see `engines.table.Solvers`."""
     evidence = problem.evidence
@@ -156,6 +174,7 @@ def problem_content(problem: Problem) -> dict[str, Any]:
         "in_nats": bool(evidence.in_nats),
         **evidence.stored_detectable(),
         **_arrow_rules(evidence),
+        **_shape_rules(evidence),
     } | evidence.stored()
 
 
@@ -169,7 +188,7 @@ def _kind(content: Mapping[str, Any]) -> str:
 
 def problem_from(content: Mapping[str, Any]) -> Problem:
     """Call this within `json_content`. Formulas are parsed, never evaluated."""
-    evidence = READERS[_kind(content)](content)
+    evidence = _with_shape_rules(READERS[_kind(content)](content), content)
     if "arrow_margin" in content:
         evidence.arrow_margin, evidence.clipped = float(content["arrow_margin"]), texts(content["clipped"])
         if not evidence.arrow_margin > 0:

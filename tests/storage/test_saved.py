@@ -107,7 +107,7 @@ def test_damage_is_refused_or_harmless(tmp_path, method):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda content: content.update(format_version=3), "Upgrade"),
+        (lambda content: content.update(format_version=4), "Upgrade"),
         (lambda content: content.update(objective=-5.0), "objective stated"),
         (
             lambda content: content["problem"]["knowledge"][0].update(formula="open('x', 'w')"),

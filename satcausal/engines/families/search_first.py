@@ -113,7 +113,7 @@ class SearchFirstEngine(Engine):
             horizon = attempt.best.cost + SIEVE_MARGIN
             if families := sieve.sieved(listing, attempt.rules.constant - horizon, budget):
                 near = StoredFamilies(self.problem.variables, families)
-                near.targets = self._source.targets
+                near.take_traits(self._source)
                 self._exact, self.horizon = self._exact.sibling(replace(self.problem, evidence=near)), horizon
 
     def _prove(

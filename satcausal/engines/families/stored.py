@@ -93,12 +93,8 @@ def cut_to(problem: Problem[FamilySource], graph: Graph) -> Problem:
 def _standing_for(source: FamilySource, families: Families, margin: float = math.inf) -> StoredFamilies:
     """These families, with all else that is known of the source."""
     stored = StoredFamilies(source.variables, families)
-    stored.margin, stored.notes = margin, source.notes  # type: ignore[assignment]
-    stored.score_equivalent, stored.targets = source.score_equivalent, source.targets
-    stored.breaks_ties, stored.isolated = source.breaks_ties, source.isolated
-    stored.in_nats, stored.resolution = source.in_nats, source.resolution
-    stored.detectable = source.detectable
-    stored.arrow_margin, stored.clipped = source.arrow_margin, source.clipped
+    stored.take_traits(source)
+    stored.margin = margin
     return stored
 
 
