@@ -70,7 +70,7 @@ def bit_vectors_for_small_batches(monkeypatch):
     monkeypatch.setattr(discrete, "FEW_ROW_VISITS", 2000)
 
 
-@pytest.mark.parametrize(("kind", "score"), CASES)
+@pytest.mark.parametrize(("kind", "score"), [*CASES, ("categorical", "auto")])
 @pytest.mark.parametrize("seed", range(4))
 def test_pruning_is_exact(kind, score, seed):
     options = [{}, {"edge_prior": 0.2}, {"edge_prior": {("v0", "v3"): 0.99}}, {"max_parents": 2}][seed]
@@ -79,7 +79,7 @@ def test_pruning_is_exact(kind, score, seed):
         assert_pruned_exactly(source, slack, *matrices(6, seed))
 
 
-@pytest.mark.parametrize(("kind", "score"), CASES)
+@pytest.mark.parametrize(("kind", "score"), [*CASES, ("categorical", "auto")])
 @pytest.mark.parametrize("design", ["hard", "soft", "unknown"])
 def test_pruning_is_exact_in_experiments(kind, score, design):
     data = frame(kind, 5, columns=4).assign(place=np.repeat(["a", "b", "c"], 50))
@@ -96,7 +96,7 @@ def test_branch_and_bound_keeps_every_undominated_set():
     assert_pruned_exactly(source, 0.5, *matrices(9, 1))
 
 
-@pytest.mark.parametrize("score", ["bic", "bdeu"])
+@pytest.mark.parametrize("score", ["auto", "bic", "bdeu"])
 @pytest.mark.parametrize("arities", [[2, 3, 2, 9, 3], [40, 30, 2, 50, 20]])
 def test_large_cells_and_many_levels(score, arities, monkeypatch):
     monkeypatch.setattr(discrete, "TABLE_ENTRIES", 1)
@@ -132,9 +132,15 @@ def rare_states(seed, rows=400, columns=8):
     return pd.DataFrame(values).add_prefix("v")
 
 
-@pytest.mark.parametrize("options", [{}, {"score": "aic"}, {"score": "loglik"}, {"edge_prior": 0.999}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"score": score} for score in ("auto", "bic", "aic", "loglik")),
+        *({"score": score, "edge_prior": 0.999} for score in ("auto", "bic")),
+    ],
+)
 @pytest.mark.parametrize("seed", range(4))
-def test_the_entropy_bound_is_exact(options, seed, monkeypatch):
+def test_pruning_is_exact_among_rare_states(options, seed, monkeypatch):
     monkeypatch.setattr(memo, "WORK_PER_LOOKUP", 0)
     data = rare_states(seed, columns=7).assign(place=np.repeat(["a", "b", "c", "c"], 100))
     source = table_scores(
@@ -155,11 +161,11 @@ def counted_families(monkeypatch):
 def test_the_entropy_bound_saves_counting(monkeypatch):
     table = load_table(rare_states(0, columns=12), types="categorical")
     batches = counted_families(monkeypatch)
-    bounded = table_scores(table).families(Budget())
+    bounded = table_scores(table, "bic").families(Budget())
     fewer = sum(batch.wanted.sum() for batch in batches)
     batches.clear()
     monkeypatch.delattr(discrete.Likelihood, "excess")
-    assert table_scores(table).families(Budget()).score == pytest.approx(bounded.score)
+    assert table_scores(table, "bic").families(Budget()).score == pytest.approx(bounded.score)
     assert 1.5 * fewer < sum(batch.wanted.sum() for batch in batches)
 
 
@@ -202,7 +208,7 @@ def test_no_dag_beats_the_total_ceiling(kind, score):
 
 def test_scoring_cut_short_leaves_the_total_ceiling_as_bound():
     data = frame("categorical", 3, rows=2000)
-    cut = sc.learn(data, time_limit=1e-9)
+    cut = sc.learn(data, score="bic", time_limit=1e-9)
     assert cut.bound == pytest.approx(sc.learn(data, score="loglik").objective)
 
 

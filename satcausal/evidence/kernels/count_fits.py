@@ -27,6 +27,8 @@ class CellTerms(NamedTuple):
     table_prior: float = 0.0  # shared out among the cells of a table, as in BDeu
     cell_prior: float = 0.0  # for each cell, as in K2
     penalty: float = 0.0  # for each free parameter
+    growth: float = 0.0  # a table's prior is `table_prior` times its number of cells to this power
+    size_penalty: float = 0.0  # times the square of a table's number of cells
 
 
 class CountParts(NamedTuple):
@@ -34,6 +36,7 @@ class CountParts(NamedTuple):
 
     bits: Bits
     first_word: Integers  # per part, and one past the end
+    rows: Integers  # per part
     exclusive: NDArray[np.bool_]  # at most one of these columns is on in a row
     terms: CellTerms
     n_log_n: Floats
@@ -47,7 +50,9 @@ class CountParts(NamedTuple):
 
 
 _NO_BITS = Bits(_TABLE, nothing(3, np.int64), _LIST, _LIST)
-_fetch = fetcher(CountParts(_NO_BITS, _LIST, nothing(1, np.bool_), CellTerms(), nothing(1), nothing(2)))
+_fetch = fetcher(
+    CountParts(_NO_BITS, _LIST, _LIST, nothing(1, np.bool_), CellTerms(), nothing(1), nothing(2))
+)
 
 
 @lean_inline_helper
@@ -83,12 +88,24 @@ def _configurations(fits: CountParts, parents: Parents) -> tuple[float, int]:
 
 
 @lean_inline_helper
-def _apart_from_cells(fits: CountParts, arity: int, size: float, alone: int) -> tuple[float, float, float]:
-    """For parents of `size` joint values: the priors, and the penalty and terms of rows `alone` in a cell."""
-    parent_prior = fits.terms.table_prior / size + fits.terms.cell_prior * arity
-    joint_prior = parent_prior / arity
+def _penalty(terms: CellTerms, arity: int, size: float) -> float:
+    return terms.penalty * size * (arity - 1) + terms.size_penalty * size**2 * (arity**2 - 1)
+
+
+@lean_helper
+def _apart_from_cells(
+    fits: CountParts, part: int, arity: int, size: float, alone: int
+) -> tuple[float, float, float]:
+    """For parents of `size` joint values: the priors, and the fit without the cells of several rows."""
+    terms, fixed = fits.terms, -_penalty(fits.terms, arity, size)
+    of_joint = of_parents = terms.table_prior
+    if terms.growth:  # only then do the two tables' normalising constants differ
+        of_joint, of_parents = of_joint * (size * arity) ** terms.growth, of_parents * size**terms.growth
+        fixed += _term(fits, fits.rows[part], of_parents) - _term(fits, fits.rows[part], of_joint)
+    joint_prior = of_joint / (size * arity) + terms.cell_prior
+    parent_prior = of_parents / size + terms.cell_prior * arity
     each = _term(fits, 1, joint_prior) - _parent_term(fits, 1, parent_prior, arity) if alone else 0.0
-    return joint_prior, parent_prior, alone * each - fits.terms.penalty * size * (arity - 1)
+    return joint_prior, parent_prior, fixed + alone * each
 
 
 @lean_helper
@@ -112,9 +129,9 @@ def _partition(fits: CountParts, part: int, parents: Parents) -> tuple[int, int]
 
 
 @lean_helper
-def _sum_cells(fits: CountParts, child: int, size: float, cells: int, alone: int) -> float:
+def _sum_cells(fits: CountParts, part: int, child: int, size: float, cells: int, alone: int) -> float:
     arity, first = _arity(fits, child), fits.bits.first_level[child]
-    joint_prior, parent_prior, total = _apart_from_cells(fits, arity, size, alone)
+    joint_prior, parent_prior, total = _apart_from_cells(fits, part, arity, size, alone)
     for cell in range(cells):
         in_cell = 0
         for level in range(first, first + arity):
@@ -131,7 +148,7 @@ def _sum_cells(fits: CountParts, child: int, size: float, cells: int, alone: int
 def _family_fit(fits: CountParts, part: int, child: int, parents: Parents) -> float:
     cells, alone = _partition(fits, part, parents)
     ordinary, exclusive = _configurations(fits, parents)
-    return _sum_cells(fits, child, ordinary * exclusive, cells, alone)
+    return _sum_cells(fits, part, child, ordinary * exclusive, cells, alone)
 
 
 @lean_helper
@@ -162,16 +179,19 @@ def _add_additions(
     first_level, by_level, arity = fits.bits.first_level, fits.by_level, _arity(fits, child)
     cells, alone = _partition(fits, part, parents)
     ordinary, exclusive = _configurations(fits, parents)
-    own, blocks = _sum_cells(fits, child, ordinary * exclusive, cells, alone), 0
+    own, blocks = _sum_cells(fits, part, child, ordinary * exclusive, cells, alone), 0
+    # Under a Dirichlet prior, each cell of the parents that holds a row costs at least this.
+    is_dirichlet = fits.terms.table_prior or fits.terms.cell_prior
+    per_cell = (1 - fits.terms.growth) * math.log(arity) if is_dirichlet else 0.0
     for v in range(len(gains)):
         if gains[v] == -math.inf:
             continue
         size = ordinary * (exclusive + 1 if fits.exclusive[v] else exclusive * _arity(fits, v))
-        joint_prior, parent_prior, fixed = _apart_from_cells(fits, arity, size, alone)
-        gains[v] += fixed - own
-        if gains[v] <= floor:  # the terms of a cell never sum to more than 0
+        if gains[v] - own - per_cell * (cells + alone) - _penalty(fits.terms, arity, size) <= floor:
             gains[v] = -math.inf
             continue
+        joint_prior, parent_prior, fixed = _apart_from_cells(fits, part, arity, size, alone)
+        gains[v] += fixed - own
         for level in range(first_level[v], first_level[v + 1]):
             by_level[JOINT_PRIOR, level], by_level[PARENT_PRIOR, level] = joint_prior, parent_prior
             by_level[SUM, level] = 0.0

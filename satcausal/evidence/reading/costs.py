@@ -59,9 +59,3 @@ def critical_statistic(cost: Floats, df: NDArray, skew: Floats) -> Floats:
 def detectable(critical: Floats, spare: Floats) -> Floats:
     """The partial correlation whose statistic passes the critical one four times in five."""
     return np.tanh((np.sqrt(critical) + ndtri(POWER)) / np.sqrt(spare))
-
-
-def detectable_among(levels: NDArray, rows: int, per_parameter: float, per_link: float) -> Floats:
-    """`detectable` for each pair of categorical columns, whose link pays for a full table."""
-    cells = np.outer(*[np.maximum(levels - 1, 1)] * 2)
-    return detectable(np.maximum(2 * (per_parameter * cells + per_link) - (cells - 1), 0), np.array(rows))

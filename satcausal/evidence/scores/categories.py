@@ -1,30 +1,82 @@
-"""The default score of a table of categories."""
+"""The default score of a table of categories: a Bayesian one, with a prior for sparse graphs.
+
+BDeu shares one equivalent sample size among a table's cells, and its answers hang on that size (Silander,
+Kontkanen and Myllymäki 2007). A small one misses weak effects among many categories. A large one gives a
+nearly deterministic child false parents, which serve only to thin the prior (Suzuki 2017). Here the size
+grows with the table, which lessens both faults.
+"""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri, ndtr
 
-from satcausal.evidence.counting import Counts
+from satcausal.arrays import Flags, Floats
+from satcausal.evidence.counting import Counts, as_sets
 from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.sample import ReadTable
-from satcausal.evidence.scores.discrete import Likelihood
-from satcausal.evidence.scores.local import LocalScore
+from satcausal.evidence.scores.discrete import DiscreteScore, Likelihood, QuotientDirichlet
+from satcausal.evidence.scores.local import Batch, Flat, LocalScore, WithEdgePrior
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
+
+# A table of q cells has the equivalent sample size 4 ∛q. On samples of published networks, sizes from 2 to 5
+# and powers from 1/4 to 1/2 are about as accurate.
+SAMPLE_SIZE, GROWTH = 4.0, 1 / 3
+# In nats a row, for a table with as many cells as rows. Small tables hardly feel it, and it rules out the
+# huge ones that would otherwise have to be counted to prove an optimum.
+SIZE_PENALTY = 0.1
+EXPECTED_NEIGHBOURS = 2  # of a variable, which sets the prior odds of a link
+NOTE = "Score: Bayesian Dirichlet score of the categories' full tables, with a prior for few links."
 
 
 def categorical_scoring(table: ReadTable, measured: int, penalty: float) -> Scoring:
-    nodes = np.arange(len(table.names)) >= measured
-    # Fills are informed guesses, so a parameter pays only the root of the discount. A link pays it all.
-    per_parameter = math.log(table.rows) / 2 / math.sqrt(table.recorded)
-    per_link = float(costs.link_cost(table.rows, level=table.level)) / table.recorded
-    link_costs = penalty * per_parameter, penalty * max(per_link - per_parameter, 0.0)
+    """Columns after the `measured` are intervention nodes. `penalty` multiplies the log prior of a graph."""
+    nodes, counts = np.arange(len(table.names)) >= measured, Counts.of(table)
+    size_penalty = SIZE_PENALTY / table.rows
 
     def on_rows(_continuous: bool, rows: NDArray[np.intp] | None) -> LocalScore:
-        return Likelihood(Counts.of(table, rows), nodes, *link_costs)
+        own = counts if rows is None else Counts.of(table, rows)
+        return QuotientDirichlet(own, nodes, SAMPLE_SIZE, GROWTH, penalty * size_penalty)
 
-    notes = [*table.notes, "Score: BIC of the categories' full tables, with a prior for few links."]
-    detectable = costs.detectable_among(
-        np.array([len(each or ()) for each in table.levels]), table.rows, *link_costs
+    # What the Bayes factor of a pair holds back from its log likelihood ratio: the log of Occam's factor.
+    occam = _pair_gains(Likelihood(counts, nodes, 0.0))
+    occam -= _pair_gains(QuotientDirichlet(counts, nodes, SAMPLE_SIZE, GROWTH, size_penalty))
+    freedom = np.outer(*[np.maximum(counts.levels - 1, 1)] * 2)
+    prices = penalty * _link_prices(table, occam, freedom)
+    scoring = score_mechanisms(table, measured, on_rows, [*table.notes, NOTE])
+    priced = {
+        local: local if isinstance(local, Flat) else WithEdgePrior(local, -prices)
+        for local in scoring.local_scores
+    }
+    beyond_chance = np.maximum(2 * (occam + prices) - (freedom - 1), 0)
+    return scoring._replace(
+        local_scores=[priced[local] for local in scoring.local_scores],
+        detectable=costs.detectable(beyond_chance, np.array(table.rows)),
     )
-    return score_mechanisms(table, measured, on_rows, notes)._replace(detectable=detectable)
+
+
+def _link_prices(table: ReadTable, occam: Floats, freedom: NDArray[np.int64]) -> Floats:
+    """In nats, for each pair: the prior odds against a link, or more where chance would pass it too often.
+
+    A lone link must also pass the G² test at the table's level. That level is stricter for a pair of many
+    categories, because the test is too liberal where the cells are thin.
+    """
+    against = math.log(max(table.width / EXPECTED_NEIGHBOURS, 1))
+    level = 2 * ndtr(-np.sqrt(2 * costs.link_cost(table.rows, level=table.level)))
+    distinct, at = np.unique(freedom, return_inverse=True)
+    critical = chdtri(distinct, level / distinct**2)[at.reshape(freedom.shape)]
+    return np.maximum(against / table.recorded, critical / 2 / table.recorded - occam)
+
+
+def _pair_gains(local: DiscreteScore) -> Floats:
+    """What a link adds to the score of two columns that have no other."""
+    columns = np.arange(len(local.counts.levels))
+
+    def scores(sets: NDArray, wanted: Flags) -> Floats:
+        return local.scores(Batch(as_sets(sets), columns, wanted, np.zeros(len(sets)), np.zeros(1, np.uint8)))
+
+    later = columns[:, None] < columns
+    gains = scores(columns[:, None], later) - scores(np.empty((1, 0)), np.ones((1, len(columns)), bool))
+    gains[~later] = 0
+    return gains + gains.T

@@ -20,7 +20,8 @@ from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.shared_tables import SharedTables
 from satcausal.threads import on_all_cores, spans
 
-WORK_PER_ROW = 2.0
+WORK_PER_ROW = 10.0  # of counting one table row by row
+WORK_PER_DIRICHLET = 200.0  # of the Bayesian score of one family, besides the counting
 FEW_ROW_VISITS = 100_000  # less work than this does not repay setting up the bit vectors
 TABLE_ENTRIES = 1 << 17
 
@@ -85,7 +86,7 @@ class DiscreteScore(LocalScore):
             pieces = [slice(start, start + step) for start in range(0, len(sizes), step)]
             on_all_cores(lambda at: self._by_rows(batch, at, sizes[at], joint[at], own[at]), pieces)
             return joint, own
-        bits, terms = self.bits, self._terms(sizes)
+        bits, terms = self.bits, self._terms(sizes, batch.wanted.size)
 
         def by_bits(at: slice) -> None:
             mine = terms._replace(kind_of_set=terms.kind_of_set[at])
@@ -115,19 +116,19 @@ class DiscreteScore(LocalScore):
     def bits(self) -> Bits:
         return bits_of(self.counts.codes, self.counts.levels)
 
-    def _terms(self, sizes: Scores) -> TermTables:
+    def _terms(self, sizes: Scores, families: int) -> TermTables:
         kinds, kind_of_set = np.unique(sizes, return_inverse=True)
         arity_of_level = np.append(np.repeat(self.counts.levels, self.counts.levels), 1)
         priors, table_of = np.unique(self.cell_priors(kinds[:, None] * arity_of_level), return_inverse=True)
-        small = min(self.counts.rows, max(64, TABLE_ENTRIES // len(priors)))
+        small = min(self.counts.rows, max(64, min(TABLE_ENTRIES, families) // len(priors)))
         tables = cell_terms(small, priors)
         return TermTables(kind_of_set, table_of.reshape(len(kinds), -1), priors, tables, self.own_terms)
 
-    def _form(self, terms: CellTerms, link_cost: float = 0.0, regrets: Scores | None = None) -> Form | None:
+    def _form(self, terms: CellTerms, regrets: Scores | None = None) -> Form | None:
         if self.arities[-1] > MOST_LEVELS:
             return None
         fit = CountFit(self.bits, self.counts.rows, self.exclusive, terms, regrets)
-        return Form((fit,), link_costs=np.full((1, 1), float(link_cost)))
+        return Form((fit,))
 
     def _bit_work(self, parents: int) -> float:
         """The effort of one table by bit vectors: the words of its cells, and a look-up a level and cell."""
@@ -170,24 +171,22 @@ class DiscreteScore(LocalScore):
 
 
 class Likelihood(DiscreteScore):
-    """The maximised log-likelihood less `penalty` per free parameter, as in BIC, and `link_cost` per parent.
+    """The maximised log-likelihood less `penalty` per free parameter, as in BIC.
 
     The ceiling is that of de Campos and Ji (2011), tightened by the best possible fit.
     """
 
-    def __init__(
-        self, counts: Counts, exclusive: NDArray[np.bool_], penalty: float, link_cost: float = 0.0
-    ) -> None:
+    def __init__(self, counts: Counts, exclusive: NDArray[np.bool_], penalty: float) -> None:
         super().__init__(counts, exclusive)
-        self.penalty, self.link_cost = penalty, link_cost
+        self.penalty = penalty
 
     def form(self) -> Form | None:
-        return self._form(CellTerms(penalty=float(self.penalty)), self.link_cost)
+        return self._form(CellTerms(penalty=float(self.penalty)))
 
     def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
         if batch.entropy is not None:
             batch.entropy[:] = -own[:, 0]
-        return own + self.penalty * sizes[:, None] * (self.arities - 1) + self.link_cost * batch.sets.shape[1]
+        return own + self.penalty * sizes[:, None] * (self.arities - 1)
 
     def load(self, sets: Sets) -> Scores:
         return configurations(self.counts.levels, self.exclusive, sets)
@@ -201,7 +200,7 @@ class Likelihood(DiscreteScore):
         This is the entropy bound of de Campos, Scanagatta, Corani and Zaffalon (2018).
         """
         share = np.where(self.exclusive, 0.0, 1 - 1 / self.counts.levels)[sets]
-        rises = np.maximum(rises - self.link_cost, 0)
+        rises = np.maximum(rises, 0)
         return np.divide(rises, share, out=np.full(sets.shape, np.inf), where=share > 0).min(axis=1)
 
 
@@ -226,8 +225,61 @@ class Bdeu(DiscreteScore):
         batch.load[:] = own[:, 1]
         return own[:, :1].repeat(len(self.arities), axis=1)
 
+    def work(self, parents: int) -> float:
+        """The effort goes into large parent sets, where few children are left to share a table."""
+        return (parents + 1) * super().work(parents) + WORK_PER_DIRICHLET
+
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
         return np.zeros(len(children)), np.log(self.counts.levels[children])
+
+
+class QuotientDirichlet(Bdeu):
+    """The log marginal likelihood of the family's table less that of the parents', so equivalent DAGs tie.
+
+    A table of q cells has the equivalent sample size `ess` q^`growth`, and pays `size_penalty` q². A growth
+    of 0 gives BDeu, and one of 1 the quotient score of Suzuki (2017).
+
+    The upper bounds are for a child of r values whose parents have m observed cells. Under one sample size,
+    the family's, the quotient is BDeu: at most -m ln r, and at most the log-likelihood. The parents' own size
+    is r^`growth` times smaller. That adds at most m `growth` ln r, because the log marginal likelihood of a
+    table has a slope below m in the log of the sample size.
+    """
+
+    def __init__(
+        self, counts: Counts, exclusive: NDArray[np.bool_], ess: float, growth: float, size_penalty: float
+    ) -> None:
+        super().__init__(counts, exclusive, ess)
+        self.growth, self.size_penalty = growth, size_penalty
+
+    def form(self) -> Form | None:
+        return self._form(CellTerms(self.ess, growth=self.growth, size_penalty=self.size_penalty))
+
+    def cell_priors(self, table_sizes: Scores) -> Scores:
+        return self.ess * table_sizes ** (self.growth - 1)
+
+    def _by_size(self, table_sizes: Scores) -> Scores:
+        """What a table's score has besides the sum over its cells."""
+        prior = self.ess * table_sizes**self.growth
+        return gammaln(prior) - gammaln(prior + self.counts.rows) - self.size_penalty * table_sizes**2
+
+    def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
+        # The `ceiling` multiplies the load by r² - 1, so a cell's share of it is least for the largest r.
+        arity = max(self.arities[-1], 2)
+        per_cell = (1 - self.growth) * math.log(arity) / (arity**2 - 1)
+        batch.load[:] = self.size_penalty * sizes**2 + per_cell * own[:, 1]
+        distinct, at = np.unique(sizes, return_inverse=True)
+        change = self._by_size(distinct[:, None]) - self._by_size(np.outer(distinct, self.arities))
+        return own[:, :1] + change[at]
+
+    def load(self, sets: Sets) -> Scores:
+        return self.size_penalty * configurations(self.counts.levels, self.exclusive, sets) ** 2
+
+    def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        return np.zeros(len(children)), self.counts.levels[children] ** 2 - 1.0
+
+    def total_ceiling(self, children: NDArray[np.int64]) -> float:
+        """In this weighted mean of a family's two upper bounds, m cancels."""
+        return (1 - self.growth) * super().total_ceiling(children)
 
 
 class K2(DiscreteScore):

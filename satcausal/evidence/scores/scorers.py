@@ -206,7 +206,8 @@ def _tallies(fits: list[CountFit]) -> CountParts:
     )
     first_word = np.cumsum([0, *(len(fit.bits.all_rows) for fit in fits)])
     terms = n_log_n_terms(max(largest.rows, 1))
-    return CountParts(bits, first_word, np.array(largest.exclusive), largest.terms, terms, regrets)
+    rows = np.array([fit.rows for fit in fits], np.int64)
+    return CountParts(bits, first_word, rows, np.array(largest.exclusive), largest.terms, terms, regrets)
 
 
 def _with_counting_space(fits: CountParts) -> CountParts:
