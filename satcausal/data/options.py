@@ -31,6 +31,7 @@ class TableOptions(TypedDict, total=False):
     environment: str | None  # the column that names each row's condition
     targets: str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any] | None
     intervention: str | None  # "hard" or "soft"
+    straight: bool | None  # the default evidence fits straight lines only
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -51,8 +52,8 @@ def check_options(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name} must be the name of one column, not a {type(value).__name__}.")
         elif name == "sample_size":
             require_count(name, value, minimum=2)
-        elif name == "header" and not isinstance(value, bool):
-            raise InputError(f"header must be True or False, not {value!r}.")
+        elif name in ("header", "straight") and not isinstance(value, bool):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
     if options.get("lags") and options.get("frequency") is not None:
         raise InputError("lags needs one row for each time, and frequency says otherwise. Leave out one.")
 

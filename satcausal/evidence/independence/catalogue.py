@@ -72,7 +72,6 @@ TESTS = {
 # What "auto" chooses between, once it has read the table.
 MAIN_EFFECTS = Recipe("partial correlation", MainEffectsTest, takes_gaps=True)
 CATEGORIES = Recipe("G²", FullTablesTest)
-STRATA = Recipe("conditional Gaussian", FullTablesTest)
 # The names that bnlearn and causal-learn use.
 ALIASES = {
     "zf": "fisher-z",
@@ -97,7 +96,7 @@ def choose_test(table: Table, test: TestOption = "auto") -> tuple[Table, Recipe]
         recipe = Recipe("user-supplied", partial(FunctionTest, function=test), _with_rows)
     elif isinstance(test, str) and test == "auto":
         table = read(table)
-        recipe = CATEGORIES if table.counted else STRATA if table.stratified else MAIN_EFFECTS
+        recipe = CATEGORIES if table.counted else MAIN_EFFECTS
     else:
         name = ALIASES.get(test, test) if isinstance(test, str) else test
         require_known("test", name, ["auto", *TESTS])

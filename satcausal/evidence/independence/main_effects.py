@@ -62,7 +62,7 @@ class MainEffectsTest(IndependenceTest):
     cheap = True
 
     def __init__(self, table: Table, interactions: bool = True) -> None:
-        self.names, self.sample = table.names, Sample.of(cast(ReadTable, table), interacting=interactions)
+        self.names, self.sample = table.names, Sample.of(cast(ReadTable, table))
         self._matrices = self.sample.moments.matrix[None].copy()
         np.fill_diagonal(self._matrices[0], self.sample.moments.variances > 0)
 

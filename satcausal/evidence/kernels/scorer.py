@@ -24,12 +24,18 @@ CHILD = np.dtype(
     [
         ("alone", np.float64),
         ("most_parents", np.int64),
-        ("fit", np.int64),  # the address of a function that `fits` describes
-        ("state", np.int64),  # and its first argument
         ("first_part", np.int64),
         ("end_part", np.int64),
         ("first_pair", np.int64),
         ("end_pair", np.int64),
+    ]
+)
+# One fit that a family's score adds up.
+PART = np.dtype(
+    [
+        ("fit", np.int64),  # the address of a function that `fits` describes
+        ("state", np.int64),  # and its first argument
+        ("part", np.int64),
     ]
 )
 PAIR = np.dtype([("a", np.int64), ("b", np.int64), ("bonus", np.float64)])
@@ -39,6 +45,7 @@ class Scorer(NamedTuple):
     """A family scores `alone`, plus each part's fit and each pair's bonus, less its links' costs."""
 
     children: NDArray[Any]  # of `CHILD`
+    parts: NDArray[Any]  # of `PART`
     pairs: NDArray[Any]  # of `PAIR`: parents that interact
     allowed: NDArray[np.bool_]  # [child, parent]
     link_costs: Floats  # [child, parent]; one row if it serves all children
@@ -59,14 +66,19 @@ def _position(parents: Parents, variable: int) -> int:
 
 
 @lean_inline_helper
-def _on_parts(own: Any, job: int, child: int, parents: Parents, floor: float, gains: Floats) -> float:
+def _on_part(part: Any, job: int, child: int, parents: Parents, floor: float, gains: Floats) -> float:
+    members, out = parents.ctypes.data, gains.ctypes.data
+    arguments = part["state"], job, part["part"], np.int64(child), members, len(parents), floor, out, len(gains)
+    return call_fit(part["fit"], arguments)
+
+
+@lean_inline_helper
+def _on_parts(scorer: Scorer, job: int, child: int, parents: Parents, floor: float, gains: Floats) -> float:
     """Do a job on each of the child's parts, and add up what they return."""
-    total = 0.0
-    for part in range(own["first_part"], own["end_part"]):
-        least = floor if part + 1 == own["end_part"] else -math.inf  # a later part may still add
-        members, out = parents.ctypes.data, gains.ctypes.data
-        arguments = own["state"], job, part, np.int64(child), members, len(parents), least, out, len(gains)
-        total += call_fit(own["fit"], arguments)
+    own, total = scorer.children[child], 0.0
+    for at in range(own["first_part"], own["end_part"]):
+        least = floor if at + 1 == own["end_part"] else -math.inf  # a later part may still add
+        total += _on_part(scorer.parts[at], job, child, parents, least, gains)
     return total
 
 
@@ -79,7 +91,7 @@ def family_score(scorer: Scorer, child: int, parents: Parents) -> float:
     for pair in scorer.pairs[own["first_pair"] : own["end_pair"]]:
         if _position(parents, pair["a"]) >= 0 and _position(parents, pair["b"]) >= 0:
             total += pair["bonus"]
-    return total + _on_parts(own, FIT, child, parents, 0.0, costs) if total > -math.inf else total
+    return total + _on_parts(scorer, FIT, child, parents, 0.0, costs) if total > -math.inf else total
 
 
 @lean
@@ -103,7 +115,7 @@ def addition_gains(scorer: Scorer, child: int, parents: Parents, floor: float, g
     for pair in scorer.pairs[own["first_pair"] : own["end_pair"]]:
         gains[pair["a"]] += pair["bonus"] * (_position(parents, pair["b"]) >= 0)
         gains[pair["b"]] += pair["bonus"] * (_position(parents, pair["a"]) >= 0)
-    _on_parts(own, ADDITIONS, child, parents, floor, gains)
+    _on_parts(scorer, ADDITIONS, child, parents, floor, gains)
 
 
 @lean
@@ -117,10 +129,11 @@ def removal_gains(scorer: Scorer, child: int, parents: Parents, gains: Floats) -
         if a >= 0 and b >= 0:
             gains[a] -= pair["bonus"]
             gains[b] -= pair["bonus"]
-    if not count or _on_parts(own, REMOVALS, child, parents, 0.0, gains):
-        return
-    whole, fewer = _on_parts(own, FIT, child, parents, 0.0, gains), scorer.fewer[: count - 1]
-    for dropped in range(count):
-        for at in range(count - 1):
-            fewer[at] = parents[at + (at >= dropped)]
-        gains[dropped] += _on_parts(own, FIT, child, fewer, 0.0, gains) - whole
+    for part in scorer.parts[own["first_part"] : own["end_part"] if count else 0]:
+        if _on_part(part, REMOVALS, child, parents, 0.0, gains):
+            continue
+        whole, fewer = _on_part(part, FIT, child, parents, 0.0, gains), scorer.fewer[: count - 1]
+        for dropped in range(count):
+            for at in range(count - 1):
+                fewer[at] = parents[at + (at >= dropped)]
+            gains[dropped] += _on_part(part, FIT, child, fewer, 0.0, gains) - whole

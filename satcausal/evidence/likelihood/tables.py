@@ -100,7 +100,7 @@ def _of_regime(
 ) -> tuple[Floats, Floats, NDArray[np.int64]]:
     """Its covariance, mean and mechanisms, in standard deviations of the whole table."""
     values, pooled = features.values[rows], sample.moments
-    own = Sample.of(table.with_rows(rows), features._replace(values=values), interacting=False).moments
+    own = Sample.of(table.with_rows(rows), features._replace(values=values)).moments
     scale = np.sqrt(np.where(pooled.variances > 0, pooled.variances, 1.0))
     spread, seen = np.sqrt(own.variances) / scale, ~np.isnan(values).all(axis=0)
     covariance, mean = own.matrix * spread * spread[:, None], np.zeros(len(scale))

@@ -14,7 +14,6 @@ from satcausal.evidence.reading.costs import chance_correlation, chance_level
 from satcausal.evidence.reading.donors import with_donors
 from satcausal.evidence.reading.latent import clutter, rule_each_other_out, uncut
 from satcausal.evidence.reading.sample import ReadTable, Sample, grade_counts, is_cut
-from satcausal.evidence.reading.strata import is_stratified
 
 SCALE_NOTES = {scales.RANKS: "by their ranks, as normal scores", scales.LOGGED: "on a logarithmic scale"}
 # The lead in `clutter` that the latent reading needs. It costs power, and suits a mixed table less.
@@ -27,7 +26,7 @@ def read(table: Table) -> ReadTable:
     """The table with its wild rows set aside, each measurement on its best scale, and a level for links."""
     chosen = _reading(table)
     small = chosen.rows * chosen.width <= SMALL_TABLE
-    clear_links = Sample.of(chosen, interacting=False).clear_links() if small else math.inf
+    clear_links = Sample.of(chosen).clear_links() if small else math.inf
     return replace(chosen, level=chance_level(chosen.width, clear_links))
 
 
@@ -40,10 +39,8 @@ def _reading(table: Table) -> ReadTable:
     unusual = scales.unusual_columns(table, shape)
     independent = table.subjects is None and not table.serial
     plain_rows = independent and bool((shape.rows == table.rows).all())
-    if plain_rows and not table.environments and is_stratified(table):
-        return ReadTable(**given, width=width, stratified=True)
     normal = plain_rows and not unusual and not any(table.levels)
-    chosen, notes = ReadTable(**given, width=width, normal=normal), []
+    chosen, notes = ReadTable(**given, width=width, normal=normal, unscaled=table.values), []
     if unusual:
         if (wild := scales.wild_rows(table, unusual)).any():
             chosen = chosen.with_rows(np.flatnonzero(~wild))
@@ -52,7 +49,7 @@ def _reading(table: Table) -> ReadTable:
         chosen = replace(chosen, values=values)
         for scale, how in SCALE_NOTES.items():
             if names := [table.names[at] for at in unusual if scale_of[at] == scale]:
-                chosen = replace(chosen, scales={**chosen.scales, **dict.fromkeys(names, how)})
+                chosen = replace(chosen, scales={**chosen.scales, **dict.fromkeys(names, scale)})
                 notes.append(f"Read {how}: {listed(names, 20)}.")
     if _suits_counting(chosen):
         chosen = replace(chosen, counted=True)

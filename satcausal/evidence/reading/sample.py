@@ -1,7 +1,7 @@
 """One sample of rows as all that the default score and test need of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,6 @@ from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.columns import Features, Floats, shapes
 from satcausal.evidence.reading.dependence import serial_share, within_subjects
 from satcausal.evidence.reading.gaps import with_gaps
-from satcausal.evidence.reading.interactions import Interaction, interactions
 from satcausal.evidence.reading.latent import uncut
 
 HEAVY_TAILS = 1.0  # excess kurtosis; less makes no difference to a correlation's tails
@@ -30,11 +29,19 @@ class ReadTable(Table):
     latent: bool = False  # grades and two-valued columns are cuts of hidden normal variables
     normal: bool = False  # every column is a measurement, about normal and complete
     counted: bool = False  # categories alone, judged by full tables of counts
-    stratified: bool = False  # measurements are normal within strata, each with a model of its own
     recorded: float = 1.0  # the share of a pair's rows that were not filled in
     width: int = 0  # the number of variables whose pairs could be linked by chance
     level: float = 1.0  # the p-value that a link must pass
-    scales: Mapping[str, str] = field(default_factory=dict)  # in words, for columns not read as recorded
+    scales: Mapping[str, int] = field(default_factory=dict)  # of the columns that are not read as recorded
+    unscaled: Floats | None = None  # the values as recorded, where a model may go back to them
+
+    def with_rows(self, rows: NDArray[np.intp]) -> Self:
+        table = super().with_rows(rows)
+        return table if self.unscaled is None else replace(table, unscaled=self.unscaled.T.take(rows, axis=1).T)
+
+    def with_columns(self, columns: Sequence[int]) -> Self:
+        table = super().with_columns(columns)
+        return table if self.unscaled is None else replace(table, unscaled=self.unscaled.T[list(columns)].T)
 
     @property
     def has_independent_rows(self) -> bool:
@@ -53,10 +60,11 @@ class Sample:
     level: float
     shares: Floats | None = None  # per pair of variables, the share of the rows that counts; None if all do
     tails: Floats | None = None  # per variable, the root of its excess kurtosis; None if none is heavy
-    interactions: tuple[Interaction, ...] = ()
+    damping: Floats | float = 1.0  # per feature, the factor on its correlations
+    interactions: tuple = ()
 
     @classmethod
-    def of(cls, table: ReadTable, features: Features | None = None, *, interacting: bool = True) -> Self:
+    def of(cls, table: ReadTable, features: Features | None = None) -> Self:
         if table.values is None or (table.normal and features is None and not any(table.levels)):
             return cls(Correlations.of(table), np.arange(len(table.names) + 1), table.width, table.level)
         features = features or Features.of(table)
@@ -68,7 +76,6 @@ class Sample:
             by_subject = slice(None) if table.subjects is None else np.argsort(table.subjects, kind="stable")
             share = share * serial_share(features.values[by_subject])
         categorical = np.array([levels is not None for levels in table.levels])
-        found = interactions(features, categorical, float(np.min(share))) if interacting else []
         seen, _, kurtosis = shapes(features.values)
         if (seen < table.rows).any():
             moments, left = with_gaps(features.values)
@@ -91,7 +98,7 @@ class Sample:
             table.level,
             None if (shares == 1).all() else shares,
             tails if np.count_nonzero(tails) > 1 else None,
-            tuple(found),
+            damping,
         )
 
     @cached_property

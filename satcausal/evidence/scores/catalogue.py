@@ -130,7 +130,7 @@ def table_scores(
         ),
     )
     source.isolated = tuple(names[at] for at in sorted(table.constant))
-    source.detectable = scoring.detectable
+    source.detectable, source.uses_shape = scoring.detectable, scoring.uses_shape
     return source
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.kernels.count_fits import CellTerms
 from satcausal.evidence.kernels.sparse_bits import Bits
+from satcausal.evidence.terms.fit import TermModel
 
 Floats = NDArray[np.float64]
 
@@ -46,6 +47,7 @@ class Form(NamedTuple):
     alone: Floats = np.zeros(1)  # per child, or one for all
     link_costs: Floats = np.zeros((1, 1))  # [parent, child], or one for all
     triples: tuple[tuple[tuple[int, ...], float], ...] = ()  # a child with two parents, in any order
+    term_models: tuple[TermModel, ...] = ()  # what each adds to the line
 
     def plus(self, other: "Form") -> "Form":
         return Form(
@@ -53,4 +55,5 @@ class Form(NamedTuple):
             self.alone + other.alone,
             self.link_costs + other.link_costs,
             self.triples + other.triples,
+            self.term_models + other.term_models,
         )

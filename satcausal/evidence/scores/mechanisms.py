@@ -11,7 +11,7 @@ from satcausal.data.table import Table
 from satcausal.evidence.scores.experiments import Regime, regimes, rows_of
 from satcausal.evidence.scores.local import Flat, LocalScore, PerEnvironment
 
-# Takes whether the child is continuous, and the rows; None stands for all.
+# Takes the child's kind, and the rows; None stands for all.
 ScoreOnRows = Callable[[bool, NDArray[np.intp] | None], LocalScore]
 
 
@@ -24,17 +24,21 @@ class Scoring(NamedTuple):
     score_equivalent: bool = False
     breaks_ties: bool = False
     detectable: NDArray[np.float64] | None = None
+    uses_shape: bool = False
 
 
-def score_mechanisms(table: Table, measured: int, on_rows: ScoreOnRows, notes: Sequence[str]) -> Scoring:
-    """Variables with the same rows share one score. Columns after the `measured` are intervention nodes."""
+def score_mechanisms(table: Table, measured: int, on_rows: ScoreOnRows, notes: Sequence[str], kinds: Sequence[bool] = ()) -> Scoring:
+    """Variables of one kind with the same rows share one score. By default, the kind is "continuous".
+
+    Columns after the `measured` are intervention nodes.
+    """
     shared: dict[tuple[bool, tuple[Regime, ...]], LocalScore] = {}
     scores, flat = [], Flat()
-    for child, levels in enumerate(table.levels):
+    for child, kind in enumerate(kinds or [levels is None for levels in table.levels]):
         uncaused = child >= measured or child in table.constant or child in table.past
-        key = levels is None, () if uncaused else regimes(table, child)
+        key = kind, () if uncaused else regimes(table, child)
         if key[1] and key not in shared:
-            parts = [on_rows(levels is None, rows_of(table, regime)) for regime in key[1]]
+            parts = [on_rows(kind, rows_of(table, regime)) for regime in key[1]]
             shared[key] = parts[0] if len(parts) == 1 else PerEnvironment(parts)
         scores.append(shared.get(key, flat))
     if nodes := table.names[measured:]:

@@ -14,7 +14,7 @@ Integers = NDArray[np.int64]
 
 def suits(form: Form) -> bool:
     """Whether the score is one likelihood whose links all cost something, on a matrix fit for bounds."""
-    if len(form.fits) != 1 or not isinstance(fit := form.fits[0], RegressionFit):
+    if form.term_models or len(form.fits) != 1 or not isinstance(fit := form.fits[0], RegressionFit):
         return False
     is_likelihood = not (fit.growth or fit.squares or fit.by_size.any())
     return is_likelihood and form.link_costs.min() >= 0 and fit.moments.is_well_conditioned

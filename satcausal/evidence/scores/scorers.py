@@ -14,16 +14,17 @@ from satcausal.evidence.counting import as_sets
 from satcausal.evidence.kernels.count_fits import CountParts, count_fit
 from satcausal.evidence.kernels.fits import ADDITIONS, IN_PYTHON, REMOVALS, SIGNATURE, nothing, stow_state
 from satcausal.evidence.kernels.regression_fits import RegressionParts, regression_fit
-from satcausal.evidence.kernels.scorer import CHILD, PAIR, Scorer
+from satcausal.evidence.kernels.scorer import CHILD, PAIR, PART, Scorer
 from satcausal.evidence.kernels.sparse_bits import Bits
 from satcausal.evidence.kernels.terms import n_log_n_terms
 from satcausal.evidence.scores.forms import CountFit, Floats, Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore
+from satcausal.evidence.terms.fit import TermModel, term_fit, workspace
 
 MOST_FEATURES = 256  # in one family. It sizes the scratch space; no search gets near it.
 REMEMBERED_TERMS = 1 << 14  # they fit a core's second cache
 REMEMBERED_FAMILIES = 1 << 21  # of a score in Python: about 300 MB
-REGRESSION, COUNTS, PYTHON = range(3)  # the kinds of fit
+REGRESSION, COUNTS, PYTHON, TERMS = range(4)  # the kinds of fit; each model of terms is one from `TERMS` on
 
 
 class FamilyScorer:
@@ -47,11 +48,14 @@ class FamilyScorer:
         self._children = np.zeros(self._size, CHILD)
         self._children["most_parents"] = most_parents
         self._fits: dict[int, list] = {REGRESSION: [], COUNTS: []}
+        self._term_models: list[TermModel] = []
+        parts: list[tuple[int, int]] = []
         forms = {local: self._enlist(local.form()) for local in dict.fromkeys(local_scores)}
         pairs: list[tuple[int, int, float]] = []
         for child, local in enumerate(local_scores):
-            (form, kind, first_part), own = forms[local], self._children[child]
-            own["first_part"], own["end_part"] = first_part, first_part + len(form.fits) + (kind == PYTHON)
+            (form, own_parts), own = forms[local], self._children[child]
+            own["first_part"], own["end_part"] = len(parts), len(parts) + len(own_parts)
+            parts += own_parts
             own["alone"], own["first_pair"] = form.alone[min(child, len(form.alone) - 1)], len(pairs)
             for members, bonus in form.triples:
                 if child in members:
@@ -60,7 +64,8 @@ class FamilyScorer:
             own["end_pair"] = len(pairs)
         self._pairs = np.array(pairs, PAIR)
         self._link_costs = self._costs_by_child([forms[local][0] for local in local_scores], link_costs)
-        self._kinds = np.array([forms[local][1] for local in local_scores])
+        self._kinds, self._parts = np.array([kind for kind, _ in parts]), np.zeros(len(parts), PART)
+        self._parts["part"] = [part for _, part in parts]
         self._regressions = _regressions(self._fits[REGRESSION]) if self._fits[REGRESSION] else None
         self._tallies = _tallies(self._fits[COUNTS]) if self._fits[COUNTS] else None
         self._stowed: list[tuple] = []  # keeps alive what compiled code knows only by address
@@ -80,36 +85,41 @@ class FamilyScorer:
 
     def compiled(self) -> Scorer:
         """A `Scorer` with scratch space of its own."""
-        children = self._children.copy()
-        children["fit"] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        parts = self._parts.copy()
+        parts["fit"] = ctypes.cast(self._callback, ctypes.c_void_p).value
         if self._regressions:
-            self._attach(children, REGRESSION, regression_fit, _with_regression_space(self._regressions))
+            self._attach(parts, REGRESSION, regression_fit, _with_regression_space(self._regressions))
         if self._tallies:
-            self._attach(children, COUNTS, count_fit, _with_counting_space(self._tallies))
-        return Scorer(children, self._pairs, self.allowed, self._link_costs, np.empty(self._size, np.int32))
+            self._attach(parts, COUNTS, count_fit, _with_counting_space(self._tallies))
+        for kind, model in enumerate(self._term_models, TERMS):
+            self._attach(parts, kind, term_fit, workspace(model))
+        return Scorer(self._children, parts, self._pairs, self.allowed, self._link_costs, np.empty(self._size, np.int32))
 
-    def _attach(self, children: NDArray, kind: int, fit: object, state: tuple) -> None:
+    def _attach(self, parts: NDArray, kind: int, fit: object, state: tuple) -> None:
         memory = np.empty(STOWED_WORDS, np.int64)
         stow_state(state, memory)
         self._stowed.append((state, memory))
-        children["fit"][self._kinds == kind] = address_of(fit, SIGNATURE)
-        children["state"][self._kinds == kind] = memory.ctypes.data
+        parts["fit"][self._kinds == kind] = address_of(fit, SIGNATURE)
+        parts["state"][self._kinds == kind] = memory.ctypes.data
 
     def check(self) -> None:
         if self._error is not None:
             error, self._error = self._error, None
             raise error
 
-    def _enlist(self, form: Form | None) -> tuple[Form, int, int]:
-        """The form, its kind and its first part. One that does not suit those before it is left to Python."""
+    def _enlist(self, form: Form | None) -> tuple[Form, list[tuple[int, int]]]:
+        """The form, and each part's kind and number. One that does not suit the others is left to Python."""
         if form is None:
-            return Form(()), PYTHON, 0
+            return Form(()), [(PYTHON, 0)]
         kind = COUNTS if form.fits and isinstance(form.fits[0], CountFit) else REGRESSION
         listed = self._fits[kind]
         if len({_layout(fit) for fit in [*listed[:1], *form.fits]}) > 1:
-            return Form(()), PYTHON, 0
+            return Form(()), [(PYTHON, 0)]
+        parts = [(kind, len(listed) + at) for at in range(len(form.fits))]
+        parts += [(TERMS + len(self._term_models) + at, 0) for at in range(len(form.term_models))]
         listed += form.fits
-        return form, kind, len(listed) - len(form.fits)
+        self._term_models += form.term_models
+        return form, parts
 
     def _costs_by_child(self, forms: list[Form], further: Floats | None) -> Floats:
         """A wide table is spared a square matrix if all its links cost the same."""

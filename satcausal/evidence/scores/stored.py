@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.reading.interactions import Interaction
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.scores.continuous import Bge, Gaussian
 from satcausal.evidence.scores.local import Flat, LocalScore, PerEnvironment, WithEdgePrior
@@ -110,7 +109,7 @@ def _main_effects(content: Mapping[str, Any], size: int) -> MainEffects:
     found = []
     for a, b, c, gain in content["interactions"]:
         a, b, c = sorted({range(size).index(member) for member in (a, b, c)})
-        found.append(Interaction((a, b, c), _number(gain, 0)))
+        found.append(((a, b, c), _number(gain, 0)))
     # The level served only to set the links' costs, which are stored.
     sample = Sample(_moments(content, int(first[-1])), first, size, math.nan, interactions=tuple(found))
     link_costs = _numbers(content["link_costs"], size * size, 0).reshape(size, size)

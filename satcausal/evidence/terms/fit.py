@@ -1,0 +1,343 @@
+"""How much better than a line a variable's model fits, given its parents. This is the one compiled fit of it.
+
+The variable is tried on each of its scales. The parents always enter as lines; curves and products enter where
+they pay. Then the noise may have a scale that follows the parents, and a density of its own.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.arrays import Floats
+from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
+from satcausal.evidence.kernels.cholesky import eliminate, gather
+from satcausal.evidence.kernels.fits import ADDITIONS, FIT, Parents, array_at, nothing
+from satcausal.evidence.terms import noise as noises
+from satcausal.evidence.terms.noise import Noise, Singles
+from satcausal.evidence.terms.selection import (
+    REPEATED,
+    TERM,
+    Regression,
+    enter,
+    is_swept,
+    list_terms,
+    load,
+    log_determinant,
+    select,
+    sweep,
+)
+
+ROWS_PER_FEATURE = 5  # with fewer, a likelihood overrates the fit
+MOST_FEATURES = 400  # on offer to one family. It sizes the scratch space; the weakest terms beyond are not tried.
+
+# One variable on one scale. Its parents' lines and products are on that scale too.
+RESPONSE = np.dtype(
+    [
+        ("scale", np.int64),
+        ("jacobian", np.float64),  # what makes its likelihood one of the recorded values
+        ("finest", np.float64),  # the bandwidth that hides its rounding, in standard deviations
+        ("mean_terms", np.int64, 2),  # the first and the end, in `TermModel.terms`
+        ("spread_terms", np.int64, 2),
+    ]
+)
+VARIABLE = np.dtype(
+    [
+        ("responses", np.int64, 2),  # the first and the end; there are none if its model is the line
+        ("free_density", np.bool_),
+    ]
+)
+# Most families differ from another only by parents that add nothing, and so have its residuals.
+NOISE_FIT = np.dtype([("key", np.int64)] + [(name, np.float64) for name in ("rows", "finest", "by_scale", "density")])
+REMEMBERED = 16_381  # noise fits; a prime, so that all bits of a hash count
+HASH_FACTOR = 0x2545F4914F6CDD1D
+
+
+class TermModel(NamedTuple):
+    """The terms on offer in one sample of rows. All features are standardised."""
+
+    variables: NDArray[Any]  # of `VARIABLE`
+    responses: NDArray[Any]  # of `RESPONSE`
+    terms: NDArray[Any]  # of `TERM`, each response's strongest first
+    has_term: NDArray[np.bool_]  # [child, parent]
+    lines: NDArray[np.int64]  # [scale, variable]: the first feature and the end. Scale 0 is that of the line
+    correlations: Floats
+    features: Singles  # [feature, row]; NaN is a missing value
+    spread_correlations: Floats
+    spread_features: Singles  # 0 is a missing value
+    effective_rows: float
+    thinning: float  # the share of the rows that the features hold
+    parameter_cost: float
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch space. After a fit, `taken` and `best` say what it chose."""
+
+    model: TermModel
+    regression: Regression
+    noise: Noise
+    is_parent: NDArray[np.bool_]
+    regressors: NDArray[np.int64]
+    triangle: Floats
+    slopes: Floats
+    even_fits: NDArray[Any]  # of `NOISE_FIT`, by the hash of the regressors
+    size_correlations: Singles  # for each of those: `noise.correlate_sizes`
+    uneven_fits: NDArray[Any]  # by the hash of the regressors and the terms of the spread
+    taken: NDArray[np.int64]  # per term, its features in use
+    best: NDArray[np.int64]  # the response, and 1 if its noise has a density of its own
+
+
+def workspace(model: TermModel) -> Workspace:
+    widths = model.terms["end"] - model.terms["first"], np.diff(model.lines)
+    widest = sum(int(each.max(initial=0)) for each in widths)
+    spread_widths = [int(widths[0][slice(*span)].sum()) for span in model.responses["spread_terms"]]
+    features = min(max(len(model.correlations), len(model.spread_correlations)) + 1, MOST_FEATURES)
+    return Workspace(
+        model,
+        Regression.empty(features, widest),
+        Noise.empty(model.features.shape[1]),
+        np.zeros(len(model.variables), np.bool_),
+        np.empty(features, np.int64),
+        np.empty((features, features)),
+        np.empty(features),
+        np.zeros(REMEMBERED, NOISE_FIT),
+        np.empty((REMEMBERED, max(spread_widths, default=0)), np.float32),
+        np.zeros(REMEMBERED, NOISE_FIT),
+        np.zeros(len(model.terms), np.int64),
+        np.zeros(2, np.int64),
+    )
+
+
+def _example() -> Workspace:
+    singles = nothing(2, np.float32)
+    records = np.zeros(0, VARIABLE), np.zeros(0, RESPONSE), np.zeros(0, TERM)
+    features = nothing(2), singles, nothing(2), singles
+    model = TermModel(*records, nothing(2, np.bool_), np.zeros((0, 0, 2), np.int64), *features, 0.0, 0.0, 0.0)
+    return workspace(model)
+
+
+_fetch = fetcher(_example())
+
+
+@lean_helper
+def _list_lines(space: Workspace, scale: int, child: int) -> tuple[int, int]:
+    """Put the child's features and then the parents' in `columns`. Returns the two ends; 0 without room."""
+    lines, columns, size, responses = space.model.lines[scale], space.regression.columns, 0, 0
+    for variable in range(-1, len(lines)):
+        if variable < 0 or space.is_parent[variable]:
+            first, end = lines[child if variable < 0 else variable]
+            if size + end - first > len(columns):
+                return 0, 0
+            for feature in range(first, end):
+                columns[size], size = feature, size + 1
+            responses = responses or size
+    return responses, size
+
+
+@lean_helper
+def _left_by_lines(space: Workspace, responses: int, lines: int, size: int) -> float:
+    """Load `size` columns and sweep in the lines. Returns the log-determinant that they leave."""
+    regression = space.regression
+    load(regression, space.model.correlations, 0, size)
+    for at in range(responses, lines):
+        enter(regression.work, at, size)
+    return log_determinant(regression.work, 0, responses, regression.spare)
+
+
+@lean_helper
+def _note_taken(space: Workspace, count: int) -> None:
+    for block in space.regression.blocks[:count]:
+        space.taken[block["term"]] = block["taken"]
+
+
+@lean_helper
+def _drop_idle_lines(space: Workspace, lines: int, size: int) -> None:
+    """A line that would not pay for itself stays out of the residuals, where it could gain only by chance."""
+    work, model = space.regression.work, space.model
+    while True:
+        weakest, least = 0, work[0, 0] * 2 * model.parameter_cost / model.effective_rows
+        for at in range(1, lines):
+            if is_swept(work, at) and work[0, at] ** 2 / -work[at, at] < least:
+                weakest, least = at, work[0, at] ** 2 / -work[at, at]
+        if not weakest:
+            return
+        sweep(work, weakest, size)
+
+
+@lean_helper
+def _list_regressors(space: Workspace, size: int, key: int) -> tuple[int, int]:
+    """Put the swept columns and then the response in `regressors`. Returns how many are swept, and a hash."""
+    regression, count = space.regression, 0
+    for at in range(1, size):
+        if is_swept(regression.work, at):
+            space.regressors[count], count = regression.columns[at], count + 1
+            key = _hashed(key, regression.columns[at])
+    space.regressors[count] = regression.columns[0]
+    return count, key
+
+
+@lean_inline_helper
+def _hashed(key: int, number: int) -> int:
+    key = (key ^ number) * HASH_FACTOR
+    return key ^ (key >> 29) | 1 << 62
+
+
+@lean_helper
+def _fill_residuals(space: Workspace, count: int) -> tuple[float, float]:
+    """Of the regression on `regressors`. Returns what `noise.standardise` does.
+
+    It is solved afresh, so that the same terms give the same residuals to the last bit.
+    """
+    work, columns, slopes, model = space.triangle, space.regressors, space.slopes, space.model
+    gather(model.correlations, columns, count + 1, work)
+    for pivot in range(count):
+        eliminate(work, pivot, count + 1, REPEATED / 2)
+    residuals, response = space.noise.residuals, model.features[columns[count]]
+    for row in range(len(residuals)):
+        residuals[row] = response[row]
+    for pivot in range(count - 1, -1, -1):
+        rest = work[count, pivot]
+        for later in range(pivot + 1, count):
+            rest -= work[later, pivot] * slopes[later]
+        slopes[pivot] = rest / work[pivot, pivot] if work[pivot, pivot] > REPEATED / 2 else 0.0
+        noises.add_scaled(residuals, -slopes[pivot], model.features[columns[pivot]])
+    return noises.standardise(space.noise)
+
+
+@lean_helper
+def _select_spread(space: Workspace, span: Any, correlations: Singles, rows: float) -> tuple[int, int, float]:
+    """Regress the residuals' sizes on the parents' terms. Returns the counts of terms and columns, and the cost."""
+    model, regression, read, size = space.model, space.regression, 0, 1
+    count, _ = list_terms(regression, model.terms, span, space.is_parent, 1)
+    regression.work[0, 0], listed = 1.0, 0
+    for at in range(span[0], span[1]):
+        width = model.terms[at]["end"] - model.terms[at]["first"]
+        if listed < count and regression.blocks[listed]["term"] == at:
+            for feature in range(width):
+                regression.work[0, size] = regression.work[size, 0] = correlations[read + feature]
+                size += 1
+            listed += 1
+        read += width
+    load(regression, model.spread_correlations, 1, size)
+    weight, room = model.effective_rows * model.thinning / 2, int(rows) // ROWS_PER_FEATURE
+    return count, size, select(regression, model.terms, count, 1, size, weight, room)
+
+
+@lean_helper
+def _sweep_afresh(space: Workspace, size: int) -> int:
+    """Keep only the swept columns of the spread, so that the same terms give the same scale to the last bit."""
+    regression, kept = space.regression, 1
+    for at in range(1, size):
+        if is_swept(regression.work, at):
+            regression.columns[kept], kept = regression.columns[at], kept + 1
+    load(regression, space.model.spread_correlations, 1, kept)
+    for at in range(1, kept):
+        enter(regression.work, at, kept)
+    return kept
+
+
+@lean_helper
+def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tuple[float, bool]:
+    """What the residuals gain over normal noise of one variance, and whether a density of their own does.
+
+    Without `free_density`, the density serves only to keep outliers from passing for a change of scale.
+    """
+    model, regression, noise, response = space.model, space.regression, space.noise, space.model.responses[at]
+    span, cost, weight = response["spread_terms"], model.parameter_cost, model.effective_rows
+    regressors, key = _list_regressors(space, size, at + 1)
+    even, correlations = space.even_fits[key % REMEMBERED], space.size_correlations[key % REMEMBERED]
+    is_fresh = even["key"] != key
+    if is_fresh:
+        rows, deviation = _fill_residuals(space, regressors)
+        even["key"], even["rows"], even["finest"] = key, rows, response["finest"] / deviation
+        even["density"] = noises.density_gain(noise, noise.residuals, rows, even["finest"], weight, cost)
+        noises.correlate_sizes(noise, model.terms[span[0] : span[1]], model.spread_features, rows, correlations)
+    count, size, spread_cost = _select_spread(space, span, correlations, even["rows"])
+    gain, density = even["density"], even["density"]
+    if spread_cost:
+        for block in regression.blocks[:count]:
+            key = _hashed(key, ~(block["term"] << 16 | block["taken"])) if block["taken"] else key
+        uneven = space.uneven_fits[key % REMEMBERED]
+        if uneven["key"] != key:
+            rows = even["rows"] if is_fresh else _fill_residuals(space, regressors)[0]
+            size = _sweep_afresh(space, size)
+            uneven["by_scale"] = weight * noises.fit_scale(noise, regression, model.spread_features, size, rows, space.slopes)
+            uneven["key"], uneven["density"] = key, noises.density_gain(noise, noise.scaled, rows, even["finest"], weight, cost)
+        if uneven["by_scale"] + uneven["density"] - spread_cost > gain:
+            gain, density = uneven["by_scale"] + uneven["density"] - spread_cost, uneven["density"]
+            _note_taken(space, count)
+    return (gain, density > 0) if free_density else (gain - even["density"], False)
+
+
+@lean_helper
+def _gain(space: Workspace, child: int) -> float:
+    """Over the line, for the parents in `is_parent`. It is exactly 0 if the line itself is chosen."""
+    model, regression = space.model, space.regression
+    variable, weight = model.variables[child], model.effective_rows / 2
+    best, by_line = -math.inf, math.nan
+    for at in range(variable["responses"][0], variable["responses"][1]):
+        response = model.responses[at]
+        responses, lines = _list_lines(space, response["scale"], child)
+        if not lines:
+            return 0.0
+        count, size = list_terms(regression, model.terms, response["mean_terms"], space.is_parent, lines)
+        left = _left_by_lines(space, responses, lines, size)
+        by_line = left if response["scale"] == 0 else by_line
+        room = max(int(model.effective_rows) // ROWS_PER_FEATURE - lines, 0)
+        cost = select(regression, model.terms, count, responses, size, weight, room)
+        _note_taken(space, count)
+        if cost:
+            left = log_determinant(regression.work, 0, responses, regression.spare)
+        fit, has_density = response["jacobian"] - weight * left - cost, False
+        if variable["free_density"] or _may_spread(space, response):
+            _drop_idle_lines(space, lines, size)
+            gain, has_density = _noise_gain(space, at, size, variable["free_density"])
+            fit += gain
+        if fit > best:
+            best, space.best[0], space.best[1] = fit, at, has_density
+    if math.isnan(by_line):
+        responses, lines = _list_lines(space, 0, child)
+        by_line = _left_by_lines(space, responses, lines, lines)
+    return best + weight * by_line
+
+
+@lean_helper
+def _may_spread(space: Workspace, response: Any) -> bool:
+    for term in space.model.terms[response["spread_terms"][0] : response["spread_terms"][1]]:  # noqa: SIM110
+        if space.is_parent[term["a"]]:
+            return True
+    return False
+
+
+@lean
+def term_fit(
+    state: int, job: int, part: int, child: int, members: Any, count: int, floor: float, out: Any, size: int
+) -> float:
+    """The function that `kernels.fits` describes.
+
+    With a `floor`, a candidate that has no term on offer is passed over unless its line passes the floor.
+    """
+    if job != FIT and job != ADDITIONS:
+        return 0.0
+    space, parents, gains = _fetch(state), array_at(members, count), array_at(out, size)
+    has_term, is_curved = space.model.has_term[child], space.model.variables[child]["free_density"]
+    for parent in parents:
+        space.is_parent[parent] = True
+        is_curved |= has_term[parent]
+    own = 0.0
+    # The family itself has its turn first, so that there is one call and `_gain` is compiled once.
+    for v in range(-1, size if job == ADDITIONS else 0):
+        if v >= 0 and (gains[v] == -math.inf or (gains[v] <= floor and not has_term[v])):
+            gains[v] = -math.inf
+        elif is_curved or (v >= 0 and has_term[v]):
+            if v >= 0:
+                space.is_parent[v] = True
+            gain = _gain(space, child)
+            if v >= 0:
+                space.is_parent[v], gains[v] = False, gains[v] + gain - own
+            else:
+                own = gain
+    for parent in parents:
+        space.is_parent[parent] = False
+    return own

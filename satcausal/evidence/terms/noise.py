@@ -1,0 +1,210 @@
+"""What a regression gains when its noise need not be normal with one variance. This takes a pass over the rows.
+
+The log of the noise's scale is a sum of curves of the parents. Its density is a binned kernel estimate
+(Pham 2004), whose likelihood is lowered by what each point adds to its own density.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.arrays import Floats
+from satcausal.compiled import lean_helper, lean_inline_helper
+from satcausal.evidence.kernels.cholesky import SINGULAR
+from satcausal.evidence.terms.selection import Regression, is_swept
+
+Singles = NDArray[np.float32]  # twice as many fit a vector instruction
+F = np.float32
+over_rows = partial(lean_helper, fastmath={"reassoc", "contract"})  # lets the sums use vector instructions
+
+BINS_PER_BANDWIDTH = 3
+TAPS = np.exp(-((np.arange(-12, 13) / BINS_PER_BANDWIDTH) ** 2) / 2)  # a normal kernel, to four bandwidths
+TAPS /= TAPS.sum()
+REACH = 16.0  # standard deviations; a residual beyond counts as this
+NARROWING = 3  # Silverman's bandwidth blurs the sharp end of skewed noise, so a narrower one is tried too
+DENSITY_PARAMETERS = 2  # a free density pays as for a skewness and a kurtosis
+TAIL_FREEDOM = 4.0  # the scale is fitted as for Student's t with these degrees of freedom, to resist outliers
+WIDEST_LOG_SCALE = 5.0  # no row's noise is over e⁵ times, or under e⁻⁵ times, the typical
+MOST_STEPS, SETTLED = 4, 0.5  # the scale's fit ends when a step would gain fewer nats than this
+
+
+class Noise(NamedTuple):
+    """Scratch space, with an entry for each row."""
+
+    residuals: Singles  # standardised; 0 in a row that lacks a member of the family
+    recorded: Singles  # 0 in those rows, and 1 in the others
+    scaled: Singles  # the residuals over their fitted scale, standardised again
+    log_scales: Singles
+    sizes: Singles  # a bounded measure of each scaled residual's size, centred
+    places: NDArray[np.int32]  # each row's bin
+    bins: Floats  # a histogram
+
+    @classmethod
+    def empty(cls, rows: int) -> "Noise":
+        finest = _bandwidth(max(rows, 1)) / NARROWING / BINS_PER_BANDWIDTH
+        bins = 2 * (int(REACH / finest) + NARROWING * len(TAPS) + 1)
+        return cls(*np.empty((5, rows), F), np.empty(rows, np.int32), np.empty(bins))
+
+
+@lean_inline_helper
+def _bandwidth(rows: float) -> float:
+    """Silverman's rule."""
+    return 1.06 * rows**-0.2
+
+
+@over_rows
+def add_scaled(total: Singles, factor: float, feature: Singles) -> None:
+    single = F(factor)
+    for row in range(len(total)):
+        total[row] += single * feature[row]
+
+
+@over_rows
+def _dot(left: Singles, right: Singles) -> float:
+    total = F(0)
+    for row in range(len(left)):
+        total += left[row] * right[row]
+    return float(total)
+
+
+@over_rows
+def _to_unit_variance(values: Singles, rows: float) -> float:
+    """Returns the standard deviation that they had."""
+    squares = 0.0
+    for row in range(len(values)):
+        squares += float(values[row] * values[row])
+    deviation = math.sqrt(max(squares / rows, SINGULAR))
+    inverse = F(1 / deviation)
+    for row in range(len(values)):
+        values[row] *= inverse
+    return deviation
+
+
+@over_rows
+def standardise(noise: Noise) -> tuple[float, float]:
+    """The raw `residuals` are NaN where a value is missing. Returns the other rows' number and deviation."""
+    residuals, recorded, rows, total = noise.residuals, noise.recorded, F(0), F(0)
+    for row in range(len(residuals)):
+        is_recorded = residuals[row] == residuals[row]
+        recorded[row], residuals[row] = F(is_recorded), residuals[row] if is_recorded else F(0)
+        rows, total = rows + recorded[row], total + residuals[row]
+    count = max(float(rows), 1.0)
+    add_scaled(residuals, -total / count, recorded)
+    return count, _to_unit_variance(residuals, count)
+
+
+@over_rows
+def _count_bins(noise: Noise, values: Singles, per_bin: float, middle: int) -> None:
+    """The rows that lack a value go to the first bin, which no density reaches."""
+    for row in range(len(values)):
+        place = min(max(values[row], F(-REACH)), F(REACH)) * F(per_bin) + F(middle + 0.5)
+        noise.places[row] = np.int32(place * noise.recorded[row])
+    for at in range(2 * middle + 1):
+        noise.bins[at] = 0.0
+    for row in range(len(values)):
+        noise.bins[np.uint32(noise.places[row])] += 1.0
+    noise.bins[0] = 0.0
+
+
+@over_rows
+def _gain_over_normal(counts: Floats, rows: float, bandwidth: float) -> float:
+    """Per row: that of the smoothed histogram over a normal density that is blurred alike."""
+    per_bin, half, entropy = BINS_PER_BANDWIDTH / bandwidth, len(TAPS) // 2, 0.0
+    for at in range(half, len(counts) - half):
+        if counts[at] > 0:
+            smoothed = 0.0
+            for tap in range(len(TAPS)):
+                smoothed += counts[np.uint64(at - half + tap)] * TAPS[tap]
+            entropy += counts[at] * (TAPS[half] / smoothed - math.log(smoothed * per_bin / rows))
+    blurred = 1 + bandwidth**2 + 1 / per_bin**2 / 6
+    return (math.log(2 * math.pi * blurred) + 1 / blurred) / 2 - entropy / rows
+
+
+@lean_helper
+def density_gain(
+    noise: Noise, values: Singles, rows: float, finest: float, effective_rows: float, parameter_cost: float
+) -> float:
+    """What standardised values gain by a density of their own, if that pays. No bandwidth is below `finest`."""
+    usual, bins = max(_bandwidth(rows), finest), noise.bins
+    per_bin = NARROWING * BINS_PER_BANDWIDTH / usual
+    middle = int(REACH * per_bin) + NARROWING * len(TAPS)
+    _count_bins(noise, values, per_bin, middle)
+    narrow, wider = 0.0, (2 * middle + 1) // NARROWING
+    if finest * NARROWING <= usual:
+        narrow = _gain_over_normal(bins[: 2 * middle + 1], rows, usual / NARROWING)
+    for at in range(wider):
+        total = 0.0
+        for part in range(NARROWING):
+            total += bins[np.uint64(at * NARROWING + part)]
+        bins[at] = total
+    gain = max(effective_rows * _gain_over_normal(bins[:wider], rows, usual), effective_rows * narrow - parameter_cost)
+    return max(gain - DENSITY_PARAMETERS * parameter_cost, 0.0)
+
+
+@over_rows
+def _measure_sizes(noise: Noise, values: Singles, rows: float) -> tuple[float, float]:
+    """Fill `sizes`. Returns their variance, and how much they fall as the log of the scale rises by one."""
+    sizes, total, squares, slope = noise.sizes, F(0), F(0), F(0)
+    for row in range(len(values)):
+        square = values[row] * values[row]
+        damping = F(1) / (F(1) + square * F(1 / TAIL_FREEDOM))
+        size = square * damping
+        sizes[row] = size
+        total, squares, slope = total + size, squares + size * size, slope + size * damping
+    mean = total / rows
+    add_scaled(sizes, -mean, noise.recorded)
+    return max(squares / rows - mean * mean, SINGULAR), max(2 * slope / rows, SINGULAR)
+
+
+@lean_helper
+def correlate_sizes(noise: Noise, terms: NDArray, features: Singles, rows: float, correlations: Singles) -> None:
+    """Of the residuals' sizes with the features of these terms, one after another."""
+    deviation, at = math.sqrt(_measure_sizes(noise, noise.residuals, rows)[0]), 0
+    for term in terms:
+        for feature in range(term["first"], term["end"]):
+            correlations[at], at = _dot(noise.sizes, features[feature]) / rows / deviation, at + 1
+
+
+@over_rows
+def _rescale(noise: Noise, rows: float) -> float:
+    """Fill `scaled`. Returns the gain a row in the normal log-likelihood."""
+    total = 0.0
+    for row in range(len(noise.scaled)):
+        log_scale = min(max(noise.log_scales[row], F(-WIDEST_LOG_SCALE)), F(WIDEST_LOG_SCALE))
+        # exp(-x) as a short series at x / 32, squared five times: unlike `math.exp`, it runs on vectors.
+        x = log_scale * F(-1 / 32)
+        factor = F(1) + x * (F(1) + x * (F(1 / 2) + x * (F(1 / 6) + x * F(1 / 24))))
+        for _ in range(5):
+            factor *= factor
+        noise.scaled[row] = noise.residuals[row] * factor
+        total += float(log_scale * noise.recorded[row])
+    return -total / rows - math.log(_to_unit_variance(noise.scaled, rows))
+
+
+@lean_helper
+def fit_scale(
+    noise: Noise, regression: Regression, features: Singles, size: int, rows: float, moments: Floats
+) -> float:
+    """By Fisher's scoring on the swept columns. Returns the gain a row, and leaves the residuals `scaled`."""
+    work, columns, gain = regression.work, regression.columns, 0.0
+    for row in range(len(noise.scaled)):
+        noise.log_scales[row], noise.scaled[row] = 0, noise.residuals[row]
+    for step in range(MOST_STEPS):
+        variance, slope = _measure_sizes(noise, noise.scaled, rows)
+        for at in range(1, size):
+            moments[at] = _dot(noise.sizes, features[columns[at]]) / rows if is_swept(work, at) else 0.0
+        explained = 0.0
+        for at in range(1, size):
+            if is_swept(work, at):
+                change = 0.0
+                for other in range(1, size):
+                    change -= work[at, other] * moments[other]
+                explained += change * moments[at]
+                add_scaled(noise.log_scales, change / slope, features[columns[at]])
+        gain = _rescale(noise, rows)
+        if rows * explained / variance / 2 < SETTLED:
+            break
+    return gain
