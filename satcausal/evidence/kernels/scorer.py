@@ -68,7 +68,17 @@ def _position(parents: Parents, variable: int) -> int:
 @lean_inline_helper
 def _on_part(part: Any, job: int, child: int, parents: Parents, floor: float, gains: Floats) -> float:
     members, out = parents.ctypes.data, gains.ctypes.data
-    arguments = part["state"], job, part["part"], np.int64(child), members, len(parents), floor, out, len(gains)
+    arguments = (
+        part["state"],
+        job,
+        part["part"],
+        np.int64(child),
+        members,
+        len(parents),
+        floor,
+        out,
+        len(gains),
+    )
     return call_fit(part["fit"], arguments)
 
 

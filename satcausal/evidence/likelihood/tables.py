@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from satcausal.arrays import Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.evidence.likelihood.districts import CHANGED, CUT, NATURAL, Moments
 from satcausal.evidence.likelihood.evidence import Likelihood
 from satcausal.evidence.reading.choice import read
-from satcausal.evidence.reading.columns import Features, Floats
+from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
 from satcausal.evidence.scores.experiments import with_intervention_nodes

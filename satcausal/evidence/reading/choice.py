@@ -9,11 +9,12 @@ from satcausal.data.grades import are_mostly_grades
 from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.evidence.reading import scales
-from satcausal.evidence.reading.columns import Features, shapes, standardised
+from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.costs import chance_correlation, chance_level
 from satcausal.evidence.reading.donors import with_donors
 from satcausal.evidence.reading.latent import clutter, rule_each_other_out, uncut
 from satcausal.evidence.reading.sample import ReadTable, Sample, grade_counts, is_cut
+from satcausal.regression.scaling import standardised
 
 SCALE_NOTES = {scales.RANKS: "by their ranks, as normal scores", scales.LOGGED: "on a logarithmic scale"}
 # The lead in `clutter` that the latent reading needs. It costs power, and suits a mixed table less.

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 
-Floats = NDArray[np.float64]
 FEWEST_IN_CATEGORY = 3  # rarer categories are counted with the commonest
 MOST_INDICATORS = 100  # a column; so are the categories beyond these
 
@@ -130,28 +130,6 @@ class Features(NamedTuple):
         for axis in range(of_features.ndim):
             of_features = np.maximum.reduceat(of_features, self.first[:-1], axis=axis)
         return of_features
-
-
-def centred(values: Floats) -> Floats:
-    """A copy with mean zero, and zero in the gaps."""
-    gaps = np.isnan(values)
-    if not gaps.any():
-        shifted = values - values[:1]  # leaves a constant column exactly zero
-        shifted -= shifted.sum(axis=0) / max(len(values), 1)
-        return shifted
-    shifted = values - np.fmax.reduce(values)
-    shifted[gaps] = 0
-    shifted -= shifted.sum(axis=0) / np.maximum(len(values) - gaps.sum(axis=0), 1)
-    shifted[gaps] = 0
-    return shifted
-
-
-def standardised(values: Floats) -> Floats:
-    """`centred`, with a mean square of one."""
-    shifted = centred(values)
-    spread = np.sqrt(np.einsum("rc,rc->c", shifted, shifted) / max(len(values), 1))
-    shifted /= np.where(spread > 0, spread, 1)
-    return shifted
 
 
 def precision_of(correlations: Floats, rows: float) -> Floats:

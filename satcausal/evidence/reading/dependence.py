@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from satcausal.arrays import Floats
 from satcausal.data.subjects import differ_beyond_the_past
 from satcausal.data.table import Table
-from satcausal.evidence.reading.columns import Features, Floats, centred, precision_of, standardised
+from satcausal.evidence.reading.columns import Features, precision_of
 from satcausal.evidence.reading.costs import BY_CHANCE, chance_correlation
 from satcausal.regression.least_squares import fitted
-from satcausal.regression.scaling import group_means as subject_means
+from satcausal.regression.scaling import centred, group_means, standardised
 
 MOSTLY_SINGLE = 2 / 3  # with more subjects a row, comparing within subjects would waste most rows
 HARDLY_SERIAL = 0.6  # where so many rows count, thinning would cost more power than it saves errors
@@ -87,7 +88,7 @@ def independent_step(table: Table) -> int:
     """How far apart rows must lie to be about independent; 1 if neighbours are."""
     if not table.serial or table.values is None or len(table.names) < 2:
         return 1
-    levelled = table.values - subject_means(table.values, table.environment_of_row)
+    levelled = table.values - group_means(table.values, table.environment_of_row)
     share = float(np.quantile(serial_share(levelled)[np.triu_indices(len(table.names), 1)], 0.1))
     return 1 if share > HARDLY_SERIAL else max(min(round(2 / share) - 1, table.rows // FEWEST_THINNED), 1)
 
@@ -121,7 +122,7 @@ def within_subjects(table: Table, features: Features) -> tuple[Floats, Floats | 
     if len(sizes) > MOSTLY_SINGLE * rows:
         return features.values, 1 / typical
     fixed = _is_fixed(points, gaps, subjects)
-    means = subject_means(np.where(gaps, np.nan, points), subjects)
+    means = group_means(np.where(gaps, np.nan, points), subjects)
     values = np.where(gaps, 0, points - means)
     share = np.full((len(fixed),) * 2, 1 - len(sizes) / rows)
     if fixed.any():
@@ -148,4 +149,4 @@ def within_subjects(table: Table, features: Features) -> tuple[Floats, Floats | 
 def _is_fixed(points: Floats, gaps: NDArray[np.bool_], subjects: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Per feature, whether it never varies within a subject."""
     values = np.where(gaps, np.nan, points)
-    return np.nan_to_num(np.fmax.reduce(np.abs(values - subject_means(values, subjects)))) < 1e-9
+    return np.nan_to_num(np.fmax.reduce(np.abs(values - group_means(values, subjects)))) < 1e-9

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
-from satcausal.evidence.reading.columns import Features, Floats, standardised
+from satcausal.evidence.reading.columns import Features
+from satcausal.regression.scaling import standardised
 
 Codes = NDArray[np.intp]
 ROUNDS = 3  # predictors have gaps too, so their own fills must settle

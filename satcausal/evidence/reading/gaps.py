@@ -9,8 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.reading.columns import Floats, centred, precision_of
+from satcausal.evidence.reading.columns import precision_of
+from satcausal.regression.scaling import centred
 
 SETTLED = 0.003  # of a standard error: the change in one round at which the rounds end
 MOST_ROUNDS = 200

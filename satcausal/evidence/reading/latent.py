@@ -10,7 +10,8 @@ from numpy.polynomial.hermite_e import hermevander
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
-from satcausal.evidence.reading.columns import Floats, cut_points, group_scores, normal_density, precision_of
+from satcausal.arrays import Floats
+from satcausal.evidence.reading.columns import cut_points, group_scores, normal_density, precision_of
 from satcausal.evidence.reading.costs import chance_correlation
 
 TERMS = 12

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
 from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.reading import costs
-from satcausal.evidence.reading.columns import Features, Floats, shapes
+from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.dependence import serial_share, within_subjects
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.latent import uncut
@@ -37,7 +38,9 @@ class ReadTable(Table):
 
     def with_rows(self, rows: NDArray[np.intp]) -> Self:
         table = super().with_rows(rows)
-        return table if self.unscaled is None else replace(table, unscaled=self.unscaled.T.take(rows, axis=1).T)
+        return (
+            table if self.unscaled is None else replace(table, unscaled=self.unscaled.T.take(rows, axis=1).T)
+        )
 
     def with_columns(self, columns: Sequence[int]) -> Self:
         table = super().with_columns(columns)

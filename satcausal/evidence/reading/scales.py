@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
-from satcausal.evidence.reading.columns import Features, Floats, Shapes, centred, normal_scores, standardised
+from satcausal.evidence.reading.columns import Features, Shapes, normal_scores
 from satcausal.evidence.reading.costs import chance_correlation
+from satcausal.regression.scaling import centred, standardised
 
 RANKS, RECORDED, LOGGED = range(3)
 NORMAL_ENOUGH = 20.0  # Jarque and Bera's statistic; normal columns pass it about once in 500

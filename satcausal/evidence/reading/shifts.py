@@ -8,10 +8,12 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Environment, Table
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.reading.columns import Features, Floats, centred, precision_of
+from satcausal.evidence.reading.columns import Features, precision_of
 from satcausal.evidence.reading.costs import chance_correlation
+from satcausal.regression.scaling import centred
 
 WRONG_SHIFTS = 0.01  # expected in a table of clean experiments
 

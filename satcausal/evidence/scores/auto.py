@@ -16,8 +16,9 @@ from satcausal.evidence.scores.experiments import with_intervention_nodes
 from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
-from satcausal.evidence.scores.with_terms import TermGains, WithTerms
+from satcausal.evidence.scores.with_terms import WithTerms
 from satcausal.evidence.terms.design import term_model
+from satcausal.evidence.terms.gains import TermGains
 from satcausal.evidence.terms.offer import offered_terms
 
 LINES_NOTE = "Score: BIC of straight lines, with a prior that favours few links."

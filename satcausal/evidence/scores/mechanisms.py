@@ -27,7 +27,9 @@ class Scoring(NamedTuple):
     uses_shape: bool = False
 
 
-def score_mechanisms(table: Table, measured: int, on_rows: ScoreOnRows, notes: Sequence[str], kinds: Sequence[bool] = ()) -> Scoring:
+def score_mechanisms(
+    table: Table, measured: int, on_rows: ScoreOnRows, notes: Sequence[str], kinds: Sequence[bool] = ()
+) -> Scoring:
     """Variables of one kind with the same rows share one score. By default, the kind is "continuous".
 
     Columns after the `measured` are intervention nodes.

@@ -93,7 +93,9 @@ class FamilyScorer:
             self._attach(parts, COUNTS, count_fit, _with_counting_space(self._tallies))
         for kind, model in enumerate(self._term_models, TERMS):
             self._attach(parts, kind, term_fit, workspace(model))
-        return Scorer(self._children, parts, self._pairs, self.allowed, self._link_costs, np.empty(self._size, np.int32))
+        return Scorer(
+            self._children, parts, self._pairs, self.allowed, self._link_costs, np.empty(self._size, np.int32)
+        )
 
     def _attach(self, parts: NDArray, kind: int, fit: object, state: tuple) -> None:
         memory = np.empty(STOWED_WORDS, np.int64)

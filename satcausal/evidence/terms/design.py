@@ -5,10 +5,8 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
-from satcausal.data.subjects import subject_means
 from satcausal.evidence.reading.columns import Features, normal_scores, shapes
 from satcausal.evidence.reading.dependence import within_subjects
 from satcausal.evidence.reading.gaps import with_gaps
@@ -19,6 +17,7 @@ from satcausal.evidence.terms.fit import RESPONSE, VARIABLE, TermModel
 from satcausal.evidence.terms.noise import Singles
 from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.evidence.terms.selection import TERM
+from satcausal.regression.scaling import group_means
 
 # The scales of a regression. On the first, each column stands as the default reads it for straight lines.
 AS_READ, AS_RECORDED, AS_SCORES = range(3)
@@ -95,7 +94,9 @@ class _Design:
         return (column if scale == AS_RECORDED else normal_scores(column))[None]
 
     def _add(self, block: Floats) -> Span:
-        return self.means.add(block if self.subjects is None else block - subject_means(block.T, self.subjects).T)
+        return self.means.add(
+            block if self.subjects is None else block - group_means(block.T, self.subjects).T
+        )
 
     def line(self, scale: int, variable: int) -> Span:
         if scale == AS_READ:
@@ -106,8 +107,14 @@ class _Design:
         line, as_read = self.values(scale, variable), self.values(AS_READ, variable)
         if len(line) > 1:
             return 0, 0
-        recorded = as_read[0] if self.table.unscaled is None or self.table.levels[variable] else self.table.unscaled[:, variable]
-        return self._add(_where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded))
+        recorded = (
+            as_read[0]
+            if self.table.unscaled is None or self.table.levels[variable]
+            else self.table.unscaled[:, variable]
+        )
+        return self._add(
+            _where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded)
+        )
 
     def product(self, scale_of_a: int, a: int, scale_of_b: int, b: int) -> Span:
         left, right = (
@@ -156,7 +163,9 @@ def _correlations(features: Singles) -> Floats:
     return products / features.shape[1]
 
 
-def term_model(table: ReadTable, features: Features | None, sample: Sample, offer: Offer, penalty: float) -> TermModel:
+def term_model(
+    table: ReadTable, features: Features | None, sample: Sample, offer: Offer, penalty: float
+) -> TermModel:
     """`penalty` multiplies what each term costs."""
     features, has_terms = features or Features.of(table), offer.has_terms
     design, size, rows = _Design(table, features, sample, offer), len(table.names), sample.typical_rows
@@ -181,11 +190,17 @@ def term_model(table: ReadTable, features: Features | None, sample: Sample, offe
         start, curves, spreads = len(responses), offer.curves[child], offer.spreads[child]
         products = [(strength, a, b) for (own, a, b), strength in offer.products.items() if own == child]
         for scale, jacobian in design.responses(child) if has_terms[child] else ():
-            means = [(curves[a], a, a, design.curve(design.scale_of(scale, a), a), True) for a in np.flatnonzero(curves).tolist()]
+            means = [
+                (curves[a], a, a, design.curve(design.scale_of(scale, a), a), True)
+                for a in np.flatnonzero(curves).tolist()
+            ]
             for strength, a, b in products:
                 span = design.product(design.scale_of(scale, a), a, design.scale_of(scale, b), b)
                 means.append((strength, a, b, span, False))
-            scales = [(spreads[a], a, a, design.spread(a), sample.sizes[a] == 1) for a in np.flatnonzero(spreads).tolist()]
+            scales = [
+                (spreads[a], a, a, design.spread(a), sample.sizes[a] == 1)
+                for a in np.flatnonzero(spreads).tolist()
+            ]
             finest = BANDWIDTH_PER_TIE * commonest_count(design.values(AS_READ, child)[0]) / table.rows
             responses.append((scale, rows * jacobian, finest, add(child, means), add(child, scales)))
         variables[child] = (start, len(responses)), offer.shaped[child]

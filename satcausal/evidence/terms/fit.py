@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
 from satcausal.evidence.kernels.cholesky import eliminate, gather
-from satcausal.evidence.kernels.fits import ADDITIONS, FIT, Parents, array_at, nothing
+from satcausal.evidence.kernels.fits import ADDITIONS, FIT, array_at, nothing
 from satcausal.evidence.terms import noise as noises
 from satcausal.evidence.terms.noise import Noise, Singles
 from satcausal.evidence.terms.selection import (
@@ -30,7 +30,9 @@ from satcausal.evidence.terms.selection import (
 )
 
 ROWS_PER_FEATURE = 5  # with fewer, a likelihood overrates the fit
-MOST_FEATURES = 400  # on offer to one family. It sizes the scratch space; the weakest terms beyond are not tried.
+MOST_FEATURES = (
+    400  # on offer to one family. It sizes the scratch space; the weakest terms beyond are not tried.
+)
 
 # One variable on one scale. Its parents' lines and products are on that scale too.
 RESPONSE = np.dtype(
@@ -49,7 +51,9 @@ VARIABLE = np.dtype(
     ]
 )
 # Most families differ from another only by parents that add nothing, and so have its residuals.
-NOISE_FIT = np.dtype([("key", np.int64)] + [(name, np.float64) for name in ("rows", "finest", "by_scale", "density")])
+NOISE_FIT = np.dtype(
+    [("key", np.int64)] + [(name, np.float64) for name in ("rows", "finest", "by_scale", "density")]
+)
 REMEMBERED = 16_381  # noise fits; a prime, so that all bits of a hash count
 HASH_FACTOR = 0x2545F4914F6CDD1D
 
@@ -245,14 +249,16 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
     """
     model, regression, noise, response = space.model, space.regression, space.noise, space.model.responses[at]
     span, cost, weight = response["spread_terms"], model.parameter_cost, model.effective_rows
-    regressors, key = _list_regressors(space, size, at + 1)
+    regressors, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
     even, correlations = space.even_fits[key % REMEMBERED], space.size_correlations[key % REMEMBERED]
     is_fresh = even["key"] != key
     if is_fresh:
         rows, deviation = _fill_residuals(space, regressors)
         even["key"], even["rows"], even["finest"] = key, rows, response["finest"] / deviation
         even["density"] = noises.density_gain(noise, noise.residuals, rows, even["finest"], weight, cost)
-        noises.correlate_sizes(noise, model.terms[span[0] : span[1]], model.spread_features, rows, correlations)
+        noises.correlate_sizes(
+            noise, model.terms[span[0] : span[1]], model.spread_features, rows, correlations
+        )
     count, size, spread_cost = _select_spread(space, span, correlations, even["rows"])
     gain, density = even["density"], even["density"]
     if spread_cost:
@@ -262,8 +268,13 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
         if uneven["key"] != key:
             rows = even["rows"] if is_fresh else _fill_residuals(space, regressors)[0]
             size = _sweep_afresh(space, size)
-            uneven["by_scale"] = weight * noises.fit_scale(noise, regression, model.spread_features, size, rows, space.slopes)
-            uneven["key"], uneven["density"] = key, noises.density_gain(noise, noise.scaled, rows, even["finest"], weight, cost)
+            uneven["by_scale"] = weight * noises.fit_scale(
+                noise, regression, model.spread_features, size, rows, space.slopes
+            )
+            uneven["key"], uneven["density"] = (
+                key,
+                noises.density_gain(noise, noise.scaled, rows, even["finest"], weight, cost),
+            )
         if uneven["by_scale"] + uneven["density"] - spread_cost > gain:
             gain, density = uneven["by_scale"] + uneven["density"] - spread_cost, uneven["density"]
             _note_taken(space, count)

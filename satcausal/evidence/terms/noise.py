@@ -140,7 +140,10 @@ def density_gain(
         for part in range(NARROWING):
             total += bins[np.uint64(at * NARROWING + part)]
         bins[at] = total
-    gain = max(effective_rows * _gain_over_normal(bins[:wider], rows, usual), effective_rows * narrow - parameter_cost)
+    gain = max(
+        effective_rows * _gain_over_normal(bins[:wider], rows, usual),
+        effective_rows * narrow - parameter_cost,
+    )
     return max(gain - DENSITY_PARAMETERS * parameter_cost, 0.0)
 
 
@@ -160,7 +163,9 @@ def _measure_sizes(noise: Noise, values: Singles, rows: float) -> tuple[float, f
 
 
 @lean_helper
-def correlate_sizes(noise: Noise, terms: NDArray, features: Singles, rows: float, correlations: Singles) -> None:
+def correlate_sizes(
+    noise: Noise, terms: NDArray, features: Singles, rows: float, correlations: Singles
+) -> None:
     """Of the residuals' sizes with the features of these terms, one after another."""
     deviation, at = math.sqrt(_measure_sizes(noise, noise.residuals, rows)[0]), 0
     for term in terms:

@@ -78,7 +78,9 @@ def offered_terms(table: ReadTable, features: Features | None, sample: Sample, m
     within = None if table.subjects is None else within_subjects(table, features)[0]
     found = departures(features, within, ~continuous, samples)
     shares = np.ones((size, size)) if sample.shares is None else sample.shares
-    lines, curves, spreads = (features.largest(each) * shares * ~np.eye(size, dtype=bool) for each in found[:3])
+    lines, curves, spreads = (
+        features.largest(each) * shares * ~np.eye(size, dtype=bool) for each in found[:3]
+    )
     tests = len(features.owner) ** 2
     is_curved = curves > chdtri(CURVE_DEGREES, WRONG_TERMS / tests)
     is_spread = (spreads > chdtri(SPREAD_DEGREES, WRONG_TERMS / tests)) & continuous[:, None]
@@ -135,7 +137,9 @@ def _offered_products(products: Floats, is_clear: Flags, shaped: Flags) -> list[
     child, a, b = np.indices(products.shape, sparse=True)
     candidates = products * (is_clear | shaped[child] & shaped[a] & shaped[b])
     count = max(MOST_PRODUCTS // len(products), FEWEST_PRODUCTS)
-    return np.argwhere(_strongest(candidates.reshape(len(products), -1), count).reshape(products.shape)).tolist()
+    return np.argwhere(
+        _strongest(candidates.reshape(len(products), -1), count).reshape(products.shape)
+    ).tolist()
 
 
 def _offer_changed_mechanisms(offer: Offer, table: ReadTable, measured: int, continuous: Flags) -> None:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
 from satcausal.arrays import Floats
-from satcausal.evidence.reading.columns import Features, precision_of, standardised
+from satcausal.evidence.reading.columns import Features, precision_of
 from satcausal.evidence.terms.noise import TAIL_FREEDOM, Singles
+from satcausal.regression.scaling import standardised
 
 CURVE_DEGREES, SPREAD_DEGREES = 3, 2  # polynomials beyond the line, and in all
 FARTHEST = 3.0  # standard deviations; a value beyond counts as this
@@ -89,13 +90,17 @@ def _sums(values: Floats, within: Floats | None, owner: NDArray, is_discrete: ND
     residuals *= recorded
     squares, powers = residuals * residuals, _polynomials(points) * recorded
     sizes = squares / (squares + TAIL_FREEDOM * squares.mean(axis=1, keepdims=True) + 1e-30)
-    sizes = (sizes - sizes.sum(axis=1, keepdims=True) / recorded.sum(axis=1, keepdims=True).clip(1)) * recorded
+    sizes = (
+        sizes - sizes.sum(axis=1, keepdims=True) / recorded.sum(axis=1, keepdims=True).clip(1)
+    ) * recorded
     sizes = sizes.astype(np.float32)
     curves = _score_sums(residuals, squares, powers[1:].reshape(-1, rows))
     spreads = _score_sums(sizes, sizes * sizes, powers[:SPREAD_DEGREES].reshape(-1, rows))
     products = np.zeros((2, *[size * (size <= MOST_MULTIPLIED)] * 3), np.float32)
     kept = slice(None, None, math.ceil(rows * size**3 / MOST_PRODUCT_WORK))
-    factors, residuals, squares = (np.ascontiguousarray(each[:, kept]) for each in (powers[0], residuals, squares))
+    factors, residuals, squares = (
+        np.ascontiguousarray(each[:, kept]) for each in (powers[0], residuals, squares)
+    )
     for a in range(products.shape[1] - 1):
         product = factors[a + 1 :] * factors[a]
         product -= product.mean(axis=1, keepdims=True)

@@ -126,7 +126,9 @@ def _cost(term: Any, taken: int) -> float:
 
 
 @lean_helper
-def _best_size(regression: Regression, block: Any, term: Any, responses: int, weight: float, room: int) -> int:
+def _best_size(
+    regression: Regression, block: Any, term: Any, responses: int, weight: float, room: int
+) -> int:
     """How many of the block's features to take, given the other terms."""
     local, start, width = regression.local, block["start"], block["width"]
     size = width + responses
@@ -136,7 +138,9 @@ def _best_size(regression: Regression, block: Any, term: Any, responses: int, we
             local[a, b] = row[U(start + b)]
         for b in range(responses):
             local[a, U(width + b)] = row[b]
-    present = weight * log_determinant(local, width, responses, regression.spare) + _cost(term, block["taken"])
+    present = weight * log_determinant(local, width, responses, regression.spare) + _cost(
+        term, block["taken"]
+    )
     for at in range(block["taken"]):
         if is_swept(local, at):
             sweep(local, at, size)

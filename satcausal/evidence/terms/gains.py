@@ -1,0 +1,114 @@
+"""The compiled fit of terms, for Python: what many families gain, and what one of them chose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.arrays import Floats
+from satcausal.budget import StopFlag
+from satcausal.compiled import STOWED_WORDS, address_of, lean, stopped
+from satcausal.evidence.counting import Sets, as_sets
+from satcausal.evidence.kernels.fits import FIT, SIGNATURE, call_fit, stow_state
+from satcausal.evidence.terms.fit import TermModel, Workspace, term_fit, workspace
+from satcausal.threads import on_all_cores, spans
+
+WORK_PER_JOB = 3e6  # nanoseconds; less does not repay a thread
+
+
+class Chosen(NamedTuple):
+    """What one family's model has beyond a line."""
+
+    scale: int
+    mean_terms: NDArray  # of `TERM`, cut to the features in use
+    spread_terms: NDArray
+    has_density: bool
+
+
+@lean
+def _fill_gains(
+    fit: int, state: int, sets: Sets, children: NDArray, wanted: NDArray, gains: Floats, stop: StopFlag
+) -> None:
+    for index in range(len(sets)):
+        count, members = 0, sets[index].ctypes.data
+        for member in sets[index]:
+            count += member >= 0
+        for at in range(len(children)):
+            if wanted[index, at] and not stopped(stop):
+                arguments = (
+                    state,
+                    np.int64(FIT),
+                    np.int64(0),
+                    children[at],
+                    members,
+                    count,
+                    0.0,
+                    members,
+                    np.int64(0),
+                )
+                gains[index, at] = call_fit(fit, arguments)
+
+
+class TermGains:
+    """The gains of a `TermModel` over the line, for Python. Any thread may ask."""
+
+    def __init__(self, model: TermModel) -> None:
+        self.model = model
+        self.has_terms = np.diff(model.variables["responses"])[:, 0] > 0  # per child
+        self._idle: list[Workspace] = []  # each remembers its fits
+
+    def __reduce__(self) -> tuple:
+        return TermGains, (self.model,)
+
+    def _fill(
+        self, space: Workspace, sets: Sets, children: NDArray, wanted: NDArray, gains: Floats, stop: StopFlag
+    ) -> None:
+        memory = np.empty(STOWED_WORDS, np.int64)
+        stow_state(space, memory)
+        _fill_gains(address_of(term_fit, SIGNATURE), memory.ctypes.data, sets, children, wanted, gains, stop)
+
+    def __call__(self, sets: Sets, children: NDArray, wanted: NDArray, stop: StopFlag) -> Floats:
+        """`[set, child]`, and 0 where not `wanted`. Sets may be padded on the right with -1."""
+        sets, children = as_sets(sets), np.array(children, np.int64)
+        wanted, gains = np.ascontiguousarray(wanted & self.has_terms[children]), np.zeros(wanted.shape)
+
+        def fill(part: slice) -> None:
+            try:
+                space = self._idle.pop()
+            except IndexError:
+                space = workspace(self.model)
+            self._fill(space, sets[part], children, wanted[part], gains[part], stop)
+            self._idle.append(space)
+
+        if wanted.any():
+            on_all_cores(
+                fill, spans(len(sets), int(WORK_PER_JOB / self.work(sets.shape[1]) / len(children)) + 1)
+            )
+        return gains
+
+    def work(self, parents: int) -> float:
+        """As `LocalScore.work`, on average over the children that have terms."""
+        model, count = self.model, max(int(self.has_terms.sum()), 1)
+        shaped = model.variables["free_density"].sum() / count
+        by_rows = shaped * (3000 + model.features.shape[1] * (4 + parents))
+        terms = len(model.terms) / count * (parents + 1) / len(self.has_terms)
+        return float(300 + 20 * parents**2 + 100 * terms**2 + by_rows * len(model.responses) / count)
+
+    def chosen(self, child: int, parents: Sequence[int]) -> Chosen:
+        model, space = self.model, workspace(self.model)
+        space.best[0] = -1
+        if self.has_terms[child]:
+            family = as_sets([list(parents)]), np.array([child]), np.ones((1, 1), bool)
+            self._fill(space, *family, np.zeros((1, 1)), np.zeros(1, np.uint8))
+        if space.best[0] < 0:
+            return Chosen(0, model.terms[:0], model.terms[:0], False)
+        response = model.responses[space.best[0]]
+
+        def in_use(span: NDArray) -> NDArray:
+            terms, taken = model.terms[slice(*span)].copy(), space.taken[slice(*span)]
+            terms["end"] = terms["first"] + taken
+            return terms[taken > 0]
+
+        spans_in_use = map(in_use, (response["mean_terms"], response["spread_terms"]))
+        return Chosen(int(response["scale"]), *spans_in_use, has_density=bool(space.best[1]))
