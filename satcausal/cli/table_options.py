@@ -82,6 +82,7 @@ _FLAGS: Flags = {
     },
     "--transform": {"type": click.Choice(["log"]), "help": "Transform the continuous columns first."},
     "--log": {"is_flag": True, "help": "Short for --transform log."},
+    "--straight": {"is_flag": True, "help": "Fit straight lines only, which is faster."},
     "--sample-size": {"type": int, "metavar": "N", "help": "The input is a covariance matrix of N rows."},
     "--environment": {"metavar": "COLUMN", "help": "The column that names each row's condition."},
     "--targets": {

@@ -14,7 +14,7 @@ from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.independence.catalogue import make_test
-from satcausal.evidence.reading.choice import read
+from satcausal.evidence.reading.choice import SCALE_NOTES, read
 from satcausal.evidence.reading.columns import normal_scores
 from satcausal.graphs.bitsets import ancestor_sets, members, reachable, rows_of, union
 from satcausal.graphs.graph import Graph
@@ -100,7 +100,8 @@ class Profile:
         chosen = read(self._table)
         # A named score or test takes the columns as they are, and then the result lacks the reading's notes.
         scales = chosen.scales if set(chosen.notes) <= set(self._notes) else {}
-        return [_reading(self._table, at, scales.get(name)) for at, name in enumerate(self._table.names)]
+        how = {name: SCALE_NOTES[scale] for name, scale in scales.items()}
+        return [_reading(self._table, at, how.get(name)) for at, name in enumerate(self._table.names)]
 
     @cached_property
     def signs(self) -> dict[tuple[str, str], int]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from satcausal.evidence.scores.source import TableScores
 
 QUICK_WORK = 3e8  # a list that takes no more, even unpruned, is made at once: a first graph would not help
+NARROW = 13  # variables
 FIRST_SHARE = 0.4  # of the time, for the search that comes before a proof or a short list
 FIRST_KICKS = 15  # a variable, before a proof, which corrects whatever they miss
 BRIEF_SECONDS = 1.0  # with less, a proof will hardly correct the first graph, so that is searched in full
@@ -40,6 +41,12 @@ NO_PROOF = (
     "There are too many parent sets to prove an optimum in this time. "
     "For a proof, set max_parents, choose fewer columns or give more time."
 )
+
+
+def _is_short(listing: "FamilyListing", work: float) -> bool:
+    """Whether to make the list at once. On a narrow table, a search would score as many families."""
+    is_narrow = len(listing.limits) <= NARROW and listing.is_worth_trying(work)
+    return sum(listing.unpruned_work) <= QUICK_WORK or is_narrow
 
 
 class SearchFirstEngine(Engine):
@@ -82,7 +89,7 @@ class SearchFirstEngine(Engine):
             return self._prove(formula, budget, cutoff, floor, near)
         known, work = rules.sorted, affordable_work(budget)
         listing = self._source.listing(0.0, known.required, known.forbidden, known.most_parents)
-        if sum(listing.unpruned_work) <= QUICK_WORK or len(listing.children) < len(known.required):
+        if _is_short(listing, work) or len(listing.children) < len(known.required):
             return self._prove(formula, budget, cutoff, floor, near)
         attempt = _Attempt(self, self._source, known, formula, self._least_cost + known.constant, near)
         if work > self._failed_with and listing.is_worth_trying(work):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.reading.columns import precision_of
-from satcausal.regression.scaling import centred
+from satcausal.regression.scaling import centred, standardised
 
 SETTLED = 0.003  # of a standard error: the change in one round at which the rounds end
 MOST_ROUNDS = 200
@@ -57,6 +57,18 @@ def with_gaps(values: Floats) -> tuple[Correlations, Floats]:
     known = 1 - np.einsum("ab,ab->a", precision @ doubt, precision) / precision.diagonal()
     left = np.clip(known / own, 0, 1)
     return Correlations(covariance * scale * scale[:, None], rows), together * left * left[:, None]
+
+
+def with_expected_values(values: Floats) -> tuple[Floats, Floats]:
+    """The columns standardised, with what its row predicts for each missing value; and their correlations."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        points = standardised(values)
+        return points, points.T @ points / len(points)
+    moments = with_gaps(values)[0]
+    points = centred(values) / np.sqrt(np.where(moments.variances > 0, moments.variances, 1))
+    _fill(points, list(_by_count(gaps)), precision_of(moments.matrix, len(points)))
+    return points, moments.matrix
 
 
 def _fill(filled: Floats, batches: list[tuple[NDArray, NDArray]], precision: Floats) -> Floats:

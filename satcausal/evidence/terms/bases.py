@@ -34,15 +34,15 @@ def _drawn_in(column: Floats) -> Floats:
 def curve_features(count: int, line: Floats, *versions: Floats) -> Floats:
     """`[feature, row]`: up to `count` cubic splines, uncorrelated with the line and with each other.
 
-    They are the basis of Demmler and Reinsch (1975), so the first few are the smoothest curves. They are smooth
-    in each of the column's `versions`. Knots lie halfway between even spacing and quantiles: the first follows the tails,
-    the second the bulk. No value may be missing.
+    They are the basis of Demmler and Reinsch (1975), so the first few are the smoothest curves, in each of
+    the column's `versions`. Knots lie halfway between even spacing and quantiles: the first follows the
+    tails, the second the bulk. No value may be missing.
     """
     places = np.sum([_drawn_in(each) for each in versions], axis=0)
     order = np.argsort(places)
     order = order[np.linspace(0, len(order) - 1, min(len(order), KNOT_ROWS)).round().astype(np.intp)]
     sorted_places, shares = places[order], np.linspace(0, 1, count)
-    breaks = (np.quantile(sorted_places, shares) + np.linspace(*sorted_places[[0, -1]], count)) / 2
+    breaks = (np.quantile(sorted_places, shares) + sorted_places[0] + shares * np.ptp(sorted_places)) / 2
     breaks[[0, -1]] = sorted_places[[0, -1]]
     knots = np.pad(breaks, DEGREE, mode="edge")
     splines = BSpline.design_matrix(sorted_places, knots, DEGREE).toarray()
@@ -59,7 +59,7 @@ def curve_features(count: int, line: Floats, *versions: Floats) -> Floats:
 
 
 def spread_features(scores: Floats, count: int) -> Floats:
-    """`[feature, row]` from normal scores: those, their square, and waves in the ranks. None has far-out rows."""
+    """`[feature, row]` from normal scores: those, their square, and waves in the ranks."""
     waves = np.cos(np.pi * np.arange(1, count - 1)[:, None] * ndtr(scores))
     return orthonormal(np.vstack([scores, scores**2, waves]))
 

@@ -24,9 +24,9 @@ AS_READ, AS_RECORDED, AS_SCORES = range(3)
 ENTRY_COST = 2.0  # nats for leaving the line, besides the coefficients
 COEFFICIENT = 1.0
 MOST_SPLINES = 1500  # features in all; a wide table's curves have fewer each
-FEWEST_SPLINES = 4
+FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve
 BANDWIDTH_PER_TIE = 2.0  # times the share of the commonest value: wide enough to hide rounding
-NOISE_ROWS = 10_000  # a longer table is thinned to this for the spread and density of the noise
+NOISE_ROWS = 5000  # a longer table is thinned to this for the spread and density of the noise
 BLOCK_ROWS = 4096
 Span = tuple[int, int]
 
@@ -150,7 +150,7 @@ class _Design:
 
 def _spline_count(rows: float, curved: int) -> int:
     """As the rows grow, so does the detail that they show."""
-    return max(min(round(2 * rows**0.25), MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES)
+    return max(min(round(2 * rows**0.25), FINEST_SPLINES, MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES)
 
 
 def _correlations(features: Singles) -> Floats:
@@ -208,7 +208,7 @@ def term_model(
     means, step = np.vstack(design.means.blocks), math.ceil(table.rows / NOISE_ROWS)
     design.means.blocks.clear()
     correlations = _correlations(means)
-    # One imaginary row of noise, as in `Sample`, keeps a category that others determine from infinite evidence.
+    # One imaginary row of noise, as in `Sample`, bounds the evidence on a category that others fix.
     damping = np.ones(len(means))
     damping[: features.first[-1]] = sample.damping
     correlations *= damping * damping[:, None]

@@ -1,7 +1,7 @@
 """How much better than a line a variable's model fits, given its parents. This is the one compiled fit of it.
 
-The variable is tried on each of its scales. The parents always enter as lines; curves and products enter where
-they pay. Then the noise may have a scale that follows the parents, and a density of its own.
+The variable is tried on each of its scales. The parents always enter as lines; curves and products enter
+where they pay. Then the noise may have a scale that follows the parents, and a density of its own.
 """
 
 import math
@@ -211,7 +211,7 @@ def _fill_residuals(space: Workspace, count: int) -> tuple[float, float]:
 
 @lean_helper
 def _select_spread(space: Workspace, span: Any, correlations: Singles, rows: float) -> tuple[int, int, float]:
-    """Regress the residuals' sizes on the parents' terms. Returns the counts of terms and columns, and the cost."""
+    """Regress the residuals' sizes on the parents' terms. Returns the terms, the columns and their cost."""
     model, regression, read, size = space.model, space.regression, 0, 1
     count, _ = list_terms(regression, model.terms, span, space.is_parent, 1)
     regression.work[0, 0], listed = 1.0, 0
@@ -230,7 +230,7 @@ def _select_spread(space: Workspace, span: Any, correlations: Singles, rows: flo
 
 @lean_helper
 def _sweep_afresh(space: Workspace, size: int) -> int:
-    """Keep only the swept columns of the spread, so that the same terms give the same scale to the last bit."""
+    """Keep only the swept columns of the spread, so that the same terms give exactly the same scale."""
     regression, kept = space.regression, 1
     for at in range(1, size):
         if is_swept(regression.work, at):
@@ -315,7 +315,7 @@ def _gain(space: Workspace, child: int) -> float:
 
 @lean_helper
 def _may_spread(space: Workspace, response: Any) -> bool:
-    for term in space.model.terms[response["spread_terms"][0] : response["spread_terms"][1]]:  # noqa: SIM110
+    for term in space.model.terms[response["spread_terms"][0] : response["spread_terms"][1]]:
         if space.is_parent[term["a"]]:
             return True
     return False

@@ -110,5 +110,5 @@ class TermGains:
             terms["end"] = terms["first"] + taken
             return terms[taken > 0]
 
-        spans_in_use = map(in_use, (response["mean_terms"], response["spread_terms"]))
-        return Chosen(int(response["scale"]), *spans_in_use, has_density=bool(space.best[1]))
+        means, spreads = in_use(response["mean_terms"]), in_use(response["spread_terms"])
+        return Chosen(int(response["scale"]), means, spreads, bool(space.best[1]))

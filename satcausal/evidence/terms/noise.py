@@ -1,4 +1,4 @@
-"""What a regression gains when its noise need not be normal with one variance. This takes a pass over the rows.
+"""What a regression gains when its noise need not be normal with one variance. It takes the rows.
 
 The log of the noise's scale is a sum of curves of the parents. Its density is a binned kernel estimate
 (Pham 2004), whose likelihood is lowered by what each point adds to its own density.
@@ -46,7 +46,8 @@ class Noise(NamedTuple):
     def empty(cls, rows: int) -> "Noise":
         finest = _bandwidth(max(rows, 1)) / NARROWING / BINS_PER_BANDWIDTH
         bins = 2 * (int(REACH / finest) + NARROWING * len(TAPS) + 1)
-        return cls(*np.empty((5, rows), F), np.empty(rows, np.int32), np.empty(bins))
+        residuals, recorded, scaled, log_scales, sizes = np.empty((5, rows), F)
+        return cls(residuals, recorded, scaled, log_scales, sizes, np.empty(rows, np.int32), np.empty(bins))
 
 
 @lean_inline_helper
@@ -92,7 +93,7 @@ def standardise(noise: Noise) -> tuple[float, float]:
         recorded[row], residuals[row] = F(is_recorded), residuals[row] if is_recorded else F(0)
         rows, total = rows + recorded[row], total + residuals[row]
     count = max(float(rows), 1.0)
-    add_scaled(residuals, -total / count, recorded)
+    add_scaled(residuals, -float(total) / count, recorded)
     return count, _to_unit_variance(residuals, count)
 
 
@@ -127,7 +128,7 @@ def _gain_over_normal(counts: Floats, rows: float, bandwidth: float) -> float:
 def density_gain(
     noise: Noise, values: Singles, rows: float, finest: float, effective_rows: float, parameter_cost: float
 ) -> float:
-    """What standardised values gain by a density of their own, if that pays. No bandwidth is below `finest`."""
+    """What standardised values gain by a density of their own, if it pays. `finest` bounds the bandwidth."""
     usual, bins = max(_bandwidth(rows), finest), noise.bins
     per_bin = NARROWING * BINS_PER_BANDWIDTH / usual
     middle = int(REACH * per_bin) + NARROWING * len(TAPS)
@@ -157,9 +158,9 @@ def _measure_sizes(noise: Noise, values: Singles, rows: float) -> tuple[float, f
         size = square * damping
         sizes[row] = size
         total, squares, slope = total + size, squares + size * size, slope + size * damping
-    mean = total / rows
+    mean = float(total) / rows
     add_scaled(sizes, -mean, noise.recorded)
-    return max(squares / rows - mean * mean, SINGULAR), max(2 * slope / rows, SINGULAR)
+    return max(float(squares) / rows - mean * mean, SINGULAR), max(2 * float(slope) / rows, SINGULAR)
 
 
 @lean_helper
@@ -197,7 +198,7 @@ def fit_scale(
     work, columns, gain = regression.work, regression.columns, 0.0
     for row in range(len(noise.scaled)):
         noise.log_scales[row], noise.scaled[row] = 0, noise.residuals[row]
-    for step in range(MOST_STEPS):
+    for _ in range(MOST_STEPS):
         variance, slope = _measure_sizes(noise, noise.scaled, rows)
         for at in range(1, size):
             moments[at] = _dot(noise.sizes, features[columns[at]]) / rows if is_swept(work, at) else 0.0

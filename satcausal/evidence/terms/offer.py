@@ -49,7 +49,7 @@ class Offer(NamedTuple):
 
     @classmethod
     def none(cls, size: int) -> "Offer":
-        return cls(np.zeros(size, bool), *[np.zeros((size, 0))] * 2, {})
+        return cls(np.zeros(size, bool), np.zeros((size, 0)), np.zeros((size, 0)), {})
 
 
 def commonest_count(column: Floats) -> int:
@@ -118,7 +118,7 @@ def _judged_products(
     products: Floats, shares: Floats, widths: NDArray, continuous: Flags, features: int
 ) -> tuple[Floats, Flags]:
     """`[child, a, b]` with a < b: the strengths, and which are clear."""
-    child, a, b = np.indices(products.shape, sparse=True)
+    child, a, b = np.ix_(*[np.arange(len(products))] * 3)
     possible = (a != b) & (child != a) & (child != b) & (widths[child] * widths[a] * widths[b] <= WIDEST_TERM)
     products = products * np.minimum(shares[child, a], shares[child, b]) * possible
     weakest_role = np.minimum(products, np.minimum(products.transpose(1, 2, 0), products.transpose(2, 0, 1)))
@@ -134,7 +134,7 @@ def _judged_products(
 def _offered_products(products: Floats, is_clear: Flags, shaped: Flags) -> list[list[int]]:
     if not products.size:
         return []
-    child, a, b = np.indices(products.shape, sparse=True)
+    child, a, b = np.ix_(*[np.arange(len(products))] * 3)
     candidates = products * (is_clear | shaped[child] & shaped[a] & shaped[b])
     count = max(MOST_PRODUCTS // len(products), FEWEST_PRODUCTS)
     return np.argwhere(

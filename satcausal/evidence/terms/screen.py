@@ -14,6 +14,7 @@ from scipy.optimize import isotonic_regression
 
 from satcausal.arrays import Floats
 from satcausal.evidence.reading.columns import Features, precision_of
+from satcausal.evidence.reading.gaps import with_expected_values
 from satcausal.evidence.terms.noise import TAIL_FREEDOM, Singles
 from satcausal.regression.scaling import standardised
 
@@ -67,23 +68,20 @@ def _score_sums(residuals: Singles, squares: Singles, features: Singles) -> Sing
     return np.array([residuals @ features.T, np.maximum(usual, squares @ feature_squares.T)])
 
 
-def _residuals(lines: Singles, owner: NDArray) -> tuple[Singles, Floats]:
-    """What all other variables leave of each feature, and the pairs' `Departures.lines`."""
-    rows = lines.shape[1]
-    correlations = (lines @ lines.T / rows).astype(np.float64)
-    precision = precision_of(correlations, rows)
-    # A category's indicators must not predict each other.
-    weights = np.linalg.solve(precision * (owner[:, None] == owner), precision)
-    partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
-    return weights.astype(np.float32) @ lines, rows * np.maximum(correlations**2, partial)
+def _by_feature(points: Floats) -> Singles:
+    return np.ascontiguousarray(points.T, np.float32)
 
 
 def _sums(values: Floats, within: Floats | None, owner: NDArray, is_discrete: NDArray) -> list[NDArray]:
     """The parts of `Departures` that add up over samples."""
-    points = np.ascontiguousarray(standardised(values).T, np.float32)
-    lines = points if within is None else np.ascontiguousarray(standardised(within).T, np.float32)
-    size, rows = points.shape
-    residuals, linear = _residuals(lines, owner)
+    filled, correlations = with_expected_values(values if within is None else within)
+    lines, (rows, size) = _by_feature(filled), values.shape
+    points = lines if within is None else _by_feature(standardised(values))
+    precision = precision_of(correlations, rows)
+    partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
+    linear = rows * np.maximum(correlations**2, partial)
+    # What all other variables leave of each feature. A category's indicators must not predict each other.
+    residuals = np.linalg.solve(precision * (owner[:, None] == owner), precision).astype(np.float32) @ lines
     for at in np.flatnonzero(is_discrete[owner]):
         residuals[at] = _beyond_a_link(lines[at], residuals[at])
     recorded = ~np.isnan(values.T)
@@ -111,7 +109,7 @@ def _sums(values: Floats, within: Floats | None, owner: NDArray, is_discrete: ND
 def departures(
     features: Features, within: Floats | None, is_discrete: NDArray[np.bool_], samples: Sequence[NDArray]
 ) -> Departures:
-    """Each of the `samples` of rows has lines of its own. `within` has the features less their subjects' levels."""
+    """Each of the `samples` of rows has lines of its own. `within` lacks the subjects' own levels."""
     step = math.ceil(len(features.values) / max(MOST_CELLS / features.first[-1] ** 2, FEWEST_ROWS))
     parts = [
         _sums(features.values[kept], None if within is None else within[kept], features.owner, is_discrete)
