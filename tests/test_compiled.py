@@ -14,9 +14,11 @@ import satcausal
 from satcausal.budget import Budget
 from satcausal.cli.main import main
 from satcausal.compiled import jit
+from satcausal.compiled.decorators import IS_CHECKED
 from satcausal.progress import Display
 from satcausal.studies import precompile
 
+PACKAGE = Path(satcausal.__file__).parent
 HELPER = "from satcausal.compiled import jit\n\n@jit\ndef step():\n    return {}\n"
 KERNEL = """from satcausal.compiled import jit
 from satcausal.helper import step
@@ -26,22 +28,37 @@ def kernel():
     return step()
 """
 PROGRAM = "from satcausal.kernel import kernel; print(kernel(), len(kernel.stats.cache_hits))"
+ON_A_LATER_NUMBA = "import numba; numba.version_info = numba.version_info._replace(short=(99, 0))\n"
+# The order search calls its score through the address of a C function.
+SEARCH = """import sys, satcausal as sc
+print(sc.order_search(sc.example(), score="bic").objective, "satcausal.compiled.pipeline" in sys.modules)
+"""
+with_pipeline = pytest.mark.skipif(not IS_CHECKED, reason="this version of numba compiles with plain njit")
 
 
-def test_a_cached_kernel_follows_a_change_to_its_helper(tmp_path):
+def printed(program, folder):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout.split()
+
+
+def test_plain_njit_serves_on_a_version_that_was_not_checked():
+    objective, has_pipeline = printed(ON_A_LATER_NUMBA + SEARCH, PACKAGE.parent)
+    assert float(objective) == pytest.approx(
+        satcausal.order_search(satcausal.example(), score="bic").objective
+    )
+    assert has_pipeline == "False"
+
+
+@pytest.mark.parametrize("version", ["", ON_A_LATER_NUMBA], ids=["installed", "later"])
+def test_a_cached_kernel_follows_a_change_to_its_helper(version, tmp_path):
     package = tmp_path / "satcausal"
-    package.mkdir()
-    for name in "compiled.py", "compiler.py":
-        shutil.copy(Path(satcausal.__file__).with_name(name), package)
+    shutil.copytree(PACKAGE / "compiled", package / "compiled", ignore=shutil.ignore_patterns("__pycache__"))
     (package / "__init__.py").touch()
     (package / "kernel.py").write_text(KERNEL)
 
     def value_and_cache_hits(helper_returns):
         (package / "helper.py").write_text(HELPER.format(helper_returns))
-        command = [sys.executable, "-c", PROGRAM]
-        return subprocess.run(
-            command, cwd=tmp_path, capture_output=True, text=True, check=True
-        ).stdout.split()
+        return printed(version + PROGRAM, tmp_path)
 
     assert value_and_cache_hits(1) == ["1", "0"]
     assert value_and_cache_hits(1) == ["1", "1"]
@@ -60,6 +77,7 @@ def _filled(size, source):
     return target
 
 
+@with_pipeline
 def test_a_helper_gets_no_machine_code_until_python_calls_it():
     assert _filled(2, np.ones(2)).tolist() == [1, 1] and not _fill.signatures
     with pytest.raises(ValueError, match="cannot assign slice"):
@@ -92,5 +110,5 @@ def test_compiling_ahead_runs_the_exercises_and_leaves_no_file(monkeypatch, tmp_
     )
     outcome = CliRunner().invoke(main, ["compile"], catch_exceptions=False)
     assert "Every method is compiled" in outcome.stdout and not list(tmp_path.iterdir())
-    monkeypatch.setattr("satcausal.compiler.can_cache", lambda: False)
+    monkeypatch.setattr("satcausal.compiled.decorators.can_cache", lambda: False)
     assert "NUMBA_CACHE_DIR" in CliRunner().invoke(main, ["compile"]).stderr

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from satcausal.budget import Budget
+from satcausal.compiled.reach import transitive_closure
 from satcausal.data.table import Table
 from satcausal.errors import InputError, OutOfTime, SolverError
 from satcausal.formats.knowledge.loading import load_knowledge
@@ -16,7 +17,6 @@ from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.bitsets import ancestor_sets, bits_of, rows_of
 from satcausal.graphs.equivalence import known_class
 from satcausal.graphs.graph import Graph, Matrix
-from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.knowledge.items import max_parents
 from satcausal.knowledge.statements import Adjacent, Ancestor, And, AtMost, Confounded, Formula, HasEdge, Not

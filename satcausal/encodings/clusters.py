@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.compiled import jit, lean, lean_inline, lowest_bit, plain, popcount
+from satcausal.compiled.bits import has, include
 
 VIOLATION = 1e-3
 PATIENCE = 10  # additions in a row that may fail to deepen a cut
@@ -177,7 +178,7 @@ def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster
         _move(support, trail[depth - 1], plain(OUTSIDE))
     for at in range(depth):
         if found and support.state[trail[at]] == INSIDE:
-            cluster[trail[at] >> 6] |= 1 << (trail[at] & 63)
+            include(cluster, trail[at])
         _move(support, trail[at], plain(OPEN))
     return found
 
@@ -225,7 +226,7 @@ def _rows(first: NDArray, masks: NDArray, clusters: NDArray, count: int, order: 
     rows, inside = np.zeros((count, masks.shape[1]), np.int8), np.zeros(masks.shape[1], np.int64)
     for row in range(count):
         for variable in range(len(first) - 1):
-            if clusters[row, variable >> 6] >> (variable & 63) & 1:
+            if has(clusters[row], variable):
                 start, end = np.uint64(first[variable]), np.uint64(first[variable + 1])
                 for word in range(len(masks)):
                     bits = clusters[row, word]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit
+from satcausal.compiled.bits import flags_of, has, include, words_for, words_of
 from satcausal.encodings.clusters import Links, links, violated_clusters
 from satcausal.evidence.families import Families
-from satcausal.graphs.bitsets import words_of
 from satcausal.graphs.graph import Graph
 
 Masks = NDArray[np.int64]  # [word, family]: bit b of word w stands for variable 64 w + b
@@ -41,12 +41,11 @@ class Cluster(NamedTuple):
 
 def packed(matrix: NDArray[np.bool_]) -> Masks:
     """Each column of a Boolean matrix as a mask."""
-    return np.ascontiguousarray(words_of(matrix.T, (len(matrix) + 63) // 64).T)
+    return np.ascontiguousarray(words_of(matrix.T).T)
 
 
 def unpacked(masks: Masks, size: int) -> NDArray[np.bool_]:
-    octets = np.ascontiguousarray(masks.T).view(np.uint8)
-    return np.unpackbits(octets, axis=1, count=size, bitorder="little").view(bool).T
+    return flags_of(masks.T, size).T
 
 
 @jit
@@ -55,7 +54,7 @@ def _masks(first_parent: NDArray, parents: NDArray, chosen: Indices, bit_of: Ind
         for entry in range(first_parent[chosen[column]], first_parent[chosen[column] + 1]):
             bit = bit_of[parents[entry]]
             if bit >= 0:
-                masks[bit >> 6, column] |= 1 << (bit & 63)
+                include(masks[:, column], bit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +73,7 @@ class FamilyProgram:
     @classmethod
     def of(cls, families: Families) -> Self:
         size, count = len(families.first_family) - 1, len(families)
-        masks = np.zeros(((size + 63) // 64, count), dtype=np.int64)
+        masks = np.zeros((words_for(size), count), dtype=np.int64)
         _masks(families.first_parent, families.parents, np.arange(count), np.arange(size), masks)
         return cls(families.first_family, -families.score, masks, masks)
 
@@ -118,7 +117,7 @@ class FamilyProgram:
         columns = np.repeat(self.first[members] - first[:-1], counts) + np.arange(first[-1])
         bit_of = np.full(self.size, -1)
         bit_of[members] = np.arange(len(members))
-        masks = np.zeros(((len(members) + 63) // 64, len(columns)), dtype=np.int64)
+        masks = np.zeros((words_for(len(members)), len(columns)), dtype=np.int64)
         _masks(self.links.first_parent, self.links.parents, columns, bit_of, masks)
         return FamilyProgram(first, self.cost[columns], masks, masks, self.cheapest[members]), columns
 
@@ -135,8 +134,8 @@ class FamilyProgram:
     def with_edge(self, source: int, target: int, masks: Masks | None = None) -> Indices:
         """The columns whose sum is 1 when the graph has this edge."""
         start, end = self.first[target : target + 2]
-        words = (self.parents if masks is None else masks)[source >> 6, start:end]
-        return start + np.flatnonzero(words >> (source & 63) & 1)
+        sets = self.parents if masks is None else masks
+        return start + np.flatnonzero(has(sets[:, start:end], source))
 
     def possible(self, masks: Masks) -> NDArray[np.bool_]:
         """`[a, b]`: some column of b holds a. Every variable must have a column."""

@@ -24,13 +24,6 @@ def rows_of(matrix: NDArray[np.bool_]) -> list[int]:
     return [int.from_bytes(row.tobytes(), "little") for row in packed]
 
 
-def words_of(matrix: NDArray[np.bool_], words: int) -> NDArray[np.int64]:
-    """`rows_of` for compiled code: each row as this many 64-bit words."""
-    padded = np.zeros((len(matrix), 64 * words), dtype=bool)
-    padded[:, : matrix.shape[1]] = matrix
-    return np.packbits(padded, axis=1, bitorder="little").view("<i8")
-
-
 def matrix_of(rows: Sequence[int]) -> NDArray[np.bool_]:
     """The inverse of `rows_of`, for a square matrix."""
     size, width = len(rows), (len(rows) + 7) // 8

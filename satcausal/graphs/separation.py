@@ -1,4 +1,4 @@
-"""Reachability on Boolean matrices: ancestry, connecting walks and inducing paths.
+"""Separation on Boolean matrices: connecting walks and inducing paths.
 
 Every function is monotone: more edges never remove a connection.
 """
@@ -7,20 +7,9 @@ import numpy as np
 
 from satcausal.arrays import Flags
 from satcausal.compiled import jit
+from satcausal.compiled.reach import transitive_closure
 
 SEPARATIONS = ("sigma", "d")
-
-
-@jit
-def transitive_closure(directed: Flags) -> Flags:
-    reach = directed.copy()
-    size = len(reach)
-    for middle in range(size):
-        for source in range(size):
-            if reach[source, middle]:
-                for target in range(size):
-                    reach[source, target] |= reach[middle, target]
-    return reach
 
 
 def is_acyclic(directed: Flags) -> bool:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from satcausal.compiled.reach import transitive_closure
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import Adjacent, Ancestor, Atom, Compound, Confounded, Formula, HasEdge
 

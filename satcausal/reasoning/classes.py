@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from satcausal.compiled.reach import transitive_closure
 from satcausal.graphs.ancestral import pag
 from satcausal.graphs.bitsets import bits_of, members, rows_of
 from satcausal.graphs.equivalence import essential
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, Matrix
 from satcausal.graphs.pag_rules import orient_pag
-from satcausal.graphs.separation import transitive_closure
 from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.knowledge.edges import forced_literals
 from satcausal.knowledge.statements import Adjacent, Ancestor, Atom, Confounded, HasEdge

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from satcausal.compiled.reach import transitive_closure
 from satcausal.errors import InputError
 from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, Graph
-from satcausal.graphs.separation import transitive_closure
 from satcausal.results.result import Result
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from satcausal import InputError
 from satcausal.budget import Budget
+from satcausal.compiled.reach import transitive_closure
 from satcausal.engines.families.posterior import posterior
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.formats.tables.loading import load_table
-from satcausal.graphs.separation import transitive_closure
 
 
 def source_of(seed, size, rows, **options):

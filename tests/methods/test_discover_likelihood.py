@@ -164,7 +164,7 @@ def test_the_command_takes_the_limit_on_districts():
 
 def test_a_district_that_cannot_be_fitted_is_listed_once(example, monkeypatch):
     monkeypatch.setattr(walkers, "district_cost", lambda *_: np.nan)
-    fits = Landscape(example.problem.evidence, demands_of(example.problem, TRUE)).terrain().fits
+    fits = Landscape(example.problem.evidence, demands_of(example.problem, TRUE)).terrain([0]).fits
     walker = walkers.Walker.at(states_of(Graph(example.variables, [])))
     with np.errstate(over="ignore"):
         rises = [walkers.refit.py_func(walker, fits, 0) for _ in range(len(walker.refitted))]

@@ -11,13 +11,13 @@ from satcausal.baselines.constraint.samples import Samples
 from satcausal.baselines.constraint.separators import pairs_of
 from satcausal.baselines.constraint.skeleton import dependent_pairs, separate_unlinked, thin
 from satcausal.baselines.run import Run
+from satcausal.compiled.reach import transitive_closure
 from satcausal.errors import InputError
 from satcausal.evidence.independence.catalogue import TestOption
 from satcausal.graphs.bitsets import bits_of, matrix_of, members, rows_of
 from satcausal.graphs.equivalence import Marks, Pattern, known_class
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph, Matrix
 from satcausal.graphs.pag_rules import orient_pag
-from satcausal.graphs.separation import transitive_closure
 from satcausal.results.result import Result
 
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from satcausal.arrays import Floats
 from satcausal.baselines.run import EDGES, NO_PATHS, Run
+from satcausal.compiled.reach import transitive_closure
 from satcausal.data.convert import require_rows
 from satcausal.data.options import listed
 from satcausal.errors import InputError
@@ -17,7 +18,6 @@ from satcausal.evidence.identifiable.clipped import clipped_note
 from satcausal.evidence.identifiable.mechanisms import Fit, model_scores, numeric_table
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.graph import TAIL, Graph, Matrix
-from satcausal.graphs.separation import transitive_closure
 from satcausal.records.check import ModelCheck
 from satcausal.regression.scaling import standardised
 from satcausal.results.result import Result

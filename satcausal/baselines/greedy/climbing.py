@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from satcausal.baselines.greedy.gains import LEAST_GAIN, Gains
 from satcausal.compiled import jit
+from satcausal.compiled.reach import transitive_closure
 from satcausal.graphs.bitsets import matrix_of, members
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.separation import transitive_closure
 
 ADD_EDGE, DELETE_EDGE, REVERSE_EDGE = range(3)
 NO_MOVE = -1

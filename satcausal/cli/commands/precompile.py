@@ -12,7 +12,7 @@ def compile_ahead() -> None:
     It takes a few minutes. Run it when you build an image, or once for a cluster. The code is kept beside the
     package, or in the folder that NUMBA_CACHE_DIR names, and serves one kind of processor.
     """
-    from satcausal.compiler import can_cache
+    from satcausal.compiled.decorators import can_cache
     from satcausal.studies.precompile import exercises, precompile
 
     if not can_cache():

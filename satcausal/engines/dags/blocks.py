@@ -18,21 +18,12 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Words
 from satcausal.compiled import lean_helper, lean_inline_helper, lowest_bit, plain
-from satcausal.engines.dags.penalty import Penalties, may_keep
-from satcausal.engines.dags.state import (
-    Dag,
-    Model,
-    Workspace,
-    below,
-    flip,
-    has,
-    list_members,
-    reach_from,
-    score_of,
-    toggle,
-    uniform,
-    words_for,
-)
+from satcausal.compiled.bits import flip, has, list_members, words_for
+from satcausal.compiled.random import below, uniform
+from satcausal.compiled.reach import reach_from
+from satcausal.engines.dags.penalty import may_keep
+from satcausal.engines.dags.state import Dag, Model, Workspace, score_of, toggle
+from satcausal.engines.penalties import Penalties
 
 LARGEST = 8  # variables in a block
 NEGLIGIBLE = 20.0  # nats: a term so far below a sum is left out of it
@@ -81,14 +72,14 @@ def choose_block(model: Model, dag: Dag, space: Workspace, cores: Cores, block: 
     """Fill `members` and `reach`, and return the block's size. The choice does not look at the DAG."""
     members, reach, count = block.members, block.reach, 1
     reach[:] = 0
-    members[0] = below(dag, len(reach))
+    members[0] = below(dag.random, len(reach))
     reach[members[0]] = 1
     for _ in range(4 * wanted):
-        near = members[below(dag, count)]
+        near = members[below(dag.random, count)]
         first, end = cores.first_neighbour[near], cores.first_neighbour[near + 1]
         if count == wanted or first == end:
             break
-        new = cores.neighbours[first + below(dag, end - first)]
+        new = cores.neighbours[first + below(dag.random, end - first)]
         if not reach[new]:
             members[count], reach[new] = new, 1 << count
             count += 1
@@ -160,7 +151,7 @@ def _weigh_cores(
 @lean_inline_helper
 def _draw_core(dag: Dag, cores: Cores, block: Block, place: int, before: int, cooling: float) -> int:
     first, end = cores.first_family[block.members[place]], cores.first_family[block.members[place] + 1]
-    left, total, drawn = uniform(dag), block.within[place, before], -1
+    left, total, drawn = uniform(dag.random), block.within[place, before], -1
     for core in range(first, end):
         if not block.needs[place, core - first] & ~before:
             drawn, left = core, left - math.exp(cooling * cores.score[core] - total)
@@ -182,7 +173,7 @@ def _draw_cores(dag: Dag, cores: Cores, block: Block, count: int, cooling: float
         sums[subset] = total
     subset = (1 << count) - 1
     while subset:
-        left, bits, last = uniform(dag), subset, -1
+        left, bits, last = uniform(dag.random), subset, -1
         while bits and left >= 0:
             place, bits = lowest_bit(bits), bits & bits - 1
             weight = sums[subset ^ 1 << place] + within[place, subset ^ 1 << place]
@@ -259,5 +250,5 @@ def redraw_block(
     gain -= cooling * _beyond_cores(model, dag, space, cores, block, plain(OLD), count)
     _exchange(model, dag, cores, block, count)
     gain += cooling * _beyond_cores(model, dag, space, cores, block, plain(NEW), count)
-    if gain == -math.inf or not may_keep(rules, dag, gain, uniform(dag)):
+    if gain == -math.inf or not may_keep(rules, dag, gain, uniform(dag.random)):
         _exchange(model, dag, cores, block, count)

@@ -9,18 +9,10 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Words
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean, lean_helper, lean_inline_helper, stopped
+from satcausal.compiled.bits import flip, list_members, words_for
+from satcausal.compiled.random import below
 from satcausal.engines.dags.blocks import Block, Cores, choose_block
-from satcausal.engines.dags.state import (
-    Dag,
-    Model,
-    Workspace,
-    below,
-    flip,
-    list_members,
-    row_of,
-    score_of,
-    words_for,
-)
+from satcausal.engines.dags.state import Dag, Model, Workspace, row_of, score_of
 from satcausal.evidence.families import Families
 from satcausal.evidence.listed import selected
 
@@ -94,7 +86,7 @@ def _climb(
     family, key = found.family, model.child_codes[child]
     family[:] = 0
     count = list_members(dag.parents[child], space.members)
-    banned = space.members[below(dag, count)] if count and below(dag, 2) else -1
+    banned = space.members[below(dag.random, count)] if count and below(dag.random, 2) else -1
     for parent in space.members[:count]:
         if not block.reach[parent] & after and parent != banned:
             flip(family, parent)
@@ -137,7 +129,13 @@ def find_cores(
                 if stopped(stop):
                     return
                 _climb(
-                    model, dag, space, block, found, block.members[place], below(dag, 1 << count) | 1 << place
+                    model,
+                    dag,
+                    space,
+                    block,
+                    found,
+                    block.members[place],
+                    below(dag.random, 1 << count) | 1 << place,
                 )
 
 

@@ -4,19 +4,11 @@ import math
 
 from satcausal.arrays import Words
 from satcausal.compiled import lean_helper, lean_inline_helper, lowest_bit
-from satcausal.engines.dags.penalty import Penalties, may_keep
-from satcausal.engines.dags.state import (
-    Dag,
-    Model,
-    Workspace,
-    below,
-    find_descendants,
-    has,
-    row_of,
-    score_of,
-    toggle,
-    uniform,
-)
+from satcausal.compiled.bits import has
+from satcausal.compiled.random import below, uniform
+from satcausal.engines.dags.penalty import may_keep
+from satcausal.engines.dags.state import Dag, Model, Workspace, find_descendants, row_of, score_of, toggle
+from satcausal.engines.penalties import Penalties
 
 MOST_PAIRS = 3  # changed at once by `change_ruled_pairs`
 
@@ -30,14 +22,14 @@ def _row(model: Model, dag: Dag, space: Workspace, child: int) -> int:
 def resample_parents(model: Model, dag: Dag, space: Workspace, rules: Penalties, child: int) -> None:
     """A Gibbs step for each possible parent in turn. One random number finds the next step that moves."""
     find_descendants(model, dag, space, child)
-    row, coin, unmoved = _row(model, dag, space, child), uniform(dag), 1.0
+    row, coin, unmoved = _row(model, dag, space, child), uniform(dag.random), 1.0
     for other in range(len(dag.keys)):
         unmoved *= 1.0 if has(space.seen, other) else space.stays[row, other]
         if unmoved < coin:
             toggle(model, dag, other, child)
-            if len(rules.gates) and not may_keep(rules, dag, 0.0, uniform(dag)):
+            if len(rules.gates) and not may_keep(rules, dag, 0.0, uniform(dag.random)):
                 toggle(model, dag, other, child)
-            row, coin, unmoved = _row(model, dag, space, child), uniform(dag), 1.0
+            row, coin, unmoved = _row(model, dag, space, child), uniform(dag.random), 1.0
 
 
 @lean_inline_helper
@@ -46,13 +38,13 @@ def _try_reversal(
 ) -> None:
     gain = space.gains[_row(model, dag, space, child), parent]
     gain += space.gains[_row(model, dag, space, parent), child]
-    if uniform(dag) * (1 + math.exp(-gain)) > 1:
+    if uniform(dag.random) * (1 + math.exp(-gain)) > 1:
         return
     toggle(model, dag, parent, child)
     find_descendants(model, dag, space, parent)
     if not has(space.seen, child):
         toggle(model, dag, child, parent)
-        if not len(rules.gates) or may_keep(rules, dag, 0.0, uniform(dag)):
+        if not len(rules.gates) or may_keep(rules, dag, 0.0, uniform(dag.random)):
             return
         toggle(model, dag, child, parent)
     toggle(model, dag, parent, child)
@@ -110,19 +102,19 @@ def change_ruled_pairs(model: Model, dag: Dag, space: Workspace, rules: Penaltie
 
     Each pair is one that a rule names, or joins an end of such a pair to any variable. `ends` is scratch.
     """
-    count = 1 + below(dag, MOST_PAIRS)
+    count = 1 + below(dag.random, MOST_PAIRS)
     for at in range(count):
-        named, first = rules.pairs[below(dag, len(rules.pairs))], below(dag, 2)
+        named, first = rules.pairs[below(dag.random, len(rules.pairs))], below(dag.random, 2)
         ends[2 * at], ends[2 * at + 1] = named[first], named[1 - first]
-        if uniform(dag) < 0.5:
-            ends[2 * at + 1] = (named[first] + 1 + below(dag, len(dag.keys) - 1)) % len(dag.keys)
-        if uniform(dag) < 0.5:  # a step back is as likely, so the proposal is symmetric
+        if uniform(dag.random) < 0.5:
+            ends[2 * at + 1] = (named[first] + 1 + below(dag.random, len(dag.keys) - 1)) % len(dag.keys)
+        if uniform(dag.random) < 0.5:  # a step back is as likely, so the proposal is symmetric
             ends[2 * at], ends[2 * at + 1] = ends[2 * at + 1], ends[2 * at]
     before, missing = _score_of_ends(model, dag, space, ends[: 2 * count]), 0
     for at in range(count):
         missing += _turn(model, dag, ends[2 * at], ends[2 * at + 1])
     gain = -math.inf if missing else _score_of_ends(model, dag, space, ends[: 2 * count]) - before
-    coin = uniform(dag)
+    coin = uniform(dag.random)
     if math.log(coin) < gain + dag.penalty[0] and may_keep(rules, dag, gain, coin):
         return
     for at in range(count):

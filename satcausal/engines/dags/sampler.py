@@ -13,10 +13,10 @@ from satcausal.arrays import Words
 from satcausal.budget import Budget, StopFlag
 from satcausal.engines.dags.blocks import Block
 from satcausal.engines.dags.cores import Found, add_families, as_cores, find_cores
-from satcausal.engines.dags.penalty import Penalties
 from satcausal.engines.dags.state import Dag, Workspace
 from satcausal.engines.dags.target import Target, target_of
 from satcausal.engines.dags.walk import Pace, edges_of, walk
+from satcausal.engines.penalties import Penalties
 from satcausal.engines.sampling import CHAINS, Sampler
 from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource

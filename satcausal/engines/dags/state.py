@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Words
-from satcausal.compiled import lean_helper, lean_inline_helper, lowest_bit
+from satcausal.compiled import lean_helper, lean_inline_helper
+from satcausal.compiled.bits import flip, list_members, words_for
+from satcausal.compiled.random import RandomState
+from satcausal.compiled.reach import reach_from
 from satcausal.evidence.kernels.scorer import Scorer, addition_gains, family_score, removal_gains
 
 ROW_CELLS = 1 << 23  # gains that one thread remembers: 128 MB with their chances
@@ -36,7 +39,7 @@ class Dag(NamedTuple):
     children: Words
     keys: Words  # per variable, its family's
     penalty: Floats  # one number: the weight of the rules that it breaks
-    random: NDArray[np.uint64]  # one number: the chain's generator
+    random: RandomState
 
 
 class Workspace(NamedTuple):
@@ -60,66 +63,12 @@ class Workspace(NamedTuple):
         return cls(scorer, np.zeros(rows, np.int64), gains, stays, *scratch, np.empty(size + 1, np.int64))
 
 
-def words_for(size: int) -> int:
-    return (size + 63) // 64
-
-
-@lean_inline_helper
-def uniform(dag: Dag) -> float:
-    """In (0, 1), from a linear congruential generator's upper bits."""
-    dag.random[0] = dag.random[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (np.int64(dag.random[0] >> np.uint64(12)) + 0.5) * 2.0**-52
-
-
-@lean_inline_helper
-def below(dag: Dag, count: int) -> int:
-    return min(int(uniform(dag) * count), count - 1)
-
-
-@lean_inline_helper
-def has(words: Words, variable: int) -> bool:
-    return words[variable >> 6] >> (variable & 63) & 1 != 0
-
-
-@lean_inline_helper
-def flip(words: Words, variable: int) -> None:
-    words[variable >> 6] ^= 1 << (variable & 63)
-
-
-@lean_inline_helper
-def list_members(words: Words, members: NDArray) -> int:
-    count = 0
-    for word in range(len(words)):
-        bits = words[word]
-        while bits:
-            members[count] = 64 * word + lowest_bit(bits)
-            bits &= bits - 1
-            count += 1
-    return count
-
-
 @lean_inline_helper
 def toggle(model: Model, dag: Dag, parent: int, child: int) -> None:
     """Add the edge, or remove it."""
     flip(dag.parents[child], parent)
     flip(dag.children[parent], child)
     dag.keys[child] ^= model.parent_codes[parent]
-
-
-@lean_inline_helper
-def reach_from(edges: Words, more_edges: Words, start: int, seen: Words, reached: Words) -> int:
-    """Add to `seen` what a path from `start` reaches outside it. `reached` lists `start` and then those."""
-    reached[0], count, done = start, 1, 0
-    while done < count:
-        variable, done = reached[done], done + 1
-        for word in range(len(seen)):
-            bits = (edges[variable, word] | more_edges[variable, word]) & ~seen[word]
-            seen[word] |= bits
-            while bits:
-                reached[count] = 64 * word + lowest_bit(bits)
-                bits &= bits - 1
-                count += 1
-    return count
 
 
 @lean_inline_helper

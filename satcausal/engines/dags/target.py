@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.budget import Budget
-from satcausal.engines.dags.penalty import Penalties
-from satcausal.engines.dags.state import Dag, Model, words_for
+from satcausal.compiled.bits import words_of
+from satcausal.compiled.random import random_state
+from satcausal.engines.dags.state import Dag, Model
 from satcausal.engines.families.rules.sorting import Demand, Rules
 from satcausal.engines.families.stored_list import StoredFamilies
+from satcausal.engines.penalties import Penalties
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies
 from satcausal.evidence.scores.local import Flat, OneByOne
 from satcausal.evidence.scores.scorers import FamilyScorer
-from satcausal.graphs.bitsets import words_of
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import AtMost, HasEdge, Not
 from satcausal.problem import Problem
@@ -32,16 +33,10 @@ class Target(NamedTuple):
 
     def dag(self, graph: Graph, seed: int) -> Dag:
         directed, model = graph.directed, self.model
-        words, keys = words_for(len(directed)), model.child_codes.copy()
+        keys = model.child_codes.copy()
         parents, children = np.nonzero(directed)
         np.bitwise_xor.at(keys, children, model.parent_codes[parents])
-        return Dag(
-            words_of(directed.T, words),
-            words_of(directed, words),
-            keys,
-            np.zeros(1),
-            np.array([seed], np.uint64),
-        )
+        return Dag(words_of(directed.T), words_of(directed), keys, np.zeros(1), random_state(seed))
 
 
 class _Asked(OneByOne):
@@ -99,6 +94,6 @@ def target_of(problem: Problem[FamilySource], budget: Budget) -> Target:
         keys, scores = keys[order], source.listed.score[order]
     else:
         scorer = FamilyScorer([_Asked(source)] * size, allowed, limits, costs)
-    later, earlier = (words_of(matrix, words_for(size)) for matrix in (rules.before, rules.before.T))
+    later, earlier = words_of(rules.before), words_of(rules.before.T)
     model = Model(codes[0], codes[1], np.ascontiguousarray(rules.required.T), later, earlier, keys, scores)
     return Target(model, scorer, Penalties.of([*local, *rules.left], problem.variables), cores)

@@ -10,8 +10,9 @@ from satcausal.budget import StopFlag
 from satcausal.compiled import jit, lean, lowest_bit, popcount, stopped
 from satcausal.engines.dags.blocks import Block, Cores, redraw_block
 from satcausal.engines.dags.edge_moves import change_ruled_pairs, sweep_edges
-from satcausal.engines.dags.penalty import Penalties, broken_weight
+from satcausal.engines.dags.penalty import broken_weight
 from satcausal.engines.dags.state import Dag, Model, Workspace
+from satcausal.engines.penalties import Penalties
 
 
 class Pace(NamedTuple):

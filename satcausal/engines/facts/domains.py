@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import lean_inline
+from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 
 Domains = NDArray[np.int64]  # [pair]
-FORWARD, BACKWARD, CONFOUNDED = 1, 2, 4
 VALUES = 8
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
+from satcausal.compiled.bits import words_of
 from satcausal.encodings.cores import find_cores
 from satcausal.engines.facts.vectors import aligned_zeros
 from satcausal.evidence.facts import Facts
-from satcausal.graphs.bitsets import words_of
 from satcausal.problem import Problem
 
 BITS = 64

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from satcausal.compiled import lean, lean_inline, lowest_bit, stopped
 from satcausal.engines.circuit import CERTAIN, POSSIBLE
-from satcausal.engines.facts.domains import BACKWARD, CONFOUNDED, FORWARD, Domains
+from satcausal.engines.facts.domains import Domains
 from satcausal.engines.facts.layout import DEPENDENT, INDEPENDENT, FactBits
 from satcausal.engines.facts.vectors import WIDTH, any_set, first, load, splat, store
 from satcausal.engines.facts.workspace import NODE, Losses, NodeWorkspace, Probes, Walks
+from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 
 ALL = -1  # a word with every bit set
 PORT_JOINS, A_CAUSES_B, B_CAUSES_A, JOINS = 4, 4, 5, 6  # the layout of `_joins`

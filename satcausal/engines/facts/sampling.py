@@ -14,7 +14,7 @@ from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
 from satcausal.compiled import inline, jit, stopped
 from satcausal.engines.facts.bounds import bound_node, bound_probes
-from satcausal.engines.facts.domains import BACKWARD, CONFOUNDED, FORWARD, VALUES
+from satcausal.engines.facts.domains import VALUES
 from satcausal.engines.facts.layout import FactBits, lay_out
 from satcausal.engines.facts.probing import find_losses
 from satcausal.engines.facts.space import Space
@@ -25,6 +25,7 @@ from satcausal.engines.sampling import CHAINS, Sampler
 from satcausal.errors import InputError, SolverError
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.graph import Graph
+from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.knowledge.statements import TRUE
 from satcausal.problem import Problem

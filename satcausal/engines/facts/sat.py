@@ -10,9 +10,9 @@ from satcausal.budget import Budget, StopFlag
 from satcausal.encodings.weighted_clauses import encode_facts
 from satcausal.engines.base import Outcome
 from satcausal.engines.facts.core_guided import CoreGuided
-from satcausal.engines.facts.domains import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.engines.facts.hardening import Hardening, PairValue
 from satcausal.evidence.facts import Facts
+from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem, shaved
 

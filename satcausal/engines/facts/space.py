@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.compiled.reach import transitive_closure
 from satcausal.engines.circuit import (
     CERTAIN,
     CHILDREN,
@@ -19,9 +20,6 @@ from satcausal.engines.circuit import (
 )
 from satcausal.engines.facts.domains import (
     ANY_VALUE,
-    BACKWARD,
-    CONFOUNDED,
-    FORWARD,
     NO_EDGE,
     ONE_EDGE_AT_MOST,
     WITH_BACKWARD,
@@ -36,7 +34,7 @@ from satcausal.engines.facts.workspace import NodeWorkspace, Relations, new_work
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.ancestral import mag
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.separation import transitive_closure
+from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.knowledge.statements import Ancestor, And, Formula, all_of
 from satcausal.problem import Problem
 

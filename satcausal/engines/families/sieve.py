@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
-from satcausal.compiled import jit, lean, lean_inline_helper, lowest_bit, plain, popcount, stopped
-from satcausal.engines.families.subsets.tables import spread_down, spread_wide
+from satcausal.compiled import jit, lean_inline_helper, lowest_bit, plain, popcount, stopped
+from satcausal.compiled.subsets import least_of_supersets
 from satcausal.evidence.families import Families
 from satcausal.evidence.kernels.cholesky import copy_triangle, eliminate
 from satcausal.evidence.scores.forms import Form, RegressionFit
@@ -33,7 +33,7 @@ FEWEST_VARIABLES, MOST_VARIABLES = 20, 28  # with fewer, any list is short; each
 WORK_PER_SUBSET = 20.0  # and variable
 MOST_STEPS = 30_000  # in the total loss allowed. Two such sums still fit 16 bits.
 MOST_FAMILIES = 200_000  # a variable: with more, the known DAG is too poor for the sieve to help
-LOW_BITS = 14  # a block of so many bits stays in the cache
+LOW_BITS = 14  # a table over so many bits stays in the cache
 ROUNDING = 1e-4  # nats, allowed for in the threshold
 
 
@@ -98,22 +98,13 @@ def _cost(child: _Child, table: Floats, index: int) -> float:
     return cost if popcount(mask) <= child.most_parents else math.inf
 
 
-@lean
-def _spread(values: Floats) -> None:
-    """Give each subset the least value among its supersets, a cached block at a time."""
-    block = min(len(values), 1 << LOW_BITS)
-    for start in range(0, len(values), block):
-        spread_down(values[start : start + block])
-    spread_wide(values, block)
-
-
 @jit
 def _fill_losses(child: _Child, table: Floats, step: float, losses: Losses) -> None:
     """For each set of predecessors, the least loss of a family among them."""
     best, last = np.empty(len(losses)), len(losses) - 1
     for index in range(len(losses)):
         best[last - index] = _cost(child, table, index)  # the complement turns subsets into supersets
-    _spread(best)
+    least_of_supersets(best)
     for index in range(len(losses)):
         loss = best[last - index] - _misfit(child, table, _mask(index, child.bit))
         losses[index] = min(max(loss / step, 0.0), MOST_STEPS + 1.0)
@@ -146,7 +137,7 @@ def _useful(
         mask = _mask(index, child.bit)
         room = MOST_STEPS - plain(before[mask]) - plain(after[mask | child.bit])
         lack[index] = -(room * step + _misfit(child, table, mask)) if room >= 0 else math.inf
-    _spread(lack)
+    least_of_supersets(lack)
     masks, costs, count = np.empty(MOST_FAMILIES, np.int64), np.empty(MOST_FAMILIES), 0
     for index in range(len(lack)):
         if lack[index] < math.inf and count < MOST_FAMILIES:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import jit
+from satcausal.compiled.subsets import least_of_subsets
 from satcausal.encodings.district_program import Districts
 
 Table = NDArray[np.float64]  # [variable, set], where the set does not hold the variable
@@ -25,17 +26,11 @@ class TooManyError(Exception):
     """A list of districts would be too long, or time ran out."""
 
 
-@jit
 def least_within(table: Table) -> Table:
     """Per set, the least entry of its subsets."""
     least = table.copy()
     for row in least:
-        bit = 1
-        while bit < len(row):
-            for start in range(0, len(row), 2 * bit):
-                for smaller in range(start, start + bit):
-                    row[smaller + bit] = min(row[smaller + bit], row[smaller])
-            bit *= 2
+        least_of_subsets(row, 1)
     return least
 
 

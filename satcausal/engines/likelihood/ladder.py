@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
-from satcausal.engines.likelihood.rules import HARD, Demands, compiled_rules
+from satcausal.compiled.random import random_state
+from satcausal.engines.likelihood.rules import HARD, Demands
 from satcausal.engines.likelihood.tempering import Terrain, prepare, walk
 from satcausal.engines.likelihood.walker import Fits, Walker
+from satcausal.engines.penalties import Penalties
 from satcausal.evidence.likelihood.evidence import BOW_COST, Likelihood
 from satcausal.graphs.linked import CONFOUNDED, FORWARD
 
@@ -57,23 +59,24 @@ class Landscape:
 
     def __init__(self, evidence: Likelihood, demands: Demands) -> None:
         self.evidence = evidence
-        self.rules = compiled_rules(demands, evidence.variables)
+        self.allowed, self.rules = demands.allowed, Penalties.of(demands.left, evidence.variables, HARD)
         self.appeal = _appeal(evidence, demands)
 
-    def terrain(self) -> Terrain:
+    def terrain(self, seed: Sequence[int]) -> Terrain:
         evidence, size = self.evidence, len(self.evidence.variables)
         slots = min(MOST_FITS_KEPT, 1 << (FITS_KEPT * size).bit_length())
         fits = Fits(
             evidence.moments, np.zeros(slots, np.int64), np.zeros(slots), evidence.max_district or size
         )
-        return Terrain(fits, self.rules.copy(), evidence.edge_costs, self.appeal)
+        random = random_state(int(np.random.default_rng(seed).integers(1 << 63)))
+        return Terrain(fits, self.allowed, self.rules.for_thread(), evidence.edge_costs, self.appeal, random)
 
 
 class Ladder:
     """Three walkers, coldest first. They start from a graph of allowed edges with a finite cost."""
 
     def __init__(self, landscape: Landscape, start: States, seed: Sequence[int]) -> None:
-        self._terrain, self._random = landscape.terrain(), np.random.default_rng(seed)
+        self._terrain = landscape.terrain(seed)
         self._walkers = (self._walker(start), self._walker(start), self._walker(start))
 
     def _walker(self, state: States) -> Walker:
@@ -104,5 +107,4 @@ class Ladder:
         met = np.empty((rounds, size, size), np.uint8)
         if not self._terrain.appeal[-1]:  # no edge is allowed
             return np.zeros_like(met)
-        seed = int(self._random.integers(1 << 31))
-        return met[: walk(self._walkers, self._terrain, np.array(weights, float), seed, met, stop)]
+        return met[: walk(self._walkers, self._terrain, np.array(weights, float), met, stop)]

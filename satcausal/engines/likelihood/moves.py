@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import lean, lean_inline, plain
+from satcausal.compiled.random import RandomState, below, uniform
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD, STATES, Linked, mirrored, set_pair
 
 # The states drawn for a linked pair, each about as often as it occurs.
@@ -29,12 +30,6 @@ class Changes(NamedTuple):
     used: NDArray[np.int64]  # one entry: how many rows
 
 
-@lean_inline
-def below(limit: int) -> int:
-    """A random whole number from 0 up to the limit."""
-    return int(np.random.random() * limit)
-
-
 @lean
 def change(graph: Linked, changes: Changes, a: int, b: int, state: int) -> None:
     if graph.state[a, b] != state:
@@ -45,11 +40,11 @@ def change(graph: Linked, changes: Changes, a: int, b: int, state: int) -> None:
 
 
 @lean
-def _redraw(graph: Linked, changes: Changes, a: int, b: int) -> float:
+def _redraw(graph: Linked, changes: Changes, random: RandomState, a: int, b: int) -> float:
     """Link the pair in another way."""
     old = new = plain(graph.state[a, b])
     while new == old:
-        new = KINDS[below(len(KINDS))]
+        new = KINDS[below(random, len(KINDS))]
     change(graph, changes, a, b, new)
     chance = CHANCE[new] / (1 - CHANCE[old])
     return (CHANCE[old] / (1 - CHANCE[new]) if old else 1.0) / chance
@@ -88,48 +83,52 @@ def _swap(graph: Linked, changes: Changes, a: int, b: int) -> float:
 
 
 @lean
-def _on_path(graph: Linked, changes: Changes, move: int, a: int, middle: int, b: int) -> float:
+def _on_path(
+    graph: Linked, changes: Changes, random: RandomState, move: int, a: int, middle: int, b: int
+) -> float:
     """A move on the path from a through the middle to b."""
     if move == RETYPE_TWO:
-        return _redraw(graph, changes, a, middle) * _redraw(graph, changes, middle, b)
+        return _redraw(graph, changes, random, a, middle) * _redraw(graph, changes, random, middle, b)
     if move in (SHORTCUT, SHORTCUT_AND_RETYPE):  # link or unlink the ends
-        odds = _unlink(graph, changes, a, b) if graph.state[a, b] else _redraw(graph, changes, a, b)
+        odds = _unlink(graph, changes, a, b) if graph.state[a, b] else _redraw(graph, changes, random, a, b)
     elif graph.state[a, b]:
         return 0.0
     else:  # a's edge slides from the middle to b
         paths_before = graph.degree[middle] * (graph.degree[middle] - 1)
-        odds = _unlink(graph, changes, a, middle) * _redraw(graph, changes, a, b)
+        odds = _unlink(graph, changes, a, middle) * _redraw(graph, changes, random, a, b)
         odds *= paths_before / (graph.degree[b] * (graph.degree[b] - 1))
     return (
-        odds * _redraw(graph, changes, middle, b) if move in (SHORTCUT_AND_RETYPE, SLIDE_AND_RETYPE) else odds
+        odds * _redraw(graph, changes, random, middle, b)
+        if move in (SHORTCUT_AND_RETYPE, SLIDE_AND_RETYPE)
+        else odds
     )
 
 
 @lean
-def propose(graph: Linked, changes: Changes, appeal: NDArray) -> float:
+def propose(graph: Linked, changes: Changes, random: RandomState, appeal: NDArray) -> float:
     """Make one move, and return its odds; zero if it does not apply.
 
     `appeal` holds the running sum, from 0 to 1, of each ordered pair's chance to be drawn for a new edge.
     """
-    size, move = len(graph.state), MOVES[below(len(MOVES))]
+    size, move = len(graph.state), MOVES[below(random, len(MOVES))]
     if move == ADD:
-        a, b = divmod(plain(np.searchsorted(appeal, np.random.random(), side="right")) - 1, size)
+        a, b = divmod(plain(np.searchsorted(appeal, uniform(random), side="right")) - 1, size)
         if graph.state[a, b]:
             return 0.0
-        odds = _redraw(graph, changes, a, b)
+        odds = _redraw(graph, changes, random, a, b)
         return odds * _chance_of_edge(graph, a, b) / _chance_of_pair(appeal, size, a, b)
-    node = below(size)
+    node = below(random, size)
     degree = graph.degree[node]
     if degree < (1 if move <= SWAP else 2):
         return 0.0
-    at = below(degree)
+    at = below(random, degree)
     other = plain(graph.neighbours[node, at])
     if move == REMOVE:
         odds = _chance_of_pair(appeal, size, node, other) / _chance_of_edge(graph, node, other)
         return odds * _unlink(graph, changes, node, other)
     if move == RETYPE:
-        return _redraw(graph, changes, node, other)
+        return _redraw(graph, changes, random, node, other)
     if move == SWAP:
         return _swap(graph, changes, node, other)
-    third = plain(graph.neighbours[node, (at + 1 + below(degree - 1)) % degree])
-    return _on_path(graph, changes, move, other, node, third)
+    third = plain(graph.neighbours[node, (at + 1 + below(random, degree - 1)) % degree])
+    return _on_path(graph, changes, random, move, other, node, third)

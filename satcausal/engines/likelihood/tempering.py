@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean, plain, stopped
-from satcausal.engines.likelihood.moves import below, change, propose
-from satcausal.engines.likelihood.rules import HARD, Rules, penalty
+from satcausal.compiled.random import RandomState, below, uniform
+from satcausal.engines.likelihood.moves import change, propose
+from satcausal.engines.likelihood.rules import HARD, broken_weight
 from satcausal.engines.likelihood.walker import (
     FIT,
     INTO_FIRST,
@@ -26,6 +27,7 @@ from satcausal.engines.likelihood.walker import (
     refit,
     rise,
 )
+from satcausal.engines.penalties import Penalties
 
 STEPS = 5  # for each variable and walker, between two rounds of swaps
 
@@ -34,9 +36,11 @@ class Terrain(NamedTuple):
     """What the walkers of one thread share."""
 
     fits: Fits
-    rules: Rules
+    allowed: NDArray[np.uint8]  # per pair, the bits that its state may have
+    rules: Penalties
     edge_costs: Floats
     appeal: Floats  # see `moves.propose`
+    random: RandomState
 
 
 @lean
@@ -45,17 +49,19 @@ def prepare(walker: Walker, terrain: Terrain) -> None:
     for node in range(len(walker.shares)):
         refit(walker, terrain.fits, node)
     decide(walker, plain(1) > 0)
-    walker.penalty[0] = penalty(terrain.rules, walker.graph)
+    walker.penalty[0] = broken_weight(terrain.rules, walker.graph)
 
 
 @lean
 def _step(walker: Walker, terrain: Terrain, weights: NDArray) -> None:
     """One step of Metropolis and Hastings."""
-    odds, keep = propose(walker.graph, walker.changes, terrain.appeal), plain(0) > 0
-    if odds > 0 and is_legal(walker.graph, walker.changes, terrain.rules.allowed):
-        room = math.log(odds / np.random.random()) - rise(walker, terrain.fits, terrain.edge_costs, weights)
+    odds, keep = propose(walker.graph, walker.changes, terrain.random, terrain.appeal), plain(0) > 0
+    if odds > 0 and is_legal(walker.graph, walker.changes, terrain.allowed):
+        room = math.log(odds / uniform(terrain.random)) - rise(
+            walker, terrain.fits, terrain.edge_costs, weights
+        )
         if room + weights[FIT] * walker.penalty[0] > 0:  # else not even mending every rule would pay
-            broken = penalty(terrain.rules, walker.graph)
+            broken = broken_weight(terrain.rules, walker.graph)
             keep = weights[FIT] * (broken - walker.penalty[0]) < room
             walker.penalty[0] = broken if keep else walker.penalty[0]
     decide(walker, keep)
@@ -91,16 +97,16 @@ def _swap_cluster(one: Walker, two: Walker, start: int) -> bool:
 def trade(one: Walker, two: Walker, terrain: Terrain, weights: NDArray, tries: int) -> None:
     """Offer swaps to two walkers, whose weights are the first two rows."""
     for _ in range(tries):
-        keep = _swap_cluster(one, two, below(len(one.shares)))
+        keep = _swap_cluster(one, two, below(terrain.random, len(one.shares)))
         for walker in (one, two):
-            keep = keep and is_legal(walker.graph, walker.changes, terrain.rules.allowed)
+            keep = keep and is_legal(walker.graph, walker.changes, terrain.allowed)
         if keep:
             total = rise(one, terrain.fits, terrain.edge_costs, weights[0])
             total += rise(two, terrain.fits, terrain.edge_costs, weights[1])
-            first, second = penalty(terrain.rules, one.graph), penalty(terrain.rules, two.graph)
+            first, second = broken_weight(terrain.rules, one.graph), broken_weight(terrain.rules, two.graph)
             total += weights[0, FIT] * (first - one.penalty[0]) + weights[1, FIT] * (second - two.penalty[0])
             stays_legal = first < HARD or one.penalty[0] >= HARD
-            keep = stays_legal and total < -math.log(np.random.random())
+            keep = stays_legal and total < -math.log(uniform(terrain.random))
             if keep:
                 one.penalty[0], two.penalty[0] = first, second
         decide(one, keep)
@@ -112,7 +118,6 @@ def walk(
     walkers: tuple[Walker, Walker, Walker],
     terrain: Terrain,
     weights: NDArray,
-    seed: int,
     met: NDArray,
     stop: StopFlag,
 ) -> int:
@@ -120,7 +125,6 @@ def walk(
 
     `weights` has a row for each walker, coldest first. Returns the number of rounds done.
     """
-    np.random.seed(seed)
     size = len(terrain.edge_costs)
     for done in range(len(met)):
         for rung in range(len(walkers) - 1, -1, -1):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import lean, lean_inline, plain
+from satcausal.compiled.random import STEP, mixed
 from satcausal.engines.likelihood.moves import Changes
 from satcausal.evidence.likelihood.districts import Moments, district_cost
 from satcausal.evidence.likelihood.evidence import BOW_COST
@@ -46,11 +47,7 @@ class Walker(NamedTuple):
 
 @lean_inline
 def _hash(node: int, other: int, bits: int) -> int:
-    """SplitMix64's finaliser."""
-    word = np.uint64((node << 24 | other) << 3 | bits) + np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return int(plain(word ^ word >> np.uint64(31)))
+    return int(plain(mixed(np.uint64((node << 24 | other) << 3 | bits) + STEP)))
 
 
 @lean

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.compiled import lean, lean_helper, lean_inline_helper, plain, stopped
+from satcausal.compiled.random import below, uniform
 from satcausal.engines.orders.cache import GAIN, NO_FAMILY, family_of, forget_others, is_nearly_full
 from satcausal.engines.orders.moves import (
     ACCEPTED,
@@ -22,7 +23,6 @@ from satcausal.engines.orders.moves import (
     OrderChain,
     adopt,
     chosen,
-    draw,
     insert,
     mark_roles,
     push,
@@ -149,7 +149,7 @@ def _descend(chain: OrderChain, patience: float, undone: float) -> None:
     """
     waiting = chain.waiting
     while waiting[-1] and not stopped(chain.stop):
-        at, last = draw(chain.random, waiting[-1]), waiting[-1] - 1
+        at, last = below(chain.random, waiting[-1]), waiting[-1] - 1
         variable, waiting[at], waiting[-1] = waiting[at], waiting[last], last
         if abs(chain.scores[CURRENT] - undone) > GAIN:
             insert(chain, variable, patience)
@@ -178,15 +178,15 @@ def _tuck(chain: OrderChain, late: int, early: int) -> None:
 @lean_inline_helper
 def _kick(chain: OrderChain) -> None:
     """Turn round a few neighbouring edges, or make way for options."""
-    cache, variable = chain.cache, draw(chain.random, len(chain.place))
+    cache, variable = chain.cache, below(chain.random, len(chain.place))
     wake(chain, variable)
-    for _ in range(1 + draw(chain.random, MOST_TUCKS)):
+    for _ in range(1 + below(chain.random, MOST_TUCKS)):
         own = cache.families[chain.families[CURRENT, variable]]
         parents, options = own["end_parent"] - own["first_parent"], own["end_option"] - own["first_option"]
-        if options and (not parents or draw(chain.random, OPTION_ODDS) == 0):
-            other = plain(cache.variables[own["first_option"] + draw(chain.random, options)])
+        if options and (not parents or below(chain.random, OPTION_ODDS) == 0):
+            other = plain(cache.variables[own["first_option"] + below(chain.random, options)])
         elif parents:
-            other = plain(cache.variables[own["first_parent"] + draw(chain.random, parents)])
+            other = plain(cache.variables[own["first_parent"] + below(chain.random, parents)])
         else:
             break
         late, early = (variable, other) if chain.place[other] < chain.place[variable] else (other, variable)
@@ -206,7 +206,7 @@ def improve(chain: OrderChain, kicks: int) -> None:
         if done:
             _kick(chain)
         _descend(chain, REPAIR_PATIENCE if done else SWEEP_PATIENCE, scores[ACCEPTED] if done else -math.inf)
-        chance = (1 + draw(chain.random, 1 << 20)) / (1 << 20)
+        chance = uniform(chain.random)
         bearable = GAIN - HEAT * (1 - done / max(kicks, 1)) * math.log(chance)
         if scores[CURRENT] > scores[ACCEPTED] - bearable:
             _copy_state(chain, CURRENT, ACCEPTED)

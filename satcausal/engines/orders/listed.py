@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lean_inline, plain
+from satcausal.compiled.random import RandomState, below, random_state
 from satcausal.encodings.clusters import Links, links
 from satcausal.encodings.integer_program import FamilyProgram
 
@@ -28,13 +29,7 @@ class _OrderState(NamedTuple):
     waiting: NDArray[np.bool_]  # variables whose neighbourhood changed
     prices: Floats  # per place: the moved variable's own cost, and the loss of the one passed
     options: Indices  # per variable, its family with the moved one before it and after it
-    random: Indices
-
-
-@lean_inline
-def _draw(random: Indices, below: int) -> int:
-    random[0] = random[0] * 6364136223846793005 + 1442695040888963407
-    return ((random[0] >> 33 & 0x7FFFFFFF) * below) >> 31
+    random: RandomState
 
 
 @lean_inline
@@ -101,7 +96,7 @@ def _choose_place(walk: _OrderState, here: int, wanted: int) -> tuple[int, float
         rank = total if wanted < 0 else abs(place - wanted)
         if total < np.inf and rank < best_rank + GAIN:
             equals = 1 if rank < best_rank - GAIN else equals + 1
-            if _draw(walk.random, equals) == 0:
+            if below(walk.random, equals) == 0:
                 best, best_rank, best_total = place, rank, total
     return best, best_total - now
 
@@ -136,7 +131,7 @@ def _insert(walk: _OrderState, moved: int, wanted: int) -> float:
 @lean
 def _descend(walk: _OrderState) -> float:
     change, size = 0.0, len(walk.waiting)
-    variable, idle = _draw(walk.random, size), 0
+    variable, idle = below(walk.random, size), 0
     while idle < size:
         variable, idle = variable + 1 if variable + 1 < size else 0, idle + 1
         if walk.waiting[variable]:
@@ -150,17 +145,17 @@ def _descend(walk: _OrderState) -> float:
 def _shake(walk: _OrderState) -> float:
     """Force a few neighbouring variables in front of a parent, or to a random place."""
     size, change = len(walk.waiting), 0.0
-    variable = _draw(walk.random, size)
-    for _ in range(1 + _draw(walk.random, plain(5))):
+    variable = below(walk.random, size)
+    for _ in range(1 + below(walk.random, plain(5))):
         start, end = walk.first[variable], walk.first[variable + 1]
         family = (
             walk.state[CHOICE, variable]
-            if _draw(walk.random, plain(2))
-            else start + _draw(walk.random, end - start)
+            if below(walk.random, plain(2))
+            else start + below(walk.random, end - start)
         )
         entry, count = walk.links.first_parent[family], walk.links.first_parent[family + 1]
-        other = walk.links.parents[entry + _draw(walk.random, count - entry)] if count > entry else variable
-        wanted = walk.state[PLACE, other] if other != variable else _draw(walk.random, size)
+        other = walk.links.parents[entry + below(walk.random, count - entry)] if count > entry else variable
+        wanted = walk.state[PLACE, other] if other != variable else below(walk.random, size)
         change += _insert(walk, variable, wanted)
         walk.waiting[variable], variable = False, other
     return change
@@ -233,7 +228,7 @@ class ListedOrderSearch:
         self.cost = np.inf
         size = program.size
         scratch = np.zeros(size, dtype=bool), np.zeros((2, size)), np.zeros((2, size), dtype=np.int64)
-        state, random = np.zeros((3, size), dtype=np.int64), np.array([seed % 2**63])
+        state, random = np.zeros((3, size), dtype=np.int64), random_state(seed)
         shared = np.ascontiguousarray(np.bitwise_and.reduceat(program.needs, program.first[:-1], axis=1))
         own = (
             links(program.needs & ~shared.take(program.child, axis=1), size)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Indices
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean_helper, lean_inline_helper, plain
+from satcausal.compiled.random import RandomState, below
 from satcausal.engines.orders.cache import GAIN, NO_FAMILY, FamilyCache, best_nearby
 from satcausal.evidence.kernels.scorer import Scorer
 
@@ -46,14 +47,7 @@ class OrderChain(NamedTuple):
     waiting: Indices  # the variables to try moving; the last entry is their number
     is_waiting: NDArray[np.bool_]
     marked: NDArray[np.bool_]
-    random: Indices
-
-
-@lean_inline_helper
-def draw(random: Indices, below: int) -> int:
-    """A number from 0 to `below - 1`, by the linear congruential generator of Knuth's MMIX."""
-    random[0] = random[0] * 6364136223846793005 + 1442695040888963407
-    return ((random[0] >> 33 & 0x7FFFFFFF) * below) >> 31
+    random: RandomState
 
 
 @lean_inline_helper
@@ -173,10 +167,10 @@ def insert(chain: OrderChain, moved: int, patience: float) -> None:
             gain = chain.events[side, at]["gain"]
             if gain > best - GAIN:
                 equals = 1 if gain > best + GAIN else equals + 1
-                if draw(chain.random, equals) == 0:
+                if below(chain.random, equals) == 0:
                     best, best_side, best_event = max(best, gain), side, at
     event = chain.events[best_side, best_event]
-    there = min(event["place"], event["last"]) + draw(chain.random, abs(event["last"] - event["place"]) + 1)
+    there = min(event["place"], event["last"]) + below(chain.random, abs(event["last"] - event["place"]) + 1)
     _carry_out(chain, moved, best_side, best_event, there, best > GAIN)
 
 

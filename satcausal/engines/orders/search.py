@@ -8,6 +8,7 @@ from itertools import chain as joined
 import numpy as np
 
 from satcausal.budget import Budget, StopFlag
+from satcausal.compiled.random import random_state
 from satcausal.engines.orders.cache import new_cache
 from satcausal.engines.orders.chains import ParentLists, Start, begin, improve
 from satcausal.engines.orders.moves import BEST, EVENT, FIXED, OrderChain
@@ -151,7 +152,7 @@ class OrderSearch:
             waiting=np.zeros(size + 1, np.int64),
             is_waiting=np.zeros(size, bool),
             marked=np.zeros(size, bool),
-            random=rng.integers(2**62, size=1),
+            random=random_state(int(rng.integers(2**62))),
         )
         # Chance picks the roots. A variable that can have no parent loses nothing by coming first.
         lead, suggested = rng.random(size) + PRIORITY * ~self.scorer.allowed.any(axis=1), self._required

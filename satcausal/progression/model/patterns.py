@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from satcausal.compiled.reach import transitive_closure
 from satcausal.data.events import Events, gene_of
 from satcausal.data.options import as_names, label
 from satcausal.errors import InputError, require_known
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.separation import transitive_closure
 from satcausal.progression.model.gates import GATES, bernoulli, gate_scores, is_open
 
 MAX_DEPTH, LARGEST_SEARCHED, LARGEST_GROUP = 30, 3, 8

@@ -11,10 +11,11 @@ from scipy.special import log_expit, logit
 
 from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
+from satcausal.compiled.bits import words_of
 from satcausal.graphs.graph import Matrix
 from satcausal.progression.model.pairs import Pairs
 from satcausal.progression.model.rows import Rows
-from satcausal.progression.sampling.chain import NONE, WORD, Grid, Priors, Samples, Whole, grid_for, packed
+from satcausal.progression.sampling.chain import NONE, WORD, Grid, Priors, Samples, Whole, grid_for
 from satcausal.progression.sampling.sampler import Chain
 from satcausal.progression.search.parents import NEVER_STOP
 
@@ -72,7 +73,7 @@ def _samples(rows: Rows) -> Samples:
     band[bit] = BANDS_PER_DOUBLING * np.log2(1 + rows.background)
     levels = rows.covariates.max(axis=0) + 1
     return Samples(
-        observed=packed(observed),
+        observed=words_of(observed),
         first_word=first_word,
         cell_levels=np.ascontiguousarray(rows.covariates[first_row] + np.cumsum(levels) - levels),
         covariate_of=np.repeat(np.arange(len(levels)), levels),

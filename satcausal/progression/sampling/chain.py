@@ -115,11 +115,6 @@ def grid_for(samples: int) -> Grid:
     return _grid(math.ceil(math.sqrt(samples / COARSE_SAMPLES)))
 
 
-def packed(bits: NDArray[np.bool_]) -> Whole:
-    """Rows of bits as rows of words."""
-    return np.ascontiguousarray(np.packbits(bits, axis=1, bitorder="little")).view("<i8")
-
-
 def new_scratch(samples: Samples, causes: CommonCauses, grid: Grid) -> Scratch:
     (size, words), classes = samples.observed.shape, len(causes.members)
     return Scratch(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import lean, lean_inline, plain, popcount
+from satcausal.compiled.random import below, drawn, uniform
 from satcausal.progression.sampling.chain import (
     ERRORS,
     FALSE_POSITIVES,
@@ -24,7 +25,6 @@ from satcausal.progression.sampling.chain import (
     Samples,
     Scratch,
 )
-from satcausal.progression.sampling.coins import below, drawn, uniform
 from satcausal.progression.sampling.families import decayed, open_samples
 
 # In log odds, so that classes differ up to fiftyfold. One that could switch events off would stand in for

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import lean, lean_inline, popcount
+from satcausal.compiled.random import below, drawn, tossed, uniform
 from satcausal.progression.sampling.chain import (
     AND,
     ERRORS,
@@ -30,7 +31,6 @@ from satcausal.progression.sampling.chain import (
     Samples,
     Scratch,
 )
-from satcausal.progression.sampling.coins import below, drawn, tossed, uniform
 
 PROPOSALS = 10  # for one event in one sweep; they share the cost of sorting its samples into kinds
 # How often a proposal adds, removes or swaps a parent. The rest leave the parents alone.

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean, stopped
+from satcausal.compiled.bits import words_of
+from satcausal.compiled.random import random_state
 from satcausal.progression.sampling.chain import (
     AND,
     ERRORS,
@@ -20,7 +22,6 @@ from satcausal.progression.sampling.chain import (
     Scratch,
     Whole,
     new_scratch,
-    packed,
 )
 from satcausal.progression.sampling.common_causes import (
     SPREADS,
@@ -89,7 +90,7 @@ def _no_causes(samples: Samples, grid: Grid, events: int) -> CommonCauses:
         error=np.array([FIRST_ERROR], np.int64),
         error_levels=len(ERRORS),
         label=np.where(real, 0, NONE).astype(np.int64),
-        members=packed(real[None]),
+        members=words_of(real[None]),
         class_weights=np.zeros((1, 1)),
         class_shift=np.zeros(1, np.int64),
         passengers=np.zeros(1, np.int64),
@@ -115,7 +116,7 @@ class Chain:
         self, samples: Samples, grid: Grid, events: int, most_parents: int, seed: int, stop: StopFlag
     ) -> None:
         self.samples, self.grid, self.most_parents, self.stop = samples, grid, most_parents, stop
-        self.rng, self.random = np.random.default_rng(seed), np.array([seed << 32], np.uint64)
+        self.rng, self.random = np.random.default_rng(seed), random_state(seed << 32)
         self.causes = _no_causes(samples, grid, events)
         self.scratch = new_scratch(samples, self.causes, grid)
         self.real = samples.band != NONE
@@ -150,7 +151,7 @@ class Chain:
         np.add.at(class_weights, (self.samples.band[real], label[real]), 1)
         self.causes = self.causes._replace(
             label=label,
-            members=packed(label == np.arange(classes)[:, None]),
+            members=words_of(label == np.arange(classes)[:, None]),
             class_weights=class_weights,
             class_shift=np.zeros(classes, np.int64),
             passengers=np.zeros(classes, np.int64),
@@ -170,7 +171,7 @@ class Chain:
         members, everyone = self.causes.members, self.causes.members.copy()
         turn = np.zeros(len(self.real))
         turn[self.real] = self.rng.permutation(self.stages[-1])
-        for stage, joined in enumerate(packed(turn < self.stages[:, None]), 1):
+        for stage, joined in enumerate(words_of(turn < self.stages[:, None]), 1):
             members[:] = everyone & joined
             if stage == 1:
                 self.run(first_priors, first_sweeps, partial=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import jit, lowest_bit
+from satcausal.compiled.bits import has
 from satcausal.encodings.clusters import VIOLATION, violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram, Masks
 from satcausal.engines.families.cuts import rounding, simplex
@@ -114,7 +115,7 @@ class Relaxation:
     def with_edge(self, source: int, target: int) -> NDArray[np.bool_]:
         start, end = self.lp.first[target], self.lp.first[target + 1]
         holds = np.zeros(len(self.columns), dtype=bool)
-        holds[start:end] = self.parents[source >> 6, start:end] >> (source & 63) & 1
+        holds[start:end] = has(self.parents[:, start:end], source)
         return holds
 
     def edge_values(self) -> Floats:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lowest_bit, popcount
+from satcausal.compiled.bits import has
 from satcausal.engines.families.cuts.simplex import Lp, combine, stretches, vectorised
 
 MAX_SIDE = 100
@@ -108,7 +109,7 @@ def zero_half_weights(lp: Lp, columns: Indices, values: Floats, count: int) -> F
                     summed[row] += popcount(bits[row, each])
                 if _is_violated(bits, row, values):
                     for each in range(height):
-                        weights[found, each] = 0.5 * (bits[row, each >> 6] >> (each & 63) & 1)
+                        weights[found, each] = 0.5 * has(bits[row], each)
                     found += 1
                     if found == count:
                         return weights

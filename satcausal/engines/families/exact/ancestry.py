@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lowest_bit
+from satcausal.compiled.subsets import least_of_subsets
 from satcausal.encodings.integer_program import FamilyProgram, unpacked
 from satcausal.engines.base import Outcome
 from satcausal.engines.families.exact.relaxed import RelaxedSearch
@@ -39,19 +40,6 @@ class _Chains(NamedTuple):
     cost: Floats  # per column
     total: Floats  # [placed, tip]
     came: NDArray[np.int32]  # [placed, tip]: the last column and the tip before it
-
-
-@lean
-def _spread(best: NDArray[np.int32]) -> None:
-    """Give each subset the lowest entry of any of its subsets."""
-    bit = 1
-    while bit < len(best):
-        for placed in range(len(best)):
-            if placed & bit:
-                target, source = best[placed], best[placed ^ bit]
-                for at in range(len(target)):
-                    target[at] = min(target[at], source[at])
-        bit *= 2
 
 
 @lean
@@ -95,7 +83,7 @@ class AncestrySearch:
         usable = np.flatnonzero((tip == size) | (self.parents >> tip & 1 == 1))
         best = np.full((1 << size, size + 1, size), len(cost) - 1, dtype=np.int32)
         np.minimum.at(best, (needs[usable], tip[usable], self.child[usable]), usable)
-        _spread(best.reshape(1 << size, -1))
+        least_of_subsets(best.reshape(-1), best[0].size)
         came = np.zeros((1 << size, size + 1, 2), dtype=np.int32)
         self._chains = _Chains(best, cost, np.empty((1 << size, size + 1)), came)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Indices
 from satcausal.budget import Budget
+from satcausal.compiled.reach import transitive_closure
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.cuts.tree import CutTree
@@ -19,7 +20,6 @@ from satcausal.engines.families.subsets.search import Heuristic, SubsetSearch, s
 from satcausal.engines.families.subsets.tables import MAX_VARIABLES, table_bytes
 from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.errors import InputError
-from satcausal.graphs.separation import transitive_closure
 from satcausal.memory import memory_limit
 from satcausal.problem import shaved
 

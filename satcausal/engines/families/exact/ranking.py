@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lean_inline, lowest_bit
+from satcausal.compiled.random import STEP, mixed
 from satcausal.encodings.clusters import links
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.base import Outcome
@@ -46,12 +47,8 @@ FEW_VARIABLES, MOST_VARIABLES = 18, 26
 FIRST_KEPT, KEPT_GROWTH = 128, 4  # graphs of one band; a band with more is searched again
 
 
-def _mixed(words: NDArray, salt: int) -> Labels:
-    """The SplitMix64 finaliser."""
-    mixed = words.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15 * (salt + 1) % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed ^ mixed >> np.uint64(31)
+def _hashes(words: NDArray, salt: int) -> Labels:
+    return np.asarray(mixed(words.astype(np.uint64) + np.uint64(int(STEP) * (salt + 1) % 2**64)))
 
 
 def family_labels(program: FamilyProgram, classes: bool, targets: Sequence[frozenset[int]]) -> Labels:
@@ -62,13 +59,13 @@ def family_labels(program: FamilyProgram, classes: bool, targets: Sequence[froze
     """
     parents, own = program.parents[0], 1 << program.child
     if not classes:
-        return _mixed(_mixed(parents, 0) + program.child.astype(np.uint64), 1)
+        return _hashes(_hashes(parents, 0) + program.child.astype(np.uint64), 1)
     lists = links(program.parents, program.size)
     owner = np.repeat(np.arange(len(own)), np.diff(lists.first_parent))
     labels = np.zeros(len(own), dtype=np.uint64)
-    np.add.at(labels, owner, _mixed(own[owner] | 1 << lists.parents, 0))
+    np.add.at(labels, owner, _hashes(own[owner] | 1 << lists.parents, 0))
     for salt, acted_on in enumerate(set(targets) or [frozenset()], 1):
-        labels += (_mixed(parents | own, salt) - _mixed(parents, salt)) * ~np.isin(
+        labels += (_hashes(parents | own, salt) - _hashes(parents, salt)) * ~np.isin(
             program.child, list(acted_on)
         )
     return labels

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
+from satcausal.compiled.bits import has
+from satcausal.compiled.reach import transitive_closure
 from satcausal.encodings.integer_program import FamilyProgram, packed
 from satcausal.evidence.families import Families
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.separation import transitive_closure
 from satcausal.knowledge.statements import (
     Adjacent,
     Ancestor,
@@ -262,8 +263,7 @@ class SortedRules:
 
     def _holds(self, formula: Formula, parents: NDArray[np.int64]) -> NDArray[np.bool_]:
         if isinstance(formula, Atom):
-            source = self.index[formula.a]
-            return (parents[source >> 6] >> (source & 63) & 1).astype(bool)
+            return np.asarray(has(parents, self.index[formula.a]))
         assert isinstance(formula, Compound)
         true = sum((self._holds(part, parents) for part in formula.parts), np.zeros(parents.shape[1], int))
         return (formula.bounds[0] <= true) & (true <= formula.bounds[1])

@@ -5,7 +5,6 @@ One group of all the variables is the full dynamic programme. It runs in blocks 
 that the best families of a block come from a vectorised transform and need no table of their own.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import jit, lean, lean_inline, lowest_bit
+from satcausal.compiled.subsets import least_of_supersets, without_nans
 from satcausal.encodings.integer_program import FamilyProgram
 
 MAX_VARIABLES = 62  # a subset is one signed word
 ENTRIES_PER_CALL = 1 << 21
-# Infinities are allowed here; without NaNs a minimum is one instruction.
-vectorised = partial(lean, fastmath={"nnan", "nsz"})
 
 
 class Tables(NamedTuple):
@@ -174,30 +172,7 @@ def grouped(program: FamilyProgram, sizes: Indices) -> Indices:
     return np.argsort(max(starts, key=lambda start: _improve_groups(ties, start)), kind="stable")
 
 
-@vectorised
-def spread_down(best: Floats) -> None:
-    """Give each subset the least entry among its supersets."""
-    for start in range(np.uint64(0), np.uint64(len(best) if len(best) >= 16 else 0), np.uint64(16)):
-        for bit in (1, 2, 4, 8):
-            for at in range(16):
-                if not at & bit:
-                    here = start + np.uint64(at)
-                    best[here] = min(best[here], best[here + np.uint64(bit)])
-    spread_wide(best, 16 if len(best) >= 16 else 1)
-
-
-@vectorised
-def spread_wide(best: Floats, width: int) -> None:
-    """The steps of `spread_down` for the bits of this value and above."""
-    while width < len(best):
-        for start in range(0, len(best), 2 * width):
-            lower, upper = best[start : start + width], best[start + width : start + 2 * width]
-            for at in range(width):
-                lower[at] = min(lower[at], upper[at])
-        width *= 2
-
-
-@vectorised
+@without_nans
 def _best_in_block(tables: Tables, variable: int, high: int, shift: int, best: Floats) -> None:
     """For each subset of the low bits, the variable's least cost without those and the `high` variables."""
     low = len(best) - 1
@@ -214,16 +189,16 @@ def _best_in_block(tables: Tables, variable: int, high: int, shift: int, best: F
             best[allows] = min(best[allows], tables.cost[family])
         if best[low] < np.inf:
             break
-    spread_down(best)
+    least_of_supersets(best)
 
 
-@vectorised
+@without_nans
 def _lower(target: Floats, source: Floats, best: Floats) -> None:
     for at in range(len(target)):
         target[at] = min(target[at], source[at] + best[at])
 
 
-@vectorised
+@without_nans
 def _finish_block(block: Floats, best: Floats) -> None:
     """Let a variable of the low bits go first. Each stretch feeds the next as soon as it is final."""
     for start in range(0, len(block), 16):
@@ -247,7 +222,7 @@ def _finish_block(block: Floats, best: Floats) -> None:
             block[here] = least
 
 
-@vectorised
+@without_nans
 def _fill(tables: Tables, group: int, start: int, end: int, best: Floats) -> None:
     shift, offset, (low_bits, width) = tables.groups[group], tables.first_pattern[group], best.shape
     for high in range(start, end, width):

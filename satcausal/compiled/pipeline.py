@@ -4,7 +4,7 @@ Left alone, numba gives every helper an entry from Python, optimises it and turn
 then does so again inside each caller, at every depth. Here a helper stays as LLVM's intermediate code, and
 only the kernel that Python calls is optimised, with all its helpers linked in.
 
-This leans on numba's internals, so `pyproject.toml` admits only the versions that it was tried with.
+This leans on numba's internals, so `decorators` imports it only on the versions that it was checked with.
 """
 
 import copy
@@ -15,10 +15,10 @@ from functools import cached_property
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
 from numba.core.registry import CPUDispatcher
+from numba.core.types import CompileResultWAP
 
 
 class _HelperLibrary(JITCodeLibrary):
@@ -93,8 +93,21 @@ class _Pipeline(Compiler):
 class Kernel(CPUDispatcher):
     """A compiled function. Other kernels that call it get its `helper`, made from the same source."""
 
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options, pipeline_class=_Pipeline)
+    def __init__(self, function: Any, options: dict[str, Any], stamp: str) -> None:
+        """Cached code serves only if it was saved with the same `stamp`."""
+        entries = {"nopython": True, "no_cfunc_wrapper": options.get("_nrt", True)}  # see `address`
+        super().__init__(function, targetoptions=options | entries, pipeline_class=_Pipeline)
+        self._stamp = stamp
+
+    def enable_caching(self) -> None:
+        super().enable_caching()
+        cache: Any = self._cache
+        # The version is compared first, before a stale index can name a class that has since moved.
+        cache._cache_file._version += self._stamp
+
+    def address(self, signature: Any) -> Any:
+        """That of its entry from C, which only lean kernels have."""
+        return CompileResultWAP(self.get_compile_result(signature)).__wrapper_address__()
 
     @cached_property
     def helper(self) -> Any:
@@ -107,12 +120,3 @@ class Kernel(CPUDispatcher):
     @property
     def _numba_type_(self) -> Any:
         return numba.typeof(self.helper)
-
-
-def can_cache() -> bool:
-    """Whether numba finds a folder in which to keep the package's compiled code."""
-    try:
-        FunctionCache(can_cache)
-    except RuntimeError:
-        return False
-    return True

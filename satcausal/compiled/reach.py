@@ -1,0 +1,32 @@
+"""What directed paths reach, in a Boolean matrix or in a bit set for each node."""
+
+from satcausal.arrays import Flags, Indices, Words
+from satcausal.compiled import jit, lean_inline_helper, lowest_bit
+
+
+@jit
+def transitive_closure(directed: Flags) -> Flags:
+    reach = directed.copy()
+    size = len(reach)
+    for middle in range(size):
+        for source in range(size):
+            if reach[source, middle]:
+                for target in range(size):
+                    reach[source, target] |= reach[middle, target]
+    return reach
+
+
+@lean_inline_helper
+def reach_from(edges: Words, more_edges: Words, start: int, seen: Words, reached: Indices) -> int:
+    """Add to `seen` what a path from `start` reaches outside it. `reached` lists `start` and then those."""
+    reached[0], count, done = start, 1, 0
+    while done < count:
+        variable, done = reached[done], done + 1
+        for word in range(len(seen)):
+            bits = (edges[variable, word] | more_edges[variable, word]) & ~seen[word]
+            seen[word] |= bits
+            while bits:
+                reached[count] = 64 * word + lowest_bit(bits)
+                bits &= bits - 1
+                count += 1
+    return count
