@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +18,7 @@ from satcausal.graphs.equivalence import known_class
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.knowledge.items import max_parents
+from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import Adjacent, Ancestor, And, AtMost, Confounded, Formula, HasEdge, Not
 from satcausal.records.record import Status, table_fields
 from satcausal.results.result import Result
@@ -65,9 +65,11 @@ class Run:
         self.names = tuple(sorted(self.variables))
         self.knowledge = load_knowledge(knowledge, self.variables, getattr(self.source, "left_out", ()))
         self.past = sorted(getattr(self.source, "past", ()))  # the positions of lags, which no edge enters
-        self.no_paths = np.zeros((len(self.names),) * 2, dtype=bool)  # [a, b]: a must not cause b
         self.max_parents: int | None = None
-        self.edges = self._constraints()
+        stated = edge_constraints(self.knowledge, self.names, self.past)
+        # [a, b]: a must not cause b, which the forbidden edges do not see to.
+        self.no_paths = edge_constraints(Knowledge(stated.unexpressed), self.names).forbidden_paths
+        self.edges = self._checked(stated) if self.knowledge else stated
 
     @property
     def table(self) -> Table:
@@ -85,10 +87,7 @@ class Run:
                 f"{self.method} did not finish in time. Raise time_limit, or choose fewer columns."
             )
 
-    def _constraints(self) -> EdgeConstraints:
-        edges = edge_constraints(self.knowledge, self.names, self.past)
-        if not self.knowledge:
-            return edges
+    def _checked(self, edges: EdgeConstraints) -> EdgeConstraints:
         for at in self.past:
             if edges.required[:, at].any() or edges.required_adjacent[self.past, at].any():
                 raise InputError(
@@ -99,7 +98,7 @@ class Run:
             if rule.weight < math.inf or not self._take(rule.formula):
                 self._refuse(f"the weighted statement {rule.text}" if rule.weight < math.inf else rule.text)
         only_way = edges.required_adjacent & edges.forbidden.T & (not self._latent)
-        edges = replace(edges, required=edges.required | only_way)
+        edges = edges.adding(required=only_way)
         either_way = edges.required_either_way
         for kind, given in (FORBIDDEN, edges.forbidden), (REQUIRED, edges.required), (ADJACENT, either_way):
             if given.any() and kind not in self._honours:
@@ -125,11 +124,10 @@ class Run:
         )
 
     def _take(self, formula: Formula) -> bool:
-        """Record a formula that says more than the edge matrices do. Returns whether it can be honoured."""
+        """Whether a formula that says more than the edge matrices can be honoured. A limit is recorded."""
         if isinstance(formula, And):
             return self._take_limit(formula.parts) or all(map(self._take, formula.parts))
-        if isinstance(formula, Not) and isinstance(atom := formula.parts[0], Ancestor):
-            self.no_paths[self.position[atom.a], self.position[atom.b]] = True
+        if isinstance(formula, Not) and isinstance(formula.parts[0], Ancestor):
             return NO_PATHS in self._honours
         inner = formula.parts[0] if isinstance(formula, Not) else formula
         if isinstance(inner, Confounded):

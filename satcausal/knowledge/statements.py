@@ -223,6 +223,15 @@ class AtMost(Compound):
 TRUE = And(())
 
 
+def survives_deletion(formula: Formula, value: bool = True) -> bool:
+    """Whether the formula keeps this value when edges are deleted. Such rules need no dominated family."""
+    if not isinstance(formula, Compound):
+        return isinstance(formula, Confounded) or value == isinstance(formula, Separated)
+    least, most = formula.bounds
+    needed = [value] * (least > 0) + [not value] * (most < len(formula.parts))
+    return all(survives_deletion(part, each) for each in needed for part in formula.parts)
+
+
 def _joined(kind: type[And | Or], formulas: Iterable[Formula]) -> Formula:
     parts = tuple(part for each in formulas for part in (each.parts if isinstance(each, kind) else [each]))
     return parts[0] if len(parts) == 1 else kind(parts)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from satcausal.compiled.reach import transitive_closure
 from satcausal.graphs.ancestral import pag
 from satcausal.graphs.bitsets import bits_of, members, rows_of
 from satcausal.graphs.equivalence import essential
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, Matrix
 from satcausal.graphs.pag_rules import orient_pag
 from satcausal.graphs.weighted import WeightedGraphs
-from satcausal.knowledge.edges import forced_literals
-from satcausal.knowledge.statements import Adjacent, Ancestor, Atom, Confounded, HasEdge
+from satcausal.knowledge.edges import edge_constraints, forced_literals
+from satcausal.knowledge.statements import Ancestor, HasEdge
 from satcausal.problem import Problem
 from satcausal.reasoning.features import Features
 
@@ -33,21 +32,11 @@ class Known(NamedTuple):
 
 
 def _known(problem: Problem) -> Known:
-    size = len(problem.variables)
-    position = {name: at for at, name in enumerate(problem.variables)}
-    kinds: tuple[type[Atom], ...] = (HasEdge, Ancestor, Adjacent, Confounded)
-    stated = {(kind, truth): np.zeros((size, size), dtype=bool) for kind in kinds for truth in (False, True)}
-    for atom, truth in forced_literals(problem.knowledge.hard):
-        if (type(atom), truth) in stated:
-            stated[type(atom), truth][position[atom.a], position[atom.b]] = True
-    limits, apart = problem.edge_limits, stated[Adjacent, False] | stated[Adjacent, False].T
-    must_cause = limits.must_cause | stated[HasEdge, True]
-    must_reach = transitive_closure(must_cause | stated[Ancestor, True])
-    no_path = stated[Ancestor, False] | must_reach.T & (problem.model != "cyclic")
-    may_cause = limits.may_cause & ~(stated[HasEdge, False] | apart | no_path)
-    unconfounded = stated[Confounded, False] | stated[Confounded, False].T | apart
-    may_reach = transitive_closure(may_cause) & ~no_path
-    return Known(may_cause, must_cause, limits.may_confound & ~unconfounded, may_reach, must_reach)
+    known = edge_constraints(problem.knowledge, problem.variables).within(*problem.edge_limits)
+    if problem.model != "cyclic":
+        known = known.acyclic()
+    edges = ~known.forbidden, known.required, ~known.forbidden_confounded
+    return Known(*edges, known.possible_paths, known.certain_paths)
 
 
 class Classes:

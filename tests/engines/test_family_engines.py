@@ -253,7 +253,7 @@ def test_a_legal_graph_is_found_where_no_parent_can_be_added():
     source = RandomScore(5, 0, max_parents=1)
     _, b, _, d, e = names = source.variables
     chain, wanted = Graph(names, list(itertools.pairwise(names))), st.ancestor(d, b)
-    rules = Rules(names, []).extended(wanted).sorted
+    rules = Rules.of(Problem(source)).extended(wanted).sorted
     assert repaired(chain, rules, source, Budget()) is None
     legal = regrown(chain, rules, source, Budget())
     assert wanted.holds(legal)

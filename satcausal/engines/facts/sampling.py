@@ -20,14 +20,13 @@ from satcausal.engines.facts.probing import find_losses
 from satcausal.engines.facts.space import Space
 from satcausal.engines.facts.structure import Structure, list_probes
 from satcausal.engines.facts.workspace import NODE, NodeWorkspace, new_workspace
-from satcausal.engines.families.rules.sorting import survives_deletion
 from satcausal.engines.sampling import CHAINS, Sampler
 from satcausal.errors import InputError, SolverError
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.graphs.weighted import WeightedGraphs
-from satcausal.knowledge.statements import TRUE
+from satcausal.knowledge.statements import TRUE, survives_deletion
 from satcausal.problem import Problem
 
 # Chosen on simulations; benchmarks/verdicts.py measures the calibration on others.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.compiled.bits import words_of
 from satcausal.compiled.reach import transitive_closure
 from satcausal.engines.circuit import (
     CERTAIN,
@@ -35,7 +36,8 @@ from satcausal.evidence.facts import Facts
 from satcausal.graphs.ancestral import mag
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
-from satcausal.knowledge.statements import Ancestor, And, Formula, all_of
+from satcausal.knowledge.edges import edge_constraints, forced_literals
+from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem
 
 GROUP_SIZE = 5  # nodes: their ten pairs are about as many as one neighbourhood's work can settle
@@ -66,11 +68,9 @@ class Space:
         problem, names = self.problem, self.problem.variables
         weighted = [(rule.formula, rule.weight) for rule in problem.knowledge.rules]
         circuit, target_gates = build_circuit(weighted, targets, names)
-        assumed = np.zeros(len(names), dtype=np.int64)
-        demanded = all_of([problem.knowledge.hard, *(targets if len(targets) == 1 else ())])
-        for part in demanded.parts if isinstance(demanded, And) else [demanded]:
-            if isinstance(part, Ancestor):
-                assumed[names.index(part.a)] |= 1 << names.index(part.b)
+        known = edge_constraints(problem.knowledge, names)
+        if len(targets) == 1:
+            known = known.assuming(forced_literals(targets[0]))
         structure = Structure(
             acyclic=problem.model != "cyclic",
             ancestral=self.ancestral,
@@ -79,7 +79,7 @@ class Space:
             has_atoms=bool((circuit.gates[:, KIND] != COUNT).any()),
             stands_in=False,
             allowed=np.zeros((RELATIONS, len(names)), dtype=np.int64),
-            assumed=assumed,
+            assumed=words_of(known.required_paths, 1).ravel(),
             circuit=circuit,
         )
         return structure, target_gates

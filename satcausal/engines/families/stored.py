@@ -11,14 +11,14 @@ import numpy as np
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.families.choose import family_engine
-from satcausal.engines.families.rules.sorting import Rules, SortedRules, survives_deletion
+from satcausal.engines.families.rules.sorting import Rules, SortedRules
 from satcausal.engines.families.stored_list import StoredFamilies
 from satcausal.errors import InputError, OutOfTime
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.rules import Knowledge, Rule
-from satcausal.knowledge.statements import TRUE, Formula, all_of, edge
+from satcausal.knowledge.statements import TRUE, Formula, all_of, edge, survives_deletion
 from satcausal.problem import Problem
 
 FEW_VARIABLES = 13  # up to here, all 53,248 families are saved

@@ -53,7 +53,7 @@ class Sorted(NamedTuple):
 
 def _sorted(demands: Demands, variables: tuple[str, ...]) -> Sorted:
     counts, general, paths, position = [], [], [], variables.index
-    before = np.zeros_like(demands.may_cause)
+    before = demands.before
     for formula, weight in demands.left:
         parts = formula.parts if isinstance(formula, AtMost) else (formula,)
         edges = {(position(each.a), position(each.b)) for each in parts if isinstance(each, HasEdge)}
@@ -62,8 +62,7 @@ def _sorted(demands: Demands, variables: tuple[str, ...]) -> Sorted:
         elif len(edges) == len(parts) and len({child for _, child in edges}) == 1:
             bounds = formula.bounds if isinstance(formula, AtMost) else (1, 1)
             counts.append((min(edges)[1], sum(1 << parent for parent, _ in edges), *bounds))
-        elif isinstance(formula, Not) and isinstance(denied := formula.parts[0], Ancestor):
-            before[position(denied.b), position(denied.a)] = True
+        elif isinstance(formula, Not) and isinstance(formula.parts[0], Ancestor):
             paths.append((formula, weight))
         else:
             general.append((formula, weight))

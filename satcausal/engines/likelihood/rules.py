@@ -1,7 +1,6 @@
 """Knowledge for a walk over graphs: the states that each pair may take, and a penalty for all other rules."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +9,13 @@ from numpy.typing import NDArray
 from satcausal.arrays import Indices, Words
 from satcausal.compiled import lean_inline_helper
 from satcausal.compiled.bits import include
-from satcausal.compiled.reach import transitive_closure
 from satcausal.engines.penalties import broken_weight_for
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD, Linked, reach
+from satcausal.knowledge.edges import MATRIX_OF, conjuncts, edge_constraints, forced_literals
 from satcausal.knowledge.statements import (
-    Adjacent,
     Ancestor,
-    And,
-    Confounded,
     Formula,
-    HasEdge,
-    Not,
-    Or,
 )
 from satcausal.problem import MAX_WEIGHT, Problem
 
@@ -35,6 +28,8 @@ class Demands(NamedTuple):
     may_cause: Matrix
     may_confound: Matrix
     left: list[tuple[Formula, float]]
+    required: Matrix  # the edges that `left` demands
+    before: Matrix  # `[a, b]`: `left` forbids a path from b to a
 
     @property
     def allowed(self) -> NDArray[np.uint8]:
@@ -42,35 +37,19 @@ class Demands(NamedTuple):
         return np.ascontiguousarray(bits, np.uint8)
 
 
-def _conjuncts(formula: Formula) -> Iterator[Formula]:
-    if isinstance(formula, Not) and isinstance(formula.parts[0], Or):
-        formula = And(tuple(~part for part in formula.parts[0].parts))
-    if isinstance(formula, And):
-        for part in formula.parts:
-            yield from _conjuncts(part)
-    else:
-        yield formula
-
-
 def demands_of(problem: Problem, formula: Formula) -> Demands:
     """The problem's knowledge and one more hard formula."""
-    position = {name: at for at, name in enumerate(problem.variables)}
-    may_cause, _, may_confound = (matrix.copy() for matrix in problem.edge_limits)
-    left, paths = [], []
-    for part in _conjuncts(problem.knowledge.hard & formula):
-        denied = part.parts[0] if isinstance(part, Not) else None
-        if not isinstance(denied, HasEdge | Ancestor | Adjacent | Confounded):
-            left.append(part)
-            continue
-        a, b = position[denied.a], position[denied.b]
-        may_cause[a, b] &= isinstance(denied, Confounded)
-        may_cause[b, a] &= not isinstance(denied, Adjacent)
-        may_confound[[a, b], [b, a]] &= not isinstance(denied, Adjacent | Confounded)
-        if isinstance(denied, Ancestor):
-            paths.append((part, a, b))
-    may_reach = transitive_closure(may_cause) if paths else may_cause
-    hard = [(part, math.inf) for part in left + [part for part, a, b in paths if may_reach[a, b]]]
-    return Demands(may_cause, may_confound, hard + [rule[:2] for rule in problem.knowledge.soft])
+    names, stated = problem.variables, edge_constraints(problem.knowledge, problem.variables)
+    known = stated.assuming(forced_literals(formula)).within(*problem.edge_limits)
+    hard = [
+        part if truth else ~part
+        for part, truth in conjuncts(problem.knowledge.hard & formula)
+        if truth or (type(part), truth) not in MATRIX_OF  # the matrices hold the bans
+    ]
+    no_path = known.forbidden_paths & known.open_paths
+    hard += [~Ancestor(names[a], names[b]) for a, b in np.argwhere(no_path).tolist()]
+    left = [(part, math.inf) for part in hard] + [rule[:2] for rule in problem.knowledge.soft]
+    return Demands(~known.forbidden, ~known.forbidden_confounded, left, known.required, no_path.T.copy())
 
 
 @lean_inline_helper

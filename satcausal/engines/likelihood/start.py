@@ -16,7 +16,6 @@ from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.separation import is_acyclic
-from satcausal.knowledge.statements import Ancestor, HasEdge, Not
 
 KICKS = 4  # for each variable; the walk mends what more would
 
@@ -24,14 +23,7 @@ KICKS = 4  # for each variable; the walk mends what more would
 def best_dag(evidence: Likelihood, demands: Demands, seed: int, budget: Budget) -> Graph:
     """It is fitted to all rows alike, and heeds only the rules about single edges and paths."""
     moments, names = evidence.moments, evidence.variables
-    size, position = len(names), {name: at for at, name in enumerate(names)}
-    required, before = np.zeros((2, size, size), bool)
-    for formula in (formula for formula, weight in demands.left if weight == np.inf):
-        if isinstance(formula, HasEdge):
-            required[position[formula.a], position[formula.b]] = True
-        elif isinstance(formula, Not) and isinstance(denied := formula.parts[0], Ancestor):
-            before[position[denied.b], position[denied.a]] = True
-    required &= demands.may_cause
+    size, required, before = len(names), demands.required & demands.may_cause, demands.before
     if not is_acyclic(required | before):
         required, before = required & is_acyclic(required), np.zeros_like(before)
     level = 2 * float(ndtr(-np.sqrt(2 * evidence.edge_costs.min())))

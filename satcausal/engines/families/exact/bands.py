@@ -14,8 +14,9 @@ from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.cuts.tree import CutTree
 from satcausal.engines.families.exact.portfolio import EnforcesRules, Solved
 from satcausal.engines.families.exact.relaxed import RelaxedSearch, used_columns
-from satcausal.engines.families.rules.sorting import SortedRules, survives_deletion
+from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.engines.families.subsets.tables import MAX_VARIABLES
+from satcausal.knowledge.statements import survives_deletion
 from satcausal.problem import shaved
 
 FIRST_BAND = 2.0  # nats: few families lie this near, and most answers to a question do

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,10 +10,11 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.compiled.bits import has
-from satcausal.compiled.reach import transitive_closure
 from satcausal.encodings.integer_program import FamilyProgram, packed
 from satcausal.evidence.families import Families
 from satcausal.graphs.graph import Matrix
+from satcausal.knowledge.edges import EdgeConstraints, is_forced
+from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import (
     Adjacent,
     Ancestor,
@@ -27,6 +27,7 @@ from satcausal.knowledge.statements import (
     Inseparable,
     Not,
     Separated,
+    survives_deletion,
 )
 from satcausal.problem import Problem
 
@@ -37,15 +38,6 @@ MAX_REWARD = 10.0
 class Demand(NamedTuple):
     formula: Formula
     weight: float = math.inf
-
-
-def survives_deletion(formula: Formula, value: bool = True) -> bool:
-    """Whether the formula keeps this value when edges are deleted. Such rules need no dominated family."""
-    if not isinstance(formula, Compound):
-        return isinstance(formula, Confounded) or value == isinstance(formula, Separated)
-    least, most = formula.bounds
-    needed = [value] * (least > 0) + [not value] * (most < len(formula.parts))
-    return all(survives_deletion(part, each) for each in needed for part in formula.parts)
 
 
 def _only_child(formula: Formula) -> str | None:
@@ -70,63 +62,61 @@ def _nested_part(no_path: Matrix) -> Matrix:
 
 
 class Rules:
-    """Hard formulas, propagated into four matrices where they can be, and weighted ones."""
+    """Hard formulas about a DAG, propagated into matrices where they can be, and weighted ones."""
 
-    def __init__(self, variables: tuple[str, ...], soft: Iterable[Demand]) -> None:
+    def __init__(self, variables: tuple[str, ...], knowledge: Knowledge) -> None:
         self.variables = variables
-        self.index = {name: position for position, name in enumerate(variables)}
-        self._matrices = np.zeros((4, len(variables), len(variables)), dtype=bool)
-        self._soft = list(soft)
-        self._open: list[tuple[Formula, bool]] = []
-        self._atoms: dict[Atom, bool] = {}
+        self._stated = self._implied = EdgeConstraints.none(knowledge, variables)
+        self._open: list[tuple[Formula, bool]] = []  # the formulas that the matrices cannot hold
+        self._separations: dict[Atom, bool] = {}
+        self._found: list[tuple[Atom, bool]] = []  # in this round of propagation
         self.contradictory = False
-        self._close()
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        soft = [Demand(rule.formula, rule.weight) for rule in problem.knowledge.soft]
-        return cls(problem.variables, soft).extended(problem.knowledge.hard)
+        return cls(problem.variables, problem.knowledge).extended(problem.knowledge.hard)
+
+    @property
+    def required(self) -> Matrix:
+        return self._implied.required
+
+    @property
+    def forbidden(self) -> Matrix:
+        return self._implied.forbidden
 
     def extended(self, formula: Formula) -> Self:
         rules = copy.copy(self)
         rules.__dict__.pop("sorted", None)
-        rules._matrices, rules._atoms = self._matrices.copy(), dict(self._atoms)
-        rules._open = [*self._open, (formula, True)]
+        rules._open, rules._separations = [*self._open, (formula, True)], dict(self._separations)
         while True:
-            known, pending, rules._open = (rules._matrices.sum(), len(rules._atoms)), rules._open, []
+            pending, rules._open, rules._found = rules._open, [], []
             for each, value in pending:
                 rules._assume(each, value)
-            if known == (rules._matrices.sum(), len(rules._atoms)) or rules.contradictory:
+            if not rules._found or rules.contradictory:
                 return rules
-            rules._close()
+            rules._stated = rules._stated.assuming(rules._found)
+            rules._implied = implied = rules._stated.acyclic()
+            rules.contradictory = bool(
+                (rules._stated.certain_paths & ~implied.possible_paths).any()
+                or (implied.required & implied.forbidden).any()
+            )
 
-    def _close(self) -> None:
-        required, forbidden, path, no_path = self._matrices
-        self._certain = transitive_closure(required | path)
-        self.required, self.forbidden = required, forbidden | no_path | self._certain.T
-        self._reachable = transitive_closure(~self.forbidden) if self.forbidden.any() else ~self.forbidden
-        self._possible = self._reachable & ~no_path & ~self._certain.T
-        self.contradictory |= bool((self._certain & ~self._possible).any() or (required & forbidden).any())
+    def _forces(self, atom: Atom, value: bool) -> bool:
+        if isinstance(atom, HasEdge | Ancestor):
+            return self._implied.forces(atom, value)
+        if isinstance(atom, Confounded):
+            return not value
+        a, b = self._implied.position[atom.a], self._implied.position[atom.b]
+        joined = bool(self._implied.required_adjacent[a, b])
+        if isinstance(atom, Separated):
+            return not value if joined and not atom.intervened else self._separations.get(atom) == value
+        return joined if value else bool(self.forbidden[a, b] and self.forbidden[b, a])
 
     def _truth(self, formula: Formula) -> bool | None:
         """The formula's value in every graph that obeys what is known so far, if that is plain."""
-        if isinstance(formula, Compound):
-            values = [self._truth(part) for part in formula.parts]
-            (least, most), true = formula.bounds, values.count(True)
-            at_most = true + values.count(None)
-            return False if true > most or at_most < least else (least <= true and at_most <= most) or None
-        assert isinstance(formula, Atom)
-        a, b = self.index[formula.a], self.index[formula.b]
-        if isinstance(formula, HasEdge):
-            return True if self.required[a, b] else False if self.forbidden[a, b] else None
-        if isinstance(formula, Ancestor):
-            return True if self._certain[a, b] else None if self._possible[a, b] else False
-        if isinstance(formula, Confounded):
-            return False
-        joined = self.required[a, b] or self.required[b, a]
-        if isinstance(formula, Separated):
-            return False if joined and not formula.intervened else self._atoms.get(formula)
-        return True if joined else False if self.forbidden[a, b] and self.forbidden[b, a] else None
+        if is_forced(formula, True, self._forces):
+            return True
+        return False if is_forced(formula, False, self._forces) else None
 
     def _assume(self, formula: Formula, value: bool) -> None:
         if isinstance(formula, Not):
@@ -152,49 +142,49 @@ class Rules:
             self._open.append((formula, value))
 
     def _assume_atom(self, atom: Atom, value: bool) -> None:
-        a, b = self.index[atom.a], self.index[atom.b]
-        required, forbidden, path, no_path = self._matrices
-        if isinstance(atom, HasEdge):
-            (required if value else forbidden)[a, b] = True
-        elif isinstance(atom, Ancestor):
-            (path if value else no_path)[a, b] = True
+        """In a DAG, only an edge makes two variables adjacent or inseparable."""
+        if isinstance(atom, HasEdge | Ancestor):
+            self._found.append((atom, value))
         elif isinstance(atom, Separated):
-            self.contradictory |= self._atoms.setdefault(atom, value) != value
+            self._separations[atom] = value
+            self._found.append((atom, value))
             if value and not atom.intervened:
-                forbidden[a, b] = forbidden[b, a] = True
+                self._found.append((Adjacent(atom.a, atom.b), False))
         elif not value:
-            forbidden[a, b] = forbidden[b, a] = True
-        elif self.forbidden[a, b] or self.forbidden[b, a]:
-            required[(b, a) if self.forbidden[a, b] else (a, b)] = True
+            self._found.append((Adjacent(atom.a, atom.b), False))
+        elif self._forces(HasEdge(atom.a, atom.b), False):
+            self._found.append((HasEdge(atom.b, atom.a), True))
+        elif self._forces(HasEdge(atom.b, atom.a), False):
+            self._found.append((HasEdge(atom.a, atom.b), True))
         else:
             self._open.append((atom, True))
 
     @cached_property
     def sorted(self) -> "SortedRules":
-        _, _, path, no_path = self._matrices
-        nested, names = _nested_part(no_path), self.variables
-        sorted_rules = SortedRules(self, (nested & self._reachable).T | path)
-        for formula, value in [*self._open, *self._atoms.items()]:
+        path, no_path = self._stated.required_paths, self._stated.forbidden_paths
+        nested, names, reachable = _nested_part(no_path), self.variables, self._implied.open_paths
+        sorted_rules = SortedRules(self._implied, (nested & reachable).T | path)
+        for formula, value in [*self._open, *self._separations.items()]:
             sorted_rules.add(Demand(formula if value else ~formula))
         for a, b in np.argwhere(path).tolist():
             sorted_rules.left.append(Demand(Ancestor(names[a], names[b])))
-        for a, b in np.argwhere(no_path & self._reachable).tolist() if no_path.any() else ():
+        for a, b in np.argwhere(no_path & reachable).tolist() if no_path.any() else ():
             ban = Demand(~Ancestor(names[a], names[b]))
             (sorted_rules.ordering if nested[a, b] else sorted_rules.left).append(ban)
-        for demand in self._soft:
-            truth = self._truth(demand.formula)
+        for formula, weight, _ in self._stated.knowledge.soft:
+            truth = self._truth(formula)
             if truth is None:
-                sorted_rules.add(demand)
+                sorted_rules.add(Demand(formula, weight))
             elif not truth:
-                sorted_rules.constant += demand.weight
+                sorted_rules.constant += weight
         return sorted_rules
 
 
 class SortedRules:
     """The rules by how they are enforced."""
 
-    def __init__(self, rules: Rules, before: Matrix) -> None:
-        self.index, self.required, self.forbidden = rules.index, rules.required, rules.forbidden
+    def __init__(self, known: EdgeConstraints, before: Matrix) -> None:
+        self.index, self.required, self.forbidden = known.position, known.required, known.forbidden
         self.before = before  # `[a, b]`: a comes before b in some order of the graph
         self.ordering: list[Demand] = []  # enforced by `before`
         self.local: list[tuple[int, Demand]] = []  # priced into one variable's families
