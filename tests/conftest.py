@@ -18,3 +18,22 @@ def shared():
 def ctrl_c_interrupts():
     """A shell starts background jobs with Ctrl-C ignored, and the tests that send it would never end."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def after_one_turn(monkeypatch):
+    """A limit on work: each search over facts gets one short turn. By default, its time then runs out."""
+    from satcausal.engines.facts.search import Search
+
+    def end_time(budget):
+        vars(budget).update(vars(budget.part(0)))
+
+    def limit(then=end_time, run=Search.run):
+        def one_turn(search, budget, _turns=None):
+            outcomes = run(search, budget, 1)
+            then(budget)
+            return outcomes
+
+        monkeypatch.setattr(Search, "run", one_turn)
+
+    return limit

@@ -207,6 +207,6 @@ def test_a_target_that_hardly_varies_is_not_taken_for_an_effect(shared):
 
 
 def test_a_chosen_limit_is_stated(monkeypatch):
-    monkeypatch.setattr("satcausal.baselines.constraint.separators.SPARE_TESTS", 0)
+    monkeypatch.setattr("satcausal.evidence.independence.base.IndependenceTest.affordable", 0)
     result = sc.pc(random_graph(0, 6, density=0.9))
     assert "Conditioning sets were limited to size 1; max_conditioning raises this limit." in result.notes

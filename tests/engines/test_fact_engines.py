@@ -2,6 +2,7 @@ import json
 import math
 import signal
 import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,12 @@ from pysat.solvers import Solver
 from small_graphs import random_graph
 
 import satcausal as sc
+from satcausal.budget import Budget
 from satcausal.encodings.cores import find_cores
 from satcausal.encodings.graph_clauses import GraphClauses
 from satcausal.knowledge.statements import Inseparable
 from satcausal.problem import Problem
+from satcausal.threads import on_all_cores
 
 ENGINES = ["search", "sat"]
 
@@ -103,14 +106,17 @@ def test_knowledge_of_edges_is_judged_below_the_mags(seed):
 
 
 def test_the_graph_does_not_depend_on_the_cores(monkeypatch):
-    monkeypatch.setattr("satcausal.engines.facts.search.ROUND_WORK", 200)
-    facts, results = noisy_facts(3, 6, flip=0.15), []
+    facts, results, parts = noisy_facts(3, 6, flip=0.3), [], []
+    monkeypatch.setattr(
+        "satcausal.engines.facts.search.on_all_cores",
+        lambda work, jobs: parts.append(len(jobs)) or on_all_cores(work, jobs),
+    )
     for count in (1, 3):
         monkeypatch.setattr("satcausal.threads.cores", lambda count=count: count)
-        results.append(sc.discover(facts))
-    monkeypatch.undo()
-    assert results[0].graph == results[1].graph
-    assert (results[0].status, results[0].objective) == ("optimal", sc.discover(facts).objective)
+        results.append(sc.discover(facts, time_limit=None))
+    assert max(parts) > 1 and results[0].graph == results[1].graph
+    by_sat = sc.discover(facts, engine="sat", time_limit=None)
+    assert (results[0].status, results[0].objective) == ("optimal", by_sat.objective)
 
 
 @pytest.mark.parametrize(("model", "separation"), CLASSES)
@@ -170,8 +176,13 @@ def test_reference_optima_and_margins(shared):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_time_limit_leaves_a_graph_and_an_honest_bound(engine):
-    result = sc.discover(noisy_facts(0, 8, flip=0.4), engine=engine, time_limit=0.3)
+def test_a_time_limit_leaves_a_graph_and_an_honest_bound(engine, after_one_turn):
+    facts = noisy_facts(0, 8, flip=0.4)
+    timed = sc.discover(facts, engine=engine, time_limit=0.3)  # however far that gets
+    assert 0 <= timed.bound <= timed.objective == timed.problem.cost(timed.graph)
+    after_one_turn()
+    result = sc.discover(facts, engine=engine)
+    assert timed.bound <= result.objective and result.bound <= timed.objective
     assert result.status == "feasible"
     assert 0 <= result.bound < result.objective == result.problem.cost(result.graph)
     assert result.summary == result.equivalence_class
@@ -180,16 +191,22 @@ def test_a_time_limit_leaves_a_graph_and_an_honest_bound(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_ctrl_c_returns_the_best_graph_so_far(engine):
+def test_ctrl_c_returns_the_best_graph_so_far(engine, after_one_turn):
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("signals reach only the main thread")
-    sent = []
-
-    def press_once(progress):
-        if progress.seconds > 0.3 and not sent:
-            sent.append(progress)
-            signal.raise_signal(signal.SIGINT)
-
-    result = sc.discover(noisy_facts(0, 8, flip=0.4), engine=engine, time_limit=None, progress=press_once)
-    assert result.status == "feasible"
+    after_one_turn(lambda _budget: signal.raise_signal(signal.SIGINT))
+    result = sc.discover(noisy_facts(0, 8, flip=0.4), engine=engine, time_limit=None)
+    assert result.interrupted and result.status == "feasible"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_ctrl_c_stops_a_loop_that_would_never_end():
+    def endless(stop):
+        while not stop[0]:
+            time.sleep(0.001)
+        return "stopped"
+
+    with Budget() as budget:
+        assert (
+            budget.run(endless, lambda: budget.interrupted or signal.raise_signal(signal.SIGINT)) == "stopped"
+        )

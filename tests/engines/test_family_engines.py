@@ -9,7 +9,7 @@ import pytest
 from random_scores import RandomScore, by_cost, random_formula
 
 import satcausal as sc
-from satcausal.budget import Budget
+from satcausal.budget import CLOCK, Budget
 from satcausal.encodings.imsets import characteristic_imsets
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.choose import ENGINES, family_engine
@@ -239,13 +239,14 @@ def test_a_hard_component_gets_the_time_that_an_easy_one_leaves(hard, tmp_path):
 
 @pytest.mark.parametrize("name", ["cbc", "scip"])
 def test_no_model_is_built_for_an_outside_solver_without_time_for_it(name, monkeypatch):
-    monkeypatch.setattr("satcausal.engines.families.outside.solver.HANDOVER_SECONDS", 1.0)
-    monkeypatch.setattr("satcausal.engines.families.outside.solver.ROOT_SHARE", 0.0)
+    """Time passes only as the engine looks at the clock, and what is left is too short for any handover."""
+    looks = itertools.count()
+    monkeypatch.setattr(CLOCK, "now", lambda: next(looks) * 1e-12)
     monkeypatch.setattr(
         "satcausal.engines.families.outside.solver.OutsideModel", lambda *_: pytest.fail("built")
     )
     problem = Problem(RandomScore(4, 0))
-    outcome = family_engine(name, problem).solve(st.TRUE, Budget(0.2))
+    outcome = family_engine(name, problem).solve(st.TRUE, Budget(20e-12))
     assert outcome.bound < by_cost(problem)[0][0] <= outcome.cost + 1e-9 < math.inf
 
 

@@ -15,9 +15,8 @@ from satcausal.encodings.clusters import violated_clusters
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.choose import family_engine
 from satcausal.engines.families.cuts import simplex
-from satcausal.engines.families.cuts import tree as tree_search
 from satcausal.engines.families.cuts.relaxation import Relaxation
-from satcausal.engines.families.cuts.tree import CutTree
+from satcausal.engines.families.cuts.tree import CutTree, Patience
 from satcausal.engines.families.exact import portfolio, ranking
 from satcausal.engines.families.subsets import search as subset_search
 from satcausal.engines.families.subsets.search import SubsetSearch
@@ -186,15 +185,14 @@ def test_ties_found_from_the_first_proof_are_the_equivalent_graphs(seed):
 
 
 @pytest.mark.parametrize("stalled", [0.0, 2.0], ids=["restarting", "one tree"])
-def test_a_proof_by_branching_keeps_the_columns_of_every_optimum(stalled, monkeypatch):
-    for name, value in {"ROOT_PATIENCE": 1, "PROGRESS": 0.9, "RESTART_WORK": 1, "STALLED": stalled}.items():
-        monkeypatch.setattr(tree_search, name, value)
+def test_a_proof_by_branching_keeps_the_columns_of_every_optimum(stalled):
+    hasty = Patience(root_rounds=1, progress=0.9, restart_work=1, stalled=stalled)
     branched = restarted = dropped = 0
     for seed in range(12):
         source = RandomScore(10, seed, equivalent=True, max_parents=3)
         source.scores = [{p: float(round(score / 2)) for p, score in own.items()} for own in source.scores]
         program, optimum = program_of(source, 1e-4), plain_optimum(source)
-        tree = CutTree(program, math.inf)
+        tree = CutTree(program, math.inf, patience=hasty)
         tree.run(Budget())
         assert tree.cost == tree.bound == optimum
         search = SubsetSearch(program, 10, Budget())

@@ -13,8 +13,8 @@ from satcausal.budget import Budget
 from satcausal.engines.families import search_first, sieve
 from satcausal.engines.orders import cache, search
 from satcausal.engines.orders.search import OrderSearch
-from satcausal.evidence.scores import listing
 from satcausal.evidence.scores.catalogue import table_scores
+from satcausal.evidence.scores.listing import FamilyListing
 
 KNOWLEDGE = [
     [],
@@ -36,14 +36,22 @@ def table(kind, seed, variables=8, rows=300, degree=4):
     return data, graph
 
 
+def make_listing_dear(monkeypatch):
+    """Listing the families with over two parents then takes more work than any time limit allows."""
+    work = FamilyListing.unpruned_work.func
+    dear = property(lambda own: [each if size <= 2 else 1e30 for size, each in enumerate(work(own))])
+    monkeypatch.setattr(FamilyListing, "unpruned_work", dear)
+
+
 @pytest.fixture
 def no_proof(monkeypatch):
     """Makes a table of eight variables count as too wide to list, beyond two parents."""
 
     def begin():
-        monkeypatch.setattr(search_first, "QUICK_WORK", 0)
-        monkeypatch.setattr(listing.FamilyListing, "affordable_parents", lambda own, work: 2)
-        monkeypatch.setattr(listing.FamilyListing, "is_worth_trying", lambda own, work: own.limits.max() <= 2)
+        make_listing_dear(monkeypatch)
+        monkeypatch.setattr(
+            FamilyListing, "is_worth_trying", lambda own, work: sum(own.unpruned_work) <= work
+        )
 
     return begin
 
@@ -163,17 +171,16 @@ def test_the_search_keeps_to_lags_and_experiments(no_proof):
 @pytest.mark.parametrize("knowledge", KNOWLEDGE)
 @pytest.mark.parametrize("kind", ["linear", "mixed"])
 def test_the_sieve_keeps_the_optimum_and_near_margins(kind, knowledge, monkeypatch):
-    data = table(kind, 2)[0].assign(same=1)
+    size = 6 if "max_parents(3)" in knowledge else 8  # with more, that limit is listed without the sieve
+    data = table(kind, 2, variables=size)[0].assign(same=1)
     whole = sc.learn(data, knowledge=knowledge)
-    monkeypatch.setattr(search_first, "QUICK_WORK", 0)
-    monkeypatch.setattr(sieve, "FEWEST_VARIABLES", 0)
-    monkeypatch.setattr(listing, "LONG_LIST", 0)
-    monkeypatch.setattr(listing, "FEW_FAMILIES", 0)
+    make_listing_dear(monkeypatch)
+    monkeypatch.setattr(sieve, "is_worthwhile", lambda listing, work: True)
     sieved = sc.learn(data, knowledge=knowledge)
     assert sieved.reasoner.engine.horizon < math.inf
     assert sieved.status == "optimal" and sieved.objective == pytest.approx(whole.objective)
     assert sieved.summary.edges == whole.summary.edges
-    statements = [f"{name}(X{a}, X{a + 1})" for name in ("edge", "ancestor") for a in range(7)]
+    statements = [f"{name}(X{a}, X{a + 1})" for name in ("edge", "ancestor") for a in range(size - 1)]
     for ours, theirs in zip(sieved.queries(statements), whole.queries(statements), strict=True):
         if ours.exact:
             assert ours.margin == pytest.approx(theirs.margin, abs=1e-6)

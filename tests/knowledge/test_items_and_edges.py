@@ -6,7 +6,6 @@ from small_graphs import random_graph
 
 import satcausal as sc
 from satcausal.formats.knowledge.loading import load_knowledge
-from satcausal.knowledge import items
 from satcausal.knowledge.edges import edge_constraints
 from satcausal.knowledge.statements import all_of, any_of
 
@@ -14,7 +13,6 @@ NODES = ["v0", "v1", "v2", "v3"]
 GRAPHS = [random_graph(seed, 4, 0.3, 0.1, cyclic=True) for seed in range(300)]
 
 
-@pytest.mark.parametrize("few", [0, 64])
 @pytest.mark.parametrize(
     ("item", "meaning"),
     [
@@ -28,8 +26,7 @@ GRAPHS = [random_graph(seed, 4, 0.3, 0.1, cyclic=True) for seed in range(300)]
         (sc.max_edges(6), lambda g: True),
     ],
 )
-def test_items_mean_what_they_say(item, meaning, few, monkeypatch):
-    monkeypatch.setattr(items, "FEW_VARIABLES", few)
+def test_items_mean_what_they_say(item, meaning):
     formula = item.expand(NODES)
     assert [formula.holds(graph) for graph in GRAPHS] == [meaning(graph) for graph in GRAPHS]
 
@@ -38,6 +35,9 @@ def test_many_variables_in_tiers_forbid_edges():
     names = [f"v{i}" for i in range(70)]
     assert {atom.word for atom in sc.order(names).expand(names).atoms()} == {"edge"}
     assert {atom.word for atom in sc.order(names[1:]).expand(names).atoms()} == {"ancestor"}
+    formula = sc.tiers(names[:2], names[2:]).expand(names)
+    for graph in GRAPHS[:100]:
+        assert formula.holds(sc.Graph(names, graph.edges)) == (not graph.ancestry[2:, :2].any())
 
 
 def test_only_what_edges_cannot_say_is_left_over():

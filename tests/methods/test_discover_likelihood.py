@@ -56,8 +56,8 @@ def test_auto_takes_tests_where_it_can_prove_them():
     assert kind(wide, max_conditioning=0, time_limit=1) == "facts"
 
 
-def test_the_likelihood_steps_in_when_the_tests_are_not_proved(monkeypatch):
-    monkeypatch.setattr(method, "TRIAL_SHARE", 1e-4)
+def test_the_likelihood_steps_in_when_the_tests_are_not_proved(after_one_turn):
+    after_one_turn()
     result = sc.discover(sc.simulate(variables=9, degree=4, rows=300).data)
     assert result.problem.evidence.kind == "likelihood"
     assert method.UNPROVED_NOTE in result.notes

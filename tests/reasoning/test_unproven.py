@@ -60,13 +60,14 @@ def cut_short(result):
 
 
 UNPROVED = {
-    "discover": lambda: sc.discover(noisy_facts(0, 8, flip=0.4), knowledge=["root(v0)"], time_limit=0.3),
+    "discover": lambda: sc.discover(noisy_facts(0, 8, flip=0.4), knowledge=["root(v0)"]),
     "learn": lambda: cut_short(sc.learn(sc.example(300), knowledge=["root(Fatigue)"])),
 }
 
 
 @pytest.mark.parametrize("method", UNPROVED)
-def test_all_views_show_the_printed_graph(method, tmp_path, monkeypatch):
+def test_all_views_show_the_printed_graph(method, tmp_path, monkeypatch, after_one_turn):
+    after_one_turn()
     result, saved = UNPROVED[method](), str(tmp_path / "result.json")
     printed = str(result).partition("none of which is proven:\n")[2].partition("\n\n")[0]
     assert result.status == "feasible" and result.summary.edges

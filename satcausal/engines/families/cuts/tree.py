@@ -15,15 +15,23 @@ from satcausal.engines.families.cuts.relaxation import Cuts, Relaxation, joined
 from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.problem import shaved, tie
 
-# Cutting stops once so many rounds have closed under `PROGRESS` of the gap. The root is more patient, as its
-# cuts serve every node.
-ROOT_PATIENCE, NODE_PATIENCE, PROGRESS = 10, 1, 0.1
 EFFORT, DEEP_EFFORT = 30, 300  # steps per seed in the search for clusters; and once progress is slow
-# Return to the root once the work is this many times that at the first branch, if this share is still open.
-RESTART_WORK, STALLED = 2, 0.9
 RESTART_GROWTH = 4  # of the root's patience and effort
 # Candidates for branching, and the pivots that try one out. More make a smaller tree of slower nodes.
 TRIALS, TRIAL_PIVOTS = 6, 100
+
+
+class Patience(NamedTuple):
+    """How much work goes into cutting before the tree branches, and into a tree before it restarts."""
+
+    # Cutting stops once so many rounds have closed under `progress` of the gap. The root is more patient, as
+    # its cuts serve every node.
+    root_rounds: int = 10
+    node_rounds: int = 1
+    progress: float = 0.1
+    # Return to the root once the work is this many times that at the first branch, if this share is open.
+    restart_work: float = 2
+    stalled: float = 0.9
 
 
 class Referee(Protocol):
@@ -59,7 +67,9 @@ class CutTree:
         orders: ListedOrderSearch | None = None,
         referee: Referee | None = None,
         cuts: Cuts | None = None,
+        patience: Patience | None = None,
     ) -> None:
+        self._patience = patience or Patience()
         self.program, self.orders, self.referee = program, orders, referee
         self.choice: Indices | None = None
         self.cost = math.inf
@@ -112,13 +122,13 @@ class CutTree:
     def _plan_restart(self) -> None:
         """At the first branch. Restarts end when the root no longer gains from them."""
         gap = self._room(_Node(self.root)) - self.root.bound
-        if not self.referee and gap < (1 - PROGRESS) * self._root_gap:
-            self._restart_at, self._root_gap = RESTART_WORK * self.work, gap
+        if not self.referee and gap < (1 - self._patience.progress) * self._root_gap:
+            self._restart_at, self._root_gap = self._patience.restart_work * self.work, gap
 
     def _restart(self) -> None:
         """Give up a tree that has hardly begun to close, and cut longer and deeper at its root."""
         self._restart_at = math.inf
-        if sum(node.share for node in self._open) > STALLED:
+        if sum(node.share for node in self._open) > self._patience.stalled:
             self._open, self.nodes, self._root_effort = (
                 [_Node(self.root)],
                 0,
@@ -175,11 +185,12 @@ class CutTree:
         """Cuts for a fractional solution, unless the last rounds have closed too little of the gap."""
         self._guess(relaxation)
         multiple = 1 if self.nodes else self._root_effort
-        patience, effort = multiple * (NODE_PATIENCE if self.nodes else ROOT_PATIENCE), multiple * EFFORT
+        patience = self._patience.node_rounds if self.nodes else multiple * self._patience.root_rounds
+        effort, progress = multiple * EFFORT, self._patience.progress
         bounds = relaxation.history = (*relaxation.history[-max(patience, 2) :], relaxation.bound)
 
         def slow(rounds: int) -> bool:
-            return len(bounds) > rounds and bounds[-1] - bounds[-1 - rounds] < PROGRESS * (room - bounds[-1])
+            return len(bounds) > rounds and bounds[-1] - bounds[-1 - rounds] < progress * (room - bounds[-1])
 
         if slow(patience):
             return None
