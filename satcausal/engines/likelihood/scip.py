@@ -1,5 +1,7 @@
 """Solve a whole integer program with SCIP."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyscipopt
 
@@ -29,9 +31,13 @@ def solved_by_scip(instance: LinearInstance, budget: Budget) -> tuple[Values | N
         model.addCons(total == limit if sense == "E" else total <= limit if sense == "L" else total >= limit)
         if budget.expired:
             return None, False
-    budget.run(
-        lambda _stop: model.optimizeNogil(), lambda: model.interruptSolve() if budget.expired else None
-    )
+
+    def interrupt() -> None:
+        if budget.expired:
+            with suppress(Exception):  # SCIP refuses while it sets up its search; the next poll asks again
+                model.interruptSolve()
+
+    budget.run(lambda _stop: model.optimizeNogil(), interrupt)
     if (status := model.getStatus()) not in ("optimal", "infeasible", "userinterrupt", "memlimit"):
         raise SolverError(f"SCIP stopped with the status {status!r}.")
     values = np.array([model.getVal(column) for column in columns]) if model.getNSols() else None
