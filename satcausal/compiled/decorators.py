@@ -88,7 +88,8 @@ def lean_inline_helper(function: Function) -> Function:
 
 @cache  # it keeps the code alive
 def _c_function(kernel: Any, signature: Any) -> Any:
-    return numba.cfunc(signature, cache=can_cache(), _nrt=False, error_model="numpy")(kernel.py_func)
+    cfunc: Any = numba.cfunc  # its stubs miss `_nrt`
+    return cfunc(signature, cache=can_cache(), _nrt=False, error_model="numpy")(kernel.py_func)
 
 
 def address_of(kernel: Any, signature: Any) -> int:

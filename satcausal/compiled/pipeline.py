@@ -101,9 +101,8 @@ class Kernel(CPUDispatcher):
 
     def enable_caching(self) -> None:
         super().enable_caching()
-        cache: Any = self._cache
         # The version is compared first, before a stale index can name a class that has since moved.
-        cache._cache_file._version += self._stamp
+        self._cache._cache_file._version += self._stamp  # type: ignore[attr-defined]
 
     def address(self, signature: Any) -> Any:
         """That of its entry from C, which only lean kernels have."""
