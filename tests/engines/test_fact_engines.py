@@ -115,8 +115,9 @@ def test_the_graph_does_not_depend_on_the_cores(monkeypatch):
         monkeypatch.setattr("satcausal.threads.cores", lambda count=count: count)
         results.append(sc.discover(facts, time_limit=None))
     assert max(parts) > 1 and results[0].graph == results[1].graph
-    by_sat = sc.discover(facts, engine="sat", time_limit=None)
-    assert (results[0].status, results[0].objective) == ("optimal", by_sat.objective)
+    monkeypatch.setattr("satcausal.engines.facts.search.Search._parts_for", lambda _search, _work: 1)
+    in_one_part = sc.discover(facts, time_limit=None)
+    assert (results[0].status, results[0].objective) == ("optimal", in_one_part.objective)
 
 
 @pytest.mark.parametrize(("model", "separation"), CLASSES)

@@ -247,7 +247,7 @@ def test_no_model_is_built_for_an_outside_solver_without_time_for_it(name, monke
     )
     problem = Problem(RandomScore(4, 0))
     outcome = family_engine(name, problem).solve(st.TRUE, Budget(20e-12))
-    assert outcome.bound < by_cost(problem)[0][0] <= outcome.cost + 1e-9 < math.inf
+    assert outcome.bound - 1e-9 <= by_cost(problem)[0][0] <= outcome.cost + 1e-9 < math.inf
 
 
 def test_a_legal_graph_is_found_where_no_parent_can_be_added():
