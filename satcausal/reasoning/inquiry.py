@@ -40,6 +40,7 @@ SAMPLING_SHARE = 0.25  # of the time, when margins are sought too
 LEAST_SAMPLING_SECONDS = 2.0
 CLASSES_SHARE = 0.25  # of the time for probabilities, kept for the classes of the sampled graphs
 BRIEF_SHARE, BRIEF_SECONDS = 0.1, 2.0  # for margins that are out of reach, but for the easy ones
+RIVALS_SECONDS = 5.0  # for listing the classes near the optimum, where probabilities can stand in for that
 WIDE = 30  # variables, from which a table of margins takes minutes even after a proof
 WIDEST_PROBABLE = 1000  # variables. A summary of more cannot wait for a sample.
 PAIRS_AT_ONCE = 4000  # even an unsolved question takes time, so a wide table is asked in blocks
@@ -210,6 +211,8 @@ class Inquiry:
         disputed = has_equivalent(self.reasoner, winner, other_side, budget)
         if abs(answer.margin) <= answer.threshold:
             return replace(answer, open_in_class=bool(disputed))
+        if answer.threshold == self.problem.evidence.threshold and self.reasoner.posterior.can_sample:
+            budget = budget.part(BRIEF_SHARE).at_least(min(RIVALS_SECONDS, budget.remaining))
         disputed = disputed or has_rival(self.reasoner, other_side, answer.threshold, budget)
         return replace(answer, open_in_class=bool(disputed), rivals_unchecked=disputed is None)
 

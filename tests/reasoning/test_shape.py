@@ -206,6 +206,16 @@ def test_probabilities_are_those_of_brute_force_within_their_errors(seed):
     assert all(result.problem.knowledge.hard.holds(graph) for graph, _ in result.probable_graphs())
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_chains_find_families_whose_parents_matter_only_together(seed):
+    """Equivalent DAGs have the same links, so the exact sum over DAGs gives their probabilities."""
+    plain, shaped = (sc.learn(source) for source in (RandomScore(6, seed), with_shape(RandomScore(6, seed))))
+    exact, sampled = (
+        each.posterior().pivot(index="source", columns="target").edge for each in (plain, shaped)
+    )
+    assert np.nanmax(np.abs(exact + exact.T - sampled - sampled.T)) < 0.05
+
+
 @pytest.mark.parametrize(
     "knowledge",
     [

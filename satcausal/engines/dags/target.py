@@ -23,6 +23,9 @@ from satcausal.problem import Problem
 
 SHORT_LIST = 300  # families a variable. Longer lists would slow the block moves, so they are pruned.
 PRUNED_SLACK = 2.0  # nats. A family that a subset beats by more is reached through single edges.
+# With interactions, parents may matter only together, and a climb by single parents misses them. So on few
+# variables, a score that uses shape lists its undominated families as cores, in this share of the time.
+MOST_LISTED_VARIABLES, LISTING_SHARE = 14, 0.5
 
 
 class Target(NamedTuple):
@@ -82,6 +85,9 @@ def target_of(problem: Problem[FamilySource], budget: Budget) -> Target:
     codes = np.random.default_rng(0).integers(1, 1 << 63, (2, size))
     cores, keys, scores = _required_families(rules.required), np.empty(0, np.int64), np.empty(0)
     allowed = ~rules.forbidden & ~np.eye(size, dtype=bool)
+    if source.uses_shape and size <= MOST_LISTED_VARIABLES and not isinstance(source, ListedFamilies):
+        listing = budget.part(LISTING_SHARE)
+        cores = source.families(listing, required=rules.required, forbidden=rules.forbidden)
     if (on_demand := source.on_demand()) is not None:
         scorer = on_demand.scorer(rules.forbidden, limits, costs)
     elif isinstance(source, ListedFamilies):
