@@ -49,7 +49,7 @@ def listed_score(names, gains, otherwise=-300.0):
     def score(child, parents):
         return gains.get((child, "".join(parents)), otherwise) if parents else 0.0
 
-    return with_shape(table_scores(load_table(table), score))
+    return with_shape(table_scores(load_table(table), score, max_parents=2))
 
 
 @pytest.fixture(scope="module")
@@ -101,8 +101,9 @@ def spread_posterior(classes):
     return graphs, np.array(weights) / sum(weights)
 
 
-def test_a_trough_gives_neither_direction(trough):
-    result = sc.learn(curve_score(trough))
+@pytest.mark.parametrize("by_default", [True, False])
+def test_a_trough_gives_neither_direction(trough, by_default):
+    result = sc.learn(trough if by_default else curve_score(trough))
     assert str(result.graph) == "x --> y" and str(result.summary) == "x --- y" and result.summary.complete
     for answer in result.queries(["edge(x, y)", "ancestor(y, x)"]):
         assert answer.verdict == "undetermined" and answer.exact and abs(answer.margin) > 100
