@@ -63,9 +63,7 @@ class Samples:
         test = first if len(self._parts) == 1 else WithinEnvironments(self._parts)
         if self._past:
             test = GivenThePast(test, self._past, range(len(test.names)))
-        return Separators(
-            test, self._alpha if alpha is None else alpha, max_conditioning, type(first), budget
-        )
+        return Separators(test, self._alpha if alpha is None else alpha, max_conditioning, first, budget)
 
     def report(self, separators: Separators) -> list[str]:
         ran = f"Ran {separators.tests:,} {self.title} tests at level {math.exp(separators.level):.2g}."

@@ -80,7 +80,7 @@ class Separators:
         test: IndependenceTest,
         alpha: float,
         max_conditioning: int | str | None,
-        kind: type[IndependenceTest],
+        kind: IndependenceTest,
         budget: Budget,
     ) -> None:
         self.budget = budget

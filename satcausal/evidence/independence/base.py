@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,8 +43,8 @@ class Outcomes(NamedTuple):
 class IndependenceTest(ABC):
     """A test bound to its data. Call it on a batch; the larger the batch, the more work is shared."""
 
-    affordable: ClassVar[int] = 70_000  # tests of one sample that are run unasked: all those on 12 variables
-    cheap: ClassVar[bool] = False  # a test costs no pass over the rows
+    affordable = 70_000  # tests of one sample that are run unasked: all those on 12 variables
+    cheap = False  # a test costs no pass over the rows
     names: tuple[str, ...]
     notes: tuple[str, ...] = ()
     bayes = True  # if False, a test may save time by leaving `log_bayes` at 0

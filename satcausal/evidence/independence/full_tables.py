@@ -31,7 +31,7 @@ class FullTablesTest(IndependenceTest):
 
     @cached_property
     def _main_effects(self) -> MainEffectsTest:
-        return MainEffectsTest(self._table, interactions=False)
+        return MainEffectsTest(self._table, straight=True)
 
     @property
     def detectable(self) -> NDArray[np.float64]:

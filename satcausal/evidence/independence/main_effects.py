@@ -1,4 +1,4 @@
-"""The default test: partial correlation on the table as it was read, with a rival for interactions.
+"""The default test: partial correlation on the table as it was read, and what the default score's terms add.
 
 Whatever the columns, the statistic is turned into that of one coefficient with the same p-value. So chance
 links are equally rare for all pairs, and no independence weighs more than that of two normal columns.
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from satcausal.compiled import jit
 from satcausal.data.table import Table
-from satcausal.evidence.counting import Sets
+from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.gaussian import features_of
 from satcausal.evidence.independence.base import MIN_ROWS, Columns, Floats, IndependenceTest, Outcomes
 from satcausal.evidence.independence.correlation import DETERMINED, partial_correlations
@@ -21,6 +21,12 @@ from satcausal.evidence.independence.tails import log_chi2_tail, log_normal_tail
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate
 from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.sample import ReadTable, Sample
+from satcausal.evidence.terms.design import term_model
+from satcausal.evidence.terms.gains import TermGains
+from satcausal.evidence.terms.offer import offered_terms
+
+AFFORDABLE_WITH_TERMS = 5000  # each test then takes two fits, some hundred times a correlation's work
+MIX = 0.5
 
 
 @jit
@@ -61,8 +67,14 @@ class MainEffectsTest(IndependenceTest):
 
     cheap = True
 
-    def __init__(self, table: Table, interactions: bool = True) -> None:
-        self.names, self.sample = table.names, Sample.of(cast(ReadTable, table))
+    def __init__(self, table: Table, straight: bool = False) -> None:
+        read = cast(ReadTable, table)
+        self.names, self.sample = table.names, Sample.of(read)
+        self.gains: TermGains | None = None
+        self._known_gains: dict[bytes, float] = {}  # by child and parents; a family serves many tests
+        if not straight and (offer := offered_terms(read, None, self.sample, len(table.names))):
+            self.gains = TermGains(term_model(read, None, self.sample, offer, 1.0))
+            self.cheap, self.affordable = False, AFFORDABLE_WITH_TERMS
         self._matrices = self.sample.moments.matrix[None].copy()
         np.fill_diagonal(self._matrices[0], self.sample.moments.variances > 0)
 
@@ -91,13 +103,37 @@ class MainEffectsTest(IndependenceTest):
                 statistic = costs.tamed(statistic, df, sample.skew(x, y))
             z, several = np.sqrt(np.maximum(statistic, 0)), df > 1
             z[several] = normal_quantile(log_chi2_tail(statistic[several], df[several]))
-            for members, gain in sample.interactions:
-                inside = np.isin(x, members) & np.isin(y, members) & np.isin(given, members).any(axis=1)
-                z[inside] = np.sqrt(z[inside] ** 2 + 2 * gain)
+        if self.gains:
+            z = np.sqrt(np.maximum(z * z + 2 * self._beyond_lines(self.gains, x, y, given), 0))
         log_bayes = z * z / 2 - costs.link_cost(rows, level=sample.level)
         log_p = log_normal_tails(z)
         outcomes = Outcomes(np.copysign(z, np.where(df > 1, 1, r)), df, log_p, log_bayes)
         return outcomes.only((left >= MIN_ROWS) & (df > 0) & ~np.isnan(z))
+
+    def _of_families(self, gains: TermGains, children: Columns, sets: Sets) -> Floats:
+        sets = -np.sort(-sets, axis=1)
+        keys = [row.tobytes().rstrip(b"\xff") for row in as_sets(np.column_stack([children, sets]))]
+        new = np.array(
+            list({key: at for at, key in enumerate(keys) if key not in self._known_gains}.values()), int
+        )
+        for child in np.unique(children[new]):
+            own = new[children[new] == child]
+            found = gains(sets[own], child[None], np.ones((len(own), 1), bool), np.zeros(1, np.uint8))
+            self._known_gains.update(zip([keys[at] for at in own], found[:, 0].tolist(), strict=True))
+        return np.array([self._known_gains[key] for key in keys])
+
+    def _beyond_lines(self, gains: TermGains, x: Columns, y: Columns, given: Sets) -> Floats:
+        """What the terms add to the log-likelihood ratio, or take from it."""
+        added = np.array(
+            [
+                self._of_families(gains, child, np.column_stack([other, given]))
+                - self._of_families(gains, child, given)
+                for child, other in ((x, y), (y, x))
+            ]
+        )
+        has_term = gains.model.has_term[np.array([x, y]), np.array([y, x])]
+        both = (1 - MIX) * added.min(axis=0) + MIX * added.max(axis=0)
+        return np.where(has_term[0] == has_term[1], both, (added * has_term).sum(axis=0))
 
     def joined(self, tests: Sequence[IndependenceTest], outcomes: Sequence[Outcomes]) -> Outcomes:
         """One effect common to all samples is the simplest alternative, tried beside one for each."""

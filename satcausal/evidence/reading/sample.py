@@ -44,7 +44,11 @@ class ReadTable(Table):
 
     def with_columns(self, columns: Sequence[int]) -> Self:
         table = super().with_columns(columns)
-        return table if self.unscaled is None else replace(table, unscaled=self.unscaled.T[list(columns)].T)
+        return (
+            table
+            if self.unscaled is None
+            else replace(table, unscaled=self.unscaled.T.take(columns, axis=0, mode="clip").T)
+        )
 
     @property
     def has_independent_rows(self) -> bool:

@@ -56,7 +56,7 @@ def _by_regression(table: ReadTable, features: Features | None, measured: int, p
                 sample = Sample.of(own, own_features)
             gains = TermGains(term_model(own, own_features, sample, offer, penalty)) if offer else None
             line = main_effects(sample, penalty)
-            fitted[key] = line, gains and WithTerms(line, gains)
+            fitted[key] = line, WithTerms(line, gains) if gains else None
             samples.append(sample)
         line, with_terms = fitted[key]
         return with_terms if has_terms and with_terms else line

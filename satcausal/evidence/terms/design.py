@@ -190,19 +190,19 @@ def term_model(
         start, curves, spreads = len(responses), offer.curves[child], offer.spreads[child]
         products = [(strength, a, b) for (own, a, b), strength in offer.products.items() if own == child]
         for scale, jacobian in design.responses(child) if has_terms[child] else ():
-            means = [
+            in_mean = [
                 (curves[a], a, a, design.curve(design.scale_of(scale, a), a), True)
                 for a in np.flatnonzero(curves).tolist()
             ]
             for strength, a, b in products:
                 span = design.product(design.scale_of(scale, a), a, design.scale_of(scale, b), b)
-                means.append((strength, a, b, span, False))
-            scales = [
+                in_mean.append((strength, a, b, span, False))
+            in_spread = [
                 (spreads[a], a, a, design.spread(a), sample.sizes[a] == 1)
                 for a in np.flatnonzero(spreads).tolist()
             ]
             finest = BANDWIDTH_PER_TIE * commonest_count(design.values(AS_READ, child)[0]) / table.rows
-            responses.append((scale, rows * jacobian, finest, add(child, means), add(child, scales)))
+            responses.append((scale, rows * jacobian, finest, add(child, in_mean), add(child, in_spread)))
         variables[child] = (start, len(responses)), offer.shaped[child]
     lines = [[design.line(design.scale_of(scale, at), at) for at in range(size)] for scale in range(3)]
     means, step = np.vstack(design.means.blocks), math.ceil(table.rows / NOISE_ROWS)
