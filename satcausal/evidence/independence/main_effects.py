@@ -26,7 +26,6 @@ from satcausal.evidence.terms.gains import TermGains
 from satcausal.evidence.terms.offer import offered_terms
 
 AFFORDABLE_WITH_TERMS = 5000  # each test then takes two fits, some hundred times a correlation's work
-MIX = 0.5
 
 
 @jit
@@ -123,7 +122,7 @@ class MainEffectsTest(IndependenceTest):
         return np.array([self._known_gains[key] for key in keys])
 
     def _beyond_lines(self, gains: TermGains, x: Columns, y: Columns, given: Sets) -> Floats:
-        """What the terms add to the log-likelihood ratio, or take from it."""
+        """What the terms add to the log-likelihood ratio: the mean over the directions that have any."""
         added = np.array(
             [
                 self._of_families(gains, child, np.column_stack([other, given]))
@@ -132,8 +131,7 @@ class MainEffectsTest(IndependenceTest):
             ]
         )
         has_term = gains.model.has_term[np.array([x, y]), np.array([y, x])]
-        both = (1 - MIX) * added.min(axis=0) + MIX * added.max(axis=0)
-        return np.where(has_term[0] == has_term[1], both, (added * has_term).sum(axis=0))
+        return np.average(added, axis=0, weights=has_term | ~has_term.any(axis=0))
 
     def joined(self, tests: Sequence[IndependenceTest], outcomes: Sequence[Outcomes]) -> Outcomes:
         """One effect common to all samples is the simplest alternative, tried beside one for each."""

@@ -14,7 +14,7 @@ from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.scales import LOGGED, NORMAL_ENOUGH, RANKS, RECORDED
 from satcausal.evidence.terms import bases
 from satcausal.evidence.terms.fit import RESPONSE, VARIABLE, TermModel
-from satcausal.evidence.terms.noise import Singles
+from satcausal.evidence.terms.noise import MOST_CUTS, Singles
 from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.evidence.terms.selection import TERM
 from satcausal.regression.scaling import group_means
@@ -130,6 +130,18 @@ class _Design:
             block = _where_recorded(lambda own: bases.spread_features(normal_scores(own), count), block[0])
         return self.spreads.add(block)
 
+    def cuts(self, child: int) -> Floats:
+        """Between the levels of an ordinal child, on the scale of its feature."""
+        if not np.resize(self.offer.ordinal, len(self.table.names))[child] or self.subjects is not None:
+            return np.empty(0)
+        feature = self.means.blocks[1][self.features.first[child]]
+        levels, counts = np.unique(feature[~np.isnan(feature)], return_counts=True)
+        lasts = np.arange(len(levels) - 1)
+        if len(lasts) > MOST_CUTS:
+            shares = np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1)
+            lasts = np.unique(np.searchsorted(counts.cumsum() / counts.sum(), shares).clip(max=lasts[-1]))
+        return (levels[lasts].astype(np.float64) + levels[lasts + 1]) / 2
+
     def responses(self, child: int) -> list[tuple[int, float]]:
         """The scales on which the child is tried, each with the log of its Jacobian a row."""
         recorded_scale = self.scale_of(AS_RECORDED, child)
@@ -201,8 +213,19 @@ def term_model(
                 (spreads[a], a, a, design.spread(a), sample.sizes[a] == 1)
                 for a in np.flatnonzero(spreads).tolist()
             ]
+            cuts = design.cuts(child)
             finest = BANDWIDTH_PER_TIE * commonest_count(design.values(AS_READ, child)[0]) / table.rows
-            responses.append((scale, rows * jacobian, finest, add(child, in_mean), add(child, in_spread)))
+            responses.append(
+                (
+                    scale,
+                    rows * jacobian,
+                    finest,
+                    add(child, in_mean),
+                    add(child, in_spread),
+                    len(cuts),
+                    np.resize(cuts, MOST_CUTS),
+                )
+            )
         variables[child] = (start, len(responses)), offer.shaped[child]
     lines = [[design.line(design.scale_of(scale, at), at) for at in range(size)] for scale in range(3)]
     means, step = np.vstack(design.means.blocks), math.ceil(table.rows / NOISE_ROWS)

@@ -15,7 +15,8 @@ from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
 from satcausal.evidence.kernels.cholesky import eliminate, gather
 from satcausal.evidence.kernels.fits import ADDITIONS, FIT, array_at, nothing
 from satcausal.evidence.terms import noise as noises
-from satcausal.evidence.terms.noise import Noise, Singles
+from satcausal.evidence.terms.noise import MOST_CUTS, Noise, Singles
+from satcausal.evidence.terms.ordinal import ordinal_gain
 from satcausal.evidence.terms.selection import (
     REPEATED,
     TERM,
@@ -42,6 +43,8 @@ RESPONSE = np.dtype(
         ("finest", np.float64),  # the bandwidth that hides its rounding, in standard deviations
         ("mean_terms", np.int64, 2),  # the first and the end, in `TermModel.terms`
         ("spread_terms", np.int64, 2),
+        ("cut_count", np.int64),  # 0 unless it has the likelihood of an ordinal variable
+        ("cuts", np.float64, MOST_CUTS),
     ]
 )
 VARIABLE = np.dtype(
@@ -104,7 +107,7 @@ def workspace(model: TermModel) -> Workspace:
         np.zeros(len(model.variables), np.bool_),
         np.empty(features, np.int64),
         np.empty((features, features)),
-        np.empty(features),
+        np.empty(2 * features),
         np.zeros(REMEMBERED, NOISE_FIT),
         np.empty((REMEMBERED, max(spread_widths, default=0)), np.float32),
         np.zeros(REMEMBERED, NOISE_FIT),
@@ -268,9 +271,8 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
         if uneven["key"] != key:
             rows = even["rows"] if is_fresh else _fill_residuals(space, regressors)[0]
             size = _sweep_afresh(space, size)
-            uneven["by_scale"] = weight * noises.fit_scale(
-                noise, regression, model.spread_features, size, rows, space.slopes
-            )
+            by_scale = noises.fit_scale(noise, regression, model.spread_features, size, rows, space.slopes)
+            uneven["by_scale"] = weight * by_scale - _by_chance(model, size - 1)
             uneven["key"], uneven["density"] = (
                 key,
                 noises.density_gain(noise, noise.scaled, rows, even["finest"], weight, cost),
@@ -279,6 +281,27 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
             gain, density = uneven["by_scale"] + uneven["density"] - spread_cost, uneven["density"]
             _note_taken(space, count)
     return (gain, density > 0) if free_density else (gain - even["density"], False)
+
+
+@lean_helper
+def _ordinal_gain(space: Workspace, at: int, size: int) -> float:
+    model, response = space.model, space.model.responses[at]
+    count, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
+    known = space.even_fits[key % REMEMBERED]
+    if count and known["key"] != key:
+        rows, deviation = _fill_residuals(space, count)
+        columns, cuts = space.regressors[: count + 1], response["cuts"][: response["cut_count"]]
+        gain = ordinal_gain(
+            space.noise, model.features, columns, space.triangle, cuts, rows, deviation, space.slopes
+        )
+        known["key"], known["density"] = key, model.effective_rows * gain - _by_chance(model, count)
+    return known["density"] if count else 0.0
+
+
+@lean_inline_helper
+def _by_chance(model: TermModel, parameters: int) -> float:
+    """What parameters that are fitted on thinned rows gain by that alone, once the gain counts for all rows."""
+    return parameters * (1 / model.thinning - 1) / 2
 
 
 @lean_helper
@@ -301,7 +324,10 @@ def _gain(space: Workspace, child: int) -> float:
         if cost:
             left = log_determinant(regression.work, 0, responses, regression.spare)
         fit, has_density = response["jacobian"] - weight * left - cost, False
-        if variable["free_density"] or _may_spread(space, response):
+        if response["cut_count"]:
+            _drop_idle_lines(space, lines, size)
+            fit += _ordinal_gain(space, at, size)
+        elif variable["free_density"] or _may_spread(space, response):
             _drop_idle_lines(space, lines, size)
             gain, has_density = _noise_gain(space, at, size, variable["free_density"])
             fit += gain
@@ -332,7 +358,8 @@ def term_fit(
     if job != FIT and job != ADDITIONS:
         return 0.0
     space, parents, gains = _fetch(state), array_at(members, count), array_at(out, size)
-    has_term, is_curved = space.model.has_term[child], space.model.variables[child]["free_density"]
+    variable, has_term = space.model.variables[child], space.model.has_term[child]
+    is_curved = variable["free_density"] or space.model.responses[variable["responses"][0]]["cut_count"] > 0
     for parent in parents:
         space.is_parent[parent] = True
         is_curved |= has_term[parent]

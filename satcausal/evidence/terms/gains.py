@@ -90,7 +90,9 @@ class TermGains:
     def work(self, parents: int) -> float:
         """As `LocalScore.work`, on average over the children that have terms."""
         model, count = self.model, max(int(self.has_terms.sum()), 1)
-        shaped = model.variables["free_density"].sum() / count
+        shaped = (
+            model.variables["free_density"].sum() + np.count_nonzero(model.responses["cut_count"])
+        ) / count
         by_rows = shaped * (3000 + model.features.shape[1] * (4 + parents))
         terms = len(model.terms) / count * (parents + 1) / len(self.has_terms)
         return float(300 + 20 * parents**2 + 100 * terms**2 + by_rows * len(model.responses) / count)

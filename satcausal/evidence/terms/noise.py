@@ -28,6 +28,7 @@ NARROWING = 3  # Silverman's bandwidth blurs the sharp end of skewed noise, so a
 DENSITY_PARAMETERS = 2  # a free density pays as for a skewness and a kurtosis
 TAIL_FREEDOM = 4.0  # the scale is fitted as for Student's t with these degrees of freedom, to resist outliers
 WIDEST_LOG_SCALE = 5.0  # no row's noise is over e⁵ times, or under e⁻⁵ times, the typical
+MOST_CUTS = 15  # between the levels of a discrete variable; a count with more has neighbouring values joined
 MOST_STEPS, SETTLED = 4, 0.5  # the scale's fit ends when a step would gain fewer nats than this
 
 
@@ -41,19 +42,41 @@ class Noise(NamedTuple):
     sizes: Singles  # a bounded measure of each scaled residual's size, centred
     places: NDArray[np.int32]  # each row's bin
     bins: Floats  # a histogram
+    by_cut: Floats  # for `ordinal`
 
     @classmethod
     def empty(cls, rows: int) -> "Noise":
         finest = _bandwidth(max(rows, 1)) / NARROWING / BINS_PER_BANDWIDTH
         bins = 2 * (int(REACH / finest) + NARROWING * len(TAPS) + 1)
         residuals, recorded, scaled, log_scales, sizes = np.empty((5, rows), F)
-        return cls(residuals, recorded, scaled, log_scales, sizes, np.empty(rows, np.int32), np.empty(bins))
+        return cls(
+            residuals,
+            recorded,
+            scaled,
+            log_scales,
+            sizes,
+            np.empty(rows, np.int32),
+            np.empty(bins),
+            np.empty((4, MOST_CUTS)),
+        )
 
 
 @lean_inline_helper
 def _bandwidth(rows: float) -> float:
     """Silverman's rule."""
     return 1.06 * rows**-0.2
+
+
+@partial(lean_helper, forceinline=True, fastmath={"contract"})
+def quick_exp(power: np.float32) -> np.float32:
+    """A short series at a 32nd of the power, squared five times. Unlike `math.exp`, it runs on vectors."""
+    x = power * F(1 / 32)
+    value = F(1) + x * (F(1) + x * (F(1 / 2) + x * (F(1 / 6) + x * F(1 / 24))))
+    value *= value
+    value *= value
+    value *= value
+    value *= value
+    return value * value
 
 
 @over_rows
@@ -64,10 +87,11 @@ def add_scaled(total: Singles, factor: float, feature: Singles) -> None:
 
 
 @over_rows
-def _dot(left: Singles, right: Singles) -> float:
+def dot(left: Singles, right: Singles) -> float:
+    """A missing value on the right counts as 0."""
     total = F(0)
     for row in range(len(left)):
-        total += left[row] * right[row]
+        total += left[row] * (right[row] if right[row] == right[row] else F(0))
     return float(total)
 
 
@@ -171,7 +195,7 @@ def correlate_sizes(
     deviation, at = math.sqrt(_measure_sizes(noise, noise.residuals, rows)[0]), 0
     for term in terms:
         for feature in range(term["first"], term["end"]):
-            correlations[at], at = _dot(noise.sizes, features[feature]) / rows / deviation, at + 1
+            correlations[at], at = dot(noise.sizes, features[feature]) / rows / deviation, at + 1
 
 
 @over_rows
@@ -180,12 +204,7 @@ def _rescale(noise: Noise, rows: float) -> float:
     total = 0.0
     for row in range(len(noise.scaled)):
         log_scale = min(max(noise.log_scales[row], F(-WIDEST_LOG_SCALE)), F(WIDEST_LOG_SCALE))
-        # exp(-x) as a short series at x / 32, squared five times: unlike `math.exp`, it runs on vectors.
-        x = log_scale * F(-1 / 32)
-        factor = F(1) + x * (F(1) + x * (F(1 / 2) + x * (F(1 / 6) + x * F(1 / 24))))
-        for _ in range(5):
-            factor *= factor
-        noise.scaled[row] = noise.residuals[row] * factor
+        noise.scaled[row] = noise.residuals[row] * quick_exp(-log_scale)
         total += float(log_scale * noise.recorded[row])
     return -total / rows - math.log(_to_unit_variance(noise.scaled, rows))
 
@@ -201,7 +220,7 @@ def fit_scale(
     for _ in range(MOST_STEPS):
         variance, slope = _measure_sizes(noise, noise.scaled, rows)
         for at in range(1, size):
-            moments[at] = _dot(noise.sizes, features[columns[at]]) / rows if is_swept(work, at) else 0.0
+            moments[at] = dot(noise.sizes, features[columns[at]]) / rows if is_swept(work, at) else 0.0
         explained = 0.0
         for at in range(1, size):
             if is_swept(work, at):

@@ -37,12 +37,15 @@ class Offer(NamedTuple):
     curves: Floats  # [child, parent]; 0 if not on offer
     spreads: Floats
     products: dict[tuple[int, int, int], float]  # by child and two parents, in ascending order
+    ordinal: Flags = np.zeros(
+        1, bool
+    )  # per variable, or one for all: it has a likelihood of proportional odds
 
     @property
     def has_terms(self) -> Flags:
         """Per variable."""
         multiplied = np.isin(np.arange(len(self.shaped)), [child for child, _, _ in self.products])
-        return self.shaped | self.curves.any(axis=1) | self.spreads.any(axis=1) | multiplied
+        return self.shaped | self.ordinal | self.curves.any(axis=1) | self.spreads.any(axis=1) | multiplied
 
     def __bool__(self) -> bool:
         return bool(self.has_terms.any())
@@ -94,15 +97,20 @@ def offered_terms(table: ReadTable, features: Features | None, sample: Sample, m
         linked[child, [a, b]] = True
         bent[child] |= continuous[[child, a, b]].all()
     group = connected_components(linked, directed=False)[1]
-    shaped = continuous & np.isin(group, group[bent])
+    is_near = np.isin(group, group[bent])
+    shaped, ordinal = is_near & continuous, is_near & ~continuous & (widths == 1)
 
-    partners = _strongest(lines + curves + spreads, MOST_PARTNERS) & shaped[:, None]
-    has_spread = (partners & shaped) | (is_spread & is_curved.T)
+    partners = _strongest(lines + curves + spreads, MOST_PARTNERS) & (shaped | ordinal)[:, None]
+    has_spread = ((partners & is_near) | (is_spread & is_curved.T)) & continuous[:, None]
     offer = Offer(
         shaped,
         np.where(partners | is_curved, 1 + curves, 0) * (widths[:, None] <= WIDEST_TERM),
         np.where(has_spread, 1 + spreads, 0),
-        {(c, a, b): float(products[c, a, b]) for c, a, b in _offered_products(products, is_product, shaped)},
+        {
+            (c, a, b): float(products[c, a, b])
+            for c, a, b in _offered_products(products, is_product, shaped | ordinal)
+        },
+        ordinal,
     )
     _offer_changed_mechanisms(offer, table, measured, continuous)
     return offer
