@@ -21,7 +21,7 @@ from satcausal.evidence.independence.tails import log_chi2_tail, log_normal_tail
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate
 from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.sample import ReadTable, Sample
-from satcausal.evidence.terms.design import term_model
+from satcausal.evidence.terms.design import affordable_part, term_model
 from satcausal.evidence.terms.gains import TermGains
 from satcausal.evidence.terms.offer import offered_terms
 
@@ -72,6 +72,7 @@ class MainEffectsTest(IndependenceTest):
         self.gains: TermGains | None = None
         self._known_gains: dict[bytes, float] = {}  # by child and parents; a family serves many tests
         if not straight and (offer := offered_terms(read, None, self.sample, len(table.names))):
+            read, _, self.sample = affordable_part(read, None, self.sample, offer)
             self.gains = TermGains(term_model(read, None, self.sample, offer, 1.0))
             self.cheap, self.affordable = False, AFFORDABLE_WITH_TERMS
         self._matrices = self.sample.moments.matrix[None].copy()

@@ -5,11 +5,12 @@ They are sound where the chance of a gap depends only on what was recorded in it
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Indices
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.reading.columns import precision_of
 from satcausal.regression.scaling import centred, standardised
@@ -20,13 +21,24 @@ MOST_WORK = 2e10  # multiplications, over all rounds
 BLOCK_ENTRIES = 1 << 21
 
 
-def _by_count(gaps: NDArray[np.bool_]) -> Iterator[tuple[NDArray, NDArray]]:
-    """Batches of rows with equally many gaps, and the columns of those gaps."""
+class _Batch(NamedTuple):
+    """Rows with equally many missing values."""
+
+    rows: Indices
+    patterns: Indices  # each distinct set of missing columns
+    pattern_of: Indices  # per row
+
+
+def _by_count(gaps: NDArray[np.bool_]) -> Iterator[_Batch]:
+    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
+    keys = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
     counts = gaps.sum(axis=1)
     for count in np.unique(counts[counts > 0]).tolist():
         rows = np.flatnonzero(counts == count)
+        rows = rows[np.argsort(keys[rows], kind="stable")]
         for part in np.array_split(rows, min(len(rows), 1 + len(rows) * count**2 // BLOCK_ENTRIES)):
-            yield part, np.nonzero(gaps[part])[1].reshape(len(part), count)
+            _, first, pattern_of = np.unique(keys[part], return_index=True, return_inverse=True)
+            yield _Batch(part, np.nonzero(gaps[part[first]])[1].reshape(len(first), count), pattern_of)
 
 
 def with_gaps(values: Floats) -> tuple[Correlations, Floats]:
@@ -43,7 +55,7 @@ def with_gaps(values: Floats) -> tuple[Correlations, Floats]:
         return Correlations(covariance * scale * scale[:, None], rows), np.where(together > 0, 1.0, 0.0)
     np.fill_diagonal(covariance, 1.0)
     batches = list(_by_count(gaps))
-    work = rows * size**2 + sum(len(part) * missing.shape[1] ** 3 for part, missing in batches)
+    work = rows * size**2 + sum(len(each.patterns) * each.patterns.shape[1] ** 3 for each in batches)
     for _ in range(int(np.clip(MOST_WORK / work, 3, MOST_ROUNDS))):
         spread = np.sqrt(covariance.diagonal())
         precision = precision_of(covariance / spread / spread[:, None], rows) / spread / spread[:, None]
@@ -71,13 +83,16 @@ def with_expected_values(values: Floats) -> tuple[Floats, Floats]:
     return points, moments.matrix
 
 
-def _fill(filled: Floats, batches: list[tuple[NDArray, NDArray]], precision: Floats) -> Floats:
+def _fill(filled: Floats, batches: list[_Batch], precision: Floats) -> Floats:
     """Put its expected value in each gap. Return the mean covariance of the gaps about those values."""
     size, pulls = len(precision), filled @ precision
     doubt = np.zeros(size * size)
-    for rows, missing in batches:
-        cells = missing[:, :, None] * size + missing[:, None, :]
+    for rows, patterns, pattern_of in batches:
+        cells, missing = (
+            patterns[:, :, None] * size + patterns[:, None, :],
+            (rows[:, None], patterns[pattern_of]),
+        )
         covariances = np.linalg.inv(precision.take(cells))
-        filled[rows[:, None], missing] -= np.einsum("rab,rb->ra", covariances, pulls[rows[:, None], missing])
-        doubt += np.bincount(cells.ravel(), covariances.ravel(), size * size)
+        filled[missing] -= np.einsum("rab,rb->ra", covariances[pattern_of], pulls[missing])
+        np.add.at(doubt, cells.ravel(), (covariances * np.bincount(pattern_of)[:, None, None]).ravel())
     return doubt.reshape(size, size) / len(filled)

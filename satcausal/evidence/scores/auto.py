@@ -17,7 +17,7 @@ from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
 from satcausal.evidence.scores.with_terms import WithTerms
-from satcausal.evidence.terms.design import term_model
+from satcausal.evidence.terms.design import affordable_part, term_model
 from satcausal.evidence.terms.gains import TermGains
 from satcausal.evidence.terms.offer import offered_terms
 
@@ -44,6 +44,7 @@ def automatic_scoring(table: Table, penalty: float) -> Scoring:
 def _by_regression(table: ReadTable, features: Features | None, measured: int, penalty: float) -> Scoring:
     whole = Sample.of(table, features)
     offer = offered_terms(table, features, whole, measured)
+    table, features, whole = affordable_part(table, features, whole, offer)
     fitted: dict[bytes | None, tuple[LocalScore, WithTerms | None]] = {}
     samples: list[Sample] = []
 

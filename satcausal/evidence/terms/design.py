@@ -1,168 +1,49 @@
-"""Lay out the terms on offer as features, with their correlations and their costs."""
+"""Lay out the terms on offer for the compiled fit, with their correlations and their costs."""
 
 import math
-from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import replace
 
 import numpy as np
 
 from satcausal.arrays import Floats
-from satcausal.evidence.reading.columns import Features, normal_scores, shapes
-from satcausal.evidence.reading.dependence import within_subjects
+from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.sample import ReadTable, Sample
-from satcausal.evidence.reading.scales import LOGGED, NORMAL_ENOUGH, RANKS, RECORDED
-from satcausal.evidence.terms import bases
+from satcausal.evidence.terms.features import AS_READ, SCALES, Span, TermFeatures, spline_count
 from satcausal.evidence.terms.fit import RESPONSE, VARIABLE, TermModel
 from satcausal.evidence.terms.noise import MOST_CUTS, Singles
 from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.evidence.terms.selection import TERM
-from satcausal.regression.scaling import group_means
+from satcausal.evidence.terms.trimming import trimmed
 
-# The scales of a regression. On the first, each column stands as the default reads it for straight lines.
-AS_READ, AS_RECORDED, AS_SCORES = range(3)
-ENTRY_COST = 2.0  # nats for leaving the line, besides the coefficients
-COEFFICIENT = 1.0
-MOST_SPLINES = 1500  # features in all; a wide table's curves have fewer each
-FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve
+ENTRY_COST = 2.0  # nats for leaving the line, besides BIC's penalty for each coefficient
 BANDWIDTH_PER_TIE = 2.0  # times the share of the commonest value: wide enough to hide rounding
-NOISE_ROWS = 5000  # a longer table is thinned to this for the spread and density of the noise
+NOISE_ROWS = 5000  # a longer table is thinned to this for the noise, which takes a pass over the rows
 BLOCK_ROWS = 4096
-Span = tuple[int, int]
+# Rows times features: about 200 MB. Missing values take several copies, and many passes.
+MOST_CELLS, MOST_CELLS_WITH_GAPS = 5e7, 6e6
+Candidate = tuple[
+    float, int, int, Span, bool
+]  # a term's strength, its two parents, its features, and "nested"
 
 
-class _Stack:
-    """Standardised features, added a block at a time."""
-
-    def __init__(self, rows: int) -> None:
-        self.blocks: list[Singles] = [np.empty((0, rows), np.float32)]
-        self.count = 0
-
-    def add(self, block: Floats) -> Span:
-        recorded = ~np.isnan(block)
-        rows = recorded.sum(axis=1, keepdims=True).clip(1)
-        block = block - np.sum(block, axis=1, keepdims=True, where=recorded) / rows
-        variances = np.sum(block * block, axis=1, keepdims=True, where=recorded) / rows
-        self.blocks.append((block / np.sqrt(np.where(variances > 0, variances, 1))).astype(np.float32))
-        self.count += len(block)
-        return self.count - len(block), self.count
-
-
-def _where_recorded(features_of: Callable[..., Floats], *columns: Floats) -> Floats:
-    """`features_of` the rows that have a value, and NaN in the others."""
-    recorded = ~np.isnan(columns[0])
-    if not recorded.any() or not np.ptp(columns[0][recorded]):
-        return np.empty((0, len(recorded)))
-    found = features_of(*(column[recorded] for column in columns))
-    features = np.full((len(found), len(recorded)), np.nan)
-    features[:, recorded] = found
-    return features
-
-
-class _Design:
-    """Makes each feature once, when a term first needs it."""
-
-    def __init__(self, table: ReadTable, features: Features, sample: Sample, offer: Offer) -> None:
-        self.table, self.features, self.sample, self.offer = table, features, sample, offer
-        self.means, self.spreads = _Stack(table.rows), _Stack(table.rows)
-        within = features.values if table.subjects is None else within_subjects(table, features)[0]
-        self.subjects = None if within is features.values else table.subjects
-        self.means.add(within.T)
-        self.splines = _spline_count(sample.typical_rows, int(offer.curves.any(axis=0).sum()))
-        for method in ("values", "line", "curve", "product", "spread", "scale_of"):
-            setattr(self, method, cache(getattr(self, method)))
-
-    def scale_of(self, scale: int, variable: int) -> int:
-        """The first scale on which the variable has the same values as on this one."""
-        if scale == AS_READ or not self.offer.shaped[variable] or self.table.unscaled is None:
-            return AS_READ
-        as_read = self.table.scales.get(self.table.names[variable], RECORDED)
-        if scale == AS_RECORDED:
-            return AS_READ if as_read == RECORDED else scale
-        is_normal = as_read == RECORDED and self.is_normal(variable)
-        return AS_READ if is_normal or as_read == RANKS else scale
-
-    def is_normal(self, variable: int) -> bool:
-        return bool(shapes(self.values(AS_READ, variable).T).departure[0] < NORMAL_ENOUGH)
-
-    def values(self, scale: int, variable: int) -> Floats:
-        """`[feature, row]`."""
-        if scale == AS_READ:
-            return self.features.values.T[slice(*self.features.first[variable : variable + 2])]
-        assert self.table.unscaled is not None
-        column = self.table.unscaled[:, variable]
-        return (column if scale == AS_RECORDED else normal_scores(column))[None]
-
-    def _add(self, block: Floats) -> Span:
-        return self.means.add(
-            block if self.subjects is None else block - group_means(block.T, self.subjects).T
-        )
-
-    def line(self, scale: int, variable: int) -> Span:
-        if scale == AS_READ:
-            return int(self.features.first[variable]), int(self.features.first[variable + 1])
-        return self._add(self.values(scale, variable))
-
-    def curve(self, scale: int, variable: int) -> Span:
-        line, as_read = self.values(scale, variable), self.values(AS_READ, variable)
-        if len(line) > 1:
-            return 0, 0
-        recorded = (
-            as_read[0]
-            if self.table.unscaled is None or self.table.levels[variable]
-            else self.table.unscaled[:, variable]
-        )
-        return self._add(
-            _where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded)
-        )
-
-    def product(self, scale_of_a: int, a: int, scale_of_b: int, b: int) -> Span:
-        left, right = (
-            each - np.nanmean(each, axis=1, keepdims=True)
-            for each in (self.values(scale_of_a, a), self.values(scale_of_b, b))
-        )
-        return self._add((left[:, None] * right).reshape(-1, self.table.rows))
-
-    def spread(self, variable: int) -> Span:
-        block = self.values(AS_READ, variable)
-        if len(block) == 1:
-            count = max(self.splines // 2, 2)
-            block = _where_recorded(lambda own: bases.spread_features(normal_scores(own), count), block[0])
-        return self.spreads.add(block)
-
-    def cuts(self, child: int) -> Floats:
-        """Between the levels of an ordinal child, on the scale of its feature."""
-        if not np.resize(self.offer.ordinal, len(self.table.names))[child] or self.subjects is not None:
-            return np.empty(0)
-        feature = self.means.blocks[1][self.features.first[child]]
-        levels, counts = np.unique(feature[~np.isnan(feature)], return_counts=True)
-        lasts = np.arange(len(levels) - 1)
-        if len(lasts) > MOST_CUTS:
-            shares = np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1)
-            lasts = np.unique(np.searchsorted(counts.cumsum() / counts.sum(), shares).clip(max=lasts[-1]))
-        return (levels[lasts].astype(np.float64) + levels[lasts + 1]) / 2
-
-    def responses(self, child: int) -> list[tuple[int, float]]:
-        """The scales on which the child is tried, each with the log of its Jacobian a row."""
-        recorded_scale = self.scale_of(AS_RECORDED, child)
-        if not self.offer.shaped[child] or self.table.unscaled is None:
-            return [(AS_READ, 0.0)]
-        as_read = self.table.scales.get(self.table.names[child], RECORDED)
-        if as_read == RECORDED and self.is_normal(child):
-            return [(AS_READ, 0.0)]
-        column = self.values(recorded_scale, child)[0]
-        column = column[~np.isnan(column)]
-        by_ranks = bases.log_jacobian(column, normal_scores(column), commonest_count(column))
-        found = [(AS_RECORDED, 0.0), (AS_SCORES, by_ranks)]
-        if as_read == LOGGED:
-            logs = np.log(column)
-            found.append((AS_READ, math.log(column.std() / logs.std()) - logs.mean()))
-        return found
-
-
-def _spline_count(rows: float, curved: int) -> int:
-    """As the rows grow, so does the detail that they show."""
-    return max(min(round(2 * rows**0.25), FINEST_SPLINES, MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES)
+def affordable_part(
+    table: ReadTable, features: Features | None, sample: Sample, offer: Offer
+) -> tuple[ReadTable, Features | None, Sample]:
+    """The same three, on evenly spaced rows if the terms of all the rows would not fit in memory."""
+    if not offer:
+        return table, features, sample
+    products = {(a, b): sample.sizes[a] * sample.sizes[b] for _, a, b in offer.products}
+    curves = offer.curves.any(axis=0).sum() * spline_count(table.rows, offer)
+    width = (sample.first[-1] + curves + sum(products.values())) * (1 + offer.shaped.mean())
+    count = max(int((MOST_CELLS_WITH_GAPS if table.has_gaps else MOST_CELLS) / width), NOISE_ROWS)
+    if count >= table.rows:
+        return table, features, sample
+    rows = np.linspace(0, table.rows - 1, count).round().astype(np.intp)
+    note = f"The curves and interactions of so many rows would take too much memory, so {count:,} were used."
+    table = replace(table.with_rows(rows), notes=(*table.notes, note))
+    features = features and features._replace(values=features.values[rows])
+    return table, features, Sample.of(table, features)
 
 
 def _correlations(features: Singles) -> Floats:
@@ -175,81 +56,97 @@ def _correlations(features: Singles) -> Floats:
     return products / features.shape[1]
 
 
+class _Layout:
+    """The records of `TermModel`, added a child at a time."""
+
+    def __init__(self, made: TermFeatures, penalty: float) -> None:
+        self.made, self.penalty, size = made, penalty, len(made.table.names)
+        self.rows = made.sample.typical_rows
+        self.parameter_cost = penalty * math.log(max(self.rows, 2)) / 2
+        # A pair that fewer rows inform than the typical one pays more, as its link does.
+        self.dearness = self.rows / made.sample.pair_rows(*np.indices((size, size))).clip(1)
+        self.variables, self.has_term = np.zeros(size, VARIABLE), np.zeros((size, size), bool)
+        self.terms: list[tuple] = []
+        self.responses: list[tuple] = []
+
+    def add_child(self, child: int) -> None:
+        made, offer, start = self.made, self.made.offer, len(self.responses)
+        finest = BANDWIDTH_PER_TIE * commonest_count(made.values(AS_READ, child)[0]) / made.table.rows
+        cuts = made.cuts(child)
+        in_spread: list[Candidate] = [
+            (offer.spreads[child, a], a, a, made.spread(a), made.sample.sizes[a] == 1)
+            for a in np.flatnonzero(offer.spreads[child]).tolist()
+        ]
+        for scale, jacobian in made.responses(child):
+            spans = self._add_terms(child, self._in_mean(child, scale)), self._add_terms(child, in_spread)
+            self.responses.append(
+                (scale, self.rows * jacobian, finest, *spans, len(cuts), np.resize(cuts, MOST_CUTS))
+            )
+        self.variables[child] = (start, len(self.responses)), offer.shaped[child]
+
+    def _in_mean(self, child: int, scale: int) -> list[Candidate]:
+        made, curves = self.made, self.made.offer.curves[child]
+        found = [
+            (curves[a], a, a, made.curve(made.scale_of(scale, a), a), True)
+            for a in np.flatnonzero(curves).tolist()
+        ]
+        for (own, a, b), strength in made.offer.products.items():
+            if own == child:
+                found.append(
+                    (
+                        strength,
+                        a,
+                        b,
+                        made.product(made.scale_of(scale, a), a, made.scale_of(scale, b), b),
+                        False,
+                    )
+                )
+        return found
+
+    def _add_terms(self, child: int, candidates: list[Candidate]) -> Span:
+        start, feature_cost = len(self.terms), self.parameter_cost * self.made.sample.sizes[child]
+        for _, a, b, (first, end), nested in sorted(candidates, reverse=True):
+            if end > first:
+                dear = max(self.dearness[child, a], self.dearness[child, b])
+                self.terms.append(
+                    (a, b, first, end, nested, self.penalty * ENTRY_COST * dear, feature_cost * dear)
+                )
+                self.has_term[child, [a, b]] = True
+        return start, len(self.terms)
+
+
 def term_model(
     table: ReadTable, features: Features | None, sample: Sample, offer: Offer, penalty: float
 ) -> TermModel:
-    """`penalty` multiplies what each term costs."""
-    features, has_terms = features or Features.of(table), offer.has_terms
-    design, size, rows = _Design(table, features, sample, offer), len(table.names), sample.typical_rows
-    parameter_cost = penalty * math.log(max(rows, 2)) / 2
-    # A pair that fewer rows inform than the typical one pays more, as its link does.
-    dearness = rows / sample.pair_rows(*np.indices((size, size))).clip(1)
-    variables, has_term = np.zeros(size, VARIABLE), np.zeros((size, size), bool)
-    terms: list[tuple] = []
-    responses: list[tuple] = []
+    """`penalty` multiplies what each term costs.
 
-    def add(child: int, found: list[tuple[float, int, int, Span, bool]]) -> Span:
-        start = len(terms)
-        for _, a, b, (first, end), nested in sorted(found, reverse=True):
-            if end > first:
-                dear = max(dearness[child, a], dearness[child, b])
-                costs = penalty * ENTRY_COST * dear, COEFFICIENT * parameter_cost * sample.sizes[child] * dear
-                terms.append((a, b, first, end, nested, *costs))
-                has_term[child, [a, b]] = True
-        return start, len(terms)
-
-    for child in range(size):
-        start, curves, spreads = len(responses), offer.curves[child], offer.spreads[child]
-        products = [(strength, a, b) for (own, a, b), strength in offer.products.items() if own == child]
-        for scale, jacobian in design.responses(child) if has_terms[child] else ():
-            in_mean = [
-                (curves[a], a, a, design.curve(design.scale_of(scale, a), a), True)
-                for a in np.flatnonzero(curves).tolist()
-            ]
-            for strength, a, b in products:
-                span = design.product(design.scale_of(scale, a), a, design.scale_of(scale, b), b)
-                in_mean.append((strength, a, b, span, False))
-            in_spread = [
-                (spreads[a], a, a, design.spread(a), sample.sizes[a] == 1)
-                for a in np.flatnonzero(spreads).tolist()
-            ]
-            cuts = design.cuts(child)
-            finest = BANDWIDTH_PER_TIE * commonest_count(design.values(AS_READ, child)[0]) / table.rows
-            responses.append(
-                (
-                    scale,
-                    rows * jacobian,
-                    finest,
-                    add(child, in_mean),
-                    add(child, in_spread),
-                    len(cuts),
-                    np.resize(cuts, MOST_CUTS),
-                )
-            )
-        variables[child] = (start, len(responses)), offer.shaped[child]
-    lines = [[design.line(design.scale_of(scale, at), at) for at in range(size)] for scale in range(3)]
-    means, step = np.vstack(design.means.blocks), math.ceil(table.rows / NOISE_ROWS)
-    design.means.blocks.clear()
-    correlations = _correlations(means)
-    # One imaginary row of noise, as in `Sample`, bounds the evidence on a category that others fix.
-    damping = np.ones(len(means))
-    damping[: features.first[-1]] = sample.damping
+    Missing values are estimated along with the terms, so then `sample` gets the lines' new correlations.
+    """
+    made = TermFeatures(table, features or Features.of(table), sample, offer)
+    layout, variables, width = _Layout(made, penalty), range(len(table.names)), sample.first[-1]
+    for child in np.flatnonzero(offer.has_terms).tolist():
+        layout.add_child(child)
+    lines = [[made.line(made.scale_of(scale, at), at) for at in variables] for scale in SCALES]
+    means, step = made.means.joined(), math.ceil(table.rows / NOISE_ROWS)
+    correlations, damping = _correlations(means), np.ones(len(means))
+    damping[:width] = sample.damping
     correlations *= damping * damping[:, None]
     np.fill_diagonal(correlations, 1.0)
-    if table.has_gaps and not table.latent:  # the line must be the one that the terms are measured against
-        sample.moments.matrix = correlations[: features.first[-1], : features.first[-1]].copy()
-    spread_features = np.nan_to_num(np.vstack(design.spreads.blocks)[:, ::step])
-    return TermModel(
-        variables,
-        np.array(responses, RESPONSE),
-        np.array(terms, TERM),
-        has_term,
+    if table.has_gaps and not table.latent:
+        sample.moments.matrix = correlations[:width, :width].copy()
+    spread_features = np.nan_to_num(made.spreads.joined()[:, ::step])
+    model = TermModel(
+        layout.variables,
+        np.array(layout.responses, RESPONSE),
+        np.array(layout.terms, TERM),
+        layout.has_term,
         np.array(lines, np.int64),
         correlations,
         np.ascontiguousarray(means[:, ::step]),
         _correlations(spread_features),
         np.ascontiguousarray(spread_features),
-        float(rows),
+        float(layout.rows),
         1 / step,
-        parameter_cost,
+        layout.parameter_cost,
     )
+    return trimmed(model)

@@ -97,12 +97,20 @@ class TermGains:
         terms = len(model.terms) / count * (parents + 1) / len(self.has_terms)
         return float(300 + 20 * parents**2 + 100 * terms**2 + by_rows * len(model.responses) / count)
 
-    def chosen(self, child: int, parents: Sequence[int]) -> Chosen:
-        model, space = self.model, workspace(self.model)
+    def _fitted(self, child: int, parents: Sequence[int]) -> Workspace:
+        space = workspace(self.model)
         space.best[0] = -1
         if self.has_terms[child]:
             family = as_sets([list(parents)]), np.array([child]), np.ones((1, 1), bool)
             self._fill(space, *family, np.zeros((1, 1)), np.zeros(1, np.uint8))
+        return space
+
+    def taken(self, child: int, parents: Sequence[int]) -> NDArray[np.int64]:
+        """Per term of the model, the features that this family takes on the term's own scale."""
+        return self._fitted(child, parents).taken
+
+    def chosen(self, child: int, parents: Sequence[int]) -> Chosen:
+        model, space = self.model, self._fitted(child, parents)
         if space.best[0] < 0:
             return Chosen(0, model.terms[:0], model.terms[:0], False)
         response = model.responses[space.best[0]]

@@ -2,24 +2,25 @@
 
 A table that shows no departure from straight lines is offered none, and keeps the speed and proofs of lines.
 
-Among continuous columns, one clear departure opens all terms to all that are connected with it, and each
-family takes those that pay. A discrete column has only a normal model's likelihood, whose gains would favour
-one direction by artefact. So its terms must be clear from every side, and are then offered to every side.
+One clear departure among continuous columns opens all terms to all that are connected with it, and each family
+takes those that pay. There, discrete columns have a likelihood of their own. Elsewhere they keep the normal
+one, in which equivalent graphs tie. Its gains would favour one direction by artefact, so there an interaction
+or a spread must be clear from every side, and is then offered to every side.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
 from satcausal.arrays import Flags, Floats
 from satcausal.evidence.reading.columns import Features
+from satcausal.evidence.reading.costs import BY_CHANCE
 from satcausal.evidence.reading.dependence import within_subjects
 from satcausal.evidence.reading.sample import ReadTable, Sample
-from satcausal.evidence.terms.screen import CURVE_DEGREES, SPREAD_DEGREES, departures
+from satcausal.evidence.terms.screen import CURVE_DEGREES, SPREAD_DEGREES, Screen
 
 WRONG_TERMS = 0.01  # of each kind, expected in a table that has none
 MOST_TIED = 0.05  # of the rows. Where more share one value, a density would gain just by peaking there.
@@ -28,6 +29,7 @@ MOST_FEATURES = 1000  # a wider table is read by straight lines
 MOST_PARTNERS = 20  # a continuous variable may bend with so many others
 MOST_PRODUCTS, FEWEST_PRODUCTS = 400, 4  # shared out among the variables; and for each of them
 WIDEST_TERM = 24  # coefficients. A category with more has only main effects.
+Products = dict[tuple[int, int, int], float]  # by child and two parents, the lower first
 
 
 class Offer(NamedTuple):
@@ -36,7 +38,7 @@ class Offer(NamedTuple):
     shaped: Flags  # per variable: it is tried on several scales, and its noise may have any density
     curves: Floats  # [child, parent]; 0 if not on offer
     spreads: Floats
-    products: dict[tuple[int, int, int], float]  # by child and two parents, in ascending order
+    products: Products
     ordinal: Flags = np.zeros(
         1, bool
     )  # per variable, or one for all: it has a likelihood of proportional odds
@@ -79,38 +81,34 @@ def offered_terms(table: ReadTable, features: Features | None, sample: Sample, m
     features = features or Features.of(table)
     continuous = continuous_columns(table)
     within = None if table.subjects is None else within_subjects(table, features)[0]
-    found = departures(features, within, ~continuous, samples)
+    screen = Screen(features, within, ~continuous, samples)
     shares = np.ones((size, size)) if sample.shares is None else sample.shares
     lines, curves, spreads = (
-        features.largest(each) * shares * ~np.eye(size, dtype=bool) for each in found[:3]
+        features.largest(each) * shares * ~np.eye(size, dtype=bool)
+        for each in (screen.lines, screen.curves, screen.spreads)
     )
     tests = len(features.owner) ** 2
     is_curved = curves > chdtri(CURVE_DEGREES, WRONG_TERMS / tests)
     is_spread = (spreads > chdtri(SPREAD_DEGREES, WRONG_TERMS / tests)) & continuous[:, None]
-    products = features.largest(found.products) if found.products.size else np.zeros((0, 0, 0))
-    products, is_product = _judged_products(products, shares, widths, continuous, len(features.owner))
+    likely, clear = _products(screen, features, shares, continuous)
 
-    both = np.outer(continuous, continuous)
-    bent = ((is_curved | is_spread) & both).any(axis=1)
-    linked = (lines > chdtri(1, 1 / tests)) | is_curved | is_spread
-    for child, a, b in np.argwhere(is_product).tolist():
+    # The groups of columns in which two continuous ones depart from a line.
+    bent = ((is_curved | is_spread) & np.outer(continuous, continuous)).any(axis=1)
+    linked = (lines > chdtri(1, BY_CHANCE / tests)) | is_curved | is_spread
+    for child, a, b in clear:
         linked[child, [a, b]] = True
         bent[child] |= continuous[[child, a, b]].all()
-    group = connected_components(linked, directed=False)[1]
-    is_near = np.isin(group, group[bent])
-    shaped, ordinal = is_near & continuous, is_near & ~continuous & (widths == 1)
+    group = connected_components(linked, directed=False)[1] if bent.any() else np.arange(size)
+    is_near = np.isin(group, group[bent]) & (widths == 1)
 
-    partners = _strongest(lines + curves + spreads, MOST_PARTNERS) & (shaped | ordinal)[:, None]
+    partners = _strongest(lines + curves + spreads, MOST_PARTNERS) & is_near[:, None]
     has_spread = ((partners & is_near) | (is_spread & is_curved.T)) & continuous[:, None]
     offer = Offer(
-        shaped,
+        is_near & continuous,
         np.where(partners | is_curved, 1 + curves, 0) * (widths[:, None] <= WIDEST_TERM),
         np.where(has_spread, 1 + spreads, 0),
-        {
-            (c, a, b): float(products[c, a, b])
-            for c, a, b in _offered_products(products, is_product, shaped | ordinal)
-        },
-        ordinal,
+        {members: strength for members, strength in likely.items() if is_near[list(members)].all()} | clear,
+        is_near & ~continuous,
     )
     _offer_changed_mechanisms(offer, table, measured, continuous)
     return offer
@@ -122,32 +120,29 @@ def _strongest(strengths: Floats, count: int) -> Flags:
     return (strengths >= least[:, None]) & (strengths > 0)
 
 
-def _judged_products(
-    products: Floats, shares: Floats, widths: NDArray, continuous: Flags, features: int
-) -> tuple[Floats, Flags]:
-    """`[child, a, b]` with a < b: the strengths, and which are clear."""
-    child, a, b = np.ix_(*[np.arange(len(products))] * 3)
-    possible = (a != b) & (child != a) & (child != b) & (widths[child] * widths[a] * widths[b] <= WIDEST_TERM)
-    products = products * np.minimum(shares[child, a], shares[child, b]) * possible
-    weakest_role = np.minimum(products, np.minimum(products.transpose(1, 2, 0), products.transpose(2, 0, 1)))
-    triples = max(math.comb(features, 3), 1)
-    is_clear = np.where(
-        continuous[child] & continuous[a] & continuous[b],
-        products > chdtri(1, WRONG_TERMS / triples / 3),
-        weakest_role > chdtri(1, WRONG_TERMS / triples),
-    )
-    return products * (a < b), is_clear & (a < b)
-
-
-def _offered_products(products: Floats, is_clear: Flags, shaped: Flags) -> list[list[int]]:
-    if not products.size:
-        return []
-    child, a, b = np.ix_(*[np.arange(len(products))] * 3)
-    candidates = products * (is_clear | shaped[child] & shaped[a] & shaped[b])
-    count = max(MOST_PRODUCTS // len(products), FEWEST_PRODUCTS)
-    return np.argwhere(
-        _strongest(candidates.reshape(len(products), -1), count).reshape(products.shape)
-    ).tolist()
+def _products(
+    screen: Screen, features: Features, shares: Floats, continuous: Flags
+) -> tuple[Products, Products]:
+    """Each variable's strongest products, and those among them that are clear."""
+    owner, widths = features.owner, np.diff(features.first)
+    allowed = (owner[:, None] != owner) & (np.outer(widths[owner], widths[owner]) <= WIDEST_TERM)
+    triples, strengths = screen.products(allowed, max(MOST_PRODUCTS // len(owner), FEWEST_PRODUCTS))
+    members = owner[triples]
+    share = np.minimum(shares[members[:, 0], members[:, 1]], shares[members[:, 0], members[:, 2]])
+    strengths *= share * (widths[members].prod(axis=1) <= WIDEST_TERM)
+    likely = {
+        (child, a, b): float(strength)
+        for (child, a, b), strength in zip(members.tolist(), strengths, strict=True)
+        if strength
+    }
+    needed, clear = chdtri(1, WRONG_TERMS / max(3 * math.comb(len(owner), 3), 1)), {}
+    for at in np.flatnonzero(strengths > needed):
+        child, a, b = triples[at].tolist()
+        sides = [(child, a, b), (a, *sorted((child, b))), (b, *sorted((child, a)))]
+        sides = sides[:1] if continuous[members[at]].all() else sides
+        if (weakest := share[at] * min(screen.confirmed(*side) for side in sides)) > needed:
+            clear |= {(x, y, z): float(weakest) for x, y, z in owner[np.array(sides)].tolist()}
+    return likely, clear
 
 
 def _offer_changed_mechanisms(offer: Offer, table: ReadTable, measured: int, continuous: Flags) -> None:

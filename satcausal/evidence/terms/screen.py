@@ -6,13 +6,12 @@ discrete column's mean is first allowed any rising link, which its bounds alone 
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Flags, Floats, Indices
 from satcausal.evidence.reading.columns import Features, precision_of
 from satcausal.evidence.reading.gaps import with_expected_values
 from satcausal.evidence.terms.noise import TAIL_FREEDOM, Singles
@@ -20,20 +19,66 @@ from satcausal.regression.scaling import standardised
 
 CURVE_DEGREES, SPREAD_DEGREES = 3, 2  # polynomials beyond the line, and in all
 FARTHEST = 3.0  # standard deviations; a value beyond counts as this
+TINY = 1e-20  # keeps a constant feature from dividing by zero
 LINK_BINS = 32  # of a discrete column's prediction
-# A longer table is thinned until its rows times its features squared is this, but keeps the fewest rows.
-MOST_CELLS, FEWEST_ROWS = 4e6, 4000
+# A longer table is thinned until its rows times the work on each is this, but keeps the fewest rows.
+MOST_WORK, FEWEST_ROWS = 5e6, 4000
+WORK_PER_FEATURE = 30  # as much as on so many products
 MOST_PRODUCT_WORK = 1e10  # rows times features cubed
 MOST_MULTIPLIED = 200  # features; among more, no product is tried
 
 
-class Departures(NamedTuple):
-    """Squared z statistics by feature, each for the rows that it was screened on. The child comes first."""
+class Screen:
+    """Its statistics are squared z scores by feature, for the rows that were screened. Children come first."""
 
-    lines: Floats  # [child, parent]: the larger of their correlation and their partial correlation
-    curves: Floats  # [child, parent], on `CURVE_DEGREES` degrees of freedom
-    spreads: Floats  # [child, parent], on `SPREAD_DEGREES`
-    products: Floats  # [child, parent, parent], or empty
+    def __init__(
+        self, features: Features, within: Floats | None, is_discrete: Flags, samples: Sequence[Indices]
+    ) -> None:
+        """Each of the `samples` of rows has lines of its own. `within` lacks the subjects' own levels."""
+        self._owner, size = features.owner, features.first[-1]
+        step = math.ceil(
+            len(features.values) / max(MOST_WORK / size / (size + WORK_PER_FEATURE), FEWEST_ROWS)
+        )
+        parts = [
+            _unexplained(
+                features.values[kept], None if within is None else within[kept], self._owner, is_discrete
+            )
+            for kept in (rows[::step] for rows in samples)
+        ]
+        lines, *by_row = zip(*parts, strict=True)
+        self.lines = np.sum(lines, axis=0)  # the larger of a pair's correlation and partial correlation
+        self._residuals, sizes, self._powers = (np.concatenate(each, axis=-1) for each in by_row)
+        self.curves = _statistics(self._residuals, self._powers[1:])  # on `CURVE_DEGREES` degrees of freedom
+        self.spreads = _statistics(sizes, self._powers[:SPREAD_DEGREES])
+
+    def products(self, allowed: Flags, count: int) -> tuple[Indices, Floats]:
+        """Each feature's `count` strongest products of `allowed` pairs: rows of (child, a, b), and statistics.
+
+        These use the usual variance, so they are at least those of `confirmed`.
+        """
+        size, rows = self._residuals.shape
+        a, b = np.nonzero(np.triu(allowed, 1) & (size <= MOST_MULTIPLIED))
+        step = math.ceil(rows * size**3 / MOST_PRODUCT_WORK)
+        factors, residuals = (
+            np.ascontiguousarray(each[:, ::step]) for each in (self._powers[0], self._residuals)
+        )
+        strengths = np.empty((size, len(a)), np.float32)
+        for start in range(0, len(a), size):
+            block = slice(start, start + size)
+            strengths[:, block] = residuals @ (factors[a[block]] * factors[b[block]]).T
+        squares = factors * factors
+        variances = squares @ squares.T - (factors @ factors.T) ** 2 / factors.shape[1]
+        strengths *= strengths / (variances[a, b] + TINY)
+        strengths /= (residuals * residuals).mean(axis=1, keepdims=True) + TINY
+        strengths *= (self._owner[:, None] != self._owner[a]) & (self._owner[:, None] != self._owner[b])
+        count = min(count, len(a))
+        pairs = np.argpartition(-strengths, count - 1, axis=1)[:, :count].ravel()
+        children = np.arange(size).repeat(count)
+        return np.column_stack([children, a[pairs], b[pairs]]), strengths[children, pairs].astype(np.float64)
+
+    def confirmed(self, child: int, a: int, b: int) -> float:
+        product = self._powers[0, a] * self._powers[0, b]
+        return float(_statistics(self._residuals[child, None], (product - product.mean())[None, None])[0, 0])
 
 
 def _polynomials(points: Singles) -> Singles:
@@ -46,14 +91,14 @@ def _polynomials(points: Singles) -> Singles:
         for earlier in powers[:degree]:
             power -= earlier * (np.vecdot(power, earlier) / power.shape[1])[:, None]
         variance = np.vecdot(power, power) / power.shape[1]
-        power *= np.where(variance > 1e-4, 1 / np.sqrt(variance + 1e-30), 0)[:, None]
+        power *= np.where(variance > 1e-4, 1 / np.sqrt(variance + TINY), 0)[:, None]
     return powers
 
 
 def _beyond_a_link(column: Singles, residuals: Singles) -> Singles:
     """The residuals of a line, less what a rising function of its prediction explains."""
     predicted = column - residuals
-    bins = ((predicted - predicted.min()) * ((LINK_BINS - 1) / (np.ptp(predicted) + 1e-30))).astype(np.intp)
+    bins = ((predicted - predicted.min()) * ((LINK_BINS - 1) / (np.ptp(predicted) + TINY))).astype(np.intp)
     sizes = np.bincount(bins)
     used, shifts = sizes > 0, np.zeros(len(sizes), np.float32)
     means, fits = (np.bincount(bins, each)[used] / sizes[used] for each in (column, predicted))
@@ -61,21 +106,25 @@ def _beyond_a_link(column: Singles, residuals: Singles) -> Singles:
     return residuals - shifts[bins]
 
 
-def _score_sums(residuals: Singles, squares: Singles, features: Singles) -> Singles:
-    """`[:, child, feature]`: the score, and the larger of its usual and its sandwich variance."""
-    feature_squares = features * features
-    usual = np.outer(squares.mean(axis=1), feature_squares.sum(axis=1))
-    return np.array([residuals @ features.T, np.maximum(usual, squares @ feature_squares.T)])
+def _statistics(residuals: Singles, features: Singles) -> Floats:
+    """`[child, parent]`, summed over the first axis of the features.
+
+    Each score is scaled by the larger of its usual and its sandwich variance.
+    """
+    squares, feature_squares = residuals * residuals, features * features
+    usual = feature_squares.sum(axis=2, keepdims=True) * squares.mean(axis=1)
+    variances = np.maximum(usual, feature_squares @ squares.T) + TINY
+    return np.asarray(((features @ residuals.T) ** 2 / variances).sum(axis=0).T, np.float64)
 
 
 def _by_feature(points: Floats) -> Singles:
     return np.ascontiguousarray(points.T, np.float32)
 
 
-def _sums(values: Floats, within: Floats | None, owner: NDArray, is_discrete: NDArray) -> list[NDArray]:
-    """The parts of `Departures` that add up over samples."""
+def _unexplained(values: Floats, within: Floats | None, owner: NDArray, is_discrete: Flags) -> list[NDArray]:
+    """In one sample: `Screen.lines`, the residuals, their sizes, and the `_polynomials`."""
     filled, correlations = with_expected_values(values if within is None else within)
-    lines, (rows, size) = _by_feature(filled), values.shape
+    lines, rows = _by_feature(filled), len(values)
     points = lines if within is None else _by_feature(standardised(values))
     precision = precision_of(correlations, rows)
     partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
@@ -85,36 +134,13 @@ def _sums(values: Floats, within: Floats | None, owner: NDArray, is_discrete: ND
     for at in np.flatnonzero(is_discrete[owner]):
         residuals[at] = _beyond_a_link(lines[at], residuals[at])
     recorded = ~np.isnan(values.T)
-    residuals *= recorded
-    squares, powers = residuals * residuals, _polynomials(points) * recorded
-    sizes = squares / (squares + TAIL_FREEDOM * squares.mean(axis=1, keepdims=True) + 1e-30)
-    sizes = (
-        sizes - sizes.sum(axis=1, keepdims=True) / recorded.sum(axis=1, keepdims=True).clip(1)
-    ) * recorded
-    sizes = sizes.astype(np.float32)
-    curves = _score_sums(residuals, squares, powers[1:].reshape(-1, rows))
-    spreads = _score_sums(sizes, sizes * sizes, powers[:SPREAD_DEGREES].reshape(-1, rows))
-    products = np.zeros((2, *[size * (size <= MOST_MULTIPLIED)] * 3), np.float32)
-    kept = slice(None, None, math.ceil(rows * size**3 / MOST_PRODUCT_WORK))
-    factors, residuals, squares = (
-        np.ascontiguousarray(each[:, kept]) for each in (powers[0], residuals, squares)
-    )
-    for a in range(products.shape[1] - 1):
-        product = factors[a + 1 :] * factors[a]
-        product -= product.mean(axis=1, keepdims=True)
-        products[:, :, a, a + 1 :] = products[:, :, a + 1 :, a] = _score_sums(residuals, squares, product)
-    return [linear, curves.reshape(2, size, -1, size), spreads.reshape(2, size, -1, size), products]
+    counts = recorded.sum(axis=1, keepdims=True, dtype=np.float32).clip(1)
 
+    def centred(series: Singles) -> Singles:
+        series *= recorded
+        return (series - series.sum(axis=1, keepdims=True) / counts) * recorded
 
-def departures(
-    features: Features, within: Floats | None, is_discrete: NDArray[np.bool_], samples: Sequence[NDArray]
-) -> Departures:
-    """Each of the `samples` of rows has lines of its own. `within` lacks the subjects' own levels."""
-    step = math.ceil(len(features.values) / max(MOST_CELLS / features.first[-1] ** 2, FEWEST_ROWS))
-    parts = [
-        _sums(features.values[kept], None if within is None else within[kept], features.owner, is_discrete)
-        for kept in (rows[::step] for rows in samples)
-    ]
-    lines, *scores = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
-    curves, spreads, products = (score**2 / np.maximum(variance, 1e-20) for score, variance in scores)
-    return Departures(lines, curves.sum(axis=1), spreads.sum(axis=1), products)
+    residuals = centred(residuals)
+    squares = residuals * residuals
+    sizes = centred(squares / (squares + TAIL_FREEDOM * squares.mean(axis=1, keepdims=True) + TINY))
+    return [linear, residuals, sizes, _polynomials(points) * recorded]

@@ -1,0 +1,163 @@
+"""The columns behind the terms on offer: lines on each scale, curves, products, and those of the spread."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from satcausal.arrays import Floats
+from satcausal.evidence.reading.columns import Features, normal_scores, shapes
+from satcausal.evidence.reading.dependence import within_subjects
+from satcausal.evidence.reading.sample import ReadTable, Sample
+from satcausal.evidence.reading.scales import LOGGED, NORMAL_ENOUGH, RANKS, RECORDED
+from satcausal.evidence.terms import bases
+from satcausal.evidence.terms.noise import MOST_CUTS, Singles
+from satcausal.evidence.terms.offer import Offer, commonest_count
+from satcausal.regression.scaling import group_means
+
+# The scales of a regression. On the first, each column stands as the default reads it for straight lines.
+AS_READ, AS_RECORDED, AS_SCORES = SCALES = range(3)
+MOST_SPLINES = 1500  # features in all; a wide table's curves have fewer each
+FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve
+Span = tuple[int, int]
+
+
+class _Stack:
+    """Standardised features, added a block at a time."""
+
+    def __init__(self, rows: int) -> None:
+        self.blocks: list[Singles] = [np.empty((0, rows), np.float32)]
+        self.count = 0
+
+    def add(self, block: Floats) -> Span:
+        recorded = ~np.isnan(block)
+        rows = recorded.sum(axis=1, keepdims=True).clip(1)
+        block = block - np.sum(block, axis=1, keepdims=True, where=recorded) / rows
+        variances = np.sum(block * block, axis=1, keepdims=True, where=recorded) / rows
+        self.blocks.append((block / np.sqrt(np.where(variances > 0, variances, 1))).astype(np.float32))
+        self.count += len(block)
+        return self.count - len(block), self.count
+
+    def joined(self) -> Singles:
+        """All the features, which the stack then lets go."""
+        blocks, self.blocks = self.blocks, []
+        return np.vstack(blocks)
+
+
+def _where_recorded(features_of: Callable[..., Floats], *columns: Floats) -> Floats:
+    """`features_of` the rows that have a value, and NaN in the others."""
+    recorded = ~np.isnan(columns[0])
+    if not recorded.any() or not np.ptp(columns[0][recorded]):
+        return np.empty((0, len(recorded)))
+    found = features_of(*(column[recorded] for column in columns))
+    features = np.full((len(found), len(recorded)), np.nan)
+    features[:, recorded] = found
+    return features
+
+
+class TermFeatures:
+    """Makes each feature once, when a term first needs it."""
+
+    def __init__(self, table: ReadTable, features: Features, sample: Sample, offer: Offer) -> None:
+        self.table, self.features, self.sample, self.offer = table, features, sample, offer
+        self.means, self.spreads = _Stack(table.rows), _Stack(table.rows)
+        within = features.values if table.subjects is None else within_subjects(table, features)[0]
+        self.subjects = None if within is features.values else table.subjects
+        self.means.add(within.T)
+        self.splines = spline_count(sample.typical_rows, offer)
+        for method in ("values", "line", "curve", "product", "spread", "scale_of"):
+            setattr(self, method, cache(getattr(self, method)))
+
+    def scale_of(self, scale: int, variable: int) -> int:
+        """The first scale on which the variable has the same values as on this one."""
+        if scale == AS_READ or not self.offer.shaped[variable] or self.table.unscaled is None:
+            return AS_READ
+        as_read = self.table.scales.get(self.table.names[variable], RECORDED)
+        if scale == AS_RECORDED:
+            return AS_READ if as_read == RECORDED else scale
+        is_normal = as_read == RECORDED and self.is_normal(variable)
+        return AS_READ if is_normal or as_read == RANKS else scale
+
+    def is_normal(self, variable: int) -> bool:
+        return bool(shapes(self.values(AS_READ, variable).T).departure[0] < NORMAL_ENOUGH)
+
+    def values(self, scale: int, variable: int) -> Floats:
+        """`[feature, row]`."""
+        if scale == AS_READ:
+            return self.features.values.T[slice(*self.features.first[variable : variable + 2])]
+        assert self.table.unscaled is not None
+        column = self.table.unscaled[:, variable]
+        return (column if scale == AS_RECORDED else normal_scores(column))[None]
+
+    def _add(self, block: Floats) -> Span:
+        return self.means.add(
+            block if self.subjects is None else block - group_means(block.T, self.subjects).T
+        )
+
+    def line(self, scale: int, variable: int) -> Span:
+        if scale == AS_READ:
+            return int(self.features.first[variable]), int(self.features.first[variable + 1])
+        return self._add(self.values(scale, variable))
+
+    def curve(self, scale: int, variable: int) -> Span:
+        line, as_read = self.values(scale, variable), self.values(AS_READ, variable)
+        if len(line) > 1:
+            return 0, 0
+        recorded = (
+            as_read[0]
+            if self.table.unscaled is None or self.table.levels[variable]
+            else self.table.unscaled[:, variable]
+        )
+        return self._add(
+            _where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded)
+        )
+
+    def product(self, scale_of_a: int, a: int, scale_of_b: int, b: int) -> Span:
+        left, right = (
+            each - np.nanmean(each, axis=1, keepdims=True)
+            for each in (self.values(scale_of_a, a), self.values(scale_of_b, b))
+        )
+        return self._add((left[:, None] * right).reshape(-1, self.table.rows))
+
+    def spread(self, variable: int) -> Span:
+        block = self.values(AS_READ, variable)
+        if len(block) == 1:
+            count = max(self.splines // 2, 2)
+            block = _where_recorded(lambda own: bases.spread_features(normal_scores(own), count), block[0])
+        return self.spreads.add(block)
+
+    def cuts(self, child: int) -> Floats:
+        """Between the levels of an ordinal child, on the scale of its feature."""
+        if not np.resize(self.offer.ordinal, len(self.table.names))[child] or self.subjects is not None:
+            return np.empty(0)
+        feature = self.means.blocks[1][self.features.first[child]]
+        levels, counts = np.unique(feature[~np.isnan(feature)], return_counts=True)
+        lasts = np.arange(len(levels) - 1)
+        if len(lasts) > MOST_CUTS:
+            shares = np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1)
+            lasts = np.unique(np.searchsorted(counts.cumsum() / counts.sum(), shares).clip(max=lasts[-1]))
+        return (levels[lasts].astype(np.float64) + levels[lasts + 1]) / 2
+
+    def responses(self, child: int) -> list[tuple[int, float]]:
+        """The scales on which the child is tried, each with the log of its Jacobian a row."""
+        recorded_scale = self.scale_of(AS_RECORDED, child)
+        if not self.offer.shaped[child] or self.table.unscaled is None:
+            return [(AS_READ, 0.0)]
+        as_read = self.table.scales.get(self.table.names[child], RECORDED)
+        if as_read == RECORDED and self.is_normal(child):
+            return [(AS_READ, 0.0)]
+        column = self.values(recorded_scale, child)[0]
+        column = column[~np.isnan(column)]
+        by_ranks = bases.log_jacobian(column, normal_scores(column), commonest_count(column))
+        found = [(AS_RECORDED, 0.0), (AS_SCORES, by_ranks)]
+        if as_read == LOGGED:
+            logs = np.log(column)
+            found.append((AS_READ, math.log(column.std() / logs.std()) - logs.mean()))
+        return found
+
+
+def spline_count(rows: float, offer: Offer) -> int:
+    """As the rows grow, so does the detail that they show."""
+    curved = int(offer.curves.any(axis=0).sum())
+    return max(min(round(2 * rows**0.25), FINEST_SPLINES, MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES)

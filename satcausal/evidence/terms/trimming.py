@@ -1,0 +1,41 @@
+"""Shorten the curves on offer, and drop the products, that no family is likely to take.
+
+A family's fit takes time with the square of its features. A term is judged twice, and leniently: by itself,
+and among all the child's terms. The first shows what other columns could stand in for, the second what is
+hidden behind larger effects.
+"""
+
+import numpy as np
+
+from satcausal.evidence.terms.fit import TermModel
+from satcausal.evidence.terms.gains import TermGains
+
+LENIENT_COST = 1.5  # nats a feature, which is under half of what it will pay
+SPARE_FEATURES = 2  # of a curve, beyond those that either view would take
+
+
+def trimmed(model: TermModel) -> TermModel:
+    terms, responses = model.terms.copy(), model.responses.copy()
+    lenient = terms.copy()
+    lenient["entry_cost"], lenient["feature_cost"] = (
+        0,
+        LENIENT_COST * terms["feature_cost"] / model.parameter_cost,
+    )
+    gains = TermGains(model._replace(terms=lenient))
+    for child in np.flatnonzero(gains.has_terms).tolist():
+        among_all = gains.taken(child, np.flatnonzero(model.has_term[child]).tolist())
+        for response in responses[slice(*model.variables[child]["responses"])]:
+            own = model.correlations[slice(*model.lines[response["scale"], child])]
+            by_feature = model.effective_rows / 2 * (own**2).sum(axis=0) - LENIENT_COST * len(own)
+            for at in range(*response["mean_terms"]):
+                term = terms[at]
+                alone = np.append(0, by_feature[term["first"] : term["end"]].cumsum()).argmax()
+                if term["nested"]:
+                    term["end"] = min(term["end"], term["first"] + max(alone, among_all[at]) + SPARE_FEATURES)
+                elif not alone and not among_all[at]:
+                    term["end"] = term["first"]
+    kept = terms["end"] > terms["first"]
+    position = np.append(0, kept.cumsum())
+    for span in ("mean_terms", "spread_terms"):
+        responses[span] = position[responses[span]]
+    return model._replace(terms=terms[kept], responses=responses)
