@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Indices
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.sample import ReadTable, Sample
@@ -27,6 +27,10 @@ Candidate = tuple[
 ]  # a term's strength, its two parents, its features, and "nested"
 
 
+def _evenly_spaced(rows: int, most: int) -> Indices:
+    return np.linspace(0, rows - 1, min(rows, most)).round().astype(np.int64)
+
+
 def affordable_part(
     table: ReadTable, features: Features | None, sample: Sample, offer: Offer
 ) -> tuple[ReadTable, Features | None, Sample]:
@@ -39,7 +43,7 @@ def affordable_part(
     count = max(int((MOST_CELLS_WITH_GAPS if table.has_gaps else MOST_CELLS) / width), NOISE_ROWS)
     if count >= table.rows:
         return table, features, sample
-    rows = np.linspace(0, table.rows - 1, count).round().astype(np.intp)
+    rows = _evenly_spaced(table.rows, count)
     note = f"The curves and interactions of so many rows would take too much memory, so {count:,} were used."
     table = replace(table.with_rows(rows), notes=(*table.notes, note))
     features = features and features._replace(values=features.values[rows])
@@ -105,12 +109,14 @@ class _Layout:
 
     def _add_terms(self, child: int, candidates: list[Candidate]) -> Span:
         start, feature_cost = len(self.terms), self.parameter_cost * self.made.sample.sizes[child]
+        entry_cost = self.penalty * ENTRY_COST
+        if self.made.offer.shaped[child] or len(self.made.cuts(child)):
+            # A gain on thinned rows counts for all of them, and so does its chance part.
+            entry_cost += self.parameter_cost * max(self.made.table.rows / NOISE_ROWS - 1, 0)
         for _, a, b, (first, end), nested in sorted(candidates, reverse=True):
             if end > first:
                 dear = max(self.dearness[child, a], self.dearness[child, b])
-                self.terms.append(
-                    (a, b, first, end, nested, self.penalty * ENTRY_COST * dear, feature_cost * dear)
-                )
+                self.terms.append((a, b, first, end, nested, entry_cost * dear, feature_cost * dear))
                 self.has_term[child, [a, b]] = True
         return start, len(self.terms)
 
@@ -127,14 +133,14 @@ def term_model(
     for child in np.flatnonzero(offer.has_terms).tolist():
         layout.add_child(child)
     lines = [[made.line(made.scale_of(scale, at), at) for at in variables] for scale in SCALES]
-    means, step = made.means.joined(), math.ceil(table.rows / NOISE_ROWS)
+    means, kept = made.means.joined(), _evenly_spaced(table.rows, NOISE_ROWS)
     correlations, damping = _correlations(means), np.ones(len(means))
     damping[:width] = sample.damping
     correlations *= damping * damping[:, None]
     np.fill_diagonal(correlations, 1.0)
     if table.has_gaps and not table.latent:
         sample.moments.matrix = correlations[:width, :width].copy()
-    spread_features = np.nan_to_num(made.spreads.joined()[:, ::step])
+    spread_features = np.nan_to_num(made.spreads.joined()[:, kept])
     model = TermModel(
         layout.variables,
         np.array(layout.responses, RESPONSE),
@@ -142,11 +148,11 @@ def term_model(
         layout.has_term,
         np.array(lines, np.int64),
         correlations,
-        np.ascontiguousarray(means[:, ::step]),
+        np.ascontiguousarray(means[:, kept]),
         _correlations(spread_features),
         np.ascontiguousarray(spread_features),
         float(layout.rows),
-        1 / step,
+        len(kept) / table.rows,
         layout.parameter_cost,
     )
     return trimmed(model)

@@ -17,7 +17,8 @@ from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.regression.scaling import group_means
 
 # The scales of a regression. On the first, each column stands as the default reads it for straight lines.
-AS_READ, AS_RECORDED, AS_SCORES = SCALES = range(3)
+AS_READ, AS_RECORDED, AS_SCORES, AS_LOGS = SCALES = range(4)
+SCALE_OF_READING = {RECORDED: AS_RECORDED, RANKS: AS_SCORES, LOGGED: AS_LOGS}
 MOST_SPLINES = 1500  # features in all; a wide table's curves have fewer each
 FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve
 Span = tuple[int, int]
@@ -66,21 +67,34 @@ class TermFeatures:
         self.subjects = None if within is features.values else table.subjects
         self.means.add(within.T)
         self.splines = spline_count(sample.typical_rows, offer)
-        for method in ("values", "line", "curve", "product", "spread", "scale_of"):
+        for method in ("values", "line", "curve", "product", "spread", "cuts", "_other_scales"):
             setattr(self, method, cache(getattr(self, method)))
 
     def scale_of(self, scale: int, variable: int) -> int:
-        """The first scale on which the variable has the same values as on this one."""
-        if scale == AS_READ or not self.offer.shaped[variable] or self.table.unscaled is None:
-            return AS_READ
-        as_read = self.table.scales.get(self.table.names[variable], RECORDED)
-        if scale == AS_RECORDED:
-            return AS_READ if as_read == RECORDED else scale
-        is_normal = as_read == RECORDED and self.is_normal(variable)
-        return AS_READ if is_normal or as_read == RANKS else scale
+        """The variable's own scale in a regression on this one. It stays as read if it lacks that scale."""
+        is_other = scale in self._other_scales(variable) and scale != self._as_read(variable)
+        return scale if is_other else AS_READ
 
-    def is_normal(self, variable: int) -> bool:
-        return bool(shapes(self.values(AS_READ, variable).T).departure[0] < NORMAL_ENOUGH)
+    def _as_read(self, variable: int) -> int:
+        return SCALE_OF_READING[self.table.scales.get(self.table.names[variable], RECORDED)]
+
+    def _other_scales(self, variable: int) -> dict[int, float]:
+        """Those on which a variable that is not about normal is tried, with the log of their Jacobian a row."""
+        if not self.offer.shaped[variable] or self.table.unscaled is None:
+            return {}
+        column = self.table.unscaled[:, variable]
+        column = column[~np.isnan(column)]
+        if shapes(column[:, None]).departure[0] < NORMAL_ENOUGH and self._as_read(variable) == AS_RECORDED:
+            return {}
+        found = {
+            AS_RECORDED: 0.0,
+            AS_SCORES: bases.log_jacobian(column, normal_scores(column), commonest_count(column)),
+        }
+        if column.min() > 0:
+            logs = np.log(column)
+            if (jacobian := math.log(column.std() / logs.std()) - logs.mean()) > 0:  # it is nearer to normal
+                found[AS_LOGS] = jacobian
+        return found
 
     def values(self, scale: int, variable: int) -> Floats:
         """`[feature, row]`."""
@@ -88,7 +102,9 @@ class TermFeatures:
             return self.features.values.T[slice(*self.features.first[variable : variable + 2])]
         assert self.table.unscaled is not None
         column = self.table.unscaled[:, variable]
-        return (column if scale == AS_RECORDED else normal_scores(column))[None]
+        return (
+            normal_scores(column) if scale == AS_SCORES else np.log(column) if scale == AS_LOGS else column
+        )[None]
 
     def _add(self, block: Floats) -> Span:
         return self.means.add(
@@ -141,20 +157,7 @@ class TermFeatures:
 
     def responses(self, child: int) -> list[tuple[int, float]]:
         """The scales on which the child is tried, each with the log of its Jacobian a row."""
-        recorded_scale = self.scale_of(AS_RECORDED, child)
-        if not self.offer.shaped[child] or self.table.unscaled is None:
-            return [(AS_READ, 0.0)]
-        as_read = self.table.scales.get(self.table.names[child], RECORDED)
-        if as_read == RECORDED and self.is_normal(child):
-            return [(AS_READ, 0.0)]
-        column = self.values(recorded_scale, child)[0]
-        column = column[~np.isnan(column)]
-        by_ranks = bases.log_jacobian(column, normal_scores(column), commonest_count(column))
-        found = [(AS_RECORDED, 0.0), (AS_SCORES, by_ranks)]
-        if as_read == LOGGED:
-            logs = np.log(column)
-            found.append((AS_READ, math.log(column.std() / logs.std()) - logs.mean()))
-        return found
+        return list(self._other_scales(child).items()) or [(AS_READ, 0.0)]
 
 
 def spline_count(rows: float, offer: Offer) -> int:

@@ -300,7 +300,7 @@ def _ordinal_gain(space: Workspace, at: int, size: int) -> float:
 
 @lean_inline_helper
 def _by_chance(model: TermModel, parameters: int) -> float:
-    """What parameters that are fitted on thinned rows gain by that alone, once the gain counts for all rows."""
+    """What parameters gain by chance on thinned rows, beyond what they would on all the rows."""
     return parameters * (1 / model.thinning - 1) / 2
 
 

@@ -29,7 +29,7 @@ DENSITY_PARAMETERS = 2  # a free density pays as for a skewness and a kurtosis
 TAIL_FREEDOM = 4.0  # the scale is fitted as for Student's t with these degrees of freedom, to resist outliers
 WIDEST_LOG_SCALE = 5.0  # no row's noise is over e⁵ times, or under e⁻⁵ times, the typical
 MOST_CUTS = 15  # between the levels of a discrete variable; a count with more has neighbouring values joined
-MOST_STEPS, SETTLED = 4, 0.5  # the scale's fit ends when a step would gain fewer nats than this
+MOST_STEPS, SETTLED = 6, 0.5  # the scale's fit ends when a step would gain fewer nats than this
 
 
 class Noise(NamedTuple):

@@ -2,10 +2,10 @@
 
 A table that shows no departure from straight lines is offered none, and keeps the speed and proofs of lines.
 
-One clear departure among continuous columns opens all terms to all that are connected with it, and each family
-takes those that pay. There, discrete columns have a likelihood of their own. Elsewhere they keep the normal
-one, in which equivalent graphs tie. Its gains would favour one direction by artefact, so there an interaction
-or a spread must be clear from every side, and is then offered to every side.
+One clear departure among continuous columns opens all terms to all that are connected with it, and each
+family takes those that pay. There, discrete columns have a likelihood of their own. Elsewhere they keep the
+normal one, in which equivalent graphs tie. Its gains would favour one direction by artefact, so there an
+interaction or a spread must be clear from every side, and is then offered to every side.
 """
 
 import math

@@ -30,7 +30,7 @@ def _above(odds: np.float32) -> np.float32:
 
 @over_rows
 def _start(noise: Noise, values: Singles, cuts: Floats, rows: float, deviation: float) -> float:
-    """Set the prediction and thresholds from least squares. Returns the mean log-likelihood with no parents."""
+    """Start from least squares. Returns the log-likelihood a row at which this model would gain nothing."""
     index, recorded, total, squares = noise.log_scales, noise.recorded, F(0), F(0)
     for row in range(len(values)):
         value = values[row] if recorded[row] else F(0)

@@ -29,7 +29,7 @@ MOST_MULTIPLIED = 200  # features; among more, no product is tried
 
 
 class Screen:
-    """Its statistics are squared z scores by feature, for the rows that were screened. Children come first."""
+    """Its statistics are squared z scores by feature, `[child, parent]`, on the rows that were screened."""
 
     def __init__(
         self, features: Features, within: Floats | None, is_discrete: Flags, samples: Sequence[Indices]
@@ -52,7 +52,7 @@ class Screen:
         self.spreads = _statistics(sizes, self._powers[:SPREAD_DEGREES])
 
     def products(self, allowed: Flags, count: int) -> tuple[Indices, Floats]:
-        """Each feature's `count` strongest products of `allowed` pairs: rows of (child, a, b), and statistics.
+        """Each feature's `count` strongest products of `allowed` pairs, as (child, a, b), with statistics.
 
         These use the usual variance, so they are at least those of `confirmed`.
         """
