@@ -79,7 +79,7 @@ class TermFeatures:
         return SCALE_OF_READING[self.table.scales.get(self.table.names[variable], RECORDED)]
 
     def _other_scales(self, variable: int) -> dict[int, float]:
-        """Those on which a variable that is not about normal is tried, with the log of their Jacobian a row."""
+        """Those on which a variable is tried unless it is normal, with the log of their Jacobian a row."""
         if not self.offer.shaped[variable] or self.table.unscaled is None:
             return {}
         column = self.table.unscaled[:, variable]

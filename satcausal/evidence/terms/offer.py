@@ -135,7 +135,8 @@ def _products(
         for (child, a, b), strength in zip(members.tolist(), strengths, strict=True)
         if strength
     }
-    needed, clear = chdtri(1, WRONG_TERMS / max(3 * math.comb(len(owner), 3), 1)), {}
+    needed = chdtri(1, WRONG_TERMS / max(3 * math.comb(len(owner), 3), 1))
+    clear: Products = {}
     for at in np.flatnonzero(strengths > needed):
         child, a, b = triples[at].tolist()
         sides = [(child, a, b), (a, *sorted((child, b))), (b, *sorted((child, a)))]

@@ -123,7 +123,7 @@ def ordinal_gain(
     deviation: float,
     steps: Floats,
 ) -> float:
-    """Per row, over the normal model. `columns` are the regressors and the response, which left `residuals`."""
+    """Per row, over the normal model. `columns` are the regressors and the response of `residuals`."""
     count, index, by_cut = len(columns) - 1, noise.log_scales, noise.by_cut
     baseline = _start(noise, features[columns[count]], cuts, rows, deviation)
     for _ in range(STEPS):
