@@ -27,7 +27,7 @@ NOISE = {
     "series": lambda rng, rows: signal.lfilter([1], [1, -0.8], rng.normal(size=rows)),
 }
 MIXED = [kind for kind in NOISE if kind != "series"]
-NETWORKS = ("asia", "sachs", "child", "insurance", "alarm", "water")
+NETWORKS = ("asia", "sachs", "child", "insurance", "alarm", "water", "hailfinder", "hepar2", "win95pts")
 
 
 def noise(kind: str, columns: int, rows: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -66,7 +66,8 @@ def _link_prices(table: ReadTable, occam: Floats, freedom: NDArray[np.int64]) ->
     level = 2 * ndtr(-np.sqrt(2 * costs.link_cost(table.rows, level=table.level)))
     distinct, at = np.unique(freedom, return_inverse=True)
     critical = chdtri(distinct, level / distinct**2)[at.reshape(freedom.shape)]
-    return np.maximum(against / table.recorded, critical / 2 / table.recorded - occam)
+    # Imputed values repeat what the recorded ones say, and so inflate the statistic.
+    return np.maximum(against, critical / 2 / table.recorded - occam)
 
 
 def _pair_gains(local: DiscreteScore) -> Floats:

@@ -275,7 +275,7 @@ class QuotientDirichlet(Bdeu):
         return self.size_penalty * configurations(self.counts.levels, self.exclusive, sets) ** 2
 
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
-        return np.zeros(len(children)), self.counts.levels[children] ** 2 - 1.0
+        return np.zeros(len(children)), self.counts.levels[children].astype(np.float64) ** 2 - 1
 
     def total_ceiling(self, children: NDArray[np.int64]) -> float:
         """In this weighted mean of a family's two upper bounds, m cancels."""
