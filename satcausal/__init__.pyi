@@ -5,6 +5,7 @@ from .errors import SolverError as SolverError
 from .evidence.independence.catalogue import regression_test as regression_test
 from .evidence.independence.hsic import dhsic as dhsic
 from .evidence.independence.hsic import hsic as hsic
+from .evidence.reading.record import Reading as Reading
 from .formats.bif import read_bif as read_bif
 from .formats.bif import write_bif as write_bif
 from .formats.cohorts.loading import load_events as load_events

@@ -11,6 +11,8 @@ from satcausal.budget import Budget
 from satcausal.compiled.reach import transitive_closure
 from satcausal.data.table import Table
 from satcausal.errors import InputError, OutOfTime, SolverError
+from satcausal.evidence.basis import Basis
+from satcausal.evidence.reading.recorded import as_recorded
 from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.bitsets import ancestor_sets, bits_of, rows_of
@@ -164,10 +166,12 @@ class Run:
         objective: float | None = None,
         notes: Sequence[str] = (),
         details: Mapping[str, Any] | None = None,
+        basis: Basis | None = None,
     ) -> Result:
         """Check `graph`, a causal graph, and return it in the user's order of columns.
 
         `estimate` holds the marks that the method identifies; by default all. The table's notes come first.
+        Without the `basis` of a score or test, the method took the columns of `table` as recorded.
         """
         nodes = (*self.variables, *(name for name in graph.nodes if name not in self.position))
         graph = graph.reordered(nodes)
@@ -189,6 +193,7 @@ class Run:
             notes=tuple(dict.fromkeys([*getattr(self.source, "notes", ()), *self.knowledge.changes, *notes])),
             details=dict(details or {}),
             tiers=self.knowledge.tiers,
+            basis=self._loaded and (basis or Basis(as_recorded(self._loaded, self.table))),
             **table_fields(self._loaded),
         )
 

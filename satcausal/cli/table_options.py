@@ -39,6 +39,17 @@ def _declaration(item: str) -> tuple[str, str | list[str]]:
     return name, [level.strip() for level in levels.split(":")]
 
 
+def _scales(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    items = split_names(context, option, values)
+    if items is None:
+        return None
+    if all("=" in item for item in items):
+        return dict(item.rsplit("=", 1) for item in items)
+    if len(items) > 1:
+        raise click.BadParameter("give one scale for all columns, or NAME=SCALE for each.")
+    return items[0]
+
+
 def _missing_values(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
     items = split_names(context, option, values)
     if items is None or not any("=" in item for item in items):
@@ -83,6 +94,22 @@ _FLAGS: Flags = {
     "--transform": {"type": click.Choice(["log"]), "help": "Transform the continuous columns first."},
     "--log": {"is_flag": True, "help": "Short for --transform log."},
     "--straight": {"is_flag": True, "help": "Fit straight lines only, which is faster."},
+    "--scales": {
+        "multiple": True,
+        "callback": _scales,
+        "metavar": "[NAME=]SCALE",
+        "help": "recorded, log or ranks, for one continuous column or for all. Chosen otherwise.",
+    },
+    "--outliers": {"type": click.Choice(["keep"]), "help": "Keep rows that are far out in several columns."},
+    "--ordinal": {
+        "type": click.Choice(["polychoric", "recorded"]),
+        "help": "Take ordinal and two-valued columns as cuts of latent normal variables, or as recorded.",
+    },
+    "--categories": {
+        "type": click.Choice(["counts", "regression"]),
+        "help": "Judge a table of categories by full tables of counts, or by regression.",
+    },
+    "--shifts": {"type": click.Choice(["keep"]), "help": "Do not centre batch shifts between environments."},
     "--sample-size": {"type": int, "metavar": "N", "help": "The input is a covariance matrix of N rows."},
     "--environment": {"metavar": "COLUMN", "help": "The column that names each row's condition."},
     "--targets": {

@@ -10,8 +10,19 @@ import pandas as pd
 from satcausal.errors import InputError, require_count, require_known
 
 TYPES = ("continuous", "categorical", "ordinal")
+SCALES = ("ranks", "recorded", "log")
 UNKNOWN = "unknown"
-_CHOICES = {"missing": ("complete", "testwise"), "transform": ("log",), "intervention": ("hard", "soft")}
+# The options that override a choice of the default score and test.
+OVERRIDES = ("scales", "outliers", "ordinal", "categories", "shifts")
+_CHOICES = {
+    "missing": ("complete", "testwise"),
+    "transform": ("log",),
+    "intervention": ("hard", "soft"),
+    "outliers": ("keep",),
+    "ordinal": ("polychoric", "recorded"),
+    "categories": ("counts", "regression"),
+    "shifts": ("keep",),
+}
 
 
 class TableOptions(TypedDict, total=False):
@@ -32,6 +43,11 @@ class TableOptions(TypedDict, total=False):
     targets: str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any] | None
     intervention: str | None  # "hard" or "soft"
     straight: bool | None  # the default evidence fits straight lines only
+    scales: str | Mapping[str, str] | None  # of `SCALES`, for all continuous columns or by name
+    outliers: str | None  # "keep"
+    ordinal: str | None  # "polychoric" or "recorded"
+    categories: str | None  # "counts" or "regression"
+    shifts: str | None  # "keep": leave the shifts between environments that no target explains
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -44,6 +60,9 @@ def check_options(options: Mapping[str, Any]) -> None:
             require_known(f"value of {name}", value, _CHOICES[name])
         elif name == "types":
             _check_types(value)
+        elif name == "scales":
+            for scale in value.values() if isinstance(value, Mapping) else [value]:
+                require_known("scale", scale, SCALES)
         elif name == "missing_values":
             _check_codes(value)
         elif name == "lags":
@@ -56,6 +75,21 @@ def check_options(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name} must be True or False, not {value!r}.")
     if options.get("lags") and options.get("frequency") is not None:
         raise InputError("lags needs one row for each time, and frequency says otherwise. Leave out one.")
+    if options.get("scales") and options.get("transform"):
+        raise InputError("scales and transform both set the columns' scales. Leave out one.")
+    if options.get("ordinal") == "polychoric" and options.get("categories") == "counts":
+        raise InputError("ordinal='polychoric' is a regression, unlike categories='counts'. Leave out one.")
+
+
+def refuse_overrides(options: Mapping[str, Any], method: str, *, curved: bool = False) -> None:
+    """For a method that makes none of the default's choices. A `curved` one has no straight lines either."""
+    for name in filter(options.get, OVERRIDES):
+        raise InputError(
+            f"{name} overrides a choice of the default score and test, which {method} does not make. "
+            "Leave it out."
+        )
+    if curved and options.get("straight"):
+        raise InputError(f"straight asks for straight lines, and {method} fits curves. Leave out one.")
 
 
 def _check_types(types: Any) -> None:

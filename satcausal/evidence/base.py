@@ -3,13 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError
 from satcausal.graphs.graph import Graph, Matrix
+
+if TYPE_CHECKING:
+    from satcausal.evidence.basis import Basis
 
 Reasons = list[tuple[str, float]]  # pieces of evidence in words, each with its weight
 
@@ -57,6 +60,7 @@ class Evidence(ABC):
     threshold: float = 0.0  # the margin that a verdict needs by default
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
     notes: tuple[str, ...] = ()
+    basis: "Basis | None" = None  # how its table was taken, for `result.reading`
     breaks_ties: bool = False  # equivalent graphs cost differently, but only by an artefact
     uses_shape: bool = False  # curves and unequal variances part equivalent graphs, which proves no direction
     # With `uses_shape`, the edge prior that the cost includes. Unlike shape, it may favour a direction.

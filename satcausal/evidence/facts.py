@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from satcausal.compiled import jit
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons, TestCounts
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.separation import connected, manipulate
+
+if TYPE_CHECKING:
+    from satcausal.evidence.basis import Basis
 
 MAX_VARIABLES = 62  # a set of variables is one machine word
 MAX_FACTS = 5_000_000
@@ -55,6 +58,7 @@ class Facts(Evidence):
     context_targets: tuple[tuple[str, ...] | None, ...] = ()
     # Per pair, or one entry for all: the weakest partial correlation that the rows would seldom miss.
     detectable: NDArray[np.float64] | None = None
+    basis: "Basis | None" = None
 
     def __len__(self) -> int:
         return len(self.x)

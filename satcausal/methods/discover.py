@@ -146,6 +146,8 @@ def _need_for_tests(data: Any, engine: str, model: str | None, options: "FactOpt
         return "a graph as oracle" if isinstance(data, Graph) else "a facts file"
     if model == "cyclic":
         return "the model 'cyclic'"
+    if data.options.get("categories") == "counts":
+        return "categories='counts'"
     if isinstance(engine, str) and engine.startswith("sat"):
         return f"the engine {engine!r}"
     return next((f"the option {name!r}" for name in options), None)
@@ -201,11 +203,19 @@ def _likelihood_problem(
     knowledge: Any = None,
     separation: str = "sigma",
 ) -> Problem["Likelihood"]:
+    from satcausal.evidence.basis import Basis
     from satcausal.evidence.likelihood.tables import likelihood_of
+    from satcausal.evidence.reading.choice import read, regressed
+    from satcausal.evidence.reading.columns import Features
+    from satcausal.evidence.reading.shifts import without_shifts
 
-    evidence = likelihood_of(table, max_district)
+    chosen = read(table)
+    evidence = likelihood_of(chosen, max_district)
+    evidence = replace(evidence, notes=(*evidence.notes, *notes))
+    shifted = without_shifts(chosen, Features.of(chosen))[1] if table.environments else []
+    vars(evidence).setdefault("basis", Basis(regressed(chosen, shifted).reading))  # it is frozen
     known = load_knowledge(knowledge, evidence.variables, table.left_out)
-    return Problem(replace(evidence, notes=(*evidence.notes, *notes)), model, known, separation)
+    return Problem(evidence, model, known, separation)
 
 
 def discover_problem(data: Any, budget: Budget, **chosen: "Unpack[ProblemOptions]") -> Problem:

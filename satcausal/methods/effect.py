@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from satcausal.data.options import TableOptions, as_names, label, listed
+from satcausal.data.options import TableOptions, as_names, label, listed, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.effects.analysis import analyse
 from satcausal.effects.question import Question
@@ -92,6 +92,7 @@ def effect(
     if data is None:
         for name in [*table_options, *["contrast"] * (contrast is not None)]:
             raise InputError(f"{name} is about the data, and none were given. Leave it out.")
+    refuse_overrides({**table_options, "outliers": None}, "effect")  # it sets outliers aside, as they do
     table = None if data is None else _table(data, source, drawn, table_options)
     if table is not None:
         for name in cause, outcome:

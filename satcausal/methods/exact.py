@@ -49,6 +49,7 @@ def solve_exactly(
         seconds=budget.elapsed,
         notes=(*problem.evidence.notes, *problem.knowledge.changes, *about_proof),
         types=types,
+        basis=problem.evidence.basis,
         tiers=problem.knowledge.tiers,
         history=history,
         reasoner=reasoner,

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.data.convert import complete_rows, independent_rows
-from satcausal.data.options import TableOptions, listed
+from satcausal.data.options import TableOptions, listed, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_amount, require_known
 from satcausal.evidence.counting import Counts
@@ -292,6 +292,7 @@ def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Unpack[Tabl
     0.25
     """
     require_amount("ess", ess)
+    refuse_overrides(table_options, "fit")
     measured = independent_rows(complete_rows(load_table(data, **table_options), "fit"), "fit")
     table = with_intervention_nodes(measured)
     dag, tables = _as_dag(graph, table.names), {}

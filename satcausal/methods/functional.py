@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from satcausal.baselines.functional.lingam import ALGORITHMS, fit_lingam
 from satcausal.baselines.functional.ordered import OrderedRun
 from satcausal.baselines.functional.resit import fit_resit
-from satcausal.data.options import TableOptions
+from satcausal.data.options import TableOptions, refuse_overrides
 from satcausal.errors import require_count, require_known, require_level
 from satcausal.results.result import Result
 
@@ -47,6 +47,7 @@ def lingam(
     """
     require_known("algorithm", algorithm, ALGORITHMS)
     require_count("seed", seed)
+    refuse_overrides(table_options, "lingam")
     return fit_lingam(
         OrderedRun("lingam", data, knowledge, table_options, linear=True, time_limit=time_limit),
         algorithm,
@@ -87,6 +88,7 @@ def resit(
     x --> y
     """
     require_level("alpha", alpha)
+    refuse_overrides(table_options, "resit", curved=True)
     return fit_resit(
         OrderedRun("resit", data, knowledge, table_options, linear=False, time_limit=time_limit),
         regressor,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 
 from satcausal.baselines.run import Run
 from satcausal.data.convert import as_continuous
-from satcausal.data.options import TableOptions, label
+from satcausal.data.options import TableOptions, label, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.effects.comparison import Comparison
 from satcausal.effects.estimates import Estimate
@@ -14,6 +14,8 @@ from satcausal.effects.question import Question
 from satcausal.effects.regression import Regressions
 from satcausal.effects.rows import usable_rows
 from satcausal.errors import InputError, require_known
+from satcausal.evidence.basis import Basis
+from satcausal.evidence.reading.recorded import as_recorded
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.equivalence import closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
@@ -121,6 +123,8 @@ def ida(
         graph = found = pc(table, knowledge=run.knowledge, **for_pc)
     elif for_pc:
         raise InputError(f"{next(iter(for_pc))} is for finding the graph, and one was given. Leave it out.")
+    else:
+        refuse_overrides(reading, "ida with a given graph")
     question = Question(run.names, cause, target, run.knowledge)
     pattern = question.narrowed(closed_pattern(_as_class(graph, run)))
     possible = sorted(_effects(table, question, pattern.to_graph(run.names)))
@@ -132,7 +136,10 @@ def ida(
         "Effects assume a linear model with no hidden causes.",
     ]
     details = found.details if found else None
-    result = run.result(dag.to_graph(run.names), pattern.to_graph(run.names), notes=notes, details=details)
+    basis = found.basis if found else Basis(as_recorded(run.table, table))
+    result = run.result(
+        dag.to_graph(run.names), pattern.to_graph(run.names), notes=notes, details=details, basis=basis
+    )
     return EffectsResult(**fields_of(result), cause=cause, target=target, possible=tuple(possible))
 
 

@@ -6,7 +6,7 @@ from satcausal.baselines.invariance.icp import InvarianceResult, invariant_cause
 from satcausal.baselines.invariance.marginals import MarginalChanges, compare_marginals
 from satcausal.baselines.run import FORBIDDEN, NO_PATHS, REQUIRED, Run
 from satcausal.data.convert import independent_rows
-from satcausal.data.options import TableOptions, label
+from satcausal.data.options import TableOptions, label, refuse_overrides
 from satcausal.errors import require_level
 from satcausal.formats.tables.loading import load_table
 
@@ -55,6 +55,7 @@ def icp(
     ['x']
     """
     require_level("alpha", alpha)
+    refuse_overrides(table_options, "icp")
     run = Run(
         "icp",
         data,
@@ -94,5 +95,6 @@ def marginal_changes(
     not ancestor(Cough, Inflammation)
     """
     require_level("alpha", alpha)
+    refuse_overrides(table_options, "marginal_changes")
     table = independent_rows(load_table(data, **table_options), "marginal_changes", linear=False)
     return compare_marginals(table, alpha, hard)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from satcausal.budget import Budget
@@ -23,9 +24,11 @@ if TYPE_CHECKING:
     from satcausal.data.table import Table
     from satcausal.evidence.scores.local import LocalScore
     from satcausal.graphs.network import DiscreteNetwork
+    from satcausal.methods.identifiable_search import IdentifiableSearch
     from satcausal.methods.options import ScoreOptions
 
-IDENTIFIABLE = ("equal_variance", "cam", "anm", "pnl", "non_gaussian")
+CURVED = ("cam", "anm", "pnl")
+IDENTIFIABLE = ("equal_variance", "non_gaussian", *CURVED)
 
 
 class OwnRegressor(NamedTuple):
@@ -108,12 +111,26 @@ def learn(
 
             data, table_options = load_table(data, **table_options), {}
         if model:
-            search = IdentifiableSearch(data, max_parents, knowledge, engine, seed, budget)
-            return search.best_dag(model, score.regressor if isinstance(score, OwnRegressor) else None)
+            return _identified(
+                IdentifiableSearch(data, max_parents, knowledge, engine, seed, budget), model, score
+            )
         options: ScoreOptions = {"score": score, "max_parents": max_parents, **tuning, **table_options}
         problem, types = families_problem(data, knowledge=knowledge, **options)
         result = solve_exactly("learn", engine_for(problem, engine, seed), budget, types)
         return with_table(result, data if types else None)
+
+
+def _identified(search: "IdentifiableSearch", model: str, score: object) -> ExactResult:
+    from satcausal.data.options import refuse_overrides
+    from satcausal.evidence.basis import Basis
+    from satcausal.evidence.reading.recorded import as_recorded
+
+    refuse_overrides(search.table.options, model, curved=model in CURVED)
+    result = search.best_dag(model, score.regressor if isinstance(score, OwnRegressor) else None)
+    reading = as_recorded(
+        search.table, result.table or search.table, "ranks" if model == "pnl" else "recorded"
+    )
+    return replace(result, basis=Basis(reading))
 
 
 def _identifiable_model(score: object) -> str | None:

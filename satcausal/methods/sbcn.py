@@ -7,7 +7,9 @@ import numpy as np
 
 from satcausal.budget import Budget
 from satcausal.errors import InputError, require_count, require_known
+from satcausal.evidence.basis import Basis
 from satcausal.evidence.families import FamilySource
+from satcausal.evidence.reading.record import Column, Reading
 from satcausal.formats.cohorts.loading import EventOptions, load_events
 from satcausal.knowledge.rules import Knowledge
 from satcausal.methods.exact import solve_exactly
@@ -147,6 +149,11 @@ def sbcn(
         fit = learner.on(rows, seed)
         solver = engine_of(fit, engine, seed, budget)
         result = progression_result(solve_exactly("sbcn", solver, budget, learner.types), solver, fit, cohort)
+        columns = {name: Column(kind, "recorded", 0) for name, kind in learner.types.items()}
+        samples = len(cohort.samples)
+        result = replace(
+            result, basis=Basis(Reading(columns=columns, automatic=False, rows=samples, rows_used=samples))
+        )
         if result.graph is not None and bootstrap:
             found = bootstrapped(
                 fit, rows, result.graph.directed, bootstrap, resampling, seed, budget, scheduler

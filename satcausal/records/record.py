@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,8 @@ from satcausal.reasoning.reasoner import Reasoner
 
 if TYPE_CHECKING:
     from satcausal.data.table import Table
+    from satcausal.evidence.basis import Basis
+    from satcausal.evidence.reading.record import Reading
     from satcausal.records.check import ModelCheck
     from satcausal.records.profile import Profile
 
@@ -67,6 +69,7 @@ class Record:
     history: tuple[Progress, ...] = ()
     check: "ModelCheck | None" = None  # for models whose residuals can be tested
     table: "Table | None" = None  # as it was read. It is never saved
+    basis: "Basis | None" = None  # what `reading` is made from
     table_options: Mapping[str, Any] = field(default_factory=dict)  # to read the same data alike again
     tiers: tuple[tuple[str, ...], ...] = ()  # those of the knowledge, earliest first
     # The rest is for exact methods.
@@ -151,11 +154,22 @@ class Record:
         return sampled or [(self.summary, 1.0)]
 
     @cached_property
+    def reading(self) -> "Reading | None":
+        """How the columns and rows were taken, and which effects bend. None if there was no table."""
+        if self.basis is None:
+            return None
+        reading = self.basis.reading
+        if self.graph is not None and self.basis.gains:
+            reading = self.basis.reading_of(self.graph, self.summary)
+        columns = {name: reading.columns[name] for name in self.variables if name in reading.columns}
+        return replace(reading, columns=columns)
+
+    @cached_property
     def profile(self) -> "Profile":
         """What figures and reports say of the table."""
         from satcausal.records.profile import Profile
 
-        return Profile(self.table, self.graph, self.notes)
+        return Profile(self.table, self.graph, self.summary, self.reading.terms if self.reading else ())
 
     def broken_knowledge(self) -> list[str]:
         """The weighted rules that `graph` breaks. It obeys every hard one."""
@@ -181,6 +195,8 @@ class Record:
             "notes": list(self.notes),
             "details": dict(self.details),
         }
+        if self.reading:
+            content["reading"] = self.reading.to_dict()
         if self.reasoner:
             content["model"], content["engine"] = self.reasoner.problem.model, self.engine
             content["broken_knowledge"] = self.broken_knowledge() if self.graph else []

@@ -110,9 +110,10 @@ def result_drawing(result: Record, title: str) -> Drawing:
     if series := folded(summary, title, labels):
         return replace(series, footnotes=notes if labels else [])
     ends = {name for edge in edges for name in edge[:2]}
-    constant = result.profile.constant if result.types else ()
+    columns = result.reading.columns if result.reading else {}
+    constant = [name for name, column in columns.items() if column.constant]
     notes += set_aside("Linked to nothing", [n for n in summary.nodes if n not in ends and n not in constant])
-    notes += set_aside("Constant", list(constant))
+    notes += set_aside("Constant", constant)
     counted = result.profile.counted_levels if signs else {}
     linked = [name for name in summary.nodes if name in ends]
     dress: dict[str, Any] = {

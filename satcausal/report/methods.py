@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from satcausal.effects.record import EffectRecord
+from satcausal.evidence.reading.record import Reading
 from satcausal.records.record import Record, Status
 from satcausal.report import references
 from satcausal.report.references import Source
-from satcausal.report.words import joined
+from satcausal.report.words import counted, joined
 
 # By the kind of evidence for `discover`, and otherwise by the method.
 APPROACHES: dict[str, tuple[str, Source | None]] = {
@@ -45,6 +46,17 @@ PROOFS = {
     Status.OPTIMAL: "The best graph was proven optimal, and we report what all optimal graphs share.",
     Status.FEASIBLE: "The best graph found was not proven optimal.",
 }
+MISSING = {
+    "expectation": "We took values to be missing at random, and used all rows by expectation-maximisation.",
+    "donors": "We filled missing values by hot-deck imputation, and discounted the evidence for that.",
+    "testwise": "Each test used the rows that were complete for it.",
+    "complete": "We used only the complete rows.",
+}
+SERIAL = {
+    "discounted": "We allowed for serial dependence by the effective sample size.",
+    "thinned": "For serial dependence, we used only rows that lay far enough apart.",
+    "ignored": "Neighbouring rows resembled each other, which the analysis did not allow for.",
+}
 MOST_RULES = 6  # more statements of knowledge are only counted
 
 
@@ -72,7 +84,8 @@ class Methods:
         problem = result.reasoner.problem if result.reasoner else None
         key = problem.evidence.kind if problem and result.method == "discover" else result.method
         approach, source = APPROACHES.get(key, (f"the method {result.method}", None))
-        rows = f" from {result.profile.rows:,} rows" if result.types and result.profile.rows else ""
+        reading = result.reading
+        rows = f" from {reading.rows:,} rows" if reading and reading.rows else ""
         subject = f"a causal graph over {len(result.variables):,} variables{rows}"
         yield f"We estimated {subject} by {approach}{self._cite(source)}."
         for note in result.notes:  # the evidence describes itself there
@@ -80,7 +93,8 @@ class Methods:
                 yield f"As the score we took {note.removeprefix('Score: ')}"
             elif note.startswith("Ran "):
                 yield f"We ran {note.removeprefix('Ran ')}"
-        yield from _reading(result)
+        if reading:
+            yield from _reading(reading)
         if problem:
             yield MODELS[problem.model]
         yield from _knowledge(result)
@@ -111,13 +125,28 @@ class Methods:
             )
 
 
-def _reading(result: Record) -> Iterator[str]:
-    columns = result.profile.columns if result.types else []
-    for words, how in (("ranks", "as rank-based normal scores"), ("logarithm", "as logarithms")):
-        if names := [column.name for column in columns if words in column.read_as]:
+def _reading(reading: Reading) -> Iterator[str]:
+    if reading.outliers:
+        rows = counted(reading.outliers, "row", "rows")
+        yield f"We set aside {rows} with outliers in several columns at once."
+    for scale, how in (("ranks", "as rank-based normal scores"), ("log", "as logarithms")):
+        if names := reading.on_scale(scale):
             yield f"In this search, {joined(names, 8)} entered {how}."
-    if gappy := [column.name for column in columns if column.gaps]:
-        yield f"Values were missing in {joined(gappy, 8)}."
+    if incomplete := [name for name, column in reading.columns.items() if column.missing]:
+        yield f"Values were missing in {joined(incomplete, 8)}."
+    if reading.missing:
+        yield MISSING[reading.missing]
+    if reading.ordinal == "polychoric":
+        yield "Ordinal and two-valued variables were taken as cuts of latent normal variables."
+    if reading.serial:
+        yield SERIAL[reading.serial]
+    if reading.subjects:
+        yield f"We allowed for the repeated measures of {reading.subjects:,} subjects."
+    if reading.shifts:
+        yield f"We centred batch shifts in {joined(reading.shifts, 8)}."
+    if reading.terms:
+        yield "The best graph's model had these departures from straight lines and normal noise."
+        yield from reading.term_notes()
 
 
 def _knowledge(result: Record) -> Iterator[str]:

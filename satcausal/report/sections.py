@@ -25,7 +25,7 @@ from satcausal.report.methods import Methods
 from satcausal.report.page import FOLDED_FROM, Listing, Section, listing, page
 from satcausal.report.picture import Picture
 from satcausal.report.pictures import CHARTS, graph_title, objective_name, units
-from satcausal.report.table_sections import data_section, fit_sections
+from satcausal.report.table_sections import data_section, fit_sections, shape_sections
 from satcausal.report.text import conflicts, frequent_links
 from satcausal.report.verdicts import (
     OPEN,
@@ -254,6 +254,7 @@ def _findings(result: Record, look: Look, effects: Sequence[EffectRecord]) -> It
     yield from (effect_section(effect, result.tiers) for effect in effects)
     if result.graph is not None:
         yield _graph(result, look)
+        yield from shape_sections(result)
         yield from look.sections
         yield from _conflicts(result)
         if not effects:

@@ -1,11 +1,12 @@
 """What the report says about the table: how it was read, and how well the graph fits it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from satcausal.records.profile import LEVEL, ColumnReading, FitCheck
+from satcausal.evidence.reading.record import Reading
+from satcausal.records.profile import LEVEL, FitCheck
 from satcausal.records.record import Record
-from satcausal.report.page import Section, listing
+from satcausal.report.page import Listing, Section, listing
 
 
 def data_section(result: Record) -> Section:
@@ -13,14 +14,37 @@ def data_section(result: Record) -> Section:
     text = f"{len(result.variables)} variables" + (f": {kinds}." if kinds else ".")
     if result.reasoner and (counts := result.reasoner.problem.evidence.test_counts):
         text += f" Of {counts.run:,} tests, {counts.independent:,} found independence."
-    columns = result.profile.columns or [
-        ColumnReading(name, result.types.get(name, "not known"), "", 0) for name in result.variables
+    if (reading := result.reading) is None:
+        return Section("Data", [text], result.notes)
+    choices = listing(
+        "How the table was taken", ["Subject", "Choice", "To override"], list(reading.choices())
+    )
+    paragraphs = [f"{text} {reading.overview()}", reading.column_overrides()]
+    return Section(
+        "Data", paragraphs, result.notes, listings=[_columns(reading, result.profile.values), choices]
+    )
+
+
+def _columns(reading: Reading, values: Mapping[str, str]) -> Listing:
+    rows = [
+        (name, each.type, each.scale_words, values.get(name, ""), f"{each.missing:,}" if each.missing else "")
+        for name, each in reading.columns.items()
     ]
-    rows = [(name, how, values, f"{gaps:,}" if gaps else "") for name, how, values, gaps in columns]
-    width = 4 if result.profile.columns else 2
-    titles = ["Column", "Read as", "Values", "Gaps"][:width]
-    reading = listing("How each column was read", titles, [row[:width] for row in rows], [3])
-    return Section("Data", [text], result.notes, listings=[reading])
+    titles = ["Column", "Type", "Scale", "Values", "Missing"]
+    kept = [at for at in range(len(titles)) if any(row[at] for row in rows)]
+    numeric = [len(kept) - 1] * (len(titles) - 1 in kept)
+    cells = [[row[at] for at in kept] for row in rows]
+    return listing("How each column was read", [titles[at] for at in kept], cells, numeric)
+
+
+def shape_sections(result: Record) -> Iterator[Section]:
+    if result.reading and result.reading.terms:
+        lead = (
+            "Where the rows support it, the model of the best graph departs from straight lines and normal "
+            "noise, on the scales listed under Data. Shape proves no direction, so none is given here that "
+            "the graph above lacks."
+        )
+        yield Section("Shape of the effects", [lead], list(result.reading.term_notes(None)))
 
 
 def fit_sentence(fit: FitCheck) -> str:

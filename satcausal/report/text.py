@@ -138,7 +138,12 @@ def _graph_lines(result: Record) -> list[str]:
 def describe(result: Record, found: Sequence[str], heading: Sequence[str]) -> str:
     """What was found comes first, and then how sure that is."""
     lines = [*found, *_graph_lines(result), ""] if result.graph else []
-    return with_notes([*lines, *heading], result.notes)
+    return with_notes([*lines, *heading], all_notes(result))
+
+
+def all_notes(result: Record) -> list[str]:
+    """The result's own, and then what its model has beyond straight lines."""
+    return [*result.notes, *(result.reading.term_notes() if result.reading else ())]
 
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:

@@ -113,7 +113,7 @@ class Result(Record):
         return card(
             self.findings() + self.heading() + self.model_findings(),
             self._picture() if self.graph else None,
-            self.notes,
+            text.all_notes(self),
         )
 
     def __str__(self) -> str:

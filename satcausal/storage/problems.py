@@ -24,7 +24,8 @@ from satcausal.problem import Problem
 _NOT_OF_A_FACTS_FILE = ("kind", "model", "separation", "knowledge", "tests", "uses_shape")
 
 # Of the files that hold a problem. Earlier versions only lack some keys. Version 3 added "uses_shape",
-# without which a reader would take shape for evidence of direction.
+# without which a reader would take shape for evidence of direction, and moved part of a result's "profile"
+# to its "reading".
 FORMAT_VERSION = 3
 
 

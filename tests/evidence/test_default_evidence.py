@@ -100,7 +100,7 @@ def test_a_chain_of_categories_is_found_with_gaps_in_any_order(method, rng):
     graph = sc.Graph("xyz", ["xy", "yz"])
     data = sc.simulate("discrete", graph=graph, rows=3000, gaps=0.1, seed=2).data
     result = method(data)
-    assert links(result) == CHAIN and "Gaps were filled" in str(result)
+    assert links(result) == CHAIN and result.reading.missing == "donors"
     assert method(data.sample(frac=1, random_state=0)[["z", "x", "y"]]).objective == pytest.approx(
         result.objective
     )

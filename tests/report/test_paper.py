@@ -103,11 +103,11 @@ def test_the_report_leads_with_the_effect_and_cites_what_it_used(learnt, cohort,
     parts = [
         str(effect).splitlines()[0],
         "Status",
-        "a measurement, by its ranks, as normal scores",
+        "by ranks",
         "We estimated",
     ]
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
-    assert "contradict none of the 31" in text and "a constant, left unconnected" in text
+    assert "contradict none of the 31" in text and "constant, left unconnected" in text
     paragraph, *sources = filter(None, effect.methods().splitlines())
     cited = re.findall(r"(\w+) et al\. (\d{4})", paragraph)
     assert sorted(cited) == [re.match(r"(\w+).*?\((\d{4})\)", each).groups() for each in sources]

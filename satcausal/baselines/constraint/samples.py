@@ -14,6 +14,7 @@ from satcausal.baselines.constraint.separators import Separators
 from satcausal.budget import Budget
 from satcausal.data.table import Environment, Table
 from satcausal.errors import InputError
+from satcausal.evidence.basis import Basis
 from satcausal.evidence.independence.base import (
     MIN_ROWS,
     GivenThePast,
@@ -22,7 +23,7 @@ from satcausal.evidence.independence.base import (
     WithinEnvironments,
     sub_table,
 )
-from satcausal.evidence.independence.catalogue import TestOption, bind, choose_test, make_test
+from satcausal.evidence.independence.catalogue import TestOption, basis_of, bind, choose_test, make_test
 from satcausal.evidence.independence.plan import two_sample_recipe, with_indicator
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.graphs.graph import Graph, Matrix
@@ -35,6 +36,7 @@ class Samples:
 
     def __init__(self, source: Table | Graph, test: TestOption, hidden: Collection[str] = ()) -> None:
         self.environments: list[Environment] = []
+        self.basis: Basis | None = None
         self._alpha, self._past = USUAL_ALPHA, source.past if isinstance(source, Table) else frozenset()
         if isinstance(source, Graph) or hidden:
             self._parts, self.title, self.notes = [make_test(source, test, hidden=hidden)], "oracle", []
@@ -50,6 +52,7 @@ class Samples:
             )
         self._parts = [_bound(self._rows(each.rows), self._recipe) for each in self.environments]
         self._parts = self._parts or [_bound(self._table, self._recipe)]
+        self.basis = basis_of(source, self._table, self._parts)
         if len(self._parts) > 1:
             self.notes.append("Tests ran within each environment, and were then joined.")
 

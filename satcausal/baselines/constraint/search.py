@@ -171,4 +171,4 @@ class ConstraintSearch:
                 f"{len(self.undecided):,}. The tests leave them open, so they count as none."
             )
         details = {"tests": tests, "conflicts": conflicts, "undecided": self.undecided}
-        return self.run.result(graph, estimate, notes=notes, details=details)
+        return self.run.result(graph, estimate, notes=notes, details=details, basis=self.samples.basis)

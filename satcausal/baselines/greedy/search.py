@@ -178,7 +178,14 @@ class ScoredRun:
             names, [(names[a], names[b]) for b, parents in enumerate(dag) for a in members(parents)]
         )
         notes = [*self.source.notes, *self.notes]
-        return self.run.result(graph, estimate.to_graph(names), objective=score, notes=notes, details=details)
+        return self.run.result(
+            graph,
+            estimate.to_graph(names),
+            objective=score,
+            notes=notes,
+            details=details,
+            basis=self.source.basis,
+        )
 
 
 def population(dag: Graph) -> Table:

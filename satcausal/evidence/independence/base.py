@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets, groups
 from satcausal.evidence.independence.tails import fisher_combination
+from satcausal.evidence.terms.gains import TermGains
 
 Columns = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -48,6 +49,8 @@ class IndependenceTest(ABC):
     names: tuple[str, ...]
     notes: tuple[str, ...] = ()
     bayes = True  # if False, a test may save time by leaving `log_bayes` at 0
+    gains: TermGains | None = None  # the terms beyond straight lines, if it has any
+    unused_rows = 0  # left out because the terms of all the rows would not fit in memory
 
     def __call__(self, x: ArrayLike, y: ArrayLike, given: ArrayLike) -> Outcomes:
         """Test `x[i]` against `y[i]` given the row `given[i]`, which is padded on the right with -1.

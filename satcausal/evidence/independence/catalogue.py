@@ -1,14 +1,17 @@
 """Tests by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from satcausal.data.convert import as_categorical, as_continuous, independent_rows, require_rows
+from satcausal.data.options import refuse_overrides
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
+from satcausal.evidence.basis import Basis
 from satcausal.evidence.independence.base import IndependenceTest, Recipe, TestwiseDeletion
 from satcausal.evidence.independence.contingency import ContingencyTest
 from satcausal.evidence.independence.correlation import CorrelationTest
@@ -19,6 +22,7 @@ from satcausal.evidence.independence.mixed import ConditionalGaussianTest
 from satcausal.evidence.independence.nonlinear import KernelTest, RegressionTest
 from satcausal.evidence.independence.oracle import OracleTest
 from satcausal.evidence.reading.choice import read
+from satcausal.evidence.reading.recorded import as_recorded
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.graphs.graph import Graph
 
@@ -102,6 +106,8 @@ def choose_test(table: Table, test: TestOption = "auto") -> tuple[Table, Recipe]
         require_known("test", name, ["auto", *TESTS])
         recipe = TESTS[name]
     if not isinstance(table, ReadTable):
+        curved = recipe.title in (TESTS["kernel"].title, TESTS["hsic"].title)
+        refuse_overrides(table.options, f"the {recipe.title} test", curved=curved)
         table = independent_rows(table, f"The {recipe.title} test", linear=recipe.prepare is as_continuous)
     return recipe.prepare(table, f"The {recipe.title} test"), recipe
 
@@ -112,6 +118,22 @@ def bind(table: Table, recipe: Recipe) -> IndependenceTest:
     if by_test and table.values is not None and np.isnan(table.values).any():
         return TestwiseDeletion(table, recipe.build)
     return recipe.build(table)
+
+
+def basis_of(loaded: Table, table: Table, tests: Sequence[IndependenceTest]) -> Basis:
+    """`table` is what `choose_test` made of the `loaded` one. The terms are those of the largest sample."""
+    if not isinstance(table, ReadTable):
+        return Basis(as_recorded(loaded, table))
+    if table.testwise and table.has_gaps:  # each test then chooses its own terms
+        return Basis(
+            replace(table.reading, missing="testwise", straight=table.options.get("straight") or None)
+        )
+    curved = {test.gains.model.effective_rows: test for test in tests if test.gains}
+    if not curved:
+        return Basis(table.reading)
+    largest = curved[max(curved)]
+    reading = replace(table.reading, rows_used=table.rows - sum(test.unused_rows for test in tests))
+    return Basis(reading).with_terms(largest.names, largest.gains)
 
 
 def make_test(

@@ -84,6 +84,7 @@ def compute_facts(
         context=tuple(plan.context),
         context_targets=tuple(plan.context.values()),
         detectable=plan.detectable,
+        basis=plan.basis,
         notes=(*plan.notes, described, *(stopped or notes), *idle),
     )
 

@@ -69,11 +69,11 @@ class MainEffectsTest(IndependenceTest):
     def __init__(self, table: Table, straight: bool = False) -> None:
         read = cast(ReadTable, table)
         self.names, self.sample = table.names, Sample.of(read)
-        self.gains: TermGains | None = None
         self._known_gains: dict[bytes, float] = {}  # by child and parents; a family serves many tests
         if not straight and (offer := offered_terms(read, None, self.sample, len(table.names))):
             read, _, self.sample = affordable_part(read, None, self.sample, offer)
             self.gains = TermGains(term_model(read, None, self.sample, offer, 1.0))
+            self.unused_rows = table.rows - read.rows
             self.cheap, self.affordable = False, AFFORDABLE_WITH_TERMS
         self._matrices = self.sample.moments.matrix[None].copy()
         np.fill_diagonal(self._matrices[0], self.sample.moments.variances > 0)

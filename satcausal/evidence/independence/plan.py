@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 from satcausal.data.options import as_names
 from satcausal.data.table import Environment, Table
 from satcausal.errors import InputError, require_known
+from satcausal.evidence.basis import Basis
 from satcausal.evidence.facts import MAX_VARIABLES
 from satcausal.evidence.independence.base import MIN_ROWS, GivenThePast, IndependenceTest, Recipe, sub_table
 from satcausal.evidence.independence.catalogue import (
     MAIN_EFFECTS,
     TESTS,
     TestOption,
+    basis_of,
     bind,
     choose_test,
     make_test,
@@ -49,6 +51,7 @@ class Plan:
     context: dict[str, tuple[str, ...] | None] = field(default_factory=dict)  # each node's targets, if known
     affordable: int = IndependenceTest.affordable
     notes: tuple[str, ...] = ()
+    basis: Basis | None = None
 
     @property
     def detectable(self) -> NDArray[np.float64] | None:
@@ -81,7 +84,7 @@ def plan_oracle(
 
 def plan_table(table: Table, test: TestOption) -> Plan:
     _refuse_too_many(len(table.names), len(_comparisons(table.environments)))
-    table, recipe = choose_test(table, test)
+    loaded, (table, recipe) = table, choose_test(table, test)
     comparisons = _comparisons(table.environments)  # of the rows that the test keeps
     context = _nodes(table, comparisons)
     isolated = tuple(table.names[at] for at in sorted(table.constant))
@@ -93,24 +96,25 @@ def plan_table(table: Table, test: TestOption) -> Plan:
     if table.covariance is not None:
         varying = tuple(at for at in range(len(table.names)) if at not in table.constant)
         plan.samples[Setting(varying)] = [bind(table.with_columns(varying), recipe)]
-        return plan
+        return replace(plan, basis=basis_of(loaded, table, ()))
+    tests = []
     for environment in table.environments or [Environment("", np.arange(table.rows))]:
         if len(environment.rows) >= MIN_ROWS:
             sample, varying, fixed = _sample(table, environment.rows, environment.unmeasured)
             if len(varying) > 1:
-                _add(plan, Setting(varying, environment.intervened, fixed | nodes), sample, recipe)
+                tests.append(bind(sample, recipe))
+                _add(plan, Setting(varying, environment.intervened, fixed | nodes), sample, tests[-1])
     for node, (baseline, other) in enumerate(comparisons, len(table.names)):
         rows = np.concatenate([baseline.rows, other.rows])
         sample, varying, fixed = _sample(table, rows, baseline.unmeasured | other.unmeasured)
         setting = Setting(varying, other.intervened, fixed | nodes - {node}, node)
         sample = with_indicator(sample, plan.variables[node], len(baseline.rows))
-        _add(plan, setting, sample, two_sample_recipe(recipe, sample))
-    return plan
+        _add(plan, setting, sample, bind(sample, two_sample_recipe(recipe, sample)))
+    return replace(plan, basis=basis_of(loaded, table, tests))
 
 
-def _add(plan: Plan, setting: Setting, sample: Table, recipe: Recipe) -> None:
+def _add(plan: Plan, setting: Setting, sample: Table, test: IndependenceTest) -> None:
     """Lagged columns are treated as intervention nodes are: each is tested given all the others."""
-    test = bind(sample, recipe)
     if not sample.past:
         plan.samples.setdefault(setting, []).append(test)
         return

@@ -17,6 +17,7 @@ from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.dependence import serial_share, within_subjects
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.latent import uncut
+from satcausal.evidence.reading.record import Reading
 
 HEAVY_TAILS = 1.0  # excess kurtosis; less makes no difference to a correlation's tails
 CLEAR = 0.02  # twice the clear links that a table of noise is expected to have
@@ -27,6 +28,7 @@ TYPICAL_PAIR = 0.25  # the quantile of the pairs' rows that sets the scale of a 
 class ReadTable(Table):
     """A table whose measurements stand on their chosen scales."""
 
+    reading: Reading = field(default_factory=lambda: Reading(columns={}))  # of the whole table
     latent: bool = False  # grades and two-valued columns are cuts of hidden normal variables
     normal: bool = False  # every column is a measurement, about normal and complete
     counted: bool = False  # categories alone, judged by full tables of counts
@@ -49,10 +51,6 @@ class ReadTable(Table):
             if self.unscaled is None
             else replace(table, unscaled=self.unscaled.T.take(columns, axis=0, mode="clip").T)
         )
-
-    @property
-    def has_independent_rows(self) -> bool:
-        return self.subjects is None and not self.serial
 
     @property
     def has_gaps(self) -> bool:

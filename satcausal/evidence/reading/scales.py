@@ -5,18 +5,20 @@ pairs whose ranks are linked have a say, so that outliers which coincide by chan
 """
 
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
+from satcausal.data.options import SCALES
 from satcausal.data.table import Table
 from satcausal.evidence.reading.columns import Features, Shapes, normal_scores
 from satcausal.evidence.reading.costs import chance_correlation
 from satcausal.regression.scaling import centred, standardised
 
-RANKS, RECORDED, LOGGED = range(3)
+RANKS, RECORDED, LOGGED = map(SCALES.index, ("ranks", "recorded", "log"))
 NORMAL_ENOUGH = 20.0  # Jarque and Bera's statistic; normal columns pass it about once in 500
 PARTNERS = 3  # the strongest links of each column that judge its scale
 PREFER_RANKS = 0.5  # nats a column, as ranks are safe whatever the distribution
@@ -35,6 +37,30 @@ def unusual_columns(table: Table, shapes: Shapes) -> list[int]:
     return [at for at in unusual if table.levels[at] is None and at not in table.constant]
 
 
+def asked_scales(table: Table) -> dict[int, int]:
+    """By column, the scale that the option `scales` fixes. A lag has that of the column that it repeats."""
+    asked = table.options.get("scales") or {}
+    if isinstance(asked, str):
+        return dict.fromkeys(table.continuous, SCALES.index(asked))
+    found = {}
+    for at in table.continuous if asked else ():
+        name = table.names[at]
+        origin = re.sub(r"_lag\d+$", "", name) if at in table.past else name
+        if scale := asked.get(name, asked.get(origin)):
+            found[at] = SCALES.index(scale)
+    return found
+
+
+def on_scales(table: Table, scales: dict[int, int]) -> Floats:
+    """The table's values with these columns on these scales."""
+    assert table.values is not None
+    values = table.values.copy(order="F")
+    for at, scale in scales.items():
+        if scale != RECORDED:
+            values[:, at] = normal_scores(values[:, at]) if scale == RANKS else np.log(values[:, at])
+    return values
+
+
 def _beyond_a_gap(column: Floats, most: int) -> NDArray[np.bool_]:
     """The few highest values, if a wide gap parts them from the rest. A long tail alone has no such gap."""
     seen = column[~np.isnan(column)]
@@ -50,6 +76,8 @@ def _beyond_a_gap(column: Floats, most: int) -> NDArray[np.bool_]:
 def wild_rows(table: Table, unusual: list[int]) -> NDArray[np.bool_]:
     """The few rows that are far out in several measurements at once, and so would link them all."""
     assert table.values is not None
+    if table.options.get("outliers") == "keep":
+        return np.zeros(table.rows, dtype=bool)
     most = max(1, int(min(table.rows / 50, math.sqrt(table.rows) / 3)))
     far_out = np.zeros(table.rows, np.intp)
     for column in (table.values[:, at] for at in unusual):

@@ -35,7 +35,9 @@ def without_shifts(table: Table, features: Features) -> tuple[Features, list[str
     the table keeps its shifts, which show what the targets cause.
     """
     known = [each for each in table.environments if each.targets_known]
-    if len(known) < 2:
+    # Centred categories could not be counted.
+    is_kept = table.options.get("shifts") == "keep" or table.options.get("categories") == "counts"
+    if len(known) < 2 or is_kept:
         return features, []
     baseline = min(known, key=lambda each: (len(_acted_on(each)), -len(each.rows)))
     usual, owner = features.values[baseline.rows], features.owner

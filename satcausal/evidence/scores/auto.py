@@ -1,19 +1,17 @@
 """The default score: one model of each variable given its parents, whose simplest case is the line."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.data.options import listed
 from satcausal.data.table import Table
-from satcausal.evidence.reading.choice import read
+from satcausal.evidence.basis import Basis
+from satcausal.evidence.reading.choice import read, regressed
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
 from satcausal.evidence.scores.categories import categorical_scoring
 from satcausal.evidence.scores.experiments import with_intervention_nodes
-from satcausal.evidence.scores.local import LocalScore
+from satcausal.evidence.scores.local import LocalScore, PerEnvironment
 from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
 from satcausal.evidence.scores.with_terms import WithTerms
@@ -33,12 +31,9 @@ def automatic_scoring(table: Table, penalty: float) -> Scoring:
     chosen = read(table)
     whole = with_intervention_nodes(chosen)
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
-    if shifted:
-        note = f"Levelled the shifts that no declared target explains, in {listed(shifted)}."
-        whole = replace(whole, notes=(*whole.notes, note), unscaled=None)
     if chosen.counted and not shifted:
-        return categorical_scoring(whole, len(table.names), penalty)
-    return _by_regression(whole, features, len(table.names), penalty)
+        return categorical_scoring(whole, len(table.names), penalty)._replace(basis=Basis(whole.reading))
+    return _by_regression(regressed(whole, shifted), features, len(table.names), penalty)
 
 
 def _by_regression(table: ReadTable, features: Features | None, measured: int, penalty: float) -> Scoring:
@@ -63,6 +58,9 @@ def _by_regression(table: ReadTable, features: Features | None, measured: int, p
         return with_terms if has_terms and with_terms else line
 
     scoring = score_mechanisms(table, measured, on_rows, (), kinds=offer.has_terms.tolist())
+    usual = [local.first if isinstance(local, PerEnvironment) else local for local in scoring.local_scores]
+    gains = [local.gains if isinstance(local, WithTerms) else None for local in usual]
+    scoring = scoring._replace(basis=Basis(table.reading).with_terms(table.names, gains))
     if not samples:
         return scoring._replace(notes=table.notes)
     return scoring._replace(

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.data.convert import complete_rows, independent_rows
-from satcausal.data.options import label
+from satcausal.data.options import label, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
+from satcausal.evidence.basis import Basis
+from satcausal.evidence.reading.recorded import as_recorded
 from satcausal.evidence.scores.auto import automatic_scoring
 from satcausal.evidence.scores.checked import CheckedScore
 from satcausal.evidence.scores.local import (
@@ -100,6 +102,9 @@ def table_scores(
     own = _own_score(score, table.names)
     name = _score_name(score, prior_network is not None) if own is None else None
     _check_options(name, ess, prior_network, penalty)
+    if name != "auto":
+        refuse_overrides(table.options, f"the score {name!r}" if name else "your own score")
+    loaded = table
     if own is not None:
         uncaused = table.constant | table.past
         by_child: list[LocalScore] = [Flat() if at in uncaused else own for at in range(len(table.names))]
@@ -131,6 +136,7 @@ def table_scores(
     )
     source.isolated = tuple(names[at] for at in sorted(table.constant))
     source.detectable, source.uses_shape = scoring.detectable, scoring.uses_shape
+    source.basis = scoring.basis or Basis(as_recorded(loaded, table))
     return source
 
 

@@ -45,7 +45,8 @@ def affordable_part(
         return table, features, sample
     rows = _evenly_spaced(table.rows, count)
     note = f"The curves and interactions of so many rows would take too much memory, so {count:,} were used."
-    table = replace(table.with_rows(rows), notes=(*table.notes, note))
+    reading = replace(table.reading, rows_used=count)
+    table = replace(table.with_rows(rows), notes=(*table.notes, note), reading=reading)
     features = features and features._replace(values=features.values[rows])
     return table, features, Sample.of(table, features)
 

@@ -10,7 +10,7 @@ from satcausal.arrays import Floats
 from satcausal.evidence.reading.columns import Features, normal_scores, shapes
 from satcausal.evidence.reading.dependence import within_subjects
 from satcausal.evidence.reading.sample import ReadTable, Sample
-from satcausal.evidence.reading.scales import LOGGED, NORMAL_ENOUGH, RANKS, RECORDED
+from satcausal.evidence.reading.scales import LOGGED, NORMAL_ENOUGH, RANKS, RECORDED, asked_scales
 from satcausal.evidence.terms import bases
 from satcausal.evidence.terms.noise import MOST_CUTS, Singles
 from satcausal.evidence.terms.offer import Offer, commonest_count
@@ -80,7 +80,11 @@ class TermFeatures:
 
     def _other_scales(self, variable: int) -> dict[int, float]:
         """Those on which a variable is tried unless it is normal, with the log of their Jacobian a row."""
-        if not self.offer.shaped[variable] or self.table.unscaled is None:
+        if (
+            not self.offer.shaped[variable]
+            or self.table.unscaled is None
+            or variable in asked_scales(self.table)
+        ):
             return {}
         column = self.table.unscaled[:, variable]
         column = column[~np.isnan(column)]

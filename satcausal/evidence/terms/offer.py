@@ -73,9 +73,11 @@ def continuous_columns(table: ReadTable) -> Flags:
 def offered_terms(table: ReadTable, features: Features | None, sample: Sample, measured: int) -> Offer:
     """Columns after the `measured` are intervention nodes."""
     size, widths = len(table.names), sample.sizes
+    if table.values is None:
+        return Offer.none(size)
     samples = [each.rows for each in table.environments] or [np.arange(table.rows)]
     samples = [rows for rows in samples if len(rows) >= FEWEST_ROWS]
-    is_screened = samples and table.values is not None and size > 1 and sample.first[-1] <= MOST_FEATURES
+    is_screened = samples and size > 1 and sample.first[-1] <= MOST_FEATURES
     if table.options.get("straight") or not is_screened:
         return Offer.none(size)
     features = features or Features.of(table)

@@ -1,0 +1,59 @@
+"""What evidence hands to the result about its table: the reading, and the terms that each variable had."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from satcausal.data.options import SCALES
+from satcausal.evidence.reading.record import BEND, INTERACTION, NOISE, SPREAD, Reading, Term
+from satcausal.evidence.terms.features import SCALE_OF_READING
+from satcausal.evidence.terms.gains import Chosen, TermGains
+from satcausal.graphs.graph import Graph
+
+MODEL_SCALES = {in_model: SCALES[scale] for scale, in_model in SCALE_OF_READING.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    reading: Reading
+    names: Sequence[str] = ()  # the variables, as the gains number them
+    gains: Mapping[str, TermGains] = field(default_factory=dict)  # by child
+
+    def with_terms(self, names: Sequence[str], gains: TermGains | Sequence[TermGains | None] | None) -> Self:
+        """`gains` serves all the variables, or has an entry for each. None stands for straight lines."""
+        each = gains if isinstance(gains, Sequence) else [gains] * len(names)
+        by_child = {name: own for name, own in zip(names, each, strict=True) if own}
+        reading = replace(self.reading, straight=False) if by_child else self.reading
+        return replace(self, reading=reading, names=names, gains=by_child)
+
+    def reading_of(self, graph: Graph, summary: Graph) -> Reading:
+        """The reading with the terms that the graph's families chose.
+
+        Shape may have directed an edge of `graph`, so a term has a direction only where `summary` does.
+        """
+        position, columns = {name: at for at, name in enumerate(self.names)}, dict(self.reading.columns)
+        arrows = {edge[:2] for edge in summary.edges if edge.kind == "-->"}
+        order, terms = {name: at for at, name in enumerate(graph.nodes)}, []
+        for child in filter(self.gains.__contains__, graph.nodes):
+            parents = [position[name] for name in graph.parents(child) if name in position]
+            chosen = self.gains[child].chosen(position[child], parents)
+            if (scale := MODEL_SCALES.get(chosen.scale)) and scale != columns[child].scale:
+                columns[child] = columns[child]._replace(model_scale=scale)
+            for kind, causes in self._terms(chosen):
+                if causes and all((cause, child) in arrows for cause in causes):
+                    terms.append(Term(kind, (*sorted(causes, key=order.__getitem__), child), directed=True))
+                else:
+                    terms.append(Term(kind, tuple(sorted([*causes, child], key=order.__getitem__))))
+        terms = sorted(
+            set(terms), key=lambda term: (term.kind, [order[name] for name in term.variables[::-1]])
+        )
+        return replace(self.reading, columns=columns, terms=tuple(terms))
+
+    def _terms(self, chosen: Chosen) -> Iterator[tuple[str, set[str]]]:
+        """Each term's kind and parents."""
+        for a, b in chosen.mean_terms[["a", "b"]].tolist():
+            yield BEND if a == b else INTERACTION, {self.names[a], self.names[b]}
+        for a in chosen.spread_terms["a"].tolist():
+            yield SPREAD, {self.names[a]}
+        if chosen.has_density:
+            yield NOISE, set()
