@@ -1,9 +1,11 @@
 """Under a score that uses shape, a class is as good as its best DAG. Find what the good classes dispute."""
 
 import math
+from collections.abc import Sequence
 from itertools import islice
 
 from satcausal.budget import Budget
+from satcausal.engines.base import Outcome
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Ancestor, Formula, HasEdge, Separated
 from satcausal.problem import tie
@@ -61,6 +63,21 @@ def has_rival(reasoner: Reasoner, formula: Formula, within: float, budget: Budge
     near = near_classes(reasoner, within, budget)
     found = _any_has(formula, near.classes, budget)
     return found if found or near.complete else None
+
+
+def bound_by_near_classes(
+    reasoner: Reasoner, formulas: Sequence[Formula], within: float, budget: Budget
+) -> None:
+    """Record that each formula which no near class allows costs over `within` more than the optimum.
+
+    That proves verdicts from few families, where margins of hundreds of nats need nearly all of them scored.
+    """
+    problem, optimum = reasoner.problem, reasoner.known(TRUE).cost
+    if problem.knowledge.soft or problem.evidence.edge_log_odds is not None:
+        return  # a DAG could then cost less than `has_rival` takes it to
+    for formula in formulas:
+        if not budget.expired and has_rival(reasoner, formula, within, budget) is False:
+            reasoner.record(formula, Outcome(None, math.inf, optimum + within + tie(optimum) / 2))
 
 
 def _any_has(formula: Formula, classes: list[tuple[Equivalents, float]], budget: Budget) -> bool | None:

@@ -9,7 +9,8 @@ from satcausal.engines.base import Outcome
 from satcausal.knowledge.statements import TRUE, Formula
 from satcausal.parallel import IN_WORKER, dask_client, dask_slots, parallel_map
 from satcausal.problem import tie
-from satcausal.reasoning.reasoner import Findings, Reasoner, is_proven
+from satcausal.reasoning.reasoner import Findings, Reasoner
+from satcausal.reasoning.rivals import bound_by_near_classes
 from satcausal.threads import cores
 
 JOINT_SHARE = 0.8  # of the time, offered to an engine that solves all the formulas at once
@@ -38,12 +39,9 @@ def best_of_each(
 def _solve(
     reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float, scheduler: str | None
 ) -> None:
+    if reasoner.features.shape_parts_dags and len(formulas) > 2:  # a single question is quick by itself
+        bound_by_near_classes(reasoner, formulas, decisive, budget.part(FIRST_TRY_SHARE, ALONE_SECONDS))
     if scheduler is None:
-        if reasoner.features.shape_parts_dags and is_proven(best := reasoner.known(TRUE)):
-            # Margins of hundreds of nats need nearly every family scored, and verdicts need few.
-            _round(
-                reasoner, formulas, budget.part(FIRST_TRY_SHARE), best.cost + decisive + 2 * tie(best.cost)
-            )
         _solve_jointly(reasoner, formulas, budget)
         _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE, at_most=ALONE_SECONDS), math.inf)
     pending = reasoner.unsettled(formulas, budget)
