@@ -6,7 +6,7 @@ Work is counted in nanoseconds of a nominal machine, so that what is tried does 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -70,6 +70,8 @@ class FamilyListing:
         """Branch and bound is forecast from a part of the candidates, and errs on the side of trying."""
         if not self.regressions:
             return self.affordable_parents(work) == math.inf
+        if not self._others.is_worth_trying(work):
+            return False
         hardest = next(iter(self.regressions))
         candidates = int(self._candidates[hardest])
         by_limit = (candidates / PROBED_CANDIDATES) ** int(self.limits[hardest])
@@ -149,7 +151,7 @@ class FamilyListing:
 
     @cached_property
     def regressions(self) -> dict[int, Form]:
-        """Each child's score, if branch and bound takes them all and is the better way.
+        """The children that branch and bound takes, with their scores, if it is the better way.
 
         Those with the most related candidates take longest, and come first so that a failure shows early.
         """
@@ -160,14 +162,17 @@ class FamilyListing:
         searched = [child for child in self.children if self._candidates[child]]
         forms = {local: local.form() for local in {self.local_scores[child] for child in searched}}
         suited = {local: form for local, form in forms.items() if form and suits(form)}
-        if len(suited) < len(forms):
-            return {}
-        own = {child: suited[self.local_scores[child]] for child in searched}
+        own = {child: suited[local] for child in searched if (local := self.local_scores[child]) in suited}
         related = {
             child: (closeness(own[child], child) > RELATED) @ self.allowed[:, child].astype(int)
             for child in own
         }
         return {child: own[child] for child in sorted(own, key=related.__getitem__, reverse=True)}
+
+    @cached_property
+    def _others(self) -> "FamilyListing":
+        """The job for the children that branch and bound does not take."""
+        return replace(self, children=[child for child in self.children if child not in self.regressions])
 
     def _branch_and_bound(
         self, child: int, nodes: float, sets: float, stop: StopFlag, candidates: int | None = None
@@ -206,9 +211,10 @@ class FamilyListing:
         )
         if failed:  # the engines would spend the time on a part of the list, and prove nothing
             return self._smallest_families(memo)
-        fixed = [child for child in self.children if child not in self.regressions]
-        outcomes.append(self._by_levels(fixed, memo, np.zeros_like(stop)))
-        return [each for found, _ in outcomes for each in found], True
+        others, complete = self._by_levels(self._others.children, memo, stop)
+        if not complete:
+            return self._smallest_families(memo)
+        return [each for found, _ in outcomes for each in found] + others, True
 
     def _groups(self, children: list[int]) -> list[list[int]]:
         """Children that can share a walk."""
