@@ -60,7 +60,6 @@ def gaussian(args: Namespace) -> None:
     """We get half of FLOP's time, or the cap. Scores are given less the true DAG's."""
     titles = "FLOP", "FLOP (s)", "Ours", "Ours reaches FLOP (s)", "BOSS", "BOSS (s)", "Ours reaches BOSS (s)"
     harness.header("Variables", "Degree", *titles)
-    ratios, shortfalls = [], []
     for size in args.sizes or ((30, 50, 100) if args.quick else (30, 50, 100, 200, 500)):
         for degree in (4, 8):
             data, truth = sc.simulate(
@@ -71,8 +70,6 @@ def gaussian(args: Namespace) -> None:
             result = sc.learn(data, score="bic", time_limit=min(seconds / 2, args.cap))
             true, rival = score_of(result, truth.directed), score_of(result, theirs)
             cells = [rival - true, seconds, result.objective - true, seconds_to(result, rival)]
-            ratios.append(seconds / cells[-1])
-            shortfalls.append(rival - result.objective)
             if args.boss:
                 theirs, seconds = harness.timed(partial(boss, data), 0)
                 cells += [
@@ -81,12 +78,6 @@ def gaussian(args: Namespace) -> None:
                     seconds_to(result, score_of(result, theirs)),
                 ]
             harness.row(size, degree, *cells)
-    reached = [ratio for ratio in ratios if ratio >= 2]
-    print(
-        f"\nReached in half the time: {len(reached)} of {len(ratios)}; worst shortfall {max(shortfalls):.2f}"
-    )
-    if reached:
-        harness.mean_ratio("Where reached", reached)
 
 
 def winasobs(jar: Path, codes: pd.DataFrame, seconds: int) -> np.ndarray:

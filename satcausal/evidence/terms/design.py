@@ -16,7 +16,9 @@ from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.evidence.terms.selection import TERM
 from satcausal.evidence.terms.trimming import trimmed
 
-ENTRY_COST = 2.0  # nats for leaving the line, besides BIC's penalty for each coefficient
+# A term pays these nats for being one of many, and this share of BIC's penalty for each coefficient. The
+# share is below 1 because a term's coefficients are far smaller than the slopes that BIC expects.
+ENTRY_COST, COEFFICIENT_SHARE = 3.0, 0.7
 BANDWIDTH_PER_TIE = 2.0  # times the share of the commonest value: wide enough to hide rounding
 NOISE_ROWS = 5000  # a longer table is thinned to this for the noise, which takes a pass over the rows
 BLOCK_ROWS = 4096
@@ -117,7 +119,9 @@ class _Layout:
         for _, a, b, (first, end), nested in sorted(candidates, reverse=True):
             if end > first:
                 dear = max(self.dearness[child, a], self.dearness[child, b])
-                self.terms.append((a, b, first, end, nested, entry_cost * dear, feature_cost * dear))
+                self.terms.append(
+                    (a, b, first, end, nested, entry_cost * dear, COEFFICIENT_SHARE * feature_cost * dear)
+                )
                 self.has_term[child, [a, b]] = True
         return start, len(self.terms)
 
