@@ -193,7 +193,7 @@ class Run:
             notes=tuple(dict.fromkeys([*getattr(self.source, "notes", ()), *self.knowledge.changes, *notes])),
             details=dict(details or {}),
             tiers=self.knowledge.tiers,
-            basis=self._loaded and (basis or Basis(as_recorded(self._loaded, self.table))),
+            basis=(basis or Basis(as_recorded(self._loaded, self.table))) if self._loaded else None,
             **table_fields(self._loaded),
         )
 

@@ -45,7 +45,7 @@ def load(path: PathLike, *, progress: ProgressOption = None) -> Result:
             kind = _SavedProgression if "reasoner" in fields else ProgressionView
         result = kind(**fields, progress=progress)
         vars(result)["summary"] = saved_summary(content)
-        if result.types:  # facts and score files have no table, and need not load what reads one
+        if "reading" in content or result.types:  # facts and scores need not load what reads a table
             from satcausal.storage.readings import saved_reading
 
             vars(result)["reading"] = saved_reading(content)

@@ -1,5 +1,6 @@
 """Suppes-Bayes causal networks (Ramazzotti et al.): the order in which events accumulate."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -149,11 +150,7 @@ def sbcn(
         fit = learner.on(rows, seed)
         solver = engine_of(fit, engine, seed, budget)
         result = progression_result(solve_exactly("sbcn", solver, budget, learner.types), solver, fit, cohort)
-        columns = {name: Column(kind, "recorded", 0) for name, kind in learner.types.items()}
-        samples = len(cohort.samples)
-        result = replace(
-            result, basis=Basis(Reading(columns=columns, automatic=False, rows=samples, rows_used=samples))
-        )
+        result = replace(result, basis=_basis(learner.types, len(cohort.samples)))
         if result.graph is not None and bootstrap:
             found = bootstrapped(
                 fit, rows, result.graph.directed, bootstrap, resampling, seed, budget, scheduler
@@ -244,3 +241,8 @@ def _unconstrained(
 def _shortfall(what: str, done: int, asked: int) -> tuple[str, ...]:
     note = f"Only {done} of {asked} {what} count: the rest ran out of time or had no legal graph."
     return (note,) if done < asked else ()
+
+
+def _basis(types: Mapping[str, str], samples: int) -> Basis:
+    columns = {name: Column(kind, "recorded", 0) for name, kind in types.items()}
+    return Basis(Reading(columns=columns, source="events", automatic=False, rows=samples, rows_used=samples))

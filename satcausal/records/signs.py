@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from satcausal.arrays import Floats
 from satcausal.data.table import Table
 from satcausal.evidence.reading.columns import normal_scores
-from satcausal.evidence.reading.record import INTERACTION, Term
+from satcausal.evidence.reading.record import BEND, INTERACTION, Term
 from satcausal.graphs.graph import Graph
 
 ROWS_FOR_SIGNS = 20_000  # a link that needs more to show its sign is too weak to matter
@@ -17,7 +17,7 @@ CLEAR_SIGN = 2.0  # standard errors; a link with less is too weak for a sign
 # A cause is cut into bands at these normal scores. The outer bands are small, as a turn may lie in a tail.
 BAND_ENDS = (-2.0, -1.3, -0.65, 0.0, 0.65, 1.3, 2.0)
 FEWEST_IN_BAND = 5  # rows
-FALSE_TURNS = 0.01  # the most chance that an effect which never turns is found to
+FALSE_TURNS = 0.01  # the most chance of finding a turn in a straight effect
 OUTER_SHARE = 0.25  # of the rows, at each end of a cause that interacts with another
 RIDGE = 1e-9  # keeps columns that repeat each other from making a singular matrix
 
@@ -29,6 +29,7 @@ def arrow_signs(
     position = {name: at for at, name in enumerate(table.names)}
     is_open = {frozenset(edge[:2]) for edge in summary.edges if edge.kind == "---"}
     triples = [set(term.variables) for term in terms if term.kind == INTERACTION]
+    bent = [set(term.variables) for term in terms if term.kind == BEND]
     for child in filter(position.__contains__, graph.nodes):
         parents = [name for name in graph.parents(child) if name in position]
         if not parents or not _is_ordered(table, position[child]):
@@ -39,8 +40,9 @@ def arrow_signs(
                 continue
             sign = int(np.sign(slope))
             partners = [other for other, own in enumerate(parents) if {name, own, child} in triples]
-            turns = family.turns(at, len(parents), sign)
-            turns |= frozenset((name, child)) in is_open and family.turns(len(parents), at, sign)
+            bends = {name, child} in bent
+            turns = family.turns(at, len(parents), sign, bends)
+            turns |= frozenset((name, child)) in is_open and family.turns(len(parents), at, sign, bends=False)
             if not turns and not any(family.reverses(at, other, sign) for other in partners):
                 yield (name, child), sign
 
@@ -76,12 +78,16 @@ class _Family:
         first = np.cumsum([0, *(each.shape[1] for each in self.lines[:-2])])
         return np.asarray(_slopes(np.cov(points.T), len(points))[first])
 
-    def turns(self, cause: int, effect: int, sign: int) -> bool:
-        """Whether the effect clearly moves against the sign between two bands of the cause."""
+    def turns(self, cause: int, effect: int, sign: int, bends: bool) -> bool:
+        """Whether the effect moves against the sign between two bands of the cause, given the other columns.
+
+        Where the model found that it `bends`, a turn is no surprise, and needs less evidence.
+        """
         if not self.bands or self.bands[cause].shape[1] < 3:
             return False
         rest = [at for at in range(len(self.columns)) if at not in (cause, effect)]
-        design = np.hstack([self.bands[cause], *(own[at] for at in rest for own in (self.lines, self.bands))])
+        lines = [self.lines[at] for at in rest if self.table.levels[self.columns[at]] is None]
+        design = np.hstack([self.bands[cause], *(self.bands[at] for at in rest), *lines])
         rows, width = design.shape
         if rows <= 2 * width:
             return False
@@ -94,8 +100,8 @@ class _Family:
         own = weights[: self.bands[cause].shape[1]]
         covariance = own * np.maximum(squares, squares.mean() / 2) @ own.T
         variances = covariance[lower, lower] + covariance[higher, higher] - 2 * covariance[lower, higher]
-        needed = -ndtri(FALSE_TURNS / max(len(lower), 1)) * np.sqrt(variances.clip(RIDGE))
-        return bool((sign * (fitted[lower] - fitted[higher]) > needed).any())
+        against = sign * (fitted[lower] - fitted[higher]) / np.sqrt(variances.clip(RIDGE))
+        return bool((against > (CLEAR_SIGN if bends else -ndtri(FALSE_TURNS / max(len(lower), 1)))).any())
 
     def reverses(self, cause: int, partner: int, sign: int) -> bool:
         """Whether the cause clearly has the other sign at one end, or in one category, of its partner."""

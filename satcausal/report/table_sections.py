@@ -19,7 +19,7 @@ def data_section(result: Record) -> Section:
     choices = listing(
         "How the table was taken", ["Subject", "Choice", "To override"], list(reading.choices())
     )
-    paragraphs = [f"{text} {reading.overview()}", reading.column_overrides()]
+    paragraphs = [f"{text} {reading.overview()}", *filter(None, [reading.column_overrides()])]
     return Section(
         "Data", paragraphs, result.notes, listings=[_columns(reading, result.profile.values), choices]
     )

@@ -93,6 +93,13 @@ def test_a_named_method_takes_the_columns_as_recorded(method, missing, rows):
     assert "scales=" not in str(reading)
 
 
+def test_a_reading_names_no_option_that_its_input_lacks():
+    matrix, events = sc.learn(chain().cov(), sample_size=ROWS), sc.sbcn(chain() > [0, 0.5, 1], score="bic")
+    assert (matrix.reading.source, events.reading.source) == ("covariance", "events")
+    for result in matrix, events:
+        assert result.reading.rows == ROWS and "override" not in str(result.reading)
+
+
 def test_only_a_table_has_a_reading():
     facts = {"variables": ["x", "y"], "facts": [{"x": "x", "y": "y", "independent": True}]}
     oracle = sc.Graph("ab", ["ab"])

@@ -28,6 +28,7 @@ SERIAL = {
     "thinned": "neighbouring rows resemble each other, so only rows far enough apart were used",
     "ignored": "neighbouring rows resemble each other, and nothing allows for that",
 }
+SOURCES = ("table", "covariance", "events")
 _WAYS = {"missing": MISSING, "ordinal": ORDINAL, "categories": CATEGORIES, "serial": SERIAL}
 
 BEND, INTERACTION, SPREAD, NOISE = "bend", "interaction", "spread", "noise"
@@ -93,6 +94,7 @@ class Reading:
     """
 
     columns: Mapping[str, Column]
+    source: str = "table"  # of `SOURCES`. The options that override a choice are for a table of rows
     # Whether the default evidence made the choices. A named score, test or model makes none. It is None for
     # the file of an earlier release, which holds only the columns and the number of rows.
     automatic: bool | None = None
@@ -139,7 +141,7 @@ class Reading:
 
     def choices(self) -> Iterator[Choice]:
         """Those about the whole table, where it left anything to choose."""
-        if self.automatic is None:
+        if self.automatic is None or self.source != "table":
             return
         if self.missing:
             other = "leave out missing" if self.missing in ("complete", "testwise") else 'missing="complete"'
@@ -182,6 +184,10 @@ class Reading:
         if self.automatic is None:
             rows = "" if self.rows is None else f"The table had {self.rows:,} rows. "
             return f"{rows}An earlier release saved this result, and only its notes say more."
+        if self.source == "covariance":
+            return f"Used the covariance matrix of {self.rows:,} rows."
+        if self.source == "events":
+            return f"Used the events of {self.rows:,} samples."
         used = f"all {self.rows:,}" if self.rows_used == self.rows else f"{self.rows_used:,} of {self.rows:,}"
         named = " The score, test or model that was named takes the columns as listed, and chooses nothing."
         return f"Used {used} rows.{named * (not self.automatic)}"
@@ -189,7 +195,7 @@ class Reading:
     def column_overrides(self) -> str:
         types = 'To override a type, give types={"NAME": "continuous"}, "ordinal" or "categorical".'
         scales = ' To override a scale, give scales={"NAME": "recorded"}, "log" or "ranks".'
-        return types + scales * bool(self.automatic)
+        return types + scales * bool(self.automatic) if self.source == "table" else ""
 
     def __str__(self) -> str:
         cells = [
@@ -203,7 +209,8 @@ class Reading:
             f"{title}: {made}." + f" To override: {override}." * bool(override)
             for title, made, override in self.choices()
         ]
-        paragraphs = [*lines, self.column_overrides()], choices, list(self.term_notes(None))
+        lines += filter(None, [self.column_overrides()])
+        paragraphs = lines, choices, list(self.term_notes(None))
         return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph)
 
     def __repr__(self) -> str:
@@ -231,6 +238,7 @@ class Reading:
         }
         return cls(
             columns={name: _column(each) for name, each in content["columns"].items()},
+            source=_among(str(content["source"]), SOURCES),
             shifts=tuple(map(str, content["shifts"])),
             terms=tuple(map(_term, content["terms"])),
             **parts,

@@ -30,6 +30,7 @@ def as_recorded(loaded: Table, used: Table, scale: str = "recorded") -> Reading:
     serial = "ignored" if used.serial else "thinned" if loaded.serial and loaded.subjects is None else None
     return Reading(
         columns=columns,
+        source="covariance" if loaded.values is None else "table",
         automatic=False,
         rows=loaded.rows,
         rows_used=used.rows,
