@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
-from satcausal.arrays import Flags, Floats
+from satcausal.arrays import Flags, Floats, Indices
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.costs import BY_CHANCE
 from satcausal.evidence.reading.dependence import within_subjects
@@ -72,16 +72,21 @@ def continuous_columns(table: ReadTable) -> Flags:
 
 def offered_terms(table: ReadTable, features: Features | None, sample: Sample, measured: int) -> Offer:
     """Columns after the `measured` are intervention nodes."""
-    size, widths = len(table.names), sample.sizes
-    if table.values is None:
+    size = len(table.names)
+    if table.values is None or size < 2 or sample.first[-1] > MOST_FEATURES:
         return Offer.none(size)
     samples = [each.rows for each in table.environments] or [np.arange(table.rows)]
     samples = [rows for rows in samples if len(rows) >= FEWEST_ROWS]
-    is_screened = samples and size > 1 and sample.first[-1] <= MOST_FEATURES
-    if table.options.get("straight") or not is_screened:
-        return Offer.none(size)
-    features = features or Features.of(table)
-    continuous = continuous_columns(table)
+    if samples and not table.options.get("straight"):
+        offer = _screened(table, features or Features.of(table), sample, samples)
+    else:
+        offer = Offer(np.zeros(size, bool), np.zeros((size, size)), np.zeros((size, size)), {})
+    _offer_changed_mechanisms(offer, table, measured)
+    return offer
+
+
+def _screened(table: ReadTable, features: Features, sample: Sample, samples: list[Indices]) -> Offer:
+    size, widths, continuous = len(table.names), sample.sizes, continuous_columns(table)
     within = None if table.subjects is None else within_subjects(table, features)[0]
     screen = Screen(features, within, ~continuous, samples)
     shares = np.ones((size, size)) if sample.shares is None else sample.shares
@@ -105,15 +110,13 @@ def offered_terms(table: ReadTable, features: Features | None, sample: Sample, m
 
     partners = _strongest(lines + curves + spreads, MOST_PARTNERS) & is_near[:, None]
     has_spread = ((partners & is_near) | (is_spread & is_curved.T)) & continuous[:, None]
-    offer = Offer(
+    return Offer(
         is_near & continuous,
         np.where(partners | is_curved, 1 + curves, 0) * (widths[:, None] <= WIDEST_TERM),
         np.where(has_spread, 1 + spreads, 0),
         {members: strength for members, strength in likely.items() if is_near[list(members)].all()} | clear,
         is_near & ~continuous,
     )
-    _offer_changed_mechanisms(offer, table, measured, continuous)
-    return offer
 
 
 def _strongest(strengths: Floats, count: int) -> Flags:
@@ -148,9 +151,10 @@ def _products(
     return likely, clear
 
 
-def _offer_changed_mechanisms(offer: Offer, table: ReadTable, measured: int, continuous: Flags) -> None:
+def _offer_changed_mechanisms(offer: Offer, table: ReadTable, measured: int) -> None:
     """An intervention on unknown targets may change a variable's slopes and variance as well as its mean."""
     for node in range(measured, len(table.names)):
+        continuous = continuous_columns(table)
         offer.spreads[continuous, node] = 1
         for child in np.flatnonzero(continuous).tolist():
             offer.products.update({(child, a, node): 1.0 for a in range(measured) if a != child})
