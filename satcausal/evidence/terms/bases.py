@@ -8,6 +8,7 @@ from scipy.linalg import eigh
 from scipy.special import digamma, ndtr
 
 from satcausal.arrays import Floats
+from satcausal.regression.scaling import standardised
 
 DEGREE = 3
 KNOT_ROWS = 5000  # evenly spaced ranks, which are enough to place the knots and order the features
@@ -38,6 +39,7 @@ def curve_features(count: int, line: Floats, *versions: Floats) -> Floats:
     the column's `versions`. Knots lie halfway between even spacing and quantiles: the first follows the
     tails, the second the bulk. No value may be missing.
     """
+    line = standardised(line)[:, 0]
     places = np.sum([_drawn_in(each) for each in versions], axis=0)
     order = np.argsort(places)
     order = order[np.linspace(0, len(order) - 1, min(len(order), KNOT_ROWS)).round().astype(np.intp)]

@@ -79,7 +79,7 @@ class _Layout:
     def add_child(self, child: int) -> None:
         made, offer, start = self.made, self.made.offer, len(self.responses)
         finest = BANDWIDTH_PER_TIE * commonest_count(made.values(AS_READ, child)[0]) / made.table.rows
-        cuts = made.cuts(child)
+        cuts, cost = made.cuts(child), self.parameter_cost * np.median(self.dearness[child])
         in_spread: list[Candidate] = [
             (offer.spreads[child, a], a, a, made.spread(a), made.sample.sizes[a] == 1)
             for a in np.flatnonzero(offer.spreads[child]).tolist()
@@ -87,7 +87,7 @@ class _Layout:
         for scale, jacobian in made.responses(child):
             spans = self._add_terms(child, self._in_mean(child, scale)), self._add_terms(child, in_spread)
             self.responses.append(
-                (scale, self.rows * jacobian, finest, *spans, len(cuts), np.resize(cuts, MOST_CUTS))
+                (scale, self.rows * jacobian, finest, cost, *spans, len(cuts), np.resize(cuts, MOST_CUTS))
             )
         self.variables[child] = (start, len(self.responses)), offer.shaped[child]
 
@@ -158,6 +158,5 @@ def term_model(
         np.ascontiguousarray(spread_features),
         float(layout.rows),
         len(kept) / table.rows,
-        layout.parameter_cost,
     )
-    return trimmed(model)
+    return trimmed(model, layout.parameter_cost)

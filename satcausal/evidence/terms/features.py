@@ -96,7 +96,9 @@ class TermFeatures:
         }
         if column.min() > 0:
             logs = np.log(column)
-            if (jacobian := math.log(column.std() / logs.std()) - logs.mean()) > 0:  # it is nearer to normal
+            if (jacobian := math.log(column.std() / logs.std()) - logs.mean()) > 1 / len(
+                logs
+            ):  # it is nearer to normal
                 found[AS_LOGS] = jacobian
         return found
 

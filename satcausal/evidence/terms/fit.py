@@ -41,6 +41,7 @@ RESPONSE = np.dtype(
         ("scale", np.int64),
         ("jacobian", np.float64),  # what makes its likelihood one of the recorded values
         ("finest", np.float64),  # the bandwidth that hides its rounding, in standard deviations
+        ("parameter_cost", np.float64),
         ("mean_terms", np.int64, 2),  # the first and the end, in `TermModel.terms`
         ("spread_terms", np.int64, 2),
         ("cut_count", np.int64),  # 0 unless it has the likelihood of an ordinal variable
@@ -75,7 +76,6 @@ class TermModel(NamedTuple):
     spread_features: Singles  # 0 is a missing value
     effective_rows: float
     thinning: float  # the share of the rows that the features hold
-    parameter_cost: float
 
 
 class Workspace(NamedTuple):
@@ -120,7 +120,7 @@ def _example() -> Workspace:
     singles = nothing(2, np.float32)
     records = np.zeros(0, VARIABLE), np.zeros(0, RESPONSE), np.zeros(0, TERM)
     features = nothing(2), singles, nothing(2), singles
-    model = TermModel(*records, nothing(2, np.bool_), np.zeros((0, 0, 2), np.int64), *features, 0.0, 0.0, 0.0)
+    model = TermModel(*records, nothing(2, np.bool_), np.zeros((0, 0, 2), np.int64), *features, 0.0, 0.0)
     return workspace(model)
 
 
@@ -159,11 +159,11 @@ def _note_taken(space: Workspace, count: int) -> None:
 
 
 @lean_helper
-def _drop_idle_lines(space: Workspace, lines: int, size: int) -> None:
+def _drop_idle_lines(space: Workspace, lines: int, size: int, cost: float) -> None:
     """A line that would not pay for itself stays out of the residuals, where it could gain only by chance."""
     work, model = space.regression.work, space.model
     while True:
-        weakest, least = 0, work[0, 0] * 2 * model.parameter_cost / model.effective_rows
+        weakest, least = 0, work[0, 0] * 2 * cost / model.effective_rows
         for at in range(1, lines):
             if is_swept(work, at) and work[0, at] ** 2 / -work[at, at] < least:
                 weakest, least = at, work[0, at] ** 2 / -work[at, at]
@@ -251,7 +251,7 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
     Without `free_density`, the density serves only to keep outliers from passing for a change of scale.
     """
     model, regression, noise, response = space.model, space.regression, space.noise, space.model.responses[at]
-    span, cost, weight = response["spread_terms"], model.parameter_cost, model.effective_rows
+    span, cost, weight = response["spread_terms"], response["parameter_cost"], model.effective_rows
     regressors, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
     even, correlations = space.even_fits[key % REMEMBERED], space.size_correlations[key % REMEMBERED]
     is_fresh = even["key"] != key
@@ -318,17 +318,17 @@ def _gain(space: Workspace, child: int) -> float:
         count, size = list_terms(regression, model.terms, response["mean_terms"], space.is_parent, lines)
         left = _left_by_lines(space, responses, lines, size)
         by_line = left if response["scale"] == 0 else by_line
-        room = max(int(model.effective_rows) // ROWS_PER_FEATURE - lines, 0)
+        room = max(int(model.features.shape[1] / model.thinning) // ROWS_PER_FEATURE - lines, 0)
         cost = select(regression, model.terms, count, responses, size, weight, room)
         _note_taken(space, count)
         if cost:
             left = log_determinant(regression.work, 0, responses, regression.spare)
         fit, has_density = response["jacobian"] - weight * left - cost, False
         if response["cut_count"]:
-            _drop_idle_lines(space, lines, size)
+            _drop_idle_lines(space, lines, size, response["parameter_cost"])
             fit += _ordinal_gain(space, at, size)
         elif variable["free_density"] or _may_spread(space, response):
-            _drop_idle_lines(space, lines, size)
+            _drop_idle_lines(space, lines, size, response["parameter_cost"])
             gain, has_density = _noise_gain(space, at, size, variable["free_density"])
             fit += gain
         if fit > best:

@@ -14,11 +14,12 @@ LENIENT_COST = 1.5  # nats a feature, where BIC's penalty is 3.5 at 1,000 rows
 SPARE_FEATURES = 2  # of a curve, beyond those that either view would take
 
 
-def trimmed(model: TermModel) -> TermModel:
+def trimmed(model: TermModel, parameter_cost: float) -> TermModel:
+    """`parameter_cost` is BIC's penalty, by which the terms were priced."""
     terms, responses = model.terms.copy(), model.responses.copy()
     lenient = terms.copy()
     lenient["entry_cost"] = 0
-    lenient["feature_cost"] *= LENIENT_COST / model.parameter_cost
+    lenient["feature_cost"] *= LENIENT_COST / parameter_cost
     gains = TermGains(model._replace(terms=lenient))
     for child in np.flatnonzero(gains.has_terms).tolist():
         among_all = gains.taken(child, np.flatnonzero(model.has_term[child]).tolist())
