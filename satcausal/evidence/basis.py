@@ -4,6 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
+from satcausal.arrays import Flags
 from satcausal.data.options import SCALES
 from satcausal.evidence.reading.record import BEND, INTERACTION, NOISE, SPREAD, Reading, Term
 from satcausal.evidence.terms.features import SCALE_OF_READING
@@ -23,7 +26,9 @@ class Basis:
         """`gains` serves all the variables, or has an entry for each. None stands for straight lines."""
         each = gains if isinstance(gains, Sequence) else [gains] * len(names)
         by_child = {name: own for name, own in zip(names, each, strict=True) if own}
-        reading = replace(self.reading, straight=False) if by_child else self.reading
+        measured = np.array([name in self.reading.columns for name in names])
+        is_curved = any(_goes_beyond_lines(own, measured) for own in set(by_child.values()))
+        reading = replace(self.reading, straight=False) if is_curved else self.reading
         return replace(self, reading=reading, names=names, gains=by_child)
 
     def reading_of(self, graph: Graph, summary: Graph) -> Reading:
@@ -57,3 +62,9 @@ class Basis:
             yield SPREAD, {self.names[a]}
         if chosen.has_density:
             yield NOISE, set()
+
+
+def _goes_beyond_lines(gains: TermGains, measured: Flags) -> bool:
+    """The terms of an intervention node only give each environment its own straight line."""
+    terms, variables = gains.model.terms, gains.model.variables
+    return bool((measured[terms["a"]] & measured[terms["b"]]).any() or variables["free_density"].any())

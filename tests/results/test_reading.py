@@ -228,6 +228,17 @@ def test_the_default_test_hands_over_its_terms(method):
     assert [set(term.variables) for term in result.reading.terms if term.kind == "bend"] == [{"a", "bent"}]
 
 
+def test_a_lag_has_no_model_of_its_own():
+    reading = sc.pc(curved()[["a", "heavy"]], lags=1).reading
+    assert Term("noise", ("heavy",)) in reading.terms and Term("noise", ("heavy_lag1",)) not in reading.terms
+    assert reading.columns["heavy_lag1"].model_scale is None
+
+
+def test_lines_stay_straight_where_an_environment_changes_them():
+    reading = sc.learn([chain(), chain(seed=1) * [1, 1, 3]], straight=True).reading
+    assert reading.straight and any("I_1" in term.variables for term in reading.terms)
+
+
 def test_the_flags_and_the_saved_reading(tmp_path):
     table, saved = str(tmp_path / "table.csv"), str(tmp_path / "result.json")
     with_outliers().to_csv(table, index=False)

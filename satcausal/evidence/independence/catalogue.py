@@ -133,7 +133,10 @@ def basis_of(loaded: Table, table: Table, tests: Sequence[IndependenceTest]) -> 
         return Basis(table.reading)
     largest = curved[max(curved)]
     reading = replace(table.reading, rows_used=table.rows - sum(test.unused_rows for test in tests))
-    return Basis(reading).with_terms(largest.names, largest.gains)
+    lags = {table.names[at] for at in table.past}  # they have no model of their own
+    return Basis(reading).with_terms(
+        largest.names, [None if name in lags else largest.gains for name in largest.names]
+    )
 
 
 def make_test(
