@@ -24,6 +24,7 @@ from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import Adjacent, Ancestor, And, AtMost, Confounded, Formula, HasEdge, Not
 from satcausal.records.record import Status, table_fields
 from satcausal.results.result import Result
+from satcausal.storage.graph_files import as_oracle
 
 # The kinds of knowledge that a method may honour, in the words of a refusal.
 FORBIDDEN = "forbidden edges, and tiers that place every variable"
@@ -56,7 +57,10 @@ class Run:
     ) -> None:
         self.method, self._honours, self._latent, self.budget = method, honours, latent, Budget(time_limit)
         self.source: Table | Graph
-        if oracle and isinstance(data, Graph):
+        if oracle and isinstance(data := as_oracle(data), Graph):
+            if data.latent and not latent:
+                raise InputError(f"{method} needs an oracle with no latent node. For those, use fci.")
+            hidden = {*hidden, *data.latent}
             for name in options or ():
                 raise InputError(f"The option {name!r} does not apply to a graph as oracle. Leave it out.")
             self.variables, self._loaded = tuple(name for name in data.nodes if name not in hidden), None

@@ -92,7 +92,7 @@ input_argument = click.argument("data", metavar="INPUT", nargs=-1, required=True
 from_option = click.option(
     "--from", "source_format", metavar="FORMAT", help="The input's format, if its content does not show it."
 )
-GRAPH_FILES = (".dot", ".gv", ".graphml", ".dagitty", ".txt", ".csv")
+GRAPH_FILES = (".dot", ".gv", ".graphml", ".gml", ".dagitty", ".txt", ".csv")
 
 
 def _file_flag(*suffixes: str) -> dict[str, Any]:

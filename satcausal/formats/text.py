@@ -48,6 +48,13 @@ def has_suffix(source: object, suffix: str) -> bool:
     )
 
 
+def is_inline(source: object) -> bool:
+    """Whether a string is the content of a file, and not its path: several lines, or a closed bracket."""
+    if not isinstance(source, str) or os.path.exists(source):
+        return False
+    return "\n" in source.strip() or source.rstrip().endswith(("}", "]", ">"))
+
+
 def not_text(path: PathLike) -> InputError:
     """The refusal of a file that did not decode. A binary file needs another remedy than text does."""
     name, file, start = os.fspath(path), Path(path).expanduser(), b""

@@ -46,7 +46,8 @@ def _ancestral(graph: Graph, hidden: Iterable[str]) -> tuple[list[str], np.ndarr
     """The observed names, their MAG's skeleton, and `[a, b]`: a is b or an ancestor of b."""
     require_kinds(graph, ["-->", "<->"], "A MAG or PAG is made from a causal graph")
     ancestors = acyclic_ancestors(graph, "A MAG or PAG is made from an acyclic graph")
-    unseen = positions(graph, hidden)
+    graph.require_no_selection("a MAG or PAG")
+    unseen = positions(graph, hidden) | positions(graph, graph.latent)
     kept = [node for node in range(len(graph.nodes)) if not unseen >> node & 1]
     square = np.ix_(kept, kept)
     skeleton, ancestry = _skeleton(graph, unseen, ancestors), matrix_of(ancestors).T
@@ -54,52 +55,13 @@ def _ancestral(graph: Graph, hidden: Iterable[str]) -> tuple[list[str], np.ndarr
 
 
 def mag(graph: Graph, hidden: Iterable[str] = ()) -> Graph:
-    """The maximal ancestral graph with the same separations and ancestry among the nodes not `hidden`.
-
-    Parameters
-    ----------
-    graph
-        An acyclic graph of `-->` and `<->` edges.
-    hidden
-        The nodes that are not measured.
-
-    Returns
-    -------
-    Graph
-        Its `form` is "mag".
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> fork = sc.Graph("uab", [("u", "a"), ("u", "b")])
-    >>> print(sc.mag(fork, hidden=["u"]))
-    a <-> b
-    """
+    """The maximal ancestral graph with the same separations and ancestry among the nodes not `hidden`."""
     nodes, skeleton, ancestry = _ancestral(graph, hidden)
     return Graph.from_marks(nodes, skeleton * np.where(ancestry.T, TAIL, ARROW), "mag")
 
 
 def pag(graph: Graph, hidden: Iterable[str] = ()) -> Graph:
-    """The partial ancestral graph: the end marks that all MAGs with these separations share.
-
-    Parameters
-    ----------
-    graph, hidden
-        As for `mag`.
-
-    Returns
-    -------
-    Graph
-        With a circle for each mark that is open. Its `form` is "pag".
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> collider = sc.Graph("abc", [("a", "b"), ("c", "b")])
-    >>> print(sc.pag(collider))
-    a o-> b
-    c o-> b
-    """
+    """The partial ancestral graph: the end marks that all MAGs with these separations share."""
     nodes, skeleton, ancestry = _ancestral(graph, hidden)
     descendants = rows_of(ancestry)
 
@@ -111,25 +73,7 @@ def pag(graph: Graph, hidden: Iterable[str] = ()) -> Graph:
 
 
 def mag_of_pag(graph: Graph) -> Graph:
-    """One MAG of a PAG's class, with no more <-> edges than the PAG has (Zhang 2008, Theorem 2).
-
-    Parameters
-    ----------
-    graph
-        A PAG.
-
-    Returns
-    -------
-    Graph
-        The marks that the PAG leaves open are chosen, so they are not findings.
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> collider = sc.Graph("abc", [("a", "b"), ("c", "b")])
-    >>> sc.mag_of_pag(sc.pag(collider)) == collider
-    True
-    """
+    """One MAG of a PAG's class, with no more <-> edges than the PAG has (Zhang 2008, Theorem 2)."""
     require_kinds(graph, ["-->", "<->", "o->", "o-o"], "This needs a PAG")
     circles = graph.marks == CIRCLE
     component = Pattern.from_skeleton(rows_of(circles & circles.T)).extension()

@@ -97,26 +97,7 @@ def _aligned(truth: Graph, estimate: Graph) -> Graph:
 
 
 def shd(truth: Graph, estimate: Graph) -> int:
-    """The structural Hamming distance: the number of pairs whose edges differ in any way.
-
-    Parameters
-    ----------
-    truth, estimate
-        Graphs with the same names.
-
-    Returns
-    -------
-    int
-        A reversed edge counts once.
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> chain = sc.Graph("abc", [("a", "b"), ("b", "c")])
-    >>> collider = sc.Graph("abc", [("a", "b"), ("c", "b")])
-    >>> sc.shd(chain, collider)
-    1
-    """
+    """The structural Hamming distance: the number of pairs whose edges differ in any way."""
     return len({frozenset(edge[:2]) for edge in set(truth.edges) ^ set(_aligned(truth, estimate).edges)})
 
 
@@ -160,27 +141,7 @@ def _causal_distances(truth: Graph, estimate: Graph) -> dict[str, int]:
 
 
 def distance(truth: Graph, estimate: Graph) -> Distances:
-    """Compare two graphs as they are drawn. To judge a class, give `cpdag(truth)` or `pag(truth)`.
-
-    Parameters
-    ----------
-    truth, estimate
-        Graphs with the same names.
-
-    Returns
-    -------
-    Distances
-        `shd`, `sid`, the adjustment distances, and counts for `adjacencies`, `arrows` and `ancestors`.
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> chain = sc.Graph("abc", [("a", "b"), ("b", "c")])
-    >>> collider = sc.Graph("abc", [("a", "b"), ("c", "b")])
-    >>> found = sc.distance(chain, collider)
-    >>> found.shd, found.adjacencies.recall
-    (1, 1.0)
-    """
+    """Compare two graphs as they are drawn. To judge a class, give `cpdag(truth)` or `pag(truth)`."""
     estimate = _aligned(truth, estimate)
     ordered = ~np.eye(len(truth.nodes), dtype=bool)
     return Distances(

@@ -157,29 +157,7 @@ def positions(graph: Graph, names: str | Iterable[str]) -> int:
 
 
 def cpdag(dag: Graph, targets: Iterable[Iterable[str]] = ()) -> Graph:
-    """The essential graph of a DAG: an edge is directed if every equivalent DAG agrees on it.
-
-    `targets` lists, per environment, the names acted on; the result is then the interventional essential
-    graph (Hauser and Bühlmann 2012).
-
-    Parameters
-    ----------
-    dag
-        A graph of `-->` edges with no cycle.
-
-    Returns
-    -------
-    Graph
-        With `---` for each edge that equivalent DAGs direct differently.
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> chain = sc.Graph("abc", [("a", "b"), ("b", "c")])
-    >>> print(sc.cpdag(chain))
-    a --- b
-    b --- c
-    """
+    """The essential graph of a DAG: an edge is directed if every equivalent DAG agrees on it."""
     require_kinds(dag, ["-->"], "A CPDAG is made from a DAG")
     acyclic_ancestors(dag, "A CPDAG is made from a DAG")
     acted_on = {positions(dag, names) for names in ([targets] if isinstance(targets, str) else targets)}
@@ -231,25 +209,7 @@ def extension(graph: Graph) -> Graph | None:
 
 
 def dags(graph: Graph) -> Iterator[Graph]:
-    """Every DAG of a class, one at a time and with polynomial delay.
-
-    Parameters
-    ----------
-    graph
-        A graph of `-->` and `---` edges. Arrows beyond those of its class are kept.
-
-    Returns
-    -------
-    Iterator[Graph]
-        The DAGs.
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> chain = sc.Graph("abc", [("a", "b"), ("b", "c")])
-    >>> len(list(sc.dags(sc.cpdag(chain))))
-    3
-    """
+    """Every DAG of a class, one at a time and with polynomial delay."""
     return (dag.to_graph(graph.nodes) for dag in completions(closed_pattern(graph)))
 
 

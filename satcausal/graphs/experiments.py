@@ -33,25 +33,7 @@ def _most_left_open(closed: Pattern, target: int) -> int:
 
 
 def rank_experiments(graph: Graph) -> list[Experiment]:
-    """Every single intervention on a class of DAGs, best first, by what it settles in the worst case.
-
-    Parameters
-    ----------
-    graph
-        A CPDAG.
-
-    Returns
-    -------
-    list[Experiment]
-        Each `target`, with the undirected edges that are sure to be `settled` and those `remaining`.
-
-    Examples
-    --------
-    >>> import satcausal as sc
-    >>> chain = sc.Graph("abc", [("a", "b"), ("b", "c")])
-    >>> sc.rank_experiments(sc.cpdag(chain))[0]
-    Experiment(target='b', settled=2, remaining=0)
-    """
+    """Every single intervention on a class of DAGs, best first, by what it settles in the worst case."""
     if not graph.kinds <= CPDAG_KINDS:
         raise InputError(
             'Experiments are ranked on a class of DAGs. Use learn, or discover with model="dag".'

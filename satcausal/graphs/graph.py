@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from satcausal.errors import InputError, require_known
 from satcausal.graphs import separation as walks
+from satcausal.graphs.networkx_marks import is_latent, is_selected, stated_edge
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -29,6 +30,7 @@ CAUSAL_KINDS = frozenset({"-->", "<->"})  # the others leave a mark open
 CPDAG_KINDS = frozenset({"-->", "---"})
 CIRCLE_KINDS = frozenset({"o->", "o-o"})
 FORMS = ("mag", "pag")
+NODE_MARKS = ("latent", "selected")
 _KIND_OF_MARKS = {marks: kind for kind, marks in KINDS.items()}
 
 
@@ -56,6 +58,7 @@ class Graph:
     Graphs are equal when their names and edges are, in any order. In every matrix, rows are sources.
 
     `form` is "mag" or "pag" if the edges speak of ancestry, which they do not show unless they have circles.
+    `latent` names the nodes that are not measured, and `selected` those by which the rows were chosen.
 
     Examples
     --------
@@ -66,7 +69,13 @@ class Graph:
     """
 
     def __init__(
-        self, nodes: Iterable[str], edges: Iterable[Sequence[str]] = (), *, form: str | None = None
+        self,
+        nodes: Iterable[str],
+        edges: Iterable[Sequence[str]] = (),
+        *,
+        form: str | None = None,
+        latent: Iterable[str] = (),
+        selected: Iterable[str] = (),
     ) -> None:
         if form is not None:
             require_known("form", form, FORMS)
@@ -78,6 +87,10 @@ class Graph:
         self.edges = tuple(
             sorted(distinct, key=lambda e: (self.index(e.source), self.index(e.target), e.kind))
         )
+        self.latent, self.selected = self._known(latent), self._known(selected)
+
+    def _known(self, names: str | Iterable[str]) -> frozenset[str]:
+        return frozenset(self.nodes[self.index(n)] for n in ([names] if isinstance(names, str) else names))
 
     def _normalised(self, edge: Edge) -> Edge:
         require_known("edge kind", edge.kind, KINDS)
@@ -107,26 +120,62 @@ class Graph:
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         edges = [(edge["source"], edge["target"], edge["kind"]) for edge in content["edges"]]
-        return cls(content["nodes"], edges, form=content.get("form"))
+        marked = {mark: content[mark] for mark in NODE_MARKS if mark in content}
+        return cls(content["nodes"], edges, form=content.get("form"), **marked)
 
     @classmethod
     def from_networkx(cls, graph: "nx.Graph") -> Self:
-        """Read each edge's `kind` attribute; without one, an edge is `-->` (`---` if undirected)."""
-        default = "-->" if graph.is_directed() else "---"
-        edges = graph.edges(data="kind", default=default)
-        return cls(map(str, graph.nodes), [(str(a), str(b), kind) for a, b, kind in edges])
+        """Read a graph of networkx, or one of pgmpy's, with its kinds of edge and its latent nodes."""
+        nodes = dict(graph.nodes(data=True))
+        edges: list[Sequence[str]] = []
+        for node, data in graph.nodes(data=True):
+            if data.get("stands_for") == "<->" and graph.degree(node) == len(graph[node]) == 2:
+                edges.append((*map(str, graph[node]), "<->"))
+                del nodes[node]
+        edges += [stated_edge(graph, *edge) for edge in graph.edges(data=True) if edge[0] in nodes]
+        form = graph.graph.get("form")
+        if hasattr(graph, "valid_marks"):  # pgmpy's ancestral graphs
+            form = "pag" if any(edge[2] in CIRCLE_KINDS for edge in edges) else "mag"
+        return cls(
+            map(str, nodes),
+            edges,
+            form=form,
+            latent=[str(node) for node, data in nodes.items() if is_latent(data)],
+            selected=[str(node) for node, data in nodes.items() if is_selected(data)],
+        )
+
+    @property
+    def marked_nodes(self) -> dict[str, list[str]]:
+        """The latent and the selected nodes, where there are any."""
+        return {mark: sorted(getattr(self, mark)) for mark in NODE_MARKS if getattr(self, mark)}
 
     def to_dict(self) -> dict[str, Any]:
         content = {"nodes": list(self.nodes), "edges": [edge._asdict() for edge in self.edges]}
-        return content | ({"form": self.form} if self.form else {})
+        return content | ({"form": self.form} if self.form else {}) | self.marked_nodes
 
-    def to_networkx(self) -> "nx.DiGraph":
-        """A `DiGraph` if every edge is `-->`, else a `MultiDiGraph`. Edges carry their `kind`."""
+    def to_networkx(self, *, kinds: bool = False) -> "nx.DiGraph":
+        """A `DiGraph` in which every edge is a cause, as DoWhy and pgmpy take it.
+
+        Each a <-> b becomes a latent parent of both, which `from_networkx` turns back. A class of graphs has
+        no such form. With `kinds`, any graph gives a `MultiDiGraph` whose edges mean what their `kind` says.
+        """
         import networkx as nx
 
-        graph = nx.DiGraph() if self.kinds <= {"-->"} else nx.MultiDiGraph()
-        graph.add_nodes_from(self.nodes)
-        graph.add_edges_from((edge.source, edge.target, {"kind": edge.kind}) for edge in self.edges)
+        if not kinds:
+            for edge in self.edges:
+                if edge.kind not in CAUSAL_KINDS:
+                    raise InputError(
+                        f"networkx would take {edge} for a cause. For DoWhy or pgmpy, choose one DAG with "
+                        "one_dag(graph). To keep every edge with its `kind`, use to_networkx(kinds=True)."
+                    )
+            self.require_no_selection("a plain networkx graph")
+        shown, graph = (self, nx.MultiDiGraph()) if kinds else (self.with_latent_parents(), nx.DiGraph())
+        graph.graph.update({"form": self.form} if self.form else {})
+        graph.add_nodes_from(shown.nodes)
+        graph.add_nodes_from(shown.latent, latent=True, observed="no")
+        graph.add_nodes_from(shown.selected, selected=True)
+        graph.add_nodes_from(shown.nodes[len(self.nodes) :], stands_for="<->")
+        graph.add_edges_from((edge.source, edge.target, {"kind": edge.kind}) for edge in shown.edges)
         return graph
 
     def index(self, name: str) -> int:
@@ -136,7 +185,36 @@ class Graph:
 
     def reordered(self, nodes: Sequence[str]) -> "Graph":
         """The same edges over `nodes`, so that matrices line up by name."""
-        return self if tuple(nodes) == self.nodes else Graph(nodes, self.edges, form=self.form)
+        return self if tuple(nodes) == self.nodes else self.redrawn(self.edges, nodes, self.form)
+
+    def redrawn(
+        self, edges: Iterable[Sequence[str]], nodes: Sequence[str] | None = None, form: str | None = None
+    ) -> "Graph":
+        """A graph with other edges, whose nodes stay latent or selected."""
+        nodes = self.nodes if nodes is None else nodes
+        latent, selected = self.latent.intersection(nodes), self.selected.intersection(nodes)
+        return Graph(nodes, edges, form=form, latent=latent, selected=selected)
+
+    def with_latent_parents(self) -> "Graph":
+        """Each a <-> b as a new latent parent U_a_b of both."""
+        nodes, latent = dict.fromkeys(self.nodes), set(self.latent)
+        edges = [edge for edge in self.edges if edge.kind != "<->"]
+        for a, b, kind in self.edges:
+            if kind == "<->":
+                parent = f"U_{a}_{b}"
+                while parent in nodes:
+                    parent += "_"
+                nodes[parent] = None
+                latent.add(parent)
+                edges += [Edge(parent, a), Edge(parent, b)]
+        return Graph(nodes, edges, latent=latent, selected=self.selected)
+
+    def require_no_selection(self, subject: str) -> None:
+        for name in sorted(self.selected):
+            raise InputError(
+                f"The node {name!r} is marked as selected, and {subject} cannot allow for selection. "
+                "If the rows were not chosen by it, remove the mark."
+            )
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -225,13 +303,15 @@ class Graph:
     ) -> bool:
         """Whether `given` blocks every path between a and b: d-, m- or σ-separation as the graph needs.
 
-        The two kinds of `separation`, "sigma" and "d", differ only on graphs with cycles.
+        The two kinds of `separation`, "sigma" and "d", differ only on graphs with cycles. Nodes that are
+        `selected` are always given.
         """
         require_known("separation", separation, walks.SEPARATIONS)
         self.require_causal("Separation needs a causal graph")
         blockers = self.indicator(given)
         if a == b or blockers[self.index(a)] or blockers[self.index(b)]:
             raise InputError(f"{a!r} and {b!r} must differ from each other and from the given variables.")
+        blockers |= self.indicator(self.selected - {a, b})
         sigma = separation == "sigma" and not self.is_acyclic
         directed, bidirected = walks.manipulate(
             self.directed, self.bidirected, self.indicator(intervened), sigma
@@ -249,7 +329,9 @@ class Graph:
         return hash(self._identity)
 
     def __repr__(self) -> str:
-        return f"Graph({list(self.nodes)}, {[tuple(edge) for edge in self.edges]})"
+        marked = "".join(f", {mark}={names}" for mark, names in self.marked_nodes.items())
+        return f"Graph({list(self.nodes)}, {[tuple(edge) for edge in self.edges]}{marked})"
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.edges)) or "(no edges)"
+        marked = [f"{mark}: {', '.join(names)}" for mark, names in self.marked_nodes.items()]
+        return "\n".join([*(map(str, self.edges or ["(no edges)"])), *marked])

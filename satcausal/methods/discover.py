@@ -21,6 +21,7 @@ from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.records.record import Status
 from satcausal.results.exact import ExactResult
+from satcausal.storage.graph_files import as_oracle
 
 TESTING_SHARE = 0.5  # of the time limit; the rest is kept for solving
 WIDE = 14  # columns, from which the search over tests gains by a first graph
@@ -132,7 +133,7 @@ def _is_table(data: Any) -> bool:
 
 def _loaded(data: Any, options: "FactOptions") -> tuple[Any, "FactOptions"]:
     """A table is read once, here. Returns it, or any other input as it is, and the options that are left."""
-    if not _is_table(data):
+    if not _is_table(data := as_oracle(data)):
         return data, options
     from satcausal.formats.tables.loading import load_table
 
@@ -250,7 +251,7 @@ def facts_problem(
         from satcausal.formats.tables.loading import load_table
 
         tests, reading = split(options, FactChoice)
-        if isinstance(data, Graph):
+        if isinstance(data := as_oracle(data), Graph):
             refuse_options(reading, "a graph as oracle")
         else:
             data = load_table(data, **reading)

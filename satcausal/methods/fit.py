@@ -23,13 +23,11 @@ from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.bitsets import matrix_of, members
 from satcausal.graphs.equivalence import acyclic_ancestors, closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.members import one_dag
+from satcausal.graphs.members import dag_member
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.graphs.orientations import heaviest_dag
 from satcausal.methods.learn import family_source
 from satcausal.methods.options import ScoreOptions
-from satcausal.records.record import require_graph
-from satcausal.results.result import Result
 from satcausal.storage.graph_files import load_graph, over_variables
 
 FORMAT_VERSION = 1
@@ -53,16 +51,12 @@ def _best_member(graph: Graph, source: FamilySource) -> Graph:
         )
         return Graph.from_matrices(graph.nodes, matrix_of(best).T)
     ties = source.score_equivalent and not any(source.targets) and not source.breaks_ties
-    return Graph.from_networkx(one_dag(graph)) if ties else graph
+    return dag_member(graph) if ties else graph
 
 
 def _as_dag(given: Any, variables: Sequence[str], source: FamilySource | None = None) -> Graph:
     """The user's graph over all the variables. Under a score, a CPDAG may stand for one of its DAGs."""
-    if isinstance(given, Result):
-        given = require_graph(given)
-    elif isinstance(getattr(given, "graph", None), Graph):
-        given = given.graph  # of a fitted model, a network or a simulation
-    graph = over_variables(load_graph(given), variables)
+    graph = over_variables(load_graph(given, member=True), variables)
     if source is not None and graph.kinds - {"-->"} == {"---"}:
         graph = _best_member(graph, source)
     require_kinds(graph, ["-->"], "This needs one DAG, such as result.graph")

@@ -21,7 +21,7 @@ from satcausal.graphs.equivalence import closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.methods.options import PcOptions
 from satcausal.options import known_options, split
-from satcausal.records.record import fields_of, require_graph
+from satcausal.records.record import fields_of
 from satcausal.results.result import Result
 from satcausal.storage.graph_files import load_graph, over_variables
 
@@ -144,9 +144,6 @@ def ida(
 
 
 def _as_class(given: Any, run: Run) -> Graph:
-    if isinstance(given, Result):
-        require_graph(given)
-        given = given.summary
     graph = load_graph(given)
     if getattr(graph, "uncertain", ()):
         raise InputError("The best graphs of this result are not one class. Use graph=cpdag(result.graph).")

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Ellipse, FancyBboxPatch, Patch, PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 
-from satcausal.errors import InputError, require_known
+from satcausal.errors import require_known
 from satcausal.formats.text import PathLike
 from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, Edge, Graph
 from satcausal.graphs.summary import Summary
@@ -21,6 +21,7 @@ from satcausal.options import known_options
 from satcausal.report.labels import label_places
 from satcausal.report.layout import Layout, Link, Points, layered
 from satcausal.report.picture import INK, MUTED, POINTS, Picture, plain, printable, text_width
+from satcausal.storage.graph_files import load_graph
 
 NAME_SIZE, SMALL_SIZE, TITLE_SIZE, LINE_HEIGHT = 10.0, 8.0, 11.0, 1.25
 MARGIN, PORT_GAP, KEY_LINE, KEY_SAMPLE = 14.0, 10.0, 14.0, 44.0
@@ -368,14 +369,14 @@ def graph_picture(*drawings: Drawing) -> Picture:
 
 @known_options
 def plot_graph(
-    graph: Graph, path: PathLike | None = None, *, title: str = "", **options: Unpack[DrawingOptions]
+    graph: Any, path: PathLike | None = None, *, title: str = "", **options: Unpack[DrawingOptions]
 ) -> Picture:
     """Draw any graph, and write it as PNG, SVG or PDF if a path is given.
 
     Parameters
     ----------
     graph
-        Any `Graph`, such as a result's `summary`.
+        Any graph. A result is drawn as its `summary`.
     path
         Its suffix chooses the format.
     title
@@ -395,9 +396,7 @@ def plot_graph(
     >>> chain = sc.Graph("abc", [("a", "b"), ("b", "c")])
     >>> picture = sc.plot_graph(chain, "chain.svg")
     """
-    if not isinstance(graph, Graph):
-        raise InputError(f"Expected a Graph, not a {type(graph).__name__}. For a result, use result.plot().")
-    picture = graph_picture(Drawing(graph, title, **options))
+    picture = graph_picture(Drawing(load_graph(graph), title, **options))
     if path is not None:
         picture.save(path)
     return picture

@@ -1,18 +1,21 @@
-"""The one door for graphs in files: the field's formats, our own JSON, and saved results."""
+"""The one door for graphs: the field's files and objects, our own JSON, and results, saved or not."""
 
+import json
 import os
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from satcausal.errors import InputError, require_known
-from satcausal.formats.bif import Fitted, parse_bif, write_bif
-from satcausal.formats.graphs import delimited, dot, graphml
+from satcausal.formats.bif import parse_bif, write_bif
+from satcausal.formats.graphs import delimited, dot, gml, graphml
+from satcausal.formats.graphs.objects import graph_in
 from satcausal.formats.graphs.text import model_string, parse_model_string, parse_tetrad, tetrad_text
 from satcausal.formats.parsing import COMMENTS, in_file
-from satcausal.formats.text import PathLike, atomic_writer, read_text
+from satcausal.formats.text import PathLike, atomic_writer, is_inline, read_text
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.storage import graph_json
@@ -21,6 +24,7 @@ _READERS: dict[str, Callable[[str], Graph | DiscreteNetwork]] = {
     "dot": dot.parse_dot,
     "dagitty": dot.parse_dagitty,
     "graphml": graphml.parse_graphml,
+    "gml": gml.parse_gml,
     "json": graph_json.parse_json,
     "tetrad": parse_tetrad,
     "bnlearn": parse_model_string,
@@ -31,6 +35,7 @@ _WRITERS: dict[str, Callable[[Graph], str]] = {
     "dot": dot.dot_text,
     "dagitty": dot.dagitty_text,
     "graphml": graphml.graphml_text,
+    "gml": gml.gml_text,
     "json": graph_json.json_text,
     "tetrad": tetrad_text,
     "bnlearn": model_string,
@@ -38,7 +43,7 @@ _WRITERS: dict[str, Callable[[Graph], str]] = {
     **{name: partial(delimited.matrix_text, coding=name) for name in delimited.CODINGS},
 }
 _SUFFIXES = {".gv": "dot", ".txt": "tetrad", ".csv": "edges"} | {
-    f".{name}": name for name in ("dot", "dagitty", "graphml", "json", "bif")
+    f".{name}": name for name in ("dot", "dagitty", "graphml", "gml", "json", "bif")
 }
 _TITLE = r'(\s+[\w.-]+|\s*"[^"]*")?\s*\{'
 # How each format begins, after any comments. Anything else is taken for a table.
@@ -47,6 +52,7 @@ _OPENINGS = {
     "dagitty": rf"(strict\s+)?({'|'.join(dot.DAGITTY_WORDS)}){_TITLE}",
     "bif": r"(network|variable)\b[^,;{]*\{",
     "graphml": r"<(\?xml|graphml|!--)",
+    "gml": r'((creator|version)\s+("[^"]*"|[\d.]+)\s+)*graph\s*\[',
     "json": r"\{",
     "tetrad": r"graph nodes:",
     "bnlearn": r"\[",
@@ -57,18 +63,21 @@ def _detected(text: str) -> str | None:
     for name, opening in _OPENINGS.items():
         if re.match(rf"(?:\s+|{COMMENTS}|#[^\n]*)*+{opening}", text, re.IGNORECASE):
             return name
-    return None
+    return "tetrad" if re.search(r"(?im)^[ \t]*graph nodes:\s*$", text) else None  # below causal-cmd's report
 
 
-def read_model(path: PathLike, format: str | None = None) -> Graph | DiscreteNetwork:
-    """As `read_graph`, but a BIF file keeps its probabilities."""
+def read_model(path: PathLike, format: str | None = None, *, member: bool = False) -> Graph | DiscreteNetwork:
+    """As `read_graph`, but a BIF file keeps its probabilities. `member` is as for `load_graph`."""
     if format is not None:
         require_known("graph format", format, _READERS)
-    text = read_text(path)
-    with in_file(path):
+    is_text = is_inline(path)
+    text = str(path).replace("\r\n", "\n") if is_text else read_text(path)
+    with in_file("the graph's text" if is_text else path):
         if not text.strip():
             raise InputError("line 1: The file is empty.")
         format = format or _detected(text)
+        if format == "json":
+            return graph_json.parse_json(text, member)
         return _READERS[format](text) if format else delimited.parse_table(text)
 
 
@@ -80,10 +89,10 @@ def read_graph(path: PathLike, format: str | None = None) -> Graph:
     Parameters
     ----------
     path
-        A graph, a network or a saved result.
+        A graph, a network or a saved result. A string may also be the text of one.
     format
-        "dot", "dagitty", "graphml", "json", "tetrad", "bnlearn", "bif", "edges", or a matrix's coding:
-        "matrix", "pcalg", "pcalg-pag" or "causal-learn".
+        "dot", "dagitty", "graphml", "gml", "json", "tetrad", "bnlearn", "bif", "edges", or a matrix's
+        coding: "matrix", "pcalg", "pcalg-pag" or "causal-learn".
 
     Returns
     -------
@@ -102,7 +111,7 @@ def read_graph(path: PathLike, format: str | None = None) -> Graph:
     return model.graph if isinstance(model, DiscreteNetwork) else model
 
 
-def write_graph(graph: Graph | DiscreteNetwork | Fitted, path: PathLike, format: str | None = None) -> None:
+def write_graph(graph: Any, path: PathLike, format: str | None = None) -> None:
     """Write a graph, a network or a fitted model. Without a `format`, the suffix decides.
 
     A format that cannot hold one of the names or edges refuses the graph.
@@ -110,7 +119,7 @@ def write_graph(graph: Graph | DiscreteNetwork | Fitted, path: PathLike, format:
     Parameters
     ----------
     graph
-        Such as a result's `summary` or `graph`.
+        Any graph. A result is written as its `summary`.
     path
         The file to write.
     format
@@ -137,25 +146,60 @@ def write_graph(graph: Graph | DiscreteNetwork | Fitted, path: PathLike, format:
     if format == "bif":
         write_bif(graph, path)
         return
-    # A result has a `graph` too, but writing it unasked would pass off open arrows as findings.
-    drawn = getattr(graph, "graph", None) if hasattr(graph, "tables") else graph
-    if not isinstance(drawn, Graph):
-        raise InputError(
-            f"Expected a Graph, such as result.summary or result.graph, not a {type(graph).__name__}."
-        )
-    text = _WRITERS[format](drawn)
+    text = _WRITERS[format](load_graph(graph))
     with atomic_writer(path) as stream:
         stream.write(text)
 
 
-def load_graph(given: Any, option: str = "graph") -> Graph:
+def _is_instance(given: object, module: str, name: str) -> bool:
+    """`isinstance` without the import: if the module is not loaded, nothing is of its type."""
+    return module in sys.modules and isinstance(given, getattr(sys.modules[module], name))
+
+
+def _listed_graph(edges: Any, option: str) -> Graph:
+    edges = list(edges)
+    for edge in edges:
+        are_words = isinstance(edge, tuple | list) and all(isinstance(part, str) for part in edge)
+        if not are_words or len(edge) not in (2, 3):
+            raise InputError(f"{option} lists {repr(edge)[:80]}, which is no edge such as ('a', 'b').")
+    return Graph(dict.fromkeys(name for edge in edges for name in edge[:2]), edges)
+
+
+def load_graph(given: Any, option: str = "graph", *, member: bool = False) -> Graph:
+    """Whatever users call a graph, as ours. Every entry point that takes one calls this.
+
+    A result, saved or not, stands for its summary. A caller that needs one graph of its class asks for a
+    `member`, and gets the result's `graph`.
+    """
     if isinstance(given, str | os.PathLike):
-        return read_graph(given)
-    if hasattr(given, "is_directed"):
-        return Graph.from_networkx(given)
-    if not isinstance(given, Graph):
-        raise InputError(f"{option} must be a Graph, a networkx graph or a file, not {type(given).__name__}.")
-    return given
+        given = read_model(given, member=member)
+    if _is_instance(given, "satcausal.records.record", "Record"):
+        if given.graph is None:
+            raise InputError(f"There is no graph: the status is {given.status}.")
+        return given.graph if member else given.summary
+    if _is_instance(given, "pandas", "DataFrame"):
+        return delimited.frame_graph(given)
+    if (graph := graph_in(given)) is not None:
+        return graph
+    if isinstance(given, Mapping) and {"nodes", "edges"} <= given.keys():
+        return graph_json.parse_json(json.dumps(dict(given), default=repr))
+    if isinstance(given, list | tuple | set) and given:
+        return _listed_graph(given, option)
+    raise InputError(
+        f"{option} must be a Graph, a result, a graph of networkx, DoWhy, pgmpy or causal-learn, a list of "
+        f"edges, or a graph's file or text, not {type(given).__name__}."
+    )
+
+
+def as_oracle(data: Any) -> Any:
+    """Where a table or a graph may stand, a graph object as ours. A file or a DataFrame is a table there."""
+    if is_inline(data) and _detected(data):
+        data = load_graph(data)
+    graph = graph_in(data, depth=0)  # a simulation holds a graph too, but is no oracle
+    if graph is None:
+        return data
+    graph.require_no_selection("an oracle")
+    return graph
 
 
 def over_variables(graph: Graph, variables: Sequence[str]) -> Graph:

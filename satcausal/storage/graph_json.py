@@ -10,11 +10,13 @@ from satcausal.graphs.graph import Graph
 FORMAT_VERSION = 1
 
 
-def _shown_graph(result: dict) -> Graph:
+def _shown_graph(result: dict, member: bool) -> Graph:
     from satcausal.storage.reading import saved_summary
 
     if result["graph"] is None:
         raise InputError(f"this result has no graph: its status is {result['status']}.")
+    if member:
+        return Graph.from_dict(result["graph"])
     summary = saved_summary(result)
     if summary.uncertain:
         count = len(summary.uncertain)
@@ -24,8 +26,8 @@ def _shown_graph(result: dict) -> Graph:
     return Graph(summary.nodes, summary.edges, form=summary.form)
 
 
-def parse_json(text: str) -> Graph:
-    """Read a graph, or a result's summary: the graph that it printed."""
+def parse_json(text: str, member: bool = False) -> Graph:
+    """Read a graph, or a result's summary: the graph that it printed. With `member`, its best graph."""
     from satcausal.storage import problems  # it loads the engines
 
     try:
@@ -35,7 +37,7 @@ def parse_json(text: str) -> Graph:
         if content.get("format_version", newest) not in range(1, newest + 1):
             raise InputError("the format version is unknown. Upgrade satcausal.")
         if is_result:
-            return _shown_graph(content)
+            return _shown_graph(content, member)
         content = content.get("summary") or content.get("graph") or content
         if not isinstance(content["nodes"], list) or not all(isinstance(n, str) for n in content["nodes"]):
             raise TypeError

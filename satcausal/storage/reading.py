@@ -10,7 +10,7 @@ from satcausal.engines.families.stored import NearEngine
 from satcausal.engines.table import engine_for
 from satcausal.errors import SolverError
 from satcausal.formats.json_files import texts
-from satcausal.formats.text import PathLike, open_text
+from satcausal.formats.text import PathLike, is_inline, open_text
 from satcausal.graphs.equivalence import cpdag
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
@@ -28,6 +28,8 @@ from satcausal.storage.saving import KIND
 
 
 def is_saved_result(path: PathLike) -> bool:
+    if is_inline(path):
+        return False
     with open_text(path) as stream:
         return f'"{KIND}"' in stream.read(200)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from satcausal.errors import InputError
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.members import one_dag
+from satcausal.graphs.members import dag_member
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.studies.networks import sample_network
 
@@ -27,7 +27,7 @@ class DiscreteModel:
     def random(cls, graph: Graph, rng: np.random.Generator, levels: int) -> Self:
         if not graph.is_acyclic:
             raise InputError("Discrete models cannot have cycles. Use a continuous model, such as 'linear'.")
-        dag = Graph.from_networkx(one_dag(graph))
+        dag = dag_member(graph)
         axes = {node: len(dag.parents(node)) for node in dag.nodes}
         if sum(levels ** (count + 1) for count in axes.values()) > MAX_CELLS:
             raise InputError(f"The tables would have over {MAX_CELLS:,} cells. Lower degree or levels.")

@@ -11,6 +11,7 @@ from satcausal.compiled.reach import transitive_closure
 from satcausal.errors import InputError
 from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, Graph
 from satcausal.results.result import Result
+from satcausal.storage.graph_files import load_graph
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Estimate:
 
 
 def as_estimate(found: Any, names: tuple[str, ...]) -> Estimate:
-    """From a result, a graph, a networkx graph, a 0/1 matrix, or a graph and a matrix of ancestry scores."""
+    """From a result, any graph, a 0/1 matrix, or a graph and a matrix of ancestry scores."""
     if isinstance(found, Result):
         graph, marks = (each and _aligned(each, names) for each in (found.graph, found.estimate))
         status = "heuristic" if found.proviso else str(found.status)  # it finished, with no full proof
@@ -52,11 +53,7 @@ def as_estimate(found: Any, names: tuple[str, ...]) -> Estimate:
         arcs = (_matrix(found, names) != 0) & ~np.eye(len(names), dtype=bool)
         edges = [(names[a], names[b], "---" if arcs[b, a] else "-->") for a, b in np.argwhere(arcs)]
         return Estimate(Graph(names, edges))
-    if hasattr(found, "is_directed"):
-        found = Graph.from_networkx(found)
-    if not isinstance(found, Graph):
-        raise InputError(f"The method returned a {type(found).__name__}. Return a graph, result or matrix.")
-    return Estimate(_aligned(found, names))
+    return Estimate(_aligned(load_graph(found, "What the method returns"), names))
 
 
 def _aligned(graph: Graph, names: tuple[str, ...]) -> Graph:

@@ -258,7 +258,8 @@ def _size(variables: Any, minimum: int) -> int:
 
 
 def _given_graph(given: Graph | PathLike) -> Graph:
-    graph = load_graph(given)
+    graph = load_graph(given, member=True)
+    graph.require_no_selection("a simulation")
     require_kinds(graph, ["-->", "<->"], "Simulation needs a causal graph")
     return graph
 
@@ -288,7 +289,7 @@ def _observed(
     """Hide variables and plan the experiments."""
     graph, hidden, plan = model.graph, options.get("hidden", ()), options.get("interventions", ())
     hidden = _chosen("hidden", hidden, graph.nodes, 1, rng) if isinstance(hidden, Real) else as_names(hidden)
-    if hidden:
+    if hidden := [*hidden, *graph.latent]:
         kept = [at for at, name in enumerate(graph.nodes) if name not in hidden]
         square, distinct = np.ix_(kept, kept), ~np.eye(len(kept), dtype=bool)
         edges = [

@@ -87,7 +87,7 @@ def checked_source(setting: Mapping[str, Any], seed: int) -> Source:
     sampling = {name: options.pop(name) for name in list(options) if name in Sampling._fields}
     model = read_bif(model) if is_network_file(model) else model
     if "graph" in options:
-        options["graph"] = load_graph(options["graph"])
+        options["graph"] = load_graph(options["graph"], member=True)
     system = draw_system(model, options, seed)
     system.check(Sampling(**sampling))
     system.sample(Sampling(**sampling)._replace(rows=1), seed=seed, repeat=0)

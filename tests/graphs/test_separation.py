@@ -31,7 +31,7 @@ def has_open_path(graph, a, b, given, sigma):
             return node in opened
         return node not in given or (sigma and all(loop[child] == loop[node] for child in children))
 
-    for path in nx.all_simple_paths(graph.to_networkx().to_undirected(), a, b):
+    for path in nx.all_simple_paths(graph.to_networkx(kinds=True).to_undirected(), a, b):
         steps = [[edge for edge in graph.edges if set(edge[:2]) == set(pair)] for pair in pairwise(path)]
         if any(all(map(passes, path[1:], pairwise(edges))) for edges in product(*steps)):
             return True

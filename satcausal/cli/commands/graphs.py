@@ -5,7 +5,7 @@ import click
 from satcausal.cli.options import from_option, json_flag, print_json, protect_inputs
 
 _FORMATS = (
-    "dot, graphml, json, tetrad, dagitty, bnlearn, edges, matrix, pcalg, pcalg-pag, causal-learn or bif"
+    "dot, graphml, gml, json, tetrad, dagitty, bnlearn, edges, matrix, pcalg, pcalg-pag, causal-learn or bif"
 )
 
 
@@ -24,22 +24,15 @@ def convert(
     source: str, output: str, source_format: str | None, output_format: str | None, form: str | None
 ) -> None:
     """Write a graph, or the summary of a saved result, in another format."""
-    from satcausal.graphs.ancestral import pag
-    from satcausal.graphs.equivalence import cpdag
-    from satcausal.graphs.graph import Graph
-    from satcausal.graphs.members import one_dag
-    from satcausal.storage.graph_files import read_graph, read_model, write_graph
+    from satcausal.graphs.members import dag_member
+    from satcausal.methods.graphs import cpdag, pag
+    from satcausal.storage.graph_files import load_graph, read_model, write_graph
 
     protect_inputs(output=output)
-    if form is None:
-        write_graph(read_model(source, source_format), output, output_format)
-        return
-    graph = read_graph(source, source_format)
-    if form == "dag":
-        graph = Graph.from_networkx(one_dag(graph))
-    else:
-        graph = cpdag(graph) if form == "cpdag" else pag(graph)
-    write_graph(graph, output, output_format)
+    model = read_model(source, source_format, member=form is not None)
+    if form is not None:
+        model = dag_member(load_graph(model)) if form == "dag" else (cpdag if form == "cpdag" else pag)(model)
+    write_graph(model, output, output_format)
 
 
 @click.command()

@@ -43,7 +43,7 @@ class OracleTest(IndependenceTest):
     ) -> None:
         require_known("separation", separation, SEPARATIONS)
         graph.require_causal("An oracle must be a causal graph")
-        unseen = [graph.nodes[at] for at in sorted(set(map(graph.index, as_names(hidden))))]
+        unseen = [graph.nodes[at] for at in sorted(set(map(graph.index, [*as_names(hidden), *graph.latent])))]
         self.names = tuple(name for name in graph.nodes if name not in unseen)
         graph = graph.reordered([*self.names, *unseen])
         targets = graph.indicator(as_names(intervened))

@@ -6,13 +6,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError, require_known
-from satcausal.formats.graphs.marks import marked_edge, require_names
+from satcausal.formats.graphs.marks import marked_edge, require_names, require_unmarked
 from satcausal.formats.parsing import at_line
 from satcausal.formats.text import SPREADSHEET_FORMULA
 from satcausal.graphs.equivalence import require_kinds
@@ -83,6 +83,17 @@ def parse_table(text: str, format: str | None = None) -> Graph:
         titles = ["", *titles]  # R leaves out the title of its row names
         _require_row_names(body)
     return _listed_graph(titles, ends, body)
+
+
+def frame_graph(frame: Any) -> Graph:
+    """A DataFrame of edges, by the rules of a file of them."""
+    titles = [str(title).lower() for title in frame.columns]
+    if not any(set(pair) <= set(titles) for pair in _END_COLUMNS):
+        raise InputError(
+            "A DataFrame of edges needs the columns 'from' and 'to'. A matrix does not show which way it "
+            "runs: if rows cause columns, give Graph.from_matrices(names, matrix)."
+        )
+    return parse_table(frame.to_csv(index=False, lineterminator="\n"))
 
 
 def _require_row_names(body: Sequence[_Row]) -> None:
@@ -201,6 +212,7 @@ def _coded_marks(at_a: int, at_b: int, coding: str) -> tuple[int, int]:
 
 def _csv(graph: Graph, rows: Iterable[Sequence[object]]) -> str:
     require_names(graph, "A CSV file", r"\A\s|\s\Z")
+    require_unmarked(graph, "A CSV file")
     return "".join(",".join(map(_cell, row)) + "\n" for row in rows)
 
 

@@ -2,10 +2,11 @@
 
 from itertools import product
 
-from satcausal.errors import InputError, require_known
+from satcausal.errors import InputError
 from satcausal.formats.graphs.marks import marked_edge, relabelled, require_names
 from satcausal.formats.parsing import COMMENTS, Tokens, at_line
 from satcausal.graphs.graph import ARROW, CIRCLE, CIRCLE_KINDS, FORMS, KINDS, TAIL, Edge, Graph
+from satcausal.graphs.networkx_marks import drawn_marks, is_latent, is_selected
 
 MAX_NESTING = 50
 MAX_EDGES = 2_000_000  # groups multiply: {a b} -> {c d} is four edges
@@ -22,13 +23,13 @@ _SIGNS = {
     "@--": (CIRCLE, TAIL),
     "--@": (TAIL, CIRCLE),
 }
-_DIRECTIONS = {"forward": (False, True), "back": (True, False), "both": (True, True), "none": (False, False)}
+_MARKS = {"-": TAIL, ">": ARROW, "o": CIRCLE}
 _STYLES = {
-    "-->": "",
-    "<->": " [dir=both]",
-    "---": " [dir=none]",
-    "o->": " [dir=both, arrowtail=odot]",
-    "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]",
+    "-->": "dir=forward",
+    "<->": "dir=both",
+    "---": "dir=none",
+    "o->": "dir=both, arrowtail=odot",
+    "o-o": "dir=both, arrowtail=odot, arrowhead=odot",
 }
 _WORD = r"-?[\w.\u0080-\U0010ffff]+"
 _HTML = r"<(?:[^<>]|<[^<>]*>)*+>"
@@ -48,7 +49,8 @@ class _Parser:
             sign=r"[{}\[\];,=:+]|" + "|".join(sorted(_SIGNS, key=len, reverse=True)),
         )
         self.dagitty = dagitty
-        self.labels: dict[str, str | None] = {}
+        self.nodes: dict[str, Attributes] = {}
+        self.node_defaults: Attributes = {}
         self.edges: list[Edge] = []
 
     def graph(self) -> Graph:
@@ -56,7 +58,14 @@ class _Parser:
         word = self.tokens.expect(*DOT_WORDS, *(DAGITTY_WORDS if self.dagitty else ()))
         self.block({}, 0)
         self.tokens.expect_end()
-        return relabelled(Graph(self.labels, self.edges, form=word if word in FORMS else None), self.labels)
+        graph = Graph(
+            self.nodes,
+            self.edges,
+            form=word if word in FORMS else None,
+            latent=[name for name, attributes in self.nodes.items() if is_latent(attributes)],
+            selected=[name for name, attributes in self.nodes.items() if is_selected(attributes)],
+        )
+        return relabelled(graph, {name: attributes.get("label") for name, attributes in self.nodes.items()})
 
     def name(self) -> str:
         quoted, parts = self.tokens.next.kind == "quoted", [self.tokens.name()]
@@ -66,7 +75,7 @@ class _Parser:
 
     def block(self, defaults: Attributes, depth: int) -> list[str]:
         """Read `title { statements }`, and return the nodes in it."""
-        tokens, defaults = self.tokens, defaults.copy()
+        tokens, defaults, outer_nodes = self.tokens, defaults.copy(), self.node_defaults
         if depth > MAX_NESTING:
             raise InputError(f"line {tokens.next.line}: Braces are nested over {MAX_NESTING} deep.")
         if not tokens.at("{"):
@@ -77,8 +86,10 @@ class _Parser:
             if not self.dagitty and (scope := tokens.accept("graph", "node", "edge")):
                 attributes = self.attributes()
                 defaults |= attributes if scope == "edge" else {}
+                self.node_defaults = self.node_defaults | (attributes if scope == "node" else {})
             elif not tokens.accept(";", ","):
                 nodes += self.statement(defaults, depth)
+        self.node_defaults = outer_nodes
         return list(dict.fromkeys(nodes))
 
     def attributes(self) -> Attributes:
@@ -103,7 +114,7 @@ class _Parser:
                 return []
             while not self.dagitty and self.tokens.accept(":"):  # a port
                 self.name()
-            self.labels.setdefault(names[-1])
+            self.nodes.setdefault(names[-1], self.node_defaults)
         return names
 
     def statement(self, defaults: Attributes, depth: int) -> list[str]:
@@ -112,8 +123,8 @@ class _Parser:
             signs.append(sign)
             groups.append(self.group(defaults, depth))
         attributes = self.attributes()
-        if not signs and "label" in attributes:
-            self.labels |= dict.fromkeys(groups[0], attributes["label"])
+        if not signs:
+            self.nodes |= {name: self.nodes[name] | attributes for name in groups[0]}
         with at_line(line):
             for sign, sources, targets in zip(signs, groups, groups[1:], strict=False):
                 self.join(sources, targets, sign, defaults | attributes)
@@ -125,18 +136,8 @@ class _Parser:
         if len(self.edges) + len(sources) * len(targets) > MAX_EDGES:
             raise InputError(f"The graph has over {MAX_EDGES:,} edges.")
         drawn = not self.dagitty and sign in ("->", "--")
-        marks = _drawn_marks(sign, attributes) if drawn else _SIGNS[sign]
+        marks = [_MARKS[mark] for mark in drawn_marks(attributes, sign == "->")] if drawn else _SIGNS[sign]
         self.edges += [marked_edge(a, b, *marks) for a, b in product(sources, targets)]
-
-
-def _drawn_marks(sign: str, attributes: Attributes) -> tuple[int, int]:
-    direction = attributes.get("dir") or ("forward" if sign == "->" else "none")
-    require_known("dir", direction, _DIRECTIONS)
-    at_source, at_target = (
-        {"none": TAIL, "odot": CIRCLE, "dot": CIRCLE}.get(attributes.get(end, ""), ARROW) if drawn else TAIL
-        for end, drawn in zip(("arrowtail", "arrowhead"), _DIRECTIONS[direction], strict=True)
-    )
-    return at_source, at_target
 
 
 def parse_dot(text: str) -> Graph:
@@ -151,15 +152,31 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '\\"') + '"'
 
 
-def _dot_node(name: str) -> str:
+def _with_attributes(item: str, attributes: dict[str, bool]) -> str:
+    chosen = [text for text, applies in attributes.items() if applies]
+    return f"{item} [{', '.join(chosen)}]" if chosen else item
+
+
+def _dot_node(graph: Graph, name: str) -> str:
     label = name.replace("\\", "\\\\").replace("&", "&amp;")  # or Graphviz would draw them as escapes
-    return _quoted(name) if label == name else f"{_quoted(name)} [label={_quoted(label)}]"
+    attributes = {
+        f"label={_quoted(label)}": label != name,
+        "observed=no, style=dashed": name in graph.latent,
+        "selected=true, shape=box": name in graph.selected,
+    }
+    return _with_attributes(_quoted(name), attributes)
 
 
 def dot_text(graph: Graph) -> str:
     require_names(graph, "DOT", _UNFIT_FOR_DOT)
-    edges = [f"{_quoted(a)} -> {_quoted(b)}{_STYLES[kind]}" for a, b, kind in graph.edges]
-    return "digraph {\n" + "".join(f"  {line};\n" for line in [*map(_dot_node, graph.nodes), *edges]) + "}\n"
+    # DoWhy and networkx ignore `dir`, and would take every edge of a digraph for a cause.
+    are_causes = graph.kinds <= {"-->"}
+    word, sign = ("digraph", "->") if are_causes else ("graph", "--")
+    lines = [_dot_node(graph, name) for name in graph.nodes] + [
+        _with_attributes(f"{_quoted(a)} {sign} {_quoted(b)}", {_STYLES[kind]: not are_causes})
+        for a, b, kind in graph.edges
+    ]
+    return f"{word} {{\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
 def dagitty_text(graph: Graph) -> str:
@@ -167,4 +184,8 @@ def dagitty_text(graph: Graph) -> str:
     word = "pag" if graph.kinds & CIRCLE_KINDS else graph.form or ("pdag" if "---" in graph.kinds else "dag")
     sign_of = {marks: sign for sign, marks in _SIGNS.items()}
     edges = [f"{_quoted(a)} {sign_of[KINDS[kind]]} {_quoted(b)}" for a, b, kind in graph.edges]
-    return "\n".join([f"{word} {{", *map(_quoted, graph.nodes), *edges, "}\n"])
+    nodes = [
+        _with_attributes(_quoted(name), {"latent": name in graph.latent, "selected": name in graph.selected})
+        for name in graph.nodes
+    ]
+    return "\n".join([f"{word} {{", *nodes, *edges, "}\n"])

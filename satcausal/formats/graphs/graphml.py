@@ -33,7 +33,7 @@ def graphml_text(graph: Graph) -> str:
 
     require_names(graph, "GraphML")
     keyed: nx.MultiDiGraph = nx.MultiDiGraph()  # its keys become the edges' ids, which must all differ
-    keyed.add_nodes_from(graph.nodes)
+    keyed.add_nodes_from(graph.to_networkx(kinds=True).nodes(data=True))
     keyed.add_edges_from((a, b, f"e{at}", {"kind": kind}) for at, (a, b, kind) in enumerate(graph.edges))
     # Outside ASCII, networkx writes character references, so no declaration of the encoding is needed.
     return "\n".join(nx.generate_graphml(keyed, named_key_ids=True)) + "\n"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from satcausal.errors import InputError
 from satcausal.graphs.graph import KINDS, Edge, Graph
+from satcausal.graphs.networkx_marks import selection_edge
 
 
 def marked_edge(a: str, b: str, at_a: int, at_b: int) -> Edge:
@@ -15,10 +16,7 @@ def marked_edge(a: str, b: str, at_a: int, at_b: int) -> Edge:
             return Edge(a, b, kind)
         if marks == (at_b, at_a):
             return Edge(b, a, kind)
-    raise InputError(
-        f"The edge between {a!r} and {b!r} has a tail opposite a circle. That stands for selection bias, "
-        "which is not supported."
-    )
+    raise selection_edge(a, b)
 
 
 def relabelled(graph: Graph, labels: Mapping[str, object]) -> Graph:
@@ -28,7 +26,14 @@ def relabelled(graph: Graph, labels: Mapping[str, object]) -> Graph:
     names = {node: str(labels[node]) for node in graph.nodes}
     if len(set(names.values())) < len(names):
         return graph
-    return Graph(names.values(), [(names[a], names[b], kind) for a, b, kind in graph.edges], form=graph.form)
+    edges = [(names[a], names[b], kind) for a, b, kind in graph.edges]
+    marked = {mark: [names[node] for node in nodes] for mark, nodes in graph.marked_nodes.items()}
+    return Graph(names.values(), edges, form=graph.form, **marked)
+
+
+def require_unmarked(graph: Graph, title: str) -> None:
+    for mark, names in graph.marked_nodes.items():
+        raise InputError(f"{title} cannot mark {names[0]!r} as {mark}. Write JSON, DOT, GraphML or dagitty.")
 
 
 def require_names(graph: Graph, title: str, unfit: str | None = None) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from satcausal.errors import InputError, require_known
-from satcausal.formats.graphs.marks import marked_edge, require_names
+from satcausal.formats.graphs.marks import marked_edge, require_names, require_unmarked
 from satcausal.formats.parsing import at_line, numbered_lines
 from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph
@@ -15,7 +15,8 @@ _HEADING = re.compile(r"graph \w+( \w+)?:|[\w ]*triples.*:", re.IGNORECASE)
 
 
 def parse_tetrad(text: str) -> Graph:
-    nodes: dict[str, None] = {}
+    """Lines above the graph are skipped: causal-cmd prints its settings there."""
+    nodes: dict[str, str] = {}  # each as it is written
     edges = []
     headings: list[str] = []
     number = 1
@@ -23,19 +24,22 @@ def parse_tetrad(text: str) -> Graph:
         with at_line(number):
             if _HEADING.fullmatch(line):
                 headings.append(line.lower())
-            elif not headings:
-                raise InputError(f"Expected 'Graph Nodes:', but found {line[:80]!r}.")
+            elif not headings or not line.strip("=-"):
+                continue
             elif headings[-1] == "graph nodes:":
                 names = filter(None, map(str.strip, re.split("[;,]", line)))
-                nodes |= dict.fromkeys(re.sub(_WRAPPED, r"\1\2", name) for name in names)
+                nodes |= {re.sub(_WRAPPED, r"\1\2", name): name for name in names}
             elif headings[-1] == "graph edges:":
                 edges.append(_tetrad_edge(line, nodes))
-    if "graph edges:" not in headings:
-        raise InputError(f"line {number}: The file ends before 'Graph Edges:'.")
-    return Graph(nodes, edges)
+    for heading in ("Graph Nodes:", "Graph Edges:"):
+        if heading.lower() not in headings:
+            raise InputError(f"line {number}: The file ends before {heading!r}.")
+    latent = [name for name, written in nodes.items() if written == f"({name})"]
+    selected = [name for name, written in nodes.items() if written == f"[{name}]"]
+    return Graph(nodes, edges, latent=latent, selected=selected)
 
 
-def _tetrad_edge(line: str, nodes: dict[str, None]) -> Edge:
+def _tetrad_edge(line: str, nodes: dict[str, str]) -> Edge:
     if not (found := _EDGE.fullmatch(line)):
         raise InputError(f"Expected an edge such as '1. A --> B', but found {line[:80]!r}.")
     a, at_a, at_b, b = found.groups()
@@ -47,7 +51,10 @@ def _tetrad_edge(line: str, nodes: dict[str, None]) -> Edge:
 def tetrad_text(graph: Graph) -> str:
     require_names(graph, "Tetrad's format", rf"[\s;,]|{_WRAPPED}")
     edges = "".join(f"{number}. {edge}\n" for number, edge in enumerate(graph.edges, 1))
-    return f"Graph Nodes:\n{';'.join(graph.nodes)}\n\nGraph Edges:\n{edges}"
+    for name in sorted(graph.latent & graph.selected):
+        raise InputError(f"Tetrad's format cannot mark {name!r} as both latent and selected. Write dagitty.")
+    nodes = (f"({n})" if n in graph.latent else f"[{n}]" if n in graph.selected else n for n in graph.nodes)
+    return f"Graph Nodes:\n{';'.join(nodes)}\n\nGraph Edges:\n{edges}"
 
 
 def parse_model_string(text: str) -> Graph:
@@ -73,5 +80,6 @@ def model_string(graph: Graph) -> str:
     require_kinds(graph, ["-->"], "A model string holds a DAG")
     acyclic_ancestors(graph, "A model string holds a DAG")
     require_names(graph, "A model string", r"[\[\]|:]")
+    require_unmarked(graph, "A model string")
     families = (f"{node}|{':'.join(graph.parents(node))}".removesuffix("|") for node in graph.nodes)
     return "".join(f"[{family}]" for family in families) + "\n"

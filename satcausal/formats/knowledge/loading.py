@@ -19,6 +19,11 @@ from satcausal.knowledge.statements import TRUE, Formula
 
 # One word that is no statement, or anything that ends in a suffix.
 _PATH = re.compile(r"(?!True$|False$)[^\s()#]+|[^\n#]*\.[A-Za-z]\w*")
+_EDGE_LIST_HEADER = re.compile(r'[\s",;]*from[\s",;]+to[\s",;]*', re.IGNORECASE)
+_EDGE_LIST_REMEDY = (
+    "To ban pairs (from, to), give [~sc.edge(a, b) for a, b in pairs], where a DataFrame's pairs are its "
+    "`values`. Without the ~, they are required. In text, a ban is 'not edge(a, b)'."
+)
 
 
 def load_knowledge(source: Any, variables: Sequence[str], left_out: Iterable[str] = ()) -> Knowledge:
@@ -29,6 +34,7 @@ def load_knowledge(source: Any, variables: Sequence[str], left_out: Iterable[str
     """
     if source is None:
         return Knowledge()
+    _refuse_edge_list(source)
     many = isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping | Rule)
     reader = _Reader(Scope(variables, left_out))
     entries = source if many and not _is_pair(source) else [source]
@@ -39,6 +45,12 @@ def load_knowledge(source: Any, variables: Sequence[str], left_out: Iterable[str
         rules = tuple(rule for rule in rules if rule.formula != TRUE)
     tiers = max(reader.scope.orderings, key=lambda groups: sum(map(len, groups)), default=())
     return Knowledge(rules, changes=tuple(dict.fromkeys(reader.notes)), tiers=tuple(filter(None, tiers)))
+
+
+def _refuse_edge_list(entry: Any) -> None:
+    """A table of arcs, as bnlearn takes them, or a graph does not say whether they are banned or required."""
+    if hasattr(entry, "columns") or hasattr(entry, "edges"):
+        raise InputError(f"A {type(entry).__name__} is not knowledge. {_EDGE_LIST_REMEDY}")
 
 
 def _is_pair(entry: object) -> bool:
@@ -76,7 +88,10 @@ class _Reader:
                 yield from self._text_rules(text)
         elif isinstance(entry, str):
             yield from self._text_rules(entry) if "\n" in entry.strip() else [self._rule(entry)]
+        elif isinstance(entry, tuple | list) and len(entry) == 2 and all(isinstance(e, str) for e in entry):
+            raise InputError(f"{entry!r} is not knowledge. {_EDGE_LIST_REMEDY}")
         else:
+            _refuse_edge_list(entry)
             raise InputError(
                 f"{repr(entry)[:80]} is not knowledge. Give a statement such as 'edge(a, b)', "
                 "a pair (statement, weight), a file, or a list of these."
@@ -97,5 +112,10 @@ class _Reader:
             return
         for number, line in numbered_lines(text, comments=("#",)):
             with at_line(number):
+                if _EDGE_LIST_HEADER.fullmatch(line):
+                    raise InputError(
+                        "A list of edges does not say whether they are banned or required. "
+                        "Write a line such as `not edge(a, b)` or `edge(a, b)` for each."
+                    )
                 rule = self._rule(line)
             yield rule
