@@ -19,6 +19,7 @@ from .knowledge.items import max_degree as max_degree
 from .knowledge.items import max_edges as max_edges
 from .knowledge.items import max_parents as max_parents
 from .knowledge.items import order as order
+from .knowledge.items import randomised as randomised
 from .knowledge.items import root as root
 from .knowledge.items import tiers as tiers
 from .knowledge.items import weighted as weighted

@@ -65,6 +65,7 @@ def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) 
         ordinal=frozenset(at for at, column in enumerate(columns.values()) if column.ordinal),
         past=frozenset(range(len(names) - len(origin), len(names))),
         subjects=subjects,
+        source_rows=design.source_rows,
         testwise=options.get("missing") == "testwise",
     )
     _refuse_misleading(table, options)

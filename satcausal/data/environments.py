@@ -28,10 +28,12 @@ class Design(NamedTuple):
     of_row: NDArray[np.intp]
     columns: tuple[str, ...] = ()
     subjects: NDArray[np.intp] | None = None
+    source_rows: NDArray[np.intp] | None = None  # as in `Table`
 
     def with_rows(self, rows: NDArray[np.intp]) -> "Design":
         subjects = None if self.subjects is None else self.subjects[rows]
-        return self._replace(of_row=self.of_row[rows], subjects=subjects)
+        source_rows = rows if self.source_rows is None else self.source_rows[rows]
+        return self._replace(of_row=self.of_row[rows], subjects=subjects, source_rows=source_rows)
 
 
 def read_design(frame: pd.DataFrame, parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Design:

@@ -42,6 +42,7 @@ class Table:
     ordinal: frozenset[int] = frozenset()  # categorical columns whose `levels` stand in their natural order
     past: frozenset[int] = frozenset()  # lagged copies of other columns: causes only, never effects
     subjects: NDArray[np.intp] | None = None  # per row, its unit 0, 1, ... of repeated measures
+    source_rows: NDArray[np.intp] | None = None  # each row's position in the source; None if that is its own
     testwise: bool = False  # the user asked for each test to use the rows that are complete for it
     serial: bool = False  # neighbouring rows resemble each other, and no option accounts for that
     options: Mapping[str, Any] = field(default_factory=dict)  # those that it was loaded with
@@ -110,6 +111,7 @@ class Table:
         return replace(
             self,
             rows=len(rows),
+            source_rows=rows if self.source_rows is None else self.source_rows[rows],
             values=self.values.T.take(rows, axis=1).T,
             environments=tuple(each for each in kept if len(each.rows)),
             subjects=None

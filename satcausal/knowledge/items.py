@@ -17,6 +17,7 @@ from satcausal.knowledge.statements import (
     all_of,
     ancestor,
     at_most,
+    confounded,
     edge,
     quoted,
 )
@@ -75,6 +76,15 @@ class Root(Item):
 
     def __str__(self) -> str:
         return f"root({quoted(self.name)})"
+
+
+class Randomised(Root):
+    def expand(self, variables: Sequence[str]) -> Formula:
+        unconfounded = (~confounded(self.name, name) for name in variables if name != self.name)
+        return all_of([super().expand(variables), *unconfounded])
+
+    def __str__(self) -> str:
+        return f"randomised({quoted(self.name)})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -223,6 +233,29 @@ def root(name: str) -> Item:
     ()
     """
     return Root(str(name))
+
+
+def randomised(name: str) -> Item:
+    """Nothing causes this variable, measured or hidden: it was assigned at random, as in a trial.
+
+    Parameters
+    ----------
+    name
+        The variable.
+
+    Returns
+    -------
+    Item
+        An item of `knowledge`.
+
+    Examples
+    --------
+    >>> import satcausal as sc
+    >>> data = sc.example()[["Smoking", "Inflammation"]]
+    >>> print(sc.discover(data, knowledge=sc.randomised("Smoking")).summary)
+    Smoking --> Inflammation
+    """
+    return Randomised(str(name))
 
 
 def max_parents(limit: int) -> Item:

@@ -33,6 +33,8 @@ _WORDS: _Grammar = {
     "tiers": (items.tiers, {"*": "names"}, "[a, b], [c]"),
     "order": (items.order, {"*": "name or names"}, "a, b, c"),
     "root": (items.root, {"name": "name"}, "a"),
+    "randomised": (items.randomised, {"name": "name"}, "a"),
+    "randomized": (items.randomised, {"name": "name"}, "a"),
     "max_parents": (items.max_parents, {"limit": "number"}, "2"),
     "max_degree": (items.max_degree, {"limit": "number"}, "3"),
     "max_edges": (items.max_edges, {"limit": "number"}, "10"),

@@ -20,6 +20,7 @@ GRAPHS = [random_graph(seed, 4, 0.3, 0.1, cyclic=True) for seed in range(300)]
         (sc.tiers(["v0"], ["v1"]), lambda g: not g.ancestry[1, 0]),
         (sc.order(NODES), lambda g: not np.tril(g.ancestry, -1).any()),
         (sc.root("v2"), lambda g: not g.parents("v2")),
+        (sc.randomised("v2"), lambda g: not g.parents("v2") and not g.bidirected[2].any()),
         (sc.max_parents(1), lambda g: g.directed.sum(axis=0).max() <= 1),
         (sc.max_degree(2), lambda g: g.adjacency.sum(axis=0).max() <= 2),
         (sc.max_edges(3), lambda g: g.adjacency.sum() <= 6),

@@ -63,6 +63,7 @@ def test_precedence_and_argument_forms():
         sc.tiers(["a", "x y"], "c"),
         sc.order("a", "1"),
         sc.root("a"),
+        sc.randomised("a"),
         sc.max_parents(1),
         sc.max_degree(2),
         sc.weighted(sc.max_edges(3), 0.5),
