@@ -55,7 +55,8 @@ def with_suppes(
 
     options = {name.removeprefix("suppes_"): value for name, value in suppes.items() if name != "suppes"}
     options |= {name: table[name] for name in ("columns", "exclude") if name in table}
-    events = read_frame(data, header=table.get("header")) if isinstance(data, str) else data
+    reading = {name: table.get(name) for name in ("header", "encoding")}
+    events = read_frame(data, **reading) if isinstance(data, str) else data
     conditions = method.suppes(events, weighted=suppes["suppes"] == "weighted", **options)
     given = solver.get("knowledge", [])
     return solver | {"knowledge": [*(given if isinstance(given, list) else [given]), conditions]}

@@ -74,6 +74,7 @@ _FLAGS: Flags = {
         "NAME=low:mid:high lists the levels of an ordinal column.",
     },
     "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
+    "--encoding": {"metavar": "NAME", "help": "That of a file that is not in UTF-8, such as cp1252."},
     "--missing": {
         "type": click.Choice(["complete", "testwise"]),
         "help": "Keep only complete rows, or for each test the rows that it can use.",

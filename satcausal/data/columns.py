@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from satcausal.data.missing import is_mark_among_numbers, is_no_answer, marks_among
+from satcausal.data.missing import is_mark_among_numbers, is_no_answer, marks_among, withheld_among
 from satcausal.data.options import label, listed
 from satcausal.data.scales import natural_order
 from satcausal.errors import InputError
@@ -101,7 +101,8 @@ def _without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
 def _as_declared(name: str, column: Column, declared: Declared) -> Column:
     """Categories without the marks for a gap, and in their order if they have one."""
     levels = column.levels or ()
-    marks = marks_among(levels).difference(declared if isinstance(declared, tuple) else ())
+    marks = marks_among(levels).union(() if declared == "categorical" else withheld_among(levels))
+    marks = marks.difference(declared if isinstance(declared, tuple) else ())
     if marks:
         column = _with_levels(column, levels := tuple(level for level in levels if level not in marks))
     if isinstance(declared, tuple):

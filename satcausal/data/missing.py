@@ -20,10 +20,16 @@ _SAYS_MISSING = re.compile(
     r"|[(<]?(not[ _](available|recorded|reported|measured)|no[ _]data|n/a|n\.a\.|missing)[)>]?|\\N",
     re.IGNORECASE,
 )
-_NO_ANSWER = re.compile(
-    r"refus(ed|al)|declined|(i )?do(n['’]?t| not) know|no (answer|response)|prefer not to (say|answer)",
-    re.IGNORECASE,
+_WITHHELD = (
+    r"refus(ed|al)( to (say|answer))?|(i )?do(es)?(n['’]?t| not) know|dk|no answer|not (answered|ascertained)"
+    r"|(prefer(s|red)? not|declined?) to (say|answer|state)|missing|no data"
 )
+# These have no place on a scale, but may be nominal categories, as of a loan or a tumour.
+_OFF_SCALE = (
+    r"declined|no response|unknown|n\.?a\.?|iap|inapplicable|does not apply|skipped"
+    r"|(can['’]?t|cannot) (say|choose)|not (applicable|asked|available|known|measured|recorded|reported|stated)"
+)
+_NO_ANSWER = re.compile(f"{_WITHHELD}|{_OFF_SCALE}")
 # Among text these can be real categories, so they mean "missing" only among numbers.
 _AMONG_NUMBERS = {mark.casefold() for mark in MISSING_MARKS} | {"na", ".", "-", "--", "–", "—"}
 
@@ -45,9 +51,26 @@ def is_mark_among_numbers(text: str) -> bool:
     return text.casefold() in _AMONG_NUMBERS or bool(_SAYS_MISSING.fullmatch(text))
 
 
+def _phrases(text: str) -> list[str]:
+    """The alternatives in a label such as "9. Don't know/Refused (vol.)"."""
+    text = re.sub(r"^\W*\d+\W+|\(vol\w*\.?\)", "", text.casefold().replace("n/a", "na"))
+    return [part.strip(" .") for part in re.split(r"[/,;()\[\]]|\bor\b", text) if part.strip(" .")] or [""]
+
+
 def is_no_answer(text: str) -> bool:
-    """Whether a respondent gave no value. That has no place on a scale, but may be a nominal category."""
-    return bool(_NO_ANSWER.fullmatch(text))
+    """Whether the whole text says that there is no value, unlike "No/unknown" or "No teeth missing"."""
+    return all(map(_NO_ANSWER.fullmatch, _phrases(text)))
+
+
+@lru_cache(maxsize=256)
+def withheld_among(categories: tuple[str, ...]) -> frozenset[str]:
+    """The answers that were not given. Beside just one other, as in granted or refused, they are values."""
+    withheld = frozenset(
+        text
+        for text in filter(is_no_answer, categories)
+        if any(re.fullmatch(_WITHHELD, phrase) for phrase in _phrases(text))
+    )
+    return withheld if len(categories) - len(withheld) > 1 else frozenset()
 
 
 def describe_gaps(gaps: Mapping[str, int], incomplete: int, rows: int) -> str:

@@ -32,6 +32,7 @@ class TableOptions(TypedDict, total=False):
     columns: Sequence[str] | None  # use only these; or the names of a table that has none
     exclude: Sequence[str] | None
     header: bool | None  # whether a file's first row names the columns
+    encoding: str | None  # of a file that is not in UTF-8
     missing: str | None  # "complete" or "testwise"
     missing_values: Sequence[Any] | Mapping[str, Any] | None  # codes for "no value", everywhere or by column
     frequency: str | None  # the column that says how many samples each row stands for
@@ -65,6 +66,8 @@ def check_options(options: Mapping[str, Any]) -> None:
                 require_known("scale", scale, SCALES)
         elif name == "missing_values":
             _check_codes(value)
+        elif name == "encoding":
+            _check_encoding(value)
         elif name == "lags":
             require_count(name, value)
         elif name in ("frequency", "subject") and (isinstance(value, bool) or not np.isscalar(value)):
@@ -101,6 +104,13 @@ def _check_types(types: Any) -> None:
             require_known("column type", kind, TYPES)
         elif len(set(as_names(kind))) < max(len(kind), 2):
             raise InputError(f"types must list two or more levels of {name!r}, each once, not {kind!r}.")
+
+
+def _check_encoding(encoding: Any) -> None:
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"Unknown encoding {encoding!r}. Give one such as 'cp1252' or 'utf-16'.") from None
 
 
 def _check_codes(missing_values: Any) -> None:

@@ -1,5 +1,6 @@
 """The one way to read a user's text file, and the one way to check an output's path and write the file."""
 
+import codecs
 import gzip
 import os
 import re
@@ -17,6 +18,7 @@ ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
 PICTURES = (".png", ".svg", ".pdf")
 PAGES = (".html", ".htm")
 SPREADSHEET_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
+ENCODING_REMEDY = "For a table, you may name its own, as in encoding='cp1252' (--encoding cp1252)."
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")  # no text has one; UTF-16 does have zeros
 
@@ -31,7 +33,7 @@ def reading(path: PathLike) -> Iterator[Path]:
         raise InputError(f"The file {name!r} does not exist. Check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{name!r} is a folder. Give the path of a file.") from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise not_text(path) from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {name!r}: {getattr(error, 'strerror', None) or error}.") from None
@@ -67,7 +69,7 @@ def not_text(path: PathLike) -> InputError:
             f"{name!r} is in an unknown binary format. Export it as text, such as CSV. A table from Excel, "
             "Parquet, Stata, SPSS or SAS is read if it has its usual suffix."
         )
-    return InputError(f"{name!r} is not UTF-8 text. Save it again with the UTF-8 encoding.")
+    return InputError(f"{name!r} is not UTF-8 text. Save it again with the UTF-8 encoding. {ENCODING_REMEDY}")
 
 
 @contextmanager
@@ -76,6 +78,8 @@ def decoding(path: PathLike, what: str) -> Iterator[Any]:
     with reading(path) as file, file.open("rb") as stream:
         try:
             yield stream
+        except (InputError, MemoryError):
+            raise
         except Exception as error:  # each library has its own errors for a damaged file
             raise InputError(
                 f"Cannot read {os.fspath(path)!r} as {what}: {error}. Save it again, or export it as CSV."
@@ -83,9 +87,10 @@ def decoding(path: PathLike, what: str) -> Iterator[Any]:
 
 
 @contextmanager
-def open_text(path: PathLike) -> Iterator[IO[str]]:
-    """A UTF-8 file as a stream whose lines end in a line feed; a `.gz` file is unpacked."""
-    with reading(path) as file, _opener(file)(file, "rt", encoding=ENCODING) as stream:
+def open_text(path: PathLike, encoding: str | None = None) -> Iterator[IO[str]]:
+    """A file, by default in UTF-8, as a stream whose lines end in a line feed; a `.gz` file is unpacked."""
+    encoding = ENCODING if codecs.lookup(encoding or "utf-8").name == "utf-8" else encoding
+    with reading(path) as file, _opener(file)(file, "rt", encoding=encoding) as stream:
         yield stream
 
 

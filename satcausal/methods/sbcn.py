@@ -66,6 +66,7 @@ def sbcn(
     top: int | None = None,
     samples: Any = None,
     header: bool | None = None,
+    encoding: str | None = None,
     silent: bool = False,
     by_type: bool = False,
     low_level: bool | None = None,
@@ -100,7 +101,7 @@ def sbcn(
         Order pairs by a MAF's cell or allele fractions where those decide. A string names their column.
     patterns, groups, same_gene, search_patterns, lifted
         Formulas over events that may act as one cause: written, generated, searched for, or in the table.
-    columns, exclude, min_frequency, top, samples, header, silent, by_type, low_level
+    columns, exclude, min_frequency, top, samples, header, encoding, silent, by_type, low_level
         How the cohort is read, as for `load_events`.
     bootstrap, resampling
         The number of full refits, and whether their cohorts are "nonparametric" or "parametric".
@@ -132,8 +133,8 @@ def sbcn(
         raise InputError("The fitted model has no allele fractions to draw. Use resampling='nonparametric'.")
     reading = EventOptions(
         columns=columns, exclude=exclude, min_frequency=min_frequency, top=top, samples=samples,
-        header=header, silent=silent, by_type=by_type, low_level=low_level, covariates=covariates,
-        clonality=clonality,
+        header=header, encoding=encoding, silent=silent, by_type=by_type, low_level=low_level,
+        covariates=covariates, clonality=clonality,
     )  # fmt: skip
     options = ModelOptions(
         score=score, max_parents=max_parents, ess=ess, knowledge=knowledge, burden=burden, alpha=alpha,

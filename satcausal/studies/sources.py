@@ -95,7 +95,8 @@ def checked_source(setting: Mapping[str, Any], seed: int) -> Source:
 
 
 def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) -> Recorded:
-    data = file if isinstance(file, pd.DataFrame) else read_frame(file, header=options.pop("header", None))
+    reading = {name: options.pop(name, None) for name in ("header", "encoding")}
+    data = file if isinstance(file, pd.DataFrame) else read_frame(file, **reading)
     table = load_table(data, **options)
     names, titles, given = table.names, set(map(label, data.columns)), options.get("types")
     types = {name: kind for name, kind in table.types.items() if name in titles}  # lags are not in the file

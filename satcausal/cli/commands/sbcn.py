@@ -74,6 +74,7 @@ _model_options = flag_group(
         "--columns": NAMES | {"help": "Use only these events or genes."},
         "--exclude": NAMES | {"help": "Leave out these events or genes."},
         "--header/--no-header": {"help": "Whether the first row holds names, if it looks like data."},
+        "--encoding": {"metavar": "NAME", "help": "That of files that are not in UTF-8, such as cp1252."},
         "--top": {
             "type": int,
             "metavar": "N",

@@ -89,7 +89,8 @@ def _batches_stacked(parts: Sequence[Part]) -> list[Part]:
 
 
 def _stacks(part: Part, other: Part) -> bool:
-    apart = part.altered_only or part.calls.index.intersection(other.calls.index).empty
+    is_list = part.altered_only or part.mutations is not None  # of alterations, so it may share samples
+    apart = is_list or part.calls.index.intersection(other.calls.index).empty
     return part.assay == other.assay and apart
 
 

@@ -1,21 +1,24 @@
 """The one door for cohorts: 0/1 tables, MAF and GISTIC, alone or together."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import pandas as pd
 
 from satcausal.data.events import Events, events_from_frame, gene_of
-from satcausal.data.options import as_names, label
+from satcausal.data.options import as_names, check_options, label
 from satcausal.errors import InputError
 from satcausal.formats.cohorts.covariates import covariate_table, with_covariates, without
 from satcausal.formats.cohorts.gene_rows import by_gene
 from satcausal.formats.cohorts.gistic import gistic_part, is_gistic
 from satcausal.formats.cohorts.joining import cohort_of
 from satcausal.formats.cohorts.maf import is_maf, maf_part
+from satcausal.formats.cohorts.panels import Panels
 from satcausal.formats.cohorts.part import Part, column_named, without_remarks
-from satcausal.formats.cohorts.samples import SAMPLE_TITLES, sample_names
+from satcausal.formats.cohorts.samples import SAMPLE_TITLES, sample_names, sequenced_samples
 from satcausal.formats.tables.delimited import default_names
 from satcausal.formats.tables.labelled import LABELLED, read_labelled
 from satcausal.formats.tables.loading import frame_from_object, read_frame
@@ -26,6 +29,7 @@ class EventOptions(TypedDict, total=False):
     columns: Any  # only these events or genes
     exclude: Any
     header: bool | None  # whether a file's first row names the columns
+    encoding: str | None  # of files that are not in UTF-8
     min_frequency: float | None
     top: int | None  # only the commonest
     samples: Any  # the whole cohort, as names or a file
@@ -43,10 +47,11 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
     Parameters
     ----------
     source
-        One input, or a list of those of one cohort.
+        One input, or a list of those of one cohort. cBioPortal's gene panels and their matrix may be among
+        them, and are otherwise looked for beside a MAF or copy numbers.
     **options
         `columns`, `exclude`, `min_frequency` and `top` select events. `samples` names the whole cohort.
-        `silent` and `by_type` apply to a MAF, `low_level` to copy numbers, and `header` to a file.
+        `silent` and `by_type` apply to a MAF, `low_level` to copy numbers, `header` and `encoding` to a file.
         `covariates` and `clonality` add what `sbcn` may know of each sample.
 
     Returns
@@ -62,61 +67,92 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
     """
     several = isinstance(source, list | tuple) and source and all(map(_is_cohort, source))
     sources = list(source) if several else [source]
-    header, samples, covariates = options.get("header"), options.get("samples"), options.get("covariates")
-    sources = [each if isinstance(each, Events) else _as_frame(each, header) for each in sources]
+    samples, covariates, columns = (options.get(name) for name in ("samples", "covariates", "columns"))
+    sources, sequenced, panels = _opened(sources, options)
     if covariates is None and (len(sources) > 1 or samples is not None):  # joining must not lose them
         covariates = next((each.covariates for each in sources if isinstance(each, Events)), None)
     table = None if covariates is None else covariate_table(covariates, sources, samples)
     if table is not None:  # a covariate that stands among the events is no event
         sources = [each if isinstance(each, Events) else without(each, table) for each in sources]
-    parts = [_read(part, options, alone=len(sources) == 1) for part in sources]
+    parts = [_read(*each, options, alone=len(sources) == 1) for each in zip(sources, sequenced, strict=True)]
     as_listed = len(parts) == 1 and samples is None and isinstance(parts[0], Events)
     if as_listed and isinstance(parts[0], Events):
         events = parts[0]
     else:
         cohort = None if samples is None else sample_names(samples)
         events = cohort_of([Part.of(part) if isinstance(part, Events) else part for part in parts], cohort)
+    if panels.matrices:
+        events, as_listed = (
+            panels.sequenced(events, None if columns is None else events.named(columns)),
+            False,
+        )
     if options.get("clonality") and events.fractions is None:
         raise InputError("clonality needs a MAF with allele or cell fractions. Give one, or leave it out.")
     if table is not None:
         events = with_covariates(events, table, as_listed)
-    return events.select(
-        options.get("columns"), options.get("exclude"), options.get("min_frequency"), options.get("top")
-    )
+    return events.select(columns, options.get("exclude"), options.get("min_frequency"), options.get("top"))
 
 
 def _is_cohort(source: Any) -> bool:
     return isinstance(source, str | os.PathLike | pd.DataFrame | Events)
 
 
-def _as_frame(source: Any, header: bool | None) -> pd.DataFrame:
+def _opened(sources: list[Any], options: EventOptions) -> tuple[list[Any], list[list[str]], Panels]:
+    """The tables of events, the samples that each lists as sequenced, and the gene panels."""
+    panels, tables, sequenced, studies = Panels(), [], [], []
+    for source in sources:
+        if len(sources) > 1 and panels.take_panel(source):
+            continue
+        table = source if isinstance(source, Events) else _as_frame(source, options)
+        if len(sources) > 1 and panels.take_matrix(table):
+            continue
+        is_study = isinstance(source, str | os.PathLike) and (is_maf(table) or is_gistic(table))
+        studies += [source] * is_study
+        tables.append(table)
+        sequenced.append(
+            sequenced_samples(source, options.get("encoding")) if is_study and is_maf(table) else []
+        )
+    if not tables:
+        raise InputError("These are gene panels. Give the mutations or copy numbers with them.")
+    panels.look_beside(studies)
+    return tables, sequenced, panels
+
+
+def _as_frame(source: Any, options: EventOptions) -> pd.DataFrame:
+    header, encoding = options.get("header"), options.get("encoding")
     if isinstance(source, str | os.PathLike):
         if Path(source).suffix.lower() in LABELLED:  # the codes 0 and 1 say more than their labels
-            return read_labelled(source, {"types": "continuous"})
-        return _with_written_samples(read_frame(source, header=header), source, header)
+            check_options({"encoding": encoding})
+            return read_labelled(source, {"types": "continuous", "encoding": encoding})
+        return _with_written_samples(partial(read_frame, source, header=header, encoding=encoding))
     frame = source if isinstance(source, pd.DataFrame) else frame_from_object(source)
     unnamed = isinstance(frame.columns, pd.RangeIndex)
     return frame.set_axis(default_names(frame.shape[1]), axis=1) if unnamed else frame
 
 
-def _with_written_samples(frame: pd.DataFrame, path: Any, header: bool | None) -> pd.DataFrame:
+def _with_written_samples(read: Callable[..., pd.DataFrame]) -> pd.DataFrame:
     """Samples such as 01 and 001 are names, although they look like numbers."""
+    frame = read()
     samples = column_named(frame, *SAMPLE_TITLES)
     if samples is not None and samples.dtype.kind in "iuf" and frame.columns.is_unique:
-        written = read_frame(path, header=header, text=True)
+        written = read(text=True)
         if written.shape == frame.shape and (is_maf(frame) or is_gistic(frame) or len(frame) > 2):
             frame[samples.name] = written[samples.name].to_numpy()
     return frame
 
 
-def _read(frame: pd.DataFrame | Events, options: EventOptions, alone: bool) -> Part | Events:
+def _read(
+    frame: pd.DataFrame | Events, sequenced: list[str], options: EventOptions, alone: bool
+) -> Part | Events:
     if isinstance(frame, Events):
         return frame
     named = any(name is not None and name not in frame.columns for name in frame.index.names)
     flat = frame.reset_index(drop=not named)
     if is_maf(flat):
         silent, by_type = bool(options.get("silent")), bool(options.get("by_type"))
-        return maf_part(flat, silent=silent, by_type=by_type, clonality=options.get("clonality", False))
+        return maf_part(
+            flat, sequenced, silent=silent, by_type=by_type, clonality=options.get("clonality", False)
+        )
     if is_gistic(flat):
         return gistic_part(flat, options.get("low_level"))
     if (genes := by_gene(frame)) is not None:

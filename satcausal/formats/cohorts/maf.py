@@ -1,7 +1,7 @@
 """Mutation Annotation Format: one line for each mutation found in a sample."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,17 @@ def is_maf(frame: pd.DataFrame) -> bool:
 
 
 def maf_part(
-    frame: pd.DataFrame, *, silent: bool = False, by_type: bool = False, clonality: bool | str = False
+    frame: pd.DataFrame,
+    sequenced: Sequence[str] = (),
+    *,
+    silent: bool = False,
+    by_type: bool = False,
+    clonality: bool | str = False,
 ) -> Part:
-    """One event for each gene, or for each gene and class. A sample with no counted mutation stays."""
+    """One event for each gene, or for each gene and class. A sample with no counted mutation stays.
+
+    So do the `sequenced` samples that have no line.
+    """
     frame = _without_repeated_headers(frame)
     if frame.empty:
         raise InputError("The MAF lists no mutation. Check that the file is whole.")
@@ -63,7 +71,10 @@ def maf_part(
             + " To count every class, pass silent=True. To count rejected calls, remove that column."
         )
     events = genes + ":" + kinds if by_type else genes
-    rows, sample_names = pd.factorize(samples, sort=True)
+    sample_names = pd.Index(sorted({*samples.unique(), *sequenced}))
+    rows = sample_names.get_indexer(samples)
+    if sequenced:
+        notes.append(f"The MAF lists {len(set(sequenced)):,} samples as sequenced.")
     columns, names = pd.factorize(events[counted])
     values = np.zeros((len(sample_names), len(names)), dtype=bool)
     values[rows[counted], columns] = True
@@ -75,7 +86,7 @@ def maf_part(
     return Part(
         pd.DataFrame(values, sample_names, names),
         assay="mutations",
-        altered_only=True,
+        altered_only=not sequenced,
         notes=notes,
         left_out=sorted(set(events[~counted]).difference(names)),
         mutations=mutations.set_index(samples)[accepted],

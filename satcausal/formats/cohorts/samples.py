@@ -13,7 +13,7 @@ from satcausal.data.options import as_names
 from satcausal.errors import InputError
 from satcausal.formats.cohorts.part import as_texts, column_named
 from satcausal.formats.tables.loading import BINARY_SUFFIXES, read_frame
-from satcausal.formats.text import PathLike, read_text
+from satcausal.formats.text import PathLike, open_text, read_text
 
 SAMPLE_TITLES = (
     *(
@@ -28,6 +28,7 @@ SAMPLE_TITLES = (
     *("patient", "patient_id", "patient_identifier", "bcr_patient_barcode", "case_submitter_id", "id"),
 )
 _CASE_LIST = re.compile(r'^[ "]*case_list_ids\s*:(.*)', re.MULTILINE)
+_SEQUENCED = re.compile(r'[ "]*#\s*sequenced_samples\s*:(.*)', re.IGNORECASE)
 _BARCODE = re.compile(r"TCGA[-._]\w\w[-._][A-Z\d]{4}([-._]\d\d|$)", re.IGNORECASE)
 # A barcode such as TCGA-AB-2803-03A-01D-0756-21 narrows from the patient to the aliquot.
 PATIENT, TUMOUR = 12, 15
@@ -54,6 +55,15 @@ def _file_names(path: PathLike) -> Iterable[str]:
     numbered = [any(map(str.isdigit, name)) for name in names]
     has_own_title = len(names) > 1 and not numbered[0] and all(numbered[1:])
     return names[1:] if has_own_title else names
+
+
+def sequenced_samples(path: PathLike, encoding: str | None) -> list[str]:
+    """The samples that cBioPortal lists above a MAF, those without mutations among them."""
+    if Path(path).suffix.lower() in BINARY_SUFFIXES:
+        return []
+    with open_text(path, encoding) as stream:  # files that were joined end to end have several such lines
+        lines = filter(None, map(_SEQUENCED.match, stream))
+        return [name for found in lines for name in re.findall(r'[^\s,;"]+', found[1])]
 
 
 def _sample_column(frame: pd.DataFrame, what: str) -> Iterable[str]:

@@ -1,6 +1,5 @@
 """Tetrad's covariance file: the sample size, the names, then the lower triangle."""
 
-import os
 import re
 from itertools import islice
 
@@ -8,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from satcausal.errors import InputError
-from satcausal.formats.text import PathLike, open_text
+from satcausal.formats.tables.delimited import Opener
 
 
-def read_covariance(path: PathLike) -> pd.DataFrame | None:
+def read_covariance(open_stream: Opener, file: str) -> pd.DataFrame | None:
     """The matrix, with its sample size in `attrs`; None if the file does not start like one."""
-    with open_text(path) as stream:
+    with open_stream() as stream:
         split = ((number, _cells(line)) for number, line in enumerate(stream, 1))
         lines = ((number, cells) for number, cells in split if cells and not cells[0].startswith(("/", "#")))
         start = list(islice(lines, 3))
@@ -24,8 +23,8 @@ def read_covariance(path: PathLike) -> pd.DataFrame | None:
             return None
         rows = [start[2], *islice(lines, len(names))]
     if int(size[0]) < 2:
-        raise InputError(f"{os.fspath(path)!r}, line {start[0][0]}: the sample size must be at least 2.")
-    matrix = _symmetric(rows, len(names), os.fspath(path))
+        raise InputError(f"{file!r}, line {start[0][0]}: the sample size must be at least 2.")
+    matrix = _symmetric(rows, len(names), file)
     frame = pd.DataFrame(matrix, index=names, columns=names)
     frame.attrs["sample_size"] = int(size[0])
     return frame

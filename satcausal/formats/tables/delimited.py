@@ -9,7 +9,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice, pairwise, zip_longest
 from typing import IO, NamedTuple
 
@@ -25,22 +25,28 @@ Opener = Callable[[], AbstractContextManager[IO[str]]]
 SEPARATORS = "\t;,| "
 SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
-_COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?])')  # a spreadsheet's errors are cells
+COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?])')  # a spreadsheet's errors are cells
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     start: int  # the number of lines before it
     end: int
     cells: list[str]
+
+
+class Header(NamedTuple):
+    names: list[str]
+    skipped: int  # the lines above the data
+    titles: int  # the rows with text among them, the names aside
 
 
 class _Layout(NamedTuple):
     separator: str
     decimal: str | None  # None if the first lines leave it open
     names: list[str]
-    skipped: int  # the lines above the data
-    titles: int  # the rows with text among them, the header aside
+    skipped: int
+    titles: int
 
 
 def default_names(count: int) -> list[str]:
@@ -50,21 +56,36 @@ def default_names(count: int) -> list[str]:
 def read_delimited(open_stream: Opener, file: str, header: bool | None, text: bool = False) -> pd.DataFrame:
     """Read the stream that `open_stream` gives. `attrs["notes"]` says what was skipped."""
     try:
-        with open_stream() as stream:
-            lines, comments = _first_lines(stream)
-        layout = _find_layout(lines, file, header)
-        frame = _read_rows(_without_comments(open_stream, layout), layout, file, text)
+        with _long_cells():
+            with open_stream() as stream:
+                lines, comments = _first_lines(stream)
+            layout = _find_layout(lines, file, header)
+            frame = _read_rows(_without_comments(open_stream, layout), layout, file, text)
     except csv.Error as error:
         raise InputError(f"{file!r} is not a table: {error}. Check its quotation marks.") from None
-    above = comments + layout.titles
-    notes = [f"Skipped lines above the table: {above}."] if above else []
     for at, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O" and not text:
             frame[at] = _grouped_numbers(frame[at], layout.decimal)
+    return named_frame(frame, layout.names, comments + layout.titles, file)
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Under a wrong separator a line is one cell, and `csv` refuses any over 131,072 characters."""
+    former = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(former)
+
+
+def named_frame(frame: pd.DataFrame, names: list[str], above: int, file: str) -> pd.DataFrame:
+    """Numbered columns under their names, less what is blank, and what only counts or names."""
+    notes = [f"Skipped lines above the table: {above}."] if above else []
     if frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all").reset_index(drop=True)
-    used = [at for at, name in enumerate(layout.names) if name or frame[at].notna().any()]
-    frame = frame[used].set_axis([layout.names[at] for at in used], axis=1)
+    used = [at for at, name in enumerate(names) if name or frame[at].notna().any()]
+    frame = frame[used].set_axis([names[at] for at in used], axis=1)
     if len(frame) > 1 and used:
         if starts_with_arities(frame, expected=has_suffix(file, ".dat")):
             notes.append("The first row gives each column's number of categories, so it is not a sample.")
@@ -82,7 +103,7 @@ def _first_lines(stream: IO[str]) -> tuple[list[str], int]:
     lines, comments = [], []
     for line in stream:
         lines.append(line)
-        if _COMMENT.match(line):
+        if COMMENT.match(line):
             comments.append(len(lines) - 1)
         elif line.strip(SEPARATORS + "\n"):
             break
@@ -97,13 +118,13 @@ def _without_comments(open_stream: Opener, layout: _Layout) -> Opener:
     """Blank the comments between rows, which joining files end to end leaves there."""
     width = len(layout.names)
     with open_stream() as stream:
-        if width < 2 or not any(map(_COMMENT.match, islice(stream, layout.skipped, None))):
+        if width < 2 or not any(map(COMMENT.match, islice(stream, layout.skipped, None))):
             return open_stream
     with open_stream() as stream:
         lines = stream.readlines()
     body = lines[layout.skipped :]
     rows = list(_rows(body, layout.separator))
-    marked = [row for row in rows if _COMMENT.match(body[row.start])]
+    marked = [row for row in rows if COMMENT.match(body[row.start])]
     if 2 * len(marked) > len(rows):  # samples named #1, #2 and so on
         return open_stream
     for row in marked:
@@ -114,18 +135,18 @@ def _without_comments(open_stream: Opener, layout: _Layout) -> Opener:
     return lambda: nullcontext(io.StringIO("".join(lines)))
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """The rows that hold anything."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
         if any(map(str.strip, cells)):
-            yield _Row(start, reader.line_num, list(map(str.strip, cells)))
+            yield Row(start, reader.line_num, list(map(str.strip, cells)))
         start = reader.line_num
 
 
-def _usual_width(rows: list[_Row]) -> tuple[int, float]:
+def _usual_width(rows: list[Row]) -> tuple[int, float]:
     """The commonest number of cells, and the share of rows that have it."""
     counts = Counter(len(row.cells) for row in reversed(rows))
     width, count = counts.most_common(1)[0] if rows else (1, 0)
@@ -142,15 +163,21 @@ def _find_layout(lines: list[str], file: str, header: bool | None) -> _Layout:
     # Spaces occur inside cells too, so they separate only when nothing else does.
     separator = max(splits, key=lambda each: (widths[each][0] > 1, each != " ", widths[each][1]))
     rows, width = splits[separator], widths[separator][0]
-    if not all(splits.values()):
+    found = find_header(rows if all(splits.values()) else [], width, file, header)
+    body = [row for row in rows if row.start >= found.skipped] or rows[-1:]
+    return _Layout(separator, _decimal_mark([cell for row in body for cell in row.cells], separator), *found)
+
+
+def find_header(rows: list[Row], width: int, file: str, header: bool | None) -> Header:
+    """Where the table starts among the first rows that hold anything."""
+    if not rows:
         raise InputError(f"{file!r} is empty. It needs a row of names, then one row for each sample.")
     titles = _count_titles(rows, width, header)
     first, body = rows[titles], rows[titles + 1 :]
     _refuse_joined_cells(first, body, file)
     _refuse_moved_comments(rows[titles:], file)
-    decimal = _decimal_mark([cell for row in body or [first] for cell in row.cells], separator)
     if header is False:
-        return _Layout(separator, decimal, default_names(width), first.start, titles)
+        return Header(default_names(width), first.start, titles)
     if header is None and _data_share(first.cells, body) > 0.5:
         raise InputError(
             f"{file!r}, line {first.end}: this row looks like data, not column names. "
@@ -158,16 +185,14 @@ def _find_layout(lines: list[str], file: str, header: bool | None) -> _Layout:
             "if these are the names, header=True (--header)."
         )
     names = first.cells
-    if (
-        len(names) == width - 1
-    ):  # R leaves out the title of its row names, unless each row ends in a separator
+    if len(names) == width - 1:  # R leaves out the title of its row names, or each row ends in a separator
         names = ["", *names] if any(row.cells[-1] for row in body) else [*names, ""]
     while len(names) > width and not names[-1]:
         names = names[:-1]
-    return _Layout(separator, decimal, names, first.end, titles)
+    return Header(names, first.end, titles)
 
 
-def _refuse_joined_cells(names: _Row, body: list[_Row], file: str) -> None:
+def _refuse_joined_cells(names: Row, body: list[Row], file: str) -> None:
     """A spreadsheet that did not know the separator holds each line in one cell, and saves it so."""
     if not body:
         return
@@ -191,11 +216,11 @@ def _refuse_joined_cells(names: _Row, body: list[_Row], file: str) -> None:
             )
 
 
-def _refuse_moved_comments(rows: list[_Row], file: str) -> None:
+def _refuse_moved_comments(rows: list[Row], file: str) -> None:
     """Moving the first column of a file takes the marks of its comments along."""
     for at in range(1, len(rows[0].cells)):
-        if _COMMENT.match(rows[0].cells[at]):
-            marked = [at < len(row.cells) and bool(_COMMENT.match(row.cells[at])) for row in rows]
+        if COMMENT.match(rows[0].cells[at]):
+            marked = [at < len(row.cells) and bool(COMMENT.match(row.cells[at])) for row in rows]
             if 1 < (count := sum(marked)) < len(rows) and all(marked[:count]):
                 raise InputError(
                     f"{file!r}, lines {rows[0].end} to {rows[count - 1].end}: these look like comments, but "
@@ -203,12 +228,12 @@ def _refuse_moved_comments(rows: list[_Row], file: str) -> None:
                 )
 
 
-def _count_titles(rows: list[_Row], width: int, header: bool | None) -> int:
+def _count_titles(rows: list[Row], width: int, header: bool | None) -> int:
     """How many rows stand above the table: comments, and text much narrower than the table."""
     used = sum(map(any, zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)))
     for count, (row, below) in enumerate(pairwise(rows)):
         filled = [cell for cell in row.cells if cell]
-        comment = bool(_COMMENT.match(row.cells[0])) and (
+        comment = bool(COMMENT.match(row.cells[0])) and (
             len(row.cells) != width or _is_wide_comment(row, below, rows[count + 2 :], header)
         )
         narrow = len(filled) < used - 1 or (len(filled) == 1 < used and row.cells[0] != "")
@@ -220,23 +245,23 @@ def _count_titles(rows: list[_Row], width: int, header: bool | None) -> int:
     return len(rows) - 1
 
 
-def _is_set_apart(row: _Row, below: _Row, body: list[_Row]) -> bool:
+def _is_set_apart(row: Row, below: Row, body: list[Row]) -> bool:
     """Whether a blank line parts a row from names and data, as it may a title of the table's own width."""
     if len(body) < 2 or below.start == row.end or body[0].start > below.end:
         return False
     return not _data_share(below.cells, body) and _data_share(body[0].cells, body[1:]) == 1
 
 
-def _is_wide_comment(row: _Row, below: _Row, body: list[_Row], header: bool | None) -> bool:
+def _is_wide_comment(row: Row, below: Row, body: list[Row], header: bool | None) -> bool:
     """Whether a full row that starts with # is a comment. Above data, it holds the names, as in `#id,age`."""
-    if _COMMENT.match(below.cells[0]):  # more comments, unless the samples are named #1, #2 and so on
-        return bool(body) and not _COMMENT.match(body[-1].cells[0])
+    if COMMENT.match(below.cells[0]):  # more comments, unless the samples are named #1, #2 and so on
+        return bool(body) and not COMMENT.match(body[-1].cells[0])
     if header is False:
         return not row.cells[0][1:].isdecimal()
     return not _data_share(below.cells, body)
 
 
-def _data_share(cells: list[str], body: list[_Row]) -> float:
+def _data_share(cells: list[str], body: list[Row]) -> float:
     """The share of a row's cells that are numbers, or values that their column holds again."""
     filled = {at: cell for at, cell in enumerate(cells) if cell not in MISSING_MARKS}
     numbers = {at: cell for at, cell in filled.items() if _NUMBER.fullmatch(cell)}

@@ -1,10 +1,9 @@
 """The one door for tabular input: whatever the user has, to a checked `Table`."""
 
-import io
 import os
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -18,13 +17,13 @@ from satcausal.errors import InputError
 from satcausal.formats.tables.covariance import read_covariance
 from satcausal.formats.tables.delimited import default_names, read_delimited
 from satcausal.formats.tables.labelled import LABELLED, read_labelled
+from satcausal.formats.tables.workbook import WORKBOOKS, read_workbook
 from satcausal.formats.text import PathLike, decoding, open_text
 
 __all__ = ["TableOptions", "frame_from_object", "load_table", "read_frame", "read_table"]
 
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-BINARY_SUFFIXES = (*_PARQUET, *_WORKBOOKS, *LABELLED)
+BINARY_SUFFIXES = (*_PARQUET, *WORKBOOKS, *LABELLED)
 
 
 def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
@@ -70,11 +69,14 @@ def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
     return replace(table, options=plain_options(options))
 
 
-def read_frame(path: PathLike, *, header: bool | None = None, text: bool = False) -> pd.DataFrame:
+def read_frame(
+    path: PathLike, *, header: bool | None = None, text: bool = False, encoding: str | None = None
+) -> pd.DataFrame:
     """Read a text, spreadsheet, Parquet, Stata, SPSS or SAS file, without judging its values.
 
     `header` says whether the first row names the columns. It is needed only when that row looks like data.
-    With `text`, the cells of a delimited file stay as written, so 001 is not 1.
+    With `text`, the cells of a delimited file stay as written, so 001 is not 1. `encoding` is that of a
+    text, Stata, SPSS or SAS file that is not in UTF-8, such as "cp1252".
 
     Parameters
     ----------
@@ -93,8 +95,9 @@ def read_frame(path: PathLike, *, header: bool | None = None, text: bool = False
     >>> sc.read_table("table.csv").shape
     (5, 6)
     """
-    check_options({"header": header})
-    return _read_file(path, {"header": header}, text)
+    options = TableOptions(header=header, encoding=encoding)
+    check_options(options)
+    return _read_file(path, options, text)
 
 
 read_table = read_frame  # its public name
@@ -105,28 +108,13 @@ def _read_file(path: PathLike, options: TableOptions, text: bool = False) -> pd.
     if suffix in _PARQUET:
         with decoding(path, "Parquet") as stream:
             return pd.read_parquet(stream)
-    if suffix in _WORKBOOKS:
-        return _read_workbook(path, header, text)
+    if suffix in WORKBOOKS:
+        return read_workbook(path, header, text)
     if suffix in LABELLED:
         return read_labelled(path, options)
-    covariance = read_covariance(path)
-    return read_delimited(lambda: open_text(path), name, header, text) if covariance is None else covariance
-
-
-def _read_workbook(path: PathLike, header: bool | None, text: bool) -> pd.DataFrame:
-    """The largest sheet, by way of text, so that titles and marks mean what they do in CSV."""
-    with decoding(path, "a workbook") as stream:
-        sheets = pd.read_excel(
-            stream, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-    filled = sorted((name for name in sheets if sheets[name].size), key=lambda name: -sheets[name].size)
-    lines = (
-        sheets[filled[0]].to_csv(sep="\t", header=False, index=False, lineterminator="\n") if filled else ""
-    )
-    frame = read_delimited(lambda: nullcontext(io.StringIO(lines)), os.fspath(path), header, text)
-    if len(filled) > 1:
-        frame.attrs["notes"].append(f"Read the sheet {filled[0]!r}, the largest of {len(filled)}.")
-    return frame
+    opener = partial(open_text, path, options.get("encoding"))
+    covariance = read_covariance(opener, name)
+    return read_delimited(opener, name, header, text) if covariance is None else covariance
 
 
 def _is_path(source: Any) -> bool:
