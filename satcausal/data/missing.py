@@ -27,7 +27,8 @@ _WITHHELD = (
 # These have no place on a scale, but may be nominal categories, as of a loan or a tumour.
 _OFF_SCALE = (
     r"declined|no response|unknown|n\.?a\.?|iap|inapplicable|does not apply|skipped"
-    r"|(can['’]?t|cannot) (say|choose)|not (applicable|asked|available|known|measured|recorded|reported|stated)"
+    r"|(can['’]?t|cannot) (say|choose)"
+    r"|not (applicable|asked|available|known|measured|recorded|reported|stated)"
 )
 _NO_ANSWER = re.compile(f"{_WITHHELD}|{_OFF_SCALE}")
 # Among text these can be real categories, so they mean "missing" only among numbers.
