@@ -125,7 +125,7 @@ class ResultGraphs(DrawnGraph):
         )
         if not is_linear or table is None or table.environments or table.names != result.variables:
             return own
-        from satcausal.evidence.likelihood.tables import likelihood_of
+        from satcausal.engines.likelihood.pilot import likelihood_of
 
         with own.turn(time_limit) as budget:
             reasoner = Reasoner(engine_for(replace(own.problem, evidence=likelihood_of(table))))

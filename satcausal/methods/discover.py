@@ -187,7 +187,7 @@ def likelihood_graph(table: "Table", problem: Problem, seed: int, budget: Budget
 
     None if time ran out first, or if the two name different nodes, as they may for experiments.
     """
-    from satcausal.evidence.likelihood.tables import likelihood_of
+    from satcausal.engines.likelihood.pilot import likelihood_of
 
     if budget.expired or (evidence := likelihood_of(table)).variables != problem.variables:
         return None
@@ -204,8 +204,8 @@ def _likelihood_problem(
     knowledge: Any = None,
     separation: str = "sigma",
 ) -> Problem["Likelihood"]:
+    from satcausal.engines.likelihood.pilot import likelihood_of
     from satcausal.evidence.basis import Basis
-    from satcausal.evidence.likelihood.tables import likelihood_of
     from satcausal.evidence.reading.choice import read, regressed
     from satcausal.evidence.reading.columns import Features
     from satcausal.evidence.reading.shifts import without_shifts

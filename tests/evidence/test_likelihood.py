@@ -6,8 +6,8 @@ import pytest
 from scipy.optimize import minimize
 
 import satcausal as sc
+from satcausal.engines.likelihood.pilot import likelihood_of
 from satcausal.evidence.likelihood.fitting import district_misfit
-from satcausal.evidence.likelihood.tables import likelihood_of
 from satcausal.graphs.graph import Graph
 
 

@@ -70,9 +70,12 @@ class Charges(NamedTuple):
 class Families:
     """What each variable costs as a district of its own."""
 
-    def __init__(self, fit: Table, price: Table) -> None:
-        """`price` is infinite for the parent sets that the knowledge rules out."""
-        self.fit, self.price = fit, price
+    def __init__(self, fit: Table, least_fit: Table, price: Table) -> None:
+        """`price` is infinite for the parent sets that the knowledge rules out.
+
+        `least_fit` bounds the fit given a set and the errors of its members. With straight lines it is `fit`.
+        """
+        self.fit, self.least_fit, self.price = fit, least_fit, price
         self.best = least_within(fit + price)
 
     @cached_property

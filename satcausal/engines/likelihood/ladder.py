@@ -33,7 +33,7 @@ def weights_at(coldness: float, confounder_cost: float) -> tuple[float, float, f
 
 
 def _appeal(evidence: Likelihood, demands: Demands) -> Floats:
-    """For `moves.propose`. It favours the pairs that are correlated given all else, or named by a rule."""
+    """For `moves.propose`. It favours pairs that are correlated given all else, or have a term or rule."""
     moments, size = evidence.moments, len(evidence.variables)
     rows, covariance = moments.rows.sum(), evidence.pooled_covariance
     covariance += np.eye(len(covariance)) * len(covariance) / rows / 10  # a wide table has no inverse
@@ -45,6 +45,7 @@ def _appeal(evidence: Likelihood, demands: Demands) -> Floats:
         return np.minimum(statistic / CLEAR_STATISTIC, 1) ** 2
 
     appeal = 1 / size + clearness(np.linalg.inv(covariance)) + MARGINAL_APPEAL * clearness(covariance)
+    appeal[moments.equations.children[:, None], moments.equations.factors] += 1
     position = {name: at for at, name in enumerate(evidence.variables)}
     for formula, _ in demands.left:
         for atom, helps in formula.literals():

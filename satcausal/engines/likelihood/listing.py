@@ -20,7 +20,7 @@ from satcausal.engines.likelihood.bounds import (
     TooManyError,
 )
 from satcausal.engines.likelihood.pairs import Known, candidate_pairs, scan_pairs
-from satcausal.evidence.likelihood.districts import PRECISE, Moments, district_cost
+from satcausal.evidence.likelihood.districts import CUT, PRECISE, Moments, cost_given_errors, district_cost
 from satcausal.evidence.likelihood.evidence import BOW_COST, Likelihood
 from satcausal.graphs.bitsets import reachable
 from satcausal.graphs.graph import Matrix
@@ -72,11 +72,34 @@ def _single(costs: Table, entries: tuple[NDArray, ...]) -> Districts:
 
 
 def fit_table(evidence: Likelihood, budget: Budget) -> Table:
-    """The cost of every variable with every parent set, before the prices of the edges."""
+    """The cost of every variable with every parent set, before the prices of the edges and terms."""
     size = len(evidence.variables)
     table = np.full((size, 1 << size), math.inf)
     own = np.nonzero(np.arange(1 << size) >> np.arange(size)[:, None] & 1 == 0)
     table[own] = _fits(evidence, _single(table, own), budget)
+    return table
+
+
+@jit
+def _fill_least_fits(moments: Moments, child: int, fits: NDArray, stop: StopFlag) -> None:
+    edges = np.zeros(len(moments.first) - 1, np.uint8)
+    for others in range(len(fits)):
+        if not (others >> child & 1 or stopped(stop)):
+            for other in range(len(edges)):
+                edges[other] = FORWARD * (others >> other & 1)
+            fits[others] = cost_given_errors(moments, edges, child)
+
+
+def least_fit_table(evidence: Likelihood, fit: Table, budget: Budget) -> Table:
+    """See `Families`. Only evidence with one regime has use for it."""
+    moments = evidence.moments
+    if moments.is_linear or len(moments.rows) > 1 or (evidence.max_district or 1) == 1:
+        return fit
+    table = fit.copy()
+    fitted = np.flatnonzero(moments.mechanism[0] != CUT).tolist()
+    budget.run(lambda stop: on_all_cores(lambda at: _fill_least_fits(moments, at, table[at], stop), fitted))
+    if budget.expired:
+        raise TooManyError
     return table
 
 
@@ -137,7 +160,7 @@ def _prices(evidence: Likelihood, families: Families, districts: Districts) -> N
 
 
 def _least_fits(families: Families, districts: Districts) -> NDArray[np.float64]:
-    """Those of complete districts, in which every member has all the parents. They hold for one regime."""
+    """Those of complete districts, whose members have all the parents. They hold for lines in one regime."""
     members, present = districts.members, districts.members >= 0
     bits = np.where(present, 1 << members.clip(0), 0)
     outside = np.bitwise_or.reduce(districts.parents, axis=1, keepdims=True) & ~bits.sum(
@@ -163,7 +186,7 @@ def listed(evidence: Likelihood, may_confound: Matrix, sieve: Sieve, budget: Bud
     if candidates:
         larger = Districts.joined(candidates)
         larger = larger._replace(cost=_prices(evidence, families, larger))
-        if has_one_regime:
+        if has_one_regime and evidence.moments.is_linear:
             larger = larger.chosen(
                 sieve.passes(larger._replace(cost=larger.cost + _least_fits(families, larger)))
             )

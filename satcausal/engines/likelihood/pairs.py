@@ -3,6 +3,9 @@
 A pair fits no better than if its last member also had the first and all its parents as parents. With no
 arrow between them, either may be taken as the last. With one, the first member's further parents are
 instruments, and the pair fits no better than the limited-information likelihood of those.
+
+With curves and products, the last member must also be given the first one's terms, which `least_fit` does.
+The bound from instruments holds only for straight lines.
 """
 
 import math
@@ -48,20 +51,20 @@ class Known(NamedTuple):
 
 class _Tables(NamedTuple):
     fit: Table
+    least_fit: Table  # see `Families`
     price: Table
     best: Table
     limits: Table  # see `Sieve.limits`
-    most_to_spend: Table  # the most by which the limit of any superset exceeds its fit
+    most_to_spend: Table  # the most by which the limit of any superset exceeds its least fit
     by_price: NDArray[np.int32]
 
     @classmethod
     def of(cls, sieve: Sieve) -> Self:
         families, limits = sieve.families, sieve.limits
         with np.errstate(invalid="ignore"):
-            excess = np.where(families.fit < math.inf, families.fit - limits, math.inf)
-        return cls(
-            families.fit, families.price, families.best, limits, -least_beyond(excess), families.by_price
-        )
+            excess = np.where(families.least_fit < math.inf, families.least_fit - limits, math.inf)
+        fits = families.fit, families.least_fit
+        return cls(*fits, families.price, families.best, limits, -least_beyond(excess), families.by_price)
 
 
 class _Pair(NamedTuple):
@@ -81,7 +84,11 @@ def _partial_covariances(evidence: Likelihood, a: int, b: int) -> Floats:
     """Each variable in turn doubles the list of matrices: it is left out, or regressed out."""
     first, covariance = evidence.moments.first, evidence.moments.covariance[0]
     sizes = np.diff(first)
-    if sizes[a] * sizes[b] > 1 or np.linalg.eigvalsh(covariance)[0] < LEAST_VARIANCE:
+    if (
+        not evidence.moments.is_linear
+        or sizes[a] * sizes[b] > 1
+        or np.linalg.eigvalsh(covariance)[0] < LEAST_VARIANCE
+    ):
         return np.empty((2, 2, 0))
     features = [*np.delete(np.arange(first[-1]), first[[a, b]]), first[a], first[b]]
     matrices = covariance[np.ix_(features, features)][..., None]
@@ -131,7 +138,7 @@ def _scan(pair: _Pair, tables: _Tables, job: int, known: Known, found: NDArray, 
     `LIST` counts them, and `found` takes as many as it can. `BOUND` and `FIT` lower the last member's row
     of `known.charges`, by their bounds or by their fits.
     """
-    fit, prices, best, limits, most_to_spend, by_price = tables
+    fit, given_errors, prices, best, limits, most_to_spend, by_price = tables
     first, last, count = pair.first, pair.last, 0
     charges = known.charges[last]
     for of_first in range(fit.shape[1]):
@@ -144,12 +151,12 @@ def _scan(pair: _Pair, tables: _Tables, job: int, known: Known, found: NDArray, 
             if not prices[last, of_last] <= spare or prices[last, of_last] == math.inf:
                 break
             needs = of_first | of_last | 1 << first
-            paid, least_fit = spent + prices[last, of_last], fit[first, of_first] + fit[last, needs]
+            paid, least_fit = spent + prices[last, of_last], fit[first, of_first] + given_errors[last, needs]
             if not paid + least_fit <= min(limits[last, needs], charges[needs]):
                 continue
             others = needs ^ 1 << first
             if not of_last >> first & 1:
-                least_fit = max(least_fit, fit[last, of_last] + fit[first, others | 1 << last])
+                least_fit = max(least_fit, fit[last, of_last] + given_errors[first, others | 1 << last])
             else:
                 paid += BOW_COST
                 if pair.partial.size:

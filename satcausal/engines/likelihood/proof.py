@@ -25,7 +25,13 @@ from satcausal.engines.likelihood.bounds import (
     TooManyError,
     least_within,
 )
-from satcausal.engines.likelihood.listing import fit_table, has_only_pairs, least_charges, listed
+from satcausal.engines.likelihood.listing import (
+    fit_table,
+    has_only_pairs,
+    least_charges,
+    least_fit_table,
+    listed,
+)
 from satcausal.engines.likelihood.pairs import Known, scan_pairs
 from satcausal.engines.likelihood.rules import Demands, demands_of
 from satcausal.engines.likelihood.scip import solved_by_scip
@@ -107,7 +113,7 @@ class Prover:
     def __init__(self, problem: Problem[Likelihood]) -> None:
         self.problem = problem
         self.instance: LinearInstance | None = None  # the last one solved
-        self._fit: Table | None = None
+        self._fits: tuple[Table, Table] | None = None
         self._tables: dict[object, _Tables] = {}
         self._bases: dict[object, _Base] = {}
 
@@ -138,15 +144,20 @@ class Prover:
         return _kept(self._bases, key, base) if base.best.bound >= base.best.cost else base
 
     def _families(self, demands: Demands, rules: Sorted, budget: Budget) -> Families:
-        if self._fit is None:
-            self._fit = fit_table(self.problem.evidence, budget)
-        price = np.zeros((len(self._fit), 1))
-        for costs in np.where(demands.may_cause, self.problem.evidence.edge_costs, math.inf):
+        evidence, equations = self.problem.evidence, self.problem.evidence.moments.equations
+        if self._fits is None:
+            fit = fit_table(evidence, budget)
+            self._fits = fit, least_fit_table(evidence, fit, budget)
+        price = np.zeros((len(evidence.variables), 1))
+        for costs in np.where(demands.may_cause, evidence.edge_costs, math.inf):
             price = np.hstack([price, price + costs[:, None]])  # the sets with one more variable
+        sets = np.arange(price.shape[1])
+        for child, (a, b), cost in zip(equations.children, equations.factors, equations.prices, strict=True):
+            price[child] += cost * (sets >> a & sets >> b & 1)
         for child, among, least, most in rules.parent_counts:
-            count = np.bitwise_count(np.arange(price.shape[1]) & among)
+            count = np.bitwise_count(sets & among)
             price[child, (count < least) | (count > most)] = math.inf
-        return Families(self._fit, price)
+        return Families(*self._fits, price)
 
     def _widened(self, base: _Base, rules: Sorted, budget: Budget, cutoff: float) -> Outcome:
         """Choose among the graphs that are ever further above the base's bound, until the best is there."""

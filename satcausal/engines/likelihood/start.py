@@ -1,4 +1,4 @@
-"""The graph from which the search sets out: the best DAG that the order search finds.
+"""The graph from which the search sets out: a good DAG, from the order search.
 
 From an empty graph, a walk builds dense tangles that it cannot undo.
 """
@@ -14,18 +14,36 @@ from satcausal.evidence.likelihood.evidence import Likelihood
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.scorers import FamilyScorer
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.separation import is_acyclic
 
 KICKS = 4  # for each variable; the walk mends what more would
 
 
+def _obeying(pilot: Matrix, may_cause: Matrix, required: Matrix, before: Matrix) -> Matrix:
+    """The required edges and the pilot's. One that the rules forbid is turned round, or else left out."""
+    directed = required.copy()
+    for a, b in np.argwhere(pilot).tolist():
+        for edge in ((a, b), (b, a)):
+            tried = directed.copy()
+            tried[edge] = True
+            if may_cause[edge] and is_acyclic(tried | before):
+                directed = tried
+                break
+    return directed
+
+
 def best_dag(evidence: Likelihood, demands: Demands, seed: int, budget: Budget) -> Graph:
-    """It is fitted to all rows alike, and heeds only the rules about single edges and paths."""
+    """It heeds only the rules about single edges and paths.
+
+    Evidence with terms brings its own DAG. Straight lines are fitted to all rows alike.
+    """
     moments, names = evidence.moments, evidence.variables
     size, required, before = len(names), demands.required & demands.may_cause, demands.before
     if not is_acyclic(required | before):
         required, before = required & is_acyclic(required), np.zeros_like(before)
+    if evidence.pilot is not None:
+        return Graph.from_matrices(names, _obeying(evidence.pilot, demands.may_cause, required, before))
     level = 2 * float(ndtr(-np.sqrt(2 * evidence.edge_costs.min())))
     sample = Sample(Correlations(evidence.pooled_covariance, moments.rows.sum()), moments.first, size, level)
     scorer = FamilyScorer([main_effects(sample, 1.0)] * size, demands.may_cause, np.full(size, size - 1))

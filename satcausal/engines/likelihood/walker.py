@@ -10,6 +10,7 @@ from satcausal.compiled import lean, lean_inline, plain
 from satcausal.compiled.random import STEP, mixed
 from satcausal.engines.likelihood.moves import Changes
 from satcausal.evidence.likelihood.districts import Moments, district_cost
+from satcausal.evidence.likelihood.equations import price_of_terms
 from satcausal.evidence.likelihood.evidence import BOW_COST
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, DIRECTED, FORWARD, Linked, reach, set_pair
 
@@ -30,7 +31,7 @@ class Fits(NamedTuple):
 class Walker(NamedTuple):
     graph: Linked
     changes: Changes
-    shares: NDArray[np.float64]  # per node, an even share of its district's cost
+    shares: NDArray[np.float64]  # per node, an even share of its district's cost, with its terms' prices
     new_shares: NDArray[np.float64]  # the same after the changes; NaN where they alter nothing
     refitted: NDArray[np.int64]  # the nodes with a new share, after their number
     penalty: NDArray[np.float64]  # one entry: the weight of the broken rules
@@ -74,6 +75,8 @@ def refit(walker: Walker, fits: Fits, node: int) -> float:
                     max(members[at - 1], members[at]),
                 )
         cost = district_cost(fits.moments, graph.state, members, ROUGH)
+        for member in members:
+            cost += price_of_terms(fits.moments.equations, member, graph.state[:, member])
         # A share of NaN would read as not yet counted, and its members would overrun `refitted`.
         fits.keys[slot], fits.costs[slot] = key, math.inf if math.isnan(cost) else cost
     rise = fits.costs[slot]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import jit
+from satcausal.evidence.likelihood.equations import Equations, mark_regressors
 from satcausal.evidence.likelihood.fitting import district_misfit
 from satcausal.graphs.linked import CONFOUNDED, FORWARD
 
@@ -27,40 +28,46 @@ class Moments(NamedTuple):
     mean: NDArray[np.float64]  # [regime, feature]
     rows: NDArray[np.float64]  # [regime]: as many independent rows would tell as much
     mechanism: NDArray[np.int64]  # [regime, variable]
-    first: NDArray[np.int64]  # each variable's first feature, and one past the end
-    triples: NDArray[np.int64]  # [interaction, 3]: variables of which any two act on the third jointly
-    gains: NDArray[np.float64]  # [interaction]
+    first: NDArray[np.int64]  # each variable's first feature as it is read, and one past the end
+    equations: Equations  # the features of its terms and other scales come after those
+    # Only the files of earlier releases have these: variables of which any two act on the third jointly.
+    triples: NDArray[np.int64] = np.zeros((0, 3), np.int64)
+    gains: NDArray[np.float64] = np.zeros(0)
+
+    @property
+    def is_linear(self) -> bool:
+        return not len(self.equations.prices) and self.mean.shape[1] == int(self.first[-1])
 
 
 @jit
 def _equations(
-    first: NDArray, state: NDArray, members: NDArray
+    moments: Moments, state: NDArray, members: NDArray
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
-    """The features of the members and then of their parents, and the edges among those features.
+    """The features of the members and then their regressors, and the edges among those features.
 
     A variable's features share its edges, and each is a parent of the later ones.
     """
-    features, owner = np.empty(first[-1], np.int64), np.empty(first[-1], np.int64)
-    is_listed, width = np.zeros(len(state), np.bool_), 0
-    for member in members:
-        is_listed[member] = True
-        for feature in range(first[member], first[member + 1]):
-            features[width], owner[width] = feature, member
+    first, total, width = moments.first, moments.mean.shape[1], 0
+    features, place_of = np.empty(total, np.int64), np.empty(total, np.int64)
+    is_listed, is_regressor = np.zeros(total, np.bool_), np.zeros((len(members), total), np.bool_)
+    for place, member in enumerate(members):
+        mark_regressors(moments.equations, first, member, state[:, member], is_regressor[place])
+        start = moments.equations.lines[member, member]
+        for feature in range(start, start + first[member + 1] - first[member]):
+            features[width], place_of[width], is_listed[feature] = feature, place, True
             width += 1
     own = width
-    for member in members:
-        for other in range(len(state)):
-            if state[other, member] & FORWARD and not is_listed[other]:
-                is_listed[other] = True
-                for feature in range(first[other], first[other + 1]):
-                    features[width], owner[width] = feature, other
-                    width += 1
+    for place in range(len(members)):
+        for feature in range(total):
+            if is_regressor[place, feature] and not is_listed[feature]:
+                features[width], is_listed[feature] = feature, True
+                width += 1
     parents, siblings = np.empty((own, width), np.bool_), np.empty((own, own), np.bool_)
     for a in range(own):
         for b in range(width):
-            parents[a, b] = b < a if owner[a] == owner[b] else state[owner[b], owner[a]] & FORWARD > 0
+            parents[a, b] = is_regressor[place_of[a], features[b]] or (b < a and place_of[a] == place_of[b])
         for b in range(own):
-            siblings[a, b] = state[owner[a], owner[b]] & CONFOUNDED > 0
+            siblings[a, b] = state[members[place_of[a]], members[place_of[b]]] & CONFOUNDED > 0
     return features[:width], parents, siblings
 
 
@@ -128,7 +135,7 @@ def _district_cost(moments: Moments, state: NDArray, members: NDArray, tolerance
             kept[count] = member
             count += mechanism[regime, member] != CUT
         if count:
-            features, parents, siblings = _equations(moments.first, state, kept[:count])
+            features, parents, siblings = _equations(moments, state, kept[:count])
             covariance, rows = _pooled(moments, alike, features)
             has_edges = len(features) > moments.first[kept[0] + 1] - moments.first[kept[0]]
             if has_edges and len(features) >= rows:  # so many columns could fit any rows exactly
@@ -136,9 +143,28 @@ def _district_cost(moments: Moments, state: NDArray, members: NDArray, tolerance
             cost += rows / 2 * district_misfit(covariance, parents, siblings, 2 * tolerance / rows)
             fitted += _parameters(parents, siblings) if len(mechanism) > 1 else 0
     if fitted:
-        _, parents, siblings = _equations(moments.first, state, members)
+        _, parents, siblings = _equations(moments, state, members)
         cost += REFIT_COST * max(fitted - _parameters(parents, siblings), 0)
     return cost
 
 
 district_cost = jit(_district_cost, _nrt=True)  # it allocates, even when a lean kernel calls it
+
+
+@jit
+def cost_given_errors(moments: Moments, edges: NDArray, child: int) -> float:
+    """A bound on the child's cost given the variables with a `FORWARD` edge and their errors, in one regime.
+
+    It regresses on all that their equations take from one another. With straight lines, that is themselves.
+    """
+    first, marks = moments.first, np.zeros(moments.mean.shape[1], np.bool_)
+    for other in range(len(edges)):
+        if other == child or edges[other] & FORWARD:
+            mark_regressors(moments.equations, first, other, edges, marks)
+    own = first[child + 1] - first[child]
+    features = np.concatenate((moments.equations.lines[child, child] + np.arange(own), np.flatnonzero(marks)))
+    parents = np.ones((own, len(features)), np.bool_)
+    for a in range(own):
+        parents[a, a:own] = False
+    covariance, rows = _pooled(moments, np.ones(1, np.bool_), features)
+    return rows / 2 * district_misfit(covariance, parents, np.zeros((own, own), np.bool_), PRECISE)

@@ -1,4 +1,4 @@
-"""The penalised likelihood of a linear model whose errors may be correlated."""
+"""The penalised likelihood of a model whose normal errors may be correlated."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons
 from satcausal.evidence.likelihood.districts import CUT, PRECISE, Moments, district_cost
-from satcausal.graphs.graph import Graph
+from satcausal.evidence.likelihood.equations import price_of_terms
+from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.linked import states_of
 
 # Nats more for a pair that is both cause and effect and confounded. Such a pair can mimic a missing edge.
@@ -26,11 +27,25 @@ def districts_of(graph: Graph) -> list[NDArray[np.int64]]:
     return [np.flatnonzero(label == each) for each in range(count)]
 
 
+def _misfit_given_all(moments: Moments, precision: NDArray[np.float64], variable: int) -> float:
+    """The log-determinant that is left of a variable by every feature that is not made from it.
+
+    In a causal order, the earlier errors and the variable's own regressors are all among those features.
+    """
+    equations, offsets = moments.equations, np.arange(moments.first[variable + 1] - moments.first[variable])
+    own = equations.lines[variable, variable] + offsets
+    made = [np.add.outer([*equations.lines[:, variable], moments.first[variable]], offsets).ravel()]
+    made += [np.arange(*span) for span in equations.spans[(equations.factors == variable).any(axis=1)]]
+    features = np.append(own, np.setdiff1d(np.concatenate(made), own))
+    left = np.linalg.inv(precision[np.ix_(features, features)])
+    return float(np.linalg.slogdet(left[: len(own), : len(own)])[1])
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihood(Evidence):
     """A graph costs minus its log-likelihood, counted from that of no edges, and a price for each edge.
 
-    An arrow and a confounder have one price, so Markov equivalent ancestral graphs tie.
+    An arrow and a confounder have one price, so with straight lines Markov equivalent ancestral graphs tie.
     """
 
     kind: ClassVar[str] = "likelihood"
@@ -45,12 +60,14 @@ class Likelihood(Evidence):
     notes: tuple[str, ...] = ()
     targets: tuple[frozenset[str], ...] = ()  # of the experiments that decide marks
     detectable: NDArray[np.float64] | None = None
+    pilot: Matrix | None = None  # the DAG around which the terms were chosen, if there are any
+    uses_shape: bool = False
     in_nats: bool = True
     beyond_separations: bool = True
     threshold: float = THRESHOLD
 
     def log_likelihood(self, graph: Graph) -> float:
-        """Of an acyclic graph, with no price for its edges."""
+        """Of an acyclic graph, with no price for its edges or terms."""
         return -sum(self._fits(graph.reordered(self.variables)).values())
 
     def _fits(self, graph: Graph) -> dict[tuple[int, ...], float]:
@@ -61,9 +78,11 @@ class Likelihood(Evidence):
         }
 
     def _prices(self, graph: Graph) -> NDArray[np.float64]:
-        """Per variable, those of the edges that point at it. A confounder's ends share its price."""
+        """Per variable, those of its terms and the edges that point at it. A confounder's ends share one."""
         prices = self.edge_costs * (graph.directed + graph.bidirected / 2)
-        return np.asarray((prices + BOW_COST * (graph.directed & graph.bidirected)).sum(axis=0))
+        state = states_of(graph)
+        terms = [price_of_terms(self.moments.equations, at, state[:, at]) for at in range(len(state))]
+        return np.asarray((prices + BOW_COST * (graph.directed & graph.bidirected)).sum(axis=0) + terms)
 
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
         graph = graph.reordered(self.variables)
@@ -73,24 +92,34 @@ class Likelihood(Evidence):
 
     @property
     def pooled_covariance(self) -> NDArray[np.float64]:
-        """Of all the rows. The features have a mean of zero over them."""
-        covariance, mean, rows = self.moments[:3]
+        """Of the variables as they are read, in all the rows. They have a mean of zero over those."""
+        width, rows = self.moments.first[-1], self.moments.rows
+        covariance, mean = self.moments.covariance[:, :width, :width], self.moments.mean[:, :width]
         return np.tensordot(rows / rows.sum(), covariance + mean[:, :, None] * mean[:, None, :], 1)
 
     @cached_property
     def least_cost(self) -> float:
-        """A bound on every graph's: the fit of a complete graph in each regime, at no price."""
-        moments, total = self.moments, -float(self.moments.gains.sum())
+        """A bound on every graph's: the best fit that each regime allows, at no price."""
+        moments = self.moments
+        total = float(moments.equations.prices.clip(max=0).sum() - moments.gains.sum())
         for covariance, rows, mechanism in zip(
             moments.covariance, moments.rows, moments.mechanism, strict=True
         ):
-            given = np.repeat(mechanism == CUT, np.diff(moments.first))
+            given = np.zeros(len(covariance), bool)
+            given[: moments.first[-1]] = np.repeat(mechanism == CUT, np.diff(moments.first))
             across = covariance[np.ix_(~given, given)]
             explained = across @ np.linalg.pinv(covariance[np.ix_(given, given)]) @ across.T
-            spreads = np.linalg.eigvalsh(covariance[np.ix_(~given, ~given)] - explained)
+            left = covariance[np.ix_(~given, ~given)] - explained
+            spreads = np.linalg.eigvalsh(left)
             if spreads.min(initial=1) < WELL_CONDITIONED:
                 return -math.inf
-            total += rows / 2 * float(np.log(spreads).sum())
+            if moments.is_linear:  # that of a complete graph
+                total += rows / 2 * float(np.log(spreads).sum())
+            else:
+                precision = np.zeros_like(covariance)
+                precision[np.ix_(~given, ~given)] = np.linalg.inv(left)
+                fitted = np.flatnonzero(mechanism != CUT).tolist()
+                total += rows / 2 * sum(_misfit_given_all(moments, precision, at) for at in fitted)
         return total
 
     def edge_limits(self, model: str) -> EdgeLimits:
@@ -126,8 +155,11 @@ class Likelihood(Evidence):
         ]
 
     def stored(self) -> dict[str, Any]:
-        return {
-            "moments": {name: values.tolist() for name, values in self.moments._asdict().items()},
+        arrays = self.moments._asdict()
+        equations = {name: values.tolist() for name, values in arrays.pop("equations")._asdict().items()}
+        terms = {} if self.pilot is None else {"equations": equations, "pilot": self.pilot.tolist()}
+        return terms | {
+            "moments": {name: values.tolist() for name, values in arrays.items()},
             "edge_costs": self.edge_costs.tolist(),
             "max_district": self.max_district,
             "context": self.context,

@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.evidence.likelihood.districts import CHANGED, Moments
+from satcausal.evidence.likelihood.equations import Equations
 from satcausal.evidence.likelihood.evidence import Likelihood
+from satcausal.graphs.graph import Matrix
+from satcausal.graphs.separation import is_acyclic
 
 
 def _numbers(values: Any, *shape: int) -> NDArray[np.float64]:
@@ -24,21 +27,50 @@ def _positions(values: Any, most: int, *shape: int) -> NDArray[np.int64]:
     return numbers.astype(np.int64)
 
 
-def _moments(content: Mapping[str, Any], size: int) -> Moments:
+def _equations(content: Mapping[str, Any], first: NDArray[np.int64], features: int) -> Equations:
+    size, terms = len(first) - 1, len(content["prices"])
+    equations = Equations(
+        _positions(content["lines"], features, size, size),
+        _positions(content["first_term"], terms, size + 1),
+        _positions(content["factors"], size - 1, terms, 2),
+        _positions(content["spans"], features, terms, 2),
+        _numbers(content["prices"], terms),
+    )
+    lines, first_term, sizes = equations.lines, equations.first_term, np.diff(first)
+    if (
+        first_term[0]
+        or first_term[-1] != terms
+        or (np.diff(first_term) < 0).any()
+        or (lines + sizes > features).any()
+        or len(set().union(*map(range, lines.diagonal(), lines.diagonal() + sizes))) < first[-1]
+    ):
+        raise ValueError("the terms of the likelihood are malformed")
+    return equations
+
+
+def _moments(content: Mapping[str, Any], equations: Mapping[str, Any] | None, size: int) -> Moments:
     regimes, features, interactions = len(content["rows"]), len(content["mean"][0]), len(content["gains"])
-    moments = Moments(
+    first, rows = _positions(content["first"], features, size + 1), _numbers(content["rows"], regimes)
+    has_strays = equations is None and first[-1] != features
+    if first[0] or has_strays or (np.diff(first) < 1).any() or (rows <= 0).any():
+        raise ValueError("the features or the rows of the likelihood are malformed")
+    return Moments(
         _numbers(content["covariance"], regimes, features, features),
         _numbers(content["mean"], regimes, features),
-        _numbers(content["rows"], regimes),
+        rows,
         _positions(content["mechanism"], CHANGED, regimes, size),
-        _positions(content["first"], features, size + 1),
+        first,
+        Equations.straight(first) if equations is None else _equations(equations, first, features),
         _positions(content["triples"], size - 1, interactions, 3),
         _numbers(content["gains"], interactions),
     )
-    first = moments.first
-    if first[0] or first[-1] != features or (np.diff(first) < 1).any() or (moments.rows <= 0).any():
-        raise ValueError("the features or the rows of the likelihood are malformed")
-    return moments
+
+
+def _pilot(values: Any, size: int) -> Matrix:
+    pilot = _positions(values, 1, size, size) > 0
+    if not is_acyclic(pilot):
+        raise ValueError("the pilot of the likelihood has a cycle")
+    return pilot
 
 
 def stored_likelihood(
@@ -58,5 +90,8 @@ def stored_likelihood(
         limit is None or (type(limit) is int and limit > 0)
     ):
         raise ValueError("a name or the limit on districts is malformed")
-    moments = _moments(content["moments"], size)
-    return Likelihood(variables, moments, edge_costs, limit, context, isolated, notes, targets, detectable)
+    moments = _moments(content["moments"], content.get("equations"), size)
+    pilot = None if moments.is_linear else _pilot(content["pilot"], size)
+    return Likelihood(
+        variables, moments, edge_costs, limit, context, isolated, notes, targets, detectable, pilot
+    )

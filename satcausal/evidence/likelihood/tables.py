@@ -10,34 +10,54 @@ from scipy.special import ndtr
 from satcausal.arrays import Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
+from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.likelihood.districts import CHANGED, CUT, NATURAL, Moments
+from satcausal.evidence.likelihood.equations import Equations
 from satcausal.evidence.likelihood.evidence import Likelihood
+from satcausal.evidence.likelihood.terms import DagSearch, Terms, fixed_terms
 from satcausal.evidence.reading.choice import read
 from satcausal.evidence.reading.columns import Features
+from satcausal.evidence.reading.dependence import within_subjects
+from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
 from satcausal.evidence.scores.experiments import with_intervention_nodes
+from satcausal.evidence.terms.offer import offered_terms
 
 # Divided by the number of other variables, the prior odds of each edge. On simulations, odds from half to
 # three times these did about equally well.
 EDGE_ODDS = 0.55
-NOTE = "Evidence: the Gaussian likelihood of main effects, in nats, with a prior that favours few edges."
+# The variance of an imaginary noise in each further feature. One curve on two scales then is not collinear.
+FEATURE_NOISE = 1e-6
+LINES_NOTE = (
+    "Evidence: the Gaussian likelihood of main effects, in nats, with a prior that favours few edges."
+)
+TERMS_NOTE = (
+    "Evidence: the Gaussian likelihood with curves, interactions and changing variances where they pay, in "
+    "nats, with a prior that favours few edges."
+)
 
 
-def likelihood_of(table: Table, max_district: int | None = None) -> Likelihood:
-    """The notes include the table's."""
+def table_likelihood(table: Table, max_district: int | None, search: DagSearch) -> Likelihood:
+    """The notes include the table's. `search` is run only if the table departs from straight lines."""
     whole = with_intervention_nodes(read(table))
     assert isinstance(whole, ReadTable)
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
+    if shifted:  # the values as recorded still have the shifts
+        whole = replace(whole, unscaled=None)
     sample = _with_prior(Sample.of(whole, features))
     context = sorted({*table.past, *range(len(table.names), len(whole.names))} - table.constant)
-    notes = [*whole.notes, NOTE]
+    uncaused, terms = [*context, *table.constant], None
+    if offer := offered_terms(whole, features, sample, len(table.names)):
+        features = features or Features.of(whole)
+        terms = fixed_terms(whole, features, offer, uncaused, len(table.names), search)
+    moments = _moments(whole, features, sample, terms)
+    moments.mechanism[:, uncaused] = CUT
+    notes = [*whole.notes, LINES_NOTE if moments.is_linear else TERMS_NOTE]
     if shifted:
         notes.append(f"Levelled the shifts that no declared target explains, in {listed(shifted)}.")
     if nodes := whole.names[len(table.names) :]:
         notes.append(f"The children of {listed(nodes)} are the targets found for each environment.")
-    moments = _moments(whole, features, sample)
-    moments.mechanism[:, [*context, *table.constant]] = CUT
     size = len(whole.names)
     return Likelihood(
         whole.names,
@@ -49,6 +69,8 @@ def likelihood_of(table: Table, max_district: int | None = None) -> Likelihood:
         notes=tuple(notes),
         targets=_targets(table),
         detectable=sample.detectable,
+        pilot=None if terms is None or moments.is_linear else terms.pilot,
+        uses_shape=not moments.is_linear,
     )
 
 
@@ -75,14 +97,41 @@ def _regimes(table: Table) -> list[tuple[NDArray[np.int64], NDArray[np.intp]]]:
     return [(mechanism, np.concatenate(rows)) for mechanism, rows in found.values()]
 
 
-def _moments(table: ReadTable, features: Features | None, sample: Sample) -> Moments:
-    pooled, regimes = sample.moments, _regimes(table)
+def _with_further(table: ReadTable, features: Features, own: Correlations, further: Floats) -> Correlations:
+    """The moments of the table's `own` features, followed by further ones.
+
+    The first stay as they are read, as polychoric correlations for example, and the others keep their
+    regression on them. So the whole is a covariance matrix.
+    """
+    if not further.size:
+        return own
+    size = len(own.matrix)
+    values = np.hstack(
+        [features.values if table.subjects is None else within_subjects(table, features)[0], further]
+    )
+    joint = with_gaps(values)[0] if np.isnan(values).any() else Correlations.of_values(values)
+    across = joint.matrix[size:, :size]
+    slopes = across @ np.linalg.pinv(joint.matrix[:size, :size], FEATURE_NOISE, hermitian=True)
+    loadings = np.vstack([np.eye(size), slopes])
+    covariance = loadings @ own.matrix @ loadings.T
+    covariance[size:, size:] += joint.matrix[size:, size:] - slopes @ across.T
+    deviations = np.sqrt(np.append(own.variances, joint.variances[size:]))
+    covariance *= deviations * deviations[:, None]
+    covariance[size:, size:] += FEATURE_NOISE * np.eye(further.shape[1])
+    return Correlations(covariance, own.rows)
+
+
+def _moments(table: ReadTable, features: Features | None, sample: Sample, terms: Terms | None) -> Moments:
+    first, pooled, regimes = sample.first.astype(np.int64), sample.moments, _regimes(table)
+    further = np.empty((table.rows, 0)) if terms is None else terms.values
+    if features is not None:
+        pooled = _with_further(table, features, pooled, further)
     if len(regimes) < 2:
         covariances, means, shares = [pooled.matrix], [np.zeros(len(pooled.matrix))], [1.0]
         mechanisms = [regimes[0][0] if regimes else np.full(len(table.names), NATURAL)]
     else:
         assert features is not None
-        parts = [_of_regime(table, features, sample, *regime) for regime in regimes]
+        parts = [_of_regime(table, features, further, pooled, *regime) for regime in regimes]
         covariances, means, mechanisms = map(list, zip(*parts, strict=True))
         shares = [len(rows) / table.rows for _, rows in regimes]
     return Moments(
@@ -90,30 +139,36 @@ def _moments(table: ReadTable, features: Features | None, sample: Sample) -> Mom
         np.array(means),
         sample.typical_rows * np.array(shares),
         np.array(mechanisms, np.int64),
-        sample.first.astype(np.int64),
-        np.array([members for members, _ in sample.interactions], np.int64).reshape(-1, 3),
-        np.array([gain for _, gain in sample.interactions], float),
+        first,
+        Equations.straight(first) if terms is None else terms.equations,
     )
 
 
 def _of_regime(
-    table: ReadTable, features: Features, sample: Sample, mechanism: NDArray[np.int64], rows: NDArray[np.intp]
+    table: ReadTable,
+    features: Features,
+    further: Floats,
+    pooled: Correlations,
+    mechanism: NDArray[np.int64],
+    rows: NDArray[np.intp],
 ) -> tuple[Floats, Floats, NDArray[np.int64]]:
     """Its covariance, mean and mechanisms, in standard deviations of the whole table."""
-    values, pooled = features.values[rows], sample.moments
-    own = Sample.of(table.with_rows(rows), features._replace(values=values)).moments
+    part = table.with_rows(rows), features._replace(values=features.values[rows])
+    own = _with_further(*part, Sample.of(*part).moments, further[rows])
+    all_values, size = np.hstack([features.values, further]), features.first[-1]
+    values = all_values[rows]
     scale = np.sqrt(np.where(pooled.variances > 0, pooled.variances, 1.0))
     spread, seen = np.sqrt(own.variances) / scale, ~np.isnan(values).all(axis=0)
     covariance, mean = own.matrix * spread * spread[:, None], np.zeros(len(scale))
     if table.subjects is None:  # else the moments are those within subjects
-        shift = np.nanmean(values[:, seen], axis=0) - np.nanmean(features.values[:, seen], axis=0)
+        shift = np.nanmean(values[:, seen], axis=0) - np.nanmean(all_values[:, seen], axis=0)
         mean[seen] = shift / scale[seen]
     # One imaginary row keeps a category that a regime lacks from giving infinite evidence.
     categorical = np.array([levels is not None for levels in table.levels])[features.owner]
-    covariance += np.diag(categorical / len(rows))
+    covariance[:size, :size] += np.diag(categorical / len(rows))
     if not seen.all():  # a column that the regime lacks relates to the others as it does elsewhere
         slopes = pooled.matrix[:, seen] @ np.linalg.pinv(pooled.matrix[np.ix_(seen, seen)])
         departure = (covariance - pooled.matrix)[np.ix_(seen, seen)]
         covariance, mean = pooled.matrix + slopes @ departure @ slopes.T, slopes @ mean[seen]
-        mechanism[features.owner[~seen]] = CUT
+        mechanism[features.owner[~seen[:size]]] = CUT
     return covariance, mean, mechanism

@@ -1,0 +1,40 @@
+"""The likelihood of a table, with the quick order search that chooses its curves and products."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from satcausal.budget import Budget
+from satcausal.data.table import Table
+from satcausal.engines.orders.search import OrderSearch
+from satcausal.evidence.likelihood.evidence import Likelihood
+from satcausal.evidence.likelihood.tables import table_likelihood
+from satcausal.evidence.scores.local import LocalScore
+from satcausal.evidence.scores.scorers import FamilyScorer
+from satcausal.graphs.graph import Matrix
+
+CHAINS = 2
+KICKS = 60  # of each chain, shared out among the variables; a wide table gets only the first climb
+
+
+class _PilotSearch(OrderSearch):
+    """It has as many chains on any machine, so that the evidence depends on the table alone."""
+
+    def __init__(self, scorer: FamilyScorer) -> None:
+        super().__init__(scorer)
+        del self._chains[CHAINS:]
+
+
+def _pilot(scores: Sequence[LocalScore], allowed: Matrix) -> Matrix:
+    size = len(scores)
+    search = _PilotSearch(FamilyScorer(scores, allowed, np.full(size, size - 1)))
+    search.run(Budget(), KICKS // size)
+    directed = np.zeros_like(allowed)
+    for child, parents in enumerate(search.parents):
+        directed[list(parents), child] = True
+    return directed
+
+
+def likelihood_of(table: Table, max_district: int | None = None) -> Likelihood:
+    """The notes include the table's."""
+    return table_likelihood(table, max_district, _pilot)

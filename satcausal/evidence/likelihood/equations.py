@@ -1,0 +1,62 @@
+"""Which features stand in a variable's equation, once its parents are known.
+
+A curve or a product is one more regressor. An error is then still its variable less a function of the
+parents, so in an acyclic graph the Jacobian is 1, and the Gaussian likelihood of the errors stays exact.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satcausal.arrays import Flags, Floats
+from satcausal.compiled import inline, jit
+from satcausal.graphs.linked import FORWARD
+
+
+class Equations(NamedTuple):
+    """A term is in its child's equation whenever both its factors are parents. A curve names one twice."""
+
+    lines: NDArray[np.int64]  # [child, variable]: that variable's first feature, on the child's scale
+    first_term: NDArray[np.int64]  # each child's, and one past the end
+    factors: NDArray[np.int64]  # [term, 2]
+    spans: NDArray[np.int64]  # [term, 2]: its first feature and the end
+    prices: Floats  # [term]. A parent's effect on the variance has no features, and a negative price.
+
+    @classmethod
+    def straight(cls, first: NDArray[np.int64]) -> Self:
+        """`first` is each variable's first feature, and one past the end."""
+        lines, none = np.tile(first[:-1], (len(first) - 1, 1)), np.zeros((0, 2), np.int64)
+        return cls(lines, np.zeros_like(first), none, none, np.zeros(0))
+
+    @property
+    def children(self) -> NDArray[np.intp]:
+        """Per term."""
+        return np.repeat(np.arange(len(self.lines)), np.diff(self.first_term))
+
+
+@inline
+def _is_in_use(equations: Equations, term: int, edges: NDArray) -> bool:
+    return edges[equations.factors[term, 0]] & edges[equations.factors[term, 1]] & FORWARD > 0
+
+
+@jit
+def mark_regressors(equations: Equations, first: NDArray, child: int, edges: NDArray, marks: Flags) -> None:
+    """Mark the features of the child's equation. `edges` is its column of a `Linked.state`."""
+    for other in range(len(edges)):
+        if edges[other] & FORWARD:
+            for offset in range(first[other + 1] - first[other]):
+                marks[equations.lines[child, other] + offset] = True
+    for term in range(equations.first_term[child], equations.first_term[child + 1]):
+        if _is_in_use(equations, term, edges):
+            for feature in range(equations.spans[term, 0], equations.spans[term, 1]):
+                marks[feature] = True
+
+
+@inline
+def price_of_terms(equations: Equations, child: int, edges: NDArray) -> float:
+    """`edges` is as for `mark_regressors`."""
+    price = 0.0
+    for term in range(equations.first_term[child], equations.first_term[child + 1]):
+        price += equations.prices[term] * _is_in_use(equations, term, edges)
+    return price
