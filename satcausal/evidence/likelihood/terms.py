@@ -55,7 +55,7 @@ def fixed_terms(
 
     def on_rows(has_terms: bool, rows: NDArray[np.intp] | None) -> LocalScore:
         score = with_terms(rows)
-        return score if has_terms else score.line
+        return WithTerms(score.line, _with_normal_noise(score.gains)) if has_terms else score.line
 
     def with_terms(rows: NDArray[np.intp] | None) -> WithTerms:
         key = None if rows is None else rows.tobytes()
@@ -79,6 +79,19 @@ def fixed_terms(
     return Terms(*_laid_out(_Design(table, features, Sample.of(table, features), offer), chosen), pilot)
 
 
+def _of_one_variance(gains: TermGains) -> TermGains:
+    responses = gains.model.responses.copy()
+    responses["spread_terms"] = 0
+    return TermGains(gains.model._replace(responses=responses))
+
+
+def _with_normal_noise(gains: TermGains) -> TermGains:
+    """The terms of the mean alone. These need no pass over the rows, which would slow a search tenfold."""
+    variables = gains.model.variables.copy()
+    variables["free_density"] = False
+    return _of_one_variance(TermGains(gains.model._replace(variables=variables)))
+
+
 def _around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int, list[_Term]]:
     """The child's scale under these parents, and each term that pays once its factors have joined them."""
     scale = gains.chosen(child, sorted(parents)).scale
@@ -87,9 +100,7 @@ def _around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int,
     response = start + responses["scale"][start:end].tolist().index(scale)
     variables["responses"][child] = response, response + 1
     on_scale = TermGains(gains.model._replace(variables=variables))
-    of_one_variance = responses.copy()
-    of_one_variance["spread_terms"] = 0
-    without_spread = TermGains(on_scale.model._replace(responses=of_one_variance))
+    without_spread = _of_one_variance(on_scale)
 
     def spread_gain(family: frozenset[int]) -> float:
         asked = np.array([sorted(family)]), np.array([child]), np.ones((1, 1), bool), np.zeros(1, np.uint8)
