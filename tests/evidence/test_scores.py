@@ -243,16 +243,10 @@ def test_the_forecast_counts_on_pruning():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_branch_and_bound_takes_categories_and_interactions(seed):
-    data = frame("mixed", seed, rows=400, columns=7)
-    coin, slope = np.random.default_rng(seed).normal(size=(2, 400))
-    data = data.assign(
-        v2=np.where(coin > 0, "up", "down"), v3=slope, v5=data["v5"] + 5 * np.sign(coin) * slope
-    )
-    data.loc[0, "v1"] = np.nan  # with a gap, the table is not read as strata
-    source = table_scores(load_table(data))
+def test_branch_and_bound_takes_categories(seed):
+    source = table_scores(load_table(frame("mixed", seed, rows=400, columns=7), straight=True))
     (form,) = {id(form): form for form in source.listing(0.0, None, None, None).regressions.values()}.values()
-    assert form.triples and form.fits[0].first_feature[-1] > 7
+    assert form.fits[0].first_feature[-1] > 7
     for slack in (0.0, 5.0):
         assert_pruned_exactly(source, slack, *matrices(7, seed))
 

@@ -55,3 +55,19 @@ def test_a_study_keeps_its_runs(folder, tmp_path):
     assert set(zip(before.seed, before.status, strict=True)) <= set(
         zip(after.seed, after.status, strict=True)
     )
+
+
+def test_a_saved_interaction_keeps_its_bonus_through_another_save(tmp_path):
+    """The values are those that the release which saved the file gives."""
+    released = sc.load(OWN.with_name("version2") / "learn-interaction.json")
+    released.save(tmp_path / "again.json")
+    for result in released, sc.load(tmp_path / "again.json"):
+        assert -result.problem.cost(result.graph) == pytest.approx(247.160699)
+        assert [each.objective for each in result.alternatives(3)] == pytest.approx(
+            [247.160699, 247.160699, 247.044225]
+        )
+        answers = result.queries(["edge(arm, y)", "adjacent(dose, y)", "ancestor(arm, z)", "adjacent(z, w)"])
+        assert [each.margin for each in answers] == pytest.approx(
+            [-0.116474, 0.985822, -0.937020, -2.679397], abs=1e-6
+        )
+        assert result.posterior().edge[:2].tolist() == pytest.approx([0.430879, 0.386963], abs=1e-6)

@@ -44,8 +44,6 @@ class _Child(NamedTuple):
     weight: float
     low_costs: Floats  # of the links, by the index's low and high bits; infinite if they break the rules
     high_costs: Floats
-    pairs: NDArray[np.int64]  # masks
-    bonuses: Floats
     most_parents: int
 
 
@@ -90,11 +88,9 @@ def _misfit(child: _Child, table: Floats, mask: int) -> float:
 
 @lean_inline_helper
 def _cost(child: _Child, table: Floats, index: int) -> float:
-    """Minus the family's score, but for a constant. It pays for each bonus that it misses."""
+    """Minus the family's score, but for a constant."""
     mask, low = _mask(index, child.bit), index & len(child.low_costs) - 1
     cost = _misfit(child, table, mask) + child.low_costs[low] + child.high_costs[index >> LOW_BITS]
-    for at in range(len(child.pairs)):
-        cost += child.bonuses[at] * (child.pairs[at] & ~mask != 0)
     return cost if popcount(mask) <= child.most_parents else math.inf
 
 
@@ -159,18 +155,11 @@ def _child(listing: FamilyListing, form: Form, weight: float, at: int) -> _Child
         listing.allowed[:, at] | required, np.broadcast_to(form.link_costs, (size, size))[:, at], np.inf
     )
     absent, present = np.delete(np.where(required, np.inf, 0.0), at), np.delete(costs, at)
-    own = [
-        triple
-        for triple in form.triples
-        if at in triple[0] and not isinstance(listing.local_scores[at], Flat)
-    ]
     return _Child(
         1 << at,
         weight,
         _subset_sums(absent[:LOW_BITS], present[:LOW_BITS]),
         _subset_sums(absent[LOW_BITS:], present[LOW_BITS:]),
-        np.array([sum(1 << member for member in members if member != at) for members, _ in own], np.int64),
-        np.array([bonus for _, bonus in own], float),
         int(listing.limits[at]),
     )
 
@@ -200,7 +189,7 @@ def _sieved(listing: FamilyListing, least_score: float, stop: StopFlag) -> Famil
     children = [_child(listing, form, weight, at) for at in variables]
     # A family scores its child's constant less its cost.
     constants = [
-        weight * table[child.bit] if isinstance(local, Flat) else alone + child.bonuses.sum()
+        weight * table[child.bit] if isinstance(local, Flat) else alone
         for child, local, alone in zip(children, listing.local_scores, form.alone, strict=True)
     ]
     step = (sum(constants) - weight * table[-1] - least_score + ROUNDING) / MOST_STEPS

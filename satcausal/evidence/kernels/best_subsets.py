@@ -29,15 +29,13 @@ class Limits(NamedTuple):
 
 
 class SubsetScore(NamedTuple):
-    """A set gains `-weight` times the log-determinant that it leaves of the child, and its pairs' bonuses.
+    """A set gains `-weight` times the log-determinant that it leaves of the child, less its costs.
 
     Sets are masks, with a bit for each candidate.
     """
 
     weight: float
     costs: Floats  # per candidate
-    pairs: Integers  # masks
-    bonuses: Floats  # per pair
     margin: float  # a set is of use unless a subset gains this much more
 
 
@@ -89,14 +87,6 @@ def _log_determinant(stack: Stack, matrix: Floats) -> float:
     for pivot in range(child, size):
         eliminate(stack.spare, pivot, size, 0.0)
         total += math.log(stack.spare[pivot, pivot])
-    return total
-
-
-@lean_inline_helper
-def _bonus(gains: SubsetScore, members: int) -> float:
-    total = 0.0
-    for at in range(len(gains.pairs)):
-        total += gains.bonuses[at] * (gains.pairs[at] & ~members == 0)
     return total
 
 
@@ -170,11 +160,9 @@ def promising_sets(
 ) -> tuple[Integers, Floats, bool]:
     """Masks and gains of the sets that no subset seen beats by the margin, and whether the search ended."""
     levels, child, size = np.zeros(len(stack.given), LEVEL), stack.owner.shape[1], len(stack.spare)
-    weight, cheapest, paired = gains.weight, gains.costs.min(), 0
-    for pair in gains.pairs:
-        paired |= pair
+    weight, cheapest = gains.weight, gains.costs.min()
     levels[0]["open"] = ~(-1 << len(gains.costs)) if limits.parents else 0
-    levels[0]["best"] = _bonus(gains, 0) - weight * _log_determinant(stack, stack.given[0])
+    levels[0]["best"] = -weight * _log_determinant(stack, stack.given[0])
     masks, found, depth, nodes = [levels[0]["chosen"]], [levels[0]["best"]], 0, 0
     while depth >= 0:
         # 1. Go back unless the best fit in reach, at the least cost, could come near the best subset.
@@ -182,7 +170,6 @@ def promising_sets(
         reach = -math.inf
         if level["open"]:
             reach = weight * (ROUNDING - _log_determinant(stack, full)) - level["spent"] + gains.margin
-            reach += _bonus(gains, level["chosen"] | level["open"])
         if reach - cheapest <= level["best"]:
             depth -= 1
             continue
@@ -200,13 +187,13 @@ def promising_sets(
         bit, cost = 1 << stack.owner[depth, start], gains.costs[stack.owner[depth, start]]
         level["start"], level["open"] = end, level["open"] ^ bit
         simple = end == start + 1 and size == child + 1
-        level["refund"] = cost if simple and not bit & paired else -math.inf
+        level["refund"] = cost if simple else -math.inf
         if simple:
             fit, without_one = _with_one_feature(stack, levels, weight, depth, start)
         else:
             _choose(stack, depth, start, end)
             fit, without_one = -weight * _log_determinant(stack, stack.given[depth + 1]), -math.inf
-        gain = fit + _bonus(gains, level["chosen"] | bit) - level["spent"] - cost
+        gain = fit - level["spent"] - cost
         rival = max(level["best"], gain + without_one)
         if gain > rival - gains.margin:
             masks.append(level["chosen"] | bit)

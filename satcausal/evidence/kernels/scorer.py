@@ -26,8 +26,6 @@ CHILD = np.dtype(
         ("most_parents", np.int64),
         ("first_part", np.int64),
         ("end_part", np.int64),
-        ("first_pair", np.int64),
-        ("end_pair", np.int64),
     ]
 )
 # One fit that a family's score adds up.
@@ -38,15 +36,13 @@ PART = np.dtype(
         ("part", np.int64),
     ]
 )
-PAIR = np.dtype([("a", np.int64), ("b", np.int64), ("bonus", np.float64)])
 
 
 class Scorer(NamedTuple):
-    """A family scores `alone`, plus each part's fit and each pair's bonus, less its links' costs."""
+    """A family scores `alone`, plus each part's fit, less its links' costs."""
 
     children: NDArray[Any]  # of `CHILD`
     parts: NDArray[Any]  # of `PART`
-    pairs: NDArray[Any]  # of `PAIR`: parents that interact
     allowed: NDArray[np.bool_]  # [child, parent]
     link_costs: Floats  # [child, parent]; one row if it serves all children
     fewer: Parents  # scratch
@@ -55,14 +51,6 @@ class Scorer(NamedTuple):
 @lean_inline_helper
 def _cost_row(scorer: Scorer, child: int) -> int:
     return min(child, len(scorer.link_costs) - 1)
-
-
-@lean_inline_helper
-def _position(parents: Parents, variable: int) -> int:
-    for at in range(len(parents)):
-        if parents[at] == variable:
-            return at
-    return -1
 
 
 @lean_inline_helper
@@ -98,9 +86,6 @@ def family_score(scorer: Scorer, child: int, parents: Parents) -> float:
     total = own["alone"] if len(parents) <= own["most_parents"] else -math.inf
     for parent in parents:
         total -= costs[parent] if scorer.allowed[child, parent] else math.inf
-    for pair in scorer.pairs[own["first_pair"] : own["end_pair"]]:
-        if _position(parents, pair["a"]) >= 0 and _position(parents, pair["b"]) >= 0:
-            total += pair["bonus"]
     return total + _on_parts(scorer, FIT, child, parents, 0.0, costs) if total > -math.inf else total
 
 
@@ -122,9 +107,6 @@ def addition_gains(scorer: Scorer, child: int, parents: Parents, floor: float, g
         return
     for parent in parents:
         gains[parent] = -math.inf
-    for pair in scorer.pairs[own["first_pair"] : own["end_pair"]]:
-        gains[pair["a"]] += pair["bonus"] * (_position(parents, pair["b"]) >= 0)
-        gains[pair["b"]] += pair["bonus"] * (_position(parents, pair["a"]) >= 0)
     _on_parts(scorer, ADDITIONS, child, parents, floor, gains)
 
 
@@ -134,11 +116,6 @@ def removal_gains(scorer: Scorer, child: int, parents: Parents, gains: Floats) -
     own, costs, count = scorer.children[child], scorer.link_costs[_cost_row(scorer, child)], len(parents)
     for at in range(count):
         gains[at] = costs[parents[at]]
-    for pair in scorer.pairs[own["first_pair"] : own["end_pair"]]:
-        a, b = _position(parents, pair["a"]), _position(parents, pair["b"])
-        if a >= 0 and b >= 0:
-            gains[a] -= pair["bonus"]
-            gains[b] -= pair["bonus"]
     for part in scorer.parts[own["first_part"] : own["end_part"] if count else 0]:
         if _on_part(part, REMOVALS, child, parents, 0.0, gains):
             continue

@@ -41,12 +41,11 @@ class CountFit(NamedTuple):
 
 
 class Form(NamedTuple):
-    """A family scores `alone`, plus the `fits` and the bonus of its `triples`, less its links' costs."""
+    """A family scores `alone`, plus the `fits` and the gains of its `term_models`, less its links' costs."""
 
     fits: tuple[RegressionFit | CountFit, ...]
     alone: Floats = np.zeros(1)  # per child, or one for all
     link_costs: Floats = np.zeros((1, 1))  # [parent, child], or one for all
-    triples: tuple[tuple[tuple[int, ...], float], ...] = ()  # a child with two parents, in any order
     term_models: tuple[TermModel, ...] = ()  # what each adds to the line
 
     def plus(self, other: "Form") -> "Form":
@@ -54,6 +53,5 @@ class Form(NamedTuple):
             self.fits + other.fits,
             self.alone + other.alone,
             self.link_costs + other.link_costs,
-            self.triples + other.triples,
             self.term_models + other.term_models,
         )

@@ -32,9 +32,6 @@ class MainEffects(LocalScore):
         self.sample, self.first = sample, sample.first
         self.moments = Correlations(sample.moments.matrix, effective_rows)
         self.link_costs = link_costs
-        self.bonus = np.zeros(len(sample.sizes))  # per child, the most that interactions can add
-        for members, gain in sample.interactions:
-            self.bonus[list(members)] += gain
 
     def scores(self, batch: Batch) -> Scores:
         features, sizes = features_of(batch.sets, self.first), self.sample.sizes[batch.children]
@@ -45,9 +42,6 @@ class MainEffects(LocalScore):
         link_costs = self.link_costs[:, batch.children]
         for parents in batch.sets.T:
             scores -= link_costs[parents]
-        for members, gain in self.sample.interactions:
-            if (among := np.isin(batch.children, members)).any():
-                scores[np.ix_(np.isin(batch.sets, members).sum(axis=1) == 2, among)] += gain
         if batch.sets.size:  # more features than rows would fit any data exactly
             scores[(features >= 0).sum(axis=1)[:, None] + sizes >= self.sample.moments.rows] = -np.inf
         return scores
@@ -65,10 +59,9 @@ class MainEffects(LocalScore):
 
     def form(self) -> Form | None:
         fit = RegressionFit.likelihood(self.moments, self.first, self.sample.moments.rows)
-        blocks = features_of(np.arange(len(self.bonus))[:, None], self.first)
+        blocks = features_of(np.arange(len(self.sample.sizes))[:, None], self.first)
         alone = fit.weights * self.moments.log_determinants(blocks)  # what the fit of no parents takes away
-        triples = tuple((tuple(members), float(gain)) for members, gain in self.sample.interactions)
-        return Form((fit,), alone, self.link_costs, triples)
+        return Form((fit,), alone, self.link_costs)
 
     def work(self, parents: int) -> float:
         return 25.0 + 3 * parents + 20 * parents * float((self.sample.sizes > 1).mean())
@@ -80,7 +73,7 @@ class MainEffects(LocalScore):
         if not self.moments.is_well_conditioned:
             return super().ceiling(children, parents)
         fits = np.array([self._best_fit(child) for child in children.tolist()])
-        return fits + self.bonus[children], self.link_costs[:, children].min(axis=0)
+        return fits, self.link_costs[:, children].min(axis=0)
 
     def _best_fit(self, child: int) -> float:
         """With all the other variables as parents."""
@@ -89,9 +82,9 @@ class MainEffects(LocalScore):
         return float(self.moments.rows / 2 * (np.linalg.slogdet(product)[1] + 1e-6))
 
     def total_ceiling(self, children: NDArray[np.int64]) -> float:
-        """The likelihood of a complete graph, with every interaction and no cost."""
+        """The likelihood of a complete graph, with no cost."""
         if not self.moments.is_well_conditioned:
             return math.inf
         apart = self.moments.log_determinants(features_of(children[:, None], self.first)).sum()
         joint = np.linalg.slogdet(self.moments.matrix)[1] - 1e-6
-        return float(self.moments.rows / 2 * (apart - joint) + self.bonus.sum() / 3)
+        return float(self.moments.rows / 2 * (apart - joint))

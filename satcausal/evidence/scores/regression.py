@@ -58,18 +58,6 @@ def _start(fit: RegressionFit, child: int, required: Integers, candidates: Integ
     return stack
 
 
-def _pairs(form: Form, child: int, required: Integers, candidates: Integers) -> tuple[Integers, NDArray]:
-    """For each interaction that the child can have: the candidates that it needs, and its bonus."""
-    bit = dict.fromkeys([child, *required.tolist()], 0) | {
-        v: 1 << at for at, v in enumerate(candidates.tolist())
-    }
-    own = [
-        (members, bonus) for members, bonus in form.triples if child in members and set(members) <= set(bit)
-    ]
-    masks = [sum(bit[member] for member in members) for members, _ in own]
-    return np.array(masks, np.int64), np.array([bonus for _, bonus in own], float)
-
-
 def regression_families(
     form: Form,
     child: int,
@@ -84,10 +72,9 @@ def regression_families(
     assert isinstance(fit, RegressionFit)
     size = len(fit.weights)
     costs = np.broadcast_to(form.link_costs, (size, size))[:, child]
-    pairs = _pairs(form, child, required, candidates)
     masks, gains, complete = promising_sets(
         _start(fit, child, required, candidates),
-        SubsetScore(float(fit.weights[child]), costs[candidates], *pairs, float(margin)),
+        SubsetScore(float(fit.weights[child]), costs[candidates], float(margin)),
         limits._replace(parents=limits.parents - len(required)),
         stop,
     )

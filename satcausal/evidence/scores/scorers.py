@@ -14,7 +14,7 @@ from satcausal.evidence.counting import as_sets
 from satcausal.evidence.kernels.count_fits import CountParts, count_fit
 from satcausal.evidence.kernels.fits import ADDITIONS, IN_PYTHON, REMOVALS, SIGNATURE, nothing, stow_state
 from satcausal.evidence.kernels.regression_fits import RegressionParts, regression_fit
-from satcausal.evidence.kernels.scorer import CHILD, PAIR, PART, Scorer
+from satcausal.evidence.kernels.scorer import CHILD, PART, Scorer
 from satcausal.evidence.kernels.sparse_bits import Bits
 from satcausal.evidence.kernels.terms import n_log_n_terms
 from satcausal.evidence.scores.forms import CountFit, Floats, Form, RegressionFit
@@ -51,18 +51,11 @@ class FamilyScorer:
         self._term_models: list[TermModel] = []
         parts: list[tuple[int, int]] = []
         forms = {local: self._enlist(local.form()) for local in dict.fromkeys(local_scores)}
-        pairs: list[tuple[int, int, float]] = []
         for child, local in enumerate(local_scores):
             (form, own_parts), own = forms[local], self._children[child]
             own["first_part"], own["end_part"] = len(parts), len(parts) + len(own_parts)
             parts += own_parts
-            own["alone"], own["first_pair"] = form.alone[min(child, len(form.alone) - 1)], len(pairs)
-            for members, bonus in form.triples:
-                if child in members:
-                    a, b = set(members) - {child}
-                    pairs.append((a, b, bonus))
-            own["end_pair"] = len(pairs)
-        self._pairs = np.array(pairs, PAIR)
+            own["alone"] = form.alone[min(child, len(form.alone) - 1)]
         self._link_costs = self._costs_by_child([forms[local][0] for local in local_scores], link_costs)
         self._kinds, self._parts = np.array([kind for kind, _ in parts]), np.zeros(len(parts), PART)
         self._parts["part"] = [part for _, part in parts]
@@ -81,7 +74,7 @@ class FamilyScorer:
     @property
     def is_additive(self) -> bool:
         """Whether the score is a regression without interactions, so that parents show their worth singly."""
-        return bool((self._kinds == REGRESSION).all()) and not len(self._pairs)
+        return bool((self._kinds == REGRESSION).all())
 
     def compiled(self) -> Scorer:
         """A `Scorer` with scratch space of its own."""
@@ -93,9 +86,7 @@ class FamilyScorer:
             self._attach(parts, COUNTS, count_fit, _with_counting_space(self._tallies))
         for kind, model in enumerate(self._term_models, TERMS):
             self._attach(parts, kind, term_fit, workspace(model))
-        return Scorer(
-            self._children, parts, self._pairs, self.allowed, self._link_costs, np.empty(self._size, np.int32)
-        )
+        return Scorer(self._children, parts, self.allowed, self._link_costs, np.empty(self._size, np.int32))
 
     def _attach(self, parts: NDArray, kind: int, fit: object, state: tuple) -> None:
         memory = np.empty(STOWED_WORDS, np.int64)

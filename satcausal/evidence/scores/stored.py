@@ -12,6 +12,7 @@ from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.scores.continuous import Bge, Gaussian
 from satcausal.evidence.scores.local import Flat, LocalScore, PerEnvironment, WithEdgePrior
 from satcausal.evidence.scores.main_effects import MainEffects
+from satcausal.evidence.scores.saved_interactions import SavedInteractions
 
 MOST_CELLS = 1_000_000  # in all the matrices of one file, which then has about 10 MB
 LARGEST = 1e300
@@ -33,6 +34,8 @@ def _in_order(local_scores: Sequence[LocalScore]) -> list[LocalScore]:
 
 
 def _cells(local: LocalScore) -> float:
+    if type(local) is SavedInteractions:
+        return _cells(local.inner)
     if type(local) in (Gaussian, Bge, MainEffects):
         return float(vars(local)["moments"].matrix.size * (1 + (type(local) is MainEffects)))
     if type(local) is WithEdgePrior:
@@ -64,10 +67,9 @@ def _content(local: LocalScore) -> Content:
             "features": local.sample.sizes.tolist(),
             "effective_rows": float(local.moments.rows),
             "link_costs": local.link_costs.ravel().tolist(),
-            "interactions": [
-                [*map(int, members), float(gain)] for members, gain in local.sample.interactions
-            ],
         } | _moments_content(local.sample.moments)
+    if type(local) is SavedInteractions:
+        return _content(local.inner) | {"interactions": [[*members, gain] for members, gain in local.triples]}
     if type(local) is WithEdgePrior:
         log_odds = local.log_odds.ravel()
         return {"score": "edge_prior", "log_odds": (log_odds if np.ptp(log_odds) else log_odds[:1]).tolist()}
@@ -104,16 +106,17 @@ def _moments(content: Mapping[str, Any], size: int) -> Correlations:
     return moments
 
 
-def _main_effects(content: Mapping[str, Any], size: int) -> MainEffects:
+def _main_effects(content: Mapping[str, Any], size: int) -> LocalScore:
     first = np.append(0, np.cumsum(_numbers(content["features"], size, 1, MOST_CELLS).astype(np.int64)))
     found = []
-    for a, b, c, gain in content["interactions"]:
+    for a, b, c, gain in content.get("interactions", ()):
         a, b, c = sorted({range(size).index(member) for member in (a, b, c)})
         found.append(((a, b, c), _number(gain, 0)))
     # The level served only to set the links' costs, which are stored.
-    sample = Sample(_moments(content, int(first[-1])), first, size, math.nan, interactions=tuple(found))
+    sample = Sample(_moments(content, int(first[-1])), first, size, math.nan)
     link_costs = _numbers(content["link_costs"], size * size, 0).reshape(size, size)
-    return MainEffects(sample, _number(content["effective_rows"], 0), link_costs)
+    score = MainEffects(sample, _number(content["effective_rows"], 0), link_costs)
+    return SavedInteractions(score, found) if found else score
 
 
 def _score(content: Mapping[str, Any], parts: list[LocalScore], size: int) -> LocalScore:
