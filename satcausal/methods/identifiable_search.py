@@ -12,7 +12,6 @@ from satcausal.budget import Budget
 from satcausal.data.convert import require_rows
 from satcausal.data.table import Table
 from satcausal.engines.table import engine_for
-from satcausal.evidence.identifiable.additive import Additive
 from satcausal.evidence.identifiable.clipped import clipped_columns
 from satcausal.evidence.identifiable.equal_variance import EqualVariance
 from satcausal.evidence.identifiable.mechanisms import (
@@ -22,9 +21,9 @@ from satcausal.evidence.identifiable.mechanisms import (
     model_scores,
     numeric_table,
 )
-from satcausal.evidence.identifiable.non_gaussian import NonGaussian
 from satcausal.evidence.identifiable.nonlinear import Regressed
-from satcausal.evidence.identifiable.post_nonlinear import PostNonlinear, as_normal_scores
+from satcausal.evidence.identifiable.offers import Additive, NonGaussian
+from satcausal.evidence.identifiable.post_nonlinear import PostNonlinear
 from satcausal.evidence.identifiable.whole_numbers import WholeOrSmooth
 from satcausal.evidence.scores.catalogue import table_scores
 from satcausal.evidence.scores.experiments import regimes, rows_of
@@ -34,6 +33,7 @@ from satcausal.methods.exact import solve_exactly, with_table
 from satcausal.problem import Problem
 from satcausal.records.check import ModelCheck
 from satcausal.records.record import Status
+from satcausal.regression.scaling import normal_scores
 from satcausal.results.exact import ExactResult
 
 SEARCH_SHARE = 0.8  # of the time limit; the rest is for the model with free variances
@@ -66,8 +66,9 @@ class IdentifiableSearch(NamedTuple):
                 "cross-validated likelihood of your regressor",
             )
         table = numeric_table(self.table, method, linear=fit is NonGaussian)
-        require_rows(table, method)
-        table = as_normal_scores(table) if fit is PostNonlinear else table
+        values = require_rows(table, method)
+        if fit is PostNonlinear:
+            table = replace(table, values=np.asfortranarray(normal_scores(values)))
         rules = load_knowledge(self.knowledge, table.names, table.left_out)
         self.budget.stage("Scoring")
         problem = Problem(model_scores(table, fit, self.max_parents, title), "dag", rules)

@@ -86,3 +86,23 @@ def test_bent_scales_and_short_tables_earn_no_arrow(name):
     for seed in range(8):
         x, noise = np.random.default_rng(seed).standard_t(3, (2, 100))
         assert "y --> x" not in edges(name, x=x, y=x + noise)
+
+
+def test_pnl_finds_a_scale_with_two_peaks():
+    x, noise = np.random.default_rng(6).normal(size=(2, 1000))
+    result = sc.pnl({"x": x, "y": np.exp(2 * np.tanh(2 * x) + noise / 2)})
+    assert str(result.summary) == "x --> y" and result.model_check.pvalue > 0.01
+
+
+def test_anm_fits_a_surface_that_is_no_sum_of_curves_and_products():
+    a, b, noise = np.random.default_rng(7).normal(size=(3, 400))
+    result = sc.anm({"a": a, "b": b, "y": 3 * np.tanh(2 * (a + b)) + 0.4 * noise})
+    assert result.summary.edges == sc.Graph("aby", ["ay", "by"]).edges and result.model_check.pvalue > 0.01
+
+
+@pytest.mark.parametrize("name", ["cam", "anm"])
+def test_a_long_table_has_its_residuals_on_every_row_with_their_sign(name):
+    x, noise = np.random.default_rng(8).normal(size=(2, 6000))
+    for sign in 1, -1:
+        found = getattr(sc, name)({"x": x, "y": sign * (x**2 + noise)}).residuals["y"]
+        assert np.std(found - sign * noise) < 0.1

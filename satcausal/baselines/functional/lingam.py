@@ -10,7 +10,8 @@ from satcausal.arrays import Floats
 from satcausal.baselines.functional.ordered import OrderedRun, Ranking
 from satcausal.errors import InputError
 from satcausal.evidence.gaussian import SINGULAR
-from satcausal.evidence.identifiable.non_gaussian import NonGaussian
+from satcausal.evidence.identifiable.offers import NonGaussian
+from satcausal.regression.least_squares import correlations_of, residuals
 from satcausal.regression.scaling import standardised
 from satcausal.results.result import Result
 
@@ -23,8 +24,7 @@ EVEN_WEIGHT, ODD_WEIGHT, GAUSSIAN_LOG_COSH = 79.047, 7.4129, 0.37457
 
 def fit_lingam(run: OrderedRun, algorithm: str, seed: int) -> Result:
     """Find a causal order, prune each variable's predecessors, and fit the coefficients."""
-    correlations = run.points.T @ run.points / len(run.points)
-    np.fill_diagonal(correlations, 1)  # also for a constant column
+    correlations = correlations_of(run.values)
     ranking = _direct_ranking(run) if algorithm == "direct" else _ica_ranking(run, seed)
     order = run.order(ranking, partial(_effects, correlations, len(run.points)))
     directed = run.connect(order, partial(_backward_selection, correlations, len(run.points)))
@@ -111,8 +111,7 @@ def _ica_ranking(run: OrderedRun, seed: int) -> Ranking:
         raise InputError(f"seed must be below 2**32, not {seed}.")
     points = run.points[:, present]
     if run.past:  # only what the past leaves unexplained is a mixture of independent noises
-        past = run.points[:, run.past]
-        points = standardised(points - past @ np.linalg.lstsq(past, points)[0])
+        points = standardised(residuals(points, run.points[:, run.past]))
     # A column's sign would change the start, and its units the last bits, which ICA can magnify.
     points = (points * np.where(points[0] < 0, -1, 1)).round(5)
     with warnings.catch_warnings():

@@ -7,18 +7,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.convert import as_continuous, complete_rows, independent_rows, require_rows
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.counting import as_sets
 from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.identifiable.clipped import clipped_columns, clipped_note
-from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.reading.dependence import thinned
 from satcausal.evidence.scores.continuous import Gaussian
 from satcausal.evidence.scores.experiments import regimes, rows_of
 from satcausal.evidence.scores.local import Batch, Flat, LocalScore, Scores
 from satcausal.evidence.scores.source import TableScores
+from satcausal.regression import least_squares
 from satcausal.regression.scaling import standardised
 
 Rows = NDArray[np.intp] | None
@@ -85,12 +86,6 @@ def single(child: int, parents: Sequence[int]) -> Batch:
     return Batch(sets, np.array([child]), wanted, np.zeros(1), np.zeros(1, np.uint8))
 
 
-def linear_residuals(points: Floats, child: int, parents: Sequence[int]) -> Floats:
-    """What least squares leaves of one centred column."""
-    predictors = points[:, list(parents)]
-    return points[:, child] - predictors @ np.linalg.lstsq(predictors, points[:, child])[0]
-
-
 class Mechanisms(LocalScore):
     """The linear Gaussian BIC, plus the gain of a richer fit where that pays for its parameters.
 
@@ -121,7 +116,7 @@ class Mechanisms(LocalScore):
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
         """The standardised child less the fit that earned the family its score."""
-        return linear_residuals(self.points, child, parents)
+        return least_squares.residuals(self.points[:, child], self.points[:, list(parents)])
 
     def log_likelihood_ratio(self, unexplained: Floats | float, by_line: Floats) -> Scores:
         """The gain from leaving `unexplained` of a variance where the linear fit leaves `by_line`."""

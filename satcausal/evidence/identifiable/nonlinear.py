@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
 from satcausal.evidence.gaussian import SINGULAR
-from satcausal.evidence.identifiable.additive import Additive
 from satcausal.evidence.identifiable.mechanisms import Rows, single
-from satcausal.evidence.identifiable.non_gaussian import NonGaussian
-from satcausal.evidence.independence.features import Floats, kernel_features
+from satcausal.evidence.identifiable.offers import Additive, NonGaussian
+from satcausal.evidence.independence.features import kernel_features
 from satcausal.evidence.independence.regression import FOLDS, residuals
 from satcausal.evidence.scores.local import Batch, Scores
+from satcausal.evidence.terms.offer import Offer
 
+MOST_MULTIPLIED = 30  # variables; among more, the products are too many to list, and are left to the process
 RANK = 100
 BANDWIDTH = 1.2  # times the root of the number of parents, in standard deviations
 SIGNAL_TO_NOISE = np.logspace(-2, 6, 33)
@@ -45,12 +48,25 @@ class _Process:
 
 
 class Smooth(Additive):
-    """The better of a sum of splines and a Gaussian process, in which parents may interact."""
+    """The better of curves with products of two parents, and a Gaussian process, which fits any surface."""
+
+    def offers(self) -> list[Offer]:
+        lines, curves = super().offers()
+        variables = range(len(lines.shaped) if len(lines.shaped) <= MOST_MULTIPLIED else 0)
+        products = {
+            (child, a, b): float(curves.curves[child, [a, b]].mean()) - 1  # tried after the curves
+            for child in variables
+            for a, b in combinations(variables, 2)
+            if child not in (a, b)
+        }
+        return [lines, curves._replace(products=products)]
 
     def _process(self, parents: Sequence[int], children: NDArray[np.int64]) -> tuple[Scores, Floats]:
         process = _Process(self.points[:, sorted(parents)], self.points[:, children])
         gains, noise = process.evidence.max(axis=0) - self.penalty * len(parents), process.residuals()
-        return np.where(gains > 0, gains + self.shapes_of(noise.T, children), -np.inf), noise
+        for at, child in enumerate(children.tolist()):
+            gains[at] += self.noise_gain(child, noise[:, at]) if gains[at] > 0 else -np.inf
+        return gains, noise
 
     def gains(self, batch: Batch) -> Scores:
         gains = super().gains(batch)
@@ -94,8 +110,7 @@ class Regressed(NonGaussian):
             noise = self._held_out(child, parents)
             ratio = self.log_likelihood_ratio(float(np.mean(noise**2)), by_line)
             gain = float(ratio) - self.penalty * len(parents)
-            shape = self.shapes_of(noise[None], np.array([child]))[0]
-            self._gains[key] = gain + shape if gain > 0 else -math.inf
+            self._gains[key] = gain + self.noise_gain(child, noise) if gain > 0 else -math.inf
         return self._gains.get(key, -math.inf)
 
     def gains(self, batch: Batch) -> Scores:

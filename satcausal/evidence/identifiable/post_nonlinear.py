@@ -1,45 +1,61 @@
 """Post-nonlinear models (Zhang and Hyvärinen 2009): a rising curve of the child is a sum of curves and noise.
 
-The columns are normal scores, so that the scale on which each was measured cannot matter.
+The columns must be normal scores, so that the scale on which each was measured cannot matter.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets
-from satcausal.evidence.gaussian import SINGULAR
-from satcausal.evidence.identifiable.additive import BLOCK_CELLS, RIDGE, WIDTHS, Additive, Basis
 from satcausal.evidence.identifiable.mechanisms import Rows, single
-from satcausal.evidence.independence.features import Floats
+from satcausal.evidence.identifiable.offers import Additive
 from satcausal.evidence.scores.local import Batch, Scores
-from satcausal.regression.scaling import normal_scores
+from satcausal.evidence.terms.fit import ROWS_PER_FEATURE
+from satcausal.evidence.terms.offer import MOST_TIED, commonest_count
 
-MOST_TIED = 0.05  # of the rows; where more share a value, a curve would gain just by being steep there
+WIDTHS = (3, 6, 11, 17)  # features of each member, with its line; a family takes the width that scores best
+PIECES = 200  # of the child's range, each so short that a curve has one slope on it
+RIDGE = 1e-8  # one parent's features can repeat another's, or be absent
 MOST_STEPS = 60
 SETTLED = 1e-10  # nats
 TO_THE_EDGE = 0.7  # of the step at which the curve would stop rising
+NEWTON_WORK = 4e5  # nanoseconds a family, for about eight steps at each width
+BLOCK = 128  # families that are fitted together
 
 
-def as_normal_scores(table: Table) -> Table:
-    assert table.values is not None
-    return replace(table, values=np.asfortranarray(normal_scores(table.values)))
+class _Pieces(NamedTuple):
+    """Short stretches of one column's range."""
+
+    slopes: Floats  # [piece, feature]
+    rows: Floats  # per piece
+
+    @classmethod
+    def of(cls, features: Floats) -> "_Pieces":
+        """The first of the `[feature, row]` is the column itself."""
+        order = np.argsort(features[0])
+        column = features[0, order]
+        ends = np.unique(column.searchsorted(np.linspace(column[0], column[-1], PIECES + 1)))
+        rises = np.diff(features[:, order[ends]])
+        return cls((rises / rises[0]).T, np.diff(ends) * len(column) / ends[-1])
 
 
-def _best_curves(left: Floats, slopes: Floats, start: Floats) -> Floats:
-    """Per family, the weights w that maximise Σ log(slopes @ w) - rows · wᵀ left w / 2, by Newton's method.
+def _best_curves(left: Floats, slopes: Floats, rows: Floats) -> Floats:
+    """Per family, the weights w that maximise rows · (log(slopes @ w) - wᵀ left w / 2), by Newton's method.
 
     That is the Gaussian likelihood with the curve's Jacobian. It is concave, and keeps the curve rising.
     """
-    rows, moving = len(slopes), np.arange(len(left))
-    weights = start / np.sqrt(start @ left @ start)[:, None]
+    weights, moving = np.zeros(left.shape[:2]), np.arange(len(left))
+    weights[:, 0] = left[:, 0, 0] ** -0.5  # the line
     for _ in range(MOST_STEPS):
-        relative = slopes / (weights[moving] @ slopes.T)[..., None]
-        gradient = relative.sum(axis=1) - rows * (left[moving] @ weights[moving, :, None])[..., 0]
-        step = np.linalg.solve(relative.mT @ relative + rows * left[moving], gradient[..., None])
+        relative, pull = slopes / (weights[moving] @ slopes.T)[..., None], rows.sum() * left[moving]
+        gradient = rows @ relative - (pull @ weights[moving, :, None])[..., 0]
+        step = np.linalg.solve(relative.mT * rows @ relative + pull, gradient[..., None])
         steepest_fall = (-relative @ step).max(axis=1)
         weights[moving] += step[..., 0] * TO_THE_EDGE / np.maximum(steepest_fall, TO_THE_EDGE)
         moving = moving[np.vecdot(gradient, step[..., 0]) > SETTLED]
@@ -49,60 +65,74 @@ def _best_curves(left: Floats, slopes: Floats, start: Floats) -> Floats:
 
 
 class PostNonlinear(Additive):
-    """The better of `Additive` and the same with a rising spline of the child."""
+    """The better of `Additive` and the same with a rising curve of the child, made of the same features."""
 
     def __init__(self, table: Table, rows: Rows) -> None:
         super().__init__(table, rows)
-        self._bendable = self.commonest <= MOST_TIED
+        model = self.fits[-1].model
+        self._features = model.features
+        # Each variable's line and then its curve's features. The index -1 is a feature that adds nothing.
+        self._correlations = np.pad(model.correlations, (0, 1))
+        self._own = np.full((len(table.names), WIDTHS[-1]), -1)
+        self._own[:, 0] = model.lines[0, :, 0]
+        for at, first, end in np.unique(model.terms[["a", "first", "end"]]).tolist():
+            curve = np.arange(first, end)[: WIDTHS[-1] - 1]
+            self._own[at, 1 : 1 + len(curve)] = curve
+        self._pieces = {
+            at: _Pieces.of(self._features[own[own >= 0]].astype(np.float64))
+            for at, own in enumerate(self._own)
+            if commonest_count(self.points[:, at]) <= MOST_TIED * self.rows
+        }
 
-    def _bent(self, basis: Basis, sets: Sets, child: int) -> tuple[Scores, Floats]:
-        """Per set, the gain under Gaussian noise, and the weights of the parents' terms and the child's."""
-        matrix, own, given = basis.moments.matrix, basis.terms(np.array([[child]]))[0], basis.terms(sets)
+    def _bent(self, sets: Sets, child: int, width: int) -> tuple[Scores, NDArray[np.intp], Floats]:
+        """Per set: the gain under Gaussian noise, and the features and weights that sum to the residuals."""
+        matrix, (slopes, rows) = self._correlations, self._pieces[child]
+        own, given = self._own[child, :width], self._own[sets, :width].reshape(len(sets), -1)
         among = matrix[given[:, :, None], given[:, None]] + RIDGE * np.eye(given.shape[1])
-        across = matrix[given[:, :, None], own]
+        across, whole = matrix[given[:, :, None], own], matrix[own[:, None], own]
         fitted = np.linalg.solve(among, across)
-        left, slopes = (1 + SINGULAR) * np.eye(basis.width) - across.mT @ fitted, basis.slopes(child)
-        weights = _best_curves(left, slopes, start=matrix[own, child])
+        left = whole + RIDGE * np.eye(width) - across.mT @ fitted
+        weights = _best_curves(left, slopes[:, :width], rows)
+        weights /= np.sqrt(np.vecdot(weights, weights @ whole))[:, None]
         unexplained = np.vecdot(weights, (left @ weights[..., None])[..., 0])
         ratio = self.log_likelihood_ratio(unexplained, self.moments.unexplained(sets)[:, child])
-        extra = (basis.ranks[sets] - 1).clip(min=0).sum(axis=1) + basis.width - 1
-        gains = ratio + np.log(weights @ slopes.T).sum(axis=1) - self.penalty * extra
-        return gains, np.hstack([(fitted @ weights[..., None])[..., 0], -weights])
+        extra = (given >= 0).sum(axis=1) - sets.shape[1] + width - 1
+        gains = ratio + np.log(weights @ slopes[:, :width].T) @ rows - self.penalty * extra
+        features = np.hstack([given, np.tile(own, (len(sets), 1))])
+        return gains, features, np.hstack([-(fitted @ weights[..., None])[..., 0], weights])
 
-    def _best_bent(self, sets: Sets, child: int) -> tuple[Scores, Floats]:
-        """Per set, the gain and the residuals of the best width; minus infinity if none pays for itself."""
-        best, noise = np.zeros(len(sets)), np.zeros((len(sets), self.rows))
-        for basis in self.bases:
-            if self.affords(basis, sets.shape[1] + 1) and basis.ranks[child] == basis.width:
-                gains, weights = self._bent(basis, sets, child)
-                if (better := gains > best).any():
-                    members = np.column_stack([sets, np.full(len(sets), child)])[better]
-                    best[better] = gains[better]
-                    noise[better] = basis.less_curves(np.zeros_like(noise[better]), members, weights[better])
-        pays, gains = best > 0, np.full(len(sets), -np.inf)
-        gains[pays] = best[pays] + self.shapes_of(noise[pays], np.full(np.count_nonzero(pays), child))
-        return gains, noise
+    def _best_bent(self, sets: Sets, child: int) -> Iterator[tuple[int, float, Floats]]:
+        """For each set whose best width pays for itself: its position, its gain and its residuals."""
+        most, members = self._pieces[child].slopes.shape[1], sets.shape[1] + 1
+        widths = sorted({min(width, most) for width in WIDTHS} - {1})
+        fits = [
+            self._bent(sets, child, each) for each in widths if members * each * ROWS_PER_FEATURE <= self.rows
+        ]
+        for at in range(len(sets) if fits else 0):
+            gain, features, weights = max(((g[at], f[at], w[at]) for g, f, w in fits), key=itemgetter(0))
+            if gain > 0:
+                noise = weights @ self._features[features] * self.signs[child]
+                yield at, gain + self.noise_gain(child, noise), noise
 
     def gains(self, batch: Batch) -> Scores:
-        gains, step = super().gains(batch), 1 + BLOCK_CELLS // (self.rows * WIDTHS[-1])
-        for column in np.flatnonzero(self._bendable[batch.children]) if batch.sets.shape[1] else ():
-            wanted: NDArray[np.intp] = np.flatnonzero(batch.wanted[:, column])
-            for start in range(0, len(wanted), step):
+        gains = super().gains(batch)
+        for column, child in enumerate(batch.children.tolist()):
+            wanted = np.flatnonzero(batch.wanted[:, column])
+            for start in range(0, len(wanted), BLOCK) if batch.sets.size and child in self._pieces else ():
                 if batch.stop[0]:
                     return gains
-                block = wanted[start : start + step]
-                bent = self._best_bent(batch.sets[block], int(batch.children[column]))[0]
-                gains[block, column] = np.maximum(gains[block, column], bent)
+                block = wanted[start : start + BLOCK]
+                for at, gain, _ in self._best_bent(batch.sets[block], child):
+                    gains[block[at], column] = max(gains[block[at], column], gain)
         return gains
 
     def work(self, parents: int) -> float:
-        """About eight steps for each width."""
-        return super().work(parents) + 8 * self.rows * sum(basis.width * 6 for basis in self.bases)
+        return super().work(parents) + NEWTON_WORK + self.rows * parents * WIDTHS[-1]
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
-        if parents and self._bendable[child]:
+        if parents and child in self._pieces:
             family = single(child, parents)
-            gain, noise = self._best_bent(family.sets, child)
-            if gain[0] > super().gains(family)[0, 0]:
-                return noise[0]
+            for _, gain, noise in self._best_bent(family.sets, child):
+                if gain > super().gains(family)[0, 0]:
+                    return noise
         return super().residuals(child, parents)

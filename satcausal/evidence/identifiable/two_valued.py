@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import SINGULAR
-from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.logistic import logistic_gain
 
 SETTLED = 1e-10  # nats: far below a tie, since equivalent DAGs must still tie

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, xlogy
 
+from satcausal.arrays import Floats
 from satcausal.data.columns import FEW_VALUES, few_values
 from satcausal.data.table import Table
 from satcausal.evidence.identifiable.mechanisms import Rows, single
 from satcausal.evidence.identifiable.nonlinear import Smooth
-from satcausal.evidence.independence.features import Floats
 from satcausal.evidence.scores.local import Batch, Scores
 
 MOST_VALUES = 64  # with more, smooth curves fit as well and cost far less

@@ -69,6 +69,7 @@ class _Layout:
     def __init__(self, made: TermFeatures, penalty: float) -> None:
         self.made, self.penalty, size = made, penalty, len(made.table.names)
         self.rows = made.sample.typical_rows
+        self.noise_rows = made.table.rows if made.offer.in_full else NOISE_ROWS
         self.parameter_cost = penalty * math.log(max(self.rows, 2)) / 2
         # A pair that fewer rows inform than the typical one pays more, as its link does.
         self.dearness = self.rows / made.sample.pair_rows(*np.indices((size, size))).clip(1)
@@ -112,16 +113,15 @@ class _Layout:
 
     def _add_terms(self, child: int, candidates: list[Candidate]) -> Span:
         start, feature_cost = len(self.terms), self.parameter_cost * self.made.sample.sizes[child]
+        feature_cost *= 1.0 if self.made.offer.in_full else COEFFICIENT_SHARE
         entry_cost = self.penalty * ENTRY_COST
         if self.made.offer.shaped[child] or len(self.made.cuts(child)):
             # A gain on thinned rows counts for all of them, and so does its chance part.
-            entry_cost += self.parameter_cost * max(self.made.table.rows / NOISE_ROWS - 1, 0)
+            entry_cost += self.parameter_cost * max(self.made.table.rows / self.noise_rows - 1, 0)
         for _, a, b, (first, end), nested in sorted(candidates, reverse=True):
             if end > first:
                 dear = max(self.dearness[child, a], self.dearness[child, b])
-                self.terms.append(
-                    (a, b, first, end, nested, entry_cost * dear, COEFFICIENT_SHARE * feature_cost * dear)
-                )
+                self.terms.append((a, b, first, end, nested, entry_cost * dear, feature_cost * dear))
                 self.has_term[child, [a, b]] = True
         return start, len(self.terms)
 
@@ -138,7 +138,7 @@ def term_model(
     for child in np.flatnonzero(offer.has_terms).tolist():
         layout.add_child(child)
     lines = [[made.line(made.scale_of(scale, at), at) for at in variables] for scale in SCALES]
-    means, kept = made.means.joined(), _evenly_spaced(table.rows, NOISE_ROWS)
+    means, kept = made.means.joined(), _evenly_spaced(table.rows, layout.noise_rows)
     correlations, damping = _correlations(means), np.ones(len(means))
     damping[:width] = sample.damping
     correlations *= damping * damping[:, None]
@@ -159,4 +159,4 @@ def term_model(
         float(layout.rows),
         len(kept) / table.rows,
     )
-    return trimmed(model, layout.parameter_cost)
+    return model if offer.in_full else trimmed(model, layout.parameter_cost)

@@ -12,6 +12,7 @@ from satcausal.compiled import STOWED_WORDS, address_of, lean, stopped
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.kernels.fits import FIT, SIGNATURE, call_fit, stow_state
 from satcausal.evidence.terms.fit import TermModel, Workspace, term_fit, workspace
+from satcausal.evidence.terms.noise import Noise, density_gain, standardise
 from satcausal.threads import on_all_cores, spans
 
 WORK_PER_JOB = 3e6  # nanoseconds; less does not repay a thread
@@ -48,6 +49,12 @@ def _fill_gains(
                     np.int64(0),
                 )
                 gains[index, at] = call_fit(fit, arguments)
+
+
+@lean
+def _density_gain(noise: Noise, finest: float, parameter_cost: float) -> float:
+    rows, deviation = standardise(noise)
+    return density_gain(noise, noise.residuals, rows, finest / deviation, rows, parameter_cost)
 
 
 class TermGains:
@@ -122,3 +129,21 @@ class TermGains:
 
         means, spreads = in_use(response["mean_terms"]), in_use(response["spread_terms"])
         return Chosen(int(response["scale"]), means, spreads, bool(space.best[1]))
+
+    def residuals(self, child: int, parents: Sequence[int]) -> Floats:
+        """What the chosen mean leaves of the standardised child, on its chosen scale and the model's rows."""
+        model, chosen = self.model, self.chosen(child, parents)
+        lines, terms = model.lines[chosen.scale], chosen.mean_terms
+        spans = [*lines[list(parents)].tolist(), *terms[["first", "end"]].tolist()]
+        columns, own = [feature for span in spans for feature in range(*span)], lines[child, 0]
+        slopes = np.linalg.lstsq(
+            model.correlations[np.ix_(columns, columns)], model.correlations[columns, own]
+        )[0]
+        return np.asarray(model.features[own] - slopes @ model.features[columns], np.float64)
+
+    def density_gain(self, child: int, residuals: Floats) -> float:
+        """What a density of their own gains for the residuals of another fit of the standardised child."""
+        model, noise = self.model, Noise.empty(len(residuals))
+        noise.residuals[:] = residuals
+        finest = model.responses[model.variables[child]["responses"][0]]["finest"]
+        return _density_gain(noise, finest, model.parameter_cost)

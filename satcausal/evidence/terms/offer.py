@@ -42,6 +42,8 @@ class Offer(NamedTuple):
     ordinal: Flags = np.zeros(
         1, bool
     )  # per variable, or one for all: it has a likelihood of proportional odds
+    # For a model that claims directions: no term is trimmed or discounted, and all rows judge the noise.
+    in_full: bool = False
 
     @property
     def has_terms(self) -> Flags:
