@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -16,11 +16,15 @@ from satcausal.graphs.graph import Graph
 MODEL_SCALES = {in_model: SCALES[scale] for scale, in_model in SCALE_OF_READING.items()}
 
 
+class ChoosesTerms(Protocol):
+    def chosen(self, child: int, parents: Sequence[int]) -> Chosen: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     reading: Reading
     names: Sequence[str] = ()  # the variables, as the gains number them
-    gains: Mapping[str, TermGains] = field(default_factory=dict)  # by child
+    gains: Mapping[str, ChoosesTerms] = field(default_factory=dict)  # by child
 
     def with_terms(self, names: Sequence[str], gains: TermGains | Sequence[TermGains | None] | None) -> Self:
         """`gains` serves all the variables, or has an entry for each. None stands for straight lines."""

@@ -205,16 +205,9 @@ def _likelihood_problem(
     separation: str = "sigma",
 ) -> Problem["Likelihood"]:
     from satcausal.engines.likelihood.pilot import likelihood_of
-    from satcausal.evidence.basis import Basis
-    from satcausal.evidence.reading.choice import read, regressed
-    from satcausal.evidence.reading.columns import Features
-    from satcausal.evidence.reading.shifts import without_shifts
 
-    chosen = read(table)
-    evidence = likelihood_of(chosen, max_district)
+    evidence = likelihood_of(table, max_district)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
-    shifted = without_shifts(chosen, Features.of(chosen))[1] if table.environments else []
-    vars(evidence).setdefault("basis", Basis(regressed(chosen, shifted).reading))  # it is frozen
     known = load_knowledge(knowledge, evidence.variables, table.left_out)
     return Problem(evidence, model, known, separation)
 

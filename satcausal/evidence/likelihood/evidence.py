@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons
+from satcausal.evidence.basis import Basis
 from satcausal.evidence.likelihood.districts import CUT, PRECISE, Moments, district_cost
 from satcausal.evidence.likelihood.equations import price_of_terms
 from satcausal.graphs.graph import Graph, Matrix
@@ -62,6 +63,7 @@ class Likelihood(Evidence):
     detectable: NDArray[np.float64] | None = None
     pilot: Matrix | None = None  # the DAG around which the terms were chosen, if there are any
     uses_shape: bool = False
+    basis: Basis | None = None
     in_nats: bool = True
     beyond_separations: bool = True
     threshold: float = THRESHOLD

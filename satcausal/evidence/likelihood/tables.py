@@ -10,18 +10,20 @@ from scipy.special import ndtr
 from satcausal.arrays import Floats
 from satcausal.data.options import listed
 from satcausal.data.table import Table
+from satcausal.evidence.basis import Basis
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.likelihood.districts import CHANGED, CUT, NATURAL, Moments
 from satcausal.evidence.likelihood.equations import Equations
 from satcausal.evidence.likelihood.evidence import Likelihood
 from satcausal.evidence.likelihood.terms import DagSearch, Terms, fixed_terms
-from satcausal.evidence.reading.choice import read
+from satcausal.evidence.reading.choice import read, regressed
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.dependence import within_subjects
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
 from satcausal.evidence.scores.experiments import with_intervention_nodes
+from satcausal.evidence.terms.design import affordable_part
 from satcausal.evidence.terms.offer import offered_terms
 
 # Divided by the number of other variables, the prior odds of each edge. On simulations, odds from half to
@@ -43,12 +45,14 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
     whole = with_intervention_nodes(read(table))
     assert isinstance(whole, ReadTable)
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
-    if shifted:  # the values as recorded still have the shifts
-        whole = replace(whole, unscaled=None)
-    sample = _with_prior(Sample.of(whole, features))
+    whole = regressed(whole, shifted)
+    sample = Sample.of(whole, features)
+    offer = offered_terms(whole, features, sample, len(table.names))
+    whole, features, sample = affordable_part(whole, features, sample, offer)
+    sample = _with_prior(sample)
     context = sorted({*table.past, *range(len(table.names), len(whole.names))} - table.constant)
     uncaused, terms = [*context, *table.constant], None
-    if offer := offered_terms(whole, features, sample, len(table.names)):
+    if offer:
         features = features or Features.of(whole)
         terms = fixed_terms(whole, features, offer, uncaused, len(table.names), search)
     moments = _moments(whole, features, sample, terms)
@@ -58,7 +62,10 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
         notes.append(f"Levelled the shifts that no declared target explains, in {listed(shifted)}.")
     if nodes := whole.names[len(table.names) :]:
         notes.append(f"The children of {listed(nodes)} are the targets found for each environment.")
-    size = len(whole.names)
+    size, pilot, basis = len(whole.names), None, Basis(whole.reading)
+    if terms is not None and not moments.is_linear:
+        reading = replace(whole.reading, straight=False)
+        pilot, basis = terms.pilot, Basis(reading, whole.names, dict.fromkeys(table.names, terms.by_child))
     return Likelihood(
         whole.names,
         moments,
@@ -69,8 +76,9 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
         notes=tuple(notes),
         targets=_targets(table),
         detectable=sample.detectable,
-        pilot=None if terms is None or moments.is_linear else terms.pilot,
+        pilot=pilot,
         uses_shape=not moments.is_linear,
+        basis=basis,
     )
 
 

@@ -20,8 +20,9 @@ from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.mechanisms import score_mechanisms
 from satcausal.evidence.scores.with_terms import WithTerms
-from satcausal.evidence.terms.design import AS_READ, _Design, term_model
-from satcausal.evidence.terms.gains import TermGains
+from satcausal.evidence.terms.design import term_model
+from satcausal.evidence.terms.features import AS_READ, TermFeatures
+from satcausal.evidence.terms.gains import Chosen, TermGains
 from satcausal.evidence.terms.offer import Offer
 from satcausal.graphs.graph import Matrix
 
@@ -29,17 +30,28 @@ from satcausal.graphs.graph import Matrix
 DagSearch = Callable[[Sequence[LocalScore], Matrix], Matrix]
 
 
+class _Term(NamedTuple):
+    a: int
+    b: int
+    features: int  # how many; the smoothest come first. An effect on the variance has none.
+    price: float
+
+
+class TermsByChild(tuple[tuple[int, list[_Term]], ...]):
+    """Each variable's scale, and the terms that it has whenever their factors are its parents."""
+
+    def chosen(self, child: int, parents: Sequence[int]) -> Chosen:
+        scale, terms = self[child]
+        in_use = [term for term in terms if term.a in parents and term.b in parents]
+        records = np.array(in_use, [("a", int), ("b", int), ("features", int), ("price", float)])
+        return Chosen(scale, records[records["features"] > 0], records[records["features"] == 0], False)
+
+
 class Terms(NamedTuple):
     equations: Equations
     values: Floats  # [row, feature]: the features that follow the table's own
     pilot: Matrix
-
-
-class _Term(NamedTuple):
-    a: int
-    b: int
-    features: int  # how many; the smoothest come first
-    price: float
+    by_child: TermsByChild
 
 
 def fixed_terms(
@@ -76,7 +88,8 @@ def fixed_terms(
         for usual in regimes(table, child)[:1]:  # none, if every experiment sets the child
             gains = with_terms(rows_of(table, usual)).gains
             chosen[child] = _around(gains, child, frozenset(np.flatnonzero(pilot[:, child]).tolist()))
-    return Terms(*_laid_out(_Design(table, features, Sample.of(table, features), offer), chosen), pilot)
+    made = TermFeatures(table, features, Sample.of(table, features), offer)
+    return Terms(*_laid_out(made, chosen), pilot, TermsByChild(chosen))
 
 
 def _of_one_variance(gains: TermGains) -> TermGains:
@@ -123,20 +136,18 @@ def _around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int,
     return scale, terms
 
 
-def _laid_out(design: _Design, chosen: Sequence[tuple[int, list[_Term]]]) -> tuple[Equations, Floats]:
+def _laid_out(made: TermFeatures, chosen: Sequence[tuple[int, list[_Term]]]) -> tuple[Equations, Floats]:
     """The equations, and the values on all rows of the further features that they use."""
-    first, size, spans = design.features.first, len(chosen), []
-    lines = np.array(
-        [[design.line(design.scale_of(scale, a), a)[0] for a in range(size)] for scale, _ in chosen]
-    )
+    first, size, spans = made.features.first, len(chosen), []
+    lines = np.array([[made.line(made.scale_of(scale, a), a)[0] for a in range(size)] for scale, _ in chosen])
     for scale, terms in chosen:
         for a, b, count, _ in terms:
-            factors = design.scale_of(scale, a), a, design.scale_of(scale, b), b
+            factors = made.scale_of(scale, a), a, made.scale_of(scale, b), b
             start, end = (
-                (0, 0) if not count else design.curve(*factors[:2]) if a == b else design.product(*factors)
+                (0, 0) if not count else made.curve(*factors[:2]) if a == b else made.product(*factors)
             )
             spans.append((start, min(start + count, end)))
-    is_used = np.arange(design.means.count) < first[-1]
+    is_used = np.arange(made.means.count) < first[-1]
     is_used[lines] = True
     for start, end in spans:
         is_used[start:end] = True
@@ -149,4 +160,4 @@ def _laid_out(design: _Design, chosen: Sequence[tuple[int, list[_Term]]]) -> tup
         position[np.array(spans, np.int64).reshape(-1, 2)],
         np.array([term.price for term in every], float),
     )
-    return equations, np.vstack(design.means.blocks)[is_used][first[-1] :].T.astype(np.float64)
+    return equations, np.vstack(made.means.blocks)[is_used][first[-1] :].T.astype(np.float64)

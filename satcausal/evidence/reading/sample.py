@@ -66,7 +66,6 @@ class Sample:
     shares: Floats | None = None  # per pair of variables, the share of the rows that counts; None if all do
     tails: Floats | None = None  # per variable, the root of its excess kurtosis; None if none is heavy
     damping: Floats | float = 1.0  # per feature, the factor on its correlations
-    interactions: tuple = ()
 
     @classmethod
     def of(cls, table: ReadTable, features: Features | None = None) -> Self:
@@ -114,7 +113,7 @@ class Sample:
     @property
     def is_plain(self) -> bool:
         """Whether every pair is judged alike, on one coefficient."""
-        alike = self.shares is None and self.tails is None and not self.interactions
+        alike = self.shares is None and self.tails is None
         return alike and len(self.sizes) == self.first[-1]
 
     @cached_property
