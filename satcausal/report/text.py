@@ -40,7 +40,7 @@ def heading(result: Record) -> list[str]:
     ]
     if result.graph is not None:
         name = "Score" if evidence.maximised else "Weight of the evidence that it contradicts"
-        unbounded = math.isinf(result.bound)
+        unbounded = result.bound is None or math.isinf(result.bound)
         bound = "" if result.status is Status.OPTIMAL or unbounded else f" (proven bound {result.bound:,.2f})"
         units = " nats" if evidence.in_nats and not evidence.maximised else ""
         lines.append(f"{name}: {result.objective:,.2f}{units}{bound}")

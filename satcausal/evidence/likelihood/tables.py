@@ -58,8 +58,6 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
     moments = _moments(whole, features, sample, terms)
     moments.mechanism[:, uncaused] = CUT
     notes = [*whole.notes, LINES_NOTE if moments.is_linear else TERMS_NOTE]
-    if shifted:
-        notes.append(f"Levelled the shifts that no declared target explains, in {listed(shifted)}.")
     if nodes := whole.names[len(table.names) :]:
         notes.append(f"The children of {listed(nodes)} are the targets found for each environment.")
     size, pilot, basis = len(whole.names), None, Basis(whole.reading)
@@ -178,5 +176,5 @@ def _of_regime(
         slopes = pooled.matrix[:, seen] @ np.linalg.pinv(pooled.matrix[np.ix_(seen, seen)])
         departure = (covariance - pooled.matrix)[np.ix_(seen, seen)]
         covariance, mean = pooled.matrix + slopes @ departure @ slopes.T, slopes @ mean[seen]
-        mechanism[features.owner[~seen[:size]]] = CUT
+        mechanism[features.owner[np.isnan(values[:, :size]).all(axis=0)]] = CUT
     return covariance, mean, mechanism

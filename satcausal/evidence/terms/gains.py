@@ -145,5 +145,5 @@ class TermGains:
         """What a density of their own gains for the residuals of another fit of the standardised child."""
         model, noise = self.model, Noise.empty(len(residuals))
         noise.residuals[:] = residuals
-        finest = model.responses[model.variables[child]["responses"][0]]["finest"]
-        return _density_gain(noise, finest, model.parameter_cost)
+        response = model.responses[model.variables[child]["responses"][0]]
+        return _density_gain(noise, response["finest"], response["parameter_cost"])
