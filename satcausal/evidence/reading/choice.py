@@ -19,8 +19,6 @@ from satcausal.evidence.reading.recorded import as_recorded
 from satcausal.evidence.reading.sample import ReadTable, Sample, grade_counts
 from satcausal.regression.scaling import standardised
 
-# The lead in `clutter` that the latent reading needs. It costs power, and suits a mixed table less.
-LEAD_AMONG_GRADES, LEAD_IN_A_MIX = 0.0, 8.0
 SMALL_TABLE = 20_000  # cells; in a larger table, links have a high bar however few are clear
 
 
@@ -125,9 +123,9 @@ def _are_cuts(table: ReadTable) -> bool:
         return False
     hidden, share = uncut(correlations, counts, table.rows)
     judged = np.ix_(partners > 0, partners > 0)
-    lead = clutter(correlations[judged], table.rows) - clutter(hidden[judged], table.rows * share[judged])
-    only_grades = len(overrides.cut_columns(table)) == table.width
-    return lead > (LEAD_AMONG_GRADES if only_grades else LEAD_IN_A_MIX)
+    # Both get the same information, or the reading that sees less would seem the tidier one.
+    rows = table.rows * share[judged]
+    return clutter(hidden[judged], rows) < clutter(correlations[judged], rows)
 
 
 def _suits_counting(table: ReadTable) -> bool:
