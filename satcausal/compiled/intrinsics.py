@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import extending
 
 intrinsic: Any = extending.intrinsic  # its stubs miss that callers leave out the first argument
-STOWED_WORDS = 256
+STOWED_WORDS = 384
 
 
 @intrinsic

@@ -63,7 +63,7 @@ def no_proof(monkeypatch):
         ("linear", "bic"),
         ("linear", "bge"),
         ("mixed", "auto"),
-        ("categorical", "auto"),
+        ("categorical", "bic"),
         ("categorical", "bdeu"),
     ],
 )
@@ -76,6 +76,17 @@ def test_the_search_reaches_the_proven_optimum(kind, score, seed):
     missed = 0.5 if kind == "categorical" else 1e-6  # steps of one parent do not reach every table of counts
     assert optimum - missed <= found.score <= optimum + 1e-6
     assert found.score == pytest.approx(sum(scores.score(*family) for family in enumerate(found.parents)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_list_finds_categories_that_matter_only_together(seed, monkeypatch):
+    """The default accepts families in which no single parent pays, and the order search misses those."""
+    data, _ = table("categorical", seed, variables=10)
+    optimum, work = sc.learn(data).objective, FamilyListing.unpruned_work.func
+    dear = property(lambda own: [each if size <= 4 else 1e30 for size, each in enumerate(work(own))])
+    monkeypatch.setattr(FamilyListing, "unpruned_work", dear)
+    found = sc.learn(data)
+    assert found.status == "feasible" and found.objective == pytest.approx(optimum)
 
 
 def test_a_full_cache_and_long_lists_of_options_lose_nothing(monkeypatch):
@@ -173,10 +184,10 @@ def test_the_search_keeps_to_lags_and_experiments(no_proof):
 def test_the_sieve_keeps_the_optimum_and_near_margins(kind, knowledge, monkeypatch):
     size = 6 if "max_parents(3)" in knowledge else 8  # with more, that limit is listed without the sieve
     data = table(kind, 2, variables=size)[0].assign(same=1)
-    whole = sc.learn(data, knowledge=knowledge)
+    whole = sc.learn(data, knowledge=knowledge, straight=True)
     make_listing_dear(monkeypatch)
     monkeypatch.setattr(sieve, "is_worthwhile", lambda listing, work: True)
-    sieved = sc.learn(data, knowledge=knowledge)
+    sieved = sc.learn(data, knowledge=knowledge, straight=True)
     assert sieved.reasoner.engine.horizon < math.inf
     assert sieved.status == "optimal" and sieved.objective == pytest.approx(whole.objective)
     assert sieved.summary.edges == whole.summary.edges

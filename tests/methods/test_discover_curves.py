@@ -33,7 +33,7 @@ def edges(result):
 
 @pytest.fixture(scope="module")
 def confounded():
-    return by_likelihood(fork(confounding=1))
+    return by_likelihood(fork(confounding=1), knowledge=["not edge(x, y)", "not edge(y, x)"])
 
 
 def test_a_curved_common_cause_is_not_taken_for_a_hidden_one():

@@ -45,8 +45,7 @@ NO_PROOF = (
 
 def _is_short(listing: "FamilyListing", work: float) -> bool:
     """Whether to make the list at once. On a narrow table, a search would score as many families."""
-    is_narrow = len(listing.limits) <= NARROW and listing.is_worth_trying(work)
-    return sum(listing.unpruned_work) <= QUICK_WORK or is_narrow
+    return sum(listing.unpruned_work) <= max(QUICK_WORK, work if len(listing.limits) <= NARROW else 0)
 
 
 class SearchFirstEngine(Engine):

@@ -21,6 +21,7 @@ from satcausal.engines.likelihood.bounds import (
 )
 from satcausal.engines.likelihood.pairs import Known, candidate_pairs, scan_pairs
 from satcausal.evidence.likelihood.districts import CUT, PRECISE, Moments, cost_given_errors, district_cost
+from satcausal.evidence.likelihood.equations import price_of_borrowing
 from satcausal.evidence.likelihood.evidence import BOW_COST, Likelihood
 from satcausal.graphs.bitsets import reachable
 from satcausal.graphs.graph import Matrix
@@ -155,7 +156,8 @@ def _prices(evidence: Likelihood, families: Families, districts: Districts) -> N
     members, parents, siblings, _ = districts
     prices = np.where(members >= 0, families.price[members, parents], 0.0)
     for other, costs in enumerate(evidence.edge_costs):
-        prices += (siblings >> other & 1) * (costs[members] / 2 + BOW_COST * (parents >> other & 1))
+        bow_cost = BOW_COST + price_of_borrowing(evidence.moments.equations, other)
+        prices += (siblings >> other & 1) * (costs[members] / 2 + bow_cost * (parents >> other & 1))
     return np.asarray(prices.sum(axis=1))
 
 

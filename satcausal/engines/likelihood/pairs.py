@@ -27,6 +27,7 @@ from satcausal.engines.likelihood.bounds import (
     least_beyond,
 )
 from satcausal.evidence.likelihood.districts import PRECISE, Moments, district_cost
+from satcausal.evidence.likelihood.equations import price_of_borrowing
 from satcausal.evidence.likelihood.evidence import BOW_COST, Likelihood
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.linked import CONFOUNDED, FORWARD
@@ -158,7 +159,7 @@ def _scan(pair: _Pair, tables: _Tables, job: int, known: Known, found: NDArray, 
             if not of_last >> first & 1:
                 least_fit = max(least_fit, fit[last, of_last] + given_errors[first, others | 1 << last])
             else:
-                paid += BOW_COST
+                paid += BOW_COST + price_of_borrowing(pair.moments.equations, first)
                 if pair.partial.size:
                     complete = fit[first, others] + fit[last, needs]
                     least_fit = max(least_fit, complete + _instruments_misfit(pair, plain(of_last), others))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Flags, Floats
 from satcausal.compiled import inline, jit
-from satcausal.graphs.linked import FORWARD
+from satcausal.graphs.linked import CONFOUNDED, FORWARD
 
 
 class Equations(NamedTuple):
@@ -54,9 +54,24 @@ def mark_regressors(equations: Equations, first: NDArray, child: int, edges: NDA
 
 
 @inline
+def price_of_borrowing(equations: Equations, parent: int) -> float:
+    """That of the parent's dearest term. A child that is also confounded with it pays as much again.
+
+    The two edges together pass the parent's curves on without its noise, as if the child had them too.
+    """
+    price = 0.0
+    for term in range(equations.first_term[parent], equations.first_term[parent + 1]):
+        price = max(price, equations.prices[term])
+    return price
+
+
+@inline
 def price_of_terms(equations: Equations, child: int, edges: NDArray) -> float:
     """`edges` is as for `mark_regressors`."""
     price = 0.0
     for term in range(equations.first_term[child], equations.first_term[child + 1]):
         price += equations.prices[term] * _is_in_use(equations, term, edges)
+    for other in range(len(edges) if len(equations.prices) else 0):
+        if edges[other] & FORWARD and edges[other] & CONFOUNDED:
+            price += price_of_borrowing(equations, other)
     return price

@@ -92,6 +92,5 @@ def stored_likelihood(
         raise ValueError("a name or the limit on districts is malformed")
     moments = _moments(content["moments"], content.get("equations"), size)
     pilot = None if moments.is_linear else _pilot(content["pilot"], size)
-    return Likelihood(
-        variables, moments, edge_costs, limit, context, isolated, notes, targets, detectable, pilot
-    )
+    traits = context, isolated, notes, targets, detectable, pilot
+    return Likelihood(variables, moments, edge_costs, limit, *traits, uses_shape=not moments.is_linear)

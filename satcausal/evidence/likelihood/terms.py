@@ -120,19 +120,24 @@ def _around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int,
         return float((on_scale(*asked) - without_spread(*asked)).item())
 
     offered: dict[frozenset[int], set[tuple[int, int]]] = {}  # by the family in which they are judged
-    for kind in ("mean_terms", "spread_terms"):
-        for a, b in gains.model.terms[slice(*responses[response][kind])][["a", "b"]].tolist():
-            offered.setdefault(parents | {a, b}, set()).add((a, b))
+    for a, b in gains.model.terms[slice(*responses[response]["mean_terms"])][["a", "b"]].tolist():
+        offered.setdefault(parents | {a, b}, set()).add((a, b))
     terms = []
     for family, factors in offered.items():
-        chosen = on_scale.chosen(child, sorted(family))
-        for term in chosen.mean_terms:
+        for term in without_spread.chosen(child, sorted(family)).mean_terms:
             if (pair := (int(term["a"]), int(term["b"]))) in factors:
                 count = int(term["end"] - term["first"])
                 terms.append(_Term(*pair, count, term["entry_cost"] + count * term["feature_cost"]))
-        for a in chosen.spread_terms["a"].tolist():
-            if (a, a) in factors and (gain := spread_gain(family) - spread_gain(family - {a})) > 0:
+    # An effect on the variance counts as a fixed gain. Each is judged beside the stronger ones, so that
+    # parents which tell the same are not paid twice.
+    spreads = set(gains.model.terms[slice(*responses[response]["spread_terms"])]["a"].tolist())
+    alone = {a: spread_gain(parents | {a}) - spread_gain(parents - {a}) for a in spreads}
+    family = parents
+    for a in sorted(spreads, key=lambda a: (a not in parents, -alone[a])):
+        if alone[a] > 0 and a in on_scale.chosen(child, sorted(family | {a})).spread_terms["a"]:
+            if (gain := min(alone[a], spread_gain(family | {a}) - spread_gain(family - {a}))) > 0:
                 terms.append(_Term(a, a, 0, -gain))
+            family |= {a}
     return scale, terms
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.evidence.reading.columns import Features
@@ -63,6 +64,21 @@ def _correlations(features: Singles) -> Floats:
     return products / features.shape[1]
 
 
+def _codes(table: ReadTable, rows: Indices) -> NDArray[np.int32]:
+    """`TermModel.codes`. Differences within subjects have no strata, so then all are missing."""
+    assert table.values is not None
+    is_category = np.array([bool(levels) and table.subjects is None for levels in table.levels])
+    codes = np.where(is_category, np.nan_to_num(table.values[rows], nan=-1), -1)
+    return np.ascontiguousarray(codes.T, np.int32)
+
+
+def _copies(features: Singles) -> float:
+    """How many rows equal a typical one in all the features."""
+    rows = np.ascontiguousarray(features.T)
+    counts = np.unique_counts(rows.view((np.void, rows.strides[0]))).counts
+    return float(counts @ counts / len(rows))
+
+
 class _Layout:
     """The records of `TermModel`, added a child at a time."""
 
@@ -74,6 +90,7 @@ class _Layout:
         # A pair that fewer rows inform than the typical one pays more, as its link does.
         self.dearness = self.rows / made.sample.pair_rows(*np.indices((size, size))).clip(1)
         self.variables, self.has_term = np.zeros(size, VARIABLE), np.zeros((size, size), bool)
+        self.variables["levels"] = [len(levels or ()) for levels in made.table.levels]
         self.terms: list[tuple] = []
         self.responses: list[tuple] = []
 
@@ -87,10 +104,10 @@ class _Layout:
         ]
         for scale, jacobian in made.responses(child):
             spans = self._add_terms(child, self._in_mean(child, scale)), self._add_terms(child, in_spread)
-            self.responses.append(
-                (scale, self.rows * jacobian, finest, cost, *spans, len(cuts), np.resize(cuts, MOST_CUTS))
-            )
-        self.variables[child] = (start, len(self.responses)), offer.shaped[child]
+            discrete = len(cuts), np.resize(cuts, MOST_CUTS), made.is_nominal(child)
+            self.responses.append((scale, self.rows * jacobian, finest, cost, *spans, *discrete))
+        self.variables["responses"][child] = start, len(self.responses)
+        self.variables["free_density"][child] = offer.shaped[child]
 
     def _in_mean(self, child: int, scale: int) -> list[Candidate]:
         made, curves = self.made, self.made.offer.curves[child]
@@ -137,6 +154,7 @@ def term_model(
     layout, variables, width = _Layout(made, penalty), range(len(table.names)), sample.first[-1]
     for child in np.flatnonzero(offer.has_terms).tolist():
         layout.add_child(child)
+    layout.has_term |= offer.partners & offer.has_terms[:, None]
     lines = [[made.line(made.scale_of(scale, at), at) for at in variables] for scale in SCALES]
     means, kept = made.means.joined(), _evenly_spaced(table.rows, layout.noise_rows)
     correlations, damping = _correlations(means), np.ones(len(means))
@@ -156,7 +174,10 @@ def term_model(
         np.ascontiguousarray(means[:, kept]),
         _correlations(spread_features),
         np.ascontiguousarray(spread_features),
+        made.indicators(),
+        _codes(table, kept),
         float(layout.rows),
         len(kept) / table.rows,
+        _copies(means[:width].take(kept, axis=1)) if offer.shaped.any() else 1.0,
     )
     return model if offer.in_full else trimmed(model, layout.parameter_cost)

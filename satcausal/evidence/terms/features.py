@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
+from scipy.special import entr
 
 from satcausal.arrays import Floats
 from satcausal.evidence.reading.columns import Features, normal_scores, shapes
@@ -149,9 +150,29 @@ class TermFeatures:
             block = _where_recorded(lambda own: bases.spread_features(normal_scores(own), count), block[0])
         return self.spreads.add(block)
 
+    def _is_discrete(self, child: int) -> bool:
+        """Whether it has a likelihood of its own. Differences within subjects are no longer discrete."""
+        return bool(np.resize(self.offer.discrete, len(self.table.names))[child]) and self.subjects is None
+
+    def is_nominal(self, child: int) -> bool:
+        return self._is_discrete(child) and bool(self.sample.sizes[child] > 1)
+
+    def indicators(self) -> Floats:
+        """`TermModel.indicators`, by the table's own features."""
+        found = np.zeros((self.features.first[-1], 2))
+        for child in filter(self.is_nominal, range(len(self.table.names))):
+            indicators = self.values(AS_READ, child)
+            shares = (indicators > 0).sum(axis=1) / max(np.count_nonzero(~np.isnan(indicators[0])), 1)
+            left = (1 - np.append(0, shares.cumsum())).clip(
+                0
+            )  # the share of the rows in none of those so far
+            own = entr(shares) + np.diff(entr(left)), shares * (1 - shares)
+            found[slice(*self.features.first[child : child + 2])] = np.column_stack(own)
+        return found
+
     def cuts(self, child: int) -> Floats:
         """Between the levels of an ordinal child, on the scale of its feature."""
-        if not np.resize(self.offer.ordinal, len(self.table.names))[child] or self.subjects is not None:
+        if not self._is_discrete(child) or self.sample.sizes[child] > 1:
             return np.empty(0)
         feature = self.means.blocks[1][self.features.first[child]]
         levels, counts = np.unique(feature[~np.isnan(feature)], return_counts=True)

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
-from satcausal.evidence.kernels.cholesky import eliminate, gather
+from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate, gather
 from satcausal.evidence.kernels.fits import ADDITIONS, FIT, array_at, nothing
 from satcausal.evidence.terms import noise as noises
 from satcausal.evidence.terms.noise import MOST_CUTS, Noise, Singles
 from satcausal.evidence.terms.ordinal import ordinal_gain
 from satcausal.evidence.terms.selection import (
     REPEATED,
+    ROWS_PER_FEATURE,
     TERM,
     Regression,
     enter,
@@ -29,11 +30,13 @@ from satcausal.evidence.terms.selection import (
     select,
     sweep,
 )
+from satcausal.evidence.terms.strata import MOST_SLOPES, MOST_STRATA, Strata, mean_log_variance, split_by
 
-ROWS_PER_FEATURE = 5  # with fewer, a likelihood overrates the fit
-MOST_FEATURES = (
-    400  # on offer to one family. It sizes the scratch space; the weakest terms beyond are not tried.
-)
+# On offer to one family. It sizes the scratch space; the weakest terms beyond are not tried.
+MOST_FEATURES = 400
+# With normal noise, a change of scale counts for at most so many times what it gains beside a free density.
+# A real one keeps most of its gain there, and one that outliers make keeps none.
+SPREAD_TRUST = 2.0
 
 # One variable on one scale. Its parents' lines and products are on that scale too.
 RESPONSE = np.dtype(
@@ -46,12 +49,14 @@ RESPONSE = np.dtype(
         ("spread_terms", np.int64, 2),
         ("cut_count", np.int64),  # 0 unless it has the likelihood of an ordinal variable
         ("cuts", np.float64, MOST_CUTS),
+        ("is_nominal", np.bool_),  # its likelihood is bounded by its entropy
     ]
 )
 VARIABLE = np.dtype(
     [
         ("responses", np.int64, 2),  # the first and the end; there are none if its model is the line
         ("free_density", np.bool_),
+        ("levels", np.int64),  # 0 unless it is a category
     ]
 )
 # Most families differ from another only by parents that add nothing, and so have its residuals.
@@ -68,14 +73,18 @@ class TermModel(NamedTuple):
     variables: NDArray[Any]  # of `VARIABLE`
     responses: NDArray[Any]  # of `RESPONSE`
     terms: NDArray[Any]  # of `TERM`, each response's strongest first
-    has_term: NDArray[np.bool_]  # [child, parent]
+    has_term: NDArray[np.bool_]  # [child, parent]; also true of `Offer.partners`
     lines: NDArray[np.int64]  # [scale, variable]: the first feature and the end. Scale 0 is that of the line
     correlations: Floats
     features: Singles  # [feature, row]; NaN is a missing value
     spread_correlations: Floats
     spread_features: Singles  # 0 is a missing value
+    # [feature, 2]: of a nominal variable's indicators, the entropy given those before, and the variance.
+    indicators: Floats
+    codes: NDArray[np.int32]  # [variable, row]: each category's level; -1 is a missing value
     effective_rows: float
     thinning: float  # the share of the rows that the features hold
+    copies: float  # of a typical row among those, itself included. A bootstrap resample has about two.
 
 
 class Workspace(NamedTuple):
@@ -84,6 +93,7 @@ class Workspace(NamedTuple):
     model: TermModel
     regression: Regression
     noise: Noise
+    strata: Strata
     is_parent: NDArray[np.bool_]
     regressors: NDArray[np.int64]
     triangle: Floats
@@ -103,7 +113,8 @@ def workspace(model: TermModel) -> Workspace:
     return Workspace(
         model,
         Regression.empty(features, widest),
-        Noise.empty(model.features.shape[1]),
+        Noise.empty(model.features.shape[1], model.copies),
+        Strata.empty(model.features.shape[1]),
         np.zeros(len(model.variables), np.bool_),
         np.empty(features, np.int64),
         np.empty((features, features)),
@@ -119,8 +130,8 @@ def workspace(model: TermModel) -> Workspace:
 def _example() -> Workspace:
     singles = nothing(2, np.float32)
     records = np.zeros(0, VARIABLE), np.zeros(0, RESPONSE), np.zeros(0, TERM)
-    features = nothing(2), singles, nothing(2), singles
-    model = TermModel(*records, nothing(2, np.bool_), np.zeros((0, 0, 2), np.int64), *features, 0.0, 0.0)
+    features = nothing(2), singles, nothing(2), singles, nothing(2), nothing(2, np.int32)
+    model = TermModel(*records, nothing(2, np.bool_), np.zeros((0, 0, 2), np.int64), *features, 0.0, 0.0, 1.0)
     return workspace(model)
 
 
@@ -263,7 +274,7 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
             noise, model.terms[span[0] : span[1]], model.spread_features, rows, correlations
         )
     count, size, spread_cost = _select_spread(space, span, correlations, even["rows"])
-    gain, density = even["density"], even["density"]
+    gain, density, if_normal = even["density"], even["density"], 0.0
     if spread_cost:
         for block in regression.blocks[:count]:
             key = _hashed(key, ~(block["term"] << 16 | block["taken"])) if block["taken"] else key
@@ -279,8 +290,9 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
             )
         if uneven["by_scale"] + uneven["density"] - spread_cost > gain:
             gain, density = uneven["by_scale"] + uneven["density"] - spread_cost, uneven["density"]
+            if_normal = min(uneven["by_scale"] - spread_cost, SPREAD_TRUST * (gain - even["density"]))
             _note_taken(space, count)
-    return (gain, density > 0) if free_density else (gain - even["density"], False)
+    return (gain, density > 0) if free_density else (if_normal, False)
 
 
 @lean_helper
@@ -294,8 +306,66 @@ def _ordinal_gain(space: Workspace, at: int, size: int) -> float:
         gain = ordinal_gain(
             space.noise, model.features, columns, space.triangle, cuts, rows, deviation, space.slopes
         )
+        # Take away the normal model's gain. On a part of the rows it is that of the same part, so that chance
+        # in their choice cancels, with the imaginary row of noise that the correlations have.
+        all_rows = model.features.shape[1] / model.thinning
+        left = space.triangle[count, count] if rows > all_rows - 0.5 else deviation**2 + 1 / all_rows
+        gain += math.log(max(left, SINGULAR)) / 2
         known["key"], known["density"] = key, model.effective_rows * gain - _by_chance(model, count)
     return known["density"] if count else 0.0
+
+
+@lean_helper
+def _beyond_entropy(space: Workspace, indicators: int) -> float:
+    """What a normal likelihood of a nominal variable's indicators claims beyond the information in them.
+
+    That likelihood grows without limit as the parents come to determine an indicator. But an event of
+    probability p has an entropy of at least 4 ln 2 p (1 - p), so the variance that is left bounds the gain.
+    """
+    model, pivots, left, excess = space.model, space.regression.spare, space.slopes, 0.0
+    first = space.regression.columns[0]
+    log_determinant(space.regression.work, 0, indicators, pivots)
+    for at in range(indicators):
+        left[at] = max(pivots[at, at], SINGULAR)
+    log_determinant(model.correlations, first, indicators, pivots)
+    for at in range(indicators):
+        claimed = math.log(max(pivots[at, at] / left[at], 1.0)) / 2
+        entropy, variance = model.indicators[first + at, 0], model.indicators[first + at, 1]
+        excess += max(claimed - max(entropy - 4 * math.log(2) * variance * left[at], 0.0), 0.0)
+    return model.effective_rows * excess
+
+
+@lean_helper
+def _varies_by_category(space: Workspace, response: Any) -> bool:
+    """Whether the family has taken a product with a category, or a spread that follows one."""
+    model = space.model
+    for at in range(response["mean_terms"][0], response["spread_terms"][1]):
+        a, b = model.terms[at]["a"], model.terms[at]["b"]
+        if space.taken[at] and model.variables[a]["levels"] + model.variables[b]["levels"]:
+            return True
+    return False
+
+
+@lean_helper
+def _fit_by_strata(space: Workspace, child: int, response: Any, lines: int) -> float:
+    """On the scale of `_gain`'s fit. The `lines` are the features that the family has paid for already."""
+    model, strata, count, slopes = space.model, space.strata, 1, 0
+    for row in range(len(strata.of_row)):
+        strata.of_row[row] = 0
+    for parent in range(len(space.is_parent)):
+        levels = model.variables[parent]["levels"]
+        if space.is_parent[parent] and levels:
+            split_by(strata, model.codes[parent], levels)
+            count *= levels
+        elif space.is_parent[parent]:
+            strata.columns[slopes], slopes = model.lines[response["scale"], parent, 0], slopes + 1
+        if count > MOST_STRATA or slopes > MOST_SLOPES:
+            return -math.inf
+    strata.columns[slopes] = model.lines[response["scale"], child, 0]
+    left = mean_log_variance(strata, model.features, count, slopes, response["finest"])
+    further = count * (slopes + 2) - (lines + 1)
+    cost = further * response["parameter_cost"] + _by_chance(model, further)
+    return response["jacobian"] - model.effective_rows / 2 * left - cost
 
 
 @lean_inline_helper
@@ -315,6 +385,8 @@ def _gain(space: Workspace, child: int) -> float:
         responses, lines = _list_lines(space, response["scale"], child)
         if not lines:
             return 0.0
+        for term in range(response["mean_terms"][0], response["spread_terms"][1]):
+            space.taken[term] = 0
         count, size = list_terms(regression, model.terms, response["mean_terms"], space.is_parent, lines)
         left = _left_by_lines(space, responses, lines, size)
         by_line = left if response["scale"] == 0 else by_line
@@ -327,10 +399,15 @@ def _gain(space: Workspace, child: int) -> float:
         if response["cut_count"]:
             _drop_idle_lines(space, lines, size, response["parameter_cost"])
             fit += _ordinal_gain(space, at, size)
+        elif response["is_nominal"]:
+            fit -= _beyond_entropy(space, responses)
         elif variable["free_density"] or _may_spread(space, response):
             _drop_idle_lines(space, lines, size, response["parameter_cost"])
             gain, has_density = _noise_gain(space, at, size, variable["free_density"])
             fit += gain
+            if variable["free_density"] and _varies_by_category(space, response):
+                by_strata = _fit_by_strata(space, child, response, lines)
+                fit, has_density = max(fit, by_strata), has_density and fit > by_strata
         if fit > best:
             best, space.best[0], space.best[1] = fit, at, has_density
     if math.isnan(by_line):
@@ -359,7 +436,8 @@ def term_fit(
         return 0.0
     space, parents, gains = _fetch(state), array_at(members, count), array_at(out, size)
     variable, has_term = space.model.variables[child], space.model.has_term[child]
-    is_curved = variable["free_density"] or space.model.responses[variable["responses"][0]]["cut_count"] > 0
+    response = space.model.responses[variable["responses"][0]]
+    is_curved = variable["free_density"] or response["cut_count"] > 0 or response["is_nominal"]
     for parent in parents:
         space.is_parent[parent] = True
         is_curved |= has_term[parent]

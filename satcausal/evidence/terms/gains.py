@@ -143,7 +143,7 @@ class TermGains:
 
     def density_gain(self, child: int, residuals: Floats) -> float:
         """What a density of their own gains for the residuals of another fit of the standardised child."""
-        model, noise = self.model, Noise.empty(len(residuals))
+        model, noise = self.model, Noise.empty(len(residuals), self.model.copies)
         noise.residuals[:] = residuals
         response = model.responses[model.variables[child]["responses"][0]]
         return _density_gain(noise, response["finest"], response["parameter_cost"])

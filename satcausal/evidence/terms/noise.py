@@ -1,7 +1,7 @@
 """What a regression gains when its noise need not be normal with one variance. It takes the rows.
 
 The log of the noise's scale is a sum of curves of the parents. Its density is a binned kernel estimate
-(Pham 2004), whose likelihood is lowered by what each point adds to its own density.
+(Pham 2004), whose likelihood is lowered by what each point and its copies add to its own density.
 """
 
 import math
@@ -43,9 +43,10 @@ class Noise(NamedTuple):
     places: NDArray[np.int32]  # each row's bin
     bins: Floats  # a histogram
     by_cut: Floats  # for `ordinal`
+    copies: float  # as in `TermModel`
 
     @classmethod
-    def empty(cls, rows: int) -> "Noise":
+    def empty(cls, rows: int, copies: float) -> "Noise":
         finest = _bandwidth(max(rows, 1)) / NARROWING / BINS_PER_BANDWIDTH
         bins = 2 * (int(REACH / finest) + NARROWING * len(TAPS) + 1)
         residuals, recorded, scaled, log_scales, sizes = np.empty((5, rows), F)
@@ -58,6 +59,7 @@ class Noise(NamedTuple):
             np.empty(rows, np.int32),
             np.empty(bins),
             np.empty((4, MOST_CUTS)),
+            copies,
         )
 
 
@@ -135,7 +137,7 @@ def _count_bins(noise: Noise, values: Singles, per_bin: float, middle: int) -> N
 
 
 @over_rows
-def _gain_over_normal(counts: Floats, rows: float, bandwidth: float) -> float:
+def _gain_over_normal(counts: Floats, rows: float, bandwidth: float, copies: float) -> float:
     """Per row: that of the smoothed histogram over a normal density that is blurred alike."""
     per_bin, half, entropy = BINS_PER_BANDWIDTH / bandwidth, len(TAPS) // 2, 0.0
     for at in range(half, len(counts) - half):
@@ -143,7 +145,7 @@ def _gain_over_normal(counts: Floats, rows: float, bandwidth: float) -> float:
             smoothed = 0.0
             for tap in range(len(TAPS)):
                 smoothed += counts[np.uint64(at - half + tap)] * TAPS[tap]
-            entropy += counts[at] * (TAPS[half] / smoothed - math.log(smoothed * per_bin / rows))
+            entropy += counts[at] * (copies * TAPS[half] / smoothed - math.log(smoothed * per_bin / rows))
     blurred = 1 + bandwidth**2 + 1 / per_bin**2 / 6
     return (math.log(2 * math.pi * blurred) + 1 / blurred) / 2 - entropy / rows
 
@@ -159,14 +161,14 @@ def density_gain(
     _count_bins(noise, values, per_bin, middle)
     narrow, wider = 0.0, (2 * middle + 1) // NARROWING
     if finest * NARROWING <= usual:
-        narrow = _gain_over_normal(bins[: 2 * middle + 1], rows, usual / NARROWING)
+        narrow = _gain_over_normal(bins[: 2 * middle + 1], rows, usual / NARROWING, noise.copies)
     for at in range(wider):
         total = 0.0
         for part in range(NARROWING):
             total += bins[np.uint64(at * NARROWING + part)]
         bins[at] = total
     gain = max(
-        effective_rows * _gain_over_normal(bins[:wider], rows, usual),
+        effective_rows * _gain_over_normal(bins[:wider], rows, usual, noise.copies),
         effective_rows * narrow - parameter_cost,
     )
     return max(gain - DENSITY_PARAMETERS * parameter_cost, 0.0)

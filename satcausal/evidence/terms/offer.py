@@ -39,9 +39,10 @@ class Offer(NamedTuple):
     curves: Floats  # [child, parent]; 0 if not on offer
     spreads: Floats
     products: Products
-    ordinal: Flags = np.zeros(
-        1, bool
-    )  # per variable, or one for all: it has a likelihood of proportional odds
+    # Per variable, or one for all: it has the likelihood of an ordinal or a nominal variable.
+    discrete: Flags = np.zeros(1, bool)
+    # [child, parent]: a search tries it even if its line does not pay, as other terms may have hidden that.
+    partners: Flags = np.zeros((1, 1), bool)
     # For a model that claims directions: no term is trimmed or discounted, and all rows judge the noise.
     in_full: bool = False
 
@@ -49,7 +50,7 @@ class Offer(NamedTuple):
     def has_terms(self) -> Flags:
         """Per variable."""
         multiplied = np.isin(np.arange(len(self.shaped)), [child for child, _, _ in self.products])
-        return self.shaped | self.ordinal | self.curves.any(axis=1) | self.spreads.any(axis=1) | multiplied
+        return self.shaped | self.discrete | self.curves.any(axis=1) | self.spreads.any(axis=1) | multiplied
 
     def __bool__(self) -> bool:
         return bool(self.has_terms.any())
@@ -108,16 +109,20 @@ def _screened(table: ReadTable, features: Features, sample: Sample, samples: lis
         linked[child, [a, b]] = True
         bent[child] |= continuous[[child, a, b]].all()
     group = connected_components(linked, directed=False)[1] if bent.any() else np.arange(size)
-    is_near = np.isin(group, group[bent]) & (widths == 1)
+    in_group = np.isin(group, group[bent])
+    is_near = in_group & (widths == 1)
 
-    partners = _strongest(lines + curves + spreads, MOST_PARTNERS) & is_near[:, None]
-    has_spread = ((partners & is_near) | (is_spread & is_curved.T)) & continuous[:, None]
+    strongest = _strongest(lines + curves + spreads, MOST_PARTNERS)
+    partners = strongest & is_near[:, None]
+    multiplied = {key: each for key, each in likely.items() if is_near[key[0]] and in_group[list(key)].all()}
+    has_spread = ((partners & in_group) | (is_spread & is_curved.T)) & continuous[:, None]
     return Offer(
         is_near & continuous,
         np.where(partners | is_curved, 1 + curves, 0) * (widths[:, None] <= WIDEST_TERM),
         np.where(has_spread, 1 + spreads, 0),
-        {members: strength for members, strength in likely.items() if is_near[list(members)].all()} | clear,
-        is_near & ~continuous,
+        multiplied | clear,
+        in_group & ~continuous,
+        strongest,
     )
 
 

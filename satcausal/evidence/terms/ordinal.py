@@ -30,7 +30,7 @@ def _above(odds: np.float32) -> np.float32:
 
 @over_rows
 def _start(noise: Noise, values: Singles, cuts: Floats, rows: float, deviation: float) -> float:
-    """Start from least squares. Returns the log-likelihood a row at which this model would gain nothing."""
+    """Start from least squares. Returns the log-likelihood a row of no parents, plus the log deviation."""
     index, recorded, total, squares = noise.log_scales, noise.recorded, F(0), F(0)
     for row in range(len(values)):
         value = values[row] if recorded[row] else F(0)
@@ -51,8 +51,7 @@ def _start(noise: Noise, values: Singles, cuts: Floats, rows: float, deviation: 
         likelihood += (before - share) * math.log(max(before - share, SINGULAR))
         odds = (rows - float(count) + 0.5) / (float(count) + 0.5)
         noise.by_cut[THRESHOLD, at], before = math.log(odds) * size * spread / LOGISTIC_SPREAD, share
-    # The normal model's gain is taken on the same rows, so that chance in their choice cancels.
-    return likelihood + before * math.log(max(before, SINGULAR)) + math.log(spread / deviation)
+    return likelihood + before * math.log(max(before, SINGULAR)) + math.log(spread)
 
 
 @over_rows
@@ -123,7 +122,7 @@ def ordinal_gain(
     deviation: float,
     steps: Floats,
 ) -> float:
-    """Per row, over the normal model. `columns` are the regressors and the response of `residuals`."""
+    """Per row, over a normal model that explains nothing. `columns` are the regressors and the response."""
     count, index, by_cut = len(columns) - 1, noise.log_scales, noise.by_cut
     baseline = _start(noise, features[columns[count]], cuts, rows, deviation)
     for _ in range(STEPS):
@@ -135,8 +134,8 @@ def ordinal_gain(
             gain += by_cut[SCORE, at] ** 2 / by_cut[WEIGHT, at]
         growth = min(max(score / max(information, SINGULAR), -0.5), 1.0)
         for at in range(len(cuts)):
-            step = (growth * by_cut[MOMENT, at] - by_cut[SCORE, at]) / by_cut[WEIGHT, at]
-            by_cut[THRESHOLD, at] += min(max(step, -LONGEST_STEP), LONGEST_STEP)
+            shift = min(max(by_cut[SCORE, at] / by_cut[WEIGHT, at], -LONGEST_STEP), LONGEST_STEP)
+            by_cut[THRESHOLD, at] += growth * by_cut[MOMENT, at] / by_cut[WEIGHT, at] - shift
         for at in range(count):
             steps[at] = steps[count + at] = dot(noise.sizes, features[columns[at]])
         _solve(triangle, count, steps)

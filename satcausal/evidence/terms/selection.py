@@ -15,6 +15,7 @@ from satcausal.compiled import lean_helper, lean_inline_helper
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate
 
 REPEATED = 1e-7  # a feature with a smaller share of its variance left only repeats the others
+ROWS_PER_FEATURE = 5  # with fewer, a likelihood overrates the fit
 LEAST_GAIN = 1e-6  # nats; a change must gain more than rounding error, so that the turns end
 U = np.uint64  # an unsigned index spares the test for negative ones
 

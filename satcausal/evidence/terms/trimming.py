@@ -9,9 +9,21 @@ import numpy as np
 
 from satcausal.evidence.terms.fit import TermModel
 from satcausal.evidence.terms.gains import TermGains
+from satcausal.evidence.terms.selection import REPEATED
 
 LENIENT_COST = 1.5  # nats a feature, where BIC's penalty is 3.5 at 1,000 rows
 SPARE_FEATURES = 2  # of a curve, beyond those that either view would take
+
+
+def _pays_beside_its_factors(model: TermModel, child: int, response: np.void, product: np.void) -> bool:
+    lines = model.lines[response["scale"]]
+    own, factors = np.arange(*lines[child]), np.r_[slice(*lines[product["a"]]), slice(*lines[product["b"]])]
+    features = np.arange(product["first"], product["end"])
+    columns = np.concatenate([factors, features, own])
+    left = model.correlations[np.ix_(columns, columns)] + REPEATED * np.eye(len(columns))
+    explained = np.linalg.cholesky(left)[-len(own) :, len(factors) :] ** 2
+    share = explained[:, : len(features)].sum(axis=1) / explained.sum(axis=1)
+    return bool(model.effective_rows / 2 * share.sum() > len(features) * product["feature_cost"])
 
 
 def trimmed(model: TermModel, parameter_cost: float) -> TermModel:
@@ -28,10 +40,10 @@ def trimmed(model: TermModel, parameter_cost: float) -> TermModel:
             by_feature = model.effective_rows / 2 * (own**2).sum(axis=0) - LENIENT_COST * len(own)
             for at in range(*response["mean_terms"]):
                 term = terms[at]
-                alone = np.append(0, by_feature[term["first"] : term["end"]].cumsum()).argmax()
                 if term["nested"]:
+                    alone = np.append(0, by_feature[term["first"] : term["end"]].cumsum()).argmax()
                     term["end"] = min(term["end"], term["first"] + max(alone, among_all[at]) + SPARE_FEATURES)
-                elif not alone and not among_all[at]:
+                elif not among_all[at] and not _pays_beside_its_factors(model, child, response, lenient[at]):
                     term["end"] = term["first"]
     kept = terms["end"] > terms["first"]
     position = np.append(0, kept.cumsum())
