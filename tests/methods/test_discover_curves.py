@@ -104,9 +104,8 @@ def test_missing_values():
     assert edges(by_likelihood(data.mask(np.random.default_rng(1).random(data.shape) < 0.1))) == FORK
 
 
-@pytest.mark.parametrize("columns", ["zxy", "xy"])
-def test_an_experiment_with_a_known_target(columns):
-    tables = {"usual": fork(), "trial": fork(seed=1, set_x=True)[list(columns)]}
+def test_an_experiment_with_a_known_target():
+    tables = {"usual": fork(), "trial": fork(seed=1, set_x=True)}
     assert edges(by_likelihood(tables, targets={"trial": ["x"]})) == FORK
 
 

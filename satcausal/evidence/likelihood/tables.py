@@ -58,10 +58,6 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
     moments = _moments(whole, features, sample, terms)
     moments.mechanism[:, uncaused] = CUT
     notes = [*whole.notes, LINES_NOTE if moments.is_linear else TERMS_NOTE]
-    if partial := [
-        each.name for each in table.environments if each.unmeasured and each.intervened | each.changed
-    ]:
-        notes.append(f"Left out the experiments that lack a column: {listed(partial)}. Tests can use them.")
     if nodes := whole.names[len(table.names) :]:
         notes.append(f"The children of {listed(nodes)} are the targets found for each environment.")
     size, pilot, basis = len(whole.names), None, Basis(whole.reading)
@@ -177,8 +173,6 @@ def _of_regime(
     categorical = np.array([levels is not None for levels in table.levels])[features.owner]
     covariance[:size, :size] += np.diag(categorical / len(rows))
     if not seen.all():  # a column that the regime lacks relates to the others as it does elsewhere
-        if (mechanism != NATURAL).any():  # which an experiment may well have changed, so then it cannot count
-            mechanism[:] = CUT
         slopes = pooled.matrix[:, seen] @ np.linalg.pinv(pooled.matrix[np.ix_(seen, seen)])
         departure = (covariance - pooled.matrix)[np.ix_(seen, seen)]
         covariance, mean = pooled.matrix + slopes @ departure @ slopes.T, slopes @ mean[seen]
