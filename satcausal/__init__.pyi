@@ -37,7 +37,6 @@ from .methods.decode import decode as decode
 from .methods.discover import discover as discover
 from .methods.effect import effect as effect
 from .methods.export import export as export
-from .methods.fit import FittedModel as FittedModel
 from .methods.fit import fit as fit
 from .methods.fit import score as score
 from .methods.functional import lingam as lingam
@@ -77,6 +76,7 @@ from .records.record import Status as Status
 from .report.drawing import plot_graph as plot_graph
 from .results.effect import Effect as Effect
 from .results.exact import ExactResult as ExactResult
+from .results.fitted import FittedModel as FittedModel
 from .results.result import Result as Result
 from .storage.graph_files import read_graph as read_graph
 from .storage.graph_files import write_graph as write_graph

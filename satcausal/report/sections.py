@@ -21,6 +21,7 @@ from satcausal.report.charts import margins_picture
 from satcausal.report.effect_sections import ASSUMPTIONS, arrow_effects, effect_section
 from satcausal.report.effect_text import finding
 from satcausal.report.figure import SIGNS, edge_signs, edge_support, share_text
+from satcausal.report.mechanisms import mechanism_sections
 from satcausal.report.methods import Methods
 from satcausal.report.page import FOLDED_FROM, Listing, Section, listing, page
 from satcausal.report.picture import Picture
@@ -255,6 +256,7 @@ def _findings(result: Record, look: Look, effects: Sequence[EffectRecord]) -> It
     if result.graph is not None:
         yield _graph(result, look)
         yield from shape_sections(result)
+        yield from mechanism_sections(result)
         yield from look.sections
         yield from _conflicts(result)
         if not effects:

@@ -17,7 +17,7 @@ def test_gaps_stay_and_are_counted(chain):
 
 def test_a_method_that_needs_complete_rows_drops_up_to_a_tenth(chain):
     chain.loc[:99, "y"] = np.nan
-    assert "fit used the 900 complete rows." in sc.fit(chain, sc.Graph("xyz")).notes
+    assert any("used the 900 complete rows." in note for note in sc.learn(chain, score="bic").notes)
     chain.loc[100, "y"] = np.nan
     with pytest.raises(sc.InputError, match=r"101 of 1,000 rows .* in 'y'.*missing='complete'"):
         sc.lingam(chain)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from statsmodels.api import Logit
 
 import satcausal as sc
 from satcausal.cli.main import main
@@ -24,41 +25,27 @@ def data():
 def test_fit_equals_frequencies_and_least_squares(data):
     model = sc.fit(data, GRAPH)
     assert model["b"].to_numpy() == pytest.approx(pd.crosstab(data.a, data.b, normalize="index").to_numpy())
+    squares = 0.0
     for (_, rows), fitted in zip(data.groupby("a"), model["y"].to_numpy(), strict=True):
         slope, intercept = np.polyfit(rows.x, rows.y, 1)
-        assert fitted == pytest.approx([intercept, slope, np.var(rows.y - slope * rows.x)])
-    likelihood = (
-        -(data.a.value_counts().sort_index() @ np.log(2 * np.pi * np.e * model["y"].to_numpy()[:, -1])) / 2
-    )
-    assert sc.score(data, GRAPH, score="loglik", by_node=True)["y"] == pytest.approx(likelihood)
+        assert fitted[:2] == pytest.approx([intercept, slope])
+        squares += np.sum((rows.y - intercept - slope * rows.x) ** 2)
+    assert model["y"]["(variance)"].tolist() == pytest.approx([squares / len(data)] * 2)
 
 
-def test_a_category_with_continuous_parents_gets_the_log_odds_that_were_scored(data):
-    graph = sc.Graph("abxy", ["ab", "xb", "yb"])
-    model, likelihood = sc.fit(data, graph), 0.0
-    assert list(model["b"]) == ["(intercept)", "x", "y"]
-    assert len(model.notes) == 1
-    for a, rows in data.groupby("a"):
-        design = np.column_stack([np.ones(len(rows)), rows.x, rows.y])
-        assert model["b"].loc[a, "hi"].tolist() == [0, 0, 0]
-        low = 1 / (1 + np.exp(-design @ model["b"].loc[a, "lo"].to_numpy()))
-        assert ((rows.b == "lo") - low) @ design == pytest.approx(0, abs=1e-4)
-        likelihood += np.log(np.where(rows.b == "lo", low, 1 - low)).sum()
-    assert sc.score(data, graph, score="loglik", by_node=True)["b"] == pytest.approx(likelihood)
+def test_a_category_with_continuous_parents_gets_its_log_odds(data):
+    table = sc.fit(data, sc.Graph("abxy", ["ab", "xb", "yb"]))["b"]
+    design = np.column_stack([np.ones(len(data)), data.x, data.y, data.a == "yes"])
+    *line, shift = Logit(data.b == "lo", design).fit(disp=False).params
+    assert list(table) == ["(intercept)", "x", "y"]
+    assert table.loc["no", "hi"].tolist() == [0, 0, 0]
+    assert table.loc["no", "lo"].tolist() == pytest.approx(line, abs=1e-3)
+    assert table.loc["yes", "lo"].tolist() == pytest.approx(np.add(line, [shift, 0, 0]), abs=1e-3)
 
 
-def test_log_odds_that_the_rows_leave_open_are_noted(data):
-    model = sc.fit(data.assign(c=data.a), sc.Graph("abcx", ["ab", "cb", "xb"]))
-    assert model.to_dict()["tables"]["b"]["values"][2] == [None, None]
-    assert "too few rows" in model.notes[-1]
-    model = sc.fit(
-        data.assign(y=data.y.where(data.a == "no", 2 * data.x)), sc.Graph("abxy", ["ab", "xb", "yb"])
-    )
-    assert model["b"].x.isna().tolist() == [False, False, True, True]
+def test_states_that_a_parent_separates_get_the_boundary(data):
     model = sc.fit(data.assign(b=data.x > 1), sc.Graph("bx", ["xb"]))
-    intercept, slope = model["b"].to_numpy()[1]
-    assert ((intercept + slope * data.x > 0) == (data.x > 1)).all()
-    assert "'b' are perfectly separated" in model.notes[-1]
+    assert model.predict({"x": [-3, 0, 0.9, 1.1, 3]}, "b").tolist() == [False, False, False, True, True]
 
 
 def test_experiments_are_fitted_on_their_own_rows(data):

@@ -1,4 +1,4 @@
-"""`satcausal learn`, `score` and `fit`."""
+"""`satcausal learn` and `score`."""
 
 import math
 from typing import Any
@@ -11,7 +11,6 @@ from satcausal.cli.options import (
     json_flag,
     output_options,
     print_json,
-    protect_inputs,
     show,
     solver_options,
 )
@@ -67,32 +66,3 @@ def score(
     width = max(map(len, ["Total", *parts]))
     for name, value in [*parts.items(), ("Total", total)]:
         click.echo(f"{name:<{width}}  {value:>16,.4f}")
-
-
-@click.command()
-@input_argument
-@click.argument("graph")
-@click.option("--ess", default=0.0, help="Imaginary rows spread over each probability table.")
-@click.option("-o", "--output", metavar="FILE", help="Also write a discrete network as BIF.")
-@table_options
-@json_flag
-def fit(
-    data: tuple[str, ...],
-    graph: str,
-    ess: float,
-    output: str | None,
-    table: dict[str, Any],
-    as_json: bool,
-) -> None:
-    """Fit the probability tables or coefficients of the DAG in the file GRAPH."""
-    from satcausal.formats.bif import write_bif
-    from satcausal.methods import fit as method
-
-    protect_inputs(output=output)
-    model = method.fit(input_data(*data), graph, ess=ess, **table)
-    if output:
-        write_bif(model.network, output)
-    if as_json:
-        print_json(model.to_dict())
-    else:
-        click.echo(model)

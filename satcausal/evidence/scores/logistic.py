@@ -18,7 +18,6 @@ from satcausal.threads import on_all_cores, spans
 CONVERGED = 1e-6  # the gain in log-likelihood that a further step must promise
 COLLINEAR = 1e-12
 MAX_TRIALS = 300
-STILL_MOVING = 0.02  # a last step this long gains nothing only because the maximum is at infinity
 vectorised = partial(jit, fastmath={"reassoc", "contract"})
 
 
@@ -117,10 +116,8 @@ def _solve(system: NDArray, step: NDArray, stop: StopFlag) -> float:
 
 
 @jit
-def _maximise(
-    design: NDArray, state: NDArray, sizes: NDArray, converged: float, stop: StopFlag
-) -> tuple[float, NDArray, NDArray]:
-    """The log-likelihood's supremum, the weights, and the last step. `sizes` counts each state's rows.
+def _maximise(design: NDArray, state: NDArray, sizes: NDArray, converged: float, stop: StopFlag) -> float:
+    """The log-likelihood's supremum. `sizes` counts each state's rows.
 
     A step that loses is halved, so separated states only bring the likelihood closer to its limit.
     """
@@ -140,8 +137,8 @@ def _maximise(
         for at in range(size):
             weights[at] += forward * step[at]
         if gain < converged:
-            return min(best + gain, 0.0), weights, step
-    return best, weights, step
+            return min(best + gain, 0.0)
+    return best
 
 
 @jit
@@ -163,7 +160,7 @@ def _log_likelihoods(
             if stopped(stop):
                 return totals
             design = _design(values, sets[index], start, end)
-            totals[index] += _maximise(design, state, sizes[:seen], CONVERGED, stop)[0]
+            totals[index] += _maximise(design, state, sizes[:seen], CONVERGED, stop)
         start = end
     return totals
 
@@ -172,25 +169,8 @@ def logistic_gain(column: NDArray, high: NDArray[np.bool_], converged: float) ->
     """The log-likelihood ratio of a regression of two states on one column."""
     design, state = _design(column[None], as_sets([[0]])[0], 0, len(high)), high.astype(np.int64)
     sizes = np.bincount(state)
-    fitted = _maximise(design, state, sizes, converged, np.zeros(1, np.uint8))[0]
+    fitted = _maximise(design, state, sizes, converged, np.zeros(1, np.uint8))
     return float(fitted - sizes @ np.log(sizes / len(high)))
-
-
-def logistic_coefficients(values: NDArray, codes: NDArray, levels: int) -> tuple[NDArray, bool]:
-    """`[state, term]` in the units of `values[row, column]`, and whether the columns separate some states.
-
-    Log odds are against the first state that occurs. What the rows leave open is NaN.
-    """
-    present, state, sizes = np.unique(codes, return_inverse=True, return_counts=True)
-    design = _design(np.array(values.T, order="C"), as_sets([range(values.shape[1])])[0], 0, len(values))
-    table = np.full((levels, len(design)), np.nan)
-    if np.linalg.matrix_rank(design, rtol=math.sqrt(COLLINEAR)) < len(design):
-        return table, False
-    _, weights, step = _maximise(design, state, sizes, CONVERGED, np.zeros(1, np.uint8))
-    weights = np.append(np.zeros(len(design)), weights).reshape(len(present), -1)
-    slopes = weights[:, 1:] / values.std(axis=0)
-    table[present] = np.column_stack([weights[:, 0] - slopes @ values.mean(axis=0), slopes])
-    return table, bool((np.abs(step) > STILL_MOVING).any())
 
 
 class Logistic(LocalScore):

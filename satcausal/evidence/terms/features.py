@@ -124,17 +124,17 @@ class TermFeatures:
         return self._add(self.values(scale, variable))
 
     def curve(self, scale: int, variable: int) -> Span:
+        is_nominal = len(self.values(scale, variable)) > 1
+        return (0, 0) if is_nominal else self._add(self.curve_values(scale, variable))
+
+    def curve_values(self, scale: int, variable: int) -> Floats:
         line, as_read = self.values(scale, variable), self.values(AS_READ, variable)
-        if len(line) > 1:
-            return 0, 0
         recorded = (
             as_read[0]
             if self.table.unscaled is None or self.table.levels[variable]
             else self.table.unscaled[:, variable]
         )
-        return self._add(
-            _where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded)
-        )
+        return _where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded)
 
     def product(self, scale_of_a: int, a: int, scale_of_b: int, b: int) -> Span:
         left, right = (
@@ -144,11 +144,14 @@ class TermFeatures:
         return self._add((left[:, None] * right).reshape(-1, self.table.rows))
 
     def spread(self, variable: int) -> Span:
+        return self.spreads.add(self.spread_values(variable))
+
+    def spread_values(self, variable: int) -> Floats:
         block = self.values(AS_READ, variable)
         if len(block) == 1:
             count = max(self.splines // 2, 2)
             block = _where_recorded(lambda own: bases.spread_features(normal_scores(own), count), block[0])
-        return self.spreads.add(block)
+        return block
 
     def _is_discrete(self, child: int) -> bool:
         """Whether it has a likelihood of its own. Differences within subjects are no longer discrete."""

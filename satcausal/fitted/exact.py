@@ -1,0 +1,167 @@
+"""Exact answers, for many rows at once: by contracting tables, or by least squares."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from string import ascii_letters
+from typing import NamedTuple
+
+import numpy as np
+
+from satcausal.arrays import Floats
+from satcausal.fitted.mechanisms import Frequencies, Mechanism, Regression
+from satcausal.fitted.network import Part
+from satcausal.fitted.terms import Values
+
+MOST_CELLS = 1 << 27  # in any one step; a question that needs more is sampled
+BLOCK_CELLS = 1 << 18  # rows are taken in blocks of about this size, which suits the cache
+OPERANDS_AT_ONCE = 3  # NumPy has fast loops for so many
+RESCALE_EVERY = 8  # steps, as a long product of probabilities would underflow
+Axes = tuple[int, ...]  # a factor's variables, in order. It has one more axis, last, for the rows
+
+
+class _Step(NamedTuple):
+    operands: list[int]  # positions in a list of the factors, to which each step adds its result
+    subscripts: str  # for `np.einsum`
+
+
+def _elimination_order(factors: Sequence[Axes], target: int, states: Mapping[int, int]) -> dict[int, int]:
+    """Each variable with the size of its table, always taking the smallest next (Kjærulff 1990)."""
+    around: dict[int, set[int]] = {at: set() for at in states}
+    for axes in factors:
+        for at in axes:
+            around[at].update(axes)
+    cells = {at: math.prod(map(states.__getitem__, around[at])) for at in states if at != target}
+    order = {}
+    while cells:
+        gone = min(cells, key=cells.__getitem__)
+        order[gone] = cells.pop(gone)
+        joined = around.pop(gone) - {gone}
+        for at in joined - {target}:
+            around[at] = joined | around[at] - {gone}
+            cells[at] = math.prod(map(states.__getitem__, around[at]))
+    return order | {target: states[target]}
+
+
+@lru_cache(maxsize=1024)
+def _plan(
+    factors: tuple[Axes, ...], target: int, states: tuple[tuple[int, int], ...]
+) -> tuple[float, list[_Step]]:
+    """The size of the largest table, and the steps of bucket elimination (Dechter 1999)."""
+    order = _elimination_order(factors, target, dict(states))
+    if max(order.values()) > MOST_CELLS:
+        return math.inf, []
+    turn = dict(zip(order, range(len(order)), strict=True))
+    buckets: dict[int, list[int]] = {at: [] for at in order}
+    operands, steps = list(factors), []
+    for place, axes in enumerate(factors):
+        buckets[min(axes, key=turn.__getitem__)].append(place)
+    for gone, bucket in buckets.items():
+        bucket.sort(key=lambda place: len(operands[place]))
+        while bucket:
+            taken, bucket = bucket[:OPERANDS_AT_ONCE], bucket[OPERANDS_AT_ONCE:]
+            involved = sorted(set().union(*(operands[place] for place in taken)))
+            if len(involved) > len(ascii_letters):
+                return math.inf, []
+            letter = dict(zip(involved, ascii_letters, strict=False)).__getitem__
+            kept = tuple(at for at in involved if at != gone or bucket or gone == target)
+            *inputs, output = (
+                "".join(map(letter, axes)) for axes in (*map(operands.__getitem__, taken), kept)
+            )
+            steps.append(_Step(taken, f"{'...,'.join(inputs)}...->{output}..."))
+            if bucket:
+                bucket.insert(0, len(operands))
+            elif gone != target:
+                buckets[min(kept, key=turn.__getitem__, default=target)].append(len(operands))
+            operands.append(kept)
+    return max(order.values()), steps
+
+
+class Contraction:
+    """Variable elimination. `cells` is the size of its largest step: infinite if an unknown is a number."""
+
+    def __init__(self, part: Part) -> None:
+        self.part, self.cells = part, math.inf
+        states = {each.family.child: each.family.states for each in part.mechanisms}
+        self.states = {at: states[at] for at in part.unknown}
+        if all(self.states.values()):
+            families = ((*each.family.parents, each.family.child) for each in part.mechanisms)
+            self.axes = [tuple(sorted(self.states.keys() & family)) for family in families]
+            self.cells, self.steps = _plan(
+                tuple(dict.fromkeys(self.axes)), part.target, tuple(self.states.items())
+            )
+
+    def __bool__(self) -> bool:
+        return self.cells <= MOST_CELLS
+
+    def probabilities(self, known: Values, rows: int, floor: float = -np.inf) -> Floats:
+        """`[row, state]`, and NaN in an impossible row. No log density falls below `floor`.
+
+        An unknown variable may be in `known` too, with NaN in the rows that lack it.
+        """
+        found, step = np.empty((rows, self.states[self.part.target])), max(int(BLOCK_CELLS / self.cells), 1)
+        for start in range(0, rows, step):
+            block = known if rows <= step else {at: own[start : start + step] for at, own in known.items()}
+            found[start : start + step] = self._contracted(self._factors(block, floor)).T
+        totals = found.sum(axis=1, keepdims=True)
+        return found / np.where(totals > 0, totals, np.nan)
+
+    def _factors(self, known: Values, floor: float) -> list[Floats]:
+        factors: dict[Axes, Floats] = {}
+        for mechanism, axes in zip(self.part.mechanisms, self.axes, strict=True):
+            logs, child = self._log_densities(mechanism, axes, known), mechanism.family.child
+            logs = logs if floor == -np.inf else np.maximum(logs, floor)
+            if child in self.states and child in known:
+                is_possible = np.isnan(known[child]) | (known[child] == self._grid(child, axes))
+                logs = np.where(is_possible, logs, -np.inf)
+            factors[axes] = factors[axes] + logs if axes in factors else logs
+        return [np.exp(logs - _largest(logs, -1e300)) for logs in factors.values()]
+
+    def _grid(self, variable: int, axes: Axes) -> Floats:
+        shape = [-1, *[1] * (len(axes) - axes.index(variable))]
+        return np.arange(self.states[variable], dtype=np.float64).reshape(shape)
+
+    def _log_densities(self, mechanism: Mechanism, axes: Axes, known: Values) -> Floats:
+        family = (*mechanism.family.parents, mechanism.family.child)
+        if isinstance(mechanism, Frequencies):
+            given = [at for at in family if at not in axes]
+            logs = mechanism.logs.transpose([family.index(at) for at in (*axes, *given)])
+            return logs[(..., *(known[at].astype(np.int64) for at in given))] if given else logs[..., None]
+        logs = mechanism.log_density({at: self._grid(at, axes) if at in axes else known[at] for at in family})
+        return logs + np.zeros([*(self.states[at] for at in axes), 1])
+
+    def _contracted(self, factors: list[Floats]) -> Floats:
+        operands = dict(enumerate(factors))
+        for place, (taken, subscripts) in enumerate(self.steps, start=len(factors)):
+            product = np.einsum(subscripts, *map(operands.pop, taken))
+            operands[place] = product if place % RESCALE_EVERY else product / _largest(product, 1e-300)
+        return operands.popitem()[1]
+
+
+def _largest(factor: Floats, least: float) -> Floats:
+    """For each row."""
+    return np.maximum.reduce(factor, tuple(range(factor.ndim - 1)), initial=least)
+
+
+def gaussian(part: Part, known: Values, rows: int) -> tuple[Floats, float] | None:
+    """The target's mean in each row, and its standard deviation. None unless the part is linear and normal.
+
+    The standardised residuals are then linear in the unknowns, whose means make their squares least.
+    """
+    place = {at: column for column, at in enumerate(sorted(part.unknown, key=lambda at: at == part.target))}
+    slopes, centres = np.zeros((len(part.mechanisms), len(place))), {}
+    regressions = [each for each in part.mechanisms if isinstance(each, Regression)]
+    if len(regressions) < len(part.mechanisms):
+        return None
+    for row, each in zip(slopes, regressions, strict=True):
+        own = each.residual_slopes([at for at in (*each.family.parents, each.family.child) if at in place])
+        if own is None:
+            return None
+        row[[place[at] for at in own]] = list(own.values())
+        if each.family.child in place:
+            centres[each.family.child] = each.scale.inverse(np.zeros(1))
+    residuals = np.array(
+        [each.standardised({**known, **centres})[0] + np.zeros(rows) for each in regressions]
+    )
+    rotation, triangle = np.linalg.qr(slopes)
+    return centres[part.target] - rotation[:, -1] @ residuals / triangle[-1, -1], 1 / abs(triangle[-1, -1])

@@ -1,0 +1,191 @@
+"""Choose each variable's mechanism. The scales and terms are those that the default score chooses."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from satcausal.arrays import Flags, Floats, Indices
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+from satcausal.evidence.reading.choice import read, regressed
+from satcausal.evidence.reading.columns import Features, normal_scores, shapes
+from satcausal.evidence.reading.sample import Sample
+from satcausal.evidence.reading.scales import NORMAL_ENOUGH
+from satcausal.evidence.reading.shifts import without_shifts
+from satcausal.evidence.scores.experiments import Regime, regimes, rows_of, with_intervention_nodes
+from satcausal.evidence.terms.design import affordable_part, term_model
+from satcausal.evidence.terms.features import AS_READ, TermFeatures
+from satcausal.evidence.terms.gains import Chosen, TermGains
+from satcausal.evidence.terms.offer import MOST_TIED, Offer, commonest_count, offered_terms
+from satcausal.evidence.terms.selection import TERM
+from satcausal.fitted.mechanisms import (
+    Family,
+    Frequencies,
+    MultinomialLogit,
+    ProportionalOdds,
+    Regression,
+    Rows,
+)
+from satcausal.fitted.missing import imputed
+from satcausal.fitted.network import Form, Network
+from satcausal.fitted.terms import Basis, Design
+
+MAX_CELLS = 10_000_000
+LINE = Chosen(AS_READ, np.zeros(0, TERM), np.zeros(0, TERM), False)
+
+
+class Forms:
+    """A table as the default score reads it, ready to give any family its form."""
+
+    def __init__(self, loaded: Table, ess: float) -> None:
+        self.ess, self.measured = ess, len(loaded.names)
+        self.table = table = with_intervention_nodes(read(loaded))
+        assert table.values is not None and table.unscaled is not None
+        self.recorded = np.vstack([table.unscaled.T, table.values.T[self.measured :]])
+        if loaded.options.get("transform"):  # questions and answers are in the units of the user's table
+            self.recorded[loaded.continuous] = np.exp(self.recorded[loaded.continuous])
+        features = Features.of(table)
+        levelled, shifted = without_shifts(table, features) if table.environments else (None, [])
+        self.counted, self.offer = table.counted and not shifted, Offer.none(len(table.names))
+        self.notes, self.groups = table.notes, table.environment_of_row if shifted else None
+        self.effective_rows = table.rows * table.recorded
+        self.bent: set[int] = set()  # the variables whose mean or log odds are not straight in their parents
+        self._gains: dict[Regime, TermGains] = {}
+        self._bases: dict[tuple[str, int, int], Basis] = {}
+        if not self.counted:
+            scored = regressed(table, shifted)
+            sample = Sample.of(scored, levelled)
+            self.offer = offered_terms(scored, levelled, sample, self.measured)
+            self._scored = affordable_part(scored, levelled, sample, self.offer)
+            self._made = TermFeatures(scored, features, sample, self.offer)
+            self.notes, self.effective_rows = scored.notes, sample.typical_rows
+        if table.subjects is not None:
+            self.groups = None if self.counted else self._made.subjects
+            # A variable's level is known only as well as that of the subjects.
+            self.effective_rows = table.subjects.max() + 1 if self.groups is not None else self.effective_rows
+
+    def network(self, arrows: Flags) -> Network:
+        """Each variable with its usual mechanism. One that was always set from outside has no parents."""
+        forms = []
+        for child in range(len(arrows)):
+            usual = regimes(self.table, child)[:1] if child < self.measured else ()
+            parents = np.flatnonzero(arrows[:, child]) if usual else np.zeros(0, np.int64)
+            forms.append(self.form(child, parents, usual[0] if usual else None))
+        rows = np.arange(self.table.rows)
+        return imputed(Network(forms, self.recorded, rows, self.groups, 1, self.effective_rows))
+
+    def form(self, child: int, parents: Indices, regime: Regime | None) -> Form:
+        table, rows = self.table, None if regime is None else rows_of(self.table, regime)
+        informs = np.ones(table.rows, bool) if rows is None else np.isin(np.arange(table.rows), rows)
+        if child >= self.measured:  # an experiment's node is off, unless a question sets it
+            informs = self.recorded[child] == 0
+        # A constant column says nothing of another, but a table of probabilities has an axis for each parent.
+        varying = [at for at in parents.tolist() if table.levels[at] or at not in table.constant]
+        family = Family(child, tuple(varying), len(table.levels[child] or ()))
+        members = [*family.parents, child]
+        kept = np.flatnonzero(informs & ~np.isnan(self.recorded[members]).any(axis=0))
+        if not len(kept) and not self.counted:
+            raise InputError(f"No row records {table.names[child]!r} together with all its parents.")
+        complete = Rows({at: self.recorded[at, kept] for at in members}, len(kept))
+        shape = [len(table.levels[at] or ()) for at in members]
+        counting = partial(Frequencies, family, shape, self.ess)
+        if all(shape) and (self.counted or self.ess or not family.parents):
+            if math.prod(shape) > MAX_CELLS:
+                raise InputError(
+                    f"The table of {table.names[child]!r} would have over {MAX_CELLS:,} cells. "
+                    "Give it fewer parents."
+                )
+            return Form(family, counting, informs)
+        if child in table.constant:
+            return Form(family, partial(ProportionalOdds, family, Design([])), informs)
+        chosen = self._chosen(family, regime)
+        mean = self._mean(family, chosen)
+        numeric = [at for at in family.parents if not table.levels[at]]
+        for term in mean.terms:
+            own = [basis for basis in term if basis.variable in numeric]
+            if len(own) > 1 or not all(basis.is_linear for basis in own):
+                self.bent.add(child)
+        if not family.states:
+            number = self._of_number(family, chosen, mean, complete)
+            if numeric and not (number.func is Regression and number.args[1].is_linear):
+                self.bent.add(child)
+            return Form(family, number, informs)
+        is_ordered = family.states <= 2 or child in table.ordinal
+        regression = partial(ProportionalOdds if is_ordered else MultinomialLogit, family, mean)
+        if all(shape) and math.prod(shape) <= len(kept):
+            # A full table is one more term, which holds every interaction. BIC says whether it pays.
+            slopes = mean.matrix(complete.values, len(kept)).shape[1] - 1
+            spared = (math.prod(shape[:-1]) - 1) * (shape[-1] - 1) - slopes * (
+                1 if is_ordered else shape[-1] - 1
+            )
+            full, smooth = (
+                each(complete).log_density(complete.values).sum() for each in (counting, regression)
+            )
+            if full - smooth >= spared * math.log(len(kept)) / 2 - 1e-6:
+                return Form(family, counting, informs)
+        return Form(family, regression, informs)
+
+    def _chosen(self, family: Family, regime: Regime | None) -> Chosen:
+        table, features, sample = self._scored
+        if regime is None or not family.parents or not self.offer.has_terms[family.child]:
+            return LINE
+        if regime not in self._gains:
+            if (rows := rows_of(table, regime)) is not None and features is not None:
+                table, features = table.with_rows(rows), features._replace(values=features.values[rows])
+                sample = Sample.of(table, features)
+            self._gains[regime] = TermGains(term_model(table, features, sample, self.offer, 1.0))
+        return self._gains[regime].chosen(family.child, family.parents)
+
+    def _of_number(self, family: Family, chosen: Chosen, mean: Design, complete: Rows) -> partial:
+        child, own = family.child, complete.values[family.child]
+        scale = self._basis("line", chosen.scale, child)
+        is_skewed = not np.ptp(own) or not _is_normal(own)
+        is_tied = commonest_count(own) > max(MOST_TIED * len(own), 2)
+        if not np.ptp(own) or (is_tied and (is_skewed or np.resize(self.offer.discrete, child + 1)[child])):
+            return partial(ProportionalOdds, family, mean)
+        if is_skewed and not family.parents:  # its draws then keep within the recorded range
+            scale = Basis.of(child, own, normal_scores(own)[None])
+        spread = Design([(self._term("spread", AS_READ, term),) for term in chosen.spread_terms])
+        normal = partial(Regression, family, scale, mean, spread, True)
+        if not chosen.has_density and _is_normal(normal(complete).residuals):
+            return normal
+        return partial(Regression, family, scale, mean, spread, False)
+
+    def _mean(self, family: Family, chosen: Chosen) -> Design:
+        terms: list[tuple[Basis, ...]] = [(self._basis("line", chosen.scale, at),) for at in family.parents]
+        for term in chosen.mean_terms:
+            if term["a"] == term["b"]:
+                terms.append((self._term("curve", chosen.scale, term),))
+            else:
+                terms.append(tuple(self._basis("line", chosen.scale, int(term[end])) for end in "ab"))
+        return Design(terms)
+
+    def _term(self, kind: str, scale: int, term: np.void) -> Basis:
+        basis = self._basis(kind, scale, int(term["a"]))
+        return replace(basis, features=basis.features[:, : term["end"] - term["first"]], straight=False)
+
+    def _basis(self, kind: str, scale: int, at: int) -> Basis:
+        made, recorded = self._made, self.recorded[at]
+        key = kind, (scale := made.scale_of(scale, at)), at
+        if key not in self._bases:
+            if kind == "spread":
+                features = made.spread_values(at)
+            else:
+                features = made.values(scale, at) if kind == "line" else made.curve_values(scale, at)
+            basis = Basis.of(at, recorded, features)
+            if (
+                kind == "line"
+                and not basis.straight
+                and not self.table.levels[at]
+                and np.nanmin(recorded) > 0
+            ):
+                logged = Basis.of(at, recorded, features, logged=True)
+                basis = logged if logged.straight else basis
+            self._bases[key] = basis
+        return self._bases[key]
+
+
+def _is_normal(values: Floats) -> bool:
+    return bool(shapes(values[:, None]).departure[0] < NORMAL_ENOUGH)

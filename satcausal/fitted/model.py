@@ -1,0 +1,285 @@
+"""A fitted model, in the user's own names and values."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from satcausal.arrays import Floats
+from satcausal.data.options import label, listed
+from satcausal.data.table import Table
+from satcausal.errors import InputError, require_count, require_known
+from satcausal.evidence.scores.experiments import regimes, with_intervention_nodes
+from satcausal.fitted import questions
+from satcausal.fitted.answer import FORMAT_VERSION, Distribution
+from satcausal.fitted.columns import Variable
+from satcausal.fitted.directions import require_direction
+from satcausal.fitted.forms import Forms
+from satcausal.fitted.mechanisms import Frequencies
+from satcausal.fitted.network import Form, Network
+from satcausal.fitted.tables import covariance_table, mechanism_table, stacked
+from satcausal.fitted.terms import Values
+from satcausal.graphs.graph import Graph
+from satcausal.graphs.network import DiscreteNetwork
+from satcausal.seeds import Seed, generator
+
+MAX_VALUES = 1_000_000_000
+FEWEST_DRAWS = 30  # effective ones, below which a sampled answer's error cannot be judged
+Settings = Mapping[str, Any] | None
+
+
+class Model:
+    """`shared` has the arrows of `graph` that are settled. `source` is the data as the user gave them."""
+
+    def __init__(
+        self, table: Table, graph: Graph, shared: Graph, ess: float = 0.0, source: Any = None
+    ) -> None:
+        self.graph, self.shared, self.notes = graph, shared, table.notes
+        self._table, self._network = with_intervention_nodes(table), None
+        self.types, self._position = self._table.types, {name: at for at, name in enumerate(graph.nodes)}
+        for lag in (table.names[at] for at in sorted(table.past)):
+            for parent in graph.parents(lag):
+                raise InputError(f"The edge {parent} --> {lag} runs into the past. Remove it.")
+        self._forms: dict[str, dict[str, Form]] = {name: {} for name in table.names}  # by their environments
+        if table.values is None:
+            return
+        forms = Forms(table, ess)
+        self._network = network = forms.network(graph.directed)
+        self.variables = [Variable.of(forms.table, at, own, source) for at, own in enumerate(forms.recorded)]
+        for child, name in enumerate(table.names):
+            for regime in regimes(forms.table, child):
+                title, own = "+".join(forms.table.environments[at].name for at in regime), self._forms[name]
+                parents = np.flatnonzero(graph.directed[:, child])
+                own[title] = forms.form(child, parents, regime) if own else network.forms[child]
+        self.notes = (*forms.notes, *self._caveats(forms.bent))
+        self._forms = {name: own for name, own in self._forms.items() if own}
+
+    def _caveats(self, bent: set[int]) -> Iterator[str]:
+        names, network = self.graph.nodes, self.mechanisms
+        if sparse := [
+            n for at, n in enumerate(names) if isinstance(own := network[at], Frequencies) and own.is_sparse
+        ]:
+            yield (
+                f"Some values of the parents of {listed(sparse)} have too few rows. "
+                "There, probabilities are uniform."
+            )
+        if bent:
+            yield (
+                f"The tables of {listed(names[at] for at in sorted(bent))} give the straight lines that "
+                "are closest to the model, which bends. The plot shows the curves."
+            )
+
+    @property
+    def mechanisms(self) -> Network:
+        if self._network is None:
+            raise InputError(
+                "This needs a model fitted to the rows of the data, and a covariance matrix has none."
+            )
+        return self._network
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        require_known("variable", name, self._forms)
+        child, network = self._position[name], self._network
+        parts: dict[str, pd.DataFrame] = {}
+        if network is None:
+            return covariance_table(
+                self._table, child, np.flatnonzero(self.graph.directed[:, child]).tolist()
+            )
+        for title, form in self._forms[name].items():
+            rows, logged = network.rows(form), bool(self._table.options.get("transform"))
+            parts[title] = mechanism_table(
+                form.fit(rows) if parts else network[child], rows, self.variables, logged
+            )
+        return stacked(parts)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: self[name] for name in self._forms}
+
+    @property
+    def network(self) -> DiscreteNetwork:
+        """The model as a discrete network, to write as BIF or use as a prior."""
+        for name in self.graph.nodes:
+            if self.types[name] == "continuous" or len(self._forms.get(name, ())) != 1:
+                raise InputError(
+                    f"A discrete network needs one table of probabilities, and {name!r} has none."
+                )
+        states = {name: tuple(table.columns) for name, table in self.tables.items()}
+        shapes = {name: [len(states[each]) for each in (*self.graph.parents(name), name)] for name in states}
+        tables = {name: table.to_numpy().reshape(shapes[name]) for name, table in self.tables.items()}
+        return DiscreteNetwork(self.graph, states, tables)
+
+    def query(
+        self, target: str, *, given: Settings = None, do: Settings = None, seed: int = 0
+    ) -> Distribution:
+        """The distribution of `target` where `do` is set from outside and `given` is seen."""
+        require_count("seed", seed)
+        network, at = self.mechanisms, self.position(target)
+        seen, done = self._settings("given", given), self._settings("do", do)
+        names, known = self.graph.nodes, seen | done
+        for twice in (seen.keys() & done.keys()) | (known.keys() & {at}):
+            raise InputError(f"{names[twice]!r} can be only one of the target, given and do.")
+        if done:
+            require_direction(self.graph, self.shared, done, seen, at)
+        part = questions.question_part(network, at, known, done)
+        self._require_past(part.unknown)
+        found = questions.estimate(part, known, seed)
+        clashing = list(questions.contradicted(network, part, known, done))
+        if clashing or np.isnan(found.values[0]):
+            clashing = clashing or [
+                each.family.child for each in part.mechanisms if each.family.child in seen
+            ]
+            raise InputError(
+                f"The evidence is impossible under the fitted model: it gives probability 0 to the values of "
+                f"{listed(names[each] for each in clashing)} together with the rest. If such rows can "
+                "occur but the table has none, fit with ess=1."
+            )
+        if found.draws < FEWEST_DRAWS:
+            raise InputError(
+                "The evidence is too improbable under the fitted model for sampling to give an answer. "
+                "Check its values, or give fewer."
+            )
+        states, probabilities, interval = self.variables[at].states, None, None
+        # The mean is a weighted sum of the estimate's values: of the one, or of numbered categories.
+        weights = states.to_numpy(np.float64) if states.dtype.kind in "biuf" else np.ones(len(found.values))
+        if found.interval is None:
+            probabilities = pd.Series(found.values, states, copy=False)
+        else:
+            interval = float(found.interval[0]), float(found.interval[1])
+        return Distribution(
+            _worded(names[at], given, do),
+            float(found.values @ weights) if interval or states.dtype.kind in "biuf" else None,
+            interval,
+            probabilities,
+            found.draws == np.inf,
+            tuple(self._warn_of_far_values(known)),
+            partial(questions.standard_errors, network, part, known, seed, weights),
+        )
+
+    def predicted(self, rows: pd.DataFrame, target: str, seed: int) -> pd.Series:
+        require_count("seed", seed)
+        network, at = self.mechanisms, self.position(target)
+        if not (titles := pd.Index(map(label, rows.columns))).is_unique:
+            raise InputError(f"The rows have two columns named {titles[titles.duplicated()][0]!r}.")
+        known = {
+            own: self.variables[own].encoded(rows.iloc[:, column])
+            for column, title in enumerate(titles)
+            if (own := self._position.get(title.strip(), at)) != at and len(rows)
+        }
+        if len(rows) and not known and len(self.variables) > 1:
+            raise InputError(
+                f"The rows have none of the model's other variables, {listed(self.graph.nodes)}."
+            )
+        if len(rows):
+            self._require_past(questions.question_part(network, at, known, ()).unknown)
+        self._warn_of_far_values(known)
+        found = questions.predictions(network, at, known, len(rows), seed)
+        for flags, text in (
+            (
+                found.impossible,
+                "are impossible under the fitted model, whose table had no such combination. They "
+                "get the value that makes the fewest impossible. To allow every combination, fit with ess=1.",
+            ),
+            (found.rough, "are so improbable under the fitted model that their predictions are rough."),
+        ):
+            if flags.any():
+                warnings.warn(
+                    f"{flags.sum():,} of the rows (the first is {rows.index[flags.argmax()]}) {text}",
+                    stacklevel=3,
+                )
+        variable = self.variables[at]
+        values = found.values.argmax(axis=1) if variable.levels else found.values[:, 0]
+        return pd.Series(variable.decoded(values), rows.index, name=variable.name)
+
+    def sample(self, rows: int, *, do: Settings = None, seed: Seed = 0) -> pd.DataFrame:
+        """Independent new rows, in which the variables in `do` are set from outside."""
+        require_count("rows", rows)
+        if rows * len(self.mechanisms.forms) > MAX_VALUES:
+            raise InputError(f"The table would hold over {MAX_VALUES:,} values. Lower rows.")
+        if done := self._settings("do", do):
+            require_direction(self.graph, self.shared, done, ())
+        self._warn_of_far_values(done)
+        return self.drawn(rows, done, generator(seed))
+
+    def drawn(self, rows: int, fixed: Values, random: np.random.Generator) -> pd.DataFrame:
+        self._require_past([at for at in self._table.past if at not in fixed])
+        values = self.mechanisms.draw(rows, fixed, random)
+        return pd.DataFrame({each.name: each.decoded(values[at]) for at, each in enumerate(self.variables)})
+
+    def position(self, name: Any) -> int:
+        require_known("variable", label(name), self._position)
+        return self._position[label(name)]
+
+    def _settings(self, option: str, settings: Settings) -> dict[int, Floats]:
+        """A missing value in `given` is no evidence."""
+        if settings is None:
+            return {}
+        if not isinstance(settings, Mapping | pd.Series):
+            raise InputError(
+                f"{option} must be a dict from variables to values, not a {type(settings).__name__}."
+            )
+        found = {}
+        for name, value in settings.items():
+            at = self.position(name)
+            encoded = self.variables[at].encoded_value(value)
+            if not np.isnan(encoded[0]):
+                found[at] = encoded
+            elif option == "do":
+                raise InputError(f"do needs a value for {name!r}, not {value!r}.")
+        return found
+
+    def _require_past(self, unknown: Any) -> None:
+        if lags := [self.graph.nodes[at] for at in sorted(self._table.past.intersection(unknown))]:
+            raise InputError(
+                f"A model with lags takes the past as known, so this needs values for {listed(lags)}."
+            )
+
+    def _warn_of_far_values(self, known: Values) -> list[str]:
+        notes = [note for at, values in known.items() for note in self.variables[at].far_out(values)]
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        def content(table: pd.DataFrame) -> dict[str, Any]:
+            given = [name for name in table.index.names if name is not None]
+            return {
+                "given": given,
+                "rows": [list(key) if given else [] for key in table.index],
+                "columns": list(table.columns),
+                "values": table.astype(object).where(table.notna(), None).to_numpy().tolist(),
+            }
+
+        return {
+            "format_version": FORMAT_VERSION,
+            "graph": self.graph.to_dict(),
+            "types": dict(self.types),
+            "tables": {name: content(table) for name, table in self.tables.items()},
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        blocks = []
+        for name in self._forms:
+            parents = self.graph.parents(name)
+            try:
+                table = self[name]
+                text = table.to_string(
+                    index=table.index.names != [None], float_format="{:.4g}".format, max_rows=60
+                )
+            except InputError as too_large:
+                text = str(too_large)
+            blocks.append(f"{name}{' given ' if parents else ''}{', '.join(parents)}\n{text}")
+        return "\n\n".join([*blocks, "\n".join(self.notes)]).strip()
+
+
+def _worded(target: str, given: Settings, do: Settings) -> str:
+    clauses = [
+        f"{word} " + " and ".join(f"{name} = {value}" for name, value in settings.items())
+        for word, settings in (("after setting", do), ("given", given))
+        if settings is not None and len(settings)
+    ]
+    return ", ".join([target, *clauses])

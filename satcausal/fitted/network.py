@@ -1,0 +1,134 @@
+"""The mechanisms of a DAG with the rows that they were fitted to, and which of them a question needs."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from satcausal.arrays import Flags, Floats, Indices
+from satcausal.fitted.mechanisms import Family, Frequencies, Mechanism, Rows
+from satcausal.fitted.terms import Values
+from satcausal.graphs.bitsets import causal_order
+
+RESAMPLES, RESAMPLED_ROWS = 30, 10_000
+
+
+class Form(NamedTuple):
+    """A mechanism whose terms are chosen, and whose parameters are still to be fitted."""
+
+    family: Family
+    fit: Callable[[Rows], Mechanism]
+    informs: Flags  # per row of the table: the variable had this mechanism there
+
+
+class Part(NamedTuple):
+    """The piece of a network on which a question about `target` depends. Both lists are in causal order."""
+
+    target: int
+    unknown: Sequence[int]  # the target is one of them
+    mechanisms: Sequence[Mechanism]  # their own, and those of their children that are given
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    forms: Sequence[Form]
+    values: Floats  # [variable, row], with missing values imputed
+    origins: Indices  # per row, the row of the table of which it is a copy
+    groups: Indices | None  # per row of the table
+    copies: int
+    effective_rows: float
+    _fitted: dict[int, Mechanism] = field(default_factory=dict, init=False)
+
+    def rows(self, form: Form) -> Rows:
+        kept = np.flatnonzero(form.informs[self.origins])
+        kept = kept if len(kept) else np.arange(len(self.origins))
+        values = {at: self.values[at, kept] for at in (*form.family.parents, form.family.child)}
+        return Rows(
+            values, len(kept), None if self.groups is None else self.groups[self.origins[kept]], self.copies
+        )
+
+    def __getitem__(self, variable: int) -> Mechanism:
+        if variable not in self._fitted:
+            self._fitted[variable] = self.forms[variable].fit(self.rows(self.forms[variable]))
+        return self._fitted[variable]
+
+    @cached_property
+    def order(self) -> list[int]:
+        arrows = np.zeros((len(self.forms),) * 2, bool)
+        for child, form in enumerate(self.forms):
+            arrows[list(form.family.parents), child] = True
+        return causal_order(arrows)
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.forms]
+        for child in self.order:
+            for parent in self.forms[child].family.parents:
+                children[parent].append(child)
+        return children
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        mechanisms = map(self.__getitem__, self.order)
+        return any(isinstance(each, Frequencies) and each.has_zeros for each in mechanisms)
+
+    @cached_property
+    def resamples(self) -> list[Self]:
+        """The same terms on bootstrap samples of the rows. Each mechanism is fitted when first needed."""
+        random, rows = np.random.default_rng(0), len(self.origins)
+        size = min(rows // self.copies, RESAMPLED_ROWS)
+        drawn = (random.integers(rows, size=size) for _ in range(RESAMPLES))
+        return [replace(self, values=self.values[:, at], origins=self.origins[at], copies=1) for at in drawn]
+
+    def standard_error(self, estimate: Callable[[Self], Floats]) -> Floats:
+        """How far an estimate would move if the model were fitted to another sample of the table's size."""
+        estimates = np.ma.masked_invalid([estimate(each) for each in self.resamples])
+        share = len(self.resamples[0].origins) / self.effective_rows
+        return np.sqrt(np.ma.filled(estimates.var(axis=0, ddof=1), np.nan) * share)
+
+    def draw(self, rows: int, fixed: Values, random: np.random.Generator) -> dict[int, Floats]:
+        """Independent rows, by forward sampling (Henrion 1988)."""
+        values: dict[int, Floats] = {}
+        for at in self.order:
+            shares = random.random(rows)  # also where unused, so that an intervention keeps the others' noise
+            values[at] = (
+                np.broadcast_to(fixed[at], rows) if at in fixed else self[at].quantile(values, shares)
+            )
+        return values
+
+    def needed(
+        self,
+        target: int,
+        known: Mapping[int, int],
+        informed: Mapping[int, int],
+        done: Collection[int],
+        rows: int,
+    ) -> list[int]:
+        """Per variable, the rows whose answer depends on its mechanism. All sets of rows are bit sets.
+
+        Those mechanisms belong to ancestors of the target or the evidence, and are joined to the target by
+        families that share an unknown variable (Shachter 1998). A variable is `informed` where it has
+        evidence, and `known` where that fixes its value.
+        """
+        matters = [0] * len(self.forms)
+        for at in reversed(self.order):
+            if at not in done:
+                matters[at] = rows if at == target else informed.get(at, 0)
+                for child in self.children[at]:
+                    matters[at] |= matters[child]
+        needed, pending = [0] * len(self.forms), [(target, rows)]
+        while pending:
+            unknown, reached = pending.pop()
+            for child in (unknown, *self.children[unknown]):
+                if new := reached & matters[child] & ~needed[child]:
+                    needed[child] |= new
+                    family = (*self.forms[child].family.parents, child)
+                    pending += [(at, lacking) for at in family if (lacking := new & ~known.get(at, 0))]
+        return needed
+
+    def part(self, target: int, needed: Iterable[int], known: Collection[int]) -> Part:
+        chosen = set(needed)
+        ordered = [at for at in self.order if at in chosen]
+        return Part(target, [at for at in ordered if at not in known], [self[at] for at in ordered])

@@ -1,0 +1,51 @@
+"""Sampled answers, by likelihood weighting (Fung and Chang 1990) on a Latin hypercube."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from satcausal.arrays import Floats
+from satcausal.fitted.network import Part
+from satcausal.fitted.terms import Values
+
+
+class Draws(NamedTuple):
+    outcomes: Floats  # [row, draw, state]: the target's probabilities, or its value as the only state
+    log_weights: Floats  # [row, draw]
+
+    @property
+    def weights(self) -> Floats:
+        """They sum to 1 in each row, or are NaN if no draw fits its evidence."""
+        with np.errstate(invalid="ignore"):
+            weights = np.exp(self.log_weights - self.log_weights.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def means(self) -> tuple[Floats, Floats]:
+        """`[row, state]`, and for each row the number of unweighted draws that would be as precise."""
+        weights = self.weights
+        return np.einsum("rd,rds->rs", weights, self.outcomes), np.nan_to_num(1 / (weights**2).sum(axis=1))
+
+
+def weighted_draws(
+    part: Part, known: Values, rows: int, count: int, random: np.random.Generator, floor: float = -np.inf
+) -> Draws:
+    """Unknown variables are drawn from their mechanisms, and the given ones weight each draw.
+
+    A categorical target takes each of its states in turn. All rows share their random numbers, so that a
+    row's answer does not depend on the others.
+    """
+    values = {at: own[:, None] for at, own in known.items() if at not in part.unknown}
+    log_weights, states = np.zeros((1, rows, count)), 0
+    for mechanism in part.mechanisms:
+        child = mechanism.family.child
+        if child == part.target and (states := mechanism.family.states):
+            values[child] = np.arange(states, dtype=np.float64)[:, None, None]
+        if child in values:
+            log_weights = log_weights + np.maximum(mechanism.log_density(values), floor)
+        else:
+            values[child] = mechanism.quantile(values, (random.permutation(count) + 0.5) / count)
+    if not states:
+        return Draws(np.broadcast_to(values[part.target], (rows, count))[..., None], log_weights[0])
+    totals = np.logaddexp.reduce(log_weights, axis=0)
+    shares = np.exp(log_weights - np.where(totals > -np.inf, totals, 0))
+    return Draws(np.moveaxis(shares, 0, -1), totals)

@@ -1,0 +1,83 @@
+"""A mechanism as a table for people to read: probabilities, or the straight lines that are closest to it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from satcausal.arrays import Floats
+from satcausal.data.table import Table
+from satcausal.errors import InputError
+from satcausal.fitted.columns import Variable
+from satcausal.fitted.forms import MAX_CELLS
+from satcausal.fitted.mechanisms import Mechanism, Rows
+
+INTERCEPT, VARIANCE, MECHANISM = "(intercept)", "(variance)", "(mechanism)"
+POINTS = 200_000  # at which a mechanism is evaluated for its lines, unless its strata need more
+
+
+def mechanism_table(
+    mechanism: Mechanism, rows: Rows, variables: Sequence[Variable], logged: bool
+) -> pd.DataFrame:
+    """A row for each joint value of the categorical parents. With `logged`, lines are of the logarithms."""
+    child, parents, states = mechanism.family
+    given = {at: levels for at in parents if (levels := variables[at].levels)}
+    numeric, strata = [at for at in parents if at not in given], math.prod(map(len, given.values()))
+    count = min(max(POINTS // strata, 4 * len(numeric)), rows.size) if numeric else 1
+    if strata * count * (states or 32) > MAX_CELLS:
+        raise InputError(
+            f"The table of {variables[child].name!r} would be too large to list. Use query or plot instead."
+        )
+    kept = np.linspace(0, rows.size - 1, count).astype(np.int64)
+    values = {at: rows.values[at][None, kept] for at in numeric}
+    grid = np.indices([len(each) for each in given.values()], np.float64).reshape(len(given), strata, 1)
+    values |= dict(zip(given, grid, strict=True))
+    lines = np.column_stack(
+        [np.ones(count), *((np.log if logged else np.array)(values[at][0]) for at in numeric)]
+    )
+    terms, own_levels = [INTERCEPT, *(variables[at].name for at in numeric)], variables[child].levels or ()
+    if not states:
+        mean, variance = (np.broadcast_to(each, (strata, count)) for each in mechanism.moments(values))
+        if logged:  # as of a log-normal variable
+            variance = np.log1p(variance / mean**2)
+            mean = np.log(mean) - variance / 2
+        slopes = _closest(lines, mean)
+        left = (variance + (mean - slopes @ lines.T) ** 2).mean(axis=1)
+        cells, columns = np.column_stack([slopes, left]), [*terms, VARIANCE]
+    elif numeric:
+        logs = np.log(np.broadcast_to(mechanism.probabilities(values), (strata, count, states)).clip(1e-300))
+        cells, columns = _closest(lines, (logs - logs[..., :1]).swapaxes(1, 2).reshape(-1, count)), terms
+        given[child] = own_levels
+    else:
+        cells, columns = mechanism.probabilities(values).reshape(strata, states), list(own_levels)
+    names = [variables[at].name for at in given]
+    return pd.DataFrame(
+        cells, pd.MultiIndex.from_product(given.values(), names=names) if given else None, columns
+    )
+
+
+def _closest(lines: Floats, outputs: Floats) -> Floats:
+    """`[output, term]`, by least squares. The first term is the intercept."""
+    centres, sizes = lines[:, 1:].mean(axis=0), lines[:, 1:].std(axis=0)
+    slopes = np.linalg.lstsq((lines[:, 1:] - centres) / sizes, (outputs - outputs[:, :1]).T)[0].T / sizes
+    return np.column_stack([outputs.mean(axis=1) - slopes @ centres, slopes])
+
+
+def covariance_table(table: Table, child: int, parents: list[int]) -> pd.DataFrame:
+    """From a covariance matrix, which has no means and so gives no intercept."""
+    assert table.covariance is not None
+    moments = table.covariance * (1 - 1 / table.rows)
+    slopes = np.linalg.solve(moments[np.ix_(parents, parents)], moments[parents, child])
+    variance = moments[child, child] - slopes @ moments[parents, child]
+    columns = [INTERCEPT, *(table.names[at] for at in parents), VARIANCE]
+    return pd.DataFrame([[math.nan, *slopes, variance]], columns=columns)
+
+
+def stacked(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The tables of a mechanism that experiments changed, by their environments."""
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    whole = pd.concat(parts, names=[MECHANISM])
+    named = [name for name in whole.index.names if name is not None]
+    return whole.set_axis(pd.MultiIndex.from_frame(whole.index.to_frame()[named]))
