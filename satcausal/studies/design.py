@@ -18,7 +18,7 @@ from satcausal.studies.contenders import Contender, RecordedPeer, forget_study_m
 from satcausal.studies.fingerprints import digest, versions
 from satcausal.studies.known import KnownTable, table_folders
 from satcausal.studies.metrics import METRICS
-from satcausal.studies.simulation import is_network_file
+from satcausal.studies.simulation import is_file, is_network_file
 from satcausal.studies.sources import KINDS, Source, checked_source
 
 FORMAT_VERSION = 1
@@ -206,7 +206,7 @@ def _resolved(setting: Mapping[str, Any], folder: Path, function: str) -> dict[s
             raise InputError(f"{name} must be the path of a file or folder, not {value!r}.")
         elif isinstance(value, str | os.PathLike):
             path = folder / Path(value).expanduser() if name in (*_FILE_OPTIONS, "model") else None
-            needed = name in _PATHS or is_network_file(value)
+            needed = name in _PATHS or is_network_file(value) or (name == "model" and is_file(value))
             if path and (needed or (name != "model" and os.path.isfile(path))):
                 resolved[name] = path
     return resolved

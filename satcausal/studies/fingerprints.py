@@ -16,6 +16,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from satcausal.fitted.model import Model
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 
@@ -56,6 +57,8 @@ def _parts(value: Any) -> Any:
             return [str(value.dtypes.to_dict()), pd.util.hash_pandas_object(value).to_numpy()]
         case DiscreteNetwork():
             return [value.graph, dict(value.states), dict(value.tables)]
+        case Model():  # its draws show every mechanism
+            return [value.graph, value.mechanisms.values, value.sample(100)]
         case partial():
             return [value.func, value.args, value.keywords]
         case CodeType():

@@ -12,6 +12,7 @@ import pandas as pd
 from satcausal.data.environments import OBSERVATIONAL
 from satcausal.data.options import as_names
 from satcausal.errors import InputError, require_amount, require_count, require_known, require_share
+from satcausal.fitted.model import Model
 from satcausal.formats.bif import read_bif
 from satcausal.formats.text import PathLike
 from satcausal.graphs.ancestral import latent_projection
@@ -19,11 +20,13 @@ from satcausal.graphs.bitsets import matrix_of
 from satcausal.graphs.equivalence import positions, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
+from satcausal.methods.fit import fit
 from satcausal.progression.simulation import TOPOLOGIES, ProgressionModel, random_progression
 from satcausal.storage.graph_files import load_graph
 from satcausal.studies import curves, linear, recorded
 from satcausal.studies.dependent import SUBJECT, PanelModel, SeriesModel
 from satcausal.studies.discrete import AdditiveDiscreteModel, DiscreteModel
+from satcausal.studies.fitted import FittedSystem
 
 EQUATIONS = {
     "linear": linear.LinearModel,
@@ -75,7 +78,7 @@ class Sampling(NamedTuple):
 class System:
     """A model with its parameters drawn, which can be sampled again and again."""
 
-    model: linear.LinearModel | DiscreteModel | ProgressionModel
+    model: linear.LinearModel | DiscreteModel | FittedSystem | ProgressionModel
     graph: Graph
     experiments: Sequence[Sequence[str]] = ()
 
@@ -124,7 +127,7 @@ class System:
 
 
 def simulate(
-    model: str | PathLike | DiscreteNetwork = "linear",
+    model: str | PathLike | DiscreteNetwork | Model = "linear",
     *,
     variables: int | None = None,
     rows: int = 1000,
@@ -155,6 +158,7 @@ def simulate(
         "mixed-curves", each of which departs from straight lines in its own way;
         "discrete", "discrete-additive", a BIF file or a network; or a progression: "tree", "forest",
         "and_single", "and_multi", "or_single", "or_multi".
+        For data like your own: what `fit` returns, or a table's file, which is fitted to `graph`.
     variables, degree, confounding, cyclic
         The random graph: its measured variables (6), their mean number of directed edges (2) and of
         hidden common causes (0), and whether it may have cycles.
@@ -199,17 +203,37 @@ def simulate(
 
 
 def is_network_file(model: object) -> bool:
-    return isinstance(model, os.PathLike) or str(model).lower().endswith((".bif", ".bif.gz"))
+    return is_file(model) and str(model).lower().endswith((".bif", ".bif.gz"))
+
+
+def is_file(model: object) -> bool:
+    """No model's name has a dot."""
+    return isinstance(model, os.PathLike) or (isinstance(model, str) and "." in model)
+
+
+def loaded_model(model: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The model with any file read, and the options left. A file with a `graph` is a table to fit."""
+    left = dict(options)
+    if not is_file(model):
+        return model, left
+    if "graph" in left and not is_network_file(model):
+        return fit(model, left.pop("graph")), left
+    if isinstance(model, str) and not is_network_file(model):
+        raise InputError(
+            f"{model!r} is no model's name and no BIF file. To fit it as a table, give graph too."
+        )
+    return read_bif(model), left
 
 
 def draw_system(model: Any, options: Mapping[str, Any], seed: int) -> System:
     """`options` are the keywords of `simulate` that describe the model rather than the sample."""
     require_count("seed", seed)
     rng = np.random.default_rng(seed)
-    if isinstance(model, DiscreteNetwork) or is_network_file(model):
+    model, options = loaded_model(model, options)
+    if isinstance(model, DiscreteNetwork | Model):
         _only(options, ("hidden", "interventions"), "a given network")
-        network = model if isinstance(model, DiscreteNetwork) else read_bif(model)
-        return _observed(DiscreteModel(network.graph, network), options, rng)
+        given = FittedSystem(model) if isinstance(model, Model) else DiscreteModel(model.graph, model)
+        return _observed(given, options, rng)
     require_known("model", model, MODELS)
     if model in PROGRESSIONS:
         _only(options, ("variables",), "a progression")
@@ -284,7 +308,9 @@ def _chosen(option: str, count: Any, names: Sequence[str], spare: int, rng: np.r
 
 
 def _observed(
-    model: linear.LinearModel | DiscreteModel, options: Mapping[str, Any], rng: np.random.Generator
+    model: linear.LinearModel | DiscreteModel | FittedSystem,
+    options: Mapping[str, Any],
+    rng: np.random.Generator,
 ) -> System:
     """Hide variables and plan the experiments."""
     graph, hidden, plan = model.graph, options.get("hidden", ()), options.get("interventions", ())

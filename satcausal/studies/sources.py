@@ -9,13 +9,12 @@ import pandas as pd
 
 from satcausal.data.options import label
 from satcausal.errors import InputError, require_count
-from satcausal.formats.bif import read_bif
 from satcausal.formats.tables.loading import load_table, read_frame
 from satcausal.storage.graph_files import load_graph
 from satcausal.studies.estimates import as_estimate
 from satcausal.studies.known import KnownTable
 from satcausal.studies.metrics import Case
-from satcausal.studies.simulation import Sampling, System, draw_system, is_network_file
+from satcausal.studies.simulation import Sampling, System, draw_system, loaded_model
 
 KINDS = ("model", "file", "folder", "generator")
 
@@ -85,7 +84,7 @@ def checked_source(setting: Mapping[str, Any], seed: int) -> Source:
         return _recorded(options.pop("file"), options.pop("truth", None), options.pop("rows", None), options)
     model = options.pop("model")
     sampling = {name: options.pop(name) for name in list(options) if name in Sampling._fields}
-    model = read_bif(model) if is_network_file(model) else model
+    model, options = loaded_model(model, options)
     if "graph" in options:
         options["graph"] = load_graph(options["graph"], member=True)
     system = draw_system(model, options, seed)

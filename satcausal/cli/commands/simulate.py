@@ -60,7 +60,8 @@ def simulate(
     curved; skewed, clipped, graded, cut or cohort, which are recorded as real tables are; saturating, peaked,
     smooth, interactions, heteroscedastic, slight-curves or mixed-curves, each of which departs from straight
     lines in its own way; discrete, discrete-additive or a BIF file; or a progression: tree, forest,
-    and_single, and_multi, or_single, or_multi, xor_single or xor_multi.
+    and_single, and_multi, or_single, or_multi, xor_single or xor_multi. For data like your own, it is a
+    table, which is fitted to --graph.
     """
     from satcausal.formats.tables.spreadsheet import write_table
     from satcausal.storage.graph_files import write_graph
