@@ -1,238 +1,386 @@
 """Join what the graphs say of an effect with what the rows say."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from satcausal.data.options import listed
 from satcausal.data.table import Table
-from satcausal.effects import obstacles, overlap
-from satcausal.effects.comparison import comparison_for
-from satcausal.effects.estimates import NO_EFFECT, TAIL, Estimate, Interval, mixed_interval
-from satcausal.effects.identification import Identification, identify
+from satcausal.effects import findings, obstacles
+from satcausal.effects.assumptions import assumptions
+from satcausal.effects.estimation.comparison import Request, comparison_for
+from satcausal.effects.estimation.estimates import LEVEL, Estimate, Interval
+from satcausal.effects.estimation.estimator import Estimated, Estimator, Instrumented
+from satcausal.effects.estimation.rows import FEWEST_IN_GROUP, usable_rows
+from satcausal.effects.estimation.targets import joined
+from satcausal.effects.identification import Identification, backing, identify, instruments
+from satcausal.effects.obstacles import Obstacles
 from satcausal.effects.question import Question
-from satcausal.effects.record import EffectRecord, Possibility, Size
-from satcausal.effects.regression import Fit, Level, Regressions
-from satcausal.effects.rows import FEWEST_IN_GROUP, usable_rows
+from satcausal.effects.record import Alternative, EffectRecord, Possibility
 from satcausal.effects.sources import DrawnGraph
-from satcausal.effects.weighing import Weighed
-from satcausal.graphs.bitsets import members
+from satcausal.effects.weighing import NO_SET, SURE, Rival, Set, Weighed
+from satcausal.errors import InputError
+from satcausal.graphs.adjustment import Criterion
 
-MOST_SETS, FEWEST_SETS, ROWS_TO_FIT = 12, 4, 400_000  # on a long table, fewer sets are fitted
+LEAST_OVERLAP = 0.25  # of the rows: below, an estimate would rest on the form of a model alone
+PLAUSIBLE = 0.05  # the probability from which another set is shown
+MOST_ALTERNATIVES = 3
+MOST_RIVALS = 30  # whose sets are checked by plain regression
 MOST_POSSIBILITIES = 256  # parent sets of the cause
+MOST_CROSS_FITTED = 8  # of those; more are fitted by plain regression
 
 
 def analyse(
     graphs: DrawnGraph,
     question: Question,
     table: Table | None,
-    *,
+    request: Request | None = None,
     proposed: int | None = None,
-    contrast: Sequence[Any] | None = None,
-    seed: int = 0,
+    *,
+    brief: bool = False,
 ) -> EffectRecord:
-    """`proposed` is the user's own set, as bits."""
-    weighed = graphs.weighed(question)
-    record, found = _from_graphs(question, weighed, proposed)
+    """`proposed` is the user's own set, as bits. A `brief` analysis estimates no alternatives."""
+    found = identify(graphs, question, proposed)
+    record = _from_graphs(graphs, question, found, proposed)
+    is_open = found.obstacles is not None and proposed is None
+    candidates = instruments(graphs, question, found) if is_open else []
     if table is not None:
-        measurement = Measurement(table, question, contrast, seed)
-        record = measurement.added_to(record, weighed, found, proposed=proposed is not None)
-    return record
+        return Measurement(table, question, request or Request(), found, brief).added_to(record, candidates)
+    return _instrumented(record, question, *candidates[0]) if candidates else record
+
+
+def _paths(criterion: Criterion) -> dict[str, Any]:
+    paths = (criterion.causal_path(criterion.outcome, first) for first in criterion.starts)
+    return {"graph": criterion.shared or criterion.member, "causal_paths": tuple(filter(None, paths))}
 
 
 def _from_graphs(
-    question: Question, weighed: Weighed, proposed: int | None
-) -> tuple[EffectRecord, Identification]:
-    found = identify(weighed, proposed)
-    criterion, chosen = found.criterion, found.chosen
-    paths = (criterion.causal_path(criterion.outcome, first) for first in criterion.starts)
+    graphs: DrawnGraph, question: Question, found: Identification, proposed: int | None
+) -> EffectRecord:
+    weighed, chosen = found.weighed, found.chosen
+    probability = None
+    if chosen is not None and (weighed is None or weighed.probable):
+        probability = weighed.validity(chosen) if weighed else 1.0
     record = EffectRecord(
         cause=question.cause,
         outcome=question.outcome,
-        identified=found.obstacles is None,
-        graph=criterion.shared or criterion.member,
-        adjustment=criterion.named(chosen or 0),
-        proposed=None if proposed is None else criterion.named(proposed),
+        identified=True,
+        learned=graphs.is_learned,
+        settled=weighed is None,
+        randomised=question.is_randomised(question.cause),
+        adjustment=question.named(chosen or 0),
+        proposed=None if proposed is None else question.named(proposed),
         minimal_sets=found.minimal_sets,
         has_path=found.has_path,
-        causal_paths=tuple(filter(None, paths)),
+        probability=probability,
+        weigh_path=partial(graphs.path_probability, question),
+        **_paths(found.criterion),
     )
-    if found.obstacles:
-        record = _obstructed(record, found.obstacles)
-    if weighed.probable:
-        judged = proposed if chosen is None else chosen
-        valid = None if judged is None else weighed.validity(judged, question.hidden_causes)
-        record = replace(record, probability=valid, path_probability=weighed.path)
-    return record, found
+    return _obstructed(record, found.obstacles) if found.obstacles else record
 
 
-def _obstructed(record: EffectRecord, found: obstacles.Obstacles) -> EffectRecord:
-    words: dict[str, Any] = {"reasons": found.reasons, "remedies": found.remedies, "open_paths": found.paths}
-    return replace(record, identified=False, adjustment=(), **words)
+def _obstructed(record: EffectRecord, found: Obstacles) -> EffectRecord:
+    return replace(
+        record,
+        identified=False,
+        adjustment=(),
+        probability=None if record.proposed is None else record.probability,
+        reasons=(*record.reasons, *found.reasons),
+        remedies=(*found.remedies, *record.remedies),
+        open_paths=(*record.open_paths, *found.paths),
+    )
+
+
+def _cleared(record: EffectRecord, **fields: Any) -> EffectRecord:
+    """Identified after all."""
+    return replace(record, identified=True, reasons=(), remedies=(), open_paths=(), **fields)
+
+
+def _instrumented(record: EffectRecord, question: Question, node: int, given: int) -> EffectRecord:
+    name = question.variables[node]
+    chosen = {
+        "instrument": name,
+        "adjustment": question.named(given),
+        "randomised": question.is_randomised(name),
+    }
+    return _cleared(record, has_path=True, minimal_sets=(), **chosen)
 
 
 class Measurement:
     """The sizes of one effect in one table."""
 
-    def __init__(self, table: Table, question: Question, contrast: Sequence[Any] | None, seed: int) -> None:
-        self.table, self.question, self.seed = table, question, seed
-        self._column = {name: at for at, name in enumerate(table.names)}
-        ends = self._column[question.cause], self._column[question.outcome]
-        self.comparison = comparison_for(table, *ends, contrast)
-        self._most_sets = int(np.clip(ROWS_TO_FIT // table.rows, FEWEST_SETS, MOST_SETS))
+    def __init__(
+        self, table: Table, question: Question, request: Request, found: Identification, brief: bool
+    ) -> None:
+        self.table, self.question, self.found, self._brief = table, question, found, brief
+        ends = table.names.index(question.cause), table.names.index(question.outcome)
+        self.comparison = comparison_for(table, *ends, request)
+        self.estimator = Estimator(self.comparison, randomised=question.is_randomised(question.cause))
+        self._fits: dict[tuple[int, bool], Estimated | None] = {}
+        self._dropped = 0  # the covariates that there were too few rows for
 
-    def added_to(
-        self, record: EffectRecord, weighed: Weighed, found: Identification, *, proposed: bool
-    ) -> EffectRecord:
-        table, comparison = self.table, self.comparison
-        record = replace(
-            record, measure=comparison.outcome_text(table), compared=comparison.cause_text(table)
-        )
-        if record.identified:
-            return self._identified(
-                record, weighed.shares(found.chosen, self._most_sets), found.chosen, weighed
-            )
-        if proposed and found.criterion.is_adjustable:
-            return record
-        if self._was_randomised():
-            return self._randomised(record)
-        return self._ranged(record, weighed, found)
+    def added_to(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
+        """`candidates` are the instruments, each with its set."""
+        comparison = self.comparison
+        words = {name: getattr(comparison, name) for name in ("measure", "compared", "population")}
+        record = self._measured(replace(record, **words), candidates)
+        if record.rows:
+            record = replace(record, assumptions=tuple(assumptions(record, comparison)))
+        return replace(record, notes=(*record.notes, *self.estimator.notes))
 
-    def _columns(self, given: int) -> list[int]:
-        return [self._column[self.question.variables[node]] for node in members(given)]
-
-    def _regressions(self, sets: Iterable[int | None], *, randomised: bool = False) -> Regressions:
-        covariates = sorted({column for given in sets for column in self._columns(given or 0)})
-        usable = usable_rows(self.table, self.comparison.cause, randomised=randomised)
-        return Regressions(self.table, self.comparison, covariates, usable, seed=self.seed)
-
-    # An identified effect
-
-    def _identified(
-        self,
-        record: EffectRecord,
-        shares: dict[int | None, float],
-        chosen: int | None,
-        weighed: Weighed | None,
-        *,
-        randomised: bool = False,
-    ) -> EffectRecord:
-        if chosen is None or (weighed and weighed.is_certainly_none):
+    def _measured(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
+        found, chosen = self.found, self.found.chosen
+        if record.identified and (chosen is None or not (record.learned or record.has_path)):
             return replace(record, estimate=0.0, interval=(0.0, 0.0))
-        regressions, columns = (
-            self._regressions([chosen, *shares], randomised=randomised),
-            self._columns(chosen),
-        )
-        fit = regressions.fit(columns)
-        share = regressions.overlap(columns)
-        if fit is None or (share is not None and share < overlap.NONE):
-            found = obstacles.no_overlap(record.cause, record.adjustment or ["the subject or environment"])
-            return replace(_obstructed(record, found), overlap=share)
-        others = self._fits(regressions, [given for given in shares if given not in (None, chosen)])
-        fits = [(fit, shares.get(chosen, 0.0)), *((each, shares[given]) for given, each in others.items())]
-        tail = weighed.tail if weighed else TAIL
-        may_be_none = weighed is not None and 1 - weighed.path > tail
+        if chosen is not None and (record.identified or self._rivals_agree(record, chosen)):
+            if found.weighed and not record.identified:
+                record = _cleared(record, **_paths(backing(found.weighed, chosen, found.has_path)))
+                record = replace(
+                    record, probability=found.weighed.validity(chosen) if found.weighed.probable else None
+                )
+            return self._adjusted(record, chosen)
+        if record.is_spoiled:
+            return record
+        if self._was_set():
+            return self._experimental(record)
+        if candidates and (record := self._by_instrument(record, candidates)).identified:
+            return record
+        return self._ranged(record)
 
-        def size(level: Level, odds: bool = False) -> Size:
-            parts = [((each.log_odds if odds else each.effects).get(level), weight) for each, weight in fits]
-            own, parts = parts[0][0] or NO_EFFECT, [*parts, (NO_EFFECT, shares.get(None, 0.0))]
-            ends = [*own.without(min(tail, TAIL)), *_mixed(parts, tail), *[0.0] * may_be_none]
-            scale = _odds if odds else float
-            return Size(scale(own.value), (scale(min(ends)), scale(max(ends))))
+    def _fit(self, given: int, *, straight: bool = False) -> Estimated | None:
+        given &= ~self._dropped
+        if (given, straight) not in self._fits:
+            self._fits[given, straight] = self.estimator.fit(self.question.named(given), straight=straight)
+        return self._fits[given, straight]
 
-        level, levels = self.comparison.level, self.table.levels[self.comparison.cause] or ()
+    def _other(self, given: Set, *, straight: bool = False) -> Estimate | None:
+        """The effect under a set that is not the chosen one; None if the rows cannot give it."""
+        if given is None:
+            return Estimate(0.0)
+        try:
+            estimated = self._fit(given, straight=straight)
+        except InputError:  # as when there are too few rows for this set
+            return None
+        return estimated.fit.effect if estimated else None
+
+    # By adjustment
+
+    def _adjusted(self, record: EffectRecord, chosen: int) -> EffectRecord:
+        question, weighed = self.question, self.found.weighed
+        if record.learned and record.proposed is None:
+            record = self._trimmed(record, chosen)
+        names, estimated = question.named(chosen & ~self._dropped), self._fit(chosen)
+        overlap = estimated.fit.overlap if estimated else None
+        if estimated is None or (overlap is not None and overlap < LEAST_OVERLAP):
+            for_all = estimated is not None and self.comparison.among is None
+            why = obstacles.no_overlap(record.cause, names or ["the subject or environment"], for_all=for_all)
+            return replace(_obstructed(record, why), overlap=overlap, minimal_sets=())
+        fit, witness = estimated.fit, None
+        if weighed and weighed.learned and weighed.needs_witness:
+            if (bounded := self._witness(weighed, chosen)) is None:
+                return _obstructed(record, obstacles.no_witness(record.cause, record.outcome))
+            witness, factor = bounded
+            fit = joined([fit], lambda own: own[0]._replace(error=own[0].error * factor))
         return replace(
             record,
-            **size(level)._asdict(),
-            sampling_interval=fit.effects[level].interval,
-            odds_ratio=size(level, odds=True) if fit.log_odds else None,
-            contrasts={levels[at]: size(at) for at in fit.effects if at is not None and len(fit.effects) > 1},
-            overlap=share,
-            rows=fit.rows,
-            method=regressions.described(fit),
-            warnings=_overlap_warning(share),
-            notes=(*record.notes, *regressions.notes),
+            adjustment=names,
+            witness=witness,
+            sampling_interval=estimated.fit.effect.interval,
+            sensitivity=None if record.randomised else findings.sensitivity(fit),
+            alternatives=self._alternatives(weighed.rivals(chosen))
+            if weighed and weighed.probable and not self._brief
+            else (),
+            **findings.sizes(self.estimator, fit),
+            **findings.described(self.estimator, estimated, names),
         )
 
-    def _fits(self, regressions: Regressions, sets: Iterable[int | None]) -> dict[int, Fit]:
-        fits = {given: regressions.fit(self._columns(given)) for given in sets if given is not None}
-        return {given: fit for given, fit in fits.items() if fit}
+    def _trimmed(self, record: EffectRecord, chosen: int) -> EffectRecord:
+        """Where rows are few, some of what is adjusted for only as a precaution is left out."""
+        question, shown = self.question, self.found.criterion
+        needed = (shown.most_precise or 0) | shown.parents | chosen & ~question.before
+        kept = self.estimator.affordable(question.named(chosen), question.named(needed))
+        self._dropped = chosen & ~question.bits(kept)
+        if not self._dropped:
+            return record
+        note = (
+            "Not adjusted for, as the rows are too few and their links the weakest: "
+            f"{listed(question.named(self._dropped))}."
+        )
+        if record.randomised:
+            return replace(record, notes=(note,))
+        return replace(record, notes=(note,), settled=False, probability=None)
 
-    def _was_randomised(self) -> bool:
+    def _rivals_agree(self, record: EffectRecord, chosen: int) -> bool:
+        """Whether the other plausible sets change so little that the interval probably covers anyway."""
+        weighed = self.found.weighed
+        if weighed is None or not weighed.learned or self.question.may_be_confounded:
+            return False
+        if chosen & self.question.after or (record.is_spoiled and weighed.validity(chosen) < 0.5):
+            return False
+        covered, rivals = weighed.support(chosen), weighed.rivals(chosen)[:MOST_RIVALS]
+        left = sum(rival.weight for rival in rivals)
+        if covered + left < SURE or (own := self._other(chosen, straight=True)) is None:
+            return False
+        if (estimated := self._fit(chosen)) is None or estimated.fit.straightness < findings.BENDS:
+            return False  # slopes may agree where curves do not
+        for rival in rivals:
+            others = [self._other(given, straight=True) for given in rival.sets]
+            covered += (
+                rival.weight
+                * min(own.coverage(each.value - own.value) if each else 0 for each in others)
+                / LEVEL
+            )
+            left -= rival.weight
+            if covered >= SURE or covered + left < SURE:
+                break
+        return covered >= SURE
+
+    def _alternatives(self, rivals: list[Rival]) -> tuple[Alternative, ...]:
+        weights = defaultdict[Set, float](float)
+        for rival in rivals:
+            weights[rival.own] += rival.weight * (rival.own not in (NO_SET, self.found.chosen))
+        found = []
+        for given, weight in sorted(weights.items(), key=lambda each: -each[1])[:MOST_ALTERNATIVES]:
+            if weight >= PLAUSIBLE and (each := self._other(given)):
+                found.append(Alternative(each.value, each.interval, self._names(given), weight))
+        return tuple(found)
+
+    def _names(self, given: Set) -> tuple[str, ...] | None:
+        return None if given is None else self.question.named(given & ~self._dropped)
+
+    def _witness(self, weighed: Weighed, chosen: int) -> tuple[str, float] | None:
+        """The best witness, and how many times wider the interval must be to hold the witness's own.
+
+        A link that was not detected may still exist. So a witness rules out hidden confounding only as
+        sharply as it would estimate the effect as an instrument.
+        """
+        linear = Estimator(replace(self.comparison, doses=None))
+        best = self._strongest(linear, weighed.witnesses(chosen & ~self._dropped))
+        own = linear.fit(self.question.named(chosen & ~self._dropped), straight=True)
+        if best is None or best[2].interval is None or own is None:
+            return None
+        effect = own.fit.effect
+        reach = max(abs(end - effect.value) for end in best[2].interval)
+        return self.question.variables[best[0]], max(1, reach / (effect.critical * effect.error or np.inf))
+
+    # By experiment, or by an instrument
+
+    def _was_set(self) -> bool:
         if not self.table.environments or self.table.values is None:
             return False
         cause = self.comparison.cause
-        values = self.table.values[usable_rows(self.table, cause, randomised=True), cause]
+        values = self.table.values[usable_rows(self.table, cause, experimental=True), cause]
         values = values[~np.isnan(values)]
         return len(values) >= 2 * FEWEST_IN_GROUP and bool(values.min() < values.max())
 
-    def _randomised(self, record: EffectRecord) -> EffectRecord:
+    def _experimental(self, record: EffectRecord) -> EffectRecord:
         note = f"The graph leaves this effect open. It comes from the rows in which {record.cause} was set."
-        settled: dict[str, Any] = dict.fromkeys(("reasons", "remedies", "open_paths", "minimal_sets"), ())
-        record = replace(record, identified=True, has_path=True, probability=None, notes=(note,), **settled)
-        return self._identified(record, {0: 1.0}, 0, None, randomised=True)
+        self.estimator, self._fits = Estimator(self.comparison, experimental=True), {}
+        self.found = self.found._replace(weighed=None)
+        record = _cleared(
+            record, has_path=True, probability=None, randomised=True, minimal_sets=(), notes=(note,)
+        )
+        return self._adjusted(record, 0)
+
+    def _strongest(
+        self, estimator: Estimator, candidates: list[tuple[int, int]]
+    ) -> tuple[int, int, Instrumented] | None:
+        """The instrument whose effect on the cause is the surest, by plain regression."""
+        question = self.question
+        tried = [
+            (node, given, estimator.through(question.variables[node], question.named(given), straight=True))
+            for node, given in candidates
+        ]
+        usable = [(node, given, each) for node, given, each in tried if each]
+        return min(
+            usable, key=lambda each: abs(each[2].on_cause.error / each[2].on_cause.value), default=None
+        )
+
+    def _by_instrument(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
+        question, comparison = self.question, self.comparison
+        best = self._strongest(self.estimator, candidates) if len(candidates) > 1 else None
+        node, given = best[:2] if best else candidates[0]
+        name, chosen = question.variables[node], _instrumented(record, question, node, given)
+        if comparison.among is not None:
+            why = f"it gives the effect only in those whose {record.cause} it moves"
+            return _obstructed(record, obstacles.not_by_instrument(name, why, "Leave out population."))
+        if comparison.levels and len(self.table.levels[comparison.cause] or ()) > 2:
+            why = f"it cannot tell the several levels of {record.cause} apart"
+            remedy = f"Merge {record.cause} into two levels, or give it the type continuous."
+            return _obstructed(record, obstacles.not_by_instrument(name, why, remedy))
+        found = self.estimator.through(name, chosen.adjustment, randomised=chosen.randomised)
+        if found is None or found.interval is None:
+            return _obstructed(record, obstacles.weak_instrument(record.cause, name))
+        return replace(
+            chosen,
+            estimate=found.estimate,
+            interval=found.interval,
+            sampling_interval=found.interval,
+            first_stage=findings.size(found.on_cause),
+            sensitivity=None if chosen.randomised else findings.sensitivity(found.on_outcome.fit),
+            **findings.described(self.estimator, found.on_outcome, chosen.adjustment),
+        )
 
     # An effect that is not identified
 
-    def _ranged(self, record: EffectRecord, weighed: Weighed, found: Identification) -> EffectRecord:
-        sets = self._possible_sets(weighed, found)
-        if sets is None:
+    def _ranged(self, record: EffectRecord) -> EffectRecord:
+        sets = self._possible_sets() or []
+        sizes = [self._other(given, straight=self._brief or len(sets) > MOST_CROSS_FITTED) for given in sets]
+        if not sets or not all(sizes):
             return replace(record, bounds=self._assuming_nothing())
-        regressions = self._regressions(sets)
-        possible = [Possibility(0.0, (0.0, 0.0), None)] * (None in sets)
-        for given, fit in self._fits(regressions, sets).items():
-            own = fit.effects[self.comparison.level]
-            possible.append(Possibility(own.value, own.interval, found.criterion.named(given)))
-        if len(possible) < len(sets):  # some graph's effect has no overlap to be measured by
-            return replace(record, bounds=self._assuming_nothing())
+        possible = [
+            Possibility(each.value, each.interval, self._names(given))
+            for given, each in zip(sets, sizes, strict=True)
+            if each
+        ]
         possible.sort(key=lambda each: each.estimate)
-        bounds = possible[0].estimate, possible[-1].estimate
-        return replace(record, possible=tuple(possible), bounds=bounds, notes=regressions.notes)
+        return replace(record, possible=tuple(possible), bounds=(possible[0].estimate, possible[-1].estimate))
 
-    def _possible_sets(self, weighed: Weighed, found: Identification) -> list[int | None] | None:
-        """A set for each effect that is possible, and None for no effect. None if they have no limit."""
-        criterion = found.criterion
-        if criterion.may_confound is not None or criterion.shared is None:
+    def _possible_sets(self) -> list[Set] | None:
+        """A set for each effect that is possible. None if they have no limit."""
+        criterion, chosen, weighed = self.found[:3]
+        if criterion.may_confound is not None or criterion.shared is None or weighed is None:
             return None
-        sets = [given for given, share in weighed.shares(None, self._most_sets).items() if share > TAIL]
+        sets: list[Set] = []
         options = list(islice(self.question.by_parents(criterion.shared), MOST_POSSIBILITIES + 1))
         for _, narrowed in options:
             if narrowed.starts and not narrowed.is_adjustable:
                 return None
-            sets.append(narrowed.most_precise if narrowed.starts else None)
-        return list(dict.fromkeys(sets)) if len(options) <= MOST_POSSIBILITIES else None
+            sets.append(weighed.nearest(narrowed, chosen) if narrowed.starts else None)
+        if weighed.probable and chosen is not None:
+            sets += [chosen] * (weighed.validity(chosen) >= PLAUSIBLE)
+            sets += [rival.own for rival in weighed.rivals(chosen) if rival.weight >= PLAUSIBLE]
+        return (
+            [each for each in dict.fromkeys(sets) if each != NO_SET]
+            if len(options) <= MOST_POSSIBILITIES
+            else None
+        )
 
     def _assuming_nothing(self) -> Interval | None:
-        """A risk has limits: under one level, the other levels' rows might all have the event, or none."""
-        cause, outcome, reference, level, event = self.comparison
-        if event is None or reference is None or self.table.values is None:
+        """Manski's bounds: under one level, the other rows might all have the event, or none."""
+        comparison, request = self.comparison, self.comparison.request
+        if (
+            comparison.event is None
+            or not comparison.levels
+            or request.time
+            or request.group
+            or self.found.criterion.selected
+        ):
             return None
-        values = self.table.values[:, [cause, outcome]][usable_rows(self.table, cause)]
-        if not len(values):
+        chosen = usable_rows(self.table, comparison.cause) & comparison.chosen()
+        if not chosen.any():
             return None
-        lowest, highest = (
-            [float(((values[:, 0] == each) & (values[:, 1] == value)).mean()) for each in (level, reference)]
+        causes, outcomes = comparison.causes()[chosen], comparison.outcomes()[chosen]
+        weights = request.weights.values[chosen] if request.weights else None
+        events, others = (
+            [
+                float(np.average((causes == each) & (outcomes == value), weights=weights))
+                for each in comparison.levels
+            ]
             for value in (1, 0)
         )
-        return lowest[0] - (1 - highest[1]), 1 - highest[0] - lowest[1]
-
-
-def _mixed(parts: Sequence[tuple[Estimate | None, float]], tail: float) -> Interval:
-    estimates, weights = zip(*((each, weight) for each, weight in parts if each and weight), strict=True)
-    return mixed_interval(estimates, weights, tail)
-
-
-def _odds(log_odds: float) -> float:
-    return math.exp(min(log_odds, 700))  # beyond, a float overflows
-
-
-def _overlap_warning(share: float | None) -> tuple[str, ...]:
-    if share is None or share >= overlap.POOR:
-        return ()
-    return (
-        f"The groups overlap poorly: {1 - share:.0%} of one group's rows have hardly any counterpart in the "
-        "other. For them the estimate rests on the form of the regression.",
-    )
+        return events[0] - (1 - others[1]), 1 - others[0] - events[1]

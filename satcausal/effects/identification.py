@@ -1,19 +1,23 @@
-"""What the graphs alone say of an effect: the set to adjust for, or what stands in the way."""
+"""What the graphs alone say of an effect: the set to adjust for, an instrument, or what stands in the way."""
 
 from itertools import islice
 from typing import NamedTuple
 
 from satcausal.effects import obstacles
 from satcausal.effects.obstacles import Obstacles
-from satcausal.effects.weighing import SURE_ENOUGH, Weighed
+from satcausal.effects.question import Question
+from satcausal.effects.sources import DrawnGraph
+from satcausal.effects.weighing import SURE, Weighed
 from satcausal.graphs.adjustment import Criterion
+from satcausal.graphs.bitsets import members, reachable, rows_of
 
 MOST_MINIMAL_SETS = 20  # there can be exponentially many
 
 
 class Identification(NamedTuple):
     criterion: Criterion  # of the most probable class that bears this finding out
-    chosen: int | None  # the adjustment; None if there is none
+    chosen: int | None  # the best set, even if there are obstacles; None if the effect is zero, or none is
+    weighed: Weighed | None = None  # None if knowledge settled it
     has_path: bool = True
     obstacles: Obstacles | None = None
 
@@ -23,27 +27,81 @@ class Identification(NamedTuple):
         return tuple(sorted(found, key=lambda names: (len(names), names)))
 
 
-def identify(weighed: Weighed, proposed: int | None) -> Identification:
+def identify(graphs: DrawnGraph, question: Question, proposed: int | None) -> Identification:
+    if graphs.is_learned and question.is_ruled_out:
+        return Identification(graphs.shown(question), None, has_path=False)
+    if graphs.is_learned and question.is_settled:
+        if proposed is None:
+            return Identification(graphs.shown(question), question.before)
+        if proposed == question.before or (
+            question.is_randomised(question.cause) and not proposed & ~question.before
+        ):
+            return Identification(graphs.shown(question), proposed)
+    found = _among(graphs.weighed(question), proposed)
+    if graphs.is_learned and not found.obstacles and (late := (proposed or 0) & question.after):
+        return found._replace(obstacles=obstacles.too_late(question.cause, question.named(late)))
+    return found
+
+
+def _among(weighed: Weighed, proposed: int | None) -> Identification:
     chosen = weighed.best_set() if proposed is None else proposed
-    classes, has_path = [each.in_class for each in weighed.graphs], weighed.no_path_in_class < SURE_ENOUGH
+    classes, has_path = [each.in_class for each in weighed.graphs], weighed.no_path_in_class < 0.5
     support = 0.0 if chosen is None else weighed.support(chosen)
-    if chosen is not None and support >= weighed.enough and not weighed.may_be_all_confounding:
-        valid = [each for each in classes if weighed.backs(each, chosen)]
-        typical = next((each for each in valid if bool(each.starts) == has_path), valid[0])
-        return Identification(typical, chosen, has_path)
+    if chosen is not None and support >= SURE and not weighed.may_be_all_confounding:
+        return Identification(backing(weighed, chosen, has_path), chosen, weighed, has_path)
+
+    def failure(criterion: Criterion, why: Obstacles) -> Identification:
+        return Identification(criterion, chosen, weighed, has_path, why)
+
     typical = next((each for each in classes if bool(each.starts) == has_path), classes[0])
-    cause, blocked = typical.member.nodes[typical.cause], weighed.obstacles()
+    blocked = weighed.obstacles()
     if weighed.may_be_all_confounding and weighed.no_path_in_class > sum(each.weight for each in blocked):
         typical = next(each for each in classes if not each.starts)
-        return Identification(typical, None, has_path, obstacles.unsure_of_none(typical))
+        return failure(typical, obstacles.unsure_of_none(typical))
     if blocked and sum(each.weight for each in blocked) >= (1 - support) / 2 and has_path:
-        return Identification(blocked[0].in_class, None, has_path, obstacles.in_class(blocked[0].in_class))
+        return failure(blocked[0].in_class, obstacles.in_class(blocked[0].in_class))
     if proposed is not None and (has_path or weighed.is_surely_none):
         failing = [each for each in weighed.graphs if not each.in_class.is_valid(proposed)]
         spoiled = [each.in_class for each in failing if each.in_class.is_amenable]
-        if spoiled and sum(each.weight for each in failing) > 1 - weighed.enough:
-            return Identification(spoiled[0], None, has_path, obstacles.in_set(spoiled[0], proposed))
+        if spoiled and sum(each.weight for each in failing) > 1 - SURE:
+            return failure(spoiled[0], obstacles.in_set(spoiled[0], proposed))
     if weighed.is_surely_none:
-        return Identification(typical, proposed, has_path)
-    found = obstacles.disagreement(cause, support) if has_path else obstacles.unsure_of_none(typical)
-    return Identification(typical, None, has_path, found)
+        return Identification(typical, None, weighed, has_path)
+    cause = weighed.question.cause
+    return failure(
+        typical, obstacles.disagreement(cause, support) if has_path else obstacles.unsure_of_none(typical)
+    )
+
+
+def backing(weighed: Weighed, chosen: int, has_path: bool) -> Criterion:
+    """The class to show for a set."""
+    classes = [each.in_class for each in weighed.graphs]
+    return min(classes, key=lambda each: (not weighed.backs(each, chosen), bool(each.starts) != has_path))
+
+
+def instruments(graphs: DrawnGraph, question: Question, found: Identification) -> list[tuple[int, int]]:
+    """Each with the set that makes it one. Only the user's word can say that a variable is an instrument."""
+    if not graphs.is_learned:
+        return list(found.criterion.instruments()) if found.criterion.shared is None else []
+    trials = [name for name in question.variables if question.is_randomised(name)]
+    return [
+        (node, question.unaffected_by(question.variables[node]) & question.before)
+        for node in members(question.bits(trials) & ~question.unusable)
+        if _may_act_only_through_cause(found.criterion, node)
+    ]
+
+
+def _may_act_only_through_cause(criterion: Criterion, node: int) -> bool:
+    """Whether the graph leads from the node to the cause, and shows no way round it to the outcome.
+
+    Direct links to what may follow the cause do not count, since hidden confounding would give them too.
+    """
+    children, cause, outcome = (
+        rows_of(criterion.member.directed),
+        1 << criterion.cause,
+        1 << criterion.outcome,
+    )
+    if not reachable(children, 1 << node, ~outcome) & cause:
+        return False
+    children[node] &= ~(outcome | reachable(children, cause))
+    return not reachable(children, 1 << node, ~cause) & outcome

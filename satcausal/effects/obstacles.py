@@ -7,6 +7,7 @@ from satcausal.data.options import listed
 from satcausal.graphs.adjustment import Criterion
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.paths import Path
+from satcausal.knowledge.items import randomised
 from satcausal.knowledge.statements import confounded, edge
 
 MOST_NAMED = 3  # paths of each kind; more repeat the point
@@ -43,6 +44,8 @@ def _through(criterion: Criterion, starts: Iterable[int]) -> list[Path]:
 def in_class(criterion: Criterion) -> Obstacles:
     """For a criterion that no set meets."""
     (cause, _), names = _ends(criterion), criterion.member.nodes
+    if criterion.distorting_selection:
+        return _selection(criterion)
     if criterion.is_amenable:
         return _unblockable(criterion)
     reasons, remedies = [], []
@@ -67,7 +70,7 @@ def in_class(criterion: Criterion) -> Obstacles:
         statements = ", ".join(f"not {confounded(cause, names[at])}" for at in sorted(places))
         remedies += [
             f"If you know that nothing hidden acts on {cause}, give that as knowledge: {statements}. "
-            "learn assumes so of every variable.",
+            f"If it was assigned at random, give {randomised(cause)}.",
             _witness(cause, hiding[0].nodes[1]),
         ]
     return Obstacles(
@@ -75,10 +78,22 @@ def in_class(criterion: Criterion) -> Obstacles:
     )
 
 
+def _selection(criterion: Criterion) -> Obstacles:
+    node = next(members(criterion.distorting_selection))
+    name, path = criterion.member.nodes[node], criterion.causal_path(node)
+    reason = (
+        f"The rows were selected by {name}, which lies on or follows from a causal path: {path}. "
+        "No adjustment undoes that."
+    )
+    return Obstacles((reason,), (f"Use rows that were not chosen by {name}.",), tuple(filter(None, [path])))
+
+
 def _unblockable(criterion: Criterion) -> Obstacles:
     path = criterion.open_path(criterion.widest)
     assert path is not None
-    unmeasured = [name for name in path.nodes if name in criterion.named(criterion.hidden)]
+    unmeasured = [
+        name for name in path.nodes if name in criterion.named(criterion.hidden & ~criterion.selected)
+    ]
     remedies = [f"Measure {listed(unmeasured)}."] if unmeasured else []
     remedies += [f"Measure the hidden cause of {a} and {b}." for a, b, kind in path.edges if kind == "<->"]
     reason = f"The path {path} is not causal, and no set of measured variables blocks all such paths."
@@ -104,6 +119,14 @@ def in_set(criterion: Criterion, given: int) -> Obstacles:
     best = criterion.most_precise
     remedy = f"Adjust for {listed(criterion.named(best), 30)}" if best else "Adjust for nothing"
     return Obstacles(tuple(reasons), (f"{remedy}: leave out adjustment.",) * (best is not None), tuple(paths))
+
+
+def too_late(cause: str, names: Iterable[str]) -> Obstacles:
+    reason = (
+        f"The knowledge puts {listed(names)} after {cause}. Adjusting for what may follow the cause "
+        "distorts its effect."
+    )
+    return Obstacles((reason,), ("Leave out adjustment.",))
 
 
 def disagreement(cause: str, support: float) -> Obstacles:
@@ -133,10 +156,33 @@ def unsure_of_none(criterion: Criterion) -> Obstacles:
     return Obstacles((reason,), (_MORE, _no_hidden_cause(cause), _experiment(cause)))
 
 
-def no_overlap(cause: str, covariates: Iterable[str]) -> Obstacles:
+def no_witness(cause: str, outcome: str) -> Obstacles:
     reason = (
-        f"The groups do not overlap: {cause} is fixed, or nearly so, by {listed(covariates)}. Hardly any row "
-        "has a counterpart to be compared with."
+        f"No measured variable acts on {cause} strongly enough, and on {outcome} only through it, to "
+        "bound hidden confounding."
+    )
+    return Obstacles((reason,), (_no_hidden_cause(cause), _witness(cause, outcome), _experiment(cause)))
+
+
+def weak_instrument(cause: str, instrument: str) -> Obstacles:
+    reason = (
+        f"{instrument} is an instrument, but its effect on {cause} is too weak in these rows to bound the "
+        "estimate."
+    )
+    return Obstacles((reason,), (f"Add rows in which {instrument} varies.",))
+
+
+def not_by_instrument(instrument: str, why: str, remedy: str) -> Obstacles:
+    return Obstacles((f"{instrument} is an instrument, but {why}.",), (remedy,))
+
+
+def no_overlap(cause: str, covariates: Iterable[str], *, for_all: bool) -> Obstacles:
+    reason = (
+        f"The groups do not overlap: {cause} is fixed, or nearly so, by {listed(covariates)}. Most rows of a "
+        "group have no counterpart to be compared with."
     )
     remedy = f"Keep only rows for which several values of {cause} were possible, or add such rows."
-    return Obstacles((reason,), (remedy, _experiment(cause)))
+    smaller = (
+        'If one group lies within the other, ask for its own effect: population="treated" or "untreated".'
+    )
+    return Obstacles((reason,), (*[smaller] * for_all, remedy, _experiment(cause)))

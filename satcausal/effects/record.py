@@ -1,10 +1,13 @@
 """What is known of one effect, as plain data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from satcausal.effects.estimates import Interval
+import pandas as pd
+
+from satcausal.effects.estimation.estimates import Interval
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.paths import Path
 
@@ -25,6 +28,53 @@ class Possibility(NamedTuple):
     adjustment: Names | None  # None where those graphs have no causal path
 
 
+class Alternative(NamedTuple):
+    """Another plausible set, with the probability of the graphs that ask for it instead."""
+
+    estimate: float
+    interval: Interval
+    adjustment: Names | None
+    probability: float
+
+
+class Dose(NamedTuple):
+    """The mean outcome if every row had this dose, and its 95% interval."""
+
+    dose: float
+    mean: float
+    low: float
+    high: float
+
+
+class Sensitivity(NamedTuple):
+    """How strong a hidden confounder must be to explain away the estimate, or the nearer end of its interval.
+
+    A robustness value is the share of the remaining variance of both cause and outcome that it must explain.
+    An E-value is the risk ratio that it must have with both.
+    """
+
+    robustness_value: float
+    robustness_value_of_interval: float
+    e_value: float | None = None
+    e_value_of_interval: float | None = None
+
+
+class Procedure(NamedTuple):
+    """What was done to the rows."""
+
+    estimator: str  # "covariance", "regression", "weighting" or "partialling"
+    learners: Names = ()  # what the cross-fitted models had beyond straight lines
+    clusters: str = ""  # what the errors were clustered by
+    within: bool = False  # whether each subject was compared with itself
+    weights: str = ""  # the column of sampling weights
+    censored: bool = False
+    left_out: int = 0  # the rows with missing values that others stand for
+    reweighted: bool = False  # whether that took weights
+    incomplete: Names = ()  # the columns that those rows lack
+    imputed: Names = ()
+    marked: Names = ()  # the covariates of a trial whose missing values got an indicator
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class EffectRecord:
     cause: str
@@ -32,12 +82,17 @@ class EffectRecord:
     identified: bool
     graph: Graph  # the one that `causal_paths` and `open_paths` run in
     # What the graphs say
+    learned: bool = False  # whether they come from a result
+    settled: bool = False  # whether knowledge made the set valid, whatever the graph
+    randomised: bool = False  # the cause, or the instrument if there is one
     adjustment: Names = ()
     proposed: Names | None = None  # the user's own set
     minimal_sets: tuple[Names, ...] = ()
-    has_path: bool = True  # false if the cause is known, or very probable, not to act on the outcome
+    instrument: str | None = None
+    witness: str | None = None  # what bounds hidden confounding, where the graphs allow it
+    has_path: bool = True  # false if the cause is known, or probable, not to act on the outcome
     probability: float | None = None  # that the adjustment is valid; None if the graph is taken as true
-    path_probability: float | None = None  # that a causal path exists
+    weigh_path: Callable[[], float | None] | None = None  # gives `path_probability`
     causal_paths: tuple[Path, ...] = ()
     open_paths: tuple[Path, ...] = ()  # those that spoil the estimate
     reasons: tuple[str, ...] = ()  # why it is not identified
@@ -45,29 +100,62 @@ class EffectRecord:
     # What the rows say
     measure: str = ""  # of the outcome, in words
     compared: str = ""  # of the cause, in words
+    population: str = ""  # in words; empty for all rows
     estimate: float | None = None
-    interval: Interval | None = None  # with the doubt about the graph
-    sampling_interval: Interval | None = None  # with the adjustment taken as valid
+    interval: Interval | None = None
+    sampling_interval: Interval | None = None  # narrower only where there is a witness
+    risk_ratio: Size | None = None
     odds_ratio: Size | None = None
+    means: Mapping[str, Size] = field(default_factory=dict)  # of the outcome, if all had each level
     contrasts: Mapping[str, Size] = field(default_factory=dict)  # each level of the cause, if over two
+    reference: str | None = None  # the level that those are compared with
+    doses: tuple[Dose, ...] = ()
+    first_stage: Size | None = None  # the instrument's effect on the cause
+    sensitivity: Sensitivity | None = None
+    alternatives: tuple[Alternative, ...] = ()
     possible: tuple[Possibility, ...] = ()
     bounds: Interval | None = None  # the range of an effect that is not identified
     overlap: float | None = None
+    influential: tuple[int, ...] = ()  # the positions of rows in the data, from 0
     rows: int | None = None
+    procedure: Procedure | None = None
     method: str = ""  # how it was estimated, in words
+    assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
+    def estimand(self) -> str:
+        """What `estimate` is, in words."""
+        change = (
+            f"the change in {self.measure}"
+            if self.measure
+            else f"the effect of {self.cause} on {self.outcome}"
+        )
+        moved = (
+            self.instrument and f"among those whose {self.cause} is moved by the instrument {self.instrument}"
+        )
+        return ", ".join(filter(None, [change, self.compared, self.population, moved]))
+
+    @property
+    def curve(self) -> pd.DataFrame | None:
+        """For a numeric cause: the `mean` outcome at each `dose`, with an interval from `low` to `high`."""
+        return pd.DataFrame(self.doses) if self.doses else None
+
+    @cached_property
+    def path_probability(self) -> float | None:
+        """That a causal path exists. Where the estimate needed no sampling of graphs, this starts it."""
+        return self.weigh_path() if self.weigh_path else None
+
+    @property
     def is_spoiled(self) -> bool:
         """Whether the user's own set failed where another would serve."""
-        return (
-            not self.identified and self.proposed is not None and bool(self.minimal_sets and self.open_paths)
-        )
+        return not self.identified and self.proposed is not None and bool(self.minimal_sets)
 
     def to_dict(self) -> dict[str, Any]:
-        content = {name: _plain(getattr(self, name)) for name in EffectRecord.__dataclass_fields__}
-        return {"format_version": FORMAT_VERSION} | content
+        names = [each.name for each in fields(EffectRecord) if each.name not in ("weigh_path", "doses")]
+        content = {name: _plain(getattr(self, name)) for name in (*names, "estimand", "path_probability")}
+        return {"format_version": FORMAT_VERSION} | content | {"curve": _plain(self.doses) or None}
 
 
 def _plain(value: Any) -> Any:
@@ -75,7 +163,7 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, Path):
         return str(value)
-    if isinstance(value, Size | Possibility):
+    if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}

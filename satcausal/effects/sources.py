@@ -3,19 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from satcausal.data.table import Table
 from satcausal.effects.question import Question
 from satcausal.effects.weighing import Probable, Weighed
+from satcausal.effects.window import Window
 from satcausal.engines.table import engine_for
 from satcausal.errors import InputError
+from satcausal.graphs.adjustment import Criterion
 from satcausal.graphs.ancestral import mag
 from satcausal.graphs.graph import CIRCLE_KINDS, Edge, Graph
-from satcausal.graphs.series import lags_of
-from satcausal.knowledge.rules import Knowledge
-from satcausal.knowledge.statements import TRUE
+from satcausal.knowledge.edges import conjuncts
+from satcausal.knowledge.items import Tiers
+from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.knowledge.statements import TRUE, Formula, all_of
 from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.features import Features
 from satcausal.reasoning.inquiry import Inquiry
@@ -24,7 +28,7 @@ from satcausal.records.record import Record, require_graph
 
 SAMPLING_SECONDS = 5.0
 PATIENCE, PATIENT_UP_TO = 4, 50  # times as long if that gave no sample; with more variables it seldom helps
-# So many graphs put a 2.5% tail on five of them. Wide graphs are slow to work on, so they get fewer.
+# So many graphs give a probability to a few hundredths. Wide graphs are slow to work on, so they get fewer.
 MOST_GRAPHS, FEWEST_GRAPHS, NODES_IN_ALL = 200, 40, 12_000
 LEAST_OBEYING = 0.02  # of the probability: below, too few of the sampled graphs obey further knowledge
 SEARCH_SHARE = 0.3  # of the time for sampling, added to find the graph that it starts from
@@ -51,33 +55,51 @@ def sampled_graphs(
 class DrawnGraph:
     """A graph or class that is taken as true."""
 
-    probable = False  # whether the weights are probabilities
+    is_learned = False
     hidden_causes = False
     by_likelihood = False  # in place of the result's own tests
 
     def __init__(self, graph: Graph, knowledge: Knowledge) -> None:
         self._graph, self._knowledge, self.variables = graph, knowledge, graph.nodes
 
-    def question(self, cause: str, outcome: str, measured: Sequence[str] | None) -> Question:
+    def window(self, cause: str, measured: Sequence[str] | None) -> Window:
+        return Window(self._graph, cause, measured or (), every_lag_is_shown=self.is_learned)
+
+    def question(
+        self, cause: str, outcome: str, measured: Sequence[str] | None, design: Sequence[str] = ()
+    ) -> Question:
         """`measured` are the table's columns, if there is one."""
-        hidden = [] if measured is None else sorted(set(self.variables) - set(measured))
+        window, graph = self.window(cause, measured), self._graph
+        absent = set() if measured is None else set(window.nodes) - {*measured, *design}
         return Question(
-            self.variables,
+            window.nodes,
             cause,
             outcome,
             self._knowledge,
             hidden_causes=self.hidden_causes,
-            hidden=hidden,
-            past=list(lags_of(self._graph)),
+            hidden=sorted((absent | graph.latent) - graph.selected),
+            design=design,
+            window=window,
         )
 
+    def shown(self, question: Question) -> Criterion:
+        return question.given(question.unrolled(self._graph))
+
     def weighed(self, question: Question) -> Weighed:
-        criterion = question.given(self._graph)
-        return Weighed([Probable(1.0, criterion, criterion)])
+        criterion = self.shown(question)
+        return Weighed([Probable(1.0, criterion, criterion)], question)
+
+    def path_probability(self, question: Question) -> float | None:
+        return None
 
 
 class ResultGraphs(DrawnGraph):
-    """A result's probable graphs, or where it has none its summary. `further` is knowledge that it lacked."""
+    """A result's probable graphs, or where it has none its summary. `further` is knowledge that it lacked.
+
+    They are sampled when first needed, and kept for the result's next effect.
+    """
+
+    is_learned = True
 
     def __init__(
         self,
@@ -91,27 +113,34 @@ class ResultGraphs(DrawnGraph):
             raise InputError(
                 'Adjustment needs graphs with no feedback. Use learn, or discover with model="latent".'
             )
+        self._result, self._further, self._table, self._time_limit = result, further, table, time_limit
         # Nodes that stand for experiments are constant in the rows that are used.
         context = set(result.reasoner.features.context if result.reasoner else ())
         self.variables = tuple(name for name in result.variables if name not in context)
         rules = [
-            rule
-            for rule in (*(problem.knowledge.rules if problem else ()), *further.rules)
-            if not any(context.intersection(atom.names) for atom in rule.formula.atoms() if context)
+            rule._replace(formula=_without(rule.formula, context))
+            for rule in (*(problem.knowledge.rules if problem else _tiers_of(result)), *further.rules)
         ]
         self._graph, self._knowledge = self._own_part(best), Knowledge(tuple(rules))
         if problem:
             self.hidden_causes = problem.model == "latent"
         else:
             self.hidden_causes = bool(result.summary.form or result.summary.kinds & CIRCLE_KINDS)
-        self._classes: list[_Class] = []
-        if problem:
-            inquiry = self._inquiry(result, result.table or table, time_limit)
-            self._classes = self._probable(inquiry, best, further, time_limit)
-        self.probable, self._narrows = bool(self._classes), bool(further)
-        if not self.probable:
-            shared = Graph(result.variables, result.summary.edges + result.summary.uncertain)
-            self._classes = [self._class(1.0, best, shared)]
+
+    @cached_property
+    def _classes(self) -> list[_Class]:
+        """Empty if the result gives no probabilities."""
+        result, time_limit = self._result, self._time_limit
+        if result.reasoner is None:
+            return []
+        if not self._further and (kept := _KEPT.get(result)) and kept[0] == time_limit:
+            _, self.by_likelihood, classes = kept
+            return classes
+        inquiry = self._inquiry(result, result.table or self._table, time_limit)
+        classes = self._probable(inquiry, require_graph(result), self._further, time_limit)
+        if classes and not self._further and result.table is not None:
+            _KEPT[result] = time_limit, self.by_likelihood, classes
+        return classes
 
     def _inquiry(self, result: Record, table: Table | None, time_limit: float | None) -> Inquiry:
         """The problem whose graphs are weighed.
@@ -172,34 +201,76 @@ class ResultGraphs(DrawnGraph):
         edges = [marked.get(frozenset((a, b)), Edge(a, b, "o-o")) for a, b, _ in member.edges]
         return _Class(weight, graph, member, Graph(self.variables, edges, form="pag"))
 
-    def weighed(self, question: Question) -> Weighed:
-        if self.probable:
-            return Weighed(
-                [
-                    Probable(weight, question.in_class(member, shared), question.alone(graph))
-                    for weight, graph, member, shared in self._classes
-                ],
-                question.unaffected,
-                probable=True,
+    def _in_class(self, question: Question, found: _Class) -> Criterion:
+        return question.in_class(_adapted(question, found.member), _adapted(question, found.shared))
+
+    def shown(self, question: Question) -> Criterion:
+        """The best graph's class, for a question that knowledge settles. Nothing is sampled."""
+        result, best = self._result, require_graph(self._result)
+        if result.reasoner is None:
+            found = self._summary()
+        else:
+            with result.reasoner.lock:
+                found = self._class(1.0, best, result.reasoner.classes.of(best))
+        if self._further:
+            found = found._replace(
+                member=question.obeying(found.member), shared=question.obeying(found.shared)
             )
-        ((_, _, member, shared),) = self._classes
-        criterion = question.given(shared) if self._narrows else question.in_class(member, shared)
-        return Weighed([Probable(1.0, criterion, criterion)], question.unaffected)
+        return self._in_class(question, found)
+
+    def _summary(self) -> _Class:
+        result = self._result
+        shared = Graph(result.variables, result.summary.edges + result.summary.uncertain)
+        return self._class(1.0, require_graph(result), shared)
+
+    def weighed(self, question: Question) -> Weighed:
+        if self._classes:
+            graphs = [
+                Probable(
+                    each.weight,
+                    self._in_class(question, each),
+                    question.alone(_adapted(question, each.graph)),
+                )
+                for each in self._classes
+            ]
+            return Weighed(graphs, question, learned=True, probable=True)
+        found = self._summary()
+        if self._further:
+            criterion = question.given(_adapted(question, found.shared))
+        else:
+            criterion = self._in_class(question, found)
+        return Weighed([Probable(1.0, criterion, criterion)], question, learned=True)
+
+    def path_probability(self, question: Question) -> float | None:
+        if question.is_ruled_out:
+            return 0.0
+        return self.weighed(question).path if self._classes else None
 
 
-_KEPT: WeakKeyDictionary[Record, tuple[float | None, ResultGraphs]] = WeakKeyDictionary()
+_KEPT: WeakKeyDictionary[Record, tuple[float | None, bool, list[_Class]]] = WeakKeyDictionary()
 
 
-def graphs_of(
-    result: Record,
-    further: Knowledge,
-    table: Table | None = None,
-    time_limit: float | None = SAMPLING_SECONDS,
-) -> ResultGraphs:
-    """They are kept for the result's next effect, unless they rest on anything but the result."""
-    if not further and (kept := _KEPT.get(result)) and kept[0] == time_limit:
-        return kept[1]
-    graphs = ResultGraphs(result, further, table, time_limit)
-    if graphs.probable and not further and result.table is not None:
-        _KEPT[result] = time_limit, graphs
-    return graphs
+def _tiers_of(result: Record) -> list[Rule]:
+    """All that a result with no problem keeps of its knowledge."""
+    item = Tiers(result.tiers)
+    return [Rule(item.expand(result.variables), math.inf, str(item))] if result.tiers else []
+
+
+def _without(formula: Formula, names: set[str]) -> Formula:
+    """Less the parts that speak of these variables."""
+    if not names:
+        return formula
+    parts = (part if truth else ~part for part, truth in conjuncts(formula))
+    return all_of(part for part in parts if not any(names.intersection(atom.names) for atom in part.atoms()))
+
+
+def _adapted(question: Question, graph: Graph) -> Graph:
+    """A column of the design causes nothing, whatever was learned of it."""
+    if design := question.design:
+        edges = [
+            edge
+            for edge in graph.edges
+            if edge.source not in design and (edge.target not in design or edge.kind == "-->")
+        ]
+        graph = graph.redrawn(edges, form=graph.form)
+    return question.unrolled(graph)

@@ -2,27 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from satcausal.graphs.adjustment import Criterion
-from satcausal.graphs.bitsets import members
+import numpy as np
 
-# The probability that one set must reach for a single number to be given. Among DAGs, asking for more lost
-# simulated effects and gained no coverage. With hidden causes, it kept out wrong graphs.
-SURE_ENOUGH, SURE_WITH_HIDDEN_CAUSES = 0.5, 0.7
-# "No causal path" must reach more, since it gives a zero that no regression checks, and one weak link that
-# went undetected can turn the arrows that it rests on. With hidden causes, not even this is enough.
+from satcausal.effects.question import Question
+from satcausal.graphs.adjustment import Criterion
+from satcausal.graphs.bitsets import bits_of, members
+
+# The probability that a single number needs. Sampled graphs overstate the doubt, so at this level the
+# intervals of simulated effects already cover as they should.
+SURE = 0.8
+# "No causal path" must reach more where it gives a zero that no regression checks: one weak link that went
+# undetected can turn the arrows that it rests on. With hidden causes, not even this is enough.
 SURE_OF_NONE = 0.99
-# With hidden causes, a path must be this probable, or confounding is a serious rival to the whole effect.
-SURE_OF_PATH = 0.8
-# The share of the graphs' mixed estimates that a 95% interval leaves out at each end, set by simulation.
-# Sampled DAGs overstate the doubt: the middle 95% covered 97%, at twice the width. With hidden causes,
-# effects that nearly cancel make a wrong graph look sure, and it covered only 85 to 91%.
-TAIL_OF_DAGS, TAIL_WITH_HIDDEN_CAUSES = 0.05, 0.005
-MOST_CANDIDATES = 12  # of the graphs' own best sets
-# A set must be so much more probably valid to displace a more precise one that is sure enough, or one that
-# is not. Less doubt than the first is left to the interval.
-CLEAR_GAIN, ANY_GAIN = 0.2, 0.02
+LEAST_GAIN = 0.01  # in probability, for a variable to join or leave the set: two of 200 sampled graphs
+MOST_IN_CLASS = 16  # parent sets of the cause
+
+Set = int | None  # of nodes to adjust for; None where the effect is zero and no set would show that
+NO_SET = -1  # where there may be an effect, and no set is valid
 
 
 class Probable(NamedTuple):
@@ -31,106 +30,133 @@ class Probable(NamedTuple):
     alone: Criterion
 
 
-class Weighed:
-    """`unaffected` holds the nodes that the cause is known not to act on, whatever the data say.
+class Rival(NamedTuple):
+    """Graphs that do not back the chosen set."""
 
-    By default that is every node, as in a graph that the user drew. `probable` says that the weights are
-    probabilities. A graph of weight zero comes first: it is the one that the result shows.
+    weight: float
+    sets: frozenset[Set]  # what the members of their class ask for; the evidence cannot choose among them
+    own: Set  # what the sampled member asks for
+
+
+class Weighed:
+    """In a graph that was not `learned`, a missing link is known to be absent.
+
+    `probable` says that the weights are probabilities. A graph of weight zero comes first: it is the one that
+    the result shows.
     """
 
-    def __init__(self, graphs: Sequence[Probable], unaffected: int = -1, *, probable: bool = False) -> None:
+    def __init__(
+        self, graphs: Sequence[Probable], question: Question, *, learned: bool = False, probable: bool = False
+    ) -> None:
         self.graphs = sorted(graphs, key=lambda each: (each.weight > 0, -each.weight))
-        self._unaffected = unaffected
-        self.probable = probable
+        self.question, self.learned, self.probable = question, learned, probable
         self.path = _total(each for each in graphs if each.alone.starts)
         self.no_path_in_class = _total(each for each in graphs if not each.in_class.starts)
-        first = self.graphs[0].in_class
-        self._is_ruled_out = bool(self._unaffected >> first.outcome & 1)
-        self._may_be_confounded = bool(
-            first.may_confound and first.may_confound[first.cause] & ~(1 << first.cause)
-        )
-        self.enough = SURE_WITH_HIDDEN_CAUSES if self._may_be_confounded else SURE_ENOUGH
-        self.tail = TAIL_WITH_HIDDEN_CAUSES if self._may_be_confounded and probable else TAIL_OF_DAGS
+        self._may_be_masked = learned and question.may_be_confounded  # an effect, by a hidden cause
 
     @property
     def is_surely_none(self) -> bool:
-        return self.no_path_in_class >= SURE_OF_NONE and (self._is_ruled_out or not self._may_be_confounded)
-
-    @property
-    def is_certainly_none(self) -> bool:
-        """By knowledge, or in a graph that is taken as true."""
-        return self._is_ruled_out and not any(each.in_class.starts for each in self.graphs)
+        return self.no_path_in_class >= SURE_OF_NONE and not self._may_be_masked
 
     @property
     def may_be_all_confounding(self) -> bool:
-        return self._may_be_confounded and not self._is_ruled_out and self.path < SURE_OF_PATH
+        return self._may_be_masked and self.path < SURE
+
+    @property
+    def needs_witness(self) -> bool:
+        """Whether knowledge leaves room for a hidden confounder beside the first step of a causal path."""
+        suspected = self.question.suspected
+        exposed = (each for each in self.graphs if suspected & bits_of(each.alone.starts))
+        return _total(exposed) > 1 - SURE
 
     def _suspects(self, criterion: Criterion) -> int:
         """Where a graph has no path, the nodes that would hide one if an arrow were the wrong way round."""
-        return 0 if criterion.starts or self._is_ruled_out else criterion.dependents & ~self._unaffected
+        if criterion.starts or not self.learned:
+            return 0
+        return criterion.dependents & ~self.question.unaffected & ~criterion.parents
 
     def backs(self, criterion: Criterion, given: int) -> bool:
-        if not criterion.starts and self._may_be_confounded and not self._is_ruled_out:
-            return False  # a hidden cause may have masked the effect
+        if not criterion.starts and self._may_be_masked:
+            return False
         return not given & self._suspects(criterion) and criterion.is_valid(given)
 
     def support(self, given: int) -> float:
         """The probability of the classes that back the set."""
         return _total(each for each in self.graphs if self.backs(each.in_class, given))
 
-    def validity(self, given: int, hidden_causes: bool) -> float:
+    def validity(self, given: int) -> float:
         """The probability that the set is valid.
 
         Equivalent DAGs each have their share. Whether a link also hides a confounder is beyond the data, so
         with hidden causes a class counts only if all of it agrees.
         """
-        if hidden_causes:
+        if self.question.hidden_causes:
             return _total(each for each in self.graphs if each.in_class.is_valid(given))
         return _total(each for each in self.graphs if each.alone.is_valid(given))
 
     def best_set(self) -> int | None:
-        """Of the graphs' most precise sets and their unions, the one most probably valid."""
-        votes: dict[int, float] = defaultdict(float)
-        for each in self.graphs:
-            if (own := each.in_class.most_precise) is not None:
-                votes[own & ~self._suspects(each.in_class)] += each.weight
-        shown = next(iter(votes), None)
-        candidates = sorted(votes, key=lambda given: (given != shown, -votes[given]))[:MOST_CANDIDATES]
-        if not candidates:
-            return None
-        best, support = candidates[0], self.support(candidates[0])
+        """For a drawn graph, the most precise set. For learned ones, a cautious set (VanderWeele 2019).
 
-        def bar() -> float:
-            return support + (CLEAR_GAIN if support >= self.enough else ANY_GAIN)
-
-        for other in candidates[1:]:
-            for given in other, best | other:
-                if bar() < 1 and (rival := self.support(given)) > bar():
-                    best, support = given, rival
-        for node in members(_union(votes) & ~best):  # each a confounder in a few graphs only
-            if bar() < 1 and (rival := self.support(best | 1 << node)) > bar():
-                best, support = best | 1 << node, rival
-        return best
-
-    def shares(self, chosen: int | None, most: int) -> dict[int | None, float]:
-        """The weight behind each of at most `most` sets, and under None behind "no causal path".
-
-        Any valid set gives the same effect, so a graph takes the first that suits it. The graphs that no set
-        suits are left out.
+        That holds all that is known to precede the cause. Of the variables whose place is not known, it holds
+        the probable causes of the cause or the outcome, unless they probably follow the cause.
         """
-        shares: dict[int | None, float] = {None: 0.0} | ({} if chosen is None else {chosen: 0.0})
-        for weight, _, alone in self.graphs:
-            if not weight:
+        if not self.learned:
+            return self.graphs[0].in_class.most_precise
+        question = self.question
+        votes, follows = np.zeros((2, len(question.variables)))
+        for weight, criterion, _ in self.graphs:
+            wanted = ((criterion.most_precise or 0) | criterion.parents) & ~self._suspects(criterion)
+            votes[list(members(wanted & ~criterion.descendants))] += weight
+            follows[list(members(criterion.descendants))] += weight
+        placed = question.before | question.after | question.unusable
+        ranked = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)].tolist()
+        free = [node for node in ranked if not placed >> node & 1 and follows[node] < 0.5]
+        chosen = question.before | bits_of(node for node in free if votes[node] > 0.5)
+        # With hidden causes, even an earlier variable may open a path.
+        free += [*members(question.before)] * question.may_be_confounded
+        support = self.support(chosen)
+        for node in free * 2:
+            other = chosen ^ 1 << node
+            gain = 1 - SURE if question.before >> node & 1 else LEAST_GAIN
+            if support + gain < 1 and (rival := self.support(other)) > support + gain:
+                chosen, support = other, rival
+        return chosen
+
+    def nearest(self, criterion: Criterion, given: int | None) -> Set:
+        """The set that a graph backs, and that is most like this one."""
+        if given is None:
+            return criterion.most_precise
+        cautious = given & ~(criterion.descendants | self._suspects(criterion)) | criterion.parents
+        for each in given, cautious, criterion.most_precise:
+            if each is not None and not each & self.question.after and self.backs(criterion, each):
+                return each
+        return NO_SET if criterion.starts or self._may_be_masked else None
+
+    def rivals(self, given: int) -> list[Rival]:
+        """Heaviest first. Classes that no set suits are left out."""
+        weights = defaultdict[tuple[frozenset[Set], Set], float](float)
+        for weight, criterion, alone in self.graphs:
+            if not weight or self.backs(criterion, given):
                 continue
-            sets = [given for given in shares if given is not None]
-            if chosen is not None and alone.is_valid(chosen):
-                shares[chosen] += weight
-            elif not alone.starts:
-                shares[None] += weight
-            elif (given := next(filter(alone.is_valid, sets), alone.most_precise)) is not None:
-                shares[given] = shares.get(given, 0.0) + weight
-        heaviest = sorted(shares, key=lambda given: (given not in (None, chosen), -shares[given]))
-        return {given: shares[given] for given in heaviest[: most + 1] if shares[given]}
+            if criterion.undirected_starts and criterion.may_confound is None and criterion.shared:
+                options = list(islice(self.question.by_parents(criterion.shared), MOST_IN_CLASS + 1))
+                sets = frozenset(self.nearest(each, given) for _, each in options[:MOST_IN_CLASS])
+                if NO_SET not in sets and len(options) <= MOST_IN_CLASS:
+                    weights[sets, self.nearest(alone, given)] += weight
+            elif (own := self.nearest(criterion, given)) != NO_SET:
+                weights[frozenset([own]), own] += weight
+        return sorted(
+            (Rival(weight, *sets) for sets, weight in weights.items()), key=lambda each: -each.weight
+        )
+
+    def witnesses(self, given: int) -> list[tuple[int, int]]:
+        """The nodes whose missing link with the outcome bounds hidden confounding, with their sets."""
+        question, found = self.question, []
+        for node in members(((1 << len(question.variables)) - 1) & ~question.unusable & ~question.after):
+            rest = given & ~(1 << node)
+            if _total(each for each in self.graphs if each.alone.is_instrument(node, rest)) > 0.5:
+                found.append((node, rest))
+        return found
 
     def obstacles(self) -> list[Probable]:
         """The graphs in whose class the cause may act, and no set is valid."""
@@ -139,10 +165,3 @@ class Weighed:
 
 def _total(graphs: Iterable[Probable]) -> float:
     return min(sum(each.weight for each in graphs), 1.0)
-
-
-def _union(sets: Iterable[int]) -> int:
-    joined = 0
-    for each in sets:
-        joined |= each
-    return joined

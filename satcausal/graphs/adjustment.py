@@ -77,7 +77,9 @@ class Criterion:
     ) -> None:
         self.member, self.shared, self.may_confound = member, shared, may_confound
         self.cause, self.outcome = member.index(cause), member.index(outcome)
-        self.hidden = positions(member, hidden)
+        # The rows were chosen by the selected nodes, so those are held fixed whatever the set.
+        self.selected = positions(member, member.selected - {cause})
+        self.hidden = positions(member, hidden) | self.selected
         self._own = _Ends(member)
         self._class = self._own if shared is None else _Ends(shared)
         self._entangled = positions(member, entangled)
@@ -112,12 +114,20 @@ class Criterion:
             dag = pattern.extension()
             assert dag is not None
             shared = pattern.to_graph(graph.nodes)
-            return cls(dag.to_graph(graph.nodes), cause, outcome, shared=shared, **options)
+            member = graph.redrawn(dag.to_graph(graph.nodes).edges)
+            return cls(member, cause, outcome, shared=shared, **options)
         require_kinds(graph, ["-->", "<->", *sorted(CIRCLE_KINDS)], "Adjustment needs a MAG or PAG")
         if graph.form == "mag" and mag(graph) != graph:
             raise InputError("This graph is marked as a MAG, and is not one. Use mag(graph), or unmark it.")
         anywhere = [-1] * len(graph.nodes)
-        return cls(mag_of_pag(graph), cause, outcome, shared=graph, may_confound=anywhere, **options)
+        return cls(
+            graph.redrawn(mag_of_pag(graph).edges),
+            cause,
+            outcome,
+            shared=graph,
+            may_confound=anywhere,
+            **options,
+        )
 
     def named(self, nodes: int) -> tuple[str, ...]:
         return tuple(self.member.nodes[node] for node in members(nodes))
@@ -179,14 +189,18 @@ class Criterion:
 
     # Conditions 2 and 3
 
-    def _open_walk(self, given: int) -> list[tuple[int, int]]:
-        """Per step from the cause, the nodes first reached at a tail and at an arrowhead; none if blocked."""
+    def _open_walk(self, given: int, ends: tuple[int, int] | None = None) -> list[tuple[int, int]]:
+        """Per step from the cause, the nodes first reached at a tail and at an arrowhead; none if blocked.
+
+        `ends` take the place of the cause and the outcome.
+        """
+        (start, end), given = ends or (self.cause, self.outcome), given | self.selected
         opened = reachable(self._parents, given)  # the colliders that let a path through
-        tails, heads = seen_tails, seen_heads = 1 << self.cause, 0
+        tails, heads = seen_tails, seen_heads = 1 << start, 0
         steps = []
         while tails | heads:
             steps.append((tails, heads))
-            if (tails | heads) >> self.outcome & 1:
+            if (tails | heads) >> end & 1:
                 return steps
             by_tail, by_head = (tails | heads) & ~given, tails & ~given | heads & opened
             tails = union(self._parents, by_head) & ~seen_tails
@@ -196,12 +210,23 @@ class Criterion:
 
     def is_valid(self, given: int) -> bool:
         unusable = self.forbidden | self.hidden | self._ends
-        return self.is_amenable and not given & unusable and not self._open_walk(given)
+        if not self.is_amenable or given & unusable or self.distorting_selection:
+            return False
+        return not self._open_walk(given)
+
+    @property
+    def distorting_selection(self) -> int:
+        """The selected nodes that lie on a causal path or follow from one."""
+        return self.selected & self.forbidden
 
     @cached_property
     def widest(self) -> int:
         """The ancestors of the two that may be adjusted for. This set is valid if any is."""
-        return reachable(self._parents, self._ends) & ~(self.forbidden | self.hidden | self._ends)
+        return self._usable_ancestors(self._ends)
+
+    def _usable_ancestors(self, nodes: int) -> int:
+        unusable = self.forbidden | self.hidden | self._ends | nodes
+        return reachable(self._parents, nodes | self.selected) & ~unusable
 
     @cached_property
     def is_adjustable(self) -> bool:
@@ -212,6 +237,34 @@ class Criterion:
         """The nodes that depend on the cause when nothing is held fixed."""
         above = reachable(self._own.parents, 1 << self.cause)
         return reachable(self._own.children, above | union(self._own.partners, above))
+
+    @cached_property
+    def descendants(self) -> int:
+        """The nodes that the cause acts on in some graph of the class."""
+        found = 0
+        for first in members(self._onward(self.cause)):
+            found |= self._possible_descendants(first)
+        return found
+
+    @property
+    def parents(self) -> int:
+        """The direct causes of the cause in every graph of the class."""
+        return self._class.parents[self.cause]
+
+    # Instruments
+
+    def is_instrument(self, node: int, given: int) -> bool:
+        """Whether, in the member, the node is linked with the cause, and with the outcome only through it."""
+        if (self.hidden | self.descendants | self._ends) >> node & 1 or self.distorting_selection:
+            return False
+        linked, leaks = (self._open_walk(given, (node, end)) for end in (self.cause, self.outcome))
+        return bool(linked) and not leaks
+
+    def instruments(self) -> Iterator[tuple[int, int]]:
+        """Each instrument, with the set that makes it one: the ancestors of it and of the outcome."""
+        for node in range(len(self._parents)):
+            if self.is_instrument(node, given := self._usable_ancestors(1 << node | 1 << self.outcome)):
+                yield node, given
 
     # Choosing a set
 
@@ -224,7 +277,7 @@ class Criterion:
         """
         if not self.is_adjustable:
             return None
-        chosen = self._measured()._around_causal_paths()
+        chosen = self.widest if self.selected else self._measured()._around_causal_paths()
         return chosen if self.is_valid(chosen) else self.widest
 
     def _measured(self) -> "Criterion":
@@ -275,13 +328,13 @@ class Criterion:
 
     def _moral_graph(self) -> list[int]:
         """Over `widest` and the two ends. The other ancestors cannot block, so paths run through them."""
-        ancestors, usable = reachable(self._parents, self._ends), self.widest | self._ends
+        ancestors, usable = reachable(self._parents, self._ends | self.selected), self.widest | self._ends
         joined = [0] * len(self._parents)
         for node in members(ancestors):
             district = reachable(self._own.partners, 1 << node, ancestors) & ancestors
             clique = district | union(self._parents, district)
             for each in members(clique):
-                joined[each] |= clique
+                joined[each] |= clique & ~self.selected
         return [reachable(joined, row, ~usable) & usable & ~(1 << node) for node, row in enumerate(joined)]
 
     # Naming the paths
@@ -291,6 +344,7 @@ class Criterion:
         steps = self._open_walk(given)
         if not steps:
             return None
+        given |= self.selected
         opened, names = reachable(self._parents, given), self.member.nodes
         node, at_head, edges = self.outcome, not steps[-1][0] >> self.outcome & 1, []
         for tails, heads in reversed(steps[:-1]):

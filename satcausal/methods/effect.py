@@ -1,6 +1,7 @@
 """How large is the effect, and what must be adjusted for?"""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -11,15 +12,18 @@ import pandas as pd
 from satcausal.data.options import TableOptions, as_names, label, listed, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.effects.analysis import analyse
+from satcausal.effects.estimation.comparison import GROUPS, Request
 from satcausal.effects.question import Question
-from satcausal.effects.sources import SAMPLING_SECONDS, DrawnGraph, graphs_of
+from satcausal.effects.record import EffectRecord
+from satcausal.effects.sources import SAMPLING_SECONDS, DrawnGraph, ResultGraphs
+from satcausal.effects.window import Window
 from satcausal.errors import InputError, require_count, require_known, suggestion
 from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.formats.tables.labelled import LABELLED
 from satcausal.formats.tables.loading import load_table, read_frame
-from satcausal.graphs.bitsets import bits_of
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.series import lags_of
+from satcausal.methods.effect_request import request_for
 from satcausal.methods.load import load
 from satcausal.records.record import require_graph
 from satcausal.results.effect import Effect
@@ -36,12 +40,17 @@ def effect(
     graph: Any,
     adjustment: Iterable[str] | None = None,
     contrast: Sequence[Any] | None = None,
+    event: Any = None,
+    population: Any = None,
+    weights: Any = None,
+    time: str | None = None,
+    horizon: float | None = None,
     knowledge: Any = None,
     time_limit: float | None = SAMPLING_SECONDS,
     seed: int = 0,
     **table_options: Unpack[TableOptions],
 ) -> Effect:
-    """Estimate the total effect of `cause` on `outcome` by adjustment, or say why that cannot be done.
+    """Estimate the total effect of `cause` on `outcome`, or say why that cannot be done.
 
     Parameters
     ----------
@@ -50,21 +59,30 @@ def effect(
     cause, outcome
         Two columns.
     graph
-        A result or a saved one, whose probable graphs are weighed. Or a `Graph` or graph file, which is
-        taken as true: a DAG, a graph with confounders, a class of DAGs, a MAG or a PAG. Its nodes that the
-        table lacks count as unmeasured.
+        A result or a saved one. Or any graph or graph file, which is taken as true: a DAG, a graph with
+        confounders, a class of DAGs, a MAG or a PAG. Its nodes that the table lacks count as unmeasured.
     adjustment
-        A set of your own. If it is not valid, the answer names the path that spoils it. By default the most
-        precise valid set is used.
+        A set of your own. If it is not valid, the answer names the path that spoils it. By default a result
+        gives all that precedes the cause, and a graph its most precise valid set.
     contrast
-        For a categorical cause, a level and the one to compare it with. By default the last and the first.
+        A value of the cause, and the one to compare it with. By default a number gets its slope, and
+        categories the treated level against the baseline.
+    event
+        The level of the outcome whose risk is measured.
+    population
+        "treated", "untreated", or a subgroup: a Boolean Series, or the name of a yes/no column.
+    weights
+        Sampling weights: the name of a column, or a Series.
+    time, horizon
+        For a censored outcome, the column with the time to the event or to the end of follow-up. The outcome
+        marks the event, and the estimate is the difference in its risk by the horizon.
     knowledge
-        Further statements, as for `learn`. They narrow a result's graphs, or a class of DAGs.
+        Further statements, as for `learn`, such as "randomised(arm)".
     time_limit
-        Seconds for sampling a result's probable graphs, if that has not been done. If the default yields no
-        sample of up to 50 variables, 20 more are spent.
+        Seconds for sampling a result's probable graphs, where knowledge does not settle the set. If the
+        default yields no sample of up to 50 variables, 20 more are spent.
     seed
-        For filling in gaps.
+        For the folds of cross-fitting, and for imputation.
     **table_options
         Those of `load_table`. A result supplies the ones that it was made with.
 
@@ -87,51 +105,68 @@ def effect(
     drawn = require_graph(source) if isinstance(source, Result) else source
     for name in cause, outcome:
         require_known("variable of the graph", name, dict.fromkeys(drawn.nodes))
+        if name in drawn.latent | drawn.selected and data is not None:
+            raise InputError(
+                f"The graph marks {name!r} as latent or selected. Remove the mark, or ask of another."
+            )
     if cause == outcome:
         raise InputError(f"cause and outcome are both {cause!r}. Name two different variables.")
+    asked = {"contrast": contrast, "event": event, "population": population}
+    asked |= {"weights": weights, "time": time, "horizon": horizon}
+    refuse_overrides({**table_options, "outliers": None}, "effect")  # it keeps every row anyway
+    table, request, measured = None, Request(), None
     if data is None:
-        for name in [*table_options, *["contrast"] * (contrast is not None)]:
+        for name in [*table_options, *(name for name, value in asked.items() if value is not None)]:
             raise InputError(f"{name} is about the data, and none were given. Leave it out.")
-    refuse_overrides({**table_options, "outliers": None}, "effect")  # it sets outliers aside, as they do
-    table = None if data is None else _table(data, source, drawn, table_options)
-    if table is not None:
+    else:
+        table = _table(data, source, drawn, cause, table_options)
+        _refuse_twins(drawn, table)
         for name in cause, outcome:
             require_known("column", name, dict.fromkeys(table.names))
-    known = load_knowledge(knowledge, drawn.nodes)
+        request, measured = request_for(data, table, cause, outcome, seed=seed, **asked), _measured(table)
+    known = load_knowledge(knowledge, drawn.nodes, table.left_out if table else ())
     graphs = (
-        graphs_of(source, known, table, time_limit)
+        ResultGraphs(source, known, table, time_limit)
         if isinstance(source, Result)
         else DrawnGraph(drawn, known)
     )
-    question = graphs.question(cause, outcome, table.names if table else None)
+    design = [each.name for each in (request.time, request.weights if graphs.is_learned else None) if each]
+    question = graphs.question(cause, outcome, measured, design)
     proposed = None if adjustment is None else _proposed(as_names(adjustment), question)
-    record = analyse(graphs, question, table, proposed=proposed, contrast=contrast, seed=seed)
-    record = replace(record, notes=(*_notes(source, graphs, question, table), *record.notes))
+    _refuse_late_subgroup(population, question, source)
+    record = analyse(graphs, question, table, request, proposed)
+    record = replace(record, notes=(*_notes(source, graphs, question, table, record), *record.notes))
     own = {each.name: getattr(record, each.name) for each in fields(record)}
     return Effect(**own, result=source if isinstance(source, Result) else None)
 
 
 def _notes(
-    source: Result | Graph, graphs: DrawnGraph, question: Question, table: Table | None
+    source: Result | Graph, graphs: DrawnGraph, question: Question, table: Table | None, record: EffectRecord
 ) -> Iterator[str]:
-    if isinstance(source, Result) and not graphs.hidden_causes:
-        yield f"This assumes that there are no hidden confounders, as {source.method} did here."
-    elif isinstance(source, Result):
-        yield "Hidden confounding is judged by which links are absent, and a weak link may have been missed."
-    if isinstance(source, Result) and not graphs.probable:
-        yield "The result gave no probabilities. Its graph is taken as true, so intervals may be too narrow."
-    elif not graphs.probable:
+    if not isinstance(source, Result):
         yield "The graph is taken as true."
+    elif not graphs.hidden_causes and not record.randomised:
+        yield f"This assumes that there are no hidden confounders, as {source.method} did here."
+    if graphs.is_learned and not record.settled and record.path_probability is None:
+        yield "The result gave no probabilities, so its graph is taken as true."
     elif graphs.by_likelihood:
         yield "The graphs were weighed by their likelihood, which tells them apart better than the tests do."
-    if question.hidden and table:
-        near = [suggestion(name, table.left_out) for name in question.hidden]
+    latent = source.latent if isinstance(source, Graph) else ()
+    if table and (absent := [name for name in question.hidden if name not in latent]):
+        near = [suggestion(name, table.left_out) for name in absent]
         hint = next((f" {text}" for text in near if text.startswith("Did you mean")), "")
-        yield f"Not in the table, so taken as unmeasured: {listed(question.hidden, 20)}.{hint}"
-    if question.cause in question.past:
-        yield "This effect of a lagged column holds the other lagged columns fixed."
+        yield f"Not in the table, so taken as unmeasured: {listed(absent, 20)}.{hint}"
+    if isinstance(source, Graph) and source.selected and record.identified:
+        yield f"This is the effect in the rows that were selected by {listed(sorted(source.selected))}."
+    if graphs.window(question.cause, None).steps:
+        yield f"This is the effect of {question.cause} by all paths, those through later lags included."
     if table and table.options.get("transform"):
         yield "Continuous columns are in logarithms."
+    if table and (frequency := table.options.get("frequency")):
+        yield (
+            f"{frequency} was taken for counts of rows. If it holds sampling weights, give it as weights "
+            "instead."
+        )
 
 
 def _source(given: Any) -> Result | Graph:
@@ -145,13 +180,15 @@ def _source(given: Any) -> Result | Graph:
     return graph
 
 
-def _table(data: Any, source: Result | Graph, drawn: Graph, given: Mapping[str, Any]) -> Table:
+def _table(data: Any, source: Result | Graph, drawn: Graph, cause: str, given: Mapping[str, Any]) -> Table:
     """Read as the result read it. Columns that the graph lacks are left out, so they cannot be refused."""
     options: Any = {name: value for name, value in given.items() if value is not None}
     if isinstance(data, Table):
         return load_table(data, **options)
     if isinstance(source, Result):
         options = dict(source.table_options) | options
+    if options.get("lags"):  # a lagged cause has causes of its own, further back
+        options["lags"] = max(options["lags"], Window(drawn, cause, (), every_lag_is_shown=True).depth)
     is_file = isinstance(data, str | os.PathLike)
     if is_file and "header" not in options and Path(data).suffix.lower() not in LABELLED:
         data = read_frame(data)  # to learn its columns; labelled files cannot be read without their options
@@ -161,6 +198,45 @@ def _table(data: Any, source: Result | Graph, drawn: Graph, given: Mapping[str, 
     return load_table(data, **options)
 
 
+def _measured(table: Table) -> list[str]:
+    """Every estimate can hold the subject and the environment fixed, so a graph may name them too."""
+    design = ["subject"] * (table.subjects is not None) + ["environment"] * bool(table.environments)
+    return [*table.names, *(name for option in design for name in as_names(table.options.get(option)))]
+
+
+def _refuse_twins(drawn: Graph, table: Table) -> None:
+    """A node that is missing from the table, and is only another spelling of a name, is a slip."""
+
+    def composed(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).strip()
+
+    columns = {composed(name): name for name in (*table.left_out, *table.names)}
+    for name in sorted(set(drawn.nodes) - {*table.names, *table.left_out} - drawn.latent - drawn.selected):
+        twins = [
+            each
+            for each in drawn.nodes
+            if each != name and composed(each).casefold() == composed(name).casefold()
+        ]
+        for twin in filter(None, [*twins, columns.get(composed(name))]):
+            both = f"{name!a} and {twin!a}" if composed(name) == composed(twin) else f"{name!r} and {twin!r}"
+            raise InputError(
+                f"{both} are spelt almost alike, and the table has no column for the first. If they are one "
+                "variable, give it one spelling. If not, mark the first as latent or rename it."
+            )
+
+
+def _refuse_late_subgroup(population: Any, question: Question, source: Result | Graph) -> None:
+    """A Series such as `data.age > 60` keeps the name of its column."""
+    name = population if isinstance(population, str) else label(getattr(population, "name", ""))
+    late = source.descendants(question.cause) if isinstance(source, Graph) else question.named(question.after)
+    if name in (question.outcome, *late) and name not in GROUPS:
+        raise InputError(
+            f"The subgroup is picked by {name!r}, which may follow {question.cause!r}. Its treated "
+            "and untreated "
+            "rows would differ in more than that. Pick it by what came before the cause."
+        )
+
+
 def _proposed(names: Sequence[str], question: Question) -> int:
     for name in names:
         require_known("variable of the graph", name, question.position)
@@ -168,4 +244,6 @@ def _proposed(names: Sequence[str], question: Question) -> int:
             raise InputError(f"{name!r} is not in the table, so it cannot be adjusted for. Leave it out.")
         if name in (question.cause, question.outcome):
             raise InputError(f"adjustment holds {name!r}, which is the cause or the outcome. Leave it out.")
-    return bits_of(question.position[name] for name in names)
+        if name in question.design:
+            raise InputError(f"adjustment holds {name!r}, which is given as time or weights. Leave it out.")
+    return question.bits(names)

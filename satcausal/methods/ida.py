@@ -8,15 +8,13 @@ from satcausal.baselines.run import Run
 from satcausal.data.convert import as_continuous
 from satcausal.data.options import TableOptions, label, refuse_overrides
 from satcausal.data.table import Table
-from satcausal.effects.comparison import Comparison
-from satcausal.effects.estimates import Estimate
+from satcausal.effects.estimation.comparison import Comparison, Request
+from satcausal.effects.estimation.estimates import Estimate
+from satcausal.effects.estimation.estimator import Estimator
 from satcausal.effects.question import Question
-from satcausal.effects.regression import Regressions
-from satcausal.effects.rows import usable_rows
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.basis import Basis
 from satcausal.evidence.reading.recorded import as_recorded
-from satcausal.graphs.bitsets import members
 from satcausal.graphs.equivalence import closed_pattern, require_kinds
 from satcausal.graphs.graph import Graph
 from satcausal.methods.options import PcOptions
@@ -154,13 +152,12 @@ def _as_class(given: Any, run: Run) -> Graph:
 def _effects(table: Table, question: Question, shared: Graph) -> Iterator[ParentEffect]:
     """Adjust for each parent set that the cause has in some DAG of the class."""
     cause, target = question.position[question.cause], question.position[question.outcome]
-    comparison, usable = Comparison(cause, target, None, None, None), usable_rows(table, cause)
+    estimator = Estimator(Comparison(table, cause, target, Request()))
     for parents, criterion in question.by_parents(shared):
-        columns = list(members(parents))
         if not criterion.starts:
             yield ParentEffect(0.0, 0.0, criterion.named(parents))
-        elif fit := Regressions(table, comparison, columns, usable, linear=True).fit(columns):
-            yield ParentEffect(*fit.effects[None][:2], criterion.named(parents))
+        elif estimated := estimator.fit(criterion.named(parents), straight=True):
+            yield ParentEffect(*estimated.fit.effect[:2], criterion.named(parents))
         else:
             raise InputError(
                 f"The effect of {question.cause!r} cannot be estimated: it needs rows in which that column "

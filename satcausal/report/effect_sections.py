@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from satcausal.effects.analysis import analyse
 from satcausal.effects.record import EffectRecord
-from satcausal.effects.sources import graphs_of
+from satcausal.effects.sources import ResultGraphs
 from satcausal.errors import InputError
 from satcausal.knowledge.rules import Knowledge
 from satcausal.reasoning.answer import probability_text
@@ -13,18 +13,16 @@ from satcausal.report.effect_figure import effect_picture
 from satcausal.report.effect_text import details, finding, names, numbers, span
 from satcausal.report.page import Listing, Section, listing
 
-MOST_ARROWS, ROWS_IN_ALL = 30, 500_000  # effects that are estimated unasked: fewer on a long table
-ASSUMPTIONS = (
-    "For effects: the regression has the right form, and whether a value is missing depends only on what "
-    "was recorded. Censoring and survey weights are not modelled.",
-)
+MOST_ARROWS, ROWS_IN_ALL = 30, 60_000  # effects that are estimated unasked: fewer on a long table
 
 
 def effect_section(effect: EffectRecord, tiers: Sequence[Sequence[str]] = ()) -> Section:
     lists = [Listing(title, [], [[item] for item in items]) for title, items in details(effect)]
-    picture = "The effect's paths and adjustment", effect_picture(effect, tiers)
+    pictures = [("The effect's paths and adjustment", effect_picture(effect, tiers))]
+    if effect.doses:
+        pictures.append(("The dose-response curve", effect_picture(effect, kind="curve")))
     title = f"Effect of {effect.cause} on {effect.outcome}"
-    return Section(title, finding(effect), pictures=[picture], listings=lists)
+    return Section(title, finding(effect), pictures=pictures, listings=lists)
 
 
 def arrow_effects(result: Record) -> Iterator[Section]:
@@ -37,16 +35,21 @@ def arrow_effects(result: Record) -> Iterator[Section]:
         yield Section("Effects", ["A saved result holds no rows. This command adds an effect."], code=how)
         return
     try:
-        graphs = graphs_of(result, Knowledge())
+        graphs = ResultGraphs(result, Knowledge())
     except InputError as error:
         yield Section("Effects", [str(error)])
         return
-    arrows = [edge for edge in arrows if edge.source in table.names]
+    lagged = [table.names[at] for at in table.past]  # their effects need earlier rows than the table has
+    arrows = [edge for edge in arrows if edge.source in table.names and edge.source not in lagged]
+    if not arrows:
+        return
     chosen = arrows[: max(1, min(MOST_ARROWS, ROWS_IN_ALL // table.rows))]
     rows = []
     for cause, outcome, _ in chosen:
         try:
-            rows.append(_cells(analyse(graphs, graphs.question(cause, outcome, table.names), table)))
+            rows.append(
+                _cells(analyse(graphs, graphs.question(cause, outcome, table.names), table, brief=True))
+            )
         except InputError:  # as for an outcome of unordered categories
             rows.append((cause, outcome, "not estimated", "", "", ""))
     paragraphs = [
@@ -58,7 +61,7 @@ def arrow_effects(result: Record) -> Iterator[Section]:
             f"These are the first {len(chosen)} of {len(arrows):,}. effect estimates any other."
         )
     columns = ["Cause", "Change in", "Effect", "95% interval", "Adjusted for", "Valid with probability"]
-    width = len(columns) - (not graphs.probable)
+    width = len(columns) - (not any(row[-1] for row in rows))
     yield Section(
         "Effects",
         paragraphs,

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from satcausal.effects.estimates import Interval
+from satcausal.effects.estimation.estimates import Interval
 from satcausal.effects.record import EffectRecord
+from satcausal.effects.weighing import SURE
 from satcausal.reasoning.answer import probability_text
 from satcausal.report.words import for_output, section
 
-MOST_SETS_SHOWN = 5
+MOST_SETS_SHOWN, MOST_NAMES, DOSES_SHOWN = 5, 20, 5
 
 
 def numbers(*values: float) -> list[str]:
@@ -31,7 +32,14 @@ def span(interval: Interval) -> str:
 
 
 def names(chosen: Sequence[str]) -> str:
-    return ", ".join(chosen) or "nothing"
+    more = f" and {len(chosen) - MOST_NAMES} more" if len(chosen) > MOST_NAMES else ""
+    return (", ".join(chosen[:MOST_NAMES]) or "nothing") + more
+
+
+def _contrast(effect: EffectRecord) -> str:
+    """To follow a size."""
+    risk = f" in {effect.measure}" * effect.measure.startswith("the risk")
+    return risk + "".join(f", {part}" for part in (effect.compared, effect.population) if part)
 
 
 def finding(effect: EffectRecord) -> list[str]:
@@ -44,40 +52,74 @@ def finding(effect: EffectRecord) -> list[str]:
             *_chance_of_path(effect),
             *_range(effect),
         ]
-    if not effect.has_path and effect.path_probability is None and not effect.rows:
-        return [f"{subject}: none. The graph has no causal path from {effect.cause} to {effect.outcome}."]
+    if not effect.has_path and not effect.rows:
+        if not effect.learned:
+            return [f"{subject}: none. The graph has no causal path from {effect.cause} to {effect.outcome}."]
+        if effect.settled:
+            return [f"{subject}: none. The knowledge rules out a causal path."]
+        if effect.interval:
+            return [f"{subject}: none. No probable graph has a causal path.", *_chance_of_path(effect)]
     if effect.estimate is None or effect.interval is None:
         return [f"{subject}: identified.", *_basis(effect)]
-    if not effect.has_path and not effect.rows and effect.interval == (0, 0):
-        return [
-            f"{subject}: none. No probable graph that obeys the knowledge has a causal path.",
-            *_basis(effect),
-        ]
-    size = with_interval(effect.estimate, effect.interval)
-    lines = [f"{subject}: {size}" if effect.has_path else f"{subject}: none was found. It is {size}."]
-    lines.append(f"This is the change in {effect.measure}, {effect.compared}.")
-    if effect.odds_ratio:
-        lines.append(f"Odds ratio: {with_interval(*effect.odds_ratio)}")
-    return [*lines, *_basis(effect), *effect.warnings]
+    lines = [
+        f"{subject}: {with_interval(effect.estimate, effect.interval)}{_contrast(effect)}",
+        f"This is {effect.estimand}.",
+    ]
+    for name, ratio in ("Risk ratio", effect.risk_ratio), ("Odds ratio", effect.odds_ratio):
+        lines += [f"{name}: {with_interval(*ratio)}, {effect.compared}"] if ratio else []
+    return [*lines, *_basis(effect), *_fragility(effect), *effect.warnings]
 
 
 def _basis(effect: EffectRecord) -> list[str]:
-    lines = []
-    if effect.has_path or effect.sampling_interval:
-        valid = ""
-        if effect.probability is not None:
-            valid = f" The probability that this is valid is {probability_text(effect.probability)}."
-        lines.append(f"{'Adjusted' if effect.rows else 'Adjust'} for: {names(effect.adjustment)}.{valid}")
-    if effect.path_probability is not None and effect.path_probability <= 0.99:
-        lines += _chance_of_path(effect)
-    own = effect.sampling_interval
-    if own and effect.interval and span(own) != span(effect.interval):
-        lines.append(f"The interval includes the doubt about the graph. Without that, it is {span(own)}.")
+    lines, valid = [], ""
+    if effect.instrument:
+        moves = (
+            f" Its effect on {effect.cause} is {with_interval(*effect.first_stage)}."
+            if effect.first_stage
+            else ""
+        )
+        lines.append(f"No adjustment will do, and {effect.instrument} is an instrument.{moves}")
+    elif effect.randomised:
+        valid = f" As {effect.cause} was randomised, " + (
+            "this only adds precision." if effect.adjustment else "nothing confounds it."
+        )
+    elif effect.settled and effect.proposed is None:
+        valid = f" By the knowledge, that is all that precedes {effect.cause}."
+    elif effect.probability is not None:
+        valid = f" The probability that this is valid is {probability_text(effect.probability)}."
+        valid += " The other plausible sets give much the same." * (
+            effect.probability < SURE and bool(effect.rows)
+        )
+    lines.append(f"{'Adjusted' if effect.rows else 'Adjust'} for: {names(effect.adjustment)}.{valid}")
+    if effect.witness and effect.sampling_interval:
+        lines.append(
+            f"The interval allows for as much hidden confounding as {effect.witness} cannot rule out. With "
+            f"none, it is {span(effect.sampling_interval)}."
+        )
     return lines
 
 
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0995 else f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+
+def _fragility(effect: EffectRecord) -> list[str]:
+    if (found := effect.sensitivity) is None:
+        return []
+    text = (
+        "To explain this away, a hidden confounder would have to account for "
+        f"{percent(found.robustness_value)} "
+        f"of the remaining variance of both {effect.instrument or effect.cause} and {effect.outcome}"
+    )
+    if found.robustness_value_of_interval:
+        text += f"; for the interval to include no effect, {percent(found.robustness_value_of_interval)}"
+    if found.e_value:
+        text += f". The E-value is {found.e_value:.2f}, and {found.e_value_of_interval:.2f} for the interval"
+    return [f"{text}."]
+
+
 def _chance_of_path(effect: EffectRecord) -> list[str]:
-    if effect.path_probability is None:
+    if effect.settled or effect.path_probability is None:
         return []
     return [f"The probability of a causal path is {probability_text(effect.path_probability)}."]
 
@@ -97,30 +139,66 @@ def _range(effect: EffectRecord) -> list[str]:
     return []
 
 
+def _under(
+    estimate: float, interval: Interval, adjustment: Sequence[str] | None, shown: Sequence[str]
+) -> str:
+    """The effect under another set, which is named by how it differs from the one `shown`."""
+    if adjustment is None:
+        return "0, if there is no causal path"
+    added, dropped = (
+        [each for each in adjustment if each not in shown],
+        [each for each in shown if each not in adjustment],
+    )
+    changes = [f"also adjusted for {names(added)}"] * bool(added) + [
+        f"not adjusted for {names(dropped)}"
+    ] * bool(dropped)
+    how = ", and ".join(changes) if shown else f"if it is right to adjust for {names(adjustment)}"
+    return f"{with_interval(estimate, interval)}, {how}"
+
+
 def details(effect: EffectRecord) -> list[tuple[str, list[str]]]:
     """Titled lists, of which some are empty."""
-    possible = [
-        "0, if there is no causal path"
-        if adjustment is None
-        else f"{with_interval(estimate, interval)}, if it is right to adjust for {names(adjustment)}"
-        for estimate, interval, adjustment in effect.possible
-    ]
-    minimal = list(map(names, effect.minimal_sets[:MOST_SETS_SHOWN])) * effect.has_path
+    minimal = list(map(names, effect.minimal_sets[:MOST_SETS_SHOWN])) * (
+        effect.has_path and not effect.learned
+    )
     if minimal and (more := len(effect.minimal_sets) - len(minimal)):
         minimal.append(f"and {more} more, in minimal_sets")
+    means = [f"{effect.cause} = {level}: {with_interval(*size)}" for level, size in effect.means.items()]
+    if not means and effect.doses:
+        steps = sorted({round(at * (len(effect.doses) - 1) / (DOSES_SHOWN - 1)) for at in range(DOSES_SHOWN)})
+        shown = [effect.doses[at] for at in steps]
+        means = [
+            f"{effect.cause} = {dose}: {with_interval(mean, (low, high))}"
+            for dose, (_, mean, low, high) in zip(numbers(*(each.dose for each in shown)), shown, strict=True)
+        ]
     contrasts = [
-        f"{effect.cause} = {level}: {with_interval(*size)}" for level, size in effect.contrasts.items()
+        f"{effect.cause} = {level} against {effect.reference}: {with_interval(*size)}"
+        for level, size in effect.contrasts.items()
+    ]
+    alternatives = [
+        f"{_under(*each[:3], effect.adjustment)} (probability {probability_text(each.probability)})"
+        for each in effect.alternatives
     ]
     method = [f"{effect.rows:,} rows; {effect.method}."] if effect.rows else []
-    if effect.identified and effect.overlap is not None and effect.adjustment:
-        share = math.floor(100 * effect.overlap)
-        method.append(f"Overlap: {share}% of the rows of either group have counterparts in the other.")
+    if (done := effect.procedure) and done.left_out:
+        method.append(f"These stand for {done.left_out:,} more that lack {names(done.incomplete)}.")
+    if effect.rows and effect.overlap is not None and effect.adjustment and not effect.randomised:
+        method.append(
+            f"Overlap: {math.floor(100 * effect.overlap)}% of the rows have counterparts in the other group."
+        )
     return [
-        ("Each level against the same reference", contrasts),
-        ("Possible effects", possible),
+        (
+            f"T{effect.measure[1:]}, if {effect.cause} were set"
+            + f", {effect.population}" * bool(effect.population),
+            means,
+        ),
+        ("Each level against the reference", contrasts),
+        (f"With other plausible sets, {effect.compared}", alternatives),
+        (f"Possible effects, {effect.compared}", [_under(*each, ()) for each in effect.possible]),
         ("What would settle it", list(effect.remedies)),
         ("Minimal sets to adjust for", minimal),
         ("Method", method),
+        ("Assumptions", list(effect.assumptions)),
         ("Notes", list(effect.notes)),
     ]
 

@@ -8,6 +8,7 @@ from satcausal.effects.record import EffectRecord
 from satcausal.evidence.reading.record import Reading
 from satcausal.records.record import Record, Status
 from satcausal.report import references
+from satcausal.report.effect_methods import effect_sentences
 from satcausal.report.references import Source
 from satcausal.report.words import counted, joined
 
@@ -66,10 +67,10 @@ class Methods:
     def __init__(self, result: Record | None, effects: Sequence[EffectRecord]) -> None:
         self._cited: set[Source] = set()
         sentences = list(self._graph(result)) if result else []
-        sentences += self._effects(effects, result) if effects else []
+        sentences += [text for each in effects for text in effect_sentences(each, self._cite)]
         libraries = [f"satcausal {version('satcausal')}"]
-        libraries += [f"statsmodels {version('statsmodels')}"] * any(each.rows for each in effects)
-        self.text = " ".join([*sentences, f"We used {joined(libraries)}."])
+        libraries += [f"scikit-learn {version('scikit-learn')}"] * any(each.rows for each in effects)
+        self.text = " ".join([*dict.fromkeys(sentences), f"We used {joined(libraries)}."])
         self.sources = sorted(source.full for source in self._cited)
 
     def __str__(self) -> str:
@@ -104,25 +105,6 @@ class Methods:
             yield PROOFS[result.status]
         if resampled := result.details.get("bootstrap") if result.reasoner is None else None:
             yield f"Edge frequencies are shares of {resampled['replicates']:,} bootstrap resamples."
-
-    def _effects(self, effects: Sequence[EffectRecord], result: Record | None) -> Iterator[str]:
-        if result is None:
-            yield "We took a given causal graph as true."
-        confounded = any(each.graph.kinds - {"-->", "---"} or each.graph.form for each in effects)
-        precise = references.PRECISE_SET, references.PRECISE_SET_WITH_CONFOUNDERS if confounded else None
-        yield (
-            "Whether adjustment identifies a total effect was decided by the generalised adjustment "
-            f"criterion{self._cite(references.ADJUSTMENT)}."
-        )
-        if any(each.rows and each.proposed is None for each in effects):
-            yield f"Among valid sets we chose for precision{self._cite(*precise)}."
-        for each in effects:
-            yield from _effect(each)
-        if any(each.rows and each.probability is not None for each in effects):
-            yield (
-                "The 95% intervals mix the estimates of graphs that were sampled by their posterior "
-                "probability, and so include the doubt about the graph."
-            )
 
 
 def _reading(reading: Reading) -> Iterator[str]:
@@ -162,16 +144,3 @@ def _knowledge(result: Record) -> Iterator[str]:
     if others:
         listed = joined(others) if len(others) <= MOST_RULES else f"{len(others):,} statements"
         yield f"{'Further background' if result.tiers else 'Background'} knowledge was: {listed}."
-
-
-def _effect(effect: EffectRecord) -> Iterator[str]:
-    subject = f"The effect of {effect.cause} on {effect.outcome}"
-    adjusted = f"adjustment for {joined(effect.adjustment)}" if effect.adjustment else "no adjustment"
-    if not effect.identified:
-        yield f"{subject} was not identified" + " by the proposed set" * effect.is_spoiled + "."
-    elif effect.rows:
-        yield f"{subject} was estimated from {effect.rows:,} rows, with {adjusted}, by {effect.method}."
-    elif effect.has_path:
-        yield f"{subject} was identified, with {adjusted}."
-    else:
-        yield f"No causal path from {effect.cause} to {effect.outcome} was found."

@@ -66,3 +66,42 @@ ADDITIVE_NOISE = Source(
     "Peters J, Mooij JM, Janzing D, Schölkopf B (2014). Causal discovery with continuous additive noise "
     f"models. {JMLR} 15:2009–2053.",
 )
+CAUTIOUS_SET = Source(
+    "VanderWeele 2019",
+    "VanderWeele TJ (2019). Principles of confounder selection. European Journal of Epidemiology 34:211–219.",
+)
+CROSS_FITTING = Source(
+    "Chernozhukov et al. 2018",
+    "Chernozhukov V, Chetverikov D, Demirer M, Duflo E, Hansen C, Newey W, Robins J (2018). Double/debiased "
+    "machine learning for treatment and structural parameters. The Econometrics Journal 21(1):C1–C68.",
+)
+PROPENSITY_FUNCTION = Source(
+    "Imai and van Dyk 2004",
+    "Imai K, van Dyk DA (2004). Causal inference with general treatment regimes: generalizing the propensity "
+    "score. Journal of the American Statistical Association 99(467):854–866.",
+)
+CENSORING = Source(
+    "Rubin and van der Laan 2007",
+    "Rubin D, van der Laan MJ (2007). A doubly robust censoring unbiased transformation. The International "
+    "Journal of Biostatistics 3(1):4.",
+)
+SMALL_SAMPLES = Source(
+    "Bell and McCaffrey 2002",
+    "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression with multi-stage "
+    "samples. Survey Methodology 28(2):169–181.",
+)
+WEAK_INSTRUMENTS = Source(
+    "Anderson and Rubin 1949",
+    "Anderson TW, Rubin H (1949). Estimation of the parameters of a single equation in a complete system of "
+    "stochastic equations. The Annals of Mathematical Statistics 20(1):46–63.",
+)
+ROBUSTNESS_VALUE = Source(
+    "Cinelli and Hazlett 2020",
+    "Cinelli C, Hazlett C (2020). Making sense of sensitivity: extending omitted variable bias. Journal of "
+    "the Royal Statistical Society, Series B 82(1):39–67.",
+)
+E_VALUE = Source(
+    "VanderWeele and Ding 2017",
+    "VanderWeele TJ, Ding P (2017). Sensitivity analysis in observational research: introducing the E-value. "
+    "Annals of Internal Medicine 167(4):268–274.",
+)

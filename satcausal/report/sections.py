@@ -18,7 +18,7 @@ from satcausal.knowledge.statements import ancestor
 from satcausal.reasoning.answer import Answer, probability_text
 from satcausal.records.record import Record, Status
 from satcausal.report.charts import margins_picture
-from satcausal.report.effect_sections import ASSUMPTIONS, arrow_effects, effect_section
+from satcausal.report.effect_sections import arrow_effects, effect_section
 from satcausal.report.effect_text import finding
 from satcausal.report.figure import SIGNS, edge_signs, edge_support, share_text
 from satcausal.report.mechanisms import mechanism_sections
@@ -281,7 +281,7 @@ def write_report(
     sections = [
         *_findings(result, look, effects),
         data_section(result),
-        _assumptions(result, look._replace(assumptions=[*look.assumptions, *ASSUMPTIONS * bool(effects)])),
+        _assumptions(result, look),
         _proof(result),
         *[_methods(result, effects)] * bool(result.graph),
         *[_reproduction(command)] * (command is not None or not effects),
@@ -293,7 +293,7 @@ def write_report(
 def write_effect_report(effect: EffectRecord, path: PathLike, command: str | Sequence[str] | None) -> None:
     """For an effect on the user's own graph."""
     output_suffix(path, PAGES)
-    assumed = ["The graph that was given is true, and lacks no link or shared cause.", *ASSUMPTIONS]
+    assumed = ["The graph that was given is true, and lacks no link or shared cause."]
     sections = [effect_section(effect), Section("Assumptions", points=assumed), _methods(None, [effect])]
     sections += [_reproduction(command)] * (command is not None)
     _write(path, page("", finding(effect)[:1], sections, "Causal effect report"))

@@ -22,12 +22,16 @@ class Effect(EffectRecord):
     identified
         Whether the graphs and rows fix the effect. If not, `estimate` and `interval` are None, `reasons`
         says why, and `remedies` says what would settle it.
-    estimate, interval
-        In the outcome's units, or as a risk difference. The 95% interval includes the doubt about the graph.
-    adjustment, probability
-        The columns adjusted for, and how probable it is that they are a valid set.
-    odds_ratio, contrasts
+    estimate, interval, estimand
+        In the outcome's units, or as a risk difference, with a 95% interval; and what it is, in words.
+    adjustment, probability, alternatives
+        The columns adjusted for, how probable it is that they are a valid set, and the other plausible sets.
+    risk_ratio, odds_ratio, contrasts
         For a two-valued outcome, and for a cause of several levels. Each has an `estimate` and an `interval`.
+    curve
+        For a numeric cause, a DataFrame of `dose`, `mean`, `low` and `high`.
+    sensitivity
+        How strong a hidden confounder would have to be to explain the estimate away.
     bounds, possible
         The range of an effect that is not identified, if it has one, and the effects within it.
 
@@ -41,11 +45,14 @@ class Effect(EffectRecord):
 
     result: Result | None = None  # the one that was given as the graph
 
-    def plot(self, path: PathLike | None = None) -> "Picture":
-        """Draw the cause, outcome, adjustment and open paths. A path takes it as PNG, SVG or PDF."""
+    def plot(self, path: PathLike | None = None, *, kind: str = "graph") -> "Picture":
+        """Draw the effect's paths and adjustment, or with `kind="curve"` its dose-response curve.
+
+        A path takes the figure as PNG, SVG or PDF.
+        """
         from satcausal.report.effect_figure import effect_picture
 
-        picture = effect_picture(self, self.result.tiers if self.result else ())
+        picture = effect_picture(self, self.result.tiers if self.result else (), kind)
         if path is not None:
             picture.save(path)
         return picture

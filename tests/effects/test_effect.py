@@ -208,7 +208,7 @@ def test_lagged_columns_confound_although_the_graph_does_not_link_them():
         ({"cause": "w"}, "Unknown variable"),
         ({"cause": "y"}, "two different"),
         ({"adjustment": ["y"]}, "cause or the outcome"),
-        ({"contrast": (1, 0)}, "continuous"),
+        ({"contrast": (100, 0)}, "within that range"),
         ({"graph": sc.Graph("xyz", ["xy", "yx"])}, "no feedback"),
         ({"graph": sc.Graph("xyz", ["xy", "yz", ("x", "z", "<->")], form="mag")}, "is not one"),
         ({"graph": 3}, "graph must be"),

@@ -8,20 +8,12 @@ import pytest
 from scipy.special import expit
 
 import satcausal as sc
-from satcausal.effects.estimates import NO_EFFECT, Estimate, mixed_interval
 
 
 @pytest.fixture(scope="module")
 def example():
     data = sc.example()
     return data, sc.discover(data)
-
-
-def test_mixed_intervals_reach_as_far_as_the_doubt_does():
-    own = Estimate(10, 1)
-    assert mixed_interval([own], [1], 0.025) == pytest.approx(own.interval)
-    assert mixed_interval([own, NO_EFFECT], [0.9, 0.1], 0.025)[0] == 0
-    assert mixed_interval([own, NO_EFFECT], [0.99, 0.01], 0.025)[0] == pytest.approx(7.83, abs=0.01)
 
 
 def test_a_witness_identifies_an_effect_despite_hidden_confounders(example):
@@ -78,7 +70,7 @@ def test_a_trial_gets_its_estimate_though_no_edge_was_found():
     result = sc.learn(data, knowledge=sc.order("age", "treated", "y"))
     found = sc.effect(data, "treated", "y", graph=result)
     assert "treated" not in result.graph.parents("y") and found.adjustment == ("age",)
-    assert found.interval[0] < 0 < 0.1 < found.interval[1] and "none was found" in str(found)
+    assert found.interval[0] < 0 < 0.1 < found.interval[1] and found.settled
 
 
 def test_a_saved_result_remembers_how_its_table_was_read(tmp_path):
@@ -96,7 +88,7 @@ def test_a_saved_result_remembers_how_its_table_was_read(tmp_path):
 
 def test_a_classical_result_is_taken_as_true(example):
     found = sc.effect(example[0], "Inflammation", "Cough", graph=sc.fci(example[0]))
-    assert found.probability is None and found.interval == found.sampling_interval
+    assert found.probability is None and found.interval[0] < 0.8 < found.interval[1]
     assert "taken as true" in str(found)
 
 

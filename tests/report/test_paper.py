@@ -109,12 +109,12 @@ def test_the_report_leads_with_the_effect_and_cites_what_it_used(learnt, cohort,
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
     assert "contradict none of the 31" in text and "constant, left unconnected" in text
     paragraph, *sources = filter(None, effect.methods().splitlines())
-    cited = re.findall(r"(\w+) et al\. (\d{4})", paragraph)
+    cited = re.findall(r"(?:\(|; )([A-Z]\w+)[^();]* (\d{4})", paragraph)
     assert sorted(cited) == [re.match(r"(\w+).*?\((\d{4})\)", each).groups() for each in sources]
     assert (
         {"age", "bmi"} <= set(effect.adjustment)
         and "with adjustment for age" in paragraph
-        and "imputations" in paragraph
+        and "rows that lacked bmi" in paragraph
     )
 
 

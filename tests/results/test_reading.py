@@ -174,10 +174,10 @@ def test_other_methods_refuse_what_they_cannot_apply():
         sc.discover(nominal(), evidence="likelihood", categories="counts")
 
 
-def test_an_effect_keeps_the_outliers_that_its_result_kept():
+def test_an_effect_keeps_the_outliers_that_its_result_set_aside():
     data, order = with_outliers(), sc.order("x", "y", "z")
     graphs = sc.learn(data, knowledge=order), sc.learn(data, knowledge=order, outliers="keep", scales="ranks")
-    assert [sc.effect(data, "x", "y", graph=graph).rows for graph in graphs] == [ROWS - 2, ROWS]
+    assert [sc.effect(data, "x", "y", graph=graph).rows for graph in graphs] == [ROWS, ROWS]
 
 
 def test_the_terms_reach_the_notes_the_report_and_the_file(shaped, tmp_path):

@@ -13,13 +13,23 @@ _FLAGS: Flags = {
     "--target --outcome": {"required": True, "metavar": "NAME", "help": "The variable that responds."},
     "--graph": {"required": True, "metavar": "FILE", "help": "A saved result, or a graph of your own."},
     "--adjustment": NAMES | {"help": "Check and use your own set; '' is the empty set."},
-    "--contrast": {"nargs": 2, "metavar": "LEVEL REFERENCE", "help": "The levels of the cause to compare."},
+    "--contrast": {"nargs": 2, "metavar": "VALUE REFERENCE", "help": "The values of the cause to compare."},
+    "--event": {"metavar": "LEVEL", "help": "The level of the outcome whose risk is measured."},
+    "--population": {
+        "metavar": "treated|untreated|NAME",
+        "help": "Whose effect: a group, or a yes/no column.",
+    },
+    "--weights": {"metavar": "NAME", "help": "The column of sampling weights."},
+    "--time": {"metavar": "NAME", "help": "The column of times to the event, or to the end of follow-up."},
+    "--horizon": {"type": float, "help": "With --time: the time by which the risks are compared."},
     **options.KNOWLEDGE_FLAG,
     "--time-limit": options.SOLVER_FLAGS["--time-limit"]
     | {"default": "5", "help": "For sampling a result's probable graphs."},
-    "--seed": {"type": int, "default": 0, "help": "For filling in gaps."},
+    "--seed": {"type": int, "default": 0, "help": "For cross-fitting and imputation."},
 }
-_OUTPUTS: Flags = {flag: options.FILE_FLAGS[flag] for flag in ("--plot", "--report")}
+_OUTPUTS: Flags = {flag: options.FILE_FLAGS[flag] for flag in ("--plot", "--report")} | {
+    "--plot-curve": options.PICTURE_FILE | {"help": "Draw a numeric cause's dose-response curve."}
+}
 
 
 @click.command()
@@ -37,4 +47,12 @@ def effect(data: tuple[str, ...], own: dict[str, Any], table: dict[str, Any], ou
 
     if "adjustment" in own:
         own["adjustment"] = own["adjustment"] or []
-    options.show(satcausal.effect(options.input_data(*data) if data else None, **own, **table), **output)
+    found, curve = (
+        satcausal.effect(options.input_data(*data) if data else None, **own, **table),
+        output.pop("plot_curve", None),
+    )
+    try:
+        if curve:
+            found.plot(curve, kind="curve")
+    finally:
+        options.show(found, **output)

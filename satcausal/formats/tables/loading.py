@@ -135,6 +135,12 @@ def _parts(source: Any) -> dict[str, Any]:
     return {"": source}
 
 
+def source_frame(source: Any, options: TableOptions) -> pd.DataFrame:
+    """The cells of whatever `load_table` takes, unchecked, with several tables one below the other."""
+    parts = [_as_frame(part, options) for part in _parts(source).values()]
+    return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
+
+
 def _as_frame(source: Any, options: TableOptions) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source

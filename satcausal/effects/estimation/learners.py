@@ -1,0 +1,163 @@
+"""Cross-fitting: each row is predicted by models that were fitted to other rows.
+
+Three models build on each other: straight lines, lines with the terms that the rows call for, and boosted
+trees on what those leave. They are stacked, so each counts as far as it predicts rows that it has not seen.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize, nnls
+from scipy.special import expit, logit
+
+from satcausal.arrays import Flags, Floats
+from satcausal.effects.estimation.terms import Offers, Term
+
+FOLDS = 5
+ROUNDS = 3  # of adding terms: strong ones hide weak ones
+MOST_ROWS = 20_000  # that a model is fitted to; its error then matters little beside the sampling error
+FEWEST_FOR_TREES = 200  # rows
+FEWEST_OF_EACH = 10  # rows or clusters with and without a property, for its chance to be modelled
+TREES = "boosted trees"
+Positions = NDArray[np.intp]
+
+
+class Learner:
+    """Predicts from `features[row, feature]`. `used` collects what the models had beyond straight lines.
+
+    A cluster's rows stay in one fold. The folds depend on the order of the rows.
+    """
+
+    def __init__(self, features: Floats, weights: Floats, clusters: Positions | None, seed: int) -> None:
+        self._features, self._weights, self._seed = features, weights / weights.mean(), seed
+        self._units = np.arange(len(features)) if clusters is None else clusters
+        self._offers = Offers(features)
+        self.used: set[str] = set()
+
+    def bends(self, target: Floats, settings: Sequence[Floats] = ()) -> Floats:
+        """What the prediction of `target` adds to that of straight lines, as `[setting, row]`.
+
+        The first setting is the rows' own. Each further one replaces the first features, which must have two
+        values. The lines themselves are left to a regression on all rows, which fits them more precisely.
+        """
+        spread = target.std()
+        if not (self._features.size and spread):
+            return np.zeros((1 + len(settings), len(target)))
+        target = (target - target.mean()) / spread
+        (lines, *further), kinds = self._cross_fitted(target, settings, binary=False)
+        root = np.sqrt(self._weights)
+        shares = nnls(np.column_stack([each[0] * root for each in further]), (target - lines[0]) * root)[0]
+        self._note(kinds, shares)
+        return spread * np.tensordot(shares.clip(max=1), further, 1)
+
+    def chances(self, flags: Flags) -> Floats:
+        """The probability of each row's flag being set."""
+        target, weights = flags.astype(np.float64), self._weights
+        share = float(np.average(target, weights=weights))
+        rarer = min(len(np.unique(self._units[each])) for each in (flags, ~flags))
+        if not self._features.size or rarer < FEWEST_OF_EACH:
+            return np.full(len(flags), share)
+        parts, kinds = self._cross_fitted(target, (), binary=True)
+        design = np.column_stack([np.ones(len(flags)), *parts[:, 0]])
+
+        def loss(shares: Floats) -> tuple[float, Floats]:
+            odds = design @ shares
+            value = weights @ (np.logaddexp(0, odds) - target * odds)
+            return value, weights * (expit(odds) - target) @ design
+
+        bounds = [(None, None), *[(0, None)] * len(parts)]
+        shares = minimize(loss, [logit(share), *[0] * len(parts)], jac=True, bounds=bounds).x
+        self._note(kinds, shares[2:])
+        return np.asarray(expit(design @ shares)).clip(1e-9, 1 - 1e-9)
+
+    def _note(self, kinds: Sequence[set[str]], shares: Floats) -> None:
+        self.used.update(*(each for each, share in zip(kinds, shares, strict=True) if share))
+
+    def _folds(self, strata: Floats) -> Iterator[tuple[Positions, Positions]]:
+        """The rows to fit and to predict. Units are dealt out in turn, so a rare stratum is in every fold."""
+        rng, units = np.random.default_rng(self._seed), self._units
+        totals = np.bincount(units, strata)
+        order = np.lexsort([rng.random(len(totals)), totals > 0, np.bincount(units) > 0])
+        fold_of = (np.argsort(order) % FOLDS)[units]
+        for fold in np.unique(fold_of):
+            others = np.flatnonzero(fold_of != fold)
+            yield rng.permutation(others)[:MOST_ROWS], np.flatnonzero(fold_of == fold)
+
+    def _cross_fitted(
+        self, target: Floats, settings: Sequence[Floats], *, binary: bool
+    ) -> tuple[Floats, list[set[str]]]:
+        """`[model, setting, row]`: the lines, and what the terms and the trees add; with their kinds."""
+        parts, kinds = np.zeros((3, 1 + len(settings), len(target))), set[str]()
+        with_trees = len(target) >= FEWEST_FOR_TREES
+        for fold, (known, new) in enumerate(self._folds(target * binary)):
+            if not len(known) or not np.ptp(target[known]):
+                continue
+            own = self._features[new]
+            versions = [
+                own,
+                *(np.hstack([each + 0 * own[:, : len(each)], own[:, len(each) :]]) for each in settings),
+            ]
+            lines, bent, terms, fitted = self._regressions(target, known, binary)
+            kinds.update(term.kind for term in terms)
+            for at, features in enumerate(versions):
+                parts[0, at, new] = _predicted(lines, self._offers.design((), new, features))
+                parts[1, at, new] = _predicted(bent, self._offers.design(terms, new, features))
+            if with_trees:
+                trees = self._trees(target, known, fitted, binary)
+                added = trees.predict(np.vstack(versions)).reshape(len(versions), -1)
+                # Trees cost most of the time, so they are dropped if they do no good in the first fold.
+                left = target[new] - (expit(parts[1, 0, new]) if binary else parts[1, 0, new])
+                gains = self._weights[new] * left * (added[0] - added[0].mean())
+                with_trees = bool(fold) or gains.sum() > np.linalg.norm(gains)
+                parts[2][:, new] = added * with_trees
+        if not binary:  # a term may run wild at a row that is unlike any that it was fitted to
+            parts[1] = parts[1].clip(np.minimum(parts[0], target.min()), np.maximum(parts[0], target.max()))
+        parts[1] -= parts[0]
+        return parts, [kinds, {TREES}]
+
+    def _regressions(
+        self, target: Floats, rows: Positions, binary: bool
+    ) -> tuple[Any, Any, list[Term], Floats]:
+        """The straight model; the bent one, with its terms and its fitted values."""
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        models, terms, weights = [], list[Term](), self._weights[rows]
+        for further_rounds in range(ROUNDS, -1, -1):
+            design = self._offers.design(terms, rows, self._features[rows])
+            model = LogisticRegression(solver="newton-cholesky", tol=1e-3) if binary else Ridge()
+            with warnings.catch_warnings(action="ignore"):  # groups that are wholly apart need not converge
+                models.append(model.fit(design, target[rows], sample_weight=weights))
+            fitted = _predicted(model, design)
+            scores = weights * (target[rows] - (expit(fitted) if binary else fitted))
+            if not (further := further_rounds and self._offers.wanted(terms, rows, scores)):
+                break
+            terms += further
+        return models[0], models[-1], terms, fitted
+
+    def _trees(self, target: Floats, rows: Positions, fitted: Floats, binary: bool) -> Any:
+        """For chances, they take one Newton step on the log odds."""
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        left, weights = target[rows] - fitted, self._weights[rows]
+        if binary:
+            chances = expit(fitted).clip(0.01, 0.99)
+            variances = chances * (1 - chances)
+            left, weights = (target[rows] - expit(fitted)) / variances, weights * variances
+        trees = HistGradientBoostingRegressor(
+            learning_rate=0.15,
+            max_leaf_nodes=12,
+            max_bins=63,
+            early_stopping=True,
+            validation_fraction=0.15,
+            n_iter_no_change=8,
+            random_state=self._seed % 2**32,
+        )
+        return trees.fit(self._features[rows], left, sample_weight=weights if np.ptp(weights) else None)
+
+
+def _predicted(model: Any, design: Floats) -> Floats:
+    """A mean, or log odds."""
+    return design @ model.coef_.ravel() + model.intercept_

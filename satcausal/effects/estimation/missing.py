@@ -1,0 +1,134 @@
+"""Missing values. All here assumes that whether a value is missing depends only on what was recorded.
+
+The rows that record a column are weighted to stand for those that do not. That needs no model of the column
+itself, whose errors would pass for an effect. Only covariates that are not worth the lost rows are imputed.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from satcausal.arrays import Flags, Floats
+from satcausal.effects.estimation.imputation import filled_copies
+from satcausal.effects.estimation.learners import Learner
+from satcausal.effects.estimation.rows import Rows, as_features
+from satcausal.effects.estimation.terms import ROWS_PER_TERM, Spline
+from satcausal.regression.least_squares import residuals
+from satcausal.regression.scaling import standardised
+
+COPIES = 10
+MOST_HELPERS = 8  # other columns that predict which rows are incomplete
+# The shares of the rows that are given up sooner than impute any covariate, and one that confounds.
+SMALL_LOSS, LARGE_LOSS = 0.15, 0.75
+HARMLESS_BIAS = 0.5  # in standard errors, if a covariate's missing values were not adjusted for at all
+
+
+class Completed(NamedTuple):
+    copies: list[Rows]  # one, unless something was imputed
+    weighted: list[str]  # the covariates whose incomplete rows were left out
+    imputed: list[str]
+    left_out: int = 0  # rows
+    is_modelled: bool = False  # whether the weights differ between rows
+
+
+def completed(
+    rows: Rows, spans: Mapping[str, slice], others: Iterable[Floats], *, has_levels: bool, seed: int
+) -> Completed:
+    """`spans` locate each covariate's features. `others` are the features of the table's other columns."""
+    essential = [
+        as_features(values, categorical=has_levels and name == "cause")
+        for name, values in rows.essentials.items()
+    ]
+    blocks = {name: rows.covariates[:, span] for name, span in spans.items()}
+    gaps = {name: absent for name, block in blocks.items() if (absent := _absent(block)).any()}
+    steps = [absent for values in rows.essentials.values() if (absent := np.isnan(values)).any()]
+    if not gaps and not steps:
+        return Completed([rows], [], [])
+    helpers = _helpers(others, np.any([*steps, *gaps.values()], axis=0))
+    confounding, cheap = _worth_their_rows(rows, blocks, gaps, essential)
+    steps += [gaps[name] for name in confounding]
+    steps += [np.any([gaps[name] for name in cheap], axis=0)] if cheap else []
+    kept, weights = _recorded(rows, steps, [*essential, *blocks.values(), *helpers], seed)
+    imputed, copies = [name for name in gaps if name not in (*confounding, *cheap)], [rows.covariates]
+    if imputed:
+        values = np.hstack([rows.covariates, *essential, *helpers])
+        filled = filled_copies(values, COPIES, np.random.default_rng(seed))
+        copies = [copy[:, : rows.covariates.shape[1]] for copy in filled]
+    weighted = rows._replace(weights=rows.weights * weights)
+    return Completed(
+        [weighted._replace(covariates=copy).take(kept) for copy in copies],
+        [name for name in gaps if name not in imputed],
+        imputed,
+        int((~kept).sum()),
+        bool(kept.any() and np.ptp(weights[kept]) > 1e-9),
+    )
+
+
+def _absent(block: Floats) -> Flags:
+    return np.asarray(np.isnan(block).any(axis=1))
+
+
+def _helpers(others: Iterable[Floats], incomplete: Flags) -> list[Floats]:
+    """Those that best predict which rows are incomplete, if beyond chance, and are recorded in such rows."""
+    pattern = standardised(incomplete)[:, 0] / math.sqrt(len(incomplete))
+    present = [block for block in others if block.size and _absent(block)[incomplete].mean() < SMALL_LOSS]
+    strengths = np.array([np.abs(pattern @ standardised(block)).max() for block in present])
+    return [standardised(present[at]) for at in np.argsort(-strengths)[:MOST_HELPERS] if strengths[at] > 3]
+
+
+def _worth_their_rows(
+    rows: Rows, blocks: Mapping[str, Floats], gaps: Mapping[str, Flags], essential: Sequence[Floats]
+) -> tuple[list[str], list[str]]:
+    """The incomplete covariates that confound the most, and then those that cost few rows."""
+    kept = ~np.any([np.isnan(each) for each in rows.essentials.values()], axis=0)
+    whole, outcome = kept.sum(), as_features(rows.outcome)
+    biases = {
+        name: absent.mean()
+        * math.sqrt(whole * _explained(essential[0], blocks[name]) * _explained(outcome, blocks[name]))
+        for name, absent in gaps.items()
+    }
+    confounding, cheap = list[str](), list[str]()
+    for name in sorted(gaps, key=lambda name: -biases[name]):
+        left = kept & ~gaps[name]
+        enough = max((1 - LARGE_LOSS) * whole, ROWS_PER_TERM * rows.covariates.shape[1])
+        if biases[name] > HARMLESS_BIAS and left.sum() >= enough:
+            confounding.append(name)
+        elif left.sum() >= (1 - SMALL_LOSS) * whole:
+            cheap.append(name)
+        else:
+            continue
+        kept = left
+    return confounding, cheap
+
+
+def _explained(targets: Floats, block: Floats) -> float:
+    """The adjusted share of the targets' variance that a covariate explains, by a curve if it is a number."""
+    seen = ~(_absent(targets) | _absent(block))
+    targets, block = standardised(targets[seen]), block[seen]
+    if len(block) < ROWS_PER_TERM or not targets.size:
+        return 0.0
+    curve = Spline(block[:, 0])(block[:, 0])
+    design = np.column_stack([np.ones(len(block)), block, curve])
+    left = (residuals(targets, design) ** 2).sum(axis=0).min() / max(len(block) - design.shape[1], 1)
+    return max(1 - float(left), 0.0)
+
+
+def _recorded(
+    rows: Rows, steps: Sequence[Flags], blocks: Sequence[Floats], seed: int
+) -> tuple[Flags, Floats]:
+    """The rows that have none of these gaps, and the inverse of their chance of that.
+
+    Each gap is predicted from the blocks that are complete in the rows that the smaller gaps have left.
+    """
+    kept, chances = np.ones(len(rows.weights), dtype=bool), np.ones(len(rows.weights))
+    for absent in sorted(steps, key=np.count_nonzero):
+        if absent[kept].any():
+            part = rows.take(kept)
+            known = [block[kept] for block in blocks if not _absent(block[kept]).any()]
+            features = np.hstack([part.covariates[:, :0], *known])
+            chances[kept] *= Learner(features, part.weights, part.clusters, seed).chances(~absent[kept])
+            kept &= ~absent
+    # Weights are truncated at the root of their number (Ionides 2008), which costs no bias in the long run.
+    return kept, 1 / np.maximum(chances, kept.mean() / math.sqrt(max(kept.sum(), 1)) or 1)

@@ -1,0 +1,255 @@
+"""Doubly robust estimates from complete rows: of a contrast between levels, and of a dose.
+
+Cross-fitted models supply the propensity, and the outcome's departure from straight lines. One regression on
+all rows then fits the lines and corrects what those models got wrong. The estimate is consistent if either
+model is. Where the rows call for neither, it is plain least squares.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from satcausal.arrays import Floats
+from satcausal.effects.estimation.estimates import Estimate
+from satcausal.effects.estimation.learners import FEWEST_OF_EACH, Learner
+from satcausal.effects.estimation.regression import Average, Regression
+from satcausal.effects.estimation.rows import FEWEST_IN_GROUP, Rows, as_features, indicators
+from satcausal.effects.estimation.terms import Spline
+from satcausal.regression.least_squares import fitted
+from satcausal.regression.scaling import group_means, standardised
+
+LOPSIDED = (
+    15.0  # a row has no counterpart if the other level is this much rarer for rows like it than overall
+)
+
+
+class Approach(NamedTuple):
+    is_risk: bool = False  # whether the outcome's mean is one, so that ratios make sense
+    randomised: bool = False  # the propensity is then the same for every row
+    within: bool = False  # each cluster is compared with itself
+    straight: bool = False  # plain regression, with no cross-fitting
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Fit:
+    effect: Estimate
+    influence: Floats  # what each row or cluster adds to its error
+    bias_scale: float = math.nan  # see `Regression.bias_scale`
+    log_ratios: Mapping[str, Estimate] = field(default_factory=dict)  # of "risk" and "odds"
+    means: Mapping[float, Estimate] = field(default_factory=dict)  # of the outcome, by level or dose
+    contrasts: Mapping[float, Estimate] = field(default_factory=dict)  # each level against the reference
+    overlap: float | None = None  # the share of the rows that have counterparts
+    straightness: float = 1.0  # the p-value of the dose's curve being a line
+    learners: frozenset[str] = frozenset()  # what the models had beyond lines
+    has_propensity: bool = False  # whether that was modelled
+
+
+def joined(fits: Sequence[Fit], join: Callable[[list[Estimate]], Estimate]) -> Fit:
+    """Each estimate from its fellows in these fits. What only describes a fit is taken from the first."""
+
+    def each_of(parts: Sequence[Mapping]) -> dict:
+        shared = [key for key in parts[0] if all(key in part for part in parts)]
+        return {key: join([part[key] for part in parts]) for key in shared}
+
+    return replace(
+        fits[0],
+        effect=join([fit.effect for fit in fits]),
+        log_ratios=each_of([fit.log_ratios for fit in fits]),
+        means=each_of([fit.means for fit in fits]),
+        contrasts=each_of([fit.contrasts for fit in fits]),
+    )
+
+
+def _predictors(rows: Rows, cause: Floats, approach: Approach) -> Floats:
+    """A cluster's means stand for all that its rows share (Arkhangelsky and Imbens 2024)."""
+    if approach.straight:
+        return rows.covariates[:, :0]
+    if not approach.within or rows.clusters is None:
+        return rows.covariates
+    return np.hstack([rows.covariates, standardised(group_means(cause, rows.clusters))])
+
+
+def _has_both_outcomes(outcome: Floats) -> bool:
+    """With hardly any of one, the logarithm of a ratio runs off to infinity."""
+    return bool(min((outcome > 0.5).sum(), (outcome <= 0.5).sum()) >= FEWEST_IN_GROUP)
+
+
+def _log_ratios(regression: Regression, high: Average, low: Average) -> dict[str, Estimate]:
+    if not all(0 < each.value < 1 for each in (high, low)):
+        return {}
+    risks = [each.through(math.log(each.value), 1 / each.value) for each in (high, low)]
+    odds = [each.through(logit(each.value), 1 / (each.value * (1 - each.value))) for each in (high, low)]
+    return {"risk": regression.estimate(risks[0] - risks[1]), "odds": regression.estimate(odds[0] - odds[1])}
+
+
+# Levels
+
+
+def between_levels(
+    rows: Rows, level: int, reference: int, among: int | None, approach: Approach
+) -> Fit | None:
+    """Augmented inverse-probability weighting, for the rows at the level `among` or for all.
+
+    None if the covariates fix the cause.
+    """
+    levels = [
+        reference,
+        level,
+        *(each for each in np.unique(rows.cause).tolist() if each not in (reference, level)),
+    ]
+    members = indicators(rows.cause, levels)
+    predictors = _predictors(rows, members[:, 1:], approach)
+    of_cause = Learner(
+        predictors[:, : 0 if approach.randomised else None], rows.weights, rows.clusters, approach.seed
+    )
+    chances = _chances(of_cause, members)
+    tilt = np.ones(len(members)) if among is None else chances[:, levels.index(among)]
+    shares = rows.weights * (1 if among is None else rows.cause == among)
+    shares = shares / shares.sum()
+
+    settings = np.eye(len(levels))[:, 1:]
+    features = np.hstack([members[:, 1:], predictors]) if predictors.size else predictors
+    of_outcome = Learner(features, rows.weights, rows.clusters, approach.seed)
+    own_bend, *bends = of_outcome.bends(rows.outcome, list(settings))
+    weights = rows.weights * _balancing(members, chances, tilt)
+    regression = Regression(
+        rows.outcome - own_bend,
+        rows.covariates,
+        members[:, 1:],
+        weights,
+        rows.clusters,
+        within=approach.within,
+    )
+    if not regression.has_term[0]:
+        return None
+    means = [regression.average(*each, shares) for each in zip(settings, bends, strict=True)]
+    known = [at for at in np.argsort(levels).tolist() if at == 0 or regression.has_term[at - 1]]
+    effect = means[1] - means[0]
+    has_ratios = approach.is_risk and all(
+        _has_both_outcomes(rows.outcome[members[:, at] > 0]) for at in (0, 1)
+    )
+    return Fit(
+        regression.estimate(effect),
+        regression.influence(effect),
+        regression.bias_scale(effect, rows.weights),
+        _log_ratios(regression, means[1], means[0]) if has_ratios else {},
+        {levels[at]: regression.estimate(means[at]) for at in known},
+        {levels[at]: regression.estimate(means[at] - means[0]) for at in known if at},
+        overlap=None if approach.within else _overlap(members, chances, shares, rows.weights),
+        learners=frozenset(of_cause.used | of_outcome.used),
+        has_propensity=bool(np.ptp(chances[:, 0]) > 0),
+    )
+
+
+def _chances(learner: Learner, members: Floats) -> Floats:
+    """`[row, level]`."""
+    if members.shape[1] == 2:
+        chance = learner.chances(members[:, 1] > 0)
+        return np.column_stack([1 - chance, chance])
+    chances = np.column_stack([learner.chances(each > 0) for each in members.T])
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def _balancing(members: Floats, chances: Floats, tilt: Floats) -> Floats:
+    """The weights that make each level's rows resemble the population, whose density is as `tilt`.
+
+    Where a row of either compared level would carry too much, the rows of both are given less. They stay
+    balanced, and only how the effect differs there is left to the outcome's model.
+    """
+    carried = tilt[:, None] / chances / tilt.sum()
+    most = 1 / math.sqrt(members[:, :2].sum(axis=0).min())
+    carried *= np.minimum(1, most / carried[:, :2].max(axis=1))[:, None]
+    return np.minimum((carried * members).sum(axis=1), most)
+
+
+def _overlap(members: Floats, chances: Floats, shares: Floats, weights: Floats) -> float:
+    """The share with counterparts, in whichever of the population's compared groups has fewer."""
+    matched = chances[:, :2] * LOPSIDED > np.average(members[:, :2], axis=0, weights=weights)
+    groups = [(shares * members[:, at], matched[:, 1 - at]) for at in (0, 1)]
+    return min(float(np.average(found, weights=own)) for own, found in groups if own.any())
+
+
+# Doses
+
+
+def per_dose(
+    rows: Rows, doses: Sequence[float], contrast: tuple[float, float] | None, approach: Approach
+) -> Fit | None:
+    """The slope of the partially linear model (Robinson 1988), or a contrast; and the mean at each dose.
+
+    None if the covariates fix the cause.
+    """
+    if not (unit := rows.cause.std()):
+        return None
+    dose = as_features(rows.cause)
+    learner = Learner(_predictors(rows, dose, approach), rows.weights, rows.clusters, approach.seed)
+    dose_bend = np.zeros_like(dose) if approach.randomised else learner.bends(dose[:, 0]).T
+
+    def regressed(outcome: Floats, background: Floats, terms: Floats) -> Regression:
+        return Regression(outcome, background, terms, rows.weights, rows.clusters, within=approach.within)
+
+    # Taking out a rough slope first leaves the outcome's model less to learn.
+    first = regressed(rows.outcome, np.hstack([rows.covariates, dose_bend]), dose)
+    if not first.has_term[0]:
+        return None
+    rough = first.coefficient(0).value
+    bend = learner.bends(rows.outcome - rough * dose[:, 0])[0]
+    regression = regressed(rows.outcome - bend - rough * dose_bend[:, 0], rows.covariates, dose - dose_bend)
+    effect, shares = regression.coefficient(0) * (1 / unit), rows.weights / rows.weights.sum()
+    risk, log_ratios = float(shares @ rows.outcome), {}
+    if approach.is_risk and _has_both_outcomes(rows.outcome) and 0 < risk < 1:
+        scales = {"risk": 1 / risk, "odds": 1 / (risk * (1 - risk))}
+        log_ratios = {name: regression.estimate(effect * scale) for name, scale in scales.items()}
+    means, straightness = {}, 1.0
+    if len(doses) or contrast:
+        curve = _Curve(rows, dose_bend, bend, approach)
+        means = {each: curve.regression.estimate(curve.mean(each)) for each in doses}
+        straightness = curve.straightness
+        if contrast:
+            regression, (high, low) = curve.regression, map(curve.mean, contrast)
+            effect, log_ratios = high - low, _log_ratios(regression, high, low) if log_ratios else {}
+    return Fit(
+        regression.estimate(effect),
+        regression.influence(effect),
+        regression.bias_scale(effect, rows.weights),
+        log_ratios,
+        means,
+        straightness=straightness,
+        learners=frozenset(learner.used),
+        has_propensity=bool(rows.covariates.size) and not (approach.randomised or approach.straight),
+    )
+
+
+class _Curve:
+    """A spline in the dose, beside the outcome's model and the propensity function (Imai and van Dyk 2004).
+
+    That function is the dose that the covariates predict. The slope may vary with it, since an effect that
+    varies in any other way does not distort the curve.
+    """
+
+    def __init__(self, rows: Rows, dose_bend: Floats, bend: Floats, approach: Approach) -> None:
+        self._centre, self._unit, self._bend = rows.cause.mean(), rows.cause.std(), bend
+        self._shares = rows.weights / rows.weights.sum()
+        dose, background = as_features(rows.cause), rows.covariates
+        self._spline, self._expected = Spline(dose[:, 0]), dose[:, :0]
+        if background.size and not approach.randomised and len(dose) > FEWEST_OF_EACH * background.shape[1]:
+            self._expected = fitted(dose - dose_bend, standardised(background)) + dose_bend
+            expected = self._expected[:, 0]
+            background = np.hstack([background, self._expected, Spline(expected)(expected)])
+        terms = self._terms(dose)
+        self.regression = Regression(
+            rows.outcome - bend, background, terms, rows.weights, rows.clusters, within=approach.within
+        )
+        self.straightness = self.regression.p_value(range(1, terms.shape[1] - self._expected.shape[1]))
+
+    def _terms(self, dose: Floats) -> Floats:
+        return np.hstack([dose, self._spline(dose[:, 0]), dose * self._expected])
+
+    def mean(self, dose: float) -> Average:
+        setting = np.full((len(self._shares), 1), (dose - self._centre) / self._unit)
+        return self.regression.average(self._terms(setting), self._bend, self._shares)
