@@ -1,5 +1,6 @@
 # The public names. Editors read this file, and so does `__init__.py`, which imports each on first use.
 
+from .certificates.checker import verify as verify
 from .errors import InputError as InputError
 from .errors import SolverError as SolverError
 from .evidence.independence.catalogue import regression_test as regression_test
@@ -30,6 +31,7 @@ from .knowledge.statements import at_most as at_most
 from .knowledge.statements import confounded as confounded
 from .knowledge.statements import edge as edge
 from .knowledge.statements import separated as separated
+from .methods.certify import certify as certify
 from .methods.constraint import fci as fci
 from .methods.constraint import pc as pc
 from .methods.constraint import sgs as sgs

@@ -222,9 +222,10 @@ def _peel(support: _Support) -> None:
 
 
 @jit
-def _rows(first: NDArray, masks: NDArray, clusters: NDArray, count: int, order: int) -> NDArray[np.int8]:
-    rows, inside = np.zeros((count, masks.shape[1]), np.int8), np.zeros(masks.shape[1], np.int64)
-    for row in range(count):
+def cluster_matrix(first: NDArray, masks: NDArray, clusters: NDArray, order: int) -> NDArray[np.int8]:
+    """A row per cluster, with 1 for each member's families that have fewer than `order` parents inside."""
+    rows, inside = np.zeros((len(clusters), masks.shape[1]), np.int8), np.zeros(masks.shape[1], np.int64)
+    for row in range(len(clusters)):
         for variable in range(len(first) - 1):
             if has(clusters[row], variable):
                 start, end = np.uint64(first[variable]), np.uint64(first[variable + 1])
@@ -238,8 +239,8 @@ def _rows(first: NDArray, masks: NDArray, clusters: NDArray, count: int, order: 
 
 
 @jit
-def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, effort: int) -> NDArray:
-    """Rows with `row @ values < order`, although every DAG reaches `order`.
+def find_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, effort: int) -> NDArray:
+    """The clusters of `violated_clusters`, as bit sets.
 
     Values are first scaled to sum to 1 per variable.
     Each variable seeds a search of `effort` steps. With enough steps, no violated cluster is missed.
@@ -265,4 +266,9 @@ def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: in
         for word in range(len(masks) if known else 0):
             clusters[count, word] = 0
         keys[count], count = key, count + (not known)
-    return _rows(first, masks, clusters, count, order)
+    return clusters[:count]
+
+
+def violated_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, effort: int) -> NDArray:
+    """Rows with `row @ values < order`, although every DAG reaches `order`."""
+    return cluster_matrix(first, masks, find_clusters(first, masks, values, order, effort), order)

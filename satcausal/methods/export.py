@@ -17,6 +17,7 @@ from satcausal.encodings.instances import ClauseInstance, LinearInstance
 from satcausal.encodings.integer_program import Cluster, FamilyProgram
 from satcausal.encodings.weighted_clauses import encode_facts
 from satcausal.engines.families.rules.sorting import Rules, SortedRules
+from satcausal.engines.families.stored import TIES
 from satcausal.engines.table import solvers_for
 from satcausal.errors import InputError, OutOfTime, require_known
 from satcausal.evidence.families import Families
@@ -56,9 +57,6 @@ CHUNKS: dict[str, Callable[[Any], Iterator[bytes]]] = {
     "imset-lp": lp_chunks,
     "imset-mps": mps_chunks,
 }
-TIES = (
-    1e-3  # the families of graphs this near the optimum are kept, so that every optimal graph is a solution
-)
 # What an instance holds only to help a solver. The side file has it, so that `decode` need not find it again.
 Implied = Mapping[str, Any]
 

@@ -23,7 +23,12 @@ from satcausal.problem import Problem
 
 FEW_VARIABLES = 13  # up to here, all 53,248 families are saved
 DEFAULT_MARGIN = 5.0  # nats: more than a verdict needs. The families multiply quickly beyond it.
+TIES = 1e-3  # nats: a list with this margin holds every optimal graph, however the scores are rounded
 OUT_OF_TIME = "Time ran out before the families were listed. Raise time_limit or set max_parents."
+
+
+def _at_stake(rules: SortedRules) -> float:
+    return sum(demand.weight for demand in rules.left if not survives_deletion(demand.formula))
 
 
 def _slack(problem: Problem[FamilySource], rules: SortedRules, budget: Budget, cost: float | None) -> float:
@@ -32,8 +37,7 @@ def _slack(problem: Problem[FamilySource], rules: SortedRules, budget: Budget, c
     Deleting parents costs at most the weight of the rules that it can break. If one of those is hard, the
     limit is what the knowledge costs: a worse family would give a DAG that beats the best one without it.
     """
-    at_stake = sum(demand.weight for demand in rules.left if not survives_deletion(demand.formula))
-    if at_stake < math.inf:
+    if (at_stake := _at_stake(rules)) < math.inf:
         return rules.slack + at_stake
     if cost is None:
         best = family_engine("auto", problem).solve(TRUE, budget)
@@ -52,6 +56,43 @@ def _slack(problem: Problem[FamilySource], rules: SortedRules, budget: Budget, c
     return math.ceil(cost - free.cost + 1e-6)
 
 
+def is_score_list(source: FamilySource) -> bool:
+    """Whether the user listed the families, so that none is ever pruned."""
+    return type(source) is ListedFamilies
+
+
+def needed_families(
+    problem: Problem[FamilySource], margin: float, budget: Budget, cost: float | None
+) -> Families:
+    """Those that a graph within `margin` of the optimum can use. `cost` is any legal graph's, if known."""
+    source, known = problem.evidence, Rules.of(problem)
+    if not (known.contradictory or is_score_list(source)):
+        margin += _slack(problem, known.sorted, budget, cost)
+    families = source.families(budget, slack=margin, required=known.required, forbidden=known.forbidden)
+    if families.unscored is not None:
+        raise OutOfTime(OUT_OF_TIME)
+    return families
+
+
+def pruning_needs_solve(problem: Problem[FamilySource]) -> bool:
+    """Whether hard knowledge can force a poor family, so that only a solve tells which are needed."""
+    known = Rules.of(problem)
+    return not known.contradictory and _at_stake(known.sorted) == math.inf
+
+
+def pruning_note(problem: Problem[FamilySource], is_pruned: bool) -> str:
+    if not is_pruned:
+        return "Every scored parent set that the knowledge allows is listed."
+    if problem.evidence.margin == 0:
+        return "Only the parent sets of one graph are listed, as no others were saved."
+    if pruning_needs_solve(problem):
+        return (
+            "A parent set is left out if a subset beats it by more than the knowledge costs. "
+            "That cost comes from satcausal's own solve."
+        )
+    return "A parent set is left out if a subset of it does better. That rests on no solve."
+
+
 def frozen(
     problem: Problem[FamilySource], margin: float | None, budget: Budget, cost: float | None = None
 ) -> Problem:
@@ -68,9 +109,7 @@ def frozen(
     if isinstance(source, ListedFamilies) or margin == math.inf:
         families, margin = source.families(budget, slack=math.inf), math.inf
     else:
-        known = Rules.of(problem)
-        slack = margin if known.contradictory else margin + _slack(problem, known.sorted, budget, cost)
-        families = source.families(budget, slack=slack, required=known.required, forbidden=known.forbidden)
+        families = needed_families(problem, margin, budget, cost)
     if families.unscored is not None:
         raise OutOfTime(OUT_OF_TIME)
     return replace(problem, evidence=_standing_for(source, families, margin))

@@ -68,7 +68,7 @@ class FormulaReferee:
         hard = [rule for rule, weight in enumerate(self.weights) if weight == math.inf][:MAX_FIRST_ROWS]
         return _stacked([row for rule in hard for row in self._count_rows(rule, columns)], len(columns))
 
-    def _change_row(self, blame: Blame, columns: Indices) -> tuple[NDArray, float]:
+    def _change_row(self, rule: int, blame: Blame, columns: Indices) -> tuple[NDArray, float]:
         parents, child = self.program.parents[:, columns], self.program.child[columns]
 
         def spread(matrix: Matrix) -> NDArray[np.int64]:
@@ -83,5 +83,5 @@ class FormulaReferee:
         for rule in rules[: self.program.size]:
             formula = self.demands[rule].formula
             exact = self._count_rows(rule, columns) if isinstance(formula, AtMost) else []
-            rows += exact or [self._change_row(Blame(formula, graph), columns)]
+            rows += exact or [self._change_row(rule, Blame(formula, graph), columns)]
         return _stacked(rows, len(columns))

@@ -62,6 +62,7 @@ class Relaxation:
         self.history: tuple[float, ...] = ()  # the bounds at this node's latest rounds of cuts
         self.finished = False
         self.values = self.reduced = self._mean = np.zeros(count)
+        self.multipliers = np.zeros(0)  # of the rows, in the last solve
         self.work = [0.0]  # cells touched, shared with every copy
         self.tied = np.zeros(count, dtype=bool)  # likewise: columns that closed nodes had near their cutoff
 
@@ -77,7 +78,7 @@ class Relaxation:
             limit -= pivots
             if pivots < allowed or not limit or budget.expired:
                 break
-        self.bound = max(self.bound, bound)
+        self.bound, self.multipliers = max(self.bound, bound), reduced[count:]
         lp.alive[reduced[:count] >= cutoff - bound + 2 * TIE_SLACK] = False
         if self.bound >= cutoff:
             self.close()
@@ -99,10 +100,8 @@ class Relaxation:
             lp = lp._replace(alive=lp.alive & ~without)
         rows, sides = cuts or (lp.rows[:0], lp.sides[:0])
         count = len(lp.cost)
-        basic = np.zeros(count + len(lp.rows), dtype=bool)
-        basic[lp.basis] = True
-        kept = (~basic[count:] | (self.ages < MAX_AGE)).nonzero()[0]
-        columns = (lp.alive | basic[:count]).nonzero()[0]
+        kept, basic = self._still_needed()
+        columns = (lp.alive | basic).nonzero()[0]
         if len(columns) > 0.9 * count:
             columns = np.arange(count)
         else:
@@ -111,6 +110,13 @@ class Relaxation:
         node.lp = simplex.reshaped(lp, columns, kept, rows, sides)
         node.ages = np.concatenate((self.ages[kept], np.full(len(rows), PERMANENT if permanent else 0)))
         return node
+
+    def _still_needed(self) -> tuple[Indices, NDArray[np.bool_]]:
+        """The rows that are tight or young, and whether each column is basic."""
+        count = len(self.lp.cost)
+        basic = np.zeros(count + len(self.lp.rows), dtype=bool)
+        basic[self.lp.basis] = True
+        return (~basic[count:] | (self.ages < MAX_AGE)).nonzero()[0], basic[:count]
 
     def with_edge(self, source: int, target: int) -> NDArray[np.bool_]:
         start, end = self.lp.first[target], self.lp.first[target + 1]
@@ -131,7 +137,7 @@ class Relaxation:
     ) -> Cuts | None:
         """Cuts that the solution violates, found at the solution or at another `point`."""
         values = self.values if point is None else point
-        found = [violated_clusters(self.lp.first, self.needs, values, order, effort) for order in orders]
+        found = [self._cluster_rows(values, order, effort) for order in orders]
         rows, sides = (
             np.concatenate(found),
             np.array(orders, dtype=float).repeat([len(rows) for rows in found]),
@@ -142,6 +148,12 @@ class Relaxation:
             violated = rows[:, support] @ self.values[support] < sides - VIOLATION
             rows, sides = rows[violated], sides[violated]
         return (rows, sides) if len(rows) else None
+
+    def _cluster_rows(self, values: Floats, order: int, effort: int) -> NDArray[np.int8]:
+        return violated_clusters(self.lp.first, self.needs, values, order, effort)
+
+    def _rounded_sums(self, weights: Floats) -> tuple[NDArray[np.int8], Floats, Floats]:
+        return rounding.rounded_sums(self.lp, self.values, weights)
 
     def smoothed(self) -> Floats:
         """A running mean of the solutions. Cuts found there last longer, so fewer rounds are needed."""
@@ -156,7 +168,7 @@ class Relaxation:
         falling = np.argsort(-basic)[: np.count_nonzero(basic > WHOLE)]
         weights = rounding.zero_half_weights(lp, lp.basis[falling], basic[falling], effort * ZERO_HALF_TRIED)
         weights = np.concatenate((weights, rounding.gomory_weights(lp, effort * GOMORY_TRIED)))
-        rows, sides, depths = rounding.rounded_sums(lp, self.values, weights)
+        rows, sides, depths = self._rounded_sums(weights)
         self.work[0] += len(weights) * len(lp.cost) * (len(lp.rows) / 8 + 20) + 50 * lp.inverse.size
         distinct = np.unique(-depths.round(9), return_index=True)[1][:ROUNDED_KEPT]
         distinct = distinct[depths[distinct] > 0]

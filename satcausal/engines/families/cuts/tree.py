@@ -68,6 +68,7 @@ class CutTree:
         referee: Referee | None = None,
         cuts: Cuts | None = None,
         patience: Patience | None = None,
+        root: Relaxation | None = None,
     ) -> None:
         self._patience = patience or Patience()
         self.program, self.orders, self.referee = program, orders, referee
@@ -78,7 +79,8 @@ class CutTree:
         penalties = sum(weight for weight in referee.weights if weight < math.inf) if referee else 0
         rounding = tie(float(np.abs(dearest).sum() + np.abs(program.cheapest).sum() + penalties))
         self._cutoff, self._ceiling = cutoff, float(dearest.sum() + penalties) + 1 + rounding
-        self.root = Relaxation(program).with_rows(cuts) if cuts else Relaxation(program)
+        root = root or Relaxation(program)
+        self.root = root.with_rows(cuts) if cuts else root
         if referee:
             self.root = self.root.with_rows(referee.first_rows(), permanent=True)
         self._open = [_Node(self.root)]
@@ -229,15 +231,18 @@ class CutTree:
             cuts = referee.cuts(binding, choice, relaxation.columns)
         elif undecided:
             rule = max(undecided, key=weights.__getitem__)
-            waived = _Node(
-                relaxation.with_rows(), node.paid + weights[rule], node.waived | {rule}, node.enforced
-            )
-            return [waived, node._replace(enforced=node.enforced | {rule})]
+            paying, obeying = self._split_rule(relaxation, rule)
+            waived = _Node(paying, node.paid + weights[rule], node.waived | {rule}, node.enforced)
+            return [waived, node._replace(relaxation=obeying, enforced=node.enforced | {rule})]
         else:  # rounding left the bound short, so exclude this one choice
             cuts = np.ones((1, len(relaxation.columns)), dtype=np.int8), np.ones(1)
             cuts[0][0, whole] = 0
             self.nodes += 1  # the root must keep every optimum
         return [node._replace(relaxation=relaxation.with_rows(cuts, permanent=True))]
+
+    def _split_rule(self, relaxation: Relaxation, rule: int) -> list[Relaxation]:
+        """The node that pays for a soft rule, and the one that obeys it."""
+        return [relaxation.with_rows(), relaxation]
 
     def _split(self, relaxation: Relaxation, a: int, b: int, adjacency: bool) -> list[Relaxation]:
         """The node without and with the edge or adjacency."""
