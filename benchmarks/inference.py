@@ -74,7 +74,7 @@ def queries(shared, clock):
                 started = clock()
                 answers.append(ask(target, given))
                 seconds[side] += (clock() - started) * (turn > 0)  # the first turn warms each side up
-            difference = max(difference, np.ptp(answers, axis=0).max())
+            difference = max(difference, np.ptp([each.ravel() for each in answers], axis=0).max())
         row(path.stem, *(1000 * seconds / QUERIES).tolist(), f"{difference:.0e}")
         ratios.append(seconds[1:] / seconds[0])
     for peer, own in zip(["pgmpy", "pyAgrum"], np.transpose(ratios), strict=True):

@@ -45,6 +45,8 @@ class Variable:
 
     def encoded_value(self, value: Any) -> Floats:
         """As an array of one."""
+        if self.levels and isinstance(value, str):
+            return np.array([self._position(value)], np.float64)
         if not pd.api.types.is_scalar(value):
             raise InputError(f"{self.name!r} takes one value here, not a {type(value).__name__}.")
         if value is None or pd.isna(value):

@@ -16,17 +16,21 @@ from satcausal.fitted.terms import Values
 MOST_CELLS = 1 << 27  # in any one step; a question that needs more is sampled
 BLOCK_CELLS = 1 << 18  # rows are taken in blocks of about this size, which suits the cache
 OPERANDS_AT_ONCE = 3  # NumPy has fast loops for so many
-RESCALE_EVERY = 8  # steps, as a long product of probabilities would underflow
-Axes = tuple[int, ...]  # a factor's variables, in order. It has one more axis, last, for the rows
+RESCALE_AFTER = 8  # factors, as a long product of probabilities would underflow
+Axes = tuple[int, ...]  # a factor's variables. It has one more axis, last, for the rows
 
 
 class _Step(NamedTuple):
-    operands: list[int]  # positions in a list of the factors, to which each step adds its result
+    taken: list[int]  # positions in a list of the factors, to which each step adds its product
     subscripts: str  # for `np.einsum`
+    rescales: bool
 
 
 def _elimination_order(factors: Sequence[Axes], target: int, states: Mapping[int, int]) -> dict[int, int]:
-    """Each variable with the size of its table, always taking the smallest next (Kjærulff 1990)."""
+    """Each variable with the size of its table, always taking the smallest next (Kjærulff 1990).
+
+    opt_einsum's greedy order is about as good, but finding it takes longer than the rest of a typical query.
+    """
     around: dict[int, set[int]] = {at: set() for at in states}
     for axes in factors:
         for at in axes:
@@ -49,32 +53,32 @@ def _plan(
 ) -> tuple[float, list[_Step]]:
     """The size of the largest table, and the steps of bucket elimination (Dechter 1999)."""
     order = _elimination_order(factors, target, dict(states))
-    if max(order.values()) > MOST_CELLS:
+    if (cells := max(order.values())) > MOST_CELLS:
         return math.inf, []
     turn = dict(zip(order, range(len(order)), strict=True))
     buckets: dict[int, list[int]] = {at: [] for at in order}
-    operands, steps = list(factors), []
+    operands, lengths, steps = list(factors), [1] * len(factors), []
     for place, axes in enumerate(factors):
         buckets[min(axes, key=turn.__getitem__)].append(place)
     for gone, bucket in buckets.items():
         bucket.sort(key=lambda place: len(operands[place]))
         while bucket:
             taken, bucket = bucket[:OPERANDS_AT_ONCE], bucket[OPERANDS_AT_ONCE:]
-            involved = sorted(set().union(*(operands[place] for place in taken)))
-            if len(involved) > len(ascii_letters):
+            inputs = [operands[place] for place in taken]
+            letters = dict(zip(set().union(*inputs), ascii_letters, strict=False))
+            if len(letters) == len(ascii_letters):
                 return math.inf, []
-            letter = dict(zip(involved, ascii_letters, strict=False)).__getitem__
-            kept = tuple(at for at in involved if at != gone or bucket or gone == target)
-            *inputs, output = (
-                "".join(map(letter, axes)) for axes in (*map(operands.__getitem__, taken), kept)
-            )
-            steps.append(_Step(taken, f"{'...,'.join(inputs)}...->{output}..."))
+            kept = tuple([at for at in letters if at != gone or bucket or gone == target])
+            *given, made = ["".join(map(letters.__getitem__, axes)) for axes in (*inputs, kept)]
+            length = sum(map(lengths.__getitem__, taken))
+            steps.append(_Step(taken, f"{'...,'.join(given)}...->{made}...", length >= RESCALE_AFTER))
             if bucket:
                 bucket.insert(0, len(operands))
             elif gone != target:
                 buckets[min(kept, key=turn.__getitem__, default=target)].append(len(operands))
             operands.append(kept)
-    return max(order.values()), steps
+            lengths.append(1 if length >= RESCALE_AFTER else length)
+    return cells, steps
 
 
 class Contraction:
@@ -83,13 +87,12 @@ class Contraction:
     def __init__(self, part: Part) -> None:
         self.part, self.cells = part, math.inf
         states = {each.family.child: each.family.states for each in part.mechanisms}
-        self.states = {at: states[at] for at in part.unknown}
-        if all(self.states.values()):
-            families = ((*each.family.parents, each.family.child) for each in part.mechanisms)
-            self.axes = [tuple(sorted(self.states.keys() & family)) for family in families]
-            self.cells, self.steps = _plan(
-                tuple(dict.fromkeys(self.axes)), part.target, tuple(self.states.items())
+        self.states = unknown = {at: states[at] for at in part.unknown}
+        if all(unknown.values()):
+            self.axes = tuple(
+                [tuple([at for at in each.family.members if at in unknown]) for each in part.mechanisms]
             )
+            self.cells, self.steps = _plan(self.axes, part.target, tuple(unknown.items()))
 
     def __bool__(self) -> bool:
         return self.cells <= MOST_CELLS
@@ -102,40 +105,38 @@ class Contraction:
         found, step = np.empty((rows, self.states[self.part.target])), max(int(BLOCK_CELLS / self.cells), 1)
         for start in range(0, rows, step):
             block = known if rows <= step else {at: own[start : start + step] for at, own in known.items()}
-            found[start : start + step] = self._contracted(self._factors(block, floor)).T
+            found[start : start + step] = self._contracted(block, floor).T
         totals = found.sum(axis=1, keepdims=True)
         return found / np.where(totals > 0, totals, np.nan)
 
-    def _factors(self, known: Values, floor: float) -> list[Floats]:
-        factors: dict[Axes, Floats] = {}
-        for mechanism, axes in zip(self.part.mechanisms, self.axes, strict=True):
-            logs, child = self._log_densities(mechanism, axes, known), mechanism.family.child
-            logs = logs if floor == -np.inf else np.maximum(logs, floor)
-            if child in self.states and child in known:
-                is_possible = np.isnan(known[child]) | (known[child] == self._grid(child, axes))
-                logs = np.where(is_possible, logs, -np.inf)
-            factors[axes] = factors[axes] + logs if axes in factors else logs
-        return [np.exp(logs - _largest(logs, -1e300)) for logs in factors.values()]
+    def _contracted(self, known: Values, floor: float) -> Floats:
+        pairs = zip(self.part.mechanisms, self.axes, strict=True)
+        operands = dict(enumerate([self._factor(each, axes, known, floor) for each, axes in pairs]))
+        for place, (taken, subscripts, rescales) in enumerate(self.steps, start=len(operands)):
+            product = np.einsum(subscripts, *map(operands.pop, taken))
+            operands[place] = product / _largest(product, 1e-300) if rescales else product
+        return operands.popitem()[1]
+
+    def _factor(self, mechanism: Mechanism, axes: Axes, known: Values, floor: float) -> Floats:
+        members, child = mechanism.family.members, mechanism.family.child
+        if not isinstance(mechanism, Frequencies):
+            values = {at: self._grid(at, axes) if at in axes else known[at] for at in members}
+            logs = mechanism.log_density(values) + np.zeros([*(self.states[at] for at in axes), 1])
+            factor = np.exp(logs - _largest(logs, -1e300))
+        elif given := [at for at in members if at not in axes]:
+            table = mechanism.table.transpose([members.index(at) for at in (*axes, *given)])
+            factor = table[(..., *[known[at].astype(np.int64) for at in given])]
+        else:
+            factor = mechanism.table[..., None]
+        if floor > -np.inf:
+            factor = np.maximum(factor, math.exp(floor))
+        if child in known and child in axes:
+            factor = factor * (np.isnan(known[child]) | (known[child] == self._grid(child, axes)))
+        return np.asarray(factor)
 
     def _grid(self, variable: int, axes: Axes) -> Floats:
         shape = [-1, *[1] * (len(axes) - axes.index(variable))]
         return np.arange(self.states[variable], dtype=np.float64).reshape(shape)
-
-    def _log_densities(self, mechanism: Mechanism, axes: Axes, known: Values) -> Floats:
-        family = (*mechanism.family.parents, mechanism.family.child)
-        if isinstance(mechanism, Frequencies):
-            given = [at for at in family if at not in axes]
-            logs = mechanism.logs.transpose([family.index(at) for at in (*axes, *given)])
-            return logs[(..., *(known[at].astype(np.int64) for at in given))] if given else logs[..., None]
-        logs = mechanism.log_density({at: self._grid(at, axes) if at in axes else known[at] for at in family})
-        return logs + np.zeros([*(self.states[at] for at in axes), 1])
-
-    def _contracted(self, factors: list[Floats]) -> Floats:
-        operands = dict(enumerate(factors))
-        for place, (taken, subscripts) in enumerate(self.steps, start=len(factors)):
-            product = np.einsum(subscripts, *map(operands.pop, taken))
-            operands[place] = product if place % RESCALE_EVERY else product / _largest(product, 1e-300)
-        return operands.popitem()[1]
 
 
 def _largest(factor: Floats, least: float) -> Floats:
@@ -154,7 +155,7 @@ def gaussian(part: Part, known: Values, rows: int) -> tuple[Floats, float] | Non
     if len(regressions) < len(part.mechanisms):
         return None
     for row, each in zip(slopes, regressions, strict=True):
-        own = each.residual_slopes([at for at in (*each.family.parents, each.family.child) if at in place])
+        own = each.residual_slopes([at for at in each.family.members if at in place])
         if own is None:
             return None
         row[[place[at] for at in own]] = list(own.values())

@@ -84,7 +84,7 @@ class Forms:
         # A constant column says nothing of another, but a table of probabilities has an axis for each parent.
         varying = [at for at in parents.tolist() if table.levels[at] or at not in table.constant]
         family = Family(child, tuple(varying), len(table.levels[child] or ()))
-        members = [*family.parents, child]
+        members = list(family.members)
         kept = np.flatnonzero(informs & ~np.isnan(self.recorded[members]).any(axis=0))
         if not len(kept) and not self.counted:
             raise InputError(f"No row records {table.names[child]!r} together with all its parents.")

@@ -28,6 +28,10 @@ class Family(NamedTuple):
     parents: tuple[int, ...]
     states: int  # of the child; 0 for a number
 
+    @property
+    def members(self) -> tuple[int, ...]:
+        return *self.parents, self.child
+
 
 class Rows(NamedTuple):
     """What a mechanism is fitted to."""
@@ -64,7 +68,7 @@ class Frequencies(Mechanism):
 
     def __init__(self, family: Family, shape: Sequence[int], ess: float, rows: Rows) -> None:
         self.family, cells = family, int(np.prod(shape))
-        places = np.ravel_multi_index(_codes(rows.values, (*family.parents, family.child)), shape)
+        places = np.ravel_multi_index(_codes(rows.values, family.members), shape)
         counts = np.bincount(places, minlength=cells).reshape(shape) / rows.copies + ess / cells
         totals = counts.sum(axis=-1, keepdims=True)
         self.is_sparse = not totals.all()
@@ -77,7 +81,7 @@ class Frequencies(Mechanism):
         return np.asarray(self.table[_codes(values, self.family.parents)])
 
     def log_density(self, values: Values) -> Floats:
-        return np.asarray(self.logs[_codes(values, (*self.family.parents, self.family.child))])
+        return np.asarray(self.logs[_codes(values, self.family.members)])
 
 
 def _codes(values: Values, variables: Sequence[int]) -> tuple[Indices, ...]:

@@ -30,7 +30,7 @@ def imputed(network: Network) -> Network:
     # The first fit keeps to each family's complete rows, unless they are few.
     forms = []
     for form in network.forms:
-        complete = form.informs & ~gaps[[*form.family.parents, form.family.child]].any(axis=0)
+        complete = form.informs & ~gaps[list(form.family.members)].any(axis=0)
         forms.append(form._replace(informs=complete) if 4 * complete.sum() > form.informs.sum() else form)
     fitted = replace(network, forms=forms, values=values.copy())
     copies = min(MOST_COPIES, 1 + ENOUGH_ROWS // values.shape[1])

@@ -44,7 +44,7 @@ class Network:
     def rows(self, form: Form) -> Rows:
         kept = np.flatnonzero(form.informs[self.origins])
         kept = kept if len(kept) else np.arange(len(self.origins))
-        values = {at: self.values[at, kept] for at in (*form.family.parents, form.family.child)}
+        values = {at: self.values[at, kept] for at in form.family.members}
         return Rows(
             values, len(kept), None if self.groups is None else self.groups[self.origins[kept]], self.copies
         )
@@ -124,7 +124,7 @@ class Network:
             for child in (unknown, *self.children[unknown]):
                 if new := reached & matters[child] & ~needed[child]:
                     needed[child] |= new
-                    family = (*self.forms[child].family.parents, child)
+                    family = self.forms[child].family.members
                     pending += [(at, lacking) for at in family if (lacking := new & ~known.get(at, 0))]
         return needed
 

@@ -100,7 +100,7 @@ def predictions(network: Network, target: int, known: Values, rows: int, seed: i
     width = network.forms[target].family.states or 1
     found = Predictions(np.empty((rows, width)), np.zeros(rows, bool), np.zeros(rows, bool))
     for part, own in _groups(network, target, known, rows):
-        used = {at for each in part.mechanisms for at in (*each.family.parents, each.family.child)}
+        used = {at for each in part.mechanisms for at in each.family.members}
         values = {at: known[at][own] for at in used & known.keys()}
         values = {at: column for at, column in values.items() if not np.isnan(column).all()}
         found.values[own], found.rough[own] = _predicted(part, values, len(own), seed, -np.inf)
