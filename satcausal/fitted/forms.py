@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from satcausal.evidence.scores.experiments import Regime, regimes, rows_of, with
 from satcausal.evidence.terms.design import affordable_part, term_model
 from satcausal.evidence.terms.features import AS_READ, TermFeatures
 from satcausal.evidence.terms.gains import Chosen, TermGains
-from satcausal.evidence.terms.offer import MOST_TIED, Offer, commonest_count, offered_terms
+from satcausal.evidence.terms.offer import MOST_TIED, WIDEST_TERM, Offer, commonest_count, offered_terms
 from satcausal.evidence.terms.selection import TERM
 from satcausal.fitted.mechanisms import (
     Family,
@@ -33,14 +34,15 @@ from satcausal.fitted.network import Form, Network
 from satcausal.fitted.terms import Basis, Design
 
 MAX_CELLS = 10_000_000
+MOST_MULTIPLIED = 8  # parents; a variable with more keeps to the products that the score's screen found
 LINE = Chosen(AS_READ, np.zeros(0, TERM), np.zeros(0, TERM), False)
 
 
 class Forms:
     """A table as the default score reads it, ready to give any family its form."""
 
-    def __init__(self, loaded: Table, ess: float) -> None:
-        self.ess, self.measured = ess, len(loaded.names)
+    def __init__(self, loaded: Table, arrows: Flags, ess: float) -> None:
+        self.arrows, self.ess, self.measured = arrows, ess, len(loaded.names)
         self.table = table = with_intervention_nodes(read(loaded))
         assert table.values is not None and table.unscaled is not None
         self.recorded = np.vstack([table.unscaled.T, table.values.T[self.measured :]])
@@ -58,6 +60,8 @@ class Forms:
             scored = regressed(table, shifted)
             sample = Sample.of(scored, levelled)
             self.offer = offered_terms(scored, levelled, sample, self.measured)
+            if not table.normal and not table.options.get("straight"):
+                self.offer = _with_terms_of_parents(self.offer, arrows, sample.sizes)
             self._scored = affordable_part(scored, levelled, sample, self.offer)
             self._made = TermFeatures(scored, features, sample, self.offer)
             self.notes, self.effective_rows = scored.notes, sample.typical_rows
@@ -66,9 +70,9 @@ class Forms:
             # A variable's level is known only as well as that of the subjects.
             self.effective_rows = table.subjects.max() + 1 if self.groups is not None else self.effective_rows
 
-    def network(self, arrows: Flags) -> Network:
+    def network(self) -> Network:
         """Each variable with its usual mechanism. One that was always set from outside has no parents."""
-        forms = []
+        forms, arrows = [], self.arrows
         for child in range(len(arrows)):
             usual = regimes(self.table, child)[:1] if child < self.measured else ()
             parents = np.flatnonzero(arrows[:, child]) if usual else np.zeros(0, np.int64)
@@ -185,6 +189,21 @@ class Forms:
                 basis = logged if logged.straight else basis
             self._bases[key] = basis
         return self._bases[key]
+
+
+def _with_terms_of_parents(offer: Offer, arrows: Flags, widths: Indices) -> Offer:
+    """A search must screen its terms, and keep out those that would favour a direction. One graph need not."""
+    if not offer.curves.size:  # the table is too wide for any
+        return offer
+    products = {
+        (child, a, b): 1.0
+        for child, is_parent in enumerate(arrows.T)
+        if is_parent.sum() <= MOST_MULTIPLIED
+        for a, b in combinations(np.flatnonzero(is_parent).tolist(), 2)
+        if widths[[child, a, b]].prod() <= WIDEST_TERM
+    }
+    curves = np.maximum(offer.curves, arrows.T & (widths[:, None] <= WIDEST_TERM))
+    return offer._replace(curves=curves, products=products | offer.products)
 
 
 def _is_normal(values: Floats) -> bool:

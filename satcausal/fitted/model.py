@@ -46,8 +46,8 @@ class Model:
         self._forms: dict[str, dict[str, Form]] = {name: {} for name in table.names}  # by their environments
         if table.values is None:
             return
-        forms = Forms(table, ess)
-        self._network = network = forms.network(graph.directed)
+        forms = Forms(table, graph.directed, ess)
+        self._network = network = forms.network()
         self.variables = [Variable.of(forms.table, at, own, source) for at, own in enumerate(forms.recorded)]
         for child, name in enumerate(table.names):
             for regime in regimes(forms.table, child):
