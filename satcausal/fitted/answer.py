@@ -1,7 +1,7 @@
 """What a fitted model says of one variable."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from satcausal.arrays import Floats
+from satcausal.fitted.columns import Variable
+from satcausal.fitted.questions import Estimate
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
     """A number has a `mean`, and an `interval` that holds 95% of its values. A category has `probabilities`.
 
@@ -21,17 +22,30 @@ class Distribution:
     Standard errors count the table's finite size and any sampling, and take the graph and its terms as true.
     """
 
-    question: str
-    mean: float | None
-    interval: tuple[float, float] | None
-    probabilities: pd.Series | None
-    exact: bool
-    notes: tuple[str, ...]
-    _errors: Callable[[], Floats]  # of the probabilities, and then of the mean
+    def __init__(
+        self,
+        question: str,
+        target: Variable,
+        found: Estimate,
+        errors: Callable[[Floats], Floats],
+        notes: tuple[str, ...],
+    ) -> None:
+        """`errors(weights)` are those of the estimate's values, and then of their weighted sum."""
+        self.question, self.notes, self.exact = question, notes, bool(found.draws == math.inf)
+        self._target, self._values, self._errors = target, found.values, errors
+        self.interval = (
+            None if found.interval is None else (float(found.interval[0]), float(found.interval[1]))
+        )
+        self.mean = None if target.numbers is None else float(found.values @ target.numbers)
+
+    @cached_property
+    def probabilities(self) -> pd.Series | None:
+        return pd.Series(self._values, self._target.states, copy=False) if self._target.levels else None
 
     @cached_property
     def _standard_errors(self) -> Floats:
-        return self._errors()
+        numbers = self._target.numbers
+        return self._errors(np.zeros(len(self._values)) if numbers is None else numbers)
 
     @property
     def error(self) -> float | None:
@@ -41,9 +55,7 @@ class Distribution:
     @property
     def errors(self) -> pd.Series | None:
         """The standard error of each probability."""
-        if self.probabilities is None:
-            return None
-        return pd.Series(self._standard_errors[: len(self.probabilities)], self.probabilities.index)
+        return pd.Series(self._standard_errors[:-1], self._target.states) if self._target.levels else None
 
     def to_dict(self) -> dict[str, Any]:
         def by_state(numbers: pd.Series | None) -> dict[str, Any] | None:
@@ -62,11 +74,13 @@ class Distribution:
         }
 
     def __repr__(self) -> str:
-        if self.probabilities is None:
-            assert self.interval is not None
+        if self.interval:
+            low, high = self.interval
+            # A year, say, needs more digits, as its values share the first ones.
+            digits = 4 + (max(int(math.log10(max(-low, high) / (high - low))), 0) if high > low else 0)
             lines = [
-                f"Mean: {self.mean:.4g}, with a standard error of {self.error:.2g}",
-                "95% of the values lie between {:.4g} and {:.4g}.".format(*self.interval),
+                f"Mean: {self.mean:.{digits}g}, with a standard error of {self.error:.2g}",
+                f"95% of the values lie between {low:.{digits}g} and {high:.{digits}g}.",
             ]
         else:
             table = pd.DataFrame({"probability": self.probabilities, "standard error": self.errors})

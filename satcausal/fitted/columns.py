@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -34,6 +35,13 @@ class Variable:
         codes = as_names(codes.get(name) if isinstance(codes, Mapping) else codes)
         states = pd.Index(_as_given(levels, source, name) if levels else [], name=name)
         return cls(name, levels, states, at in table.ordinal, np.nanmin(recorded), np.nanmax(recorded), codes)
+
+    @cached_property
+    def numbers(self) -> Floats | None:
+        """The weights that turn an estimate into a mean. None for categories that are not numbers."""
+        if self.levels is None:
+            return np.ones(1)
+        return self.states.to_numpy(np.float64) if self.states.dtype.kind in "biuf" else None
 
     def encoded(self, column: pd.Series) -> Floats:
         """NaN where a value is missing."""
@@ -74,14 +82,16 @@ class Variable:
         if self.levels is None:
             return values
         codes = values.astype(np.int64)
-        if self.states.dtype.kind in "biuf":
+        if self.numbers is not None:
             return self.states.to_numpy()[codes]
         return pd.Categorical.from_codes(codes, self.states.rename(None), ordered=self.is_ordinal)
 
     def far_out(self, values: Floats) -> list[str]:
         """A sentence on the values that lie far outside the data, if any do."""
+        if self.levels:
+            return []
         reach = FAR * (self.high - self.low)
-        if self.levels or not len(far := values[(values < self.low - reach) | (values > self.high + reach)]):
+        if not len(far := values[(values < self.low - reach) | (values > self.high + reach)]):
             return []
         where = f" (and in {len(far) - 1:,} more rows)" * (len(far) > 1)
         return [

@@ -192,7 +192,7 @@ class Forms:
 
 
 def _with_terms_of_parents(offer: Offer, arrows: Flags, widths: Indices) -> Offer:
-    """A search must screen its terms, and keep out those that would favour a direction. One graph need not."""
+    """A search must screen its terms, and omit those that would favour a direction. A fit need not."""
     if not offer.curves.size:  # the table is too wide for any
         return offer
     products = {

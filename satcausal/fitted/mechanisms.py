@@ -18,7 +18,7 @@ from satcausal.regression.scaling import group_means
 # The precision of a normal prior on the log odds of each standardised feature. It matters only where the
 # parents separate the states, and the likelihood alone would make the slopes infinite.
 RIDGE = 0.01
-MOST_GRADES = 64  # a number with more values has neighbouring ones joined
+MOST_CLASSES = 64  # a number with more values has neighbouring ones joined
 NEWTON_STEPS, SETTLED = 100, 1e-7
 LEAST_DEVIATION = 1e-9  # of the noise, as a share of the variable's
 
@@ -117,6 +117,7 @@ class Regression(Mechanism):
     def __init__(
         self, family: Family, scale: Basis, mean: Design, spread: Design, is_normal: bool, rows: Rows
     ) -> None:
+        mean, spread = mean.within(rows.values), spread.within(rows.values)
         self.family, self.scale, self.mean, self.spread = family, scale, mean, spread
         regressors, response = _Regressors(mean, rows), scale.at(rows.values[family.child])
         self.weights = regressors.weights(np.linalg.lstsq(regressors.matrix, response)[0])
@@ -181,49 +182,49 @@ def _evened(residuals: Floats, spread: Design, rows: Rows) -> tuple[Floats, Floa
 class ProportionalOdds(Mechanism):
     """For a binary or ordinal child, or a number with many ties (McCullagh 1980).
 
-    The model gives the grade. Within a grade that joins several numbers, they are as frequent as in the rows.
+    The model gives the class. Within a class that joins several numbers, they are as frequent as in the rows.
     """
 
     def __init__(self, family: Family, design: Design, rows: Rows) -> None:
         self.family, self.design = family, design
         self.sorted = np.sort(recorded := rows.values[family.child])
-        self.lowest = np.unique(self.sorted)  # of each grade
-        if not family.states and len(self.lowest) > MOST_GRADES:
-            self.lowest = np.unique(self.sorted[np.arange(MOST_GRADES) * rows.size // MOST_GRADES])
+        self.lowest = np.unique(self.sorted)  # of each class
+        if not family.states and len(self.lowest) > MOST_CLASSES:
+            self.lowest = np.unique(self.sorted[np.arange(MOST_CLASSES) * rows.size // MOST_CLASSES])
             self.lowest = np.union1d(self.lowest, self.sorted[self.sorted > self.sorted[0]][:1])
         self.starts = np.append(np.searchsorted(self.sorted, self.lowest), rows.size)
         regressors = _Regressors(design, rows)
-        cuts, slopes = _fit_odds(regressors.matrix[:, 1:], self._grades(recorded), RIDGE * rows.copies)
+        cuts, slopes = _fit_odds(regressors.matrix[:, 1:], self._classes(recorded), RIDGE * rows.copies)
         self.cuts = np.concatenate([[-np.inf], cuts, [np.inf]])
         self.weights = regressors.weights(np.append(0, slopes)[:, None])
 
-    def _grades(self, values: Floats) -> Indices:
+    def _classes(self, values: Floats) -> Indices:
         return np.searchsorted(self.lowest[1:], values, side="right")
 
-    def _of_grades(self, values: Values) -> Floats:
+    def _of_classes(self, values: Values) -> Floats:
         index = self.design.times(self.weights, values)
         return _between(self.cuts[:-1] - index, self.cuts[1:] - index)
 
     def probabilities(self, values: Values) -> Floats:
-        return self._of_grades(values) @ (self.lowest[:, None] == np.arange(self.family.states))
+        return self._of_classes(values) @ (self.lowest[:, None] == np.arange(self.family.states))
 
     def log_density(self, values: Values) -> Floats:
         index, own = self.design.times(self.weights, values)[..., 0], values[self.family.child]
-        grades = self._grades(own)
-        logs = np.log(_between(self.cuts[grades] - index, self.cuts[grades + 1] - index))
-        return np.where(self.lowest[grades] == own, logs, -np.inf) if self.family.states else logs
+        classes = self._classes(own)
+        logs = np.log(_between(self.cuts[classes] - index, self.cuts[classes + 1] - index))
+        return np.where(self.lowest[classes] == own, logs, -np.inf) if self.family.states else logs
 
     def quantile(self, values: Values, shares: Floats) -> Floats:
         index = self.design.times(self.weights, values)[..., 0]
-        grades = np.searchsorted(self.cuts[1:-1], index + logit(shares))
-        low, high = self.cuts[grades] - index, self.cuts[grades + 1] - index
+        classes = np.searchsorted(self.cuts[1:-1], index + logit(shares))
+        low, high = self.cuts[classes] - index, self.cuts[classes + 1] - index
         within = ((shares - expit(low)) / _between(low, high)).clip(0, 1 - 1e-9)
-        return self.sorted[self.starts[grades] + (within * np.diff(self.starts)[grades]).astype(np.int64)]
+        return self.sorted[self.starts[classes] + (within * np.diff(self.starts)[classes]).astype(np.int64)]
 
     def moments(self, values: Values) -> tuple[Floats, Floats]:
         powers = (self.sorted - self.sorted[0])[:, None] ** [1, 2]
-        by_grade = np.add.reduceat(powers, self.starts[:-1]) / np.diff(self.starts)[:, None]
-        first, second = np.moveaxis(self._of_grades(values) @ by_grade, -1, 0)
+        by_class = np.add.reduceat(powers, self.starts[:-1]) / np.diff(self.starts)[:, None]
+        first, second = np.moveaxis(self._of_classes(values) @ by_class, -1, 0)
         return self.sorted[0] + first, np.maximum(second - first**2, 0)
 
 
@@ -232,22 +233,22 @@ def _between(low: Floats, high: Floats) -> Floats:
     return np.maximum(expit(high) * expit(-low) * -np.expm1(low - high), 1e-300)
 
 
-def _fit_odds(matrix: Floats, grades: Indices, ridge: float) -> tuple[Floats, Floats]:
-    """The cuts and slopes, by Newton's method on a concave likelihood (Pratt 1981). Every grade occurs."""
-    count, width = grades.max(), matrix.shape[1]
+def _fit_odds(matrix: Floats, classes: Indices, ridge: float) -> tuple[Floats, Floats]:
+    """The cuts and slopes, by Newton's method on a concave likelihood (Pratt 1981). Every class occurs."""
+    count, width = classes.max(), matrix.shape[1]
 
     def at(estimate: Floats) -> tuple[float, Floats, Floats]:
         """The penalised log-likelihood, and each row's interval less its index."""
         cuts, slopes = np.concatenate([[-np.inf], estimate[:count], [np.inf]]), estimate[count:]
-        low, high = cuts[grades] - matrix @ slopes, cuts[grades + 1] - matrix @ slopes
+        low, high = cuts[classes] - matrix @ slopes, cuts[classes + 1] - matrix @ slopes
         if (np.diff(cuts) <= 0).any():
             return -np.inf, low, high
         return np.log(_between(low, high)).sum() - ridge * slopes @ slopes / 2, low, high
 
     def by_cut(of_low: Floats, of_high: Floats) -> NDArray:
-        return np.bincount(grades, of_low)[1:] + np.bincount(grades, of_high)[:-1]
+        return np.bincount(classes, of_low)[1:] + np.bincount(classes, of_high)[:-1]
 
-    estimate = np.append(logit(np.bincount(grades).cumsum()[:-1] / len(grades)), np.zeros(width))
+    estimate = np.append(logit(np.bincount(classes).cumsum()[:-1] / len(classes)), np.zeros(width))
     fit, low, high = at(estimate)
     for _ in range(NEWTON_STEPS if count and width else 0):
         # A row's log-likelihood is log σ(high) + log σ(-low) + log(1 - exp(low - high)).
@@ -257,7 +258,7 @@ def _fit_odds(matrix: Floats, grades: Indices, ridge: float) -> tuple[Floats, Fl
         gradient = np.append(
             by_cut(-lower - pull, upper + pull), (lower - upper) @ matrix - ridge * estimate[count:]
         )
-        neighbours = np.diag(np.bincount(grades, coupling)[1:-1], 1)
+        neighbours = np.diag(np.bincount(classes, coupling)[1:-1], 1)
         of_cuts = (
             np.diag(by_cut(bend_low + coupling, bend_high + coupling) + 1e-9) - neighbours - neighbours.T
         )

@@ -20,31 +20,31 @@ BLOCK_ROWS = 4096
 
 def imputed(network: Network) -> Network:
     """`network.values` may hold NaN, and those of the result hold none."""
-    gaps, random = np.isnan(network.values), np.random.default_rng(0)
-    if not gaps.any():
+    missing, random = np.isnan(network.values), np.random.default_rng(0)
+    if not missing.any():
         return network
     values = network.values.copy()
     rounds: list[Floats] = []
-    for column, absent in zip(values, gaps, strict=True):
+    for column, absent in zip(values, missing, strict=True):
         column[absent] = random.choice(column[~absent], absent.sum())
     # The first fit keeps to each family's complete rows, unless they are few.
     forms = []
     for form in network.forms:
-        complete = form.informs & ~gaps[list(form.family.members)].any(axis=0)
+        complete = form.informs & ~missing[list(form.family.members)].any(axis=0)
         forms.append(form._replace(informs=complete) if 4 * complete.sum() > form.informs.sum() else form)
     fitted = replace(network, forms=forms, values=values.copy())
     copies = min(MOST_COPIES, 1 + ENOUGH_ROWS // values.shape[1])
     for _ in range(ROUNDS):
         # One variable at a time cannot move two that determine each other, so whole rows are tried too.
-        for block in (network.order, *([at] for at in network.order if gaps[at].any())):
-            _redraw(fitted, values, gaps, block, random)
+        for block in (network.order, *([at] for at in network.order if missing[at].any())):
+            _redraw(fitted, values, missing, block, random)
         fitted = replace(network, values=values.copy())
         rounds = [*rounds, fitted.values][-copies:]
     return replace(network, values=np.hstack(rounds), origins=np.tile(network.origins, copies), copies=copies)
 
 
 def _redraw(
-    network: Network, values: Floats, gaps: Flags, block: Sequence[int], random: np.random.Generator
+    network: Network, values: Floats, missing: Flags, block: Sequence[int], random: np.random.Generator
 ) -> None:
     """One step of iterated importance resampling (Andrieu et al. 2010) for the block's missing values.
 
@@ -52,12 +52,12 @@ def _redraw(
     """
     affected = block if len(block) > 1 else [*block, *network.children[block[0]]]
     used = {*affected, *(at for child in affected for at in network.forms[child].family.parents)}
-    lacking = np.flatnonzero(gaps[block].sum(axis=0) >= min(len(block), 2))
+    lacking = np.flatnonzero(missing[block].sum(axis=0) >= min(len(block), 2))
     for start in range(0, len(lacking), BLOCK_ROWS):
         rows = lacking[start : start + BLOCK_ROWS]
         tried, weights = {at: values[at, rows, None] for at in used}, np.zeros((len(rows), CANDIDATES))
         for at in affected:
-            is_free = gaps[at, rows, None] & (len(block) > 1 or at == block[0])
+            is_free = missing[at, rows, None] & (len(block) > 1 or at == block[0])
             if is_free.any():
                 drawn = network[at].quantile(tried, random.random(weights.shape))
                 tried[at] = np.where(is_free & (np.arange(CANDIDATES) > 0), drawn, tried[at])

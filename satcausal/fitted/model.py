@@ -1,7 +1,8 @@
 """A fitted model, in the user's own names and values."""
 
+import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,8 +19,7 @@ from satcausal.fitted.answer import FORMAT_VERSION, Distribution
 from satcausal.fitted.columns import Variable
 from satcausal.fitted.directions import require_direction
 from satcausal.fitted.forms import Forms
-from satcausal.fitted.mechanisms import Frequencies
-from satcausal.fitted.network import Form, Network
+from satcausal.fitted.network import Form, Network, Part
 from satcausal.fitted.tables import covariance_table, mechanism_table, stacked
 from satcausal.fitted.terms import Values
 from satcausal.graphs.graph import Graph
@@ -27,7 +27,14 @@ from satcausal.graphs.network import DiscreteNetwork
 from satcausal.seeds import Seed, generator
 
 MAX_VALUES = 1_000_000_000
-FEWEST_DRAWS = 30  # effective ones, below which a sampled answer's error cannot be judged
+IMPOSSIBLE_ROWS = (
+    "{:,} of the rows (the first is {}) are impossible under the fitted model, whose table had no such "
+    "combination. Each gets the value that conflicts least. To allow every combination, fit with ess=1."
+)
+IMPROBABLE_ROWS = (
+    "{:,} of the rows (the first is {}) are so improbable under the fitted model that their predictions are "
+    "rough."
+)
 Settings = Mapping[str, Any] | None
 
 
@@ -58,10 +65,8 @@ class Model:
         self._forms = {name: own for name, own in self._forms.items() if own}
 
     def _caveats(self, bent: set[int]) -> Iterator[str]:
-        names, network = self.graph.nodes, self.mechanisms
-        if sparse := [
-            n for at, n in enumerate(names) if isinstance(own := network[at], Frequencies) and own.is_sparse
-        ]:
+        names = self.graph.nodes
+        if sparse := [names[each.family.child] for each in self.mechanisms.frequencies if each.is_sparse]:
             yield (
                 f"Some values of the parents of {listed(sparse)} have too few rows. "
                 "There, probabilities are uniform."
@@ -124,75 +129,63 @@ class Model:
             raise InputError(f"{names[twice]!r} can be only one of the target, given and do.")
         if done:
             require_direction(self.graph, self.shared, done, seen, at)
+        notes = self._warn_of_far_values(known)
         part = questions.question_part(network, at, known, done)
         self._require_past(part.unknown)
         found = questions.estimate(part, known, seed)
-        clashing = list(questions.contradicted(network, part, known, done))
-        if clashing or np.isnan(found.values[0]):
-            clashing = clashing or [
-                each.family.child for each in part.mechanisms if each.family.child in seen
-            ]
+        self._require_possible(found, part, known, done)
+        errors = partial(questions.standard_errors, network, part, known, seed)
+        return Distribution(_worded(names[at], given, do), self.variables[at], found, errors, notes)
+
+    def _require_possible(self, found: questions.Estimate, part: Part, known: Values, done: Values) -> None:
+        if found.draws < questions.FEWEST_DRAWS:
             raise InputError(
-                f"The evidence is impossible under the fitted model: it gives probability 0 to the values of "
-                f"{listed(names[each] for each in clashing)} together with the rest. If such rows can "
+                "The evidence is impossible under the fitted model, or too improbable for sampling to give "
+                "an answer. Check its values, or give fewer."
+            )
+        if math.isnan(found.values[0]):
+            clashing = [each.family.child for each in part.mechanisms if each.family.child in known]
+        else:
+            clashing = list(questions.contradicted(self.mechanisms, part, known, done))
+        if clashing:
+            raise InputError(
+                "The evidence is impossible under the fitted model: it gives probability 0 to the values of "
+                f"{listed(self.graph.nodes[at] for at in clashing)} together with the rest. If such rows can "
                 "occur but the table has none, fit with ess=1."
             )
-        if found.draws < FEWEST_DRAWS:
-            raise InputError(
-                "The evidence is too improbable under the fitted model for sampling to give an answer. "
-                "Check its values, or give fewer."
-            )
-        states, probabilities, interval = self.variables[at].states, None, None
-        # The mean is a weighted sum of the estimate's values: of the one, or of numbered categories.
-        weights = states.to_numpy(np.float64) if states.dtype.kind in "biuf" else np.ones(len(found.values))
-        if found.interval is None:
-            probabilities = pd.Series(found.values, states, copy=False)
-        else:
-            interval = float(found.interval[0]), float(found.interval[1])
-        return Distribution(
-            _worded(names[at], given, do),
-            float(found.values @ weights) if interval or states.dtype.kind in "biuf" else None,
-            interval,
-            probabilities,
-            found.draws == np.inf,
-            tuple(self._warn_of_far_values(known)),
-            partial(questions.standard_errors, network, part, known, seed, weights),
-        )
 
     def predicted(self, rows: pd.DataFrame, target: str, seed: int) -> pd.Series:
         require_count("seed", seed)
         network, at = self.mechanisms, self.position(target)
-        if not (titles := pd.Index(map(label, rows.columns))).is_unique:
-            raise InputError(f"The rows have two columns named {titles[titles.duplicated()][0]!r}.")
-        known = {
-            own: self.variables[own].encoded(rows.iloc[:, column])
-            for column, title in enumerate(titles)
-            if (own := self._position.get(title.strip(), at)) != at and len(rows)
-        }
-        if len(rows) and not known and len(self.variables) > 1:
-            raise InputError(
-                f"The rows have none of the model's other variables, {listed(self.graph.nodes)}."
-            )
-        if len(rows):
-            self._require_past(questions.question_part(network, at, known, ()).unknown)
+        variable = self.variables[at]
+        if not len(rows):
+            return pd.Series(variable.decoded(np.zeros(0)), rows.index, name=variable.name)
+        known = self._evidence(rows, at)
+        self._require_past(questions.question_part(network, at, known, ()).unknown)
         self._warn_of_far_values(known)
         found = questions.predictions(network, at, known, len(rows), seed)
-        for flags, text in (
-            (
-                found.impossible,
-                "are impossible under the fitted model, whose table had no such combination. They "
-                "get the value that makes the fewest impossible. To allow every combination, fit with ess=1.",
-            ),
-            (found.rough, "are so improbable under the fitted model that their predictions are rough."),
-        ):
+        for flags, text in ((found.impossible, IMPOSSIBLE_ROWS), (found.rough, IMPROBABLE_ROWS)):
             if flags.any():
-                warnings.warn(
-                    f"{flags.sum():,} of the rows (the first is {rows.index[flags.argmax()]}) {text}",
-                    stacklevel=3,
-                )
-        variable = self.variables[at]
+                warnings.warn(text.format(flags.sum(), rows.index[flags.argmax()]), stacklevel=3)
         values = found.values.argmax(axis=1) if variable.levels else found.values[:, 0]
         return pd.Series(variable.decoded(values), rows.index, name=variable.name)
+
+    def _evidence(self, rows: pd.DataFrame, target: int) -> Values:
+        """Columns that the model lacks are passed over, unless one looks like a variable that is absent."""
+        if not (titles := pd.Index([label(each).strip() for each in rows.columns])).is_unique:
+            raise InputError(f"The rows have two columns named {titles[titles.duplicated()][0]!r}.")
+        others = {each.name: at for at, each in enumerate(self.variables) if at != target}
+        absent = {name.casefold(): name for name in others if name not in titles}
+        if others and not titles.isin(others).any():
+            raise InputError(f"The rows have none of the model's other variables, {listed(others)}.")
+        for title in titles.difference(self.graph.nodes):
+            if name := absent.get(title.casefold()):
+                raise InputError(f"The rows have a column {title!r}, which the model calls {name!r}.")
+        return {
+            at: self.variables[at].encoded(rows.iloc[:, titles.get_loc(name)])
+            for name, at in others.items()
+            if name in titles
+        }
 
     def sample(self, rows: int, *, do: Settings = None, seed: Seed = 0) -> pd.DataFrame:
         """Independent new rows, in which the variables in `do` are set from outside."""
@@ -210,14 +203,15 @@ class Model:
         return pd.DataFrame({each.name: each.decoded(values[at]) for at, each in enumerate(self.variables)})
 
     def position(self, name: Any) -> int:
-        require_known("variable", label(name), self._position)
-        return self._position[label(name)]
+        if not isinstance(name, str) or name not in self._position:
+            require_known("variable", name := label(name), self._position)
+        return self._position[name]
 
     def _settings(self, option: str, settings: Settings) -> dict[int, Floats]:
         """A missing value in `given` is no evidence."""
         if settings is None:
             return {}
-        if not isinstance(settings, Mapping | pd.Series):
+        if not hasattr(settings, "items"):
             raise InputError(
                 f"{option} must be a dict from variables to values, not a {type(settings).__name__}."
             )
@@ -225,20 +219,20 @@ class Model:
         for name, value in settings.items():
             at = self.position(name)
             encoded = self.variables[at].encoded_value(value)
-            if not np.isnan(encoded[0]):
+            if not math.isnan(encoded[0]):
                 found[at] = encoded
             elif option == "do":
                 raise InputError(f"do needs a value for {name!r}, not {value!r}.")
         return found
 
-    def _require_past(self, unknown: Any) -> None:
+    def _require_past(self, unknown: Iterable[int]) -> None:
         if lags := [self.graph.nodes[at] for at in sorted(self._table.past.intersection(unknown))]:
             raise InputError(
                 f"A model with lags takes the past as known, so this needs values for {listed(lags)}."
             )
 
-    def _warn_of_far_values(self, known: Values) -> list[str]:
-        notes = [note for at, values in known.items() for note in self.variables[at].far_out(values)]
+    def _warn_of_far_values(self, known: Values) -> tuple[str, ...]:
+        notes = tuple([note for at, values in known.items() for note in self.variables[at].far_out(values)])
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return notes

@@ -12,7 +12,8 @@ from satcausal.fitted.mechanisms import Family, Frequencies, Mechanism, Rows
 from satcausal.fitted.terms import Values
 from satcausal.graphs.bitsets import causal_order
 
-RESAMPLES, RESAMPLED_ROWS = 30, 10_000
+RESAMPLES = 30  # these give a standard error to within about an eighth
+RESAMPLED_ROWS = 10_000  # a longer table's errors are scaled from samples of this size
 
 
 class Form(NamedTuple):
@@ -29,6 +30,7 @@ class Part(NamedTuple):
     target: int
     unknown: Sequence[int]  # the target is one of them
     mechanisms: Sequence[Mechanism]  # their own, and those of their children that are given
+    states: int  # of the target; 0 for a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +72,12 @@ class Network:
         return children
 
     @cached_property
+    def frequencies(self) -> list[Frequencies]:
+        return [each for at in range(len(self.forms)) if isinstance(each := self[at], Frequencies)]
+
+    @cached_property
     def has_zeros(self) -> bool:
-        mechanisms = map(self.__getitem__, self.order)
-        return any(isinstance(each, Frequencies) and each.has_zeros for each in mechanisms)
+        return any(each.has_zeros for each in self.frequencies)
 
     @cached_property
     def resamples(self) -> list[Self]:
@@ -131,4 +136,5 @@ class Network:
     def part(self, target: int, needed: Iterable[int], known: Collection[int]) -> Part:
         chosen = set(needed)
         ordered = [at for at in self.order if at in chosen]
-        return Part(target, [at for at in ordered if at not in known], [self[at] for at in ordered])
+        unknown = [at for at in ordered if at not in known]
+        return Part(target, unknown, [self[at] for at in ordered], self.forms[target].family.states)

@@ -17,10 +17,11 @@ from satcausal.graphs.bitsets import rows_of
 TAILS = np.array([0.025, 0.975])
 # One question draws batches until its effective draws are a share of one batch. A resample's are smaller.
 BATCH, RESAMPLE_DRAWS, MOST_BATCHES, ENOUGH_SHARE = 1 << 16, 1 << 12, 32, 0.1
-ROW_DRAWS, ENOUGH_FOR_A_ROW = (256, 4096, 32_768), 30  # for each of many rows, tried in turn
-BLOCK_DRAWS = 1 << 17
+FEWEST_DRAWS = 30  # effective ones, below which a sampled answer's error cannot be judged
+ROW_DRAWS = 256, 4096, 32_768  # for each of many rows, tried in turn
+BLOCK_DRAWS = 1 << 17  # held in memory at once
 FEW_ROWS = 200  # a smaller group of rows does not repay a contraction of its own
-MOST_POOLED_CELLS = 50_000
+MOST_POOLED_CELLS = 50_000  # beyond this, one row costs as much as a group's own contraction
 UNSEEN = -30.0  # the log probability that stands for 0 where a row would be impossible
 
 
@@ -47,13 +48,15 @@ def estimate(part: Part, known: Values, seed: int, batch: int = BATCH) -> Estima
         return Estimate(normal[0], normal[0] + normal[1] * ndtri(TAILS))
     random, drawn = np.random.default_rng(seed), []
     for _ in range(MOST_BATCHES):
-        drawn.append(weighted_draws(part, known, 1, batch, random))
+        # Batches on one grid would repeat its extreme draws, and the copies would count as new.
+        shares = (np.arange(batch) + random.random(batch)) / batch
+        drawn.append(weighted_draws(part, known, 1, shares, random))
         draws = Draws(*(np.concatenate(each, axis=1) for each in zip(*drawn, strict=True)))
         (mean,), (count,) = draws.means()
         if count >= ENOUGH_SHARE * batch:
             break
     outcomes, weights, interval = draws.outcomes[0], draws.weights[0], None
-    if count and not any(each.family.states for each in part.mechanisms if each.family.child == part.target):
+    if count and not part.states:
         interval = np.quantile(outcomes[:, 0], TAILS, weights=weights, method="inverted_cdf")
     deviations = weights[:, None] * (outcomes - mean)
     return Estimate(mean, interval, count, deviations.T @ deviations)
@@ -74,9 +77,11 @@ def standard_errors(network: Network, part: Part, known: Values, seed: int, weig
 
 def contradicted(network: Network, part: Part, known: Values, done: Collection[int]) -> Iterator[int]:
     """Given variables outside the part whose values have probability 0, given the other evidence."""
+    if not network.has_zeros:
+        return
     judged = {*done, *(each.family.child for each in part.mechanisms)}
     for at in known:
-        if at in judged or not network.has_zeros:
+        if at in judged:
             continue
         mechanism = network[at]
         if lacking := [parent for parent in mechanism.family.parents if parent not in known]:
@@ -145,15 +150,16 @@ def _predicted(part: Part, known: Values, rows: int, seed: int, floor: float) ->
     known = {at: values for at, values in known.items() if at not in part.unknown}
     if (normal := gaussian(part, known, rows)) is not None:
         return normal[0][:, None], False
-    states = next(each.family.states for each in part.mechanisms if each.family.child == part.target)
-    means, counts = np.empty((rows, states or 1)), np.zeros(rows)
+    means, counts = np.empty((rows, part.states or 1)), np.zeros(rows)
     for draws in ROW_DRAWS:
-        lacking, step = np.flatnonzero(counts < ENOUGH_FOR_A_ROW), BLOCK_DRAWS // draws
+        lacking, step = np.flatnonzero(counts < FEWEST_DRAWS), BLOCK_DRAWS // draws
         for own in (lacking[start : start + step] for start in range(0, len(lacking), step)):
             values = {at: column[own] for at, column in known.items()}
             if len(part.mechanisms) == 1:  # the row gives all the target's parents, and nothing below it
                 means[own, 0], counts[own] = part.mechanisms[0].moments(values)[0], np.inf
             else:
-                random = np.random.default_rng(seed)
-                means[own], counts[own] = weighted_draws(part, values, len(own), draws, random, floor).means()
-    return means, counts < ENOUGH_FOR_A_ROW
+                shares, random = (np.arange(draws) + 0.5) / draws, np.random.default_rng(seed)
+                means[own], counts[own] = weighted_draws(
+                    part, values, len(own), shares, random, floor
+                ).means()
+    return means, counts < FEWEST_DRAWS

@@ -27,15 +27,15 @@ class Draws(NamedTuple):
 
 
 def weighted_draws(
-    part: Part, known: Values, rows: int, count: int, random: np.random.Generator, floor: float = -np.inf
+    part: Part, known: Values, rows: int, shares: Floats, random: np.random.Generator, floor: float = -np.inf
 ) -> Draws:
     """Unknown variables are drawn from their mechanisms, and the given ones weight each draw.
 
-    A categorical target takes each of its states in turn. All rows share their random numbers, so that a
-    row's answer does not depend on the others.
+    Each takes the quantiles at `shares`, in a random order, and a categorical target each of its states in
+    turn. All rows have the same draws of the noise, so that a row's answer does not depend on the others.
     """
     values = {at: own[:, None] for at, own in known.items() if at not in part.unknown}
-    log_weights, states = np.zeros((1, rows, count)), 0
+    log_weights, states = np.zeros((1, rows, len(shares))), 0
     for mechanism in part.mechanisms:
         child = mechanism.family.child
         if child == part.target and (states := mechanism.family.states):
@@ -43,9 +43,9 @@ def weighted_draws(
         if child in values:
             log_weights = log_weights + np.maximum(mechanism.log_density(values), floor)
         else:
-            values[child] = mechanism.quantile(values, (random.permutation(count) + 0.5) / count)
+            values[child] = mechanism.quantile(values, random.permutation(shares))
     if not states:
-        return Draws(np.broadcast_to(values[part.target], (rows, count))[..., None], log_weights[0])
+        return Draws(np.broadcast_to(values[part.target], (rows, len(shares)))[..., None], log_weights[0])
     totals = np.logaddexp.reduce(log_weights, axis=0)
     shares = np.exp(log_weights - np.where(totals > -np.inf, totals, 0))
     return Draws(np.moveaxis(shares, 0, -1), totals)

@@ -6,7 +6,7 @@ values, and interpolated between those.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -17,7 +17,7 @@ from satcausal.arrays import Floats
 
 # By variable: a number as recorded, or a category's position among its levels. The arrays broadcast together.
 Values = Mapping[int, Floats]
-MOST_KNOTS = 500
+MOST_KNOTS = 500  # so close that interpolation errs by far less than any fit
 KNOT_SCORES = np.linspace(-5, 5, MOST_KNOTS)  # even in normal scores, so that each value in a tail is a knot
 
 
@@ -30,6 +30,7 @@ class Basis:
     features: Floats  # [knot, feature]
     logged: bool = False  # the knots are logarithms
     straight: bool = False
+    limits: tuple[float, float] = (-math.inf, math.inf)  # of the recorded values, if narrower than the knots
 
     @classmethod
     def of(cls, variable: int, recorded: Floats, features: Floats, logged: bool = False) -> Self:
@@ -60,6 +61,7 @@ class Basis:
     def at(self, values: Floats, weights: Floats | None = None, held: bool = False) -> Floats:
         """`[..., feature]`, or the features' sums by `weights[feature, output]`."""
         table = self.features if weights is None else self.features @ weights
+        values = values if self.straight else values.clip(*self.limits)
         if self.logged:  # a draw of a positive variable may come out at 0 or below
             values = np.log(np.where(values > 0, values, np.exp(self.knots[0])))
         if self.straight and not held:
@@ -80,6 +82,14 @@ class Design:
     """A sum of terms. Each is the features of one variable, or their products with another's."""
 
     terms: Sequence[tuple[Basis, ...]]
+
+    def within(self, values: Values) -> Self:
+        """Curves stop where these rows do. A resample may lack a tail, and a spline would diverge there."""
+
+        def limited(basis: Basis) -> Basis:
+            return replace(basis, limits=(values[basis.variable].min(), values[basis.variable].max()))
+
+        return replace(self, terms=[tuple(map(limited, term)) for term in self.terms])
 
     def matrix(self, values: Values, rows: int) -> Floats:
         """`[row, feature]`, after a column of ones."""

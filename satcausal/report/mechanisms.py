@@ -14,6 +14,7 @@ from satcausal.arrays import Floats
 from satcausal.errors import InputError
 from satcausal.fitted.model import Model
 from satcausal.fitted.network import Network
+from satcausal.graphs.graph import Graph
 from satcausal.records.record import Record
 from satcausal.report.page import Section
 from satcausal.report.picture import BLUE, MUTED, Picture, plain, printable
@@ -122,14 +123,20 @@ def mechanism_sections(result: Record) -> Iterator[Section]:
     table, graph = result.table, result.graph
     if table is None or table.values is None or graph is None or not graph.edges or not graph.is_dag:
         return
-    if result.summary.form or set(table.names) - set(graph.nodes):  # hidden confounders are allowed
+    if (summary := result.summary).form or set(table.names) - set(
+        graph.nodes
+    ):  # hidden confounders are allowed
         return
+    shown = [
+        (parent, child) for child, parent in np.argwhere((graph.directed & summary.adjacency).T).tolist()
+    ]
+    pairs = sorted(shown, key=lambda pair: not summary.directed[pair])[:MOST_IN_REPORT]
+    # Only the families on show are fitted, which keeps the report of a wide table quick.
+    families = graph.directed & np.isin(np.arange(len(graph.nodes)), [child for _, child in pairs])
     try:
-        model = Model(table, graph, result.summary)
+        model = Model(table, Graph.from_matrices(graph.nodes, families), summary)
     except InputError:  # a named score takes a few tables that the default model does not
         return
-    shown = [pair for pair in links(model, model.mechanisms.order) if result.summary.adjacency[pair]]
-    pairs = sorted(shown, key=lambda pair: not result.summary.directed[pair])[:MOST_IN_REPORT]
     if pairs:
         text = (
             "Each panel sets one parent to a range of values, and averages the fitted model over the other "

@@ -1,12 +1,12 @@
 """What `fit` returns: a model, with one-line calls to files and figures."""
 
-import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
+from satcausal.data.options import TableOptions
 from satcausal.fitted.model import Model
-from satcausal.formats.tables.loading import frame_from_object, read_frame
+from satcausal.formats.tables.loading import source_frame
 from satcausal.formats.text import PathLike, picture_format
 
 if TYPE_CHECKING:
@@ -37,11 +37,7 @@ class FittedModel(Model):
 
         `rows` is a table or its file. Any of its values or columns may be missing.
         """
-        if isinstance(rows, str | os.PathLike):
-            rows = read_frame(rows)
-        return self.predicted(
-            rows if isinstance(rows, pd.DataFrame) else frame_from_object(rows), target, seed
-        )
+        return self.predicted(source_frame(rows, cast(TableOptions, self._table.options)), target, seed)
 
     def plot(self, path: PathLike | None = None, *, variable: str | None = None) -> "Picture":
         """What each parent does to `variable`, or to every variable. A path gets it as PNG, SVG or PDF."""

@@ -66,7 +66,7 @@ def fit(output: str | None, plot: str | None, variable: str | None, as_json: boo
 
     if variable and not plot:
         raise click.UsageError("--variable says what to plot, so it needs --plot.")
-    protect_inputs(output=output)
+    protect_inputs(output=output, plot=plot)
     model = _fitted(**inputs)
     if output:
         write_bif(model.network, output)
