@@ -29,6 +29,11 @@ def kernel():
 """
 PROGRAM = "from satcausal.kernel import kernel; print(kernel(), len(kernel.stats.cache_hits))"
 ON_A_LATER_NUMBA = "import numba; numba.version_info = numba.version_info._replace(short=(99, 0))\n"
+# The index still fits, and the code does not.
+FULL_DISK = """import numba.core.caching
+def no_room(*_): raise OSError(28, "No space left on device")
+numba.core.caching.IndexDataCacheFile._save_data = no_room
+"""
 # The order search calls its score through the address of a C function.
 SEARCH = """import sys, satcausal as sc
 print(sc.order_search(sc.example(), score="bic").objective, "satcausal.compiled.pipeline" in sys.modules)
@@ -56,13 +61,20 @@ def test_a_cached_kernel_follows_a_change_to_its_helper(version, tmp_path):
     (package / "__init__.py").touch()
     (package / "kernel.py").write_text(KERNEL)
 
-    def value_and_cache_hits(helper_returns):
+    def value_and_cache_hits(helper_returns, disk=""):
         (package / "helper.py").write_text(HELPER.format(helper_returns))
-        return printed(version + PROGRAM, tmp_path)
+        return printed(version + disk + PROGRAM, tmp_path)
 
     assert value_and_cache_hits(1) == ["1", "0"]
     assert value_and_cache_hits(1) == ["1", "1"]
     assert value_and_cache_hits(20) == ["20", "0"]
+    assert value_and_cache_hits(300, FULL_DISK) == ["300", "0"]
+    assert value_and_cache_hits(300) == ["300", "0"]
+    if not version:
+        assert len(list(package.rglob("*.nbc"))) == 1
+        for pattern in ("*.nbc", "*.nbi"):
+            next(package.rglob(pattern)).write_bytes(b"damaged")
+            assert [value_and_cache_hits(300)[1] for _ in range(2)] == ["0", "1"]
 
 
 @jit
@@ -110,5 +122,7 @@ def test_compiling_ahead_runs_the_exercises_and_leaves_no_file(monkeypatch, tmp_
     )
     outcome = CliRunner().invoke(main, ["compile"], catch_exceptions=False)
     assert "Every method is compiled" in outcome.stdout and not list(tmp_path.iterdir())
+    monkeypatch.setattr("satcausal.compiled.decorators.SAVE_ERRORS", {"No space left on device"})
+    assert "could not be kept: No space" in CliRunner().invoke(main, ["compile"]).stderr
     monkeypatch.setattr("satcausal.compiled.decorators.can_cache", lambda: False)
     assert "NUMBA_CACHE_DIR" in CliRunner().invoke(main, ["compile"]).stderr

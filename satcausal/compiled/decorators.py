@@ -7,7 +7,7 @@ checked with. On any other version, plain `njit` compiles the same functions.
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,6 +21,7 @@ if IS_CHECKED:
     from satcausal.compiled import pipeline
 
 plain: Any = np.int64  # an integer literal as an argument would compile the callee once more
+SAVE_ERRORS: set[str] = set()  # why compiled code could not be cached in this process
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -46,6 +47,14 @@ def can_cache() -> bool:
     return True
 
 
+def _save_if_possible(save: Callable[..., None], *entry: Any) -> None:
+    """On a full disk the run goes on, with the code that it has just compiled."""
+    try:
+        save(*entry)
+    except OSError as error:
+        SAVE_ERRORS.add(error.strerror or str(error))
+
+
 def jit(function: Function, **options: Any) -> Function:
     """Compile on first call and cache on disk. The GIL is released, so `Budget.run` can watch the loop."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
@@ -59,6 +68,8 @@ def jit(function: Function, **options: Any) -> Function:
         kernel = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no cache folder is writable
         kernel.enable_caching()
+        with suppress(AttributeError):  # a later numba may name these otherwise
+            kernel._cache.save_overload = partial(_save_if_possible, kernel._cache.save_overload)
     return cast(Function, kernel)
 
 
@@ -89,7 +100,10 @@ def lean_inline_helper(function: Function) -> Function:
 @cache  # it keeps the code alive
 def _c_function(kernel: Any, signature: Any) -> Any:
     cfunc: Any = numba.cfunc  # its stubs miss `_nrt`
-    return cfunc(signature, cache=can_cache(), _nrt=False, error_model="numpy")(kernel.py_func)
+    compiled = partial(cfunc, signature, _nrt=False, error_model="numpy")
+    with suppress(OSError, RuntimeError):  # the cache cannot be written
+        return compiled(cache=True)(kernel.py_func)
+    return compiled()(kernel.py_func)
 
 
 def address_of(kernel: Any, signature: Any) -> int:

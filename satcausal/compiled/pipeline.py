@@ -20,6 +20,8 @@ from numba.core.compiler import Compiler, Flags
 from numba.core.registry import CPUDispatcher
 from numba.core.types import CompileResultWAP
 
+from satcausal.compiled.cache import StampedCache
+
 
 class _HelperLibrary(JITCodeLibrary):
     """Code that is only ever linked into other code."""
@@ -100,9 +102,7 @@ class Kernel(CPUDispatcher):
         self._stamp = stamp
 
     def enable_caching(self) -> None:
-        super().enable_caching()
-        # The version is compared first, before a stale index can name a class that has since moved.
-        self._cache._cache_file._version += self._stamp  # type: ignore[attr-defined]
+        self._cache = StampedCache(self.py_func, self._stamp)
 
     def address(self, signature: Any) -> Any:
         """That of its entry from C, which only lean kernels have."""

@@ -12,7 +12,7 @@ def compile_ahead() -> None:
     It takes a few minutes. Run it when you build an image, or once for a cluster. The code is kept beside the
     package, or in the folder that NUMBA_CACHE_DIR names, and serves one kind of processor.
     """
-    from satcausal.compiled.decorators import can_cache
+    from satcausal.compiled.decorators import SAVE_ERRORS, can_cache
     from satcausal.studies.precompile import exercises, precompile
 
     if not can_cache():
@@ -21,4 +21,9 @@ def compile_ahead() -> None:
         list(exercises()), label="Compiling", item_show_func=lambda each: each and each[0]
     ) as bar:
         precompile(bar)
+    if SAVE_ERRORS:
+        raise InputError(
+            f"The compiled code could not be kept: {'; '.join(sorted(SAVE_ERRORS))}. "
+            "Make room, or set NUMBA_CACHE_DIR to another folder."
+        )
     click.echo("Every method is compiled.")
