@@ -8,6 +8,11 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula, all_of
 
 Groups = tuple[tuple[str, ...], ...]
+# The reasons that open the texts of a progression model's own rules, which stand beside the user's knowledge.
+PRIORITY, RAISING = "temporal priority", "probability raising"
+CERTAIN, CIRCULAR = "known order or a constant event", "a pattern and its own events"
+DEFINITION = "the definition of"
+PROGRESSION_RULES = (PRIORITY, RAISING, CERTAIN, CIRCULAR, DEFINITION)
 
 
 class Rule(NamedTuple):

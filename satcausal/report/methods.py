@@ -6,36 +6,49 @@ from importlib.metadata import version
 
 from satcausal.effects.record import EffectRecord
 from satcausal.evidence.reading.record import Reading
+from satcausal.knowledge.rules import PROGRESSION_RULES
 from satcausal.records.record import Record, Status
 from satcausal.report import references
 from satcausal.report.effect_methods import effect_sentences
 from satcausal.report.references import Source
 from satcausal.report.words import counted, joined
 
-# By the kind of evidence for `discover`, and otherwise by the method.
-APPROACHES: dict[str, tuple[str, Source | None]] = {
+# By the kind of evidence for `discover`, the algorithm for `lingam`, and otherwise by the method.
+APPROACHES: dict[str, tuple[str, *tuple[Source, ...]]] = {
     "facts": (
         "finding the graph that contradicts the least weight of independence tests",
         references.WEIGHTED_TESTS,
     ),
     "likelihood": ("maximising a penalised likelihood of ancestral graphs", references.CONFOUNDED_LIKELIHOOD),
-    "learn": ("maximising a score over directed acyclic graphs", None),
-    "equal_variance": ("maximising the BIC of linear models with equal noise variances", None),
-    "non_gaussian": ("maximising a score of linear models with non-Gaussian noise", None),
-    "cam": ("maximising a score of causal additive models", None),
+    "learn": ("maximising a score over directed acyclic graphs",),
+    "equal_variance": (
+        "maximising the BIC of linear models with equal noise variances",
+        references.EQUAL_VARIANCES,
+    ),
+    "non_gaussian": ("maximising a score of linear models with non-Gaussian noise", references.LINGAM),
+    "cam": ("maximising a score of causal additive models", references.ADDITIVE_MODELS),
     "anm": ("maximising a score of additive noise models", references.ADDITIVE_NOISE),
-    "pnl": ("maximising a score of post-nonlinear models", None),
-    "sbcn": ("fitting a Suppes-Bayes causal network", None),
+    "pnl": ("maximising a score of post-nonlinear models", references.POST_NONLINEAR),
+    "sbcn": (
+        "fitting a Suppes-Bayes causal network, whose arcs are judged by temporal priority and probability "
+        "raising",
+        references.SUPPES_BAYES,
+    ),
     "pc": ("the order-independent PC algorithm", references.STABLE_PC),
-    "sgs": ("the SGS algorithm", None),
-    "fci": ("the FCI algorithm, without selection bias", references.FCI),
+    "sgs": ("the SGS algorithm",),
+    "fci": (
+        "the FCI+ algorithm with FCI's complete orientation rules, assuming no selection bias",
+        references.FCI_PLUS,
+        references.FCI,
+    ),
     "ges": ("greedy equivalence search", references.GES),
     "gies": ("greedy interventional equivalence search", references.GIES),
-    "mmhc": ("max-min hill climbing", None),
-    "hill_climbing": ("hill climbing over directed acyclic graphs", None),
-    "order_search": ("local search over causal orders", None),
-    "known_order": ("selecting each variable's parents in a given causal order", None),
-    "lingam": ("a linear non-Gaussian acyclic model", references.LINGAM),
+    "mmhc": ("max-min hill climbing", references.MMHC),
+    "hill_climbing": ("hill climbing over directed acyclic graphs",),
+    "order_search": ("local search over causal orders",),
+    "known_order": ("selecting each variable's parents in a given causal order",),
+    "direct": ("DirectLiNGAM, for linear models with non-Gaussian noise", references.DIRECT_LINGAM),
+    "ica": ("ICA-LiNGAM, for linear models with non-Gaussian noise", references.LINGAM),
     "resit": ("regression with subsequent independence tests", references.ADDITIVE_NOISE),
 }
 MODELS = {
@@ -84,11 +97,12 @@ class Methods:
     def _graph(self, result: Record) -> Iterator[str]:
         problem = result.reasoner.problem if result.reasoner else None
         key = problem.evidence.kind if problem and result.method == "discover" else result.method
-        approach, source = APPROACHES.get(key, (f"the method {result.method}", None))
+        key = result.details.get("algorithm", "direct") if key == "lingam" else key
+        approach, *sources = APPROACHES.get(key, (f"the method {result.method}",))
         reading = result.reading
         rows = f" from {reading.rows:,} rows" if reading and reading.rows else ""
         subject = f"a causal graph over {len(result.variables):,} variables{rows}"
-        yield f"We estimated {subject} by {approach}{self._cite(source)}."
+        yield f"We estimated {subject} by {approach}{self._cite(*sources)}."
         for note in result.notes:  # the evidence describes itself there
             if note.startswith("Score: "):
                 yield f"As the score we took {note.removeprefix('Score: ')}"
@@ -127,7 +141,7 @@ def _reading(reading: Reading) -> Iterator[str]:
     if reading.shifts:
         yield f"We centred batch shifts in {joined(reading.shifts, 8)}."
     if reading.terms:
-        yield "The best graph's model had these departures from straight lines and normal noise."
+        yield "The graph's model had these departures from straight lines and normal noise."
         yield from reading.term_notes()
 
 
@@ -139,7 +153,8 @@ def _knowledge(result: Record) -> Iterator[str]:
     others = [
         text if weight == math.inf else f"{text} with weight {weight:g}"
         for _, weight, text in rules
-        if not (result.tiers and text.startswith(("tiers(", "order(", "addtemporal")) and weight == math.inf)
+        if not (result.method == "sbcn" and text.startswith(PROGRESSION_RULES))
+        and not (result.tiers and text.startswith(("tiers(", "order(", "addtemporal")) and weight == math.inf)
     ]
     if others:
         listed = joined(others) if len(others) <= MOST_RULES else f"{len(others):,} statements"

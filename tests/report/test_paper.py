@@ -118,6 +118,30 @@ def test_the_report_leads_with_the_effect_and_cites_what_it_used(learnt, cohort,
     )
 
 
+@pytest.mark.parametrize(
+    ("method", "options", "words"),
+    [
+        (sc.lingam, {"algorithm": "ica"}, ["ICA-LiNGAM", "(Shimizu et al. 2006)"]),
+        (sc.lingam, {}, ["DirectLiNGAM", "(Shimizu et al. 2011)"]),
+        (sc.fci, {}, ["FCI+", "(Claassen et al. 2013; Zhang 2008)"]),
+        (sc.mmhc, {}, ["(Tsamardinos et al. 2006)"]),
+    ],
+)
+def test_a_methods_paragraph_cites_the_algorithm_that_ran(method, options, words):
+    x, noise = np.random.default_rng(0).uniform(-1, 1, (2, 200))
+    paragraph, *sources = filter(None, method({"x": x, "y": x + noise}, **options).methods().splitlines())
+    assert all(word in paragraph for word in words) and len(sources) == words[-1].count(";") + 1
+
+
+def test_suppes_conditions_are_cited_and_not_called_the_users_knowledge():
+    cohort = sc.simulate("and_multi", variables=5, seed=0).data
+    text = sc.sbcn(cohort, score="bic").methods()
+    assert "(Ramazzotti et al. 2018)" in text and "Evolutionary Bioinformatics" in text
+    assert "knowledge" not in text
+    ban = "not edge({}, {})".format(*cohort)
+    assert f"knowledge was: {ban}." in sc.sbcn(cohort, score="bic", knowledge=ban).methods()
+
+
 def test_a_report_estimates_the_effect_along_each_arrow(learnt, cohort, tmp_path):
     learnt.report(tmp_path / "report.html")
     estimate = sc.effect(cohort, "programme", "weight_change", graph=learnt).estimate

@@ -17,7 +17,7 @@ from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
-from satcausal.knowledge.rules import Knowledge, Rule
+from satcausal.knowledge.rules import CIRCULAR, DEFINITION, PRIORITY, RAISING, Knowledge, Rule
 from satcausal.knowledge.statements import TRUE, all_of, edge
 from satcausal.problem import Problem
 from satcausal.progression.model import conditions
@@ -250,13 +250,12 @@ class Fit:
         if learner.weighted:
             yield from conditions.weighted_bans(names, self.pairs, priority | skipped, raising | skipped)
         else:
-            yield from conditions.bans(names, ~priority & ~skipped, "temporal priority")
-            yield from conditions.bans(names, priority & ~raising & ~skipped, "probability raising")
-        yield from conditions.bans(names, learner.circular & ~skipped, "a pattern and its own events")
+            yield from conditions.bans(names, ~priority & ~skipped, PRIORITY)
+            yield from conditions.bans(names, priority & ~raising & ~skipped, RAISING)
+        yield from conditions.bans(names, learner.circular & ~skipped, CIRCULAR)
         for name, pattern in learner.patterns.items():
-            yield Rule(
-                all_of(edge(atom, name) for atom in pattern.atoms), math.inf, f"the definition of {name!r}"
-            )
+            arcs = all_of(edge(atom, name) for atom in pattern.atoms)
+            yield Rule(arcs, math.inf, f"{DEFINITION} {name!r}")
 
     @cached_property
     def problem(self) -> Problem[FamilySource]:

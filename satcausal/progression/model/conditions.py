@@ -13,7 +13,7 @@ from satcausal.data.events import Events
 from satcausal.data.options import as_names, label, listed
 from satcausal.errors import InputError, require_known, require_level
 from satcausal.graphs.graph import Matrix
-from satcausal.knowledge.rules import Rule
+from satcausal.knowledge.rules import CERTAIN, PRIORITY, RAISING, Rule
 from satcausal.knowledge.statements import all_of, edge
 from satcausal.progression.model.pairs import Pairs
 
@@ -113,9 +113,9 @@ def bans(names: Sequence[str], banned: Matrix, reason: str) -> Iterator[Rule]:
 def weighted_bans(names: Sequence[str], pairs: Pairs, priority: Matrix, raising: Matrix) -> Iterator[Rule]:
     """Each failed condition costs minus the log of its one-sided p-value. Known times stay hard."""
     certain = ~priority & pairs.timed | ~raising & (pairs.constant | pairs.constant[:, None])
-    yield from bans(names, certain, "known order or a constant event")
+    yield from bans(names, certain, CERTAIN)
     later = bdtr(pairs.leads, (pairs.leads + pairs.leads.T).astype(int), 0.5)
-    tests = {"temporal priority": (priority, later), "probability raising": (raising, pairs.p_lowering)}
+    tests = {PRIORITY: (priority, later), RAISING: (raising, pairs.p_lowering)}
     for reason, (passed, p) in tests.items():
         for a, b in np.argwhere(~passed & ~certain & ~np.eye(len(names), dtype=bool)).tolist():
             ban = ~edge(names[a], names[b])
