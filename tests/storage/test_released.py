@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 wrote still give what they gave. Those in `version1` are tiny ones of our own."""
+"""Files that earlier releases wrote still give what they gave. Those in `version1` are our own."""
 
 import json
 import shutil
@@ -12,9 +12,9 @@ import satcausal as sc
 OWN = Path(__file__).with_name("version1")
 
 
-@pytest.fixture(params=["own", "shared"])
+@pytest.fixture(params=["own", "06f8399", "f4b0101"])
 def folder(request):
-    return OWN if request.param == "own" else request.getfixturevalue("shared") / "released" / "06f8399"
+    return OWN if request.param == "own" else request.getfixturevalue("shared") / "released" / request.param
 
 
 def check_result(path, expected):
