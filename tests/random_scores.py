@@ -15,6 +15,12 @@ def subsets(items, most=99):
     return [each for size in range(min(len(items), most) + 1) for each in itertools.combinations(items, size)]
 
 
+def clashing_rules():
+    """Heavy rules that make a cycle, so that every graph pays for one."""
+    paths = (("v0", "v1", "v2"), ("v2", "v3", "v0"))
+    return [(st.edge(a, b) & st.edge(b, c), 1e6) for a, b, c in paths]
+
+
 class RandomScore(FamilySource):
     """A score that hands out no more families than it must."""
 

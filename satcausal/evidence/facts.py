@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from satcausal.compiled import jit
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons, TestCounts
+from satcausal.evidence.finite import require_numbers
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.separation import connected, manipulate
 
@@ -59,6 +60,9 @@ class Facts(Evidence):
     # Per pair, or one entry for all: the weakest partial correlation that the rows would seldom miss.
     detectable: NDArray[np.float64] | None = None
     basis: "Basis | None" = None
+
+    def __post_init__(self) -> None:
+        require_numbers(self.weight[self.weight != math.inf])
 
     def __len__(self) -> int:
         return len(self.x)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import lean, lean_inline
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import Graph, Matrix
 
 # The bits of `state[a, b]`. A pair may be both directed and confounded.
 FORWARD, BACKWARD, CONFOUNDED = 1, 2, 4
@@ -28,9 +28,13 @@ class Linked(NamedTuple):
         return cls(state.copy(), neighbours, np.count_nonzero(state, axis=1).astype(np.int64), *scratch)
 
 
+def states_from(directed: Matrix, confounded: Matrix) -> NDArray[np.uint8]:
+    forward, backward, both = np.array([FORWARD, BACKWARD, CONFOUNDED], np.uint8)
+    return np.ascontiguousarray(forward * directed + backward * directed.T + both * confounded, np.uint8)
+
+
 def states_of(graph: Graph) -> NDArray[np.uint8]:
-    states = FORWARD * graph.directed + BACKWARD * graph.directed.T + CONFOUNDED * graph.bidirected
-    return np.ascontiguousarray(states, np.uint8)
+    return states_from(graph.directed, graph.bidirected)
 
 
 def graph_of(nodes: tuple[str, ...], states: NDArray[np.uint8]) -> Graph:

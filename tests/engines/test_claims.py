@@ -1,12 +1,16 @@
 """What an engine claims at the edges: huge scores, who proved what, and outside solvers that misbehave."""
 
 import shutil
+from functools import partial
 
+import numpy as np
+import pandas as pd
 import pulp
 import pytest
-from random_scores import RandomScore, by_cost
+from random_scores import RandomScore, by_cost, clashing_rules
 
 import satcausal as sc
+from satcausal.evidence.reading import sample
 
 
 @pytest.mark.parametrize("engine", ["auto", "cuts"])
@@ -34,6 +38,14 @@ def test_the_engine_named_is_the_one_that_proved_it(tmp_path):
     assert plain.engine == sc.load(tmp_path / "result.json").engine == "cbc"
 
 
+@pytest.mark.parametrize("engine", ["cbc", "scip", "highs"])
+def test_a_heavy_rule_leaves_an_outside_solver_no_gap(engine):
+    source = RandomScore(6, 2, equivalent=True, max_parents=3)
+    result = sc.learn(source, knowledge=clashing_rules(), engine=engine)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(sc.learn(source, knowledge=clashing_rules()).objective, abs=1e-5)
+
+
 @pytest.mark.skipif(not shutil.which("glpsol"), reason="GLPK is not installed")
 @pytest.mark.parametrize("time_limit", [30.5, None])
 def test_glpk_proves_the_optimum(time_limit):
@@ -50,3 +62,33 @@ def test_a_solver_that_cannot_start_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(pulp.PULP_CBC_CMD, "pulp_cbc_path", str(program))
     with pytest.raises(sc.SolverError, match=r"could not start on this machine.*engine='auto'"):
         sc.learn(RandomScore(5, 0), engine="cbc")
+
+
+BY_DEFAULT_EVIDENCE = [sc.learn, sc.discover, partial(sc.discover, evidence="likelihood"), sc.pc, sc.ges]
+
+
+def heavy_tailed_chain():
+    return pd.DataFrame(np.random.default_rng(0).standard_t(3, (500, 3)).cumsum(axis=1), columns=list("xyz"))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e80, 1e-90])
+@pytest.mark.parametrize("method", BY_DEFAULT_EVIDENCE)
+def test_extreme_units_give_the_same_graph(method, unit):
+    links = {frozenset(edge[:2]) for edge in method(heavy_tailed_chain() * unit).graph.edges}
+    assert links == {frozenset("xy"), frozenset("yz")}
+
+
+@pytest.mark.parametrize("unit", [1e90, 1e-90])
+def test_extreme_units_keep_an_interaction(unit):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 500))
+    data = pd.DataFrame({"a": a, "b": b, "y": a * b + noise / 2})
+    assert sc.learn(data * unit).graph.parents("y") == ("a", "b")
+
+
+@pytest.mark.parametrize("method", BY_DEFAULT_EVIDENCE)
+def test_no_search_gets_costs_that_are_not_numbers(method, monkeypatch):
+    real = sample.shapes
+    monkeypatch.setattr(sample, "shapes", lambda values: real(values)._replace(kurtosis=np.full(3, np.inf)))
+    with pytest.raises(sc.SolverError, match="not a number"):
+        method(heavy_tailed_chain())

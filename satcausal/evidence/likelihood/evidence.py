@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons
 from satcausal.evidence.basis import Basis
+from satcausal.evidence.finite import require_numbers
 from satcausal.evidence.likelihood.districts import CUT, PRECISE, Moments, district_cost
 from satcausal.evidence.likelihood.equations import price_of_terms
 from satcausal.graphs.graph import Graph, Matrix
@@ -24,7 +26,7 @@ WELL_CONDITIONED = 1e-9  # the least eigenvalue from which a bound is taken
 
 def districts_of(graph: Graph) -> list[NDArray[np.int64]]:
     """The sets of positions that confounders connect."""
-    count, label = connected_components(graph.bidirected)
+    count, label = connected_components(csr_array(graph.bidirected))
     return [np.flatnonzero(label == each) for each in range(count)]
 
 
@@ -68,6 +70,9 @@ class Likelihood(Evidence):
     beyond_separations: bool = True
     threshold: float = THRESHOLD
 
+    def __post_init__(self) -> None:
+        require_numbers(self.edge_costs, self.moments.covariance, self.moments.equations.prices)
+
     def log_likelihood(self, graph: Graph) -> float:
         """Of an acyclic graph, with no price for its edges or terms."""
         return -sum(self._fits(graph.reordered(self.variables)).values())
@@ -81,10 +86,11 @@ class Likelihood(Evidence):
 
     def _prices(self, graph: Graph) -> NDArray[np.float64]:
         """Per variable, those of its terms and the edges that point at it. A confounder's ends share one."""
-        prices = self.edge_costs * (graph.directed + graph.bidirected / 2)
+        prices = np.sum(self.edge_costs, axis=0, where=graph.directed)
+        prices += np.sum(self.edge_costs, axis=0, where=graph.bidirected) / 2
         state = states_of(graph)
         terms = [price_of_terms(self.moments.equations, at, state[:, at]) for at in range(len(state))]
-        return np.asarray((prices + BOW_COST * (graph.directed & graph.bidirected)).sum(axis=0) + terms)
+        return np.asarray(prices + BOW_COST * (graph.directed & graph.bidirected).sum(axis=0) + terms)
 
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
         graph = graph.reordered(self.variables)
@@ -112,11 +118,12 @@ class Likelihood(Evidence):
             across = covariance[np.ix_(~given, given)]
             explained = across @ np.linalg.pinv(covariance[np.ix_(given, given)]) @ across.T
             left = covariance[np.ix_(~given, ~given)] - explained
-            spreads = np.linalg.eigvalsh(left)
-            if spreads.min(initial=1) < WELL_CONDITIONED:
+            try:  # a test of the least eigenvalue, at a tenth of the cost of finding it
+                np.linalg.cholesky(left - WELL_CONDITIONED * np.eye(len(left)))
+            except np.linalg.LinAlgError:
                 return -math.inf
             if moments.is_linear:  # that of a complete graph
-                total += rows / 2 * float(np.log(spreads).sum())
+                total += rows * float(np.log(np.linalg.cholesky(left).diagonal()).sum())
             else:
                 precision = np.zeros_like(covariance)
                 precision[np.ix_(~given, ~given)] = np.linalg.inv(left)

@@ -34,14 +34,16 @@ def _shapes(columns: Floats) -> Floats:
     found = np.zeros((3, len(columns)))
     for at in range(len(columns)):
         column = columns[at]
-        count = total = 0.0
+        count = total = size = 0.0
         for row in range(len(column)):
             count += not math.isnan(column[row])
             total += 0.0 if math.isnan(column[row]) else column[row]
+            size += 0.0 if math.isnan(column[row]) else abs(column[row])
         mean = total / max(count, 1.0)
+        unit = count / size if size > 0 else 1.0  # in the column's own units, a fourth power may overflow
         second = third = fourth = 0.0
         for row in range(len(column)):
-            deviation = 0.0 if math.isnan(column[row]) else column[row] - mean
+            deviation = 0.0 if math.isnan(column[row]) else (column[row] - mean) * unit
             square = deviation * deviation
             second, third, fourth = second + square, third + square * deviation, fourth + square * square
         found[0, at] = count

@@ -11,6 +11,7 @@ from scipy.special import chdtri
 
 from satcausal.arrays import Floats
 from satcausal.data.table import Table
+from satcausal.evidence.finite import require_numbers
 from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.columns import Features, shapes
@@ -66,6 +67,9 @@ class Sample:
     shares: Floats | None = None  # per pair of variables, the share of the rows that counts; None if all do
     tails: Floats | None = None  # per variable, the root of its excess kurtosis; None if none is heavy
     damping: Floats | float = 1.0  # per feature, the factor on its correlations
+
+    def __post_init__(self) -> None:
+        require_numbers(self.moments.matrix, self.shares, self.tails)
 
     @classmethod
     def of(cls, table: ReadTable, features: Features | None = None) -> Self:

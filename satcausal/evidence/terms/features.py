@@ -141,6 +141,8 @@ class TermFeatures:
             each - np.nanmean(each, axis=1, keepdims=True)
             for each in (self.values(scale_of_a, a), self.values(scale_of_b, b))
         )
+        for factor in (left, right):  # in the columns' own units, the square of a product may overflow
+            factor /= np.nanmax(np.abs(factor)) or 1
         return self._add((left[:, None] * right).reshape(-1, self.table.rows))
 
     def spread(self, variable: int) -> Span:

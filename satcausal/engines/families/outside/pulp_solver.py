@@ -26,6 +26,10 @@ CBC_OPTIONS = ["increment 1e-8", "dualTolerance 1e-9", "cuts off", "heuristics o
 CUTOFF_SLACK = 1e-7  # keeps the best graph so far a solution, since CBC calls some time-outs infeasible
 GRACE_SECONDS = 1.0  # for a solver to stop by itself
 BUNDLED, GLPK = "PULP_CBC_CMD", "GLPK_CMD"
+# The solvers' default gaps amount to whole nats, and several of PuLP's adapters ignore a gap of exactly 0.
+NO_GAP = 1e-15
+# How the names start of the solvers to which PuLP passes a gap, or which have none by default.
+WITHOUT_GAP = ("PULP_CBC", "COIN_CMD", "GLPK", "HiGHS", "SCIP", "FSCIP", "GUROBI", "CPLEX", "XPRESS")
 GLPK_MOST_SECONDS = 2**31 // 1000  # it counts milliseconds in 32 bits
 
 
@@ -52,9 +56,10 @@ def _solver(name: str, seconds: float, room: float) -> Any:
         # after the budget has, and then no answer is believed.
         limit = min(math.ceil(limit), GLPK_MOST_SECONDS)
     solver = _named(name, timeLimit=limit)
-    # The solvers' default gaps amount to whole nats.
-    solver.optionsDict.update(gapRel=0, gapAbs=0)
-    solver.gapRel = solver.gapAbs = 0
+    solver.optionsDict.update(gapRel=NO_GAP, gapAbs=NO_GAP)
+    solver.gapRel = solver.gapAbs = NO_GAP
+    if name == "GUROBI":  # times a heavy weight, its usual tolerance for a whole number is whole nats
+        solver.solver_params.update(IntFeasTol=1e-9, MIPGapAbs=NO_GAP)
     if isinstance(solver, pulp.COIN_CMD):
         solver.options = [*CBC_OPTIONS, f"cutoff {room + CUTOFF_SLACK * (1 + abs(room))!r}"]
     return solver
@@ -97,6 +102,7 @@ class _PulpProblem:
             for at, kind in enumerate(source.kinds)
         ]
         self._kept = self._problem.add_variable("kept", 0, 1, pulp.LpInteger)
+        self._one = self._problem.add_variable("one", 1, 1)
         self.add(source.rows)
 
     def add(self, rows: list[Row]) -> None:
@@ -108,6 +114,8 @@ class _PulpProblem:
     def solve(self, name: str, budget: Budget) -> tuple[Values, bool] | None:
         """The optimal values, and whether they keep the best graph so far; None if time ran out first."""
         costs = [*zip(self._columns, self._source.cost, strict=True), (self._kept, self._source.room)]
+        if not name.startswith(WITHOUT_GAP):  # of an objective of 0, any relative gap is nothing
+            costs.append((self._one, -self._source.room))
         self._problem.setObjective(pulp.LpAffineExpression(costs))
         started, seconds = time.monotonic(), max(budget.remaining, 0.01)
         try:
@@ -122,6 +130,8 @@ class _PulpProblem:
             raise SolverError(
                 f"The solver {name} could not start on this machine: {error}. {REMEDY}"
             ) from error
+        except Exception as error:  # a solver's own library has its own errors, as for a licence's limits
+            raise SolverError(f"{name} failed: {error}. {REMEDY}") from error
         # After a time-out, `status` still says optimal.
         timed_out = budget.expired or time.monotonic() - started >= seconds
         if self._problem.sol_status != pulp.LpSolutionOptimal or timed_out:
@@ -133,9 +143,16 @@ def by_pulp(name: str, source: OutsideModel, budget: Budget) -> bool:
     problem = _PulpProblem(source)
     while not budget.expired and (solution := problem.solve(name, budget)):
         values, is_kept = solution
-        rows = [] if is_kept else source.missing_rows(values)
-        if not rows:
+        if is_kept:
             return True
-        source.bound = source.offset + float(values @ source.cost) - READ_ERROR * (1 + abs(source.room))
+        room, rows = source.room, source.missing_rows(values)
+        if name.startswith(WITHOUT_GAP):
+            cost = float(values @ source.cost)
+            source.bound = source.offset + cost - READ_ERROR * (1 + abs(source.room))
+            # The solver's cost of its optimum rests on its tolerances, and `room` now on the graph itself.
+            if not rows and source.room <= cost + READ_ERROR * (1 + abs(source.room)):
+                return True
+        if not rows and source.room == room:  # no better graph after all, and asking again would not help
+            return False
         problem.add(rows)
     return False
