@@ -17,12 +17,14 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from satcausal.errors import InputError, OutOfTime
+from satcausal.memory import within_memory
 from satcausal.progress import COMPILER, Display, Progress, ProgressOption
 
 T = TypeVar("T")
 StopFlag = NDArray[np.uint8]
 POLL_SECONDS = 0.1
 REMOTE_INTERRUPT = ContextVar[threading.Event | None]("REMOTE_INTERRUPT", default=None)  # in a cluster's task
+RUNNING = ContextVar["Budget | None"]("RUNNING", default=None)  # that of the innermost `with`
 
 
 class _Clock(event.Listener):
@@ -61,11 +63,14 @@ class Budget:
         self._started = CLOCK.now()
         self._deadline = math.inf if time_limit is None else self._started + time_limit
         self._interrupt = REMOTE_INTERRUPT.get() or threading.Event()
+        self._is_watched = [False]  # whether a step that heeds Ctrl-C has begun; shared with its parts
         self._display = Display(progress)
         self._cleanup = ExitStack()
         self.sign = 1.0  # turns the engines' costs into the user's units
 
     def __enter__(self) -> Self:
+        self._cleanup.enter_context(within_memory("this analysis"))
+        self._cleanup.callback(RUNNING.reset, RUNNING.set(self))
         self._cleanup.callback(self._display.close)
         self._cleanup.enter_context(COMPILER.shown_on(self._display))
         on_main_thread = threading.current_thread() is threading.main_thread()
@@ -74,18 +79,20 @@ class Budget:
             self._cleanup.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
         return self
 
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        self._cleanup.__exit__(kind, error, trace)
         if self.interrupted and isinstance(error, OutOfTime | TimeoutError):  # more time is not the remedy
             raise type(error)("The run was interrupted before it had an answer.") from None
 
     def _on_interrupt(self, *_signal: object) -> None:
-        if self.interrupted or COMPILER.depth:
+        # While the input is still being read there is no graph to return, and nothing to wait for.
+        if not self._is_watched[0] or self.interrupted or COMPILER.depth:
             raise KeyboardInterrupt
         self._interrupt.set()
 
     @property
     def interrupted(self) -> bool:
+        self._is_watched[0] = True
         return self._interrupt.is_set()
 
     @property
@@ -125,7 +132,7 @@ class Budget:
 
     def stage(self, name: str) -> None:
         """Name the step now running."""
-        self._display.stage = name
+        self._is_watched[0], self._display.stage = True, name
         self.report(math.inf, -math.inf)
 
     def report(self, cost: float, bound: float) -> None:

@@ -24,6 +24,10 @@ class OutOfTime(InputError):
     """The time limit is too short for a job that has no partial answer, such as writing an instance."""
 
 
+class OutOfMemory(InputError, MemoryError):
+    """The input is too large for the memory that this process may use."""
+
+
 class SolverError(RuntimeError):
     """A solver failed, or its answer did not pass the independent check.
 

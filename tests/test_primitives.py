@@ -5,6 +5,7 @@ import pytest
 
 from satcausal.compiled.bits import flags_of, flip, has, include, words_of
 from satcausal.compiled.random import below, random_state, random_word
+from satcausal.compiled.reach import transitive_closure
 from satcausal.compiled.subsets import least_of_subsets, least_of_supersets
 
 
@@ -40,3 +41,10 @@ def test_the_transforms_give_the_least_of_subsets_and_of_supersets(bits):
     for each in random.choice(sets, 200):
         assert (within[each] == table[sets & each == sets].min(axis=0)).all()
         assert beyond[each] == table[sets & each == each, 0].min()
+
+
+@pytest.mark.parametrize("size", [1, 63, 64, 65, 150])
+def test_the_closure_holds_every_walk(size):
+    directed = np.random.default_rng(size).random((size, size)) < 1.3 / size
+    walks = directed @ np.linalg.matrix_power(directed | np.eye(size, dtype=bool), size)
+    assert (transitive_closure(directed) == walks).all()

@@ -9,6 +9,7 @@ import numpy as np
 
 from satcausal.budget import Budget
 from satcausal.compiled.reach import transitive_closure
+from satcausal.data.limits import require_room_to_search
 from satcausal.data.table import Table
 from satcausal.errors import InputError, OutOfTime, SolverError
 from satcausal.evidence.basis import Basis
@@ -67,6 +68,7 @@ class Run:
             self.source = data.reordered(sorted(data.nodes))
         else:
             table = load_table(data, **(options or {}))
+            require_room_to_search(table, time_limit)
             self.variables, self._loaded, self.source = table.names, table, _by_name(table)
         self.names = tuple(sorted(self.variables))
         self.knowledge = load_knowledge(knowledge, self.variables, getattr(self.source, "left_out", ()))

@@ -2,6 +2,8 @@
 
 import importlib
 import io
+import math
+import os
 import pkgutil
 import sys
 import warnings
@@ -11,6 +13,7 @@ import click
 
 from satcausal.cli import commands
 from satcausal.errors import InputError, SolverError
+from satcausal.memory import address_space, within_memory
 
 
 class _Refusal(click.ClickException):
@@ -22,6 +25,8 @@ class _Group(click.Group):
         # Redirected output has the locale's encoding, such as cp1252, which cannot hold every name.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        if address_space() < math.inf:  # Arrow's own allocator would reserve a gigabyte of it
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         return super().main(*args, **options)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
@@ -29,7 +34,7 @@ class _Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), within_memory("this command"):
                 warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except InputError as error:

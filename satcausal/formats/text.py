@@ -12,6 +12,7 @@ from typing import IO, Any
 from uuid import uuid4
 
 from satcausal.errors import InputError
+from satcausal.memory import is_out_of_memory, within_memory
 
 PathLike = str | os.PathLike[str]
 ENCODING = "utf-8-sig"  # UTF-8, with or without a byte-order mark
@@ -28,7 +29,8 @@ def reading(path: PathLike) -> Iterator[Path]:
     """Give `path` to the block, and turn the block's failure to open or decode it into an InputError."""
     name = os.fspath(path)
     try:
-        yield Path(name).expanduser()
+        with within_memory(repr(name)):
+            yield Path(name).expanduser()
     except FileNotFoundError:
         raise InputError(f"The file {name!r} does not exist. Check the path.") from None
     except IsADirectoryError:
@@ -78,9 +80,11 @@ def decoding(path: PathLike, what: str) -> Iterator[Any]:
     with reading(path) as file, file.open("rb") as stream:
         try:
             yield stream
-        except (InputError, MemoryError):
+        except InputError:
             raise
         except Exception as error:  # each library has its own errors for a damaged file
+            if is_out_of_memory(error):
+                raise
             raise InputError(
                 f"Cannot read {os.fspath(path)!r} as {what}: {error}. Save it again, or export it as CSV."
             ) from None

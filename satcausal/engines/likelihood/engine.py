@@ -18,11 +18,16 @@ from satcausal.evidence.likelihood.evidence import Likelihood
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.linked import graph_of, states_of
 from satcausal.knowledge.statements import Formula
+from satcausal.memory import is_free
 from satcausal.problem import Problem, tie
 
 ENGINES = ("auto", "search")
 SEARCH_SHARE = 0.2  # of the time, where a proof follows
 DAG_SHARE = 0.3  # of the time for a search
+DAG_ALONE_SHARE = 0.8  # where no time would be left for a walk; the rest is for checking the graph
+SETUP_SECONDS = 1e-10  # times the variables cubed: preparing a walk, which cannot be interrupted
+WALK_BYTES = 120  # for each pair of variables
+NO_WALK = "No time or memory was left to try hidden confounders. Raise time_limit, or choose fewer columns."
 FIRST_SHARE = 0.7  # of the time, where hard rules may defeat the walk and need a SAT solver's help
 
 
@@ -50,7 +55,7 @@ class LikelihoodEngine(Engine):
         floor: float = -math.inf,
         near: Graph | None = None,
     ) -> Outcome:
-        found = Outcome(None, math.inf, self.problem.evidence.least_cost)
+        found, self.notes = Outcome(None, math.inf, self.problem.evidence.least_cost), ()
         if not self._has_proved:  # a proof that fails leaves no graph
             found = self._search(formula, budget.part(SEARCH_SHARE) if self._prover else budget, floor, near)
         if self._prover and found.bound < cutoff and not suffices(found.cost, floor):
@@ -69,8 +74,15 @@ class LikelihoodEngine(Engine):
 
     def _search(self, formula: Formula, budget: Budget, floor: float, near: Graph | None) -> Outcome:
         problem, demands = self.problem, demands_of(self.problem, formula)
-        landscape, bound = Landscape(problem.evidence, demands), problem.evidence.least_cost
-        near = near or best_dag(problem.evidence, demands, self.seed, budget.part(DAG_SHARE).silent())
+        bound, size = problem.evidence.least_cost, len(problem.variables)
+        setting_up = SETUP_SECONDS * size**3
+        share = DAG_SHARE if budget.remaining * (1 - DAG_SHARE) > setting_up else DAG_ALONE_SHARE
+        near = near or best_dag(problem.evidence, demands, self.seed, budget.part(share).silent())
+        can_walk = self._prover or (budget.remaining > setting_up and is_free(WALK_BYTES * size**2))
+        if not can_walk and formula.holds(near) and (cost := problem.cost(near)) < math.inf:
+            self.notes = (NO_WALK,) if problem.model != "dag" else ()
+            return Outcome(near, cost, bound)
+        landscape = Landscape(problem.evidence, demands)
         first = budget.part(FIRST_SHARE if any(weight == math.inf for _, weight in demands.left) else 1.0)
         found = search(landscape, self._start(near, demands), self.seed, first, floor)
         if found is None:

@@ -11,7 +11,7 @@ from satcausal.compiled import lean_inline_helper
 from satcausal.compiled.bits import include
 from satcausal.engines.penalties import broken_weight_for
 from satcausal.graphs.graph import Matrix
-from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD, Linked, reach
+from satcausal.graphs.linked import Linked, reach, states_from
 from satcausal.knowledge.edges import MATRIX_OF, conjuncts, edge_constraints, forced_literals
 from satcausal.knowledge.statements import (
     Ancestor,
@@ -33,8 +33,7 @@ class Demands(NamedTuple):
 
     @property
     def allowed(self) -> NDArray[np.uint8]:
-        bits = FORWARD * self.may_cause + BACKWARD * self.may_cause.T + CONFOUNDED * self.may_confound
-        return np.ascontiguousarray(bits, np.uint8)
+        return states_from(self.may_cause, self.may_confound)
 
 
 def demands_of(problem: Problem, formula: Formula) -> Demands:
@@ -46,7 +45,9 @@ def demands_of(problem: Problem, formula: Formula) -> Demands:
         for part, truth in conjuncts(problem.knowledge.hard & formula)
         if truth or (type(part), truth) not in MATRIX_OF  # the matrices hold the bans
     ]
-    no_path = known.forbidden_paths & known.open_paths
+    no_path = known.forbidden_paths
+    if no_path.any():  # finding the open paths is slow on a wide table
+        no_path = no_path & known.open_paths
     hard += [~Ancestor(names[a], names[b]) for a, b in np.argwhere(no_path).tolist()]
     left = [(part, math.inf) for part in hard] + [rule[:2] for rule in problem.knowledge.soft]
     return Demands(~known.forbidden, ~known.forbidden_confounded, left, known.required, no_path.T.copy())

@@ -115,7 +115,7 @@ class Panels:
         if wanted is None:
             chosen = _richest(covered, pd.DataFrame(events.values).groupby(groups).sum().to_numpy())
         else:
-            chosen = covered[:, np.isin(events.names, wanted)].all(axis=1)
+            chosen = np.asarray(covered[:, np.isin(events.names, wanted)].all(axis=1))
         rows, columns = chosen[groups], covered[chosen].all(axis=0)
         if rows.sum() < 2 or not columns.any():
             raise InputError(

@@ -16,10 +16,12 @@ from typing import IO, NamedTuple
 import pandas as pd
 
 from satcausal.data.columns import names_the_rows
+from satcausal.data.limits import require_room_to_load
 from satcausal.data.missing import MISSING_MARKS
 from satcausal.errors import InputError
 from satcausal.formats.tables.arities import starts_with_arities, without_arities
 from satcausal.formats.text import has_suffix, not_text
+from satcausal.memory import is_out_of_memory
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
 SEPARATORS = "\t;,| "
@@ -60,6 +62,9 @@ def read_delimited(open_stream: Opener, file: str, header: bool | None, text: bo
             with open_stream() as stream:
                 lines, comments = _first_lines(stream)
             layout = _find_layout(lines, file, header)
+            with open_stream() as stream:
+                rows = sum(block.count("\n") for block in _blocks(stream)) - layout.skipped
+            require_room_to_load(rows, len(layout.names))
             frame = _read_rows(_without_comments(open_stream, layout), layout, file, text)
     except csv.Error as error:
         raise InputError(f"{file!r} is not a table: {error}. Check its quotation marks.") from None
@@ -67,6 +72,10 @@ def read_delimited(open_stream: Opener, file: str, header: bool | None, text: bo
         if dtype.kind == "O" and not text:
             frame[at] = _grouped_numbers(frame[at], layout.decimal)
     return named_frame(frame, layout.names, comments + layout.titles, file)
+
+
+def _blocks(stream: IO[str]) -> Iterator[str]:
+    return iter(lambda: stream.read(1 << 20), "")
 
 
 @contextmanager
@@ -308,6 +317,8 @@ def _read_rows(open_stream: Opener, layout: _Layout, file: str, text: bool) -> p
                 na_values=MISSING_MARKS,
             )
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            if is_out_of_memory(error):
+                raise
             _refuse_ragged(open_stream, layout, file)
             raise InputError(f"{file!r} is damaged below line {layout.skipped}: {error}") from None
     if frame.iloc[:, -1].hasnans and not _separators_add_up(open_stream, layout, len(frame)):
@@ -319,7 +330,7 @@ def _separators_add_up(open_stream: Opener, layout: _Layout, rows: int) -> bool:
     with open_stream() as stream:
         for _ in range(layout.skipped):
             stream.readline()
-        count = sum(block.count(layout.separator) for block in iter(lambda: stream.read(1 << 20), ""))
+        count = sum(block.count(layout.separator) for block in _blocks(stream))
     return layout.separator != " " and count == rows * (len(layout.names) - 1)
 
 

@@ -4,12 +4,14 @@ import codecs
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from satcausal.data.columns import FEW_CODES, MAX_LEVELS, as_numbers
+from satcausal.data.limits import require_room_to_load
 from satcausal.data.missing import is_no_answer, withheld_among
 from satcausal.data.options import TableOptions, as_names, label, listed
 from satcausal.errors import InputError
@@ -77,7 +79,13 @@ def _decoded(path: PathLike, encoding: str | None) -> tuple[pd.DataFrame, Any]:
         )  # as iconv spells it
     with decoding(path, f"a {program} file") as stream:
         try:
-            frame, about = getattr(pyreadstat, function)(stream, **options)
+            read = partial(getattr(pyreadstat, function), stream, **options)
+            about = read(metadataonly=True)[1]
+            # Some formats do not count their rows. They take about eight bytes for a cell.
+            rows = about.number_rows or stream.seek(0, os.SEEK_END) // (8 * max(about.number_columns, 1))
+            require_room_to_load(rows, about.number_columns)
+            stream.seek(0)
+            frame, about = read()
             for name in frame.select_dtypes(exclude="number") if is_raw else ():
                 frame[name] = frame[name].str.encode("latin-1").str.decode("utf-8")
         except (UnicodeError, pyreadstat.ReadstatError) as error:

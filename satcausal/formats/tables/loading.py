@@ -1,5 +1,6 @@
 """The one door for tabular input: whatever the user has, to a checked `Table`."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +11,9 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from satcausal.budget import RUNNING
 from satcausal.data.build import table_from_covariance, table_from_frames
+from satcausal.data.limits import require_room_to_load, require_room_to_search
 from satcausal.data.options import UNKNOWN, TableOptions, as_names, check_options, label, plain_options
 from satcausal.data.table import Table
 from satcausal.errors import InputError
@@ -19,6 +22,7 @@ from satcausal.formats.tables.delimited import default_names, read_delimited
 from satcausal.formats.tables.labelled import LABELLED, read_labelled
 from satcausal.formats.tables.workbook import WORKBOOKS, read_workbook
 from satcausal.formats.text import PathLike, decoding, open_text
+from satcausal.memory import within_memory
 
 __all__ = ["TableOptions", "frame_from_object", "load_table", "read_frame", "read_table"]
 
@@ -49,6 +53,14 @@ def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
     >>> sc.load_table(sc.example(), columns=["Smoking", "Cough"]).types
     {'Smoking': 'continuous', 'Cough': 'continuous'}
     """
+    with within_memory("this table"):
+        table = _as_table(source, options)
+    if search := RUNNING.get():
+        require_room_to_search(table, search.time_limit)
+    return table
+
+
+def _as_table(source: Any, options: TableOptions) -> Table:
     check_options(options)
     if isinstance(source, Table):
         for name, value in options.items():
@@ -61,6 +73,8 @@ def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
         part.attrs.get("sample_size", 0) for part in parts.values()
     )
     if not sample_size:
+        width = len(as_names(options.get("columns"))) or first.shape[1]
+        require_room_to_load(sum(map(len, parts.values())), width)
         table = table_from_frames(parts, _with_targets_file(options, first))
     elif len(parts) > 1:
         raise InputError("Several tables can be combined only as rows of data, not as covariance matrices.")
@@ -97,7 +111,8 @@ def read_frame(
     """
     options = TableOptions(header=header, encoding=encoding)
     check_options(options)
-    return _read_file(path, options, text)
+    with within_memory(repr(os.fspath(path))):
+        return _read_file(path, options, text)
 
 
 read_table = read_frame  # its public name
@@ -106,8 +121,7 @@ read_table = read_frame  # its public name
 def _read_file(path: PathLike, options: TableOptions, text: bool = False) -> pd.DataFrame:
     name, suffix, header = os.fspath(path), Path(path).suffix.lower(), options.get("header")
     if suffix in _PARQUET:
-        with decoding(path, "Parquet") as stream:
-            return pd.read_parquet(stream)
+        return _read_parquet(path)
     if suffix in WORKBOOKS:
         return read_workbook(path, header, text)
     if suffix in LABELLED:
@@ -115,6 +129,19 @@ def _read_file(path: PathLike, options: TableOptions, text: bool = False) -> pd.
     opener = partial(open_text, path, options.get("encoding"))
     covariance = read_covariance(opener, name)
     return read_delimited(opener, name, header, text) if covariance is None else covariance
+
+
+def _read_parquet(path: PathLike) -> pd.DataFrame:
+    from pyarrow.parquet import ParquetFile
+
+    with decoding(path, "Parquet") as stream:
+        file = ParquetFile(stream, pre_buffer=False)
+        require_room_to_load(file.metadata.num_rows, file.metadata.num_columns)
+        # Under a limit on memory, Arrow aborts the process if it cannot start a thread.
+        content = file.read(use_threads=False, use_pandas_metadata=True)
+        frame = pd.DataFrame(content.to_pandas(use_threads=False))
+        frame.attrs = json.loads((content.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
+        return frame
 
 
 def _is_path(source: Any) -> bool:

@@ -1,7 +1,8 @@
 """Spreadsheets. Titles and names are found as in delimited text, but each cell keeps its own type."""
 
 import os
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 
@@ -10,13 +11,16 @@ from satcausal.data.missing import MISSING_MARKS
 from satcausal.data.options import label
 from satcausal.formats.tables.delimited import COMMENT, SAMPLE_LINES, Row, find_header, named_frame
 from satcausal.formats.text import PathLike, decoding
+from satcausal.memory import require_memory
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MEMORY_PER_BYTE = 4  # of the unpacked file, at the peak of reading. Where calamine lacks it, it aborts.
 
 
 def read_workbook(path: PathLike, header: bool | None, text: bool) -> pd.DataFrame:
     """The sheet with the most cells."""
     with decoding(path, "a workbook") as stream:
+        require_memory(MEMORY_PER_BYTE * _unpacked_size(stream), repr(os.fspath(path)))
         sheets = pd.read_excel(
             stream, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
@@ -30,6 +34,15 @@ def read_workbook(path: PathLike, header: bool | None, text: bool) -> pd.DataFra
     if len(filled) > 1:
         frame.attrs["notes"].append(f"Read the sheet {filled[0]!r}, the largest of {len(filled)}.")
     return frame
+
+
+def _unpacked_size(stream: IO[bytes]) -> int:
+    size = stream.seek(0, os.SEEK_END)
+    if is_zipfile(stream):
+        with ZipFile(stream) as archive:
+            size = sum(part.file_size for part in archive.infolist())
+    stream.seek(0)
+    return size
 
 
 def _written(cell: Any) -> str:
