@@ -55,7 +55,7 @@ def with_suppes(
 
     options = {name.removeprefix("suppes_"): value for name, value in suppes.items() if name != "suppes"}
     options |= {name: table[name] for name in ("columns", "exclude") if name in table}
-    reading = {name: table.get(name) for name in ("header", "encoding")}
+    reading: dict[str, Any] = {name: table.get(name) for name in ("header", "encoding")}
     events = read_frame(data, **reading) if isinstance(data, str) else data
     conditions = method.suppes(events, weighted=suppes["suppes"] == "weighted", **options)
     given = solver.get("knowledge", [])

@@ -1,6 +1,7 @@
 """cBioPortal says which samples, and which of their genes, were sequenced."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import satcausal as sc
@@ -56,3 +57,13 @@ def test_panels_may_be_inputs_and_must_be_known(tmp_path):
     assert len(sc.load_events(path, samples=[f"S{at:04}" for at in range(500, 1000)]).samples) == 500
     matrix = (tmp_path / "data_gene_panel_matrix.txt").rename(tmp_path / "elsewhere" / "panels.tsv")
     assert len(sc.load_events([path, matrix, *moved]).samples) == 920
+
+
+def test_the_panel_matrix_is_read_by_its_titles(tmp_path):
+    path, matrix = study(tmp_path, 80), tmp_path / "data_gene_panel_matrix.txt"
+    reordered = pd.read_csv(matrix, sep="\t").iloc[:, ::-1]
+    reordered.to_csv(matrix, sep="\t", index=False)
+    assert len(sc.load_events(path).samples) == 920
+    reordered.rename(columns={"SAMPLE_ID": "tumour"}).to_csv(matrix, sep="\t", index=False)
+    with pytest.raises(sc.InputError, match="has no column SAMPLE_ID"):
+        sc.load_events(path)

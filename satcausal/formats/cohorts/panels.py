@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from satcausal.data.events import Events, gene_of
 from satcausal.data.options import listed
 from satcausal.errors import InputError
-from satcausal.formats.cohorts.part import as_texts, column_named, plain_titles
+from satcausal.formats.cohorts.part import as_texts, column_named
 from satcausal.formats.cohorts.samples import matching_length, shortened
 from satcausal.formats.tables.loading import BINARY_SUFFIXES, read_frame
 from satcausal.formats.text import open_text
@@ -42,7 +42,7 @@ def _panel_in(source: Any) -> tuple[str, frozenset[str]] | None:
 @dataclass
 class Panels:
     genes: dict[str, frozenset[str]] = field(default_factory=dict)  # by panel
-    matrices: list[pd.DataFrame] = field(default_factory=list)
+    matrices: list[pd.DataFrame] = field(default_factory=list)  # indexed by sample
 
     def take_panel(self, source: Any) -> bool:
         """Keep the source if it is a panel's file."""
@@ -52,12 +52,12 @@ class Panels:
 
     def take_matrix(self, frame: Any) -> bool:
         """Keep the table if it names the samples' panels."""
-        if not isinstance(frame, pd.DataFrame) or plain_titles(frame)[:1] != ["sample_id"]:
+        if not isinstance(frame, pd.DataFrame) or (samples := column_named(frame, "sample_id")) is None:
             return False
         assay = column_named(frame, *_MUTATIONS, *_COPY_NUMBERS)
         if assay is None or not (assay.isna().all() or as_texts(assay).str.contains("[A-Za-z]").any()):
             return False
-        self.matrices.append(frame)
+        self.matrices.append(frame.set_axis(as_texts(samples)))
         return True
 
     def look_beside(self, paths: Sequence[Any]) -> None:
@@ -68,14 +68,19 @@ class Panels:
                 file for pattern in _BESIDE for file in folder.glob(pattern) if file.is_file()
             ):
                 if not self.take_panel(file) and wants_matrix and "matrix" in file.name:
-                    self.take_matrix(read_frame(file, header=True, text=True))
+                    frame = read_frame(file, header=True, text=True)
+                    if not self.take_matrix(frame) and column_named(frame, "sample_id") is None:
+                        raise InputError(
+                            f"The panel matrix {os.fspath(file)!r} has no column SAMPLE_ID. Correct it, or "
+                            "move it out of that folder."
+                        )
 
     def _of_samples(self, samples: Sequence[str], titles: Sequence[str]) -> list[str]:
         """Each sample's panel in one assay; empty where all genes were sequenced."""
         panel_of: dict[str, str] = {}
         for matrix in self.matrices:
             if (column := column_named(matrix, *titles)) is not None:
-                panel_of |= dict(zip(as_texts(matrix.iloc[:, 0]), as_texts(column), strict=True))
+                panel_of |= dict(zip(matrix.index, as_texts(column), strict=True))
         length = matching_length([samples, list(panel_of)])
         panel_of = {shortened(sample, length): panel for sample, panel in panel_of.items()}
         panels = [panel_of.get(shortened(sample, length), "") for sample in samples]
@@ -116,7 +121,7 @@ class Panels:
             chosen = _richest(covered, pd.DataFrame(events.values).groupby(groups).sum().to_numpy())
         else:
             chosen = np.asarray(covered[:, np.isin(events.names, wanted)].all(axis=1))
-        rows, columns = chosen[groups], covered[chosen].all(axis=0)
+        rows, columns = chosen[groups], np.asarray(covered[chosen].all(axis=0))
         if rows.sum() < 2 or not columns.any():
             raise InputError(
                 "Fewer than two samples were sequenced for all these genes. Name those of one panel."
