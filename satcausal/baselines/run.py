@@ -9,6 +9,7 @@ import numpy as np
 
 from satcausal.budget import Budget
 from satcausal.compiled.reach import transitive_closure
+from satcausal.data.canonical import column_order
 from satcausal.data.limits import require_room_to_search
 from satcausal.data.table import Table
 from satcausal.errors import InputError, OutOfTime, SolverError
@@ -37,7 +38,7 @@ EDGES = (FORBIDDEN, REQUIRED, ADJACENT)
 
 
 class Run:
-    """One call of a method. `names`, `table` and the matrices are sorted by name: column order cannot matter.
+    """One call of a method. `names`, `table` and the matrices stand in the canonical order of the columns.
 
     Knowledge of a kind that the method does not list in `honours` is refused. With `oracle`, `data` may be a
     `Graph`, whose `hidden` nodes are left out; `latent` says that the method can return hidden confounders.
@@ -69,8 +70,10 @@ class Run:
         else:
             table = load_table(data, **(options or {}))
             require_room_to_search(table, time_limit)
-            self.variables, self._loaded, self.source = table.names, table, _by_name(table)
-        self.names = tuple(sorted(self.variables))
+            self.variables, self._loaded = table.names, table
+            self.source = table.with_columns(column_order(table))
+        # Ties are broken by position, which for a table follows from its values and not from its names.
+        self.names = tuple(sorted(self.variables)) if self._loaded is None else self.table.names
         self.knowledge = load_knowledge(knowledge, self.variables, getattr(self.source, "left_out", ()))
         self.past = sorted(getattr(self.source, "past", ()))  # the positions of lags, which no edge enters
         self.max_parents: int | None = None
@@ -202,8 +205,3 @@ class Run:
             basis=(basis or Basis(as_recorded(self._loaded, self.table))) if self._loaded else None,
             **table_fields(self._loaded),
         )
-
-
-def _by_name(table: Table) -> Table:
-    order = sorted(range(len(table.names)), key=table.names.__getitem__)
-    return table if order == list(range(len(order))) else table.with_columns(order)

@@ -92,6 +92,10 @@ _FLAGS: Flags = {
         "metavar": "N",
         "help": "Rows are in time order: add the last N values of each column. 0: the order means nothing.",
     },
+    "--trends": {
+        "type": click.Choice(["keep"]),
+        "help": "With --lags, do not take out trends, seasons and shocks that subjects share.",
+    },
     "--transform": {"type": click.Choice(["log"]), "help": "Transform the continuous columns first."},
     "--log": {"is_flag": True, "help": "Short for --transform log."},
     "--straight": {"is_flag": True, "help": "Fit straight lines only, which is faster."},

@@ -1,33 +1,40 @@
 """From DataFrames to a checked `Table`. Every method's input passes through here."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from satcausal.arrays import Floats
 from satcausal.data import columns as typed
+from satcausal.data.clocks import Clock, holds_dates, read_clock
 from satcausal.data.collinearity import refuse_collinear
 from satcausal.data.columns import Column, Declared
-from satcausal.data.copies import refuse_near_copies
+from satcausal.data.copies import refuse_near_copies, relabelled_copies
 from satcausal.data.derived import refuse_derived
 from satcausal.data.environments import Design, environments, read_design
 from satcausal.data.frequencies import repeated_rows
-from satcausal.data.grades import plain_grades
-from satcausal.data.identifiers import refuse_subject_names, row_numbers
-from satcausal.data.lags import with_lags, without_clocks
+from satcausal.data.grades import FEWEST_GRADES, contradicted
+from satcausal.data.identifiers import identifiers, row_numbers
+from satcausal.data.lags import with_lags
 from satcausal.data.missing import MAX_SHARE_DROPPED, usable_rows
 from satcausal.data.options import TableOptions, as_list, as_names, label, listed
 from satcausal.data.order import SERIAL_NOTE, is_serial
-from satcausal.data.remarks import refuse_remarks
+from satcausal.data.remarks import refuse_remarks, refuse_totals_row
+from satcausal.data.remedies import STRAY_ROWS, Problem, refusing_once
 from satcausal.data.repeats import refuse_copied_rows, refuse_counted_rows
 from satcausal.data.sentinels import refuse_sentinels
 from satcausal.data.subjects import read_subjects, repeated_measures
 from satcausal.data.table import Table, constant_note
+from satcausal.data.trends import with_time_terms
 from satcausal.errors import InputError, require_known
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 20_000  # their correlations alone take 3 GB
+# Each problem costs one more pass over the table, so a refusal stops after this many cells in all.
+CELLS_PER_REFUSAL = 100_000_000
 _ABOUT_ROWS = (
     *("missing", "missing_values", "transform", "frequency", "subject", "lags"),
     *("environment", "targets", "intervention"),
@@ -36,45 +43,72 @@ _ABOUT_ROWS = (
 
 def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Table:
     """Check and type the rows of one frame, or of several that are each an environment."""
+    parts = {name: _with_text_names(part) for name, part in parts.items()}
+    cells = sum(part.size for part in parts.values())
+
+    def load(tried: Any) -> Table:
+        return _checked_table(_without_rows(parts, tried.get(STRAY_ROWS, ())), tried)
+
+    return refusing_once(load, options, most=int(np.clip(CELLS_PER_REFUSAL // cells, 10, 200)))
+
+
+def _without_rows(parts: Mapping[str, pd.DataFrame], stray: Sequence[int]) -> Mapping[str, pd.DataFrame]:
+    """The parts less these rows. Each position counts the rows that those before it left."""
+    if not stray:
+        return parts
+    ends = np.cumsum([len(part) for part in parts.values()])
+    rows = np.arange(ends[-1])
+    for position in stray:
+        rows = np.delete(rows, position)
+    kept = np.split(np.isin(np.arange(ends[-1]), rows), ends[:-1])
+    return {name: part[own] for (name, part), own in zip(parts.items(), kept, strict=True)}
+
+
+def _checked_table(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Table:
     notes = [note for part in parts.values() for note in part.attrs.get("notes", ())]
-    parts = {name: _variables_and_design(part, options, notes) for name, part in parts.items()}
-    frame = pd.concat(parts.values(), ignore_index=True) if len(parts) > 1 else next(iter(parts.values()))
-    design = read_design(frame, parts, options)
-    declared = _declared_types(as_list(frame.columns), options)
-    columns, design = _samples(frame, design, declared, options, notes)
+    source = pd.concat(parts.values(), ignore_index=True) if len(parts) > 1 else next(iter(parts.values()))
+    dated, clock = _dates(parts, options, notes)
+    design = read_design(source, parts, options)._replace(ticks=clock and clock.ticks)
+    declared = _declared_types(as_list(source.columns), options)
+    columns, design = _samples(source, dated, design, declared, options, notes)
     origin: dict[str, str] = {}  # of each lag, the column that it repeats
-    if lags := options.get("lags"):
-        columns, design, origin = with_lags(columns, design, int(lags), notes)
+    lags = options.get("lags")
+    if lags and clock:
+        columns, design, origin = with_lags(columns, design, clock.skips, int(lags), notes)
     columns, design = _without_unusable_rows(columns, design, origin, options.get("missing"), notes)
-    constant = [name for name, column in columns.items() if typed.is_constant(column.values)]
-    coded = _settle_types(columns, declared, origin)  # the numbers that were taken for categories
-    if options.get("transform"):
-        _take_logarithms(columns, constant, notes)
-    names, subjects = list(columns), design.subjects
+    subjects = design.subjects
     if subjects is not None:
         subjects = repeated_measures(subjects, label(options.get("subject")), notes)
-    conditions: list[str] = []
+    names, conditions = list(columns), list[str]()
+    coded = _settle_types(columns, declared, origin)  # the numbers that were taken for categories
+    constant = [name for name, column in columns.items() if typed.is_constant(column.values)]
+    if options.get("transform"):
+        _take_logarithms(columns, constant, notes)
     table = Table(
         names=tuple(names),
         levels=tuple(column.levels for column in columns.values()),
         rows=len(design.of_row),
         values=np.array([column.values for column in columns.values()]).T,
         constant=frozenset(map(names.index, constant)),
-        left_out=tuple(sorted(set(as_list(frame.columns)) - set(names))),
+        left_out=tuple(sorted(set(as_list(source.columns)) - set(names))),
         environments=environments(design, names, options.get("intervention") == "soft", conditions),
         ordinal=frozenset(at for at, column in enumerate(columns.values()) if column.ordinal),
         past=frozenset(range(len(names) - len(origin), len(names))),
         subjects=subjects,
         source_rows=design.source_rows,
+        ticks=design.ticks,
         testwise=options.get("missing") == "testwise",
     )
+    table = _without_copies(table, _wanted(options), notes)
+    if lags and not options.get("trends"):
+        table = with_time_terms(table, int(lags), notes)
     _refuse_misleading(table, options)
-    table = _with_grades(table, coded, origin)
+    table = _with_orders(table, coded, declared, origin)
     # With `frequency`, equal rows are neighbours; as with `lags`, their order says nothing more.
     if lags is None and not options.get("frequency"):
-        table = replace(table, serial=is_serial(table, lambda: _sort_keys(frame, table)))
+        table = replace(table, serial=is_serial(table, _other_columns(source, table, dated)))
         notes += [SERIAL_NOTE] * table.serial
-    notes += [_describe_types(table, bool(set(coded) - set(constant))), *conditions, *constant_note(constant)]
+    notes += [_describe_types(table, bool(coded)), *conditions, *constant_note(constant)]
     return replace(table, notes=tuple(dict.fromkeys([*notes, *table.notes])))
 
 
@@ -95,38 +129,89 @@ def _typed_by_name(options: TableOptions) -> set[str]:
     return set(as_names(types)) if isinstance(types, Mapping) else set()
 
 
-def _with_grades(table: Table, coded: Collection[str], origin: Mapping[str, str]) -> Table:
-    """Numeric codes are ordinal where that is plain. A lag is what the column that it repeats is."""
-    present = [at for at, name in enumerate(table.names) if name in coded and name not in origin]
-    grades = {table.names[at] for at in plain_grades(table, present)}
-    found = {at for at, name in enumerate(table.names) if origin.get(name, name) in grades}
-    return replace(table, ordinal=table.ordinal | found) if found else table
+def _wanted(options: TableOptions) -> set[str]:
+    """The columns that stay variables, whatever they look like."""
+    return _typed_by_name(options) | set(as_names(options.get("columns")))
 
 
-def _sort_keys(frame: pd.DataFrame, table: Table) -> list[np.ndarray]:
-    """The left-out columns that the rows may be sorted by. A date does not excuse a series."""
-    if len(frame) != table.rows:
-        return []
-    columns = [frame[name] for name in table.left_out]
-    return [column.to_numpy(np.float64, na_value=np.nan) for column in columns if column.dtype.kind in "iufb"]
+def _without_copies(table: Table, wanted: Collection[str], notes: list[str]) -> Table:
+    """In a network of categories alone, a copy may be a mechanism. It stays, as do `wanted` ones."""
+    dropped = []
+    for copy, original in relabelled_copies(table).items():
+        notes.append(f"Columns {original!r} and {copy!r} are copies, up to their labels.")
+        if not table.is_categorical and not (copy in wanted and original in wanted):
+            dropped.append(original if copy in wanted else copy)
+            notes[-1] += f" Left out {dropped[-1]!r}; to leave out the other, exclude it."
+    return table.without(dropped)
 
 
-def _variables_and_design(frame: pd.DataFrame, options: TableOptions, notes: list[str]) -> pd.DataFrame:
-    """The frame less the columns that only name or date its rows."""
-    frame = _with_text_names(frame)
-    _refuse_matrix(frame)
+def _with_orders(
+    table: Table, coded: Collection[str], declared: Collection[str], origin: Mapping[str, str]
+) -> Table:
+    """Numbers keep their order unless it is contradicted. A lag is what the column that it repeats is."""
+    assert table.values is not None
+    doubted = [
+        at
+        for at, (name, levels) in enumerate(zip(table.names, table.levels, strict=True))
+        if name not in origin and name not in declared
+        if (
+            name in coded and len(levels) >= FEWEST_GRADES
+            if levels
+            else typed.may_be_codes(table.values[:, at])
+        )
+    ]
+    is_nominal = dict(zip((table.names[at] for at in doubted), contradicted(table, doubted), strict=True))
+    levels, ordinal = list(table.levels), set(table.ordinal)
+    for at, name in enumerate(table.names):
+        nominal = is_nominal.get(origin.get(name, name))
+        if nominal is False and levels[at]:
+            ordinal.add(at)
+        elif nominal and not levels[at]:
+            table.values[:, at], levels[at], _ = typed.categorical(Column(table.values[:, at], None))
+    return replace(table, levels=tuple(levels), ordinal=frozenset(ordinal))
+
+
+def _other_columns(source: pd.DataFrame, table: Table, dated: Collection[str]) -> Iterator[Floats]:
+    """The left-out columns that the rows may be sorted by. No date or row number excuses a series."""
+    for name in table.left_out if len(source) == table.rows else ():
+        if name in dated or source[name].dtype.kind not in "iufbO":
+            continue
+        if source[name].dtype.kind == "O":
+            codes = pd.factorize(source[name].astype(str))[0].astype(np.float64)
+            if 2 * codes.max() < len(codes):
+                yield codes
+        elif np.ptp(np.diff(numbers := source[name].to_numpy(np.float64, na_value=np.nan))) != 0:
+            yield numbers
+
+
+def _dates(
+    parts: Mapping[str, pd.DataFrame], options: TableOptions, notes: list[str]
+) -> tuple[list[str], Clock | None]:
+    """The columns that date the rows and, with lags, what they tell."""
     design = [name for key in ("subject", "environment", "frequency") for name in as_names(options.get(key))]
     if isinstance(targets := options.get("targets"), str):
         design.append(targets)
-    chosen = [name for key in ("columns", "exclude", "types") for name in as_names(options.get(key))]
-    mentioned = {*design, *chosen}
-    if (lags := options.get("lags")) is not None:
-        frame = without_clocks(frame, lags, [name for name in design if name in frame], mentioned, notes)
-    return _without_row_names(frame, mentioned, notes)
+    spared = {*design, *_wanted(options), *as_names(options.get("exclude"))}
+    for name in as_names(options.get("subject")):
+        require_known("subject column", name, [title for frame in parts.values() for title in frame.columns])
+    dated, clocks = [], []
+    for frame in parts.values():
+        _refuse_matrix(frame)
+        if options.get("lags"):
+            clock, names = read_clock(frame, [name for name in design if name in frame], spared)
+            clocks.append(clock)
+        else:
+            others = [name for name, kind in frame.dtypes.items() if kind.kind not in "iufb"]
+            names = [name for name in map(str, others) if name not in spared and holds_dates(frame[name])]
+        dated += names
+    if dated := list(dict.fromkeys(dated)):
+        notes.append(f"Left out as a date or time: {listed(dated)}.")
+    return dated, Clock(*map(np.concatenate, zip(*clocks, strict=True))) if clocks else None
 
 
 def _samples(
     frame: pd.DataFrame,
+    dated: Collection[str],
     design: Design,
     declared: Mapping[str, Declared],
     options: TableOptions,
@@ -137,29 +222,54 @@ def _samples(
     frequency, subject = as_names(options.get("frequency")), as_names(options.get("subject"))
     if frequency and frequency == subject:
         raise InputError(f"frequency and subject both name {subject[0]!r}. Give each its own column.")
-    names = [name for name in _chosen(every, options) if name not in (*design.columns, *frequency, *subject)]
+    taken = {*design.columns, *frequency, *subject, *dated}
+    names = [name for name in _chosen(every, options) if name not in taken]
     _require_names(names)
-    if subject:
-        design = design._replace(subjects=read_subjects(frame, *subject))
-    repeated = repeated_rows(frame, frequency[0], len(names), notes) if frequency else None
     cells = dict(zip(every, (column for _, column in frame.items()), strict=True))
     _refuse_repeated_header([cells[name] for name in names])
     codes = _missing_values(every, options)
     columns = {name: typed.encode(cells[name], declared.get(name), codes.get(name, ())) for name in names}
+    vouched = _typed_by_name(options)
+    refuse_totals_row(columns)
     if not frequency and not declared:
         refuse_remarks(columns)
-    vouched = _typed_by_name(options)
-    doubted = {name: column for name, column in columns.items() if name not in vouched}
-    wanted = as_names(options.get("columns"))
-    if numbering := [name for name in row_numbers(doubted, design.of_row) if name not in wanted]:
-        notes.append(f"Left out as row numbers: {listed(numbering)}. Name a column in types to keep it.")
-        for name in numbering:
-            del columns[name], doubted[name]
-        _require_names(list(columns))
-    if not subject:
-        refuse_subject_names(doubted)
-    refuse_sentinels(doubted)
-    return (columns, design) if repeated is None else _with_rows(columns, design, repeated)
+    if subject:
+        design = design._replace(subjects=read_subjects(frame, *subject))
+    columns = _variables(columns, design, _wanted(options), bool(frequency), notes)
+    if frequency:
+        columns, design = _with_rows(columns, design, repeated_rows(frame, frequency[0], len(columns), notes))
+    refuse_sentinels({name: column for name, column in columns.items() if name not in vouched})
+    return columns, design
+
+
+def _variables(
+    columns: dict[str, Column],
+    design: Design,
+    wanted: Collection[str],
+    is_counted: bool,
+    notes: list[str],
+) -> dict[str, Column]:
+    """The columns less those that cannot be variables, unless the user `wanted` them."""
+    empty = [name for name, column in columns.items() if np.isnan(np.fmin.reduce(column.values))]
+    doubted = {name: column for name, column in columns.items() if name not in wanted and name not in empty}
+    numbering = [] if is_counted else row_numbers(doubted, design.of_row)
+    named = identifiers(doubted, design.subjects is not None, notes)
+    if refused := [name for name in empty if name in wanted]:
+        raise Problem(f"There are no values in {listed(refused, 20)}. Exclude such columns.", exclude=refused)
+    reasons = {
+        "empty": empty,
+        "names or identifiers": named,
+        "row numbers": sorted(set(numbering) - set(named)),
+    }
+    for reason, names in reasons.items():
+        if names:
+            keep = " Name a column in types to keep it." * (reason != "empty")
+            notes.append(f"Left out as {reason}: {listed(names, 20)}.{keep}")
+    kept = {name: column for name, column in columns.items() if name not in {*empty, *named, *numbering}}
+    _require_names(list(kept))
+    if "" in kept:
+        raise InputError(f"Column {list(columns).index('') + 1} has no name. Name it or remove it.")
+    return kept
 
 
 def _with_rows(
@@ -239,15 +349,6 @@ def _refuse_matrix(frame: pd.DataFrame) -> None:
             raise InputError("This looks like a covariance matrix. Give its number of rows as sample_size.")
 
 
-def _without_row_names(frame: pd.DataFrame, mentioned: Collection[str], notes: list[str]) -> pd.DataFrame:
-    for at, name in enumerate(as_list(frame.columns)):
-        suspect = name not in mentioned and (at == 0 or typed.is_sample_title(name))
-        if suspect and typed.names_the_rows(frame[name], first=at == 0):
-            notes.append(f"Column {name!r} names the rows, so it is not a variable.")
-            return frame.drop(columns=name)
-    return frame
-
-
 def _chosen(names: list[str], options: TableOptions) -> list[str]:
     wanted, excluded = as_names(options.get("columns")), as_names(options.get("exclude"))
     for name in wanted + excluded:
@@ -260,8 +361,6 @@ def _require_names(names: Sequence[str]) -> None:
         raise InputError(
             "No column is left to analyse. Check the table, and the columns and exclude options."
         )
-    if "" in names:
-        raise InputError(f"Column {names.index('') + 1} has no name. Name it or remove it.")
 
 
 def _refuse_repeated_header(columns: Sequence[pd.Series]) -> None:
@@ -304,9 +403,10 @@ def _without_unusable_rows(
     for (name, column), empty in zip(columns.items(), absent, strict=True):
         names_columns = column.levels and columns.keys() >= set(column.levels)
         if names_columns and not policy and empty.mean() > MAX_SHARE_DROPPED:
-            raise InputError(
-                f"Column {name!r} holds only gaps and the names of columns. If it names each row's "
-                f"intervention target, say so with targets={name!r}. Otherwise exclude it or choose missing."
+            raise Problem(
+                f"Column {name!r} holds only empty cells and the names of columns. If it names each row's "
+                f"intervention target, say so with targets={name!r}. Otherwise exclude it or choose missing.",
+                targets=name,
             )
     blank = np.logical_and.reduce(absent[: len(columns) - len(past)])
     kept = usable_rows(list(columns), absent, blank, design, policy, notes)
@@ -317,14 +417,18 @@ def _settle_types(
     columns: dict[str, Column], declared: Collection[str], origin: Mapping[str, str]
 ) -> list[str]:
     """Give each categorical column the levels that occur. Returns the numeric columns that became so."""
-    present = {name: column for name, column in columns.items() if name not in origin}
-    numeric = [name for name, column in present.items() if column.levels is None and name not in declared]
-    coded = typed.infer_categories(present, numeric)
+    numeric = [name for name, column in columns.items() if column.levels is None and name not in origin]
+    coded = [name for name in numeric if name not in declared and typed.is_coded(columns[name].values)]
     coded += [lag for lag, name in origin.items() if name in coded]
     for name, column in columns.items():
         if name in coded or column.levels is not None:
             columns[name] = typed.categorical(column)
-            typed.refuse_identifier(name, columns[name])
+            if name not in origin and typed.hardly_repeats(columns[name]):
+                raise Problem(
+                    f"Column {name!r} has {len(columns[name].levels or ()):,} different values, too many for "
+                    "categories in so few rows. Exclude it, or group its values.",
+                    exclude=[name],
+                )
     return coded
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.data.options import listed
+from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.regression.least_squares import as_correlations, determined_columns, keep_their_variance
@@ -18,7 +19,7 @@ CLEARLY_FREE = 10 * TOLERANCE  # a share so far above it that no rounding error 
 ROUNDING = 1e-6  # a share may be this far below zero only because a covariance matrix was rounded
 SPARE_ROWS = 3  # with fewer rows to spare, columns are collinear by chance
 SAFE_SCALE = 1e100  # the squares of values up to this, and down to its inverse, are ordinary numbers
-FEWEST_SEEN = 10  # columns with fewer values among their gaps are copies by chance
+FEWEST_CASES = 10  # a rule that so few rows could have broken may hold by chance
 FIRST_ROWS = 2000
 SKETCH = 32  # random directions; unrelated columns never agree in so many
 BLOCK = 256  # columns compared with all others at once, which bounds the memory
@@ -50,7 +51,7 @@ def _check_values(names: list[str], columns: Floats) -> None:
         complete = ~np.isnan(columns).any(axis=0)
         if complete.sum() < len(names) + SPARE_ROWS:
             filled = centred(columns.T).T
-            filled[(~np.isnan(columns)).sum(axis=1) < FEWEST_SEEN] = 0
+            filled[(~np.isnan(columns)).sum(axis=1) < FEWEST_CASES] = 0
             _refuse_copied_columns(names, filled)
             return
         columns = columns[:, complete]
@@ -91,7 +92,9 @@ def _check(names: Sequence[str], covariance: Floats, rows: int) -> None:
         if found.unexplained < -ROUNDING:
             raise InputError(f"No data have this covariance matrix: check the entries of {name!r}.")
         others = listed(names[at] for at in compress(found.predictors, np.abs(found.slopes) > TOLERANCE**0.5))
-        raise InputError(f"Column {name!r} is a linear function of {others}. Exclude one of them.")
+        raise Problem(
+            f"Column {name!r} is a linear function of {others}. Exclude one of them.", exclude=[name]
+        )
 
 
 def _refuse_copies(names: Sequence[str], correlation: Floats) -> None:
@@ -114,7 +117,9 @@ def _refuse_copied_columns(names: Sequence[str], columns: Floats) -> None:
 
 
 def copies_error(first: str, second: str) -> InputError:
-    return InputError(f"Columns {first!r} and {second!r} are copies, up to scale. Exclude one of them.")
+    return Problem(
+        f"Columns {first!r} and {second!r} are copies, up to scale. Exclude one of them.", exclude=[second]
+    )
 
 
 def pairs_where(holds: Callable[[slice, slice], NDArray[np.bool_]], count: int) -> Iterator[tuple[int, int]]:

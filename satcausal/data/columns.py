@@ -13,19 +13,20 @@ from numpy.typing import NDArray
 
 from satcausal.data.missing import is_mark_among_numbers, is_no_answer, marks_among, withheld_among
 from satcausal.data.options import label, listed
+from satcausal.data.remedies import Problem
 from satcausal.data.scales import natural_order
 from satcausal.errors import InputError
 
-FEW_VALUES = 10  # numbers with no more distinct values than this are categories
-FEW_CODES = 32  # the same, in a table that holds nothing but codes 0, 1, 2, ...
-MAX_LEVELS = 1000
+FEW_VALUES = 10  # numbers with no more distinct values are categories, as on the longest rating scales
+FEW_CODES = 32  # evenly spaced numbers with up to so many, such as regions or days, may still be codes
+MAX_LEVELS = 1000  # a column with more categories names things, however many rows there are
 _SAMPLE_NAME = re.compile(
     r"|unnamed: 0|id|index|row\W?(names?)?|(.*[\W_])?(sample|patient|subject)s?([\W_]?(id|name|barcode))?",
     re.IGNORECASE,
 )
 _TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # a true minus sign; spaces that group thousands
 _DECORATED_NUMBER = re.compile(r"\W*\d[\d.,'’\s]*\W*")
-
+_GENOTYPE = re.compile(r"(([a-z])/?\2)+")  # in lower case
 
 Declared = str | tuple[str, ...] | None  # a type, or the levels of an ordinal column in order
 
@@ -65,8 +66,9 @@ def encode(column: pd.Series, declared: Declared, missing: Sequence[str] = ()) -
     dtype = column.dtype
     if dtype.kind in "cmM":
         remedy = "" if dtype.kind == "c" else " If the rows are a series in time, give lags."
-        raise InputError(
-            f"Column {column.name!r} holds {dtype} values. Convert it to numbers or exclude it.{remedy}"
+        raise Problem(
+            f"Column {column.name!r} holds {dtype} values. Exclude it, or convert it to numbers.{remedy}",
+            exclude=[column.name],
         )
     if missing:
         column = _without_codes(column, missing)
@@ -81,7 +83,10 @@ def encode(column: pd.Series, declared: Declared, missing: Sequence[str] = ()) -
         encoded = _from_text(column, declared)
     if encoded.levels is None and np.isinf(encoded.values).any():
         row = np.isinf(encoded.values).argmax() + 1
-        raise InputError(f"Column {column.name!r} is infinite in row {row}. Correct or empty that cell.")
+        raise Problem(
+            f"Column {column.name!r} is infinite in row {row}. Name that in missing_values, or correct it.",
+            missing_values={column.name: list(map(str, np.unique(encoded.values[np.isinf(encoded.values)])))},
+        )
     if encoded.levels is None and declared in (None, "continuous"):
         return encoded
     return _as_declared(str(column.name), categorical(encoded), declared)
@@ -170,7 +175,8 @@ def _distinct_texts(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:
-        raise InputError(f"Column {column.name!r} holds lists or the like. Give one value a cell.") from None
+        message = f"Column {column.name!r} holds lists or the like. Exclude it, or give one value a cell."
+        raise Problem(message, exclude=[column.name]) from None
     return codes, [label(value).strip() for value in distinct.tolist()]
 
 
@@ -183,32 +189,41 @@ def _from_text(column: pd.Series, declared: Declared) -> Column:
         strays = []
     if not strays and (len(words) < len(texts) or not any(texts)):
         return Column(np.append(numbers, np.nan)[codes], None)
-    numeric = sum(bool(_DECORATED_NUMBER.fullmatch(text)) for text in texts[:1000])
-    if declared == "continuous" or (not declared and numeric > max(FEW_VALUES, len(texts[:1000]) / 2)):
-        stray = (strays or words)[0]
-        raise InputError(
-            f"Column {column.name!r} holds {stray!r} in row {(codes == texts.index(stray)).argmax() + 1}, "
-            "which is not a plain number. Correct such cells, name them in missing_values, or exclude the "
-            "column."
-        )
-    levels = sorted(set(texts) - {""})
+    if declared == "continuous" or (not declared and _are_mostly_numbers(texts)):
+        strays = strays or words
+        row = (codes == texts.index(strays[0])).argmax() + 1
+        found = f"Column {column.name!r} holds {strays[0]!r} in row {row}, which is not a plain number."
+        if len(strays) <= min(FEW_VALUES, len(texts) / 2):
+            raise Problem(
+                f"{found} Name such cells in missing_values, or correct them.",
+                missing_values={column.name: strays},
+            )
+        raise Problem(f"{found} Exclude the column, or correct such cells.", exclude=[column.name])
     if not declared:
-        marks = marks_among(tuple(levels))
-        _refuse_mixed_case(str(column.name), [level for level in levels if level not in marks])
+        texts = _spelt_alike(str(column.name), texts, np.bincount(codes + 1, minlength=len(texts) + 1)[1:])
+    levels = sorted(set(texts) - {""})
     position = {level: float(at) for at, level in enumerate(levels)}
     return Column(np.array([position.get(text, np.nan) for text in [*texts, ""]])[codes], tuple(levels))
 
 
-def _refuse_mixed_case(name: str, levels: Sequence[str]) -> None:
-    """Yes and yes are one category, but the genotypes Aa and aa are two: only the user knows."""
+def _are_mostly_numbers(texts: Sequence[str]) -> bool:
+    return sum(bool(_DECORATED_NUMBER.fullmatch(text)) for text in texts) > max(FEW_VALUES, len(texts) / 2)
+
+
+def _spelt_alike(name: str, texts: list[str], counts: NDArray[np.intp]) -> list[str]:
+    """Yes and yes are one category, in its commonest spelling. Of Aa and aa, only the user knows."""
+    marks = marks_among(tuple(sorted(set(texts))))
+    keys = [unicodedata.normalize("NFKC", text).casefold().removesuffix(".") for text in texts]
+    keys = [text if text in marks else key or text for text, key in zip(texts, keys, strict=True)]
     spelling: dict[str, str] = {}
-    for level in levels:
-        key = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
-        if spelling.setdefault(key, level) != level:
-            raise InputError(
-                f"Column {name!r} holds both {spelling[key]!r} and {level!r}. Spell them alike, "
-                f"or keep them apart with types={{{name!r}: 'categorical'}}."
+    for _, text, key in sorted(zip((-counts).tolist(), texts, keys, strict=True)):
+        if spelling.setdefault(key, text) != text and _GENOTYPE.fullmatch(key):
+            raise Problem(
+                f"Column {name!r} holds both {spelling[key]!r} and {text!r}. Keep them apart with types, "
+                "or spell them alike.",
+                types={name: "categorical"},
             )
+    return [spelling[key] for key in keys]
 
 
 def categorical(column: Column) -> Column:
@@ -216,10 +231,6 @@ def categorical(column: Column) -> Column:
     if column.levels is None:
         codes, numbers = pd.factorize(column.values, sort=True)
         return Column(_with_gaps(codes), tuple(map(label, numbers.tolist())), column.ordinal)
-    if len(column.levels) <= FEW_VALUES and set(column.values[:64].tolist()) >= set(
-        range(len(column.levels))
-    ):
-        return column
     codes = np.fmin(column.values, len(column.levels)).astype(np.intp)  # a gap comes after the last level
     occurs = np.bincount(codes, minlength=len(column.levels) + 1)[:-1] > 0
     if occurs.all():
@@ -238,48 +249,28 @@ def few_values(values: NDArray[np.float64], at_most: int) -> NDArray[np.float64]
     return distinct if len(distinct) <= min(at_most, len(observed) / 2) else None
 
 
-def infer_categories(columns: dict[str, Column], undeclared: Sequence[str]) -> list[str]:
-    """Which of the `undeclared` numeric columns are categories stored as numbers."""
-    distinct = {name: few_values(columns[name].values, FEW_CODES) for name in undeclared}
-    few = {name: values for name, values in distinct.items() if values is not None}
-    small = [name for name, values in few.items() if 1 < len(values) <= FEW_VALUES]
-    only_codes = len(few) == sum(column.levels is None for column in columns.values()) and all(
-        len(values) <= FEW_VALUES or (values[0] in (0, 1) and (np.diff(values) == 1).all())
-        for values in few.values()
-    )
-    coded = list(few) if only_codes else small
-    # Among nothing but codes, rare whole numbers are rare categories.
-    plain = {name for name in coded if only_codes and _are_small_codes(few[name])}
-    return [
-        name
-        for name in coded
-        if name in plain or not _is_one_value_and_strays(columns[name].values, few[name])
-    ]
+def is_coded(values: NDArray[np.float64]) -> bool:
+    """Whether numbers are categories: few values that repeat, unlike a cost that is mostly zero."""
+    distinct = few_values(values, FEW_VALUES)
+    if distinct is None or len(distinct) < 3:
+        return distinct is not None and len(distinct) == 2
+    rare = np.sort([np.count_nonzero(values == value) for value in distinct])[:-1]
+    are_strays = rare.mean() < 1.5 and 2 * rare.sum() < np.count_nonzero(~np.isnan(values))
+    return not are_strays or (len(distinct) == 3 and are_evenly_spaced(distinct))  # such as 0, 1 and 2
 
 
-def _are_small_codes(distinct: NDArray[np.float64]) -> bool:
-    values = distinct.tolist()
-    return values[-1] - values[0] < FEW_CODES and all(value.is_integer() for value in values)
+def may_be_codes(values: NDArray[np.float64]) -> bool:
+    """Whether numbers that fail `is_coded` could still stand for names, as 1 to 15 can."""
+    distinct = few_values(values, FEW_CODES)
+    return distinct is not None and len(distinct) > 2 and are_evenly_spaced(distinct)
 
 
-def _is_one_value_and_strays(values: NDArray[np.float64], distinct: NDArray[np.float64]) -> bool:
-    """Whether all values but the commonest hardly repeat, as with a cost that is mostly zero."""
-    top = np.sort(values[:128])
-    if len(distinct) < 3 or np.count_nonzero(np.abs(top - top[len(top) // 2]) > 0) > 2 * len(distinct):
-        return False
-    counts = np.sort([np.count_nonzero(values == value) for value in distinct])
-    return bool(counts[:-1].mean() < 1.5 and counts[-1] > counts[:-1].sum())
+def are_evenly_spaced(distinct: NDArray[np.float64]) -> bool:
+    steps = np.diff(distinct)
+    return bool(np.allclose(steps, steps[0], atol=0))
 
 
-def refuse_identifier(name: str, column: Column) -> None:
-    """Categories that hardly repeat would need a parameter for every row."""
+def hardly_repeats(column: Column) -> bool:
+    """Whether its categories would need a parameter for almost every row."""
     count = len(column.levels or ())
-    if count <= FEW_VALUES:
-        return
-    rows = np.count_nonzero(~np.isnan(column.values))
-    if count > min(MAX_LEVELS, rows / 2):
-        raise InputError(
-            f"Column {name!r} has {count:,} different values in {rows:,} rows, too many for categories: it "
-            "looks like an identifier or a measurement. Exclude it, or group its values. If it names the "
-            f"unit of repeated measures, say so with subject={name!r}."
-        )
+    return count > max(FEW_VALUES, min(MAX_LEVELS, int(np.count_nonzero(~np.isnan(column.values))) / 2))

@@ -11,6 +11,8 @@ from satcausal.data.missing import MAX_SHARE_DROPPED, describe_gaps
 from satcausal.data.options import listed
 from satcausal.data.subjects import differ_beyond_the_past, within_contrasts
 from satcausal.data.table import Table, constant_note
+from satcausal.data.time_terms import TimeTerms
+from satcausal.data.trends import detrended
 from satcausal.errors import InputError
 from satcausal.regression.scaling import centred, group_means
 
@@ -103,6 +105,8 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
 
     With lags, a row's own past stands for what it shares with its neighbours, unless the subjects differ.
     """
+    if table.time_terms:
+        table = _without_time(table, method)
     if table.subjects is None or (table.past and _subjects_are_alike(table)):
         return table
     remedy = "Use learn or discover with the default score or test, which allow for subject."
@@ -119,10 +123,7 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
     # Comparing within a series of T rows biases its memory by about 1 / T. That must stay within the noise.
     if table.past and table.rows / (table.subjects.max() + 1) < np.sqrt(table.rows) / 2:
         raise InputError(f"{method} cannot tell the levels of such short series from their memory. {remedy}")
-    groups = table.subjects.copy()
-    for at, environment in enumerate(table.environments):
-        groups[environment.rows] += at * table.rows
-    contrasts, rows = within_contrasts(table.values, groups)
+    contrasts, rows = within_contrasts(table.values, table.series)
     compared = _with_every_environment(table, rows, f"{method} compares rows of one subject and environment.")
     flat = np.abs(contrasts).max(axis=0) <= 1e-9 * table.values.std(axis=0)
     if fixed := [table.names[at] for at in np.flatnonzero(flat) if at not in table.constant]:
@@ -137,6 +138,17 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
     compared = replace(compared, values=values, subjects=None, serial=False, notes=(*table.notes, note))
     refuse_collinear(compared)
     return compared
+
+
+def _without_time(table: Table, method: str) -> Table:
+    """Categories cannot be adjusted, which is harmless for one column: a false link takes two."""
+    categories = [table.names[at] for at in table.lags_of if table.levels[at]]
+    if len(categories) > 1:
+        raise InputError(
+            f"{method} can allow for {table.time_terms} only among continuous columns, unlike "
+            f"{listed(categories)}. Use the default score or test, or give trends='keep'."
+        )
+    return replace(table, values=detrended(table), time_terms=TimeTerms())
 
 
 def _subjects_are_alike(table: Table) -> bool:

@@ -1,5 +1,6 @@
-"""Refuse one measurement that is given twice: rounded, in other units or on another scale."""
+"""One variable that is given twice: rounded, in other units, on another scale or under other labels."""
 
+import hashlib
 from collections.abc import Collection, Iterator
 from itertools import islice
 
@@ -8,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
-from satcausal.data.collinearity import TOLERANCE, copies_error, pairs_where
+from satcausal.data.collinearity import FEWEST_CASES, TOLERANCE, copies_error, pairs_where
+from satcausal.data.columns import as_numbers
+from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
-from satcausal.errors import InputError
 from satcausal.regression.least_squares import residuals
 from satcausal.regression.scaling import unit_columns
 
@@ -44,11 +46,29 @@ def refuse_near_copies(table: Table, declared: Collection[str]) -> None:
             raise copies_error(table.names[a], table.names[b])
         named = table.names[a] in declared and table.names[b] in declared
         if not named and len(table.names) > 2 and _stands_out(values[both], a):
-            raise InputError(
+            raise Problem(
                 f"Columns {table.names[a]!r} and {table.names[b]!r} are near copies: they put the rows in "
                 "almost the same order, so their links cannot be told apart. Exclude one of them. If they "
-                "are different quantities, name both in types."
+                "are different quantities, name both in types.",
+                exclude=[table.names[b]],
             )
+
+
+def relabelled_copies(table: Table) -> dict[str, str]:
+    """For each categorical column that repeats an earlier one under any labels, that one's name."""
+    assert table.values is not None
+    first: dict[bytes, str] = {}
+    found = {}
+    for at, name in enumerate(table.names):
+        if table.levels[at] is None or at in table.constant or at in table.past:
+            continue
+        if (as_numbers(table.levels[at] or ()) % 1 > 0).any():  # a measurement of each group, such as a rate
+            continue
+        codes = pd.factorize(table.values[:, at])[0]  # numbered as they come, whatever their labels
+        sizes = np.bincount(codes[codes >= 0])
+        if sizes.sum() - sizes.max() >= FEWEST_CASES:
+            found[name] = first.setdefault(hashlib.sha256(codes).digest(), name)
+    return {name: original for name, original in found.items() if name != original}
 
 
 def _ordered_alike(values: Floats, columns: list[int]) -> Iterator[tuple[int, int]]:

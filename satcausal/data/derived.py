@@ -13,18 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
-from satcausal.data.collinearity import TOLERANCE
+from satcausal.data.collinearity import FEWEST_CASES, TOLERANCE
 from satcausal.data.columns import as_numbers
 from satcausal.data.options import listed
+from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
-from satcausal.errors import InputError
 from satcausal.regression.least_squares import correlations_of, determined_columns, keep_their_variance
 
 SUSPECT = 0.01  # a column with a smaller share of its variance left may be a rounded total
 WIDEST, NARROWEST = 256, 6  # how many neighbouring columns are searched together
-SPARE_ROWS = 10
 SCREENED_ROWS = 100  # beyond two for each column
-FEWEST_CASES = 10  # a rule that so few rows could have broken may hold by chance
 MOST_DECIMALS = 8
 _FLAGS = (("0", "1"), ("False", "True"), ("FALSE", "TRUE"))
 _PREFIX = re.compile(r".*?[^\W_][_.=:\[]")  # region_ of region_north
@@ -85,7 +83,7 @@ def _windows(values: Floats, columns: list[int]) -> Iterator[tuple[list[int], ND
         for start in range(0, max(len(columns) - width // 2, 1), max(width // 2, 1)):
             window = columns[start : start + width]
             rows = np.flatnonzero(~absent[window].any(axis=0))
-            if len(rows) >= 1.5 * len(window) + SPARE_ROWS:
+            if len(rows) >= 1.5 * len(window) + FEWEST_CASES:
                 yield window, rows
             else:
                 short_of_rows = True
@@ -119,9 +117,10 @@ def _refuse_total(names: list[str], numbers: Floats) -> None:
         if rounded is None:
             return
         total = rounded
-    raise InputError(
+    raise Problem(
         f"Column {names[total]!r} is a total or other linear function of "
-        f"{listed(names[:total] + names[total + 1 :], 20)}. Exclude it, or exclude those parts."
+        f"{listed(names[:total] + names[total + 1 :], 20)}. Exclude it, or exclude those parts.",
+        exclude=[names[total]],
     )
 
 
@@ -174,7 +173,8 @@ def _refuse_one_hot(names: list[str], marks: Floats, whole: bool) -> None:
         return
     pairs_by_chance = (counts.sum() ** 2 - counts @ counts) / 2 / len(marks)
     if pairs_by_chance >= FEWEST_CASES:
-        raise InputError(
-            f"Columns {listed(names, 20)} are a one-hot set: no row has two of them. Replace them by one "
-            "column that names the category, as pandas.from_dummies does, or exclude all but one."
+        raise Problem(
+            f"Columns {listed(names, 20)} are a one-hot set: no row has two of them. Exclude all but one, "
+            "or better, replace them by one column of categories, as pandas.from_dummies does.",
+            exclude=[name for at, name in enumerate(names) if at != counts.argmax()],
         )

@@ -29,11 +29,15 @@ class Design(NamedTuple):
     columns: tuple[str, ...] = ()
     subjects: NDArray[np.intp] | None = None
     source_rows: NDArray[np.intp] | None = None  # as in `Table`
+    ticks: NDArray[np.float64] | None = None  # with lags, each row's time
 
     def with_rows(self, rows: NDArray[np.intp]) -> "Design":
-        subjects = None if self.subjects is None else self.subjects[rows]
-        source_rows = rows if self.source_rows is None else self.source_rows[rows]
-        return self._replace(of_row=self.of_row[rows], subjects=subjects, source_rows=source_rows)
+        return self._replace(
+            of_row=self.of_row[rows],
+            subjects=None if self.subjects is None else self.subjects[rows],
+            source_rows=rows if self.source_rows is None else self.source_rows[rows],
+            ticks=None if self.ticks is None else self.ticks[rows],
+        )
 
 
 def read_design(frame: pd.DataFrame, parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Design:

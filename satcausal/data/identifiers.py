@@ -1,4 +1,4 @@
-"""Columns that number the rows or name their subjects, and so are no variables."""
+"""Columns that name or number the rows or their subjects, and so are no variables."""
 
 import re
 from collections.abc import Mapping
@@ -6,69 +6,87 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.data.columns import FEW_CODES, FEW_VALUES, Column
-from satcausal.data.lags import is_time_title
-from satcausal.errors import InputError
+from satcausal.data.clocks import is_time_title
+from satcausal.data.columns import FEW_CODES, FEW_VALUES, Column, as_numbers, hardly_repeats, is_sample_title
+from satcausal.data.options import label, listed
+from satcausal.data.remedies import Problem
 
-FEWEST_IN_ORDER = 10  # a shorter run 1, 2, 3, ... may be the doses of a small experiment
-FEWEST_SCATTERED = 30  # so many measurements that fill half their range have a tie, but for 1 in 10,000
+# Of the rows. Where fewer repeat an identifier, they are slips, and too few to compare within subjects.
+STRAY_REPEATS = 0.1
 _IDENTIFIER = re.compile(
-    r"(.*[\W_])?id|(?-i:.*[a-z](ID|Id))|u?subjid|pid"
+    r"(.*[\W_])?id|(?-i:.*[a-z](ID|Id))|u?subjid|pid|seqn"
     r"|(subj|subject|patient|participant|respondent|person|individual|animal|mouse|donor|sample)"
     r"([\W_]?(id|no|nr|num|number|code|name))?",
     re.IGNORECASE,
 )
+_COUNTS = re.compile(r"(sample|patient|subject)s$", re.IGNORECASE)
 
 
-def row_numbers(columns: Mapping[str, Column], environment: NDArray[np.intp]) -> list[str]:
-    """The columns that number the rows of the table, or of each environment."""
-    numbering, shuffled = [], []
-    for name, (cells, levels, _) in columns.items():
-        if levels is not None or cells[0] % 1 > 0:  # the first rows settle most columns
+def identifiers(columns: Mapping[str, Column], has_subject: bool, notes: list[str]) -> list[str]:
+    """The columns of names, by their title or their many words. One that names subjects is refused."""
+    found = []
+    for name, column in columns.items():
+        is_titled = bool(_IDENTIFIER.fullmatch(name)) or _are_serial_labels(column.levels or ())
+        is_text = hardly_repeats(column) and np.isnan(as_numbers((column.levels or ())[:FEW_CODES])).any()
+        # A title such as n_patients may head counts, which need not repeat either.
+        is_index = is_sample_title(name) and (column.levels is not None or not _COUNTS.search(name))
+        if not (is_titled or is_text or is_index):
             continue
-        if len(set(cells[:FEWEST_IN_ORDER].tolist())) < FEWEST_IN_ORDER:
+        seen = column.values[~np.isnan(column.values)]
+        distinct, counts = np.unique(seen, return_counts=True)
+        repeats = len(seen) - len(distinct)
+        if (seen % 1).any() or (len(distinct) <= FEW_VALUES and (repeats or len(seen) < 3)):
             continue
-        seen = ~np.isnan(cells)  # a blank row has no number
-        values, of_row = cells[seen], environment[seen]
-        if len(values) < FEWEST_IN_ORDER or (values % 1).any():
-            continue
-        if is_time_title(name) and values.min() > 1:  # a year may be a cause
-            continue
-        runs = (values[of_row == each] for each in np.unique(of_row))
-        titled = _IDENTIFIER.fullmatch(name) and len(np.unique(values)) == len(values)
-        if titled or _counts_up(values) or all(map(_counts_up, runs)):
-            numbering.append(name)
-        elif _fills_its_range(np.sort(values)):
-            shuffled.append(name)
-    return numbering + (shuffled if len(shuffled) == 1 else [])  # several are a table of ranks
-
-
-def _counts_up(values: NDArray[np.float64]) -> bool:
-    in_steps_of_one = len(values) >= FEWEST_IN_ORDER and set(np.unique(np.diff(values))) in ({1}, {-1})
-    return in_steps_of_one or _fills_its_range(values)
-
-
-def _fills_its_range(values: NDArray[np.float64]) -> bool:
-    """Rising, with no tie and few holes, as row numbers do after some rows were removed."""
-    steps = np.diff(values)
-    return bool(len(values) >= FEWEST_SCATTERED and steps.min() > 0 and steps.mean() <= 2)
-
-
-def refuse_subject_names(columns: Mapping[str, Column]) -> None:
-    """Refuse an identifier that repeats: the rows are then not independent, and it is no cause."""
-    for name, (values, levels, _) in columns.items():
-        if not (_IDENTIFIER.fullmatch(name) or _are_serial_labels(levels or ())):
-            continue
-        seen = values[~np.isnan(values)]
-        count = len(np.unique(seen))
-        if FEW_VALUES < count < len(seen) and not (seen % 1).any():
-            raise InputError(
-                f"Column {name!r} looks like an identifier, and its {count:,} values repeat in {len(seen):,} "
-                f"rows. If rows that share one are repeated measures, say so with subject={name!r} "
-                "(--subject). Otherwise exclude the column, or name it in types to keep it as a variable."
+        if repeats <= STRAY_REPEATS * len(seen) * is_titled or (is_text and not is_titled):
+            found.append(name)
+            if is_titled and repeats:
+                twice = distinct[counts > 1].tolist()
+                labels = [column.levels[int(at)] if column.levels else label(at) for at in twice]
+                rows = " and ".join(map(str, np.flatnonzero(column.values == twice[0])[:2] + 1))
+                notes.append(
+                    f"Column {name!r} has the duplicate {listed(labels)}, first in rows {rows}. Every row "
+                    "was kept as a sample of its own: check for a slip."
+                )
+        elif is_titled and has_subject:
+            found += [name] * hardly_repeats(column)
+        elif is_titled:
+            raise Problem(
+                f"Column {name!r} looks like an identifier, and its {len(distinct):,} values repeat in "
+                f"{len(seen):,} rows. If rows that share one are repeated measures, say so with "
+                f"subject={name!r}. Otherwise exclude the column, or name it in types to keep it.",
+                subject=name,
             )
+    return found
 
 
 def _are_serial_labels(levels: tuple[str, ...]) -> bool:
     """Many labels such as P001 and P002, which differ only in their number."""
     return len(levels) > FEW_CODES and len({level.rstrip("0123456789") or level for level in levels}) == 1
+
+
+def row_numbers(columns: Mapping[str, Column], environment: NDArray[np.intp]) -> list[str]:
+    """The columns that number the rows of the table, or of each environment, in whatever order they are."""
+    orders = {}
+    for name, (cells, levels, _) in columns.items():
+        top = cells[:FEW_VALUES]
+        if levels is not None or (top % 1 > 0).any():  # the first rows settle most columns
+            continue
+        seen = ~np.isnan(cells)  # a blank row has no number
+        values, of_row = cells[seen], environment[seen]
+        if not len(values) or (is_time_title(name) and values.min() > 1):  # a year may be a cause
+            continue
+        if _fill_their_range(values) or all(_fill_their_range(values[of_row == at]) for at in set(of_row)):
+            orders[name] = np.lexsort([cells, environment]).tobytes()
+    return list(orders) if len(set(orders.values())) == 1 else []  # several orders are a table of ranks
+
+
+def _fill_their_range(values: NDArray[np.float64]) -> bool:
+    """Whole numbers with no tie: consecutive or, as after some rows were removed, with few holes.
+
+    A shorter run may be the doses of a small experiment. So many measurements that fill half their range
+    have a tie, but for 1 in 10,000.
+    """
+    span = np.ptp(values) + 1
+    if not (FEW_VALUES <= len(values) == span or (FEW_CODES <= len(values) <= span <= 2 * len(values))):
+        return False
+    return len(np.unique(values)) == len(values) and not (values % 1).any()

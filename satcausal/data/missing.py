@@ -92,10 +92,6 @@ def usable_rows(
     """The rows to keep under the option `missing`. `absent[column, row]` marks the empty cells."""
     incomplete = np.zeros(len(blank), dtype=bool)
     gaps: dict[str, int] = {}
-    if unused := list(compress(names, np.logical_and.reduce(absent | blank, axis=1))):
-        if len(unused) == 1:
-            raise InputError(f"Column {unused[0]!r} is empty. Exclude it.")
-        raise InputError(f"Columns {listed(unused, 20)} are empty. Exclude them.")
     for name, empty in compress(zip(names, absent, strict=True), np.logical_or.reduce(absent, axis=1)):
         measured = np.array([name not in each.unmeasured for each in design.conditions])[design.of_row]
         gap = empty & measured & ~blank

@@ -22,6 +22,7 @@ _CHOICES = {
     "ordinal": ("polychoric", "recorded"),
     "categories": ("counts", "regression"),
     "shifts": ("keep",),
+    "trends": ("keep",),
 }
 
 
@@ -38,6 +39,7 @@ class TableOptions(TypedDict, total=False):
     frequency: str | None  # the column that says how many samples each row stands for
     subject: str | None  # the column whose equal values mark repeated measures of one unit
     lags: int | None  # rows are in time order, and this many earlier ones matter; 0: the order means nothing
+    trends: str | None  # "keep": with lags, leave in the trends, seasons and shared shocks
     transform: str | None  # "log"
     sample_size: int | None  # the table is a covariance matrix of this many rows
     environment: str | None  # the column that names each row's condition
@@ -78,6 +80,8 @@ def check_options(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name} must be True or False, not {value!r}.")
     if options.get("lags") and options.get("frequency") is not None:
         raise InputError("lags needs one row for each time, and frequency says otherwise. Leave out one.")
+    if options.get("trends") and not options.get("lags"):
+        raise InputError("trends is for a series in time. Give lags too, or leave it out.")
     if options.get("scales") and options.get("transform"):
         raise InputError("scales and transform both set the columns' scales. Leave out one.")
     if options.get("ordinal") == "polychoric" and options.get("categories") == "counts":

@@ -1,140 +1,261 @@
-"""Whether neighbouring rows resemble each other, beyond what sorting the table explains."""
+"""Whether the order of the rows says anything: a series, or independent rows in any arrangement.
 
-from collections.abc import Callable, Iterator, Sequence
+Sorting and blocks make near rows alike, but a neighbour no more so than a row a few places away. In a series
+the neighbour is the more alike. That memory links independent columns only if it has two separate sources.
+"""
+
+from collections.abc import Iterable
+from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from satcausal.arrays import Floats
-from satcausal.data.ranks import standard_rank, standard_ranks
+from satcausal.arrays import Flags, Floats, Indices
+from satcausal.data.clocks import is_time_title
+from satcausal.data.ranks import standard_rank
 from satcausal.data.table import Table
-from satcausal.regression.scaling import group_means
+from satcausal.errors import InputError
+from satcausal.regression.least_squares import correlations_of, residuals
 
 SERIAL_NOTE = (
     "Neighbouring rows resemble each other. Give lags if they are in time order, subject if they come in "
     "groups, or lags=0 if the order means nothing."
 )
-WEAKEST = 0.1  # two columns with a lesser autocorrelation lose under 2% of their rows' worth
-WEAKEST_CYCLE = 0.3  # in a cycle of four rows, neighbours are unrelated, but rows two apart are opposed
-FEWEST_ROWS = 20
-SCREENED_ROWS = 4000  # enough to see the weakest autocorrelation that matters
-FEWEST_STEPS = 8  # so many steps in one direction, and none back, are no chance
-MOST_GROUPS = 32  # a sort column with more values is taken as a measurement, or a date
-ROWS_PER_KNOT, MOST_KNOTS = 40, 12  # stiff enough that a curve in the date cannot follow a real series
+ERRORS = 2.5  # standard errors that chance seldom passes
+# Memory is on the scale of an autocorrelation. Two sources of the first strength raise the variance of a
+# correlation by a third; public surveys and registries, listed by household or site, stay just below it.
+# The second is too faint to matter, unless every column has it.
+STRONG, FAINT = 0.4, 0.15
+FAR = 8  # rows apart: past most of a series' memory, and still within one block
+SCREENED_ROWS = 4000  # enough to see the faintest memory that matters
+MOST_COMPARED, ROWS_PER_SOURCE = 30, 10  # more columns would be slow, or find memory by chance
+MOST_WAVES = 12  # as many as a monthly pattern has; more can imitate blocks
+STEPS_TRIED = 20  # sizes of a wandering level's steps, whose likelihood is flat between them
+RIDGE = 1e-6  # of a column's variance: less is rounding error
 
 
-def is_serial(table: Table, left_out: Callable[[], Sequence[Floats]]) -> bool:
-    """`left_out` gives the source's other columns, as the table may have been sorted by one of them.
+def is_serial(table: Table, left_out: Iterable[Floats]) -> bool:
+    """`left_out` has the source's other columns, as the rows may be sorted by one of them.
 
-    False links need two sources of resemblance. So one is allowed for: the columns that the rows are sorted
-    by or, with none, the column that changes most slowly. Environments are such a source themselves.
+    Raises `InputError` if the rows may as well be a series as a sorted table.
     """
-    if table.values is None or table.rows < FEWEST_ROWS:
+    assert table.values is not None
+    groups = table.series
+    rows = _without_repeats(table.values, groups)
+    sources = 1 if len(table.environments) > 1 else 2  # the environments are one themselves
+    slow = _slow_columns(table.values, rows)
+    if len(slow) < sources:
         return False
-    in_blocks = len(table.environments) > 1
-    if table.subjects is None and _slow_columns(table.values) + in_blocks < 2:
+    columns = [*(table.values[rows, at] for at in slow), *(column[rows] for column in left_out)]
+    # Values that went missing after the sort lie scattered through the blocks of their column.
+    filled = (pd.Series(each).ffill().to_numpy() for each in columns if np.isnan(each).any())
+    columns += [each for each in filled if _changes(each).sum() ** 2 <= len(each)]
+    starts = np.append(True, np.diff(groups[rows]) != 0)
+    keys, blocks, is_sorted = _sort_keys(columns, starts)
+    points = np.array([standard_rank(column) for column in columns]).T
+    # A column that repeats exactly is a factor of a design, whose replicates the table does not number.
+    keys += [
+        at for at in range(min(len(slow), MOST_COMPARED)) if at not in keys and _is_periodic(columns[at])
+    ]
+    free = [at for at in range(len(slow)) if at not in keys]
+    free = _distinct(points, free)[: min(MOST_COMPARED, max(len(rows) // ROWS_PER_SOURCE, 2))]
+    if len(free) < sources:
         return False
-    groups = table.environment_of_row
-    if table.subjects is not None:
-        groups = groups * table.rows + table.subjects
-    order = np.argsort(groups, kind="stable")
-    points = standard_ranks(table, range(len(table.names)))[order].astype(np.float64)
-    others = [standard_rank(column)[order] for column in left_out() if not _counts_the_rows(column)]
-    starts = np.append(True, np.diff(groups[order]) != 0)  # where a run of rows that belong together begins
-    key, has_sort = None, False
-    for column in _sort_columns([*points.T, *others], starts):
-        has_sort = True
-        if len(np.unique(column)) > MOST_GROUPS:
-            key = column
-            break
-        starts[1:] |= np.diff(column) != 0
-    run = starts.cumsum() - 1
-    points = _less_run_means(points, run)
-    if not has_sort and not in_blocks:
-        key = points[:, np.abs(_autocorrelations(points, starts)).argmax()].copy()
-    left = points if key is None else _less_curve(points, key, run)
-    informative = (left**2).mean(axis=0) > 1e-3
-    memory = _autocorrelations(left[:, informative], starts)
-    # Removing the means of short runs makes neighbours differ, so that is no sign of a series there.
-    has_long_runs = starts.sum() * ROWS_PER_KNOT <= table.rows
-    memory = np.abs(memory) if has_long_runs else memory
-    chance = _beyond_chance(int((~starts).sum()), len(memory), 3.5)
-    if (memory > chance).any():
+    left = residuals(points[:, free], np.hstack([points[:, keys] ** power for power in range(4)]))
+    left[np.isnan([columns[at] for at in free]).T] = np.nan
+    memory = _memory(left, blocks, cycles=len(rows) == table.rows)  # to drop repeats makes rows alternate
+    is_everywhere = len(slow) == len(table.names) - len(table.constant) and not keys
+    if is_sorted and not any(is_time_title(table.names[slow[at]]) for at in keys if at < len(slow)):
+        # Sorting a file breaks its earlier blocks into short runs, which look like memory in a few columns.
+        sources = max(sources, min(len(table.names) - len(keys), MOST_COMPARED) // 2)
+    if np.count_nonzero(memory > STRONG) >= sources or (is_everywhere and memory[-1] > FAINT):
         return True
-    opposed = -_autocorrelations(points, starts, 2) > max(chance, WEAKEST_CYCLE)
-    return bool(has_long_runs and opposed.sum() + in_blocks > 1)
-
-
-def _beyond_chance(rows: int, columns: int, errors: float) -> float:
-    return max(WEAKEST, np.sqrt((errors**2 + 2 * np.log(max(columns, 1))) / max(rows, 1)))
-
-
-def _slow_columns(values: Floats) -> int:
-    """A quick screen, that clean tables fail: the columns that cross their mean unusually seldom or often."""
-    start = max(len(values) - SCREENED_ROWS, 0) // 2
-    window = values[start : start + SCREENED_ROWS]
-    means = window.mean(axis=0)
-    if np.isnan(means).any():
-        means = np.nansum(window, axis=0) / np.maximum((~np.isnan(window)).sum(axis=0), 1)
-    above = (window > means).T
-    share = np.count_nonzero(above, axis=1) / len(window)
-    crossings = np.count_nonzero(above[:, 1:] != above[:, :-1], axis=1) / (len(window) - 1)
-    expected = 2 * share * (1 - share)
-    memory = np.abs(crossings - expected) / np.maximum(expected, 1e-9)
-    slow = memory > _beyond_chance(len(window), len(memory), 1.5) / 1.5
-    two_apart = np.count_nonzero(above[:, 2:] != above[:, :-2], axis=1) / (len(window) - 2)
-    slow |= two_apart > expected * (1 + WEAKEST_CYCLE / 1.5)
-    # A column that stands still in the window may be the slowest of all, or have one wild value.
-    return int((slow | (np.minimum(share, 1 - share) * len(window) < 3)).sum())
-
-
-def _counts_the_rows(column: Floats) -> bool:
-    steps = np.diff(column)
-    return bool((steps == steps[0]).all())
-
-
-def _sort_columns(columns: list[Floats], starts: NDArray[np.bool_]) -> Iterator[Floats]:
-    """The columns that only rise, or only fall, within each run. The caller splits the runs as it goes."""
-    remaining = dict(enumerate(columns))
-    while True:
-        steps = {at: np.diff(column)[~starts[1:]] for at, column in remaining.items()}
-        counts = {at: np.count_nonzero(own) for at, own in steps.items()}
-        one_way = [at for at, own in steps.items() if counts[at] and ((own >= 0).all() or (own <= 0).all())]
-        # A single step is chance only where the column holds few of its rarer value.
-        plain = [at for at in one_way if _rarer_count(remaining[at]) >= FEWEST_STEPS]
-        if not plain:
-            return
-        yield remaining.pop(min(plain, key=counts.__getitem__))
-
-
-def _rarer_count(column: Floats) -> int:
-    return int(np.count_nonzero(column != np.median(column)))
-
-
-def _less_run_means(points: Floats, run: NDArray[np.intp]) -> Floats:
-    return points - group_means(points, run)
-
-
-def _less_curve(points: Floats, key: Floats, run: NDArray[np.intp]) -> Floats:
-    """What a piecewise linear curve in the key leaves. Each of a few long runs has its own curve."""
-    apart = (run[-1] + 1) <= min(MOST_GROUPS, len(run) / ROWS_PER_KNOT / 2)
-    left = points.copy()
-    for rows in np.split(np.arange(len(run)), np.flatnonzero(np.diff(run)) + 1) if apart else [slice(None)]:
-        own = key[rows]
-        knots = np.unique(
-            np.quantile(own, np.linspace(0, 1, np.clip(len(own) // ROWS_PER_KNOT, 2, MOST_KNOTS)))
+    measured = [table.levels[slow[at]] is None for at in free]
+    if not is_sorted and not starts[1:].any() and _drift_together(left, measured, len(table.names)):
+        raise InputError(
+            "Several columns drift or cycle together from row to row, and the rows cannot tell why. If they "
+            "are in time order, give lags, such as lags=1 (--lags 1). If they are independent, and were only "
+            "sorted by something outside the table, give lags=0 (--lags 0)."
         )
-        hats = np.array([np.interp(own, knots, unit) for unit in np.eye(len(knots))]).T
-        hats = hats if apart else _less_run_means(hats, run)
-        left[rows] -= hats @ np.linalg.lstsq(hats.T @ hats, hats.T @ points[rows])[0]
-    return left
+    return False
 
 
-def _autocorrelations(points: Floats, starts: NDArray[np.bool_], lag: int = 1) -> Floats:
-    """Per column, between neighbours in one run. Scaled so that rare values cannot inflate it by chance."""
-    run = starts.cumsum()
-    products = (points[lag:] * points[:-lag])[run[lag:] == run[:-lag]]
-    spread = np.maximum(
-        (points**2).mean(axis=0) * len(products), np.sqrt((products**2).sum(axis=0) * len(products))
-    )
-    return products.sum(axis=0) / np.maximum(spread, 1e-12)
+def _is_periodic(column: Floats) -> bool:
+    """Whether one pattern repeats throughout, but for a few rows."""
+    later = column[len(column) // 3 :]
+    later = later[np.isnan(later).argmin() :]
+    periods = 1 + np.flatnonzero((later[1:] == later[0]) & (later[:-1] != later[0]))
+    periods = periods[periods <= len(column) / 3]
+    slips = (np.sum(np.abs(column[step:] - column[:-step]) > 0) for step in periods[:FAR])
+    changes = np.sum(np.abs(np.diff(column)) > 0)
+    return any(count**2 < changes for count in slips)
+
+
+def _distinct(points: Floats, columns: list[int]) -> list[int]:
+    """Copies of a column, up to its direction, are one source."""
+    return list({(points[:, at] ** 2).tobytes(): at for at in columns}.values())
+
+
+def _without_repeats(values: Floats, groups: Indices) -> Indices:
+    """The rows group by group, less those that repeat the row before, as in a table expanded from counts."""
+    rows = np.argsort(groups, kind="stable")
+    repeats = np.arange(1, len(rows))
+    for column in values.T:
+        now, before = column[rows[repeats]], column[rows[repeats - 1]]
+        repeats = repeats[(now == before) | (np.isnan(now) & np.isnan(before))]
+        if not len(repeats):
+            break
+    return np.delete(rows, repeats)
+
+
+def _slow_columns(values: Floats, rows: Indices) -> list[int]:
+    """The columns that stay on one side of their median, or alternate, beyond chance; the plainest first."""
+    if len(rows) < 2 * FAR:
+        return []
+    places = np.linspace(0, len(rows) - 3, min(len(rows) - 2, SCREENED_ROWS)).astype(np.intp)
+    first = values[rows[places]]
+    ranked = np.sort(first, axis=0)
+    median = ranked[(~np.isnan(first)).sum(axis=0) // 2, np.arange(values.shape[1])]
+
+    def sides(some: Floats) -> Floats:
+        signs = (some > median).astype(np.float32) - (some < median)
+        return signs - signs.mean(axis=0)
+
+    own = sides(first)
+    products = [np.einsum("rc,rc->c", own, sides(values[rows[places + lag]])) for lag in (1, 2)]
+    memory = np.abs(products).max(axis=0) / np.maximum(np.einsum("rc,rc->c", own, own), 1)
+    order = np.argsort(-memory)
+    return list(order[memory[order] > max(ERRORS / np.sqrt(len(places)), FAINT / 2)].tolist())
+
+
+def _sort_keys(columns: list[Floats], starts: Flags) -> tuple[list[int], Flags, bool]:
+    """The columns that arrange the rows, each within the runs of those before it.
+
+    Also where each block starts, down to the last key that leaves blocks of a few rows; and whether any key
+    is exact. One key may instead just change seldom, as in files that were sorted and then joined.
+    """
+    keys: list[int] = []
+    blocks, is_sorted, may_be_loose = starts, False, True
+    while True:
+        splits = {at: starts | _changes(column) for at, column in enumerate(columns) if at not in keys}
+        finer = sorted(
+            (at for at in splits if splits[at].sum() > starts.sum()), key=lambda at: splits[at].sum()
+        )
+        key = next((at for at in finer if _is_arranged(columns[at], starts, splits[at])), None)
+        is_sorted |= key is not None
+        if key is None and may_be_loose and finer and splits[finer[0]].sum() ** 2 <= len(starts):
+            key, may_be_loose = finer[0], False
+        if key is None:
+            return keys, blocks, is_sorted
+        keys.append(key)
+        starts = splits[key]
+        blocks = starts if _has_blocks(starts) else blocks
+
+
+def _changes(column: Floats) -> Flags:
+    filled = np.nan_to_num(column, nan=np.inf)
+    return np.append(True, filled[1:] != filled[:-1])
+
+
+def _has_blocks(starts: Flags) -> bool:
+    """Whether runs hold three rows on average, the fewest that have both near and far pairs."""
+    return bool(3 * starts.sum() <= len(starts))
+
+
+def _is_arranged(column: Floats, starts: Flags, splits: Flags) -> bool:
+    """Whether within each run the column only rises, only falls, or keeps equal values together."""
+    run, seen = starts.cumsum(), ~np.isnan(column)
+    steps = np.diff(column[seen])[np.diff(run[seen]) == 0]
+    if (steps >= 0).all() or (steps <= 0).all():
+        return True
+    if not _has_blocks(splits):
+        return False
+    return len(np.unique(run[splits] + 1j * np.nan_to_num(column[splits], nan=1e300))) == int(splits.sum())
+
+
+def _memory(points: Floats, starts: Flags, *, cycles: bool) -> Floats:
+    """Per separate source, the strongest first: how much more or less alike neighbours are than far rows.
+
+    The sources are the maximum autocorrelation factors of Switzer and Green (1984), within blocks.
+    """
+    block = starts.cumsum()
+    farthest = int(np.clip(len(block) // block[-1] // 2, 2, FAR))
+
+    rows = np.flatnonzero(block[farthest:] == block[:-farthest])
+    if not len(rows):
+        return np.zeros(points.shape[1])
+
+    def steps(lags: Iterable[int]) -> Floats:
+        found = np.vstack([points[rows + lag] - points[rows] for lag in lags])
+        return np.asarray(np.nan_to_num(found) / np.sqrt((~np.isnan(found)).mean(axis=0).clip(min=RIDGE)))
+
+    near, far = steps([1]), steps(range(farthest // 2 + 1, farthest + 1))
+    if not cycles:
+        return -np.sort(-_contrast(near, far).clip(min=0))
+    # In a cycle of four rows neighbours are unrelated, but rows two apart are opposed.
+    contrasts = np.abs([_contrast(*pair) for pair in combinations([near, steps([2]), far], 2)])
+    return np.asarray(-np.sort(-contrasts).min(axis=0))
+
+
+def _contrast(near: Floats, far: Floats) -> Floats:
+    """How much the variances of these two kinds of step differ, along each factor where that is no chance."""
+    ridge = RIDGE * np.eye(near.shape[1])  # for columns that the blocks determine
+    whitening = np.linalg.inv(np.linalg.cholesky(far.T @ far / len(far) + ridge))
+    ratios, factors = np.linalg.eigh(whitening @ (near.T @ near / len(near) + ridge) @ whitening.T)
+    # A factor that moves in few rows, as rare values do, has a ratio that is far from sure.
+    squares = (far @ whitening.T @ factors) ** 2
+    doubt = len(ratios) * ((squares**2).mean(axis=0) / 3).clip(min=1) * (1 / len(near) + 1 / len(far))
+    is_clear = np.log(ratios.clip(min=RIDGE)) ** 2 > ERRORS**2 * doubt
+    return np.asarray((1 - ratios) * is_clear)
+
+
+def _drift_together(points: Floats, measured: list[bool], width: int) -> bool:
+    """Whether two columns follow waves; or wander, and are correlated but not in their steps from row to row.
+
+    A link between independent rows would show in the steps too. Only `measured` columns can wander.
+    """
+    by_waves, by_walk = np.array([_drifts(column, width) for column in points.T]).T
+    if by_waves.sum() > 1:
+        return True
+    points = points[:, by_walk & measured]
+    whole, steps = (np.abs(correlations_of(each)) for each in (points, np.diff(points, axis=0)))
+    chance = ERRORS / np.sqrt(len(points))
+    return bool(((whole - steps > max(chance, FAINT)) & (steps < chance)).any())
+
+
+def _drifts(column: Floats, width: int) -> tuple[bool, bool]:
+    """Whether a few waves fit the column plainly better than blocks do, and whether a wandering level does.
+
+    Each fit is a deviance less the price of its terms. The cosine transform makes the likelihood of a random
+    walk plus noise a sum over frequencies.
+    """
+    from scipy.fft import dct  # slow to import, and most tables never come here
+
+    column = column[~np.isnan(column)]
+    if (rows := len(column)) < 2 * FAR or column.var() < RIDGE:
+        return False, False
+    column = (column - column.mean()) / column.std()
+    price = 2 * np.log(rows * width)  # of a term chosen among as many as the cells
+    power = dct(column, norm="ortho")[1:] ** 2
+
+    def fit(gains: Floats) -> float:
+        return float(-rows * np.log(max(1 - gains.sum() / rows, RIDGE)) - price * len(gains))
+
+    wandering = 1 / (2 * np.sin(np.pi * np.arange(1, rows) / (2 * rows))) ** 2
+    spectra = (1 + step * wandering for step in np.geomspace(1 / rows**2, 1, STEPS_TRIED))
+    by_walk = max(-rows * np.log((power / each).sum() / rows) - np.log(each).sum() for each in spectra)
+    needed = max(price, FAINT * rows, fit(_gains_of_cuts(column, price)))
+    return fit(np.sort(power[power > price])[-MOST_WAVES:]) > needed, by_walk > needed
+
+
+def _gains_of_cuts(column: Floats, least: float) -> Floats:
+    """The sum of squares that each cut into blocks explains, by binary segmentation."""
+    found, parts = [], [column]
+    while parts:
+        part = parts.pop()
+        before = np.arange(1, len(part))
+        gains = (part - part.mean()).cumsum()[:-1] ** 2 * len(part) / (before * (len(part) - before))
+        if gains.max(initial=0) > least:
+            found.append(gains.max())
+            parts += np.split(part, [gains.argmax() + 1])
+    return np.array(found)

@@ -1,13 +1,16 @@
-"""A row of questions below the names, or a note below the table, which would pass for categories."""
+"""Rows that are no samples: questions below the names, a note below the table, or its totals."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
 from satcausal.data.columns import FEW_VALUES, Column
-from satcausal.errors import InputError
+from satcausal.data.options import listed
+from satcausal.data.remedies import Problem
 
 ROWS_PER_LEVEL = 10  # with fewer, a category of one row is nothing unusual
+ROUNDED = 1e-3  # the error of a total that is shown to four digits
 
 
 def refuse_remarks(columns: Mapping[str, Column]) -> None:
@@ -19,10 +22,32 @@ def refuse_remarks(columns: Mapping[str, Column]) -> None:
         if len(judged) >= fewest and all(_stands_alone(column, row) for column in judged.values()):
             name, (values, levels, _) = next(iter(judged.items()))
             assert levels is not None
-            raise InputError(
+            raise Problem(
                 f"Row {row + 1:,} looks like a remark, not a sample: it holds {levels[int(values[row])]!r} "
                 f"in column {name!r}, and shares no value with another row. Remove it. If it is a sample, "
-                "declare that column in types."
+                "declare that column in types.",
+                rows=[row],
+            )
+
+
+def refuse_totals_row(columns: Mapping[str, Column]) -> None:
+    """In one column, a value may be the sum of the others by chance. In two it is not."""
+    totals = defaultdict(list)
+    for name, (values, levels, _) in columns.items():
+        if levels is None and (total := np.nansum(values)):
+            row = int(np.nanargmax(values) if total > 0 else np.nanargmin(values))
+            # The sum may have been taken before the cells were rounded.
+            if (
+                abs(2 * values[row] / total - 1) < ROUNDED
+                and np.count_nonzero(np.abs(values) > 0) > FEW_VALUES
+            ):
+                totals[row].append(name)
+    for row, names in totals.items():
+        if len(names) > 1:
+            raise Problem(
+                f"Row {row + 1:,} is the total of the other rows in {listed(names)}, so it is not a sample. "
+                "Remove it.",
+                rows=[row],
             )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.data.columns import FEW_CODES, as_numbers
+from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 
@@ -31,9 +32,10 @@ def refuse_counted_rows(table: Table, declared: Collection[str]) -> None:
     last = [len(table.names) - 1] if table.rows <= FEW_CODES else []  # so few counts may pass for categories
     for at in measured or titled + last:
         if (name := table.names[at]) not in declared and _counts_combinations(table, at):
-            raise InputError(
+            raise Problem(
                 f"Each combination of the other columns occurs once, so {name!r} seems to count them. Say so "
-                f"with frequency={name!r} (--frequency). If it is a measurement, name it in types."
+                f"with frequency={name!r}. If it is a measurement, name it in types.",
+                frequency=name,
             )
 
 

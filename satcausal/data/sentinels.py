@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.data.columns import FEW_VALUES, Column
-from satcausal.data.options import label, listed
-from satcausal.errors import InputError
+from satcausal.data.options import listed
+from satcausal.data.remedies import Problem
 
 _NINES = [10**digits - 1 for digits in range(2, 10)]
 _USUAL = [float(f"{nines}{decimals}") for nines in _NINES for decimals in ("", ".9", ".99")]
@@ -39,12 +39,17 @@ def refuse_sentinels(columns: Mapping[str, Column]) -> None:
         if len(names) > 1:
             found |= {name: found.get(name, set()) | {code} for name in names}
     if found:
-        texts = [f"{code:.7g}" if code % 1 else label(code) for code in sorted(set().union(*found.values()))]
-        raise InputError(
-            f"{' and '.join(texts)} in {listed(found)} looks like a code for a missing value: it lies apart "
-            f"from all other values. Say so with missing_values=[{', '.join(texts)}] "
-            f"(--missing-values={','.join(texts)}). If it is a real value, name the column in types."
+        plain = {name: [_plain(code) for code in sorted(own)] for name, own in found.items()}
+        every = " or ".join(map(str, sorted(set().union(*plain.values()))))
+        raise Problem(
+            f"{every} in {listed(found)} looks like a code for a missing value: it lies apart from all other "
+            "values. Say so with missing_values. If it is a real value, name the column in types.",
+            missing_values=plain,
         )
+
+
+def _plain(code: float) -> float:
+    return float(f"{code:.7g}") if code % 1 else int(code)
 
 
 def _is_beside(values: NDArray[np.float64], code: float) -> bool:

@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.data.missing import is_mark
 from satcausal.data.options import label
-from satcausal.errors import InputError, require_known
+from satcausal.errors import InputError
 from satcausal.regression.least_squares import residuals
 from satcausal.regression.scaling import centred, group_means
 
 
 def read_subjects(frame: pd.DataFrame, subject: str) -> NDArray[np.intp]:
     """A number for each row's subject."""
-    require_known("subject column", subject, list(frame.columns))
     codes, distinct = pd.factorize(frame[subject])
     names = np.array([*(label(cell).strip() for cell in distinct.tolist()), ""], dtype=object)
     empty = np.array(list(map(is_mark, names)))[codes]

@@ -1,6 +1,6 @@
 """The checked, typed table that every method analyses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.data.options import listed
+from satcausal.data.time_terms import TimeTerms
 
 
 def constant_note(constant: Sequence[str]) -> list[str]:
@@ -43,6 +44,8 @@ class Table:
     past: frozenset[int] = frozenset()  # lagged copies of other columns: causes only, never effects
     subjects: NDArray[np.intp] | None = None  # per row, its unit 0, 1, ... of repeated measures
     source_rows: NDArray[np.intp] | None = None  # each row's position in the source; None if that is its own
+    ticks: NDArray[np.float64] | None = None  # with lags, each row's time in steps
+    time_terms: TimeTerms = field(default_factory=TimeTerms)  # `trends.without_time` takes them out
     testwise: bool = False  # the user asked for each test to use the rows that are complete for it
     serial: bool = False  # neighbouring rows resemble each other, and no option accounts for that
     options: Mapping[str, Any] = field(default_factory=dict)  # those that it was loaded with
@@ -61,6 +64,22 @@ class Table:
         for at, each in enumerate(self.environments):
             positions[each.rows] = at
         return positions
+
+    @property
+    def series(self) -> NDArray[np.intp]:
+        """Rows of one subject in one environment share a number: 0, 1, ..."""
+        subjects = 0 if self.subjects is None else self.subjects
+        return np.unique(self.environment_of_row * self.rows + subjects, return_inverse=True)[1]
+
+    @property
+    def lags_of(self) -> dict[int, list[int]]:
+        """For each column that has lags, their positions, the latest first."""
+        place = {name: at for at, name in enumerate(self.names)} if self.past else {}
+        found: dict[int, list[int]] = {}
+        for _, at in sorted((int(self.names[at].rpartition("_lag")[2]), at) for at in self.past):
+            if (origin := place.get(self.names[at].rpartition("_lag")[0])) is not None:
+                found.setdefault(origin, []).append(at)
+        return found
 
     @property
     def continuous(self) -> list[int]:
@@ -100,6 +119,15 @@ class Table:
             ),
         )
 
+    def without(self, names: Collection[str]) -> Self:
+        """With these columns and their lags left out."""
+        if not names:
+            return self
+        lags_of, places = self.lags_of, map(self.names.index, names)
+        dropped = {each for at in places for each in (at, *lags_of.get(at, ()))}
+        kept = self.with_columns([at for at in range(len(self.names)) if at not in dropped])
+        return replace(kept, left_out=(*self.left_out, *sorted(self.names[at] for at in dropped)))
+
     def with_rows(self, rows: NDArray[np.intp]) -> Self:
         """These rows, which may repeat, in this order. An environment that keeps no row is dropped."""
         assert self.values is not None
@@ -114,6 +142,7 @@ class Table:
             source_rows=rows if self.source_rows is None else self.source_rows[rows],
             values=self.values.T.take(rows, axis=1).T,
             environments=tuple(each for each in kept if len(each.rows)),
+            ticks=None if self.ticks is None else self.ticks[rows],
             subjects=None
             if self.subjects is None
             else np.unique(self.subjects[rows], return_inverse=True)[1],

@@ -12,6 +12,7 @@ from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.reading.choice import read, regressed
 from satcausal.evidence.reading.columns import Features, normal_scores, shapes
+from satcausal.evidence.reading.donors import recorded_share
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.reading.scales import NORMAL_ENOUGH
 from satcausal.evidence.reading.shifts import without_shifts
@@ -43,7 +44,7 @@ class Forms:
 
     def __init__(self, loaded: Table, arrows: Flags, ess: float) -> None:
         self.arrows, self.ess, self.measured = arrows, ess, len(loaded.names)
-        self.table = table = with_intervention_nodes(read(loaded))
+        self.table = table = with_intervention_nodes(read(loaded, same_levels=True))
         assert table.values is not None and table.unscaled is not None
         self.recorded = np.vstack([table.unscaled.T, table.values.T[self.measured :]])
         if loaded.options.get("transform"):  # questions and answers are in the units of the user's table
@@ -52,7 +53,7 @@ class Forms:
         levelled, shifted = without_shifts(table, features) if table.environments else (None, [])
         self.counted, self.offer = table.counted and not shifted, Offer.none(len(table.names))
         self.notes, self.groups = table.notes, table.environment_of_row if shifted else None
-        self.effective_rows = table.rows * table.recorded
+        self.effective_rows = table.rows * recorded_share(table)
         self.bent: set[int] = set()  # the variables whose mean or log odds are not straight in their parents
         self._gains: dict[Regime, TermGains] = {}
         self._bases: dict[tuple[str, int, int], Basis] = {}

@@ -154,10 +154,11 @@ def _effects(table: Table, question: Question, shared: Graph) -> Iterator[Parent
     cause, target = question.position[question.cause], question.position[question.outcome]
     estimator = Estimator(Comparison(table, cause, target, Request()))
     for parents, criterion in question.by_parents(shared):
+        names = tuple(sorted(criterion.named(parents)))
         if not criterion.starts:
-            yield ParentEffect(0.0, 0.0, criterion.named(parents))
-        elif estimated := estimator.fit(criterion.named(parents), straight=True):
-            yield ParentEffect(*estimated.fit.effect[:2], criterion.named(parents))
+            yield ParentEffect(0.0, 0.0, names)
+        elif estimated := estimator.fit(names, straight=True):
+            yield ParentEffect(*estimated.fit.effect[:2], names)
         else:
             raise InputError(
                 f"The effect of {question.cause!r} cannot be estimated: it needs rows in which that column "

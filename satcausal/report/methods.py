@@ -62,7 +62,7 @@ PROOFS = {
 }
 MISSING = {
     "expectation": "We took values to be missing at random, and used all rows by expectation-maximisation.",
-    "donors": "We filled missing values by hot-deck imputation, and discounted the evidence for that.",
+    "donors": "We filled missing values by multiple hot-deck imputation, and discounted the evidence.",
     "testwise": "Each test used the rows that were complete for it.",
     "complete": "We used only the complete rows.",
 }
@@ -136,6 +136,8 @@ def _reading(reading: Reading) -> Iterator[str]:
         yield "Ordinal and two-valued variables were taken as cuts of latent normal variables."
     if reading.serial:
         yield SERIAL[reading.serial]
+    if reading.trends:
+        yield f"We allowed for {reading.trends}."
     if reading.subjects:
         yield f"We allowed for the repeated measures of {reading.subjects:,} subjects."
     if reading.shifts:

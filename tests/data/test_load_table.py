@@ -66,17 +66,19 @@ def test_categories_stored_as_floats_are_shown_and_can_be_overridden(chain, rng)
     assert load_table((frame - frame.mean()) / frame.std()).types == table.types
 
 
-def test_many_codes_are_categories_only_among_other_codes(chain, rng):
-    codes = pd.DataFrame(rng.integers(0, 20, (1000, 2)), columns=["a", "b"])
-    assert all(len(levels) == 20 for levels in load_table(codes).levels)
-    assert set(load_table(chain.join(codes)).types.values()) == {"continuous"}
+def test_a_type_does_not_depend_on_unrelated_columns(chain, rng):
+    codes = pd.DataFrame({f"c{count}": rng.integers(0, count, 1000) for count in (2, 3, 7, 20)})
+    alone = load_table(codes).types
+    assert list(alone.values()) == ["categorical", "categorical", "ordinal", "continuous"]
+    assert load_table(codes.join(chain)).types.items() >= alone.items()
+    assert len(as_categorical(load_table(codes), "This").levels[3]) == 20
 
 
 def test_a_sample_name_column_is_the_index(chain):
     for title, names in (("who", [f"p{at}" for at in range(1000)]), ("sample", range(1000))):
         table = load_table(pd.DataFrame({title: names}).join(chain))
         assert table.names == ("x", "y", "z")
-        assert f"{title!r} names the rows" in notes(table)
+        assert f"Left out as names or identifiers: {title!r}" in notes(table)
 
 
 def test_identifiers_and_real_values_are_never_categories(chain, rng):
@@ -87,7 +89,7 @@ def test_identifiers_and_real_values_are_never_categories(chain, rng):
         with pytest.raises(InputError, match="'bad'"):
             load_table(flags.assign(bad=column), types="categorical")
     with pytest.raises(InputError, match="'code' has 1,000 different values"):
-        load_table(flags.assign(code=[f"k{at}" for at in range(1000)]))
+        load_table(flags.assign(code=[f"k{at}" for at in range(1000)]), columns=["a", "code"])
 
 
 def test_numeric_categories_convert_back_to_their_numbers(chain, rng):
@@ -149,12 +151,11 @@ def test_a_covariance_matrix(chain):
         (lambda f: f.iloc[:0], {}, "no rows"),
         (lambda f: f.set_axis(list("xyx"), axis=1), {}, "named 'x'"),
         (lambda f: f.assign(y=np.inf), {}, "'y' is infinite"),
-        (lambda f: f.assign(y=np.nan), {}, "'y' is empty"),
-        (lambda f: f.assign(y=np.nan, z=np.nan), {}, "'y' and 'z' are empty"),
-        (lambda f: f.assign(y=pd.Timestamp(0)), {}, "'y' holds datetime"),
+        (lambda f: f.assign(y=np.nan, z=np.nan), {"columns": list("xyz")}, "no values in 'y' and 'z'"),
+        (lambda f: f.assign(y=pd.Timestamp(0)), {"columns": list("xyz")}, "'y' holds datetime"),
         (lambda f: f.assign(y=[[1]] * 1000), {}, "'y' holds lists"),
         (lambda f: f.assign(y=[*f.y[1:], "<0.5"]), {}, "'<0.5' in row 1000"),
-        (lambda f: f.assign(y=["Yes", "yes", "no", "no"] * 250), {}, "both 'Yes' and 'yes'"),
+        (lambda f: f.assign(y=["AA", "Aa", "aa", "aa"] * 250), {}, "both 'aa' and 'AA'"),
         (lambda f: pd.DataFrame({"a": list("xyaxy"), "b": list("xxbyy")}), {}, "Row 3 repeats"),
         (lambda f: 3, {}, "from int"),
         (lambda f: np.zeros((2, 2, 2)), {}, "rows and columns"),

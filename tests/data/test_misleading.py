@@ -24,14 +24,14 @@ def items(rng):
 @pytest.mark.parametrize(("code", "rows"), [(-999, 1), (-999, 300), (99, 5), (9999, 5), (999.9, 5), (-99, 5)])
 def test_a_sentinel_is_refused_and_the_remedy_works(chain, code, rows):
     chain.loc[: rows - 1, "y"] = code
-    refused(chain, rf"{code} in 'y'.*missing_values=\[{code}\]")
+    refused(chain, rf"(?s){code} in 'y'.*missing_values={{'y': \[{code}\]}}")
     assert np.isnan(sc.load_table(chain, missing_values=[code]).values).sum() == rows
     assert not np.isnan(sc.load_table(chain, types={"y": "continuous"}).values).any()
 
 
 def test_sentinels_among_grades_amounts_and_single_precision(chain, items):
     items.loc[:9, "q1"], items.loc[5:20, "q2"], items.loc[30:40, "q2"] = -9, 98, 99
-    refused(items, r"'q1' and 'q2'.*missing_values=\[-9, 98, 99\]")
+    refused(items, r"(?s)'q1' and 'q2'.*missing_values={'q1': \[-9\], 'q2': \[98, 99\]}")
     refused((1e4 * np.exp(chain)).mask(chain > 2, -999), "-999", transform="log")
     refused(chain.mask(chain > 2, 999.9).astype("float32"), r"\[999.9\]")
 

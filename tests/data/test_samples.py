@@ -105,7 +105,7 @@ def test_no_lags_means_no_order(chain):
     ("extra", "options", "message"),
     [
         ({"when": DAYS[::-1]}, {"lags": 1}, "'when' goes back in row 2"),
-        ({"when": DAYS}, {}, "give lags"),
+        ({"when": DAYS}, {"columns": ["x", "when"]}, "give lags"),
         ({"x_lag1": np.arange(1000) % 7}, {"lags": 1}, "'x_lag1'"),
         ({}, {"lags": -1}, "whole number"),
         ({}, {"lags": 999}, "leaves 1 of"),

@@ -166,7 +166,7 @@ def test_a_panel_needs_its_subject_and_its_order(chain):
     by_year = panel.sort_values("year", kind="stable")
     assert sc.load_table(by_year, lags=1, subject="firm").rows == 990
     for data, options, message in (
-        (panel, {}, "'year' goes back in row 101.*subject"),
+        (panel, {}, "(?s)'year' goes back in row 101.*subject='firm'"),
         (by_year, {}, "subject='firm'"),
         (panel.sample(frac=1, random_state=0), {"subject": "firm"}, "'year' goes back"),
     ):

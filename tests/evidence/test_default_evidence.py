@@ -141,7 +141,7 @@ def test_sorted_rows_give_the_answer_of_shuffled_ones():
 
 def test_a_sort_column_keeps_its_links_among_rows_that_resemble_each_other(rng):
     group = np.repeat([0, 1, 2], 70)
-    drift = signal.lfilter([1], [1, -0.4], rng.normal(size=(210, 3)), axis=0)
+    drift = signal.lfilter([1], [1, -0.6], rng.normal(size=(210, 3)), axis=0)
     data = frame(drift + 3 * np.c_[group == 1, group == 2, 0 * group]).assign(g=np.array(list("pqr"))[group])
     assert sc.load_table(data).serial
     assert links(sc.ges(data)) == {"ag", "bg"}
@@ -172,10 +172,9 @@ def test_one_series_does_not_pass_for_a_change_of_environment(rng):
 
 def test_columns_that_exclude_each_other_are_not_read_as_cuts(rng):
     hidden = rng.normal(size=(3000, 5)).cumsum(axis=1) / np.sqrt(np.arange(1, 6))
-    data = frame(hidden > 0)
-    assert read(sc.load_table(data.assign(y=rng.normal(size=3000)))).latent
-    data = data.assign(y=rng.normal(size=3000), z=data["e"] & (rng.random(3000) < 0.3))
-    assert not read(sc.load_table(data)).latent
+    data = frame(hidden > 0).assign(y=hidden[:, 0] + rng.normal(size=3000))
+    assert read(sc.load_table(data)).latent
+    assert not read(sc.load_table(data.assign(z=data["e"] & (rng.random(3000) < 0.3)))).latent
 
 
 @pytest.mark.parametrize("method", [sc.pc, sc.fci, sc.mmhc])

@@ -163,7 +163,7 @@ def test_damaged_files_load_or_are_refused(text, saved):
         ("cancer/evam_col_mss.csv", {}, 152, 0, 34),
         ("chamber/uniform_red_strong.csv", {}, 1000, 38, 0),
         ("discrete/alarm_10000.dat", {}, 10000, 0, 37),
-        ("discrete/mushroom.csv", {"header": False}, 8124, 0, 23),
+        ("discrete/mushroom.csv", {"header": False}, 8124, 1, 20),
         ("pcalg/gmD.csv", {}, 10000, 0, 5),
         ("pcalg/gmL.csv", {}, 10000, 4, 0),
         ("pcalg/gmInt.csv", {"targets": "target"}, 5000, 8, 0),

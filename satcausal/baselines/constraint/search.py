@@ -152,6 +152,7 @@ class ConstraintSearch:
         self.undecided = [[self.run.names[at] for at in triple] for triple in undecided]
         for triple in filter(is_tested, triples.overruled(into)):
             a, middle, b = (self.run.names[at] for at in triple)
+            a, b = sorted([a, b])
             claim = "is a common effect" if triples.is_collider[triple] else "is not a common effect"
             self.conflicts.append(
                 f"The tests say that {middle} {claim} of {a} and {b}, and the graph says otherwise."

@@ -25,7 +25,7 @@ def dependent_pairs(run: Run, separators: Separators) -> Matrix:
         )
     allowed = testable & ~run.edges.forbidden_adjacent & ~run.edges.required_adjacent
     if len(untested := pairs_of(allowed & np.isnan(separators.marginal))):
-        names = listed(f"{run.names[a]} and {run.names[b]}" for a, b in untested)
+        names = listed(sorted(" and ".join(sorted([run.names[a], run.names[b]])) for a, b in untested))
         separators.notes.append(f"These pairs are left unlinked, as their tests give no evidence: {names}.")
     return allowed & (separators.marginal <= separators.level) | run.edges.required_adjacent
 

@@ -139,7 +139,7 @@ def _usable_environments(run: Run, child: int) -> tuple[list[Environment], list[
 def _predictors(run: Run, child: int) -> tuple[list[int], NDArray[np.bool_]]:
     """The possible parents, and which of them knowledge requires."""
     barred = {child, *run.table.constant, *np.flatnonzero(run.edges.forbidden[:, child]).tolist()}
-    predictors = [at for at in range(len(run.names)) if at not in barred]
+    predictors = sorted(set(range(len(run.names))) - set(barred), key=run.names.__getitem__)
     required = run.edges.required[predictors, child]
     if required.sum() < run.edges.required.sum():
         raise InputError(

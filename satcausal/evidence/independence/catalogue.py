@@ -75,7 +75,7 @@ TESTS = {
 }
 # What "auto" chooses between, once it has read the table.
 MAIN_EFFECTS = Recipe("partial correlation", MainEffectsTest, takes_gaps=True)
-CATEGORIES = Recipe("G²", FullTablesTest)
+CATEGORIES = Recipe("G²", FullTablesTest, takes_gaps=True)
 # The names that bnlearn and causal-learn use.
 ALIASES = {
     "zf": "fisher-z",

@@ -14,6 +14,7 @@ from satcausal.evidence.independence.main_effects import MainEffectsTest
 from satcausal.evidence.independence.mixed import ConditionalGaussianTest
 from satcausal.evidence.independence.tails import log_chi2_tail
 from satcausal.evidence.reading import costs
+from satcausal.evidence.reading.donors import imputations, recorded_share
 from satcausal.evidence.reading.sample import ReadTable
 
 
@@ -25,9 +26,12 @@ class FullTablesTest(IndependenceTest):
 
     def __init__(self, table: Table) -> None:
         self.names, self._table = table.names, cast(ReadTable, table)
-        self._full = (
-            ContingencyTest(table, adjusted=True) if table.is_categorical else ConditionalGaussianTest(table)
+        self._full: list[IndependenceTest] = (
+            [ContingencyTest(each, adjusted=True) for each in imputations(table)]
+            if table.is_categorical
+            else [ConditionalGaussianTest(table)]
         )
+        self._recorded = recorded_share(table)
 
     @cached_property
     def _main_effects(self) -> MainEffectsTest:
@@ -47,16 +51,20 @@ class FullTablesTest(IndependenceTest):
         return tied
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
-        self._full.bayes = self.bayes
-        outcomes, table = self._full.run(x, y, given), self._table
+        for test in self._full:
+            test.bayes = self.bayes
+        outcomes, table = (
+            Outcomes(*np.mean([test.run(x, y, given) for test in self._full], axis=0)),
+            self._table,
+        )
         statistic, df, log_p, log_bayes = outcomes
         cost, informative = float(costs.link_cost(table.rows, level=table.level)), log_bayes != 0
-        if table.recorded < 1:
+        if self._recorded < 1:
             tested = ~np.isnan(log_p)
-            log_p[tested] = log_chi2_tail((df + (statistic - df) * table.recorded)[tested], df[tested])
+            log_p[tested] = log_chi2_tail((df + (statistic - df) * self._recorded)[tested], df[tested])
         if self.bayes:
             log_bayes[informative] = np.maximum(
-                log_bayes[informative] * table.recorded - (cost - np.log(table.rows) / 2), -cost
+                log_bayes[informative] * self._recorded - (cost - np.log(table.rows) / 2), -cost
             )
             # Among rare categories, a Bayes factor passes chance more often than the likelihood ratio allows.
             np.fmin(log_bayes, statistic / 2 - cost, out=log_bayes, where=log_bayes > 0)

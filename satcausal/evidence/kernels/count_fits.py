@@ -29,6 +29,7 @@ class CellTerms(NamedTuple):
     penalty: float = 0.0  # for each free parameter
     growth: float = 0.0  # a table's prior is `table_prior` times its number of cells to this power
     size_penalty: float = 0.0  # times the square of a table's number of cells
+    weight: float = 1.0  # of the whole fit; below 1 where several imputations are averaged
 
 
 class CountParts(NamedTuple):
@@ -211,8 +212,13 @@ def count_fit(
 ) -> float:
     """The function that `fits` describes."""
     fits, parents, gains = _fetch(state), array_at(members, count), array_at(out, size)
+    weight = fits.terms.weight
     if job == FIT:
-        return _family_fit(fits, part, child, parents)
+        return weight * _family_fit(fits, part, child, parents)
     if job != REMOVALS:
-        _add_additions(fits, part, child, parents, floor, gains)
+        for v in range(size):
+            gains[v] /= weight
+        _add_additions(fits, part, child, parents, floor / weight, gains)
+        for v in range(size):
+            gains[v] *= weight
     return 0.0

@@ -1,39 +1,49 @@
 """Choose how to read a table from the table itself, and say what was chosen."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
 import numpy as np
 
-from satcausal.data.grades import are_mostly_grades
+from satcausal.arrays import Flags
+from satcausal.data.canonical import with_levels_in_order, with_rows_in_order
 from satcausal.data.options import SCALES
 from satcausal.data.table import Table
+from satcausal.data.trends import detrended, grow_by_factors
 from satcausal.evidence.reading import overrides, scales
 from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.costs import chance_correlation, chance_level
-from satcausal.evidence.reading.donors import with_donors
+from satcausal.evidence.reading.countable import as_counted
 from satcausal.evidence.reading.latent import clutter, uncut
 from satcausal.evidence.reading.record import Reading
 from satcausal.evidence.reading.recorded import as_recorded
 from satcausal.evidence.reading.sample import ReadTable, Sample, grade_counts
-from satcausal.regression.scaling import standardised
+from satcausal.regression.scaling import centred, standardised
 
-SMALL_TABLE = 20_000  # cells; in a larger table, links have a high bar however few are clear
+ROWS_PER_CUT = 5  # with fewer for each column, polychoric correlations are too noisy to invert
 
 
-def read(table: Table) -> ReadTable:
+def read(table: Table, *, same_levels: bool = False) -> ReadTable:
     """The table with its outliers set aside, each continuous column on its best scale, and a level for links.
 
-    Its `reading` records these choices, and the table's options may override them.
+    Its `reading` records these choices, and the table's options may override them. Only the columns that are
+    linked to another have a say in a choice for the whole table. With `same_levels`, as a fitted model
+    needs, no column's categories are reordered or made anew.
     """
     if isinstance(table, ReadTable):
         return table
     overrides.check_overrides(table)
-    chosen = _chosen(table)
-    small = chosen.rows * chosen.width <= SMALL_TABLE
-    clear_links = Sample.of(chosen).clear_links() if small else math.inf
-    return _noted(replace(chosen, level=chance_level(chosen.width, clear_links)), _record(table, chosen))
+    steady = _without_trends(table if same_levels else with_levels_in_order(table))
+    chosen = _on_best_scales(with_rows_in_order(steady))
+    features = Features.of(chosen) if chosen.has_gaps else None
+    # The mean in place of a missing value only weakens a correlation, and is far quicker than an estimate.
+    clear = Sample.of(chosen, features and features._replace(values=centred(features.values))).clear_pairs()
+    chosen = replace(chosen, level=chance_level(chosen.width, clear.sum() / 2))
+    if any(table.levels):
+        linked = clear.max(axis=0) > 0.5
+        counted = None if same_levels and table.continuous else as_counted(chosen, linked)
+        chosen = counted or replace(chosen, latent=_are_cuts(chosen, linked))
+    return _noted(chosen, _record(table, chosen))
 
 
 def regressed(table: ReadTable, shifted: Sequence[str] = ()) -> ReadTable:
@@ -47,25 +57,30 @@ def _noted(table: ReadTable, reading: Reading) -> ReadTable:
     return replace(table, reading=reading, notes=tuple(dict.fromkeys([*table.notes, *reading.notes()])))
 
 
-def _chosen(table: Table) -> ReadTable:
+def _without_trends(table: Table) -> Table:
+    """They go before any scale is chosen, as they distort a column's distribution."""
+    if not table.time_terms:
+        return table
+    logged = grow_by_factors(table)
+    for at, scale in scales.asked_scales(table).items():
+        logged[at] = scale == scales.LOGGED
+    return replace(table, values=detrended(table, logged))
+
+
+def _on_best_scales(table: Table) -> ReadTable:
     given = {each.name: getattr(table, each.name) for each in fields(Table)}
     width = len(table.names) - len(table.constant)
     if table.values is None:
         return ReadTable(**given, width=width)
     shape, asked = shapes(table.values), scales.asked_scales(table)
     unusual = scales.unusual_columns(table, shape)
-    independent = table.subjects is None and not table.serial
+    independent = table.subjects is None and not table.serial and not table.time_terms
     plain_rows = independent and bool((shape.rows == table.rows).all())
     normal = plain_rows and not (unusual or asked or any(table.levels))
     chosen = ReadTable(**given, width=width, normal=normal, unscaled=table.values)
     if unusual and (outliers := scales.wild_rows(table, unusual)).any():
         chosen = chosen.with_rows(np.flatnonzero(~outliers))
-    chosen = _rescaled(chosen, asked, [at for at in unusual if at not in asked])
-    if not _suits_counting(chosen):
-        return replace(chosen, latent=_are_cuts(chosen))
-    if chosen.has_gaps:
-        chosen = replace(chosen, values=with_donors(chosen), recorded=overrides.recorded_share(chosen))
-    return replace(chosen, counted=True)
+    return _rescaled(chosen, asked, [at for at in unusual if at not in asked])
 
 
 def _rescaled(table: ReadTable, asked: dict[int, int], free: list[int]) -> ReadTable:
@@ -83,12 +98,11 @@ def _rescaled(table: ReadTable, asked: dict[int, int], free: list[int]) -> ReadT
 def _record(loaded: Table, chosen: ReadTable) -> Reading:
     reading = as_recorded(loaded, chosen)
     columns, missing = dict(reading.columns), reading.missing
-    for name, scale in chosen.scales.items():
-        columns[name] = columns[name]._replace(scale=SCALES[scale])
+    for name, kind in loaded.types.items():
+        scale = SCALES[chosen.scales.get(name, SCALES.index(columns[name].scale or ""))]
+        columns[name] = columns[name]._replace(type=kind, scale=scale)
     if chosen.has_gaps:
-        missing = "expectation"
-    elif chosen.counted and any(column.missing for column in columns.values()):
-        missing = "donors"
+        missing = "donors" if chosen.counted else "expectation"
     has_categories = any(column.type != "continuous" and not column.constant for column in columns.values())
     has_cuts = bool(overrides.cut_columns(chosen)) and not chosen.counted
     return replace(
@@ -104,34 +118,24 @@ def _record(loaded: Table, chosen: ReadTable) -> Reading:
     )
 
 
-def _are_cuts(table: ReadTable) -> bool:
-    """Whether grades act through what was cut, rather than through their recorded values."""
+def _are_cuts(table: ReadTable, linked: Flags) -> bool:
+    """Whether ordinal columns act through what was cut, rather than through their recorded values."""
     if asked := table.options.get("ordinal"):
         return bool(asked == "polychoric")
-    if overrides.against_polychoric(table):
+    if linked.sum() < 3:
         return False
+    table = table.with_columns(np.flatnonzero(linked).tolist())
     features = Features.of(table)
-    if len(features.owner) * 5 > table.rows:
+    if overrides.against_polychoric(table) or len(features.owner) * ROWS_PER_CUT > table.rows:
         return False
     points = standardised(features.values)
     correlations = points.T @ points / table.rows
     np.fill_diagonal(correlations, 1.0)
     # The readings differ only in what a cut passes on between two other columns.
-    linked = np.abs(correlations) > chance_correlation(table.rows, correlations.size)
-    counts, partners = grade_counts(table, features), linked.sum(axis=1) - 1
+    partners = (np.abs(correlations) > chance_correlation(table.rows, correlations.size)).sum(axis=1) - 1
+    counts = grade_counts(table, features)
     if not any(partners[at] > 1 for at in counts):
         return False
     hidden, share = uncut(correlations, counts, table.rows)
-    judged = np.ix_(partners > 0, partners > 0)
     # Both get the same information, or the reading that sees less would seem the tidier one.
-    rows = table.rows * share[judged]
-    return clutter(hidden[judged], rows) < clutter(correlations[judged], rows)
-
-
-def _suits_counting(table: ReadTable) -> bool:
-    """Whether full tables of counts serve better than correlations, as they do on the published networks."""
-    if asked := table.options.get("categories"):
-        return bool(asked == "counts")
-    if table.options.get("ordinal") == "polychoric" or overrides.against_counts(table):
-        return False
-    return not are_mostly_grades(table, sorted(table.ordinal))
+    return clutter(hidden, table.rows * share) < clutter(correlations, table.rows * share)

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from satcausal.arrays import Floats
 from satcausal.compiled import jit
 from satcausal.data.table import Table
+from satcausal.data.trends import without_time
 
 FEWEST_IN_CATEGORY = 3  # rarer categories are counted with the commonest
 MOST_INDICATORS = 100  # a column; so are the categories beyond these
@@ -112,7 +113,7 @@ class Features(NamedTuple):
     def of(cls, table: Table) -> "Features":
         assert table.values is not None
         if not any(table.levels):
-            return cls(table.values, np.arange(len(table.names) + 1))
+            return cls(without_time(table, table.values), np.arange(len(table.names) + 1))
         blocks = []
         for at, levels in enumerate(table.levels):
             column = table.values[:, at]
@@ -120,7 +121,7 @@ class Features(NamedTuple):
                 blocks.append(_grade_scores(column)[None])
             else:
                 blocks.append(column[None] if levels is None else _indicators(column))
-        return cls(np.vstack(blocks).T, np.cumsum([0, *map(len, blocks)]))
+        return cls(without_time(table, np.vstack(blocks).T), np.cumsum([0, *map(len, blocks)]))
 
     @property
     def owner(self) -> NDArray[np.intp]:

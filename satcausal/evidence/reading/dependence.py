@@ -1,6 +1,5 @@
 """Rows that are not independent samples: how many independent ones they are worth to each pair of columns."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from satcausal.data.subjects import differ_beyond_the_past
 from satcausal.data.table import Table
 from satcausal.evidence.reading.columns import Features, precision_of
 from satcausal.evidence.reading.costs import BY_CHANCE, chance_correlation
+from satcausal.evidence.reading.panels import without_panel_bias
 from satcausal.regression.least_squares import fitted
 from satcausal.regression.scaling import centred, group_means, standardised
 
@@ -125,6 +125,11 @@ def within_subjects(table: Table, features: Features) -> tuple[Floats, Floats | 
     means = group_means(np.where(gaps, np.nan, points), subjects)
     values = np.where(gaps, 0, points - means)
     share = np.full((len(fixed),) * 2, 1 - len(sizes) / rows)
+    if past.any() and table.ticks is not None:
+        values[:, ~fixed], left = without_panel_bias(
+            values[:, ~fixed], points[:, ~fixed], past[~fixed], table
+        )
+        share *= left
     if fixed.any():
         traits = centred(means[:, fixed])
         explained = fitted(means[:, ~fixed], traits)
@@ -137,11 +142,6 @@ def within_subjects(table: Table, features: Features) -> tuple[Floats, Floats | 
         share[np.ix_(fixed, ~fixed)] = np.minimum(precision / weight, 1)
         share[np.ix_(~fixed, fixed)] = share[np.ix_(fixed, ~fixed)].T
         share[np.ix_(fixed, fixed)] = 1 / typical
-    if past.any():
-        # Removing a mean of T rows biases a series' link with its own past by about 1 / T (Nickell 1981).
-        series = np.array([re.sub(r"_lag\d+$", "", name) for name in table.names])[features.owner]
-        own = series[:, None] == series
-        share[own] = np.minimum(share[own], typical**2 / rows)
     values[gaps] = np.nan
     return values, share
 

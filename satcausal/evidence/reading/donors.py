@@ -1,44 +1,64 @@
-"""Fill the gaps in a table of categories, so that its rows can be counted.
+"""Complete a table of categories several times over, so that its rows can be counted.
 
-Each gap takes the value of a random donor: a row that agrees with its own in the columns that best predict
-the missing one. The draws are seeded, and the same in any order of rows and columns.
+Each missing value takes that of a donor: a row that agrees with its own in the columns that best predict the
+missing one. Over the imputations, a cell's draws are spread evenly among its donors.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from satcausal.arrays import Floats
+from satcausal.data.canonical import AnyTable, column_order, row_keys
 from satcausal.data.table import Table
 from satcausal.evidence.reading.columns import Features
 from satcausal.regression.scaling import standardised
 
 Codes = NDArray[np.intp]
-ROUNDS = 3  # predictors have gaps too, so their own fills must settle
-CANDIDATES = 10  # the most correlated columns, among which predictors are chosen
-MOST_CELLS = 1 << 16
+MOST_IMPUTATIONS = 5  # each costs as much time as the whole table, and further ones add little (Rubin 1987)
+ROUNDS = 3  # predictors have missing values too, so their own fills must settle
+CANDIDATES = 10  # the most correlated columns, among which predictors are chosen; more would only be slower
+MOST_CELLS = 1 << 16  # bounds the memory of one table of donors
 
 
-def with_donors(table: Table) -> Floats:
-    """The table's values with no gaps."""
+def imputations(table: AnyTable) -> list[AnyTable]:
+    """The table alone if it is complete. Otherwise one for each percent of the rows that are not (White,
+    Royston and Wood 2011), up to `MOST_IMPUTATIONS`."""
     assert table.values is not None
-    by_name = sorted(range(len(table.names)), key=table.names.__getitem__)
-    order = np.lexsort(np.nan_to_num(table.values.T[by_name], nan=-1))
-    table = table.with_columns(by_name).with_rows(order)
-    assert table.values is not None
-    gaps, codes = np.isnan(table.values.T), np.nan_to_num(table.values.T).astype(np.intp)
-    random, candidates = np.random.default_rng(0), _most_correlated(table)
+    if not np.isnan(table.values.min()):
+        return [table]
+    order, keys = column_order(table), row_keys(table)
+    ordered = table.with_columns(order)
+    assert ordered.values is not None
+    gaps, recorded = np.isnan(ordered.values.T), np.nan_to_num(ordered.values.T).astype(np.intp)
+    count = min(math.ceil(100 * gaps.any(axis=0).mean()), MOST_IMPUTATIONS)
     gappy = np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)).tolist()
-    for at in gappy:
-        codes[at, gaps[at]] = random.choice(codes[at, ~gaps[at]], gaps[at].sum())
-    for at in gappy * ROUNDS:
-        predictors = [table.environment_of_row, *codes[candidates[at]]]
-        _draw(codes[at], gaps[at], _cells(codes[at], ~gaps[at], predictors), random)
-    values = np.empty(codes.shape)
-    values[np.ix_(np.array(by_name), order)] = codes
-    return values.T
+    candidates, environment, completed = _most_correlated(ordered), table.environment_of_row, []
+    for turn in range(count):
+        codes = recorded.copy()
+        for step, at in enumerate(gappy * (ROUNDS + 1)):
+            cells = np.zeros(table.rows, np.intp)
+            if step >= len(gappy):
+                cells = _cells(codes[at], ~gaps[at], [environment, *codes[candidates[at]]])
+            # A row draws by its own key, so that a change in another row leaves its draws as they were.
+            chances = (
+                pd.util.hash_array(keys[gaps[at]] + np.uint64(step // len(gappy) * len(gaps) + at)) / 2**64
+            )
+            _draw(codes[at], gaps[at], cells, (chances + turn / count) % 1)
+        completed.append(replace(table, values=codes[np.argsort(order)].T.astype(np.float64)))
+    return completed
+
+
+def recorded_share(table: Table) -> float:
+    """Of the cells in a typical pair of columns with missing values."""
+    assert table.values is not None
+    if not np.isnan(table.values.min()):
+        return 1.0
+    return float(1 - np.quantile(np.isnan(table.values).mean(axis=0), 0.75)) ** 2
 
 
 def _most_correlated(table: Table) -> Codes:
@@ -69,11 +89,9 @@ def _cells(column: Codes, seen: NDArray[np.bool_], predictors: list[Codes]) -> C
         cells = np.unique(finer, return_inverse=True)[1]
 
 
-def _draw(column: Codes, gaps: NDArray[np.bool_], cells: Codes, random: np.random.Generator) -> None:
-    """A gap with no donor in its cell keeps its earlier fill."""
-    donors = np.flatnonzero(~gaps)
-    donors = donors[np.argsort(cells[donors], kind="stable")]
-    sizes = np.bincount(cells[donors], minlength=cells.max() + 1)
-    served = np.flatnonzero(gaps & (sizes[cells] > 0))
-    own = cells[served]
-    column[served] = column[donors[(sizes.cumsum() - sizes)[own] + random.integers(sizes[own])]]
+def _draw(column: Codes, gaps: NDArray[np.bool_], cells: Codes, chances: Floats) -> None:
+    """Each missing value has one of the `chances`. With no donor in its cell, it keeps its earlier fill."""
+    donors = column[~gaps][np.lexsort([column[~gaps], cells[~gaps]])]
+    sizes, own = np.bincount(cells[~gaps], minlength=cells.max() + 1), cells[gaps]
+    places = (sizes.cumsum() - sizes)[own] + (chances * sizes[own]).astype(np.intp)
+    column[gaps] = np.where(sizes[own] > 0, donors[places.clip(max=len(donors) - 1)], column[gaps])

@@ -5,6 +5,7 @@ import numpy as np
 from satcausal.data.options import OVERRIDES, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
+from satcausal.evidence.reading.donors import recorded_share
 from satcausal.evidence.reading.latent import rule_each_other_out
 from satcausal.evidence.reading.sample import is_cut
 from satcausal.evidence.reading.scales import LOGGED, asked_scales
@@ -70,8 +71,8 @@ def against_polychoric(table: Table) -> str | None:
     assert table.values is not None
     if not (cut := cut_columns(table)):
         return _lacks_ordinal(table)
-    if table.environments or table.subjects is not None:
-        return "the polychoric model needs one sample, with no environments or subjects"
+    if table.environments or table.subjects is not None or table.time_terms:
+        return "the polychoric model needs one sample, with no environments, subjects or trends"
     if rule_each_other_out(table.values[:, [at for at in cut if len(table.levels[at] or ()) == 2]]):
         return "a value of one two-valued column rules out a value of another"
     return None
@@ -86,11 +87,3 @@ def against_counts(table: Table) -> str | None:
     if table.serial:
         return "neighbouring rows resemble each other, and lags=0 does not say that their order means nothing"
     return "too many values are missing" if recorded_share(table) < FEWEST_RECORDED else None
-
-
-def recorded_share(table: Table) -> float:
-    """Of the cells in a typical pair of columns with missing values."""
-    assert table.values is not None
-    if not np.isnan(table.values.min()):
-        return 1.0
-    return float(1 - np.quantile(np.isnan(table.values).mean(axis=0), 0.75)) ** 2

@@ -14,7 +14,7 @@ SCALE_NOTES = {"ranks": "by their ranks, as normal scores", "log": "on a logarit
 # Each way to make a choice, in words that follow the choice's title.
 MISSING = {
     "expectation": "all rows were used, by expectation-maximisation",
-    "donors": "filled by hot-deck imputation, and the evidence discounted for that",
+    "donors": "filled by multiple hot-deck imputation, and the evidence discounted for that",
     "testwise": "each test used the rows that are complete for it",
     "complete": "only complete rows were used",
 }
@@ -106,6 +106,7 @@ class Reading:
     categories: str | None = None  # of `CATEGORIES`
     serial: str | None = None  # of `SERIAL`
     lags: int | None = None  # as given
+    trends: str | None = None  # in words, what time does to the series and was taken out
     subjects: int = 0  # with repeated measures
     environments: int = 0
     shifts: tuple[str, ...] = ()  # the environments whose batch shifts were centred
@@ -150,6 +151,8 @@ class Reading:
             yield from self._automatic_choices()
         if self.lags:
             yield Choice("Order of rows", f"a time series with lags up to {self.lags}", "lags")
+            if self.trends:
+                yield Choice("Effects of time", f"allowed for {self.trends}", 'trends="keep"')
         elif self.serial:
             yield Choice("Order of rows", SERIAL[self.serial], "lags=0, or lags=N for a time series")
         else:
@@ -239,6 +242,7 @@ class Reading:
         return cls(
             columns={name: _column(each) for name, each in content["columns"].items()},
             source=_among(str(content["source"]), SOURCES),
+            trends=str(content["trends"]) if content.get("trends") else None,
             shifts=tuple(map(str, content["shifts"])),
             terms=tuple(map(_term, content["terms"])),
             **parts,

@@ -37,6 +37,7 @@ def as_recorded(loaded: Table, used: Table, scale: str = "recorded") -> Reading:
         missing=missing,
         serial=serial,
         lags=loaded.options.get("lags"),
+        trends=str(loaded.time_terms) or None,
         subjects=0 if loaded.subjects is None else int(loaded.subjects.max()) + 1,
         environments=len(loaded.environments),
     )

@@ -33,7 +33,6 @@ class ReadTable(Table):
     latent: bool = False  # grades and two-valued columns are cuts of hidden normal variables
     normal: bool = False  # every column is a measurement, about normal and complete
     counted: bool = False  # categories alone, judged by full tables of counts
-    recorded: float = 1.0  # the share of a pair's rows that were not filled in
     width: int = 0  # the number of variables whose pairs could be linked by chance
     level: float = 1.0  # the p-value that a link must pass
     scales: Mapping[str, int] = field(default_factory=dict)  # of the columns that are not read as recorded
@@ -76,10 +75,12 @@ class Sample:
         if table.values is None or (table.normal and features is None and not any(table.levels)):
             return cls(Correlations.of(table), np.arange(len(table.names) + 1), table.width, table.level)
         features = features or Features.of(table)
-        share: Floats | float = table.recorded
+        share: Floats | float = 1.0
         if table.subjects is not None:
             within, share = within_subjects(table, features)
             features = features._replace(values=within)
+        if table.time_terms and table.ticks is not None:
+            share = share * (1 - table.time_terms.count(table.ticks) / table.rows)
         if table.serial:
             by_subject = slice(None) if table.subjects is None else np.argsort(table.subjects, kind="stable")
             share = share * serial_share(features.values[by_subject])
@@ -137,16 +138,19 @@ class Sample:
         rows = np.maximum(self.pair_rows(x, y), 1)
         return 0 * rows if self.tails is None else self.tails[x] * self.tails[y] / np.sqrt(rows)
 
-    def clear_links(self) -> int:
-        """The number of pairs whose correlation chance does not explain."""
-        squares = np.minimum(self.moments.matrix**2, 1 - SINGULAR)
-        statistic = -np.log1p(-squares) * self.moments.rows
-        if not self.is_plain:
+    def clear_pairs(self) -> Floats:
+        """Per pair of variables, from 0 to 1: how clearly chance fails to explain their correlation."""
+        statistic = -np.log1p(-np.minimum(self.moments.matrix**2, 1 - SINGULAR))
+        if self.is_plain:
+            statistic *= self.moments.rows
+        else:
             x, y = np.ix_(*[np.repeat(np.arange(len(self.sizes)), self.sizes)] * 2)
-            statistic = costs.tamed(-np.log1p(-squares) * self.pair_rows(x, y), np.ones(1), self.skew(x, y))
-            statistic[x == y] = 0
+            statistic = costs.tamed(statistic * self.pair_rows(x, y), np.ones(1), self.skew(x, y))
+        needed = chdtri(1, CLEAR / statistic.size)
+        for axis in () if self.is_plain else range(2):
+            statistic = np.maximum.reduceat(statistic, self.first[:-1], axis=axis)
         np.fill_diagonal(statistic, 0)
-        return int((statistic > chdtri(1, CLEAR / squares.size)).sum()) // 2
+        return np.asarray(((statistic - needed) / 4 + 0.5).clip(0, 1))  # it rises over two nats
 
     @cached_property
     def _bar(self) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ pairs whose ranks are linked have a say, so that outliers which coincide by chan
 """
 
 import math
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,9 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.data.options import SCALES
 from satcausal.data.table import Table
-from satcausal.evidence.reading.columns import Features, Shapes, normal_scores
+from satcausal.evidence.reading.columns import Features, Shapes, normal_scores, shapes
 from satcausal.evidence.reading.costs import chance_correlation
+from satcausal.regression.least_squares import residuals
 from satcausal.regression.scaling import centred, standardised
 
 RANKS, RECORDED, LOGGED = map(SCALES.index, ("ranks", "recorded", "log"))
@@ -31,9 +31,19 @@ class Scaled(NamedTuple):
     scale: dict[int, int]  # of each column that is not about normal
 
 
-def unusual_columns(table: Table, shapes: Shapes) -> list[int]:
-    """The measurements that a normal distribution does not fit."""
-    unusual = np.flatnonzero(~(shapes.departure < NORMAL_ENOUGH)).tolist()
+def unusual_columns(table: Table, shape: Shapes) -> list[int]:
+    """The measurements that a normal distribution does not fit.
+
+    A series that wanders is never normal, so it and its lags are judged by what its past leaves of it.
+    """
+    assert table.values is not None
+    departure = shape.departure
+    for at, lags in table.lags_of.items():
+        if table.levels[at] is None:
+            own = table.values[:, [at, *lags]]
+            if len(own := centred(own[~np.isnan(own).any(axis=1)])) > 2 * own.shape[1]:
+                departure[[at, *lags]] = shapes(residuals(own[:, :1], own[:, 1:])).departure
+    unusual = np.flatnonzero(~(departure < NORMAL_ENOUGH)).tolist()
     return [at for at in unusual if table.levels[at] is None and at not in table.constant]
 
 
@@ -42,13 +52,9 @@ def asked_scales(table: Table) -> dict[int, int]:
     asked = table.options.get("scales") or {}
     if isinstance(asked, str):
         return dict.fromkeys(table.continuous, SCALES.index(asked))
-    found = {}
-    for at in table.continuous if asked else ():
-        name = table.names[at]
-        origin = re.sub(r"_lag\d+$", "", name) if at in table.past else name
-        if scale := asked.get(name, asked.get(origin)):
-            found[at] = SCALES.index(scale)
-    return found
+    origins = {lag: table.names[at] for at, lags in table.lags_of.items() for lag in lags}
+    found = {at: asked.get(table.names[at], asked.get(origins.get(at))) for at in table.continuous if asked}
+    return {at: SCALES.index(scale) for at, scale in found.items() if scale}
 
 
 def on_scales(table: Table, scales: dict[int, int]) -> Floats:
@@ -116,6 +122,9 @@ def scaled(table: Table, unusual: list[int]) -> Scaled:
             values[each.rows] = centred(values[each.rows])
         candidates.append(standardised(values))
     best = _best_versions(candidates, features.owner, place)[place]
+    for at, lags in table.lags_of.items():  # on two scales, a series would seem to bend with its own past
+        if at in unusual:
+            best[np.isin(unusual, lags)] = best[unusual.index(at)]
     best[(best == LOGGED) & ~positive] = RECORDED
     values = table.values.copy(order="F")
     for index, at in enumerate(unusual):

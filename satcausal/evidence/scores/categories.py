@@ -15,8 +15,10 @@ from scipy.special import chdtri, ndtr
 from satcausal.arrays import Flags, Floats
 from satcausal.evidence.counting import Counts, as_sets
 from satcausal.evidence.reading import costs
+from satcausal.evidence.reading.donors import imputations, recorded_share
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.evidence.scores.discrete import DiscreteScore, Likelihood, QuotientDirichlet
+from satcausal.evidence.scores.imputed import MeanOverImputations
 from satcausal.evidence.scores.local import Batch, Flat, LocalScore, WithEdgePrior
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
 
@@ -32,16 +34,22 @@ NOTE = "Score: Bayesian Dirichlet score of the categories' full tables, with a p
 
 def categorical_scoring(table: ReadTable, measured: int, penalty: float) -> Scoring:
     """Columns after the `measured` are intervention nodes. `penalty` multiplies the log prior of a graph."""
-    nodes, counts = np.arange(len(table.names)) >= measured, Counts.of(table)
+    nodes, completed = np.arange(len(table.names)) >= measured, imputations(table)
     size_penalty = SIZE_PENALTY / table.rows
 
     def on_rows(_continuous: bool, rows: NDArray[np.intp] | None) -> LocalScore:
-        own = counts if rows is None else Counts.of(table, rows)
-        return QuotientDirichlet(own, nodes, SAMPLE_SIZE, GROWTH, penalty * size_penalty)
+        fits = [
+            QuotientDirichlet(Counts.of(each, rows), nodes, SAMPLE_SIZE, GROWTH, penalty * size_penalty)
+            for each in completed
+        ]
+        return fits[0] if len(fits) == 1 else MeanOverImputations(fits)
 
     # What the Bayes factor of a pair holds back from its log likelihood ratio: the log of Occam's factor.
-    occam = _pair_gains(Likelihood(counts, nodes, 0.0))
-    occam -= _pair_gains(QuotientDirichlet(counts, nodes, SAMPLE_SIZE, GROWTH, size_penalty))
+    occam = np.zeros((len(nodes),) * 2)
+    for counts in map(Counts.of, completed):
+        occam += _pair_gains(Likelihood(counts, nodes, 0.0))
+        occam -= _pair_gains(QuotientDirichlet(counts, nodes, SAMPLE_SIZE, GROWTH, size_penalty))
+    occam /= len(completed)
     freedom = np.outer(*[np.maximum(counts.levels - 1, 1)] * 2)
     prices = penalty * _link_prices(table, occam, freedom)
     scoring = score_mechanisms(table, measured, on_rows, [*table.notes, NOTE])
@@ -67,7 +75,7 @@ def _link_prices(table: ReadTable, occam: Floats, freedom: NDArray[np.int64]) ->
     distinct, at = np.unique(freedom, return_inverse=True)
     critical = chdtri(distinct, level / distinct**2)[at.reshape(freedom.shape)]
     # Imputed values repeat what the recorded ones say, and so inflate the statistic.
-    return np.maximum(against, critical / 2 / table.recorded - occam)
+    return np.maximum(against, critical / 2 / recorded_share(table) - occam)
 
 
 def _pair_gains(local: DiscreteScore) -> Floats:

@@ -55,7 +55,7 @@ class MainEffects(LocalScore):
             features_of(children[:, None], self.first)
         )
         with np.errstate(invalid="ignore"):
-            return np.fmax(joint - apart, math.log(SINGULAR))
+            return np.fmax(joint - apart, math.log(SINGULAR) * self.sample.sizes[children])
 
     def form(self) -> Form | None:
         fit = RegressionFit.likelihood(self.moments, self.first, self.sample.moments.rows)

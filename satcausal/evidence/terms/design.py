@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
+from satcausal.data.canonical import thinned_rows
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.sample import ReadTable, Sample
@@ -30,14 +31,10 @@ Candidate = tuple[
 ]  # a term's strength, its two parents, its features, and "nested"
 
 
-def _evenly_spaced(rows: int, most: int) -> Indices:
-    return np.linspace(0, rows - 1, min(rows, most)).round().astype(np.int64)
-
-
 def affordable_part(
     table: ReadTable, features: Features | None, sample: Sample, offer: Offer
 ) -> tuple[ReadTable, Features | None, Sample]:
-    """The same three, on evenly spaced rows if the terms of all the rows would not fit in memory."""
+    """The same three, on a sample of the rows if the terms of all the rows would not fit in memory."""
     if not offer:
         return table, features, sample
     products = {(a, b): sample.sizes[a] * sample.sizes[b] for _, a, b in offer.products}
@@ -46,7 +43,7 @@ def affordable_part(
     count = max(int((MOST_CELLS_WITH_GAPS if table.has_gaps else MOST_CELLS) / width), NOISE_ROWS)
     if count >= table.rows:
         return table, features, sample
-    rows = _evenly_spaced(table.rows, count)
+    rows = thinned_rows(table, count)
     note = f"The curves and interactions of so many rows would take too much memory, so {count:,} were used."
     reading = replace(table.reading, rows_used=count)
     table = replace(table.with_rows(rows), notes=(*table.notes, note), reading=reading)
@@ -156,7 +153,7 @@ def term_model(
         layout.add_child(child)
     layout.has_term |= offer.partners & offer.has_terms[:, None]
     lines = [[made.line(made.scale_of(scale, at), at) for at in variables] for scale in SCALES]
-    means, kept = made.means.joined(), _evenly_spaced(table.rows, layout.noise_rows)
+    means, kept = made.means.joined(), thinned_rows(table, layout.noise_rows)
     correlations, damping = _correlations(means), np.ones(len(means))
     damping[:width] = sample.damping
     correlations *= damping * damping[:, None]

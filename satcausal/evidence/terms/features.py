@@ -156,8 +156,9 @@ class TermFeatures:
         return block
 
     def _is_discrete(self, child: int) -> bool:
-        """Whether it has a likelihood of its own. Differences within subjects are no longer discrete."""
-        return bool(np.resize(self.offer.discrete, len(self.table.names))[child]) and self.subjects is None
+        """Whether it has a likelihood of its own. What subjects or time leave of it is no longer discrete."""
+        is_whole = self.subjects is None and not self.table.time_terms
+        return bool(np.resize(self.offer.discrete, len(self.table.names))[child]) and is_whole
 
     def is_nominal(self, child: int) -> bool:
         return self._is_discrete(child) and bool(self.sample.sizes[child] > 1)

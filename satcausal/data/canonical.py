@@ -1,0 +1,98 @@
+"""An order of the columns, the categories and the rows that follows from the values alone.
+
+Whatever breaks a tie, draws at random or thins a long table works in this order. So names, labels, units and
+the arrangement of the file cannot change an answer.
+"""
+
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from satcausal.arrays import Floats, Indices
+from satcausal.data.table import Table
+from satcausal.regression.least_squares import as_correlations
+from satcausal.regression.scaling import centred
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+DECIMALS = 9  # keys that agree so far differ only by the order of a sum
+LEADING = 4  # columns that place a row. A change in any other leaves a thinned table as it was.
+_GRID = 1e5 * np.pi  # steps in a column's range; irrational, so that no decimal lies on an edge
+
+
+def column_order(table: Table) -> list[int]:
+    """The most correlated column first, so that a column of noise comes last."""
+    if table.values is None:
+        assert table.covariance is not None
+        return _by_strength(table, table.covariance, np.zeros(len(table.names)))
+    return _order_of(table, _shares_of_range(with_levels_in_order(table)))
+
+
+def row_keys(table: Table) -> NDArray[np.uint64]:
+    """A pseudo-random number for each row. Equal rows share out theirs in no particular order."""
+    points = _shares_of_range(with_levels_in_order(table))
+    order = _order_of(table, points)
+    ranks = np.argsort(np.argsort([each.name for each in table.environments] or [""]))
+    coarse = fine = pd.util.hash_array(ranks[table.environment_of_row])
+    for count, at in enumerate(order, 1):
+        cells = np.nan_to_num(points[:, at] * _GRID, nan=-1).round().astype(np.int64)
+        fine = pd.util.hash_array(fine + cells.view(np.uint64) + np.uint64(count))
+        coarse = fine if count <= LEADING else coarse
+    rows = np.lexsort([fine, coarse])
+    earlier = np.empty(table.rows, np.uint64)  # rows with the same leading columns
+    earlier[rows] = np.arange(table.rows) - np.searchsorted(coarse[rows], coarse[rows])
+    return np.asarray(pd.util.hash_array(coarse + earlier), np.uint64)
+
+
+def with_rows_in_order(table: AnyTable) -> AnyTable:
+    """Only serial rows keep their own order."""
+    return table if table.values is None or table.serial else table.with_rows(np.argsort(row_keys(table)))
+
+
+def thinned_rows(table: Table, most: int) -> Indices:
+    """At most so many rows: a random sample that the values choose, or evenly spaced rows of a series."""
+    if table.rows <= most or table.serial:
+        return np.linspace(0, table.rows - 1, min(table.rows, most)).round().astype(np.intp)
+    return np.sort(np.argpartition(row_keys(table), most)[:most])
+
+
+def _shares_of_range(table: Table) -> Floats:
+    assert table.values is not None
+    points = table.values - np.fmin.reduce(table.values)
+    spans = np.fmax.reduce(points)
+    points /= np.where(spans > 0, spans, 1)
+    return points
+
+
+def _order_of(table: Table, points: Floats) -> list[int]:
+    deviations = centred(points)
+    products = deviations.T @ deviations
+    return _by_strength(table, products, products.diagonal() / table.rows)
+
+
+def _by_strength(table: Table, covariance: Floats, spreads: Floats) -> list[int]:
+    """Names decide only between columns that the values cannot tell apart."""
+    strengths = (as_correlations(covariance) ** 2).sum(axis=0)
+    keys = zip((-strengths).round(DECIMALS), spreads.round(DECIMALS), table.names, strict=True)
+    return sorted(range(len(table.names)), key=list(keys).__getitem__)
+
+
+def with_levels_in_order(table: AnyTable) -> AnyTable:
+    """Nominal levels stand commonest first, and then by how unusual their rows are in the other columns."""
+    nominal = [at for at, levels in enumerate(table.levels) if levels and at not in table.ordinal]
+    if not nominal or table.values is None:
+        return table
+    values, levels = table.values.copy(order="F"), list(table.levels)
+    codes = {at: np.fmax(values[:, at] + 1, 0).astype(np.intp) for at in nominal}  # 0 for a missing value
+    sizes = {at: np.bincount(codes[at], minlength=len(levels[at] or ()) + 1) for at in nominal}
+    oddity = np.nansum(np.delete(_shares_of_range(table), nominal, axis=1), axis=1)
+    for at in nominal:
+        oddity += 1 / np.sqrt(sizes[at][codes[at]])
+    for at in nominal:
+        means = np.bincount(codes[at], oddity**2, len(sizes[at])) / sizes[at].clip(min=1)
+        order = np.lexsort([means[1:].round(DECIMALS), -sizes[at][1:]])
+        values[:, at] = np.append(np.nan, np.argsort(order))[codes[at]]
+        levels[at] = tuple(map((levels[at] or ()).__getitem__, order.tolist()))
+    return replace(table, values=values, levels=tuple(levels))
