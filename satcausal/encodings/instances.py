@@ -35,6 +35,11 @@ class ClauseInstance:
     def size(self) -> int:
         return self.graph.cnf.variables
 
+    @property
+    def counts(self) -> dict[str, int]:
+        hard = sum(map(len, self.graph.cnf.blocks))
+        return {"variables": self.size, "hard clauses": hard, "soft clauses": len(self.soft)}
+
     def decode(self, values: Values) -> Graph:
         true, first = np.append(False, values > 0), 1
         for block in self.graph.cnf.blocks:
@@ -68,6 +73,11 @@ class LinearInstance:
     @property
     def size(self) -> int:
         return len(self.cost)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        binary = self.size - len(self.ranks)
+        return {"columns": self.size, "binary": binary, "rows": len(self.limit), "nonzeros": self.matrix.nnz}
 
     @property
     def ranks(self) -> range:

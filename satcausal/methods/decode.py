@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 
 from satcausal.budget import Budget
 from satcausal.encodings.instances import ClauseInstance
@@ -9,12 +10,12 @@ from satcausal.engines.base import Outcome
 from satcausal.engines.table import engine_for
 from satcausal.errors import InputError, require_known
 from satcausal.formats.instances import solution as solutions
-from satcausal.formats.json_files import json_content
+from satcausal.formats.json_files import json_content, texts
 from satcausal.formats.parsing import in_file
 from satcausal.formats.text import PathLike, read_text, reading
 from satcausal.graphs.graph import Graph
 from satcausal.methods.exact import solve_exactly
-from satcausal.methods.export import CHUNKS, ENCODERS, KIND, Implied, encoded, side_path
+from satcausal.methods.export import CHUNKS, ENCODERS, KIND, Form, Implied, encoded, file_chunks, side_path
 from satcausal.problem import Problem
 from satcausal.progress import ProgressOption
 from satcausal.reasoning.reasoner import is_proven
@@ -25,14 +26,22 @@ from satcausal.storage.reading import resumed
 
 
 def _graph(
-    problem: Problem, format: str, implied: Implied, instance: PathLike, solution: PathLike, text: str
-) -> Graph:
-    if format == "jkl":
+    problem: Problem,
+    form: Form,
+    implied: Implied,
+    header: Sequence[str],
+    instance: PathLike,
+    solution: PathLike,
+) -> Graph | None:
+    """None if the solver says that there is no solution."""
+    if solutions.says_infeasible(text := read_text(solution)):
+        return None
+    if form.format == "jkl":
         with in_file(solution):
             return solutions.gobnilp_graph(text, problem.variables)
     # The same problem gives the same bytes, so the instance is encoded again rather than parsed.
-    again, digest = encoded(problem, format, implied, Budget()), hashlib.sha256()
-    for chunk in CHUNKS[format](again):
+    again, digest = encoded(problem, form, implied, Budget()), hashlib.sha256()
+    for chunk in file_chunks(again, form.format, header):
         digest.update(chunk)
     with reading(instance) as file, open(file, "rb") as stream:
         unchanged = hashlib.file_digest(stream, "sha256").digest() == digest.digest()
@@ -54,12 +63,12 @@ def _checked(implied: Implied) -> Implied:
     return dict(implied) | {"clusters": clusters}
 
 
-def _judged(own: ExactResult, graph: Graph, cost: float) -> ExactResult:
+def _judged(own: ExactResult, graph: Graph, cost: float, pruning: Sequence[str]) -> ExactResult:
     """The outside solver's graph, with the bound that our own engine proved."""
     assert own.bound is not None
     sign = own.problem.sign
     outcome = Outcome(graph, cost, min(cost, sign * own.bound))
-    notes = ["The graph is an outside solver's. Its objective and its bound were worked out here."]
+    notes = ["The graph is an outside solver's. Its objective and its bound were worked out here.", *pruning]
     if optimal := is_proven(outcome):
         outcome = outcome._replace(bound=cost)
     elif own.objective is not None and sign * own.objective < cost:
@@ -75,7 +84,12 @@ def _judged(own: ExactResult, graph: Graph, cost: float) -> ExactResult:
 
 
 def decode(
-    instance: PathLike, solution: PathLike, *, time_limit: float | None = 60, progress: ProgressOption = None
+    instance: PathLike,
+    solution: PathLike,
+    *,
+    engine: str = "auto",
+    time_limit: float | None = 60,
+    progress: ProgressOption = None,
 ) -> ExactResult:
     """Check a solver's output against the file that `export` wrote, whose side file must lie beside it.
 
@@ -88,8 +102,8 @@ def decode(
         The file that `export` wrote.
     solution
         The solver's output.
-    time_limit, progress
-        As for `learn`.
+    engine, time_limit, progress
+        For that proof, as for `learn` or `discover`.
 
     Returns
     -------
@@ -109,25 +123,23 @@ def decode(
     >>> print(sc.decode("problem.lp", "solution.txt").status)
     optimal
     """
-    text = read_text(solution)
     with json_content(side_path(instance), KIND, FORMAT_VERSION) as content:
         problem, format = problem_from(content["problem"]), content["instance_format"]
         implied = _checked(content.get("implied", {}))
+        form = Form(format, content.get("standalone") is True, content.get("explicit_knowledge") is True)
+        header = texts(content.get("header", []))
+        pruning = texts([content["pruning"]] if "pruning" in content else [])
         require_known("format to decode", format, [*CHUNKS, "jkl"])
         if format not in ENCODERS[problem.evidence.kind].formats:
             raise ValueError("its format does not suit its problem")
-    graph = (
-        None
-        if solutions.says_infeasible(text)
-        else _graph(problem, format, implied, instance, solution, text)
-    )
+    graph = _graph(problem, form, implied, header, instance, solution)
     cost = problem.cost(graph) if graph else math.inf
     if graph and cost == math.inf:
         raise InputError(f"The graph in {str(solution)!r} has a cycle or a family that the instance lacks.")
     with Budget(time_limit, progress) as budget:
-        own = solve_exactly("decode", engine_for(problem), budget, {})
+        own = solve_exactly("decode", engine_for(problem, engine), budget, {})
     if graph:
-        return _judged(own, graph, cost)
+        return _judged(own, graph, cost, pruning)
     if own.graph:
         raise InputError(f"{str(solution)!r} says that the instance has no solution, but it has one.")
     return own

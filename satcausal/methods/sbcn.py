@@ -211,6 +211,7 @@ def suppes(
 
 
 @known_options
+@known_options
 def progression_problem(
     events: Any, *, seed: int = 0, **options: Unpack[SbcnOptions]
 ) -> Problem[FamilySource]:

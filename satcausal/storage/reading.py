@@ -89,7 +89,7 @@ def resumed(fields: dict[str, Any], engine: Engine, best: Outcome) -> dict[str, 
     if (margin := engine.problem.evidence.margin) < math.inf:
         engine = NearEngine(engine, best.bound + margin, jointly=fields["method"] != "sbcn")
         note = (
-            f"The file holds only the families of graphs within {margin:g} nats of the best. "
+            f"The file is sure to hold a graph's families only within {margin:g} nats of the best. "
             "A larger margin is given as that much, and marked as not exact."
             if margin
             else "The file holds no scores of other graphs, so its answers have no margins."

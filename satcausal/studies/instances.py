@@ -15,7 +15,7 @@ from satcausal.evidence.listed import ListedFamilies
 from satcausal.formats.text import PathLike, atomic_writer, open_text
 from satcausal.methods.discover import facts_problem
 from satcausal.methods.exact import solve_exactly
-from satcausal.methods.export import FACT_FORMATS, FAMILY_FORMATS, SUFFIXES, write_instance
+from satcausal.methods.export import FACT_FORMATS, FAMILY_FORMATS, SUFFIXES, Form, write_instance
 from satcausal.methods.learn import families_problem
 from satcausal.problem import MODELS, Problem
 from satcausal.studies.linear import LinearModel, random_graph
@@ -94,7 +94,11 @@ def _format(recipe: Recipe, format: str | None) -> str:
 def _written(recipe: Recipe, folder: Path, format: str, time_limit: float | None) -> dict[str, object]:
     suffix = next(suffix for suffix, name in SUFFIXES.items() if name in format)
     problem = recipe.problem()
-    exported = write_instance(problem, folder / (recipe.name + suffix), format, Budget())
+    origin = (
+        f"{recipe.rows} rows of linear Gaussian data from a random graph of mean degree {recipe.degree:g}, "
+        f"with seed {recipe.seed}"
+    )
+    exported = write_instance(problem, folder / (recipe.name + suffix), Form(format, origin=origin), Budget())
     result = solve_exactly("instances", engine_for(problem), Budget(time_limit), {})
     evidence = problem.evidence
     size = len(evidence.listed if isinstance(evidence, ListedFamilies) else evidence)

@@ -101,4 +101,4 @@ def test_the_worked_instance_is_current():
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "encodings/files.md").read_text("utf-8"), re.S))
     Path("two.jkl").write_text(blocks["jkl"])
     exported = sc.export("two.jkl", "two.lp")
-    assert exported.path.read_text() == blocks["lp"] and exported.objective(2) == -5
+    assert exported.path.read_text().partition("\n")[2] == blocks["lp"] and exported.objective(2) == -5

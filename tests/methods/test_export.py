@@ -190,6 +190,59 @@ def test_a_jkl_file_has_no_comments_for_gobnilp_to_refuse(tmp_path):
     assert sc.decode(exported.path, tmp_path / "out").graph.parents("e") == ("a b", "c,d")
 
 
+@pytest.mark.parametrize(
+    ("solver", "format", "options"),
+    [
+        (rc2, "wcnf", {"method": "discover", "evidence": "tests"}),
+        (scip, "lp", {"method": "learn", "knowledge": "adjacent(v0, v1)"}),
+        (cbc, "mps", {"method": "discover", "max_district": 2}),
+        (scip, "lp", {"method": "discover", "max_district": 3, "knowledge": "confounded(v0, v3)"}),
+    ],
+)
+def test_a_standalone_file_needs_no_solve_of_ours(tmp_path, monkeypatch, solver, format, options):
+    own = getattr(sc, options["method"])(table(), **{k: v for k, v in options.items() if k != "method"})
+    with monkeypatch.context() as patch:
+        for solve in ("families.stored.family_engine", "likelihood.proof.Relaxed"):
+            patch.setattr(f"satcausal.engines.{solve}", None)
+        assert (
+            "own solve"
+            not in sc.export(table(), tmp_path / f"a.{format}", standalone=True, **options).notes[-1]
+        )
+    result = round_trip(tmp_path, table(), solver, format, own.objective, standalone=True, **options)
+    assert not any("own solve" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("options", [{"knowledge": "adjacent(v0, v1)"}, {"max_district": 2}])
+def test_a_file_that_our_solve_pruned_says_so(tmp_path, options):
+    exported = sc.export(table(), tmp_path / "a.lp", **options)
+    scip(exported.path, tmp_path / "solution.txt")
+    assert "own solve" in exported.notes[-1]
+    assert exported.notes[-1] in sc.decode(exported.path, tmp_path / "solution.txt").notes
+
+
+@pytest.mark.parametrize(("solver", "format"), [(rc2, "wcnf"), (scip, "mps")])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_suppes_conditions_as_clauses_or_rows(tmp_path, solver, format, weighted):
+    events = (table(5) > [-0.8, -0.3, 0, 0.6, 0.9]).astype(int)
+    options = {"score": "bic", "weighted": weighted}
+    best = sc.sbcn(events, **options).objective
+    round_trip(tmp_path, events, solver, format, best, method="sbcn", explicit_knowledge=True, **options)
+    families = json.loads((tmp_path / f"instance.{format}.map.json").read_text())["families"]
+    assert any(family["child"] < parent for family in families for parent in family["parents"])  # too late
+    with pytest.raises(sc.InputError, match="Unknown option 'scor'"):
+        sc.export(events, tmp_path / "a.lp", method="sbcn", scor="bic")
+
+
+@pytest.mark.parametrize(("solver", "format"), ROUTES)
+def test_the_header_gives_origin_and_size_and_stays_a_comment(tmp_path, solver, format):
+    data, origin = table(3), "Our cohort\nEnd\nENDATA\nh 0 年 " + "x" * 300
+    round_trip(tmp_path, data, solver, format, sc.learn(data).objective, method="learn", origin=origin)
+    instance = tmp_path / f"instance.{format.removesuffix('-old')}"
+    start = instance.read_text("ascii")[:1500]
+    assert "Origin: Our cohort" in start and "3 variables" in start and "Size: " in start
+    assert sc.decode(instance, tmp_path / "solution.txt", engine="dp").engine == "dp"
+
+
 def test_suppes_conditions_are_exported_and_saved(tmp_path):
     events = (table(5) > [-0.8, -0.3, 0, 0.6, 0.9]).astype(int)
     own = sc.sbcn(events, score="bic")

@@ -7,7 +7,7 @@ import click
 from satcausal.cli.options import SOLVER_FLAGS, flag_group, output_options, show
 
 proof_options = flag_group(
-    "proof", {flag: SOLVER_FLAGS[flag] for flag in ("--time-limit", "--progress/--no-progress")}
+    "proof", {flag: SOLVER_FLAGS[flag] for flag in ("--engine", "--time-limit", "--progress/--no-progress")}
 )
 
 
@@ -19,7 +19,7 @@ proof_options = flag_group(
 def decode(instance: str, solution: str, proof: dict[str, Any], output: dict[str, Any]) -> None:
     """Check an outside solver's SOLUTION to an exported INSTANCE, and show it as a result.
 
-    The time limit is for proving, independently of that solver, that the graph is optimal.
+    The engine and the time limit are for proving, independently of that solver, that the graph is optimal.
     """
     from satcausal.methods import decode as method
 

@@ -1,6 +1,7 @@
 """`satcausal export`."""
 
 from dataclasses import replace
+from typing import Any
 
 import click
 
@@ -16,9 +17,16 @@ from satcausal.cli.source import ResultSource, result_source
     metavar="FORMAT",
     help="wcnf, wcnf-old, cnf, facts, bcause, lp, mps, imset-lp, imset-mps or jkl. By default, the suffix.",
 )
+@click.option("--standalone", is_flag=True, help="Leave out no family or district by our own solve.")
+@click.option(
+    "--explicit-knowledge", is_flag=True, help="State knowledge and Suppes' conditions as clauses or rows."
+)
+@click.option("--origin", metavar="TEXT", help="Where the data come from, for the file's header.")
 @json_flag
 @result_source
-def export(data: str, output: str, format: str | None, as_json: bool, source: ResultSource) -> None:
+def export(
+    data: str, output: str, format: str | None, as_json: bool, source: ResultSource, **choices: Any
+) -> None:
     """Write a problem for an outside solver, and FILE.map.json, which says what its numbers mean.
 
     INPUT is a table, a facts file, a score file (.jkl), a saved result, or the word "example".
@@ -33,7 +41,9 @@ def export(data: str, output: str, format: str | None, as_json: bool, source: Re
     if source.method is None and not asks_for_likelihood and method.needs_scores(data, format):
         source = replace(source, method="learn")
     with Budget(source.time_limit, source.solver.get("progress")) as budget:
-        written = method.write_instance(source.problem(data, budget), output, format, budget)
+        written = method.write_instance(
+            source.problem(data, budget), output, method.Form(format, **choices), budget
+        )
     if as_json:
         paths = {"path": output, "side_file": written.side_file and str(written.side_file)}
         print_json({"format_version": 1} | written._asdict() | paths)

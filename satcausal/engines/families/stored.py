@@ -62,13 +62,16 @@ def is_score_list(source: FamilySource) -> bool:
 
 
 def needed_families(
-    problem: Problem[FamilySource], margin: float, budget: Budget, cost: float | None
+    problem: Problem[FamilySource], margin: float, budget: Budget, cost: float | None, banned: bool = False
 ) -> Families:
-    """Those that a graph within `margin` of the optimum can use. `cost` is any legal graph's, if known."""
+    """Those that a graph within `margin` of the optimum can use, and with `banned` also their like that have
+    a forbidden edge. `cost` is that of any legal graph, if one is known.
+    """
     source, known = problem.evidence, Rules.of(problem)
     if not (known.contradictory or is_score_list(source)):
         margin += _slack(problem, known.sorted, budget, cost)
-    families = source.families(budget, slack=margin, required=known.required, forbidden=known.forbidden)
+    forbidden = None if banned else known.forbidden
+    families = source.families(budget, slack=margin, required=known.required, forbidden=forbidden)
     if families.unscored is not None:
         raise OutOfTime(OUT_OF_TIME)
     return families
@@ -82,7 +85,7 @@ def pruning_needs_solve(problem: Problem[FamilySource]) -> bool:
 
 def pruning_note(problem: Problem[FamilySource], is_pruned: bool) -> str:
     if not is_pruned:
-        return "Every scored parent set that the knowledge allows is listed."
+        return "No scored parent set that the knowledge allows is left out."
     if problem.evidence.margin == 0:
         return "Only the parent sets of one graph are listed, as no others were saved."
     if pruning_needs_solve(problem):
@@ -94,12 +97,16 @@ def pruning_note(problem: Problem[FamilySource], is_pruned: bool) -> str:
 
 
 def frozen(
-    problem: Problem[FamilySource], margin: float | None, budget: Budget, cost: float | None = None
+    problem: Problem[FamilySource],
+    margin: float | None,
+    budget: Budget,
+    cost: float | None = None,
+    banned: bool = False,
 ) -> Problem:
     """The problem with every family that a graph within `margin` of the optimum can use.
 
     With no `margin`, a score that is a small matrix stays as it is.
-    `cost` is that of any legal graph, if one is known.
+    `cost` and `banned` are as for `needed_families`.
     """
     source = problem.evidence
     if isinstance(source, StoredFamilies) or (margin is None and source.is_small_matrix):
@@ -109,7 +116,7 @@ def frozen(
     if isinstance(source, ListedFamilies) or margin == math.inf:
         families, margin = source.families(budget, slack=math.inf), math.inf
     else:
-        families = needed_families(problem, margin, budget, cost)
+        families = needed_families(problem, margin, budget, cost, banned)
     if families.unscored is not None:
         raise OutOfTime(OUT_OF_TIME)
     return replace(problem, evidence=_standing_for(source, families, margin))

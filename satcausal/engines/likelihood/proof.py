@@ -44,6 +44,7 @@ from satcausal.problem import Problem
 T = TypeVar("T")
 MOST_VARIABLES = 18  # each table then takes 38 MB
 MOST_COLUMNS = 50_000  # SCIP seldom finishes with more
+MOST_EXPORTED = 200_000  # columns; the side file spells out each one
 TIES = 1e-3  # nats; a list this wide holds every graph that ties with the best
 # Nats above a bound. Each step lists several times as many districts; the first ones decide verdicts.
 WIDTHS = (TIES, 3, 7.5, 12, *range(18, 90, 6), *range(90, 200, 15), 300, 1000, math.inf)
@@ -129,6 +130,17 @@ class Prover:
         if base.best.graph is None or base.best.bound < base.best.cost:
             return Outcome(None, math.inf, base.best.bound)
         return self._widened(base, rules, budget, cutoff)
+
+    def unsolved(self, demands: Demands, budget: Budget) -> LinearInstance | None:
+        """The program with every district that its members' own families do not beat. It needs no solve."""
+        rules = _sorted(demands, self.problem.variables)
+        sieve = Sieve(self._families(demands, rules, budget), TIES + sum(w for _, w in rules.general))
+        districts = listed(self.problem.evidence, demands.may_confound, sieve, budget)
+        if not np.isin(np.arange(len(rules.before)), districts.members).all():
+            return None
+        if len(districts.cost) > MOST_EXPORTED:
+            raise TooManyError
+        return family_rows(self.problem, DistrictProgram(districts, rules.before), rules.general, 0.0)
 
     def _base(self, demands: Demands, rules: Sorted, budget: Budget, cutoff: float) -> _Base:
         edges = demands.allowed.tobytes(), rules.parent_counts
@@ -243,19 +255,28 @@ def can_be_proved(problem: Problem[Likelihood]) -> bool:
     return is_limited and len(problem.variables) <= MOST_VARIABLES
 
 
-def district_instance(problem: Problem[Likelihood], budget: Budget) -> LinearInstance:
-    """The program over the districts that the best graphs may have."""
+def district_instance(problem: Problem[Likelihood], budget: Budget, standalone: bool) -> LinearInstance:
+    """The program over the districts that the best graphs may have, as far as a solve or none shows."""
     if not can_be_proved(problem):
         raise InputError(
             f"The likelihood is an integer program only with max_district, on up to {MOST_VARIABLES} "
             "variables. Give that limit, or save the result instead."
         )
-    prover = Prover(problem)
-    best = prover.prove(demands_of(problem, TRUE), budget, math.inf, keep_ties=True)
-    if best.bound == math.inf:
+    prover, demands = Prover(problem), demands_of(problem, TRUE)
+    try:
+        if standalone:
+            instance = prover.unsolved(demands, budget)
+        else:
+            best = prover.prove(demands, budget, math.inf, keep_ties=True)
+            instance = None if best.bound == math.inf else prover.instance
+            if best.bound < math.inf and (best.bound < best.cost or instance is None or budget.expired):
+                raise TooManyError
+    except TooManyError:
+        if budget.expired:
+            message = "Time ran out while listing the districts. Raise time_limit or lower max_district."
+            raise OutOfTime(message) from None
+        message = "There are too many districts to list. Lower max_district, or keep fewer columns."
+        raise InputError(message) from None
+    if instance is None:
         raise InputError("No graph obeys the knowledge, so there is no instance. Run discover to see why.")
-    if budget.expired:
-        raise OutOfTime("Time ran out while listing the districts. Raise time_limit or lower max_district.")
-    if best.bound < best.cost or prover.instance is None:
-        raise InputError("There are too many districts to list. Lower max_district, or keep fewer columns.")
-    return prover.instance
+    return instance

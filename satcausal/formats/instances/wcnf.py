@@ -51,10 +51,6 @@ def _soft(instance: ClauseInstance) -> bytes:
     return "".join(f"{weight} {literal} 0\n" for literal, weight in instance.soft.items()).encode()
 
 
-def _hard_count(instance: ClauseInstance) -> int:
-    return sum(map(len, instance.graph.cnf.blocks))
-
-
 def wcnf_chunks(instance: ClauseInstance) -> Iterator[bytes]:
     yield from _hard(instance, "h ")
     yield _soft(instance)
@@ -62,7 +58,7 @@ def wcnf_chunks(instance: ClauseInstance) -> Iterator[bytes]:
 
 def old_wcnf_chunks(instance: ClauseInstance) -> Iterator[bytes]:
     top = sum(instance.soft.values()) + 1
-    yield f"p wcnf {instance.size} {_hard_count(instance) + len(instance.soft)} {top}\n".encode()
+    yield f"p wcnf {instance.size} {instance.counts['hard clauses'] + len(instance.soft)} {top}\n".encode()
     yield from _hard(instance, f"{top} ")
     yield _soft(instance)
 
@@ -70,5 +66,5 @@ def old_wcnf_chunks(instance: ClauseInstance) -> Iterator[bytes]:
 def cnf_chunks(instance: ClauseInstance) -> Iterator[bytes]:
     if instance.soft:
         raise InputError("DIMACS CNF holds no weights. Export to .wcnf, or make every fact and rule hard.")
-    yield f"p cnf {instance.size} {_hard_count(instance)}\n".encode()
+    yield f"p cnf {instance.size} {instance.counts['hard clauses']}\n".encode()
     yield from _hard(instance, "")
