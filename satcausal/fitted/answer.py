@@ -19,7 +19,7 @@ class Distribution:
     """A number has a `mean`, and an `interval` that holds 95% of its values. A category has `probabilities`.
 
     Categories that are numbers or truth values have a `mean` too. `exact` is false if the answer was sampled.
-    Standard errors count the table's finite size and any sampling, and take the graph and its terms as true.
+    Standard errors count the table's size, the smoothing of curves and any sampling. They trust the graph.
     """
 
     def __init__(

@@ -21,7 +21,7 @@ from satcausal.evidence.terms.design import affordable_part, term_model
 from satcausal.evidence.terms.features import AS_READ, TermFeatures
 from satcausal.evidence.terms.gains import Chosen, TermGains
 from satcausal.evidence.terms.offer import MOST_TIED, WIDEST_TERM, Offer, commonest_count, offered_terms
-from satcausal.evidence.terms.selection import TERM
+from satcausal.evidence.terms.selection import LEAST_GAIN, TERM
 from satcausal.fitted.mechanisms import (
     Family,
     Frequencies,
@@ -36,6 +36,7 @@ from satcausal.fitted.terms import Basis, Design
 
 MAX_CELLS = 10_000_000
 MOST_MULTIPLIED = 8  # parents; a variable with more keeps to the products that the score's screen found
+FINER_BY = 4  # features added to each curve to judge its bias: two more waves
 LINE = Chosen(AS_READ, np.zeros(0, TERM), np.zeros(0, TERM), False)
 
 
@@ -54,7 +55,6 @@ class Forms:
         self.counted, self.offer = table.counted and not shifted, Offer.none(len(table.names))
         self.notes, self.groups = table.notes, table.environment_of_row if shifted else None
         self.effective_rows = table.rows * recorded_share(table)
-        self.bent: set[int] = set()  # the variables whose mean or log odds are not straight in their parents
         self._gains: dict[Regime, TermGains] = {}
         self._bases: dict[tuple[str, int, int], Basis] = {}
         if not self.counted:
@@ -104,33 +104,27 @@ class Forms:
                 )
             return Form(family, counting, informs)
         if child in table.constant:
-            return Form(family, partial(ProportionalOdds, family, Design([])), informs)
+            return Form(family, partial(ProportionalOdds, family, mean=Design([])), informs)
         chosen = self._chosen(family, regime)
-        mean = self._mean(family, chosen)
-        numeric = [at for at in family.parents if not table.levels[at]]
-        for term in mean.terms:
-            own = [basis for basis in term if basis.variable in numeric]
-            if len(own) > 1 or not all(basis.is_linear for basis in own):
-                self.bent.add(child)
-        if not family.states:
-            number = self._of_number(family, chosen, mean, complete)
-            if numeric and not (number.func is Regression and number.args[1].is_linear):
-                self.bent.add(child)
-            return Form(family, number, informs)
-        is_ordered = family.states <= 2 or child in table.ordinal
-        regression = partial(ProportionalOdds if is_ordered else MultinomialLogit, family, mean)
+        mean, is_ordered = self._mean(family, chosen), family.states <= 2 or child in table.ordinal
+        if family.states:
+            regression = partial(ProportionalOdds if is_ordered else MultinomialLogit, family, mean=mean)
+        else:
+            regression = self._of_number(family, chosen, mean, complete)
         if all(shape) and math.prod(shape) <= len(kept):
             # A full table is one more term, which holds every interaction. BIC says whether it pays.
-            slopes = mean.matrix(complete.values, len(kept)).shape[1] - 1
-            spared = (math.prod(shape[:-1]) - 1) * (shape[-1] - 1) - slopes * (
+            slopes = (mean.matrix(complete.values, len(kept)).shape[1] - 1) * (
                 1 if is_ordered else shape[-1] - 1
             )
+            spared = (math.prod(shape[:-1]) - 1) * (shape[-1] - 1) - slopes
             full, smooth = (
                 each(complete).log_density(complete.values).sum() for each in (counting, regression)
             )
-            if full - smooth >= spared * math.log(len(kept)) / 2 - 1e-6:
+            if full - smooth >= spared * math.log(len(kept)) / 2 - LEAST_GAIN:
                 return Form(family, counting, informs)
-        return Form(family, regression, informs)
+        return Form(
+            family, regression, informs, partial(regression, mean=self._mean(family, chosen, FINER_BY))
+        )
 
     def _chosen(self, family: Family, regime: Regime | None) -> Chosen:
         table, features, sample = self._scored
@@ -149,27 +143,29 @@ class Forms:
         is_skewed = not np.ptp(own) or not _is_normal(own)
         is_tied = commonest_count(own) > max(MOST_TIED * len(own), 2)
         if not np.ptp(own) or (is_tied and (is_skewed or np.resize(self.offer.discrete, child + 1)[child])):
-            return partial(ProportionalOdds, family, mean)
+            return partial(ProportionalOdds, family, mean=mean)
         if is_skewed and not family.parents:  # its draws then keep within the recorded range
             scale = Basis.of(child, own, normal_scores(own)[None])
         spread = Design([(self._term("spread", AS_READ, term),) for term in chosen.spread_terms])
-        normal = partial(Regression, family, scale, mean, spread, True)
+        normal = partial(Regression, family, scale, spread, True, mean=mean)
         if not chosen.has_density and _is_normal(normal(complete).residuals):
             return normal
-        return partial(Regression, family, scale, mean, spread, False)
+        return partial(Regression, family, scale, spread, False, mean=mean)
 
-    def _mean(self, family: Family, chosen: Chosen) -> Design:
+    def _mean(self, family: Family, chosen: Chosen, spare: int = 0) -> Design:
         terms: list[tuple[Basis, ...]] = [(self._basis("line", chosen.scale, at),) for at in family.parents]
         for term in chosen.mean_terms:
             if term["a"] == term["b"]:
-                terms.append((self._term("curve", chosen.scale, term),))
+                terms.append((self._term("curve", chosen.scale, term, spare),))
             else:
                 terms.append(tuple(self._basis("line", chosen.scale, int(term[end])) for end in "ab"))
         return Design(terms)
 
-    def _term(self, kind: str, scale: int, term: np.void) -> Basis:
+    def _term(self, kind: str, scale: int, term: np.void, spare: int = 0) -> Basis:
         basis = self._basis(kind, scale, int(term["a"]))
-        return replace(basis, features=basis.features[:, : term["end"] - term["first"]], straight=False)
+        return replace(
+            basis, features=basis.features[:, : term["end"] - term["first"] + spare], straight=False
+        )
 
     def _basis(self, kind: str, scale: int, at: int) -> Basis:
         made, recorded = self._made, self.recorded[at]

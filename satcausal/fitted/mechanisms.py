@@ -44,6 +44,7 @@ class Rows(NamedTuple):
 
 class Mechanism(ABC):
     family: Family
+    mean: Design  # the terms of its mean or log odds; `Frequencies` has none
 
     @abstractmethod
     def log_density(self, values: Values) -> Floats:
@@ -115,7 +116,7 @@ class Regression(Mechanism):
     """On its `scale`, the child is a sum of terms plus noise. The log of the noise's size is another sum."""
 
     def __init__(
-        self, family: Family, scale: Basis, mean: Design, spread: Design, is_normal: bool, rows: Rows
+        self, family: Family, scale: Basis, spread: Design, is_normal: bool, rows: Rows, mean: Design
     ) -> None:
         mean, spread = mean.within(rows.values), spread.within(rows.values)
         self.family, self.scale, self.mean, self.spread = family, scale, mean, spread
@@ -185,15 +186,15 @@ class ProportionalOdds(Mechanism):
     The model gives the class. Within a class that joins several numbers, they are as frequent as in the rows.
     """
 
-    def __init__(self, family: Family, design: Design, rows: Rows) -> None:
-        self.family, self.design = family, design
+    def __init__(self, family: Family, rows: Rows, mean: Design) -> None:
+        self.family, self.mean = family, mean
         self.sorted = np.sort(recorded := rows.values[family.child])
         self.lowest = np.unique(self.sorted)  # of each class
         if not family.states and len(self.lowest) > MOST_CLASSES:
             self.lowest = np.unique(self.sorted[np.arange(MOST_CLASSES) * rows.size // MOST_CLASSES])
             self.lowest = np.union1d(self.lowest, self.sorted[self.sorted > self.sorted[0]][:1])
         self.starts = np.append(np.searchsorted(self.sorted, self.lowest), rows.size)
-        regressors = _Regressors(design, rows)
+        regressors = _Regressors(mean, rows)
         cuts, slopes = _fit_odds(regressors.matrix[:, 1:], self._classes(recorded), RIDGE * rows.copies)
         self.cuts = np.concatenate([[-np.inf], cuts, [np.inf]])
         self.weights = regressors.weights(np.append(0, slopes)[:, None])
@@ -202,20 +203,20 @@ class ProportionalOdds(Mechanism):
         return np.searchsorted(self.lowest[1:], values, side="right")
 
     def _of_classes(self, values: Values) -> Floats:
-        index = self.design.times(self.weights, values)
+        index = self.mean.times(self.weights, values)
         return _between(self.cuts[:-1] - index, self.cuts[1:] - index)
 
     def probabilities(self, values: Values) -> Floats:
         return self._of_classes(values) @ (self.lowest[:, None] == np.arange(self.family.states))
 
     def log_density(self, values: Values) -> Floats:
-        index, own = self.design.times(self.weights, values)[..., 0], values[self.family.child]
+        index, own = self.mean.times(self.weights, values)[..., 0], values[self.family.child]
         classes = self._classes(own)
         logs = np.log(_between(self.cuts[classes] - index, self.cuts[classes + 1] - index))
         return np.where(self.lowest[classes] == own, logs, -np.inf) if self.family.states else logs
 
     def quantile(self, values: Values, shares: Floats) -> Floats:
-        index = self.design.times(self.weights, values)[..., 0]
+        index = self.mean.times(self.weights, values)[..., 0]
         classes = np.searchsorted(self.cuts[1:-1], index + logit(shares))
         low, high = self.cuts[classes] - index, self.cuts[classes + 1] - index
         within = ((shares - expit(low)) / _between(low, high)).clip(0, 1 - 1e-9)
@@ -276,11 +277,11 @@ def _fit_odds(matrix: Floats, classes: Indices, ridge: float) -> tuple[Floats, F
 class MultinomialLogit(Mechanism):
     """For a child whose categories have no order."""
 
-    def __init__(self, family: Family, design: Design, rows: Rows) -> None:
+    def __init__(self, family: Family, rows: Rows, mean: Design) -> None:
         from sklearn.linear_model import LogisticRegression  # slow to import
 
-        self.family, self.design = family, design
-        regressors, states = _Regressors(design, rows), rows.values[family.child].astype(np.int64)
+        self.family, self.mean = family, mean
+        regressors, states = _Regressors(mean, rows), rows.values[family.child].astype(np.int64)
         seen, fitted = np.unique(states), np.zeros((regressors.matrix.shape[1], family.states))
         if len(seen) > 1:
             logits = LogisticRegression(
@@ -291,7 +292,7 @@ class MultinomialLogit(Mechanism):
         self.weights, self.is_seen = regressors.weights(fitted), np.isin(np.arange(family.states), seen)
 
     def _logs(self, values: Values) -> Floats:
-        return log_softmax(np.where(self.is_seen, self.design.times(self.weights, values), -np.inf), axis=-1)
+        return log_softmax(np.where(self.is_seen, self.mean.times(self.weights, values), -np.inf), axis=-1)
 
     def probabilities(self, values: Values) -> Floats:
         return np.exp(self._logs(values))

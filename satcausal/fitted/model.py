@@ -20,7 +20,7 @@ from satcausal.fitted.columns import Variable
 from satcausal.fitted.directions import require_direction
 from satcausal.fitted.forms import Forms
 from satcausal.fitted.network import Form, Network, Part
-from satcausal.fitted.tables import covariance_table, mechanism_table, stacked
+from satcausal.fitted.tables import bends, covariance_table, mechanism_table, stacked
 from satcausal.fitted.terms import Values
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
@@ -61,19 +61,19 @@ class Model:
                 title, own = "+".join(forms.table.environments[at].name for at in regime), self._forms[name]
                 parents = np.flatnonzero(graph.directed[:, child])
                 own[title] = forms.form(child, parents, regime) if own else network.forms[child]
-        self.notes = (*forms.notes, *self._caveats(forms.bent))
+        self.notes = (*forms.notes, *self._caveats())
         self._forms = {name: own for name, own in self._forms.items() if own}
 
-    def _caveats(self, bent: set[int]) -> Iterator[str]:
+    def _caveats(self) -> Iterator[str]:
         names = self.graph.nodes
         if sparse := [names[each.family.child] for each in self.mechanisms.frequencies if each.is_sparse]:
             yield (
                 f"Some values of the parents of {listed(sparse)} have too few rows. "
                 "There, probabilities are uniform."
             )
-        if bent:
+        if bent := [names[at] for at in range(len(names)) if bends(self.mechanisms[at], self.variables)]:
             yield (
-                f"The tables of {listed(names[at] for at in sorted(bent))} give the straight lines that "
+                f"The tables of {listed(bent)} give the straight lines that "
                 "are closest to the model, which bends. The plot shows the curves."
             )
 

@@ -22,6 +22,7 @@ class Form(NamedTuple):
     family: Family
     fit: Callable[[Rows], Mechanism]
     informs: Flags  # per row of the table: the variable had this mechanism there
+    finer_fit: Callable[[Rows], Mechanism] | None = None  # with more detail in its curves, if it has any
 
 
 class Part(NamedTuple):
@@ -80,6 +81,10 @@ class Network:
         return any(each.has_zeros for each in self.frequencies)
 
     @cached_property
+    def finer(self) -> Self:
+        return replace(self, forms=[form._replace(fit=form.finer_fit or form.fit) for form in self.forms])
+
+    @cached_property
     def resamples(self) -> list[Self]:
         """The same terms on bootstrap samples of the rows. Each mechanism is fitted when first needed."""
         random, rows = np.random.default_rng(0), len(self.origins)
@@ -88,10 +93,15 @@ class Network:
         return [replace(self, values=self.values[:, at], origins=self.origins[at], copies=1) for at in drawn]
 
     def standard_error(self, estimate: Callable[[Self], Floats]) -> Floats:
-        """How far an estimate would move if the model were fitted to another sample of the table's size."""
-        estimates = np.ma.masked_invalid([estimate(each) for each in self.resamples])
-        share = len(self.resamples[0].origins) / self.effective_rows
-        return np.sqrt(np.ma.filled(estimates.var(axis=0, ddof=1), np.nan) * share)
+        """The root mean square error of an estimate, for a table of this size.
+
+        The chosen curves smooth away some detail, which no resample shows. So the variance is that of finer
+        curves, and their distance from the chosen ones stands for the bias.
+        """
+        resamples = self.finer.resamples
+        variance = np.ma.masked_invalid([estimate(each) for each in resamples]).var(axis=0, ddof=1)
+        share, bias = len(resamples[0].origins) / self.effective_rows, estimate(self) - estimate(self.finer)
+        return np.sqrt(np.ma.filled(variance, np.nan) * share + bias**2)
 
     def draw(self, rows: int, fixed: Values, random: np.random.Generator) -> dict[int, Floats]:
         """Independent rows, by forward sampling (Henrion 1988)."""

@@ -11,7 +11,7 @@ from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.fitted.columns import Variable
 from satcausal.fitted.forms import MAX_CELLS
-from satcausal.fitted.mechanisms import Mechanism, Rows
+from satcausal.fitted.mechanisms import Mechanism, Regression, Rows
 
 INTERCEPT, VARIANCE, MECHANISM = "(intercept)", "(variance)", "(mechanism)"
 POINTS = 200_000  # at which a mechanism is evaluated for its lines, unless its strata need more
@@ -55,6 +55,17 @@ def mechanism_table(
     return pd.DataFrame(
         cells, pd.MultiIndex.from_product(given.values(), names=names) if given else None, columns
     )
+
+
+def bends(mechanism: Mechanism, variables: Sequence[Variable]) -> bool:
+    """Whether its mean or log odds depart from straight lines in the numeric parents."""
+    numeric = [at for at in mechanism.family.parents if not variables[at].levels]
+    if not numeric:
+        return False
+    if not mechanism.family.states and not (isinstance(mechanism, Regression) and mechanism.scale.is_linear):
+        return True
+    factors = ([basis for basis in term if basis.variable in numeric] for term in mechanism.mean.terms)
+    return any(len(own) > 1 or not own[0].is_linear for own in factors if own)
 
 
 def _closest(lines: Floats, outputs: Floats) -> Floats:

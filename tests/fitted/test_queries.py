@@ -155,7 +155,7 @@ def test_curved_mixed_interventions_match_the_generator(missing, dose):
     assert (drawn.dose == dose).all() and set(drawn.visits) <= set(data.visits) and drawn.cost.min() > 0
     for name in "marker", "visits", "cost":
         answer = model.query(name, do={"dose": dose})
-        assert not answer.exact and answer.error < 0.05 * data[name].std()
+        assert not answer.exact and answer.error < 0.1 * data[name].std()
         assert answer.mean == pytest.approx(truth[name].mean(), abs=3 * answer.error)
         assert drawn[name].mean() == pytest.approx(answer.mean, abs=0.03 * data[name].std())
     shares = truth.ward.value_counts(normalize=True).sort_index()
