@@ -83,7 +83,7 @@ def test_the_checker_reads_each_statement_as_the_package_does():
 
 @pytest.mark.parametrize("options", [{"score": "bic"}, {"score": "bic", "weighted": True}])
 def test_suppes_conditions_are_certified(tmp_path, options):
-    result = sc.sbcn(sc.example_tumours(), exclude="subtype", top=8, **options)
+    result = sc.sbcn(sc.example_tumours()[0], top=8, **options)
     assert '% knowledge "temporal priority' in certified(result, tmp_path / "proof.vipr")
 
 
