@@ -37,9 +37,9 @@ def assumptions(effect: EffectRecord, comparison: Comparison) -> Iterator[str]:
     if request.weights:
         yield (
             f"Each row was sampled with a chance inverse to {request.weights.name}, and independently "
-            "of the others" + (" but for its subject's." if done and done.clusters else ".")
+            "of the others" + (" but for its subject's." if done and done.clusters == "subject" else ".")
         )
     if request.time:
         yield f"Given {cause} and what was adjusted for, being lost to follow-up says nothing about the risk."
     if done and (done.left_out or done.imputed):
-        yield "Whether a value is missing depends only on what was recorded."
+        yield "Whether a value is missing depends only on what was recorded of the graph's variables."

@@ -25,7 +25,11 @@ def _ends(criterion: Criterion) -> tuple[str, str]:
 
 
 def _experiment(cause: str) -> str:
-    return f"Run an experiment that sets {cause} at random, and name its rows with targets."
+    return (
+        f"If {cause} was assigned at random, give the knowledge {randomised(cause)}. Or run an "
+        "experiment that "
+        "sets it, and name its rows with targets."
+    )
 
 
 def _witness(cause: str, other: str) -> str:
@@ -69,8 +73,7 @@ def in_class(criterion: Criterion) -> Obstacles:
         }
         statements = ", ".join(f"not {confounded(cause, names[at])}" for at in sorted(places))
         remedies += [
-            f"If you know that nothing hidden acts on {cause}, give that as knowledge: {statements}. "
-            f"If it was assigned at random, give {randomised(cause)}.",
+            f"If you know that nothing hidden acts on {cause}, give that as knowledge: {statements}.",
             _witness(cause, hiding[0].nodes[1]),
         ]
     return Obstacles(

@@ -12,7 +12,7 @@ import pandas as pd
 from satcausal.data.options import TableOptions, as_names, label, listed, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.effects.analysis import analyse
-from satcausal.effects.estimation.comparison import GROUPS, Request
+from satcausal.effects.estimation.comparison import Request
 from satcausal.effects.question import Question
 from satcausal.effects.record import EffectRecord
 from satcausal.effects.sources import SAMPLING_SECONDS, DrawnGraph, ResultGraphs
@@ -133,7 +133,8 @@ def effect(
     design = [each.name for each in (request.time, request.weights if graphs.is_learned else None) if each]
     question = graphs.question(cause, outcome, measured, design)
     proposed = None if adjustment is None else _proposed(as_names(adjustment), question)
-    _refuse_late_subgroup(population, question, source)
+    if request.subgroup:
+        _refuse_late_subgroup(population, question, source)
     record = analyse(graphs, question, table, request, proposed)
     record = replace(record, notes=(*_notes(source, graphs, question, table, record), *record.notes))
     own = {each.name: getattr(record, each.name) for each in fields(record)}
@@ -229,7 +230,7 @@ def _refuse_late_subgroup(population: Any, question: Question, source: Result | 
     """A Series such as `data.age > 60` keeps the name of its column."""
     name = population if isinstance(population, str) else label(getattr(population, "name", ""))
     late = source.descendants(question.cause) if isinstance(source, Graph) else question.named(question.after)
-    if name in (question.outcome, *late) and name not in GROUPS:
+    if name in (question.outcome, *late):
         raise InputError(
             f"The subgroup is picked by {name!r}, which may follow {question.cause!r}. Its treated "
             "and untreated "

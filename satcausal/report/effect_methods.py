@@ -35,7 +35,7 @@ def effect_sentences(effect: EffectRecord, cite: Cite) -> Iterator[str]:
         yield from _estimation(effect, done, cite)
         yield from _incomplete(effect, done, cite)
         yield from _uncertainty(effect, done, cite)
-        yield from (f"We assumed: {each}" for each in effect.assumptions)
+        yield " ".join(["The estimate rests on these assumptions.", *effect.assumptions])
     elif effect.has_path:
         yield (
             f"{subject} was identified, with {adjusted}"
@@ -90,7 +90,7 @@ def _estimation(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[s
             if effect.randomised
             else f"models of {exposure} and of the outcome were"
         )
-        kinds = f"stacked from linear terms, {joined(done.learners)}" if done.learners else "linear"
+        kinds = f"stacked from {joined(['linear terms', *done.learners])}" if done.learners else "linear"
         yield f"The {models} {kinds}, and fitted in {FOLDS} folds."
     if effect.doses and not effect.means:
         beside = (

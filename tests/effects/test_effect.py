@@ -116,11 +116,12 @@ def yes_or_no(rng):
     ],
 )
 def test_intervals_cover_where_plain_least_squares_fails(study, rng):
-    studies = [study(rng) for _ in range(100)]
-    found = [
-        covers(sc.effect(data, "x", "y", graph=CONFOUNDED, **more), true) for data, more, true in studies
-    ]
-    assert sum(found) >= 88  # three standard errors under 95
+    """benchmarks/effects.py measures the coverage itself."""
+    studies = [study(rng) for _ in range(20)]
+    found = [(sc.effect(data, "x", "y", graph=CONFOUNDED, **more), true) for data, more, true in studies]
+    errors = [(each.estimate - true) / np.ptp(each.interval) * 2 * 1.96 for each, true in found]
+    assert sum(covers(*each) for each in found) >= 17
+    assert abs(np.mean(errors)) < 3 / 20**0.5 and 0.5 < np.std(errors) < 1.5
 
 
 def test_a_table_of_counts_gives_the_textbook_risk_difference_and_odds_ratio():
@@ -161,7 +162,7 @@ def test_groups_that_do_not_overlap_get_no_number(rng):
     apart, poor = effect(z > 0), effect(rng.random(1000) < expit(4 * z))
     assert not apart.identified and apart.estimate is None and "do not overlap" in str(apart)
     assert poor.identified and "overlap poorly" in str(poor)
-    assert not effect(rng.random(1000) < expit(z - 3)).warnings  # a rare treatment is no lack of overlap
+    assert effect(rng.random(1000) < expit(z - 3)).overlap > 0.9  # a rare treatment is no lack of overlap
 
 
 def test_a_proposed_set_is_used_or_the_path_that_spoils_it_is_named():

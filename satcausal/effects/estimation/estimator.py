@@ -363,13 +363,11 @@ def _instrumented(
 
 
 def _doses(values: Floats) -> list[float]:
-    """Where a curve is drawn: at every value if they are few, and otherwise evenly over the bulk."""
+    """Where a curve is drawn, over the bulk of the rows: at every value if they are few, or else evenly."""
     distinct, (low, high) = np.unique(values), np.quantile(values, [UNDRAWN, 1 - UNDRAWN])
-    if len(distinct) <= DOSES:
-        return list(distinct.tolist())
-    if low == high:
-        low, high = distinct[[0, -1]]
-    return list(np.linspace(low, high, DOSES).tolist())
+    if len(bulk := distinct[(low <= distinct) & (distinct <= high)]) < 2:
+        bulk = distinct
+    return list((bulk if len(bulk) <= DOSES else np.linspace(bulk[0], bulk[-1], DOSES)).tolist())
 
 
 def _with_gaps_marked(block: Floats) -> Floats:

@@ -20,6 +20,10 @@ FOLDS = 5
 ROUNDS = 3  # of adding terms: strong ones hide weak ones
 MOST_ROWS = 20_000  # that a model is fitted to; its error then matters little beside the sampling error
 FEWEST_FOR_TREES = 200  # rows
+ROWS_PER_TREE, FEWEST_TREES, MOST_TREES = 20, 20, 200
+# The share of the regression's fit that trees learn anew. From all of it they would have to undo its errors
+# at every step in the target, and from none they would have to build its lines from steps.
+UNDONE = 0.5
 FEWEST_OF_EACH = 10  # rows or clusters with and without a property, for its chance to be modelled
 TREES = "boosted trees"
 Positions = NDArray[np.intp]
@@ -71,7 +75,7 @@ class Learner:
         bounds = [(None, None), *[(0, None)] * len(parts)]
         shares = minimize(loss, [logit(share), *[0] * len(parts)], jac=True, bounds=bounds).x
         self._note(kinds, shares[2:])
-        return np.asarray(expit(design @ shares)).clip(1e-9, 1 - 1e-9)
+        return _calibrated(expit(design @ shares), target, weights).clip(1e-9, 1 - 1e-9)
 
     def _note(self, kinds: Sequence[set[str]], shares: Floats) -> None:
         self.used.update(*(each for each, share in zip(kinds, shares, strict=True) if share))
@@ -105,16 +109,19 @@ class Learner:
             for at, features in enumerate(versions):
                 parts[0, at, new] = _predicted(lines, self._offers.design((), new, features))
                 parts[1, at, new] = _predicted(bent, self._offers.design(terms, new, features))
+            if not binary:  # a term may overshoot at a row that is unlike any that it was fitted to
+                straight = parts[0][:, new]
+                limits = np.minimum(straight, target.min()), np.maximum(straight, target.max())
+                parts[1][:, new] = parts[1][:, new].clip(*limits)
             if with_trees:
                 trees = self._trees(target, known, fitted, binary)
                 added = trees.predict(np.vstack(versions)).reshape(len(versions), -1)
+                added -= (not binary) * UNDONE * parts[1][:, new]
                 # Trees cost most of the time, so they are dropped if they do no good in the first fold.
                 left = target[new] - (expit(parts[1, 0, new]) if binary else parts[1, 0, new])
                 gains = self._weights[new] * left * (added[0] - added[0].mean())
                 with_trees = bool(fold) or gains.sum() > np.linalg.norm(gains)
                 parts[2][:, new] = added * with_trees
-        if not binary:  # a term may run wild at a row that is unlike any that it was fitted to
-            parts[1] = parts[1].clip(np.minimum(parts[0], target.min()), np.maximum(parts[0], target.max()))
         parts[1] -= parts[0]
         return parts, [kinds, {TREES}]
 
@@ -141,21 +148,28 @@ class Learner:
         """For chances, they take one Newton step on the log odds."""
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        left, weights = target[rows] - fitted, self._weights[rows]
+        left, weights = target[rows] - (1 - UNDONE) * fitted, self._weights[rows]
         if binary:
             chances = expit(fitted).clip(0.01, 0.99)
             variances = chances * (1 - chances)
             left, weights = (target[rows] - expit(fitted)) / variances, weights * variances
         trees = HistGradientBoostingRegressor(
             learning_rate=0.15,
-            max_leaf_nodes=12,
-            max_bins=63,
-            early_stopping=True,
-            validation_fraction=0.15,
-            n_iter_no_change=8,
+            max_iter=int(np.clip(len(rows) // ROWS_PER_TREE, FEWEST_TREES, MOST_TREES)),
+            max_leaf_nodes=8,
+            min_samples_leaf=20 if binary else 5,
+            early_stopping=binary,  # the noise in flags is soon overfitted
             random_state=self._seed % 2**32,
         )
         return trees.fit(self._features[rows], left, sample_weight=weights if np.ptp(weights) else None)
+
+
+def _calibrated(chances: Floats, target: Floats, weights: Floats) -> Floats:
+    """By isotonic regression, so that no row gets a large weight from a model's error at its edge."""
+    from sklearn.isotonic import IsotonicRegression
+
+    shares = IsotonicRegression().fit_transform(chances, target, sample_weight=weights)
+    return np.where((shares > 0) & (shares < 1), shares, chances)
 
 
 def _predicted(model: Any, design: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The last step of every estimate: one weighted regression, and averages of its predictions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,21 +22,20 @@ class Average:
     value: float
     gradient: Floats  # by the coefficients
     deviations: Floats  # what each row adds by being among those averaged over
+    extrapolated: float = 0.0  # the part of the value that only the form of a model vouches for
 
     def __add__(self, other: "Average") -> "Average":
-        return Average(
-            self.value + other.value, self.gradient + other.gradient, self.deviations + other.deviations
-        )
+        return Average(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def __sub__(self, other: "Average") -> "Average":
         return self + other * -1
 
     def __mul__(self, factor: float) -> "Average":
-        return Average(self.value * factor, self.gradient * factor, self.deviations * factor)
+        return Average(*(each * factor for each in vars(self).values()))
 
     def through(self, value: float, slope: float) -> "Average":
         """A smooth function of this one, given its value and slope there."""
-        return Average(value, self.gradient * slope, self.deviations * slope)
+        return replace(self * slope, value=value)
 
 
 class Regression:
@@ -122,8 +121,11 @@ class Regression:
         return self._by_cluster(pulls * self._root * self.residuals + average.deviations)
 
     def estimate(self, average: Average) -> Estimate:
-        error = float(np.linalg.norm(self.influence(average)))
-        return Estimate(float(average.value), error, self._freedom(average))
+        """What is extrapolated may be wrong by its own size, so the interval reaches at least that far."""
+        own = Estimate(
+            float(average.value), float(np.linalg.norm(self.influence(average))), self._freedom(average)
+        )
+        return own._replace(error=math.hypot(own.error, average.extrapolated / own.critical))
 
     def _freedom(self, average: Average) -> float:
         """Satterthwaite's: few if a few rows or clusters carry the estimate, by leverage or by weight."""

@@ -115,19 +115,24 @@ def between_levels(
     settings = np.eye(len(levels))[:, 1:]
     features = np.hstack([members[:, 1:], predictors]) if predictors.size else predictors
     of_outcome = Learner(features, rows.weights, rows.clusters, approach.seed)
-    own_bend, *bends = of_outcome.bends(rows.outcome, list(settings))
-    weights = rows.weights * _balancing(members, chances, tilt)
+    (own_bend,), bends = np.split(of_outcome.bends(rows.outcome, list(settings)), [1])
+    balancing, reached = _balancing(members, chances, tilt)
     regression = Regression(
         rows.outcome - own_bend,
         rows.covariates,
         members[:, 1:],
-        weights,
+        rows.weights * balancing,
         rows.clusters,
         within=approach.within,
     )
     if not regression.has_term[0]:
         return None
-    means = [regression.average(*each, shares) for each in zip(settings, bends, strict=True)]
+    whole, part = (rows.weights * each / (rows.weights @ each) for each in (tilt, tilt * reached))
+    beyond = (bends - np.mean(bends[:2], axis=0)) @ (whole - part)
+    means = [
+        replace(regression.average(setting, bend, shares), extrapolated=extrapolated)
+        for setting, bend, extrapolated in zip(settings, bends, beyond, strict=True)
+    ]
     known = [at for at in np.argsort(levels).tolist() if at == 0 or regression.has_term[at - 1]]
     effect = means[1] - means[0]
     has_ratios = approach.is_risk and all(
@@ -155,16 +160,17 @@ def _chances(learner: Learner, members: Floats) -> Floats:
     return chances / chances.sum(axis=1, keepdims=True)
 
 
-def _balancing(members: Floats, chances: Floats, tilt: Floats) -> Floats:
+def _balancing(members: Floats, chances: Floats, tilt: Floats) -> tuple[Floats, Floats]:
     """The weights that make each level's rows resemble the population, whose density is as `tilt`.
 
     Where a row of either compared level would carry too much, the rows of both are given less. They stay
-    balanced, and only how the effect differs there is left to the outcome's model.
+    balanced, and only how the effect differs there is left to the outcome's model. The second array is the
+    share of its weight that each row kept.
     """
     carried = tilt[:, None] / chances / tilt.sum()
     most = 1 / math.sqrt(members[:, :2].sum(axis=0).min())
-    carried *= np.minimum(1, most / carried[:, :2].max(axis=1))[:, None]
-    return np.minimum((carried * members).sum(axis=1), most)
+    kept = np.minimum(1, most / carried[:, :2].max(axis=1))
+    return np.minimum((carried * members).sum(axis=1) * kept, most), kept
 
 
 def _overlap(members: Floats, chances: Floats, shares: Floats, weights: Floats) -> float:
