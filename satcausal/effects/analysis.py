@@ -15,6 +15,7 @@ from satcausal.effects.assumptions import assumptions
 from satcausal.effects.estimation.comparison import Request, comparison_for
 from satcausal.effects.estimation.estimates import LEVEL, Estimate, Interval
 from satcausal.effects.estimation.estimator import Estimated, Estimator, Instrumented
+from satcausal.effects.estimation.learners import Effort
 from satcausal.effects.estimation.rows import FEWEST_IN_GROUP, usable_rows
 from satcausal.effects.estimation.targets import joined
 from satcausal.effects.identification import Identification, backing, identify, instruments
@@ -120,7 +121,7 @@ class Measurement:
         ends = table.names.index(question.cause), table.names.index(question.outcome)
         self.comparison = comparison_for(table, *ends, request)
         self.estimator = Estimator(self.comparison, randomised=question.is_randomised(question.cause))
-        self._fits: dict[tuple[int, bool], Estimated | None] = {}
+        self._fits: dict[tuple[int, Effort], Estimated | None] = {}
         self._dropped = 0  # the covariates that there were too few rows for
 
     def added_to(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
@@ -151,18 +152,18 @@ class Measurement:
             return record
         return self._ranged(record)
 
-    def _fit(self, given: int, *, straight: bool = False) -> Estimated | None:
+    def _fit(self, given: int, effort: Effort = Effort.TREES) -> Estimated | None:
         given &= ~self._dropped
-        if (given, straight) not in self._fits:
-            self._fits[given, straight] = self.estimator.fit(self.question.named(given), straight=straight)
-        return self._fits[given, straight]
+        if (given, effort) not in self._fits:
+            self._fits[given, effort] = self.estimator.fit(self.question.named(given), effort)
+        return self._fits[given, effort]
 
-    def _other(self, given: Set, *, straight: bool = False) -> Estimate | None:
-        """The effect under a set that is not the chosen one; None if the rows cannot give it."""
+    def _other(self, given: Set, effort: Effort = Effort.TERMS) -> Estimate | None:
+        """The effect under one of several sets, so without the slow trees; None if the rows cannot give it."""
         if given is None:
             return Estimate(0.0)
         try:
-            estimated = self._fit(given, straight=straight)
+            estimated = self._fit(given, effort)
         except InputError:  # as when there are too few rows for this set
             return None
         return estimated.fit.effect if estimated else None
@@ -223,12 +224,10 @@ class Measurement:
             return False
         covered, rivals = weighed.support(chosen), weighed.rivals(chosen)[:MOST_RIVALS]
         left = sum(rival.weight for rival in rivals)
-        if covered + left < SURE or (own := self._other(chosen, straight=True)) is None:
+        if covered + left < SURE or (own := self._other(chosen, Effort.LINES)) is None:
             return False
-        if (estimated := self._fit(chosen)) is None or estimated.fit.straightness < findings.BENDS:
-            return False  # slopes may agree where curves do not
         for rival in rivals:
-            others = [self._other(given, straight=True) for given in rival.sets]
+            others = [self._other(given, Effort.LINES) for given in rival.sets]
             covered += (
                 rival.weight
                 * min(own.coverage(each.value - own.value) if each else 0 for each in others)
@@ -237,7 +236,8 @@ class Measurement:
             left -= rival.weight
             if covered >= SURE or covered + left < SURE:
                 break
-        return covered >= SURE
+        estimated = self._fit(chosen) if covered >= SURE else None
+        return bool(estimated and estimated.fit.straightness >= findings.BENDS)  # else slopes say too little
 
     def _alternatives(self, rivals: list[Rival]) -> tuple[Alternative, ...]:
         weights = defaultdict[Set, float](float)
@@ -260,7 +260,7 @@ class Measurement:
         """
         linear = Estimator(replace(self.comparison, doses=None))
         best = self._strongest(linear, weighed.witnesses(chosen & ~self._dropped))
-        own = linear.fit(self.question.named(chosen & ~self._dropped), straight=True)
+        own = linear.fit(self.question.named(chosen & ~self._dropped), Effort.LINES)
         if best is None or best[2].interval is None or own is None:
             return None
         effect = own.fit.effect
@@ -292,7 +292,11 @@ class Measurement:
         """The instrument whose effect on the cause is the surest, by plain regression."""
         question = self.question
         tried = [
-            (node, given, estimator.through(question.variables[node], question.named(given), straight=True))
+            (
+                node,
+                given,
+                estimator.through(question.variables[node], question.named(given), effort=Effort.LINES),
+            )
             for node, given in candidates
         ]
         usable = [(node, given, each) for node, given, each in tried if each]
@@ -329,7 +333,8 @@ class Measurement:
 
     def _ranged(self, record: EffectRecord) -> EffectRecord:
         sets = self._possible_sets() or []
-        sizes = [self._other(given, straight=self._brief or len(sets) > MOST_CROSS_FITTED) for given in sets]
+        effort = Effort.LINES if self._brief or len(sets) > MOST_CROSS_FITTED else Effort.TERMS
+        sizes = [self._other(given, effort) for given in sets]
         if not sets or not all(sizes):
             return replace(record, bounds=self._assuming_nothing())
         possible = [

@@ -161,6 +161,8 @@ def _notes(
         yield f"This is the effect in the rows that were selected by {listed(sorted(source.selected))}."
     if graphs.window(question.cause, None).steps:
         yield f"This is the effect of {question.cause} by all paths, those through later lags included."
+    if table and table.time_terms and record.rows:
+        yield f"Also adjusted for {table.time_terms}."
     if table and table.options.get("transform"):
         yield "Continuous columns are in logarithms."
     if table and (frequency := table.options.get("frequency")):

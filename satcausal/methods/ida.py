@@ -11,6 +11,7 @@ from satcausal.data.table import Table
 from satcausal.effects.estimation.comparison import Comparison, Request
 from satcausal.effects.estimation.estimates import Estimate
 from satcausal.effects.estimation.estimator import Estimator
+from satcausal.effects.estimation.learners import Effort
 from satcausal.effects.question import Question
 from satcausal.errors import InputError, require_known
 from satcausal.evidence.basis import Basis
@@ -157,7 +158,7 @@ def _effects(table: Table, question: Question, shared: Graph) -> Iterator[Parent
         names = tuple(sorted(criterion.named(parents)))
         if not criterion.starts:
             yield ParentEffect(0.0, 0.0, names)
-        elif estimated := estimator.fit(names, straight=True):
+        elif estimated := estimator.fit(names, Effort.LINES):
             yield ParentEffect(*estimated.fit.effect[:2], names)
         else:
             raise InputError(

@@ -60,9 +60,7 @@ def test_what_the_tiers_put_after_the_cause_is_never_adjusted_for(shared):
 
 
 def test_a_job_programme_has_the_trials_effect_on_the_treated(shared):
-    data = pd.read_csv(shared / "data" / "effects" / "lalonde_cps" / "data.csv.gz").sample(
-        frac=1, random_state=0
-    )
+    data = pd.read_csv(shared / "data" / "effects" / "lalonde_cps" / "data.csv.gz")
     graph = around(data.columns.drop(["treat", "re78"]), "treat", "re78")
     found = sc.effect(data, "treat", "re78", graph=graph, population="treated")
     assert abs(found.estimate - 1794) < 900 and np.ptp(found.interval) < 4000
@@ -109,6 +107,13 @@ def test_a_lagged_cause_acts_through_later_lags(inputs):
     file = inputs / "lagged_total_effect.csv"
     found = sc.effect(file, "a_lag2", "b", graph=sc.learn(file, lags=2))
     assert found.estimate == pytest.approx(0.66, abs=0.1) and "later lags" in str(found)
+
+
+def test_a_shared_season_is_no_effect(rng):
+    season = 3 * np.sin(2 * np.pi * np.arange(600) / 12)
+    data = pd.DataFrame(season[:, None] + rng.normal(size=(600, 2)), columns=["x", "y"])
+    found = sc.effect(data, "x", "y", graph=PLAIN, lags=1)
+    assert abs(found.estimate) < 0.1 and "adjusted for a cycle of 12 steps" in str(found)
 
 
 def test_latent_and_selected_nodes_keep_their_meaning(inputs):

@@ -13,6 +13,7 @@ from satcausal.data.options import listed
 from satcausal.effects.estimation import censoring
 from satcausal.effects.estimation.comparison import Comparison
 from satcausal.effects.estimation.estimates import Estimate, Interval, pooled, ratio_interval
+from satcausal.effects.estimation.learners import Effort
 from satcausal.effects.estimation.missing import Completed, completed
 from satcausal.effects.estimation.rows import (
     FEWEST_IN_GROUP,
@@ -66,13 +67,13 @@ class Estimator:
         self._cause = self.table.names[comparison.cause]
         self.notes: list[str] = []
 
-    def fit(self, covariates: Sequence[str], *, straight: bool = False) -> Estimated | None:
-        """None if the covariates fix the cause. A `straight` fit is plain regression, and has no curve."""
+    def fit(self, covariates: Sequence[str], effort: Effort = Effort.TREES) -> Estimated | None:
+        """None if the covariates fix the cause. A fit of lines alone has no curve."""
         comparison = self.comparison
         if self.table.values is None:
             return self._from_covariance(covariates)
         within = self._is_within(covariates, self._rows)
-        approach = Approach(comparison.event is not None, self._randomised, within, straight, self._seed)
+        approach = Approach(comparison.event is not None, self._randomised, within, effort, self._seed)
         data = self._completed(self._rows, covariates, approach, has_levels=bool(comparison.levels))
         self._require_groups(first := data.copies[0])
         if comparison.levels:
@@ -80,13 +81,18 @@ class Estimator:
                 between_levels(rows, *comparison.levels, comparison.among, approach) for rows in data.copies
             ]
         else:
-            doses = () if straight else _doses(first.cause)
+            doses = () if approach.straight else _doses(first.cause)
             fits = [per_dose(rows, doses, comparison.doses, approach) for rows in data.copies]
         found = [fit for fit in fits if fit]
         return Estimated(joined(found, pooled), len(first.cause), data, approach) if all(fits) else None
 
     def through(
-        self, instrument: str, covariates: Sequence[str], *, randomised: bool = False, straight: bool = False
+        self,
+        instrument: str,
+        covariates: Sequence[str],
+        *,
+        randomised: bool = False,
+        effort: Effort = Effort.TREES,
     ) -> Instrumented | None:
         """The instrument's effect on the outcome, over its effect on the cause. None if nothing moves it."""
         levels, doses, column = self.comparison.levels, self.comparison.doses, self._column[instrument]
@@ -98,7 +104,7 @@ class Estimator:
             rows = rows._replace(uptake=indicators(rows.cause, levels[:1])[:, 0])
             rows = rows.take(np.isin(rows.cause, levels) | np.isnan(rows.cause))
         rows = rows._replace(cause=self._as_instrument(column, rows))
-        approach = Approach(False, randomised, self._is_within(covariates, rows), straight, self._seed)
+        approach = Approach(False, randomised, self._is_within(covariates, rows), effort, self._seed)
         data = self._completed(rows, covariates, approach, has_levels=is_binary, instrument=instrument)
         if is_binary and min(data.copies[0].units(data.copies[0].cause == each) for each in (0, 1)) < 2:
             return None
@@ -194,6 +200,14 @@ class Estimator:
     def _features(self, name: str, rows: Rows) -> Floats:
         return features_of(self.table, self._column[name], rows.source)
 
+    def _time_terms(self, rows: Rows) -> Floats:
+        """Trends, seasons and shared shocks confound the series that follow them."""
+        terms, ticks = self.table.time_terms, self.table.ticks
+        if not terms or ticks is None:
+            return np.empty((len(rows.source), 0))
+        ticks = ticks[rows.source]
+        return indicators(ticks, np.unique(ticks)[1:]) if terms.shocks else standardised(terms.basis(ticks))
+
     def _as_instrument(self, column: int, rows: Rows) -> Floats:
         """Each of several categories counts as the mean of the cause in its other rows."""
         assert self.table.values is not None
@@ -220,7 +234,7 @@ class Estimator:
         has_levels: bool,
         instrument: str = "",
     ) -> Completed:
-        """With the covariates and the sites, and with no missing or censored value."""
+        """With the covariates, the sites and the terms of time, and with no missing or censored value."""
         table, request = self.table, self.comparison.request
         blocks = {name: self._features(name, rows) for name in sorted(covariates) if name in self._column}
         if approach.randomised:  # any function of what came before is then as good to adjust for
@@ -229,7 +243,8 @@ class Estimator:
         sites = indicators(table.environment_of_row[rows.source].astype(np.float64), plain[1:])
         ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())])
         spans = dict(zip(blocks, map(slice, ends, ends[1:]), strict=True))
-        rows = rows._replace(covariates=np.hstack([*blocks.values(), sites])).in_standard_order()
+        rows = rows._replace(covariates=np.hstack([*blocks.values(), sites, self._time_terms(rows)]))
+        rows = rows.in_standard_order()
         if approach.within and table.subjects is not None:
             rows = rows._replace(clusters=table.subjects[rows.source]).take(np.arange(len(rows.cause)))
         used = {

@@ -6,6 +6,7 @@ trees on what those leave. They are stacked, so each counts as far as it predict
 
 import warnings
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,29 @@ TREES = "boosted trees"
 Positions = NDArray[np.intp]
 
 
+class Effort(IntEnum):
+    """The last of the three models that is fitted."""
+
+    LINES, TERMS, TREES = range(3)
+
+
 class Learner:
     """Predicts from `features[row, feature]`. `used` collects what the models had beyond straight lines.
 
     A cluster's rows stay in one fold. The folds depend on the order of the rows.
     """
 
-    def __init__(self, features: Floats, weights: Floats, clusters: Positions | None, seed: int) -> None:
+    def __init__(
+        self,
+        features: Floats,
+        weights: Floats,
+        clusters: Positions | None,
+        seed: int,
+        effort: Effort = Effort.TREES,
+    ) -> None:
         self._features, self._weights, self._seed = features, weights / weights.mean(), seed
         self._units = np.arange(len(features)) if clusters is None else clusters
-        self._offers = Offers(features)
+        self._offers, self._effort = Offers(features), effort
         self.used: set[str] = set()
 
     def bends(self, target: Floats, settings: Sequence[Floats] = ()) -> Floats:
@@ -95,7 +109,7 @@ class Learner:
     ) -> tuple[Floats, list[set[str]]]:
         """`[model, setting, row]`: the lines, and what the terms and the trees add; with their kinds."""
         parts, kinds = np.zeros((3, 1 + len(settings), len(target))), set[str]()
-        with_trees = len(target) >= FEWEST_FOR_TREES
+        with_trees = self._effort == Effort.TREES and len(target) >= FEWEST_FOR_TREES
         for fold, (known, new) in enumerate(self._folds(target * binary)):
             if not len(known) or not np.ptp(target[known]):
                 continue

@@ -15,24 +15,31 @@ from scipy.special import logit
 
 from satcausal.arrays import Floats
 from satcausal.effects.estimation.estimates import Estimate
-from satcausal.effects.estimation.learners import FEWEST_OF_EACH, Learner
+from satcausal.effects.estimation.learners import FEWEST_OF_EACH, Effort, Learner
 from satcausal.effects.estimation.regression import Average, Regression
 from satcausal.effects.estimation.rows import FEWEST_IN_GROUP, Rows, as_features, indicators
 from satcausal.effects.estimation.terms import Spline
 from satcausal.regression.least_squares import fitted
 from satcausal.regression.scaling import group_means, standardised
 
-LOPSIDED = (
-    15.0  # a row has no counterpart if the other level is this much rarer for rows like it than overall
-)
+# A row has no counterpart if the other level is this much rarer for rows like it than overall.
+LOPSIDED = 15.0
 
 
 class Approach(NamedTuple):
     is_risk: bool = False  # whether the outcome's mean is one, so that ratios make sense
     randomised: bool = False  # the propensity is then the same for every row
     within: bool = False  # each cluster is compared with itself
-    straight: bool = False  # plain regression, with no cross-fitting
+    effort: Effort = Effort.TREES
     seed: int = 0
+
+    @property
+    def straight(self) -> bool:
+        """Plain regression, with no cross-fitting."""
+        return self.effort == Effort.LINES
+
+    def learner(self, features: Floats, rows: Rows) -> Learner:
+        return Learner(features, rows.weights, rows.clusters, self.seed, self.effort)
 
 
 @dataclass(frozen=True)
@@ -104,9 +111,7 @@ def between_levels(
     ]
     members = indicators(rows.cause, levels)
     predictors = _predictors(rows, members[:, 1:], approach)
-    of_cause = Learner(
-        predictors[:, : 0 if approach.randomised else None], rows.weights, rows.clusters, approach.seed
-    )
+    of_cause = approach.learner(predictors[:, : 0 if approach.randomised else None], rows)
     chances = _chances(of_cause, members)
     tilt = np.ones(len(members)) if among is None else chances[:, levels.index(among)]
     shares = rows.weights * (1 if among is None else rows.cause == among)
@@ -114,7 +119,7 @@ def between_levels(
 
     settings = np.eye(len(levels))[:, 1:]
     features = np.hstack([members[:, 1:], predictors]) if predictors.size else predictors
-    of_outcome = Learner(features, rows.weights, rows.clusters, approach.seed)
+    of_outcome = approach.learner(features, rows)
     (own_bend,), bends = np.split(of_outcome.bends(rows.outcome, list(settings)), [1])
     balancing, reached = _balancing(members, chances, tilt)
     regression = Regression(
@@ -193,7 +198,7 @@ def per_dose(
     if not (unit := rows.cause.std()):
         return None
     dose = as_features(rows.cause)
-    learner = Learner(_predictors(rows, dose, approach), rows.weights, rows.clusters, approach.seed)
+    learner = approach.learner(_predictors(rows, dose, approach), rows)
     dose_bend = np.zeros_like(dose) if approach.randomised else learner.bends(dose[:, 0]).T
 
     def regressed(outcome: Floats, background: Floats, terms: Floats) -> Regression:
