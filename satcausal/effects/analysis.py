@@ -159,7 +159,7 @@ class Measurement:
         return self._fits[given, effort]
 
     def _other(self, given: Set, effort: Effort = Effort.TERMS) -> Estimate | None:
-        """The effect under one of several sets, so without the slow trees; None if the rows cannot give it."""
+        """The effect under one of several sets, so with no slow trees; None if the rows cannot give it."""
         if given is None:
             return Estimate(0.0)
         try:

@@ -82,8 +82,9 @@ def test_a_censored_outcome_with_no_covariates_gives_kaplan_and_meiers_risks(rng
         assert risk == pytest.approx(1 - peer.surv_prob[at], abs=0.003)
         assert np.ptp(interval) == pytest.approx(2 * 1.96 * peer.surv_prob_se[at], rel=0.05)
     assert "the risk of y = True by days = 1" in found.estimand and "censoring" in found.methods()
-    with pytest.raises(sc.InputError, match="earlier horizon"):
-        sc.effect(data, "x", "y", graph=PLAIN, time="days", horizon=100)
+    for horizon, advice in (100, "earlier horizon"), (1e-9, "later horizon"):
+        with pytest.raises(sc.InputError, match=advice):
+            sc.effect(data, "x", "y", graph=PLAIN, time="days", horizon=horizon)
 
 
 def test_censoring_that_follows_a_covariate_is_corrected(rng):

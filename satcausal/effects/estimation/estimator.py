@@ -277,6 +277,8 @@ class Estimator:
         horizon, time = self.comparison.request.horizon, self.comparison.request.time
         if rows.time is None or horizon is None or time is None:
             return rows
+        if not (rows.outcome[rows.time <= horizon] == 1).any():
+            raise InputError(f"No row has the event by {time.name} = {horizon:g}. Choose a later horizon.")
         strata = rows.cause.astype(np.intp) * has_levels
         compared = self.comparison.levels if has_levels and rows.uptake is None else None
         for group in (strata == each for each in compared or np.unique(strata)):
