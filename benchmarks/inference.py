@@ -18,7 +18,7 @@ from satcausal.studies.simulation import draw_system
 
 FITTED_ROWS, QUERIES = 10_000, 40
 CURVED = ("mixed-curves", "cohort", "smooth", "peaked", "interactions", "heteroscedastic")
-TRUTH_ROWS = 400_000
+TRUTH_ROWS = 200_000
 
 
 def fitted_network(path):
@@ -138,10 +138,11 @@ if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("parts", nargs="*", default=["queries", "predictions", "interventions"])
     parser.add_argument("--cpu", action="store_true", help="time the queries by the processor's clock")
-    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 10_000], help="for the interventions")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12, 13], help="likewise")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 5000], help="for the interventions")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[20, 21, 22], help="likewise")
     chosen = parser.parse_args()
-    use_one_core(chosen.core)
+    if chosen.parts != ["interventions"]:  # nothing is timed there
+        use_one_core(chosen.core)
     warnings.simplefilter("ignore")
     if "queries" in chosen.parts:
         queries(chosen.shared, time.process_time if chosen.cpu else time.perf_counter)

@@ -1,7 +1,6 @@
 """Choose each variable's mechanism. The scales and terms are those that the default score chooses."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -146,26 +145,26 @@ class Forms:
             return partial(ProportionalOdds, family, mean=mean)
         if is_skewed and not family.parents:  # its draws then keep within the recorded range
             scale = Basis.of(child, own, normal_scores(own)[None])
-        spread = Design([(self._term("spread", AS_READ, term),) for term in chosen.spread_terms])
+        sizes = ((int(term["a"]), term["end"] - term["first"]) for term in chosen.spread_terms)
+        spread = Design([(self._basis("spread", AS_READ, at).smoothest(count),) for at, count in sizes])
         normal = partial(Regression, family, scale, spread, True, mean=mean)
         if not chosen.has_density and _is_normal(normal(complete).residuals):
             return normal
         return partial(Regression, family, scale, spread, False, mean=mean)
 
     def _mean(self, family: Family, chosen: Chosen, spare: int = 0) -> Design:
-        terms: list[tuple[Basis, ...]] = [(self._basis("line", chosen.scale, at),) for at in family.parents]
-        for term in chosen.mean_terms:
-            if term["a"] == term["b"]:
-                terms.append((self._term("curve", chosen.scale, term, spare),))
-            else:
-                terms.append(tuple(self._basis("line", chosen.scale, int(term[end])) for end in "ab"))
-        return Design(terms)
-
-    def _term(self, kind: str, scale: int, term: np.void, spare: int = 0) -> Basis:
-        basis = self._basis(kind, scale, int(term["a"]))
-        return replace(
-            basis, features=basis.features[:, : term["end"] - term["first"] + spare], straight=False
-        )
+        """Each curve that was on offer gets `spare` more features than were chosen."""
+        line = {at: self._basis("line", chosen.scale, at) for at in family.parents}
+        taken = {(int(term["a"]), int(term["b"])): term["end"] - term["first"] for term in chosen.mean_terms}
+        terms: list[tuple[Basis, ...]] = [
+            *((own,) for own in line.values()),
+            *((line[a], line[b]) for a, b in taken if a != b),
+        ]
+        for at, own in line.items():
+            may_bend = self.offer.curves.size and self.offer.curves[family.child, at]
+            if may_bend and own.features.shape[1] == 1 and (count := taken.get((at, at), 0) + spare):
+                terms.append((self._basis("curve", chosen.scale, at).smoothest(count),))
+        return Design([term for term in terms if term[0].features.size])
 
     def _basis(self, kind: str, scale: int, at: int) -> Basis:
         made, recorded = self._made, self.recorded[at]

@@ -22,7 +22,7 @@ class Form(NamedTuple):
     family: Family
     fit: Callable[[Rows], Mechanism]
     informs: Flags  # per row of the table: the variable had this mechanism there
-    finer_fit: Callable[[Rows], Mechanism] | None = None  # with more detail in its curves, if it has any
+    finer_fit: Callable[[Rows], Mechanism] | None = None  # with more detail in its curves
 
 
 class Part(NamedTuple):

@@ -49,6 +49,9 @@ class Basis:
                 return cls(variable, knots[[0, -1]], table[[0, -1]], logged, straight=True)
         return cls(variable, knots, table, logged)
 
+    def smoothest(self, count: int) -> Self:
+        return replace(self, features=self.features[:, :count], straight=False)
+
     @property
     def is_linear(self) -> bool:
         return self.straight and not self.logged
