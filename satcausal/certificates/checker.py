@@ -108,7 +108,7 @@ class _Checker:
         self._take(1)
         for index in range(count):
             label, row = self._row("row")
-            is_valid = (row.entries, row.side) in meaning.valid_rows(label)
+            is_valid = any(each == (row.entries, row.side) for each in meaning.valid_rows(label))
             require(is_valid and row.sense == (0 if label.startswith("one:") else 1), "it may cut off a DAG")
             self.rows[index] = row
         return meaning

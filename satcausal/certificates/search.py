@@ -5,7 +5,7 @@ are ever made exact, and written.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn, Self, cast
@@ -54,10 +54,10 @@ class Model:
         # The proof refutes this. Its side is set once the optimum is known.
         self.better = Assumption(Row.of(np.arange(len(costs)), self.scores, 0))
         self._clusters: dict[tuple[bytes, int], Premise] = {}
-        self.offered: dict[tuple[bytes, float], Any] = {}  # cuts just found, each with a call for its reason
+        self.offered: dict[tuple[bytes, float], Callable[[], Step]] = {}  # the reasons of cuts just found
 
-    def offer(self, row: NDArray, side: float, *reason: Any) -> None:
-        self.offered[row.astype(np.int8).tobytes(), side] = partial(*reason)
+    def offer(self, row: NDArray, side: float, reason: Callable[..., Step], *arguments: Any) -> None:
+        self.offered[row.astype(np.int8).tobytes(), side] = partial(reason, *arguments)
 
     def cluster(self, bits: NDArray[np.int64], order: int) -> Premise:
         def build() -> Row:
@@ -119,7 +119,7 @@ class _Case:
             case.refuted.append((step, case.assumption))
             if len(case.refuted) < 2:
                 return
-            case, step = case.parent, Cases(ABSURD, *case.refuted)
+            case, step = case.parent, Cases(ABSURD, case.refuted[0], case.refuted[1])
 
 
 def _either(columns: Indices) -> tuple[Assumption, Assumption]:

@@ -44,6 +44,10 @@ class Confusion(NamedTuple):
         return _share(self.true_positives, self.false_negatives)
 
     @property
+    def f1(self) -> float | None:
+        return _share(2 * self.true_positives, self.false_positives + self.false_negatives)
+
+    @property
     def sensitivity(self) -> float | None:
         return self.recall
 
@@ -101,7 +105,8 @@ def shd(truth: Graph, estimate: Graph) -> int:
     return len({frozenset(edge[:2]) for edge in set(truth.edges) ^ set(_aligned(truth, estimate).edges)})
 
 
-def _arrowheads(graph: Graph) -> Matrix:
+def arrowheads(graph: Graph) -> Matrix:
+    """`[a, b]`: some edge between a and b has an arrowhead at b."""
     heads = graph.directed | graph.bidirected
     for source, target, kind in graph.edges:
         heads[graph.index(source), graph.index(target)] |= kind == "o->"
@@ -147,7 +152,7 @@ def distance(truth: Graph, estimate: Graph) -> Distances:
     return Distances(
         shd(truth, estimate),
         Confusion.between(truth.adjacency, estimate.adjacency, np.triu(ordered)),
-        Confusion.between(_arrowheads(truth), _arrowheads(estimate), ordered),
+        Confusion.between(arrowheads(truth), arrowheads(estimate), ordered),
         Confusion.between(_ancestry(truth), _ancestry(estimate), ordered),
         **_causal_distances(truth, estimate),
     )

@@ -70,17 +70,14 @@ def _draw_panel(axes: Any, means: "pd.DataFrame", methods: Sequence[str], x: str
     values, numeric, lines = means[x].unique().tolist(), means[x].dtype.kind in "if", {}
     for at, method in enumerate(methods):
         own = means[means["method"] == method]
-        if numeric:
-            (lines[method],) = axes.plot(own[x], own["mean"], linewidth=1.3, **_style(at))
-            axes.fill_between(
-                own[x], own["low"], own["high"], color=_style(at)["color"], alpha=0.15, linewidth=0
-            )
-        else:
+        places = own[x]
+        if not numeric:
             places = np.array([values.index(value) for value in own[x]]) + 0.6 * (
                 (at + 0.5) / len(methods) - 0.5
             )
-            spread = np.abs(own[["low", "high"]].to_numpy().T - own["mean"].to_numpy())
-            lines[method] = axes.errorbar(places, own["mean"], spread, linestyle="", **_style(at))
+        spread = np.abs(own[["low", "high"]].to_numpy().T - own["mean"].to_numpy())
+        line = {"linestyle": "-" if numeric else "", "linewidth": 1.3, "elinewidth": 0.8, "capsize": 2}
+        lines[method] = axes.errorbar(places, own["mean"], spread, **line, **_style(at))
     names = [_text(value)[0] for value in values]
     if not numeric:
         axes.set_xticks(range(len(values)), names, rotation=20, ha="right", **plain(names))

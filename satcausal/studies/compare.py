@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 from satcausal.errors import InputError
 from satcausal.formats.tables.spreadsheet import write_table
 from satcausal.formats.text import PathLike
+from satcausal.graphs.graph import Graph
 from satcausal.parallel import worker_count
 from satcausal.studies.comparison import FIGURES, Comparison
 from satcausal.studies.design import Study, load_study
 from satcausal.studies.dispatch import Batches, run_locally, run_on_dask
-from satcausal.studies.journal import Journal
-from satcausal.studies.worker import RunKey
+from satcausal.studies.estimates import Estimate
+from satcausal.studies.journal import ANSWER, Journal
+from satcausal.studies.worker import RunKey, judged_row
 
 JOURNAL = "runs.jsonl"
 
@@ -45,8 +47,8 @@ def compare(
         "ancestors", "curves", "known", "structure", "suppes" or "tables".
         A study that names Python functions runs their code.
     output
-        A folder for the rows, the table, the figures and the report. Rows already there are not run again.
-        Without it, nothing is kept on disk.
+        A folder for the rows, the table, the figures and the report. Rows already there are not run again,
+        even for new metrics. Without it, nothing is kept on disk.
     folder
         A folder of tables with known graphs, in place of the study's own data. The study "known" needs one.
     sample
@@ -59,7 +61,7 @@ def compare(
     Returns
     -------
     Comparison
-        A row for each run, with `summary`, `paired` and `plot` to compare the methods.
+        A row for each run, with `summary`, `paired` and `plot` to compare the methods, and its `graph`.
 
     Examples
     --------
@@ -78,11 +80,13 @@ def compare(
         journal = Journal(results / JOURNAL)
         write_table(design.settings, results / "settings.csv")
         missing = wanted.copy()
-        missing[_places(design, journal.read(()), wanted)[1]] = False
+        saved, places = _places(design, journal.read(()), wanted)
+        missing[places] = False
+        _judge_again(design, saved, places, journal)
         if missing.any():
             _run(design, missing, journal, workers, scheduler, progress)
         rows, places = _places(design, journal.read(design.work.metrics), wanted)
-    result = Comparison(design, _tidy(design, rows, places), reused=int(wanted.sum() - missing.sum()))
+    result = Comparison(design, *_tidy(design, rows, places), reused=int(wanted.sum() - missing.sum()))
     if output is not None:
         result.save(results)
     return result
@@ -116,6 +120,21 @@ def _places(
     kept: NDArray[np.bool_] = np.logical_and.reduce((places >= 0) & (wanted.shape > places.T).T)
     kept[kept] = wanted[tuple(places[:, kept])]
     return rows[kept], tuple(places[:, kept])
+
+
+def _judge_again(study: Study, rows: pd.DataFrame, places: tuple[NDArray, ...], journal: Journal) -> None:
+    """Give the saved answers the metrics that the study has now. No method runs."""
+    work, (_, source, _, contender) = study.work, places
+    runs = rows.assign(source=source, contender=contender)
+    stale = runs[runs["edges"].notna() & (runs["measured"] != work.measured)]
+    for (at, seed, repeat), own in stale.groupby(["source", "seed", "repeat"]):
+        case, judged = work.sources[at].case(int(seed), int(repeat)), []
+        for row in own.to_dict("records"):
+            ancestry = None if row["ancestry"] is None else np.array(list(row["ancestry"]))
+            estimate = Estimate(Graph(case.names, row["edges"]), ancestry, row["status"], row["objective"])
+            run = RunKey(at, row["seed"], row["repeat"], row["contender"])
+            judged.append(judged_row(work, run, case, estimate, row["seconds"]))
+        journal.add(judged)
 
 
 def _pending(study: Study, missing: NDArray[np.bool_]) -> Iterator[RunKey]:
@@ -152,13 +171,14 @@ def _run(
             run_on_dask(study.work, batches, save, scheduler)
 
 
-def _tidy(study: Study, rows: pd.DataFrame, places: tuple[NDArray, ...]) -> pd.DataFrame:
-    """In the order of the grid, whatever the order of finishing."""
+def _tidy(study: Study, rows: pd.DataFrame, places: tuple[NDArray, ...]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table, and each run's source and edges. Both are in the order of the grid."""
     seed, source, repeat, contender = places
     order = np.lexsort((contender, repeat, seed, source))
     settings = study.settings.drop(columns="key")
     for name in settings.columns.difference(settings.select_dtypes("number").columns):
         settings[name] = pd.Categorical(settings[name], settings[name].dropna().unique())
     labels = settings.take((source * len(study.work.contenders) + contender)[order]).reset_index(drop=True)
-    measured = rows.drop(columns="key").take(order).reset_index(drop=True)
-    return pd.concat([labels.drop(columns="versions"), measured, labels["versions"]], axis=1)
+    rows = rows.take(order).reset_index(drop=True)
+    parts = [labels.drop(columns="versions"), rows.drop(columns=["key", *ANSWER]), labels["versions"]]
+    return pd.concat(parts, axis=1), rows[["edges"]].assign(source=source[order])

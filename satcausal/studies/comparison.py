@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from satcausal.data.options import as_names
-from satcausal.errors import require_known
+from satcausal.errors import InputError, require_known
 from satcausal.formats.tables.spreadsheet import write_table
 from satcausal.formats.text import PathLike, atomic_writer
+from satcausal.graphs.graph import Graph
 from satcausal.studies import intervals
 from satcausal.studies.contenders import ABSENT, RECORDED
 from satcausal.studies.design import Figure, Study
-from satcausal.studies.metrics import METRICS
 
 if TYPE_CHECKING:
     from satcausal.report.page import Listing, Section
@@ -33,22 +33,38 @@ MOST_FAILURES = 30  # kinds of failure in the report
 class Comparison:
     study: Study
     table: pd.DataFrame  # one row a run
+    answers: pd.DataFrame  # likewise: the position of its source, and its edges
     reused: int  # the rows that an earlier call had saved
 
     @property
     def methods(self) -> list[str]:
         return [contender.name for contender in self.study.work.contenders]
 
+    def graph(self, row: int) -> Graph | None:
+        """The answer that was judged in this row of `table`; None if the run gave none."""
+        if row not in self.table.index:
+            raise InputError(f"The table has the rows 0 to {len(self.table) - 1}, and no row {row!r}.")
+        run, source, edges = self.table.loc[row], self.answers["source"][row], self.answers["edges"][row]
+        if edges is pd.NA:
+            return None
+        return Graph(self.study.work.sources[source].case(int(run["seed"]), int(run["repeat"])).names, edges)
+
+    def _title(self, metric: str) -> str:
+        known = self.study.work.metrics.get(metric)
+        return known.title if known else metric
+
     def _checked(self, metric: str, by: str | Sequence[str]) -> list[str]:
+        """The options to group by. Real and simulated data are never pooled."""
         require_known("metric", metric, [*self.study.work.metrics, "seconds", "objective"])
         for name in as_names(by):
             require_known("data option", name, list(self.study.settings.columns[1:-2]))
-        return as_names(by)
+        return list(dict.fromkeys([*["data"] * self.study.mixes_real_and_simulated, *as_names(by)]))
 
     def summary(self, metric: str, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """Each method's mean and 95% interval, for each value of the data options in `by`."""
+        groups = [*self._checked(metric, by), "method"]
         return intervals.metric_means(
-            self.table, metric, [*self._checked(metric, by), "method"]
+            self.table, metric, groups, self.study.work.metrics.get(metric)
         ).reset_index()
 
     def totals(self, metric: str) -> pd.DataFrame:
@@ -66,12 +82,13 @@ class Comparison:
         """The baseline, by default the first method, against each other one on the same data sets."""
         baseline = self.methods[0] if baseline is None else baseline
         require_known("method", baseline, self.methods)
-        return intervals.paired(self.table, metric, baseline, self._checked(metric, by)).reset_index()
+        groups, known = self._checked(metric, by), self.study.work.metrics.get(metric)
+        return intervals.paired(self.table, metric, baseline, groups, known).reset_index()
 
     def plot(self, metric: str, x: str = "data", panels: str | None = None, **where: Any) -> "Picture":
         """Means and intervals against the data option `x`. Keywords such as `rows=100` select runs."""
         self._checked(metric, [x, *as_names(panels), *where])
-        return self._curves(Figure(metric, x, panels, where, _title(metric)))
+        return self._curves(Figure(metric, x, panels, where, self._title(metric)))
 
     def _curves(self, figure: Figure) -> "Picture":
         from satcausal.report.study import curves_picture
@@ -79,8 +96,13 @@ class Comparison:
         table = self.table
         for name, value in figure.where.items():
             table = table[table[name] == value]
-        means = intervals.metric_means(table, figure.metric, [*as_names(figure.panels), figure.x, "method"])
-        axis = _title(figure.metric).partition(":")[0]
+        figure = figure._replace(panels=self.study.panels_for(figure))
+        groups, known = (
+            [*as_names(figure.panels), figure.x, "method"],
+            self.study.work.metrics.get(figure.metric),
+        )
+        means = intervals.metric_means(table, figure.metric, groups, known)
+        axis = self._title(figure.metric).partition(":")[0]
         return curves_picture(means.reset_index(), self.methods, figure.x, figure.panels, axis, figure.title)
 
     def cactus(self) -> "Picture":
@@ -92,8 +114,10 @@ class Comparison:
 
     @cached_property
     def failures(self) -> pd.DataFrame:
-        """How often each method failed, and why."""
-        failed = self.table[self.table["status"].isin(FAILED)].fillna({"message": ""})
+        """How often each method failed, or a metric failed on its answer, and why."""
+        failed = self.table[self.table["status"].isin(FAILED) | self.table["message"].notna()].fillna(
+            {"message": ""}
+        )
         counts = failed.groupby(["method", "status", "message"], observed=True).size()
         return counts.sort_values(ascending=False, kind="stable").rename("runs").reset_index()
 
@@ -124,12 +148,14 @@ class Comparison:
         from satcausal.report.page import Section
 
         work, seeds = self.study.work, self.study.seeds
-        means = [_listing(_title(name), self.summary(name, "data"), folded=True) for name in work.metrics]
+        means = [
+            _listing(self._title(name), self.summary(name, "data"), folded=True) for name in work.metrics
+        ]
         about_means = "Means with 95% intervals over seeds. Failed runs have no value and are left out."
         if self.study.has_known_tables_only:
             means = [_listing(*self._overview(name)) for name in work.metrics]
             about_means = "Seeds are averaged. A method that lacks one of a group's tables has no sum for it."
-        pairs = [_listing(_title(name), self.paired(name)) for name in work.metrics]
+        pairs = [_listing(self._title(name), self.paired(name)) for name in work.metrics]
         outcomes = self.table.groupby(["method", "status"], observed=True).size().rename("runs").reset_index()
         endings = [_listing("Outcomes", outcomes), _listing("Failures", self.failures.head(MOST_FAILURES))]
         grid = self.study.settings.drop(columns=["key", "method", "versions"]).drop_duplicates()
@@ -153,8 +179,8 @@ class Comparison:
         """Peers are recorded for different tables, so their means over all tables could not be compared."""
         if self.study.has_known_tables_only:
             sums = self.totals(metric).reset_index()
-            return f"{_title(metric)}, summed over each group's tables", sums
-        return f"{_title(metric)}, with 95% intervals", self.summary(metric)
+            return f"{self._title(metric)}, summed over each group's tables", sums
+        return f"{self._title(metric)}, with 95% intervals", self.summary(metric)
 
     def _heading(self) -> list[str]:
         reused = f" ({self.reused:,} from earlier)" if self.reused else ""
@@ -188,10 +214,6 @@ class Comparison:
         if len(self.failures):
             lines += ["", "Failures", self.failures.head(MOST_FAILURES).to_string(index=False)]
         return "\n".join(lines)
-
-
-def _title(metric: str) -> str:
-    return METRICS[metric].title if metric in METRICS else metric
 
 
 def _cells(table: pd.DataFrame) -> pd.DataFrame:

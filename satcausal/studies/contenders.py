@@ -22,13 +22,16 @@ from satcausal.budget import CLOCK
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.tables.loading import load_table
+from satcausal.records.record import LEAST_SUMMARY_SECONDS
 from satcausal.results.exact import ExactResult
-from satcausal.studies.estimates import Estimate, as_estimate
+from satcausal.studies.cases import Case, Shown, mentions
+from satcausal.studies.estimates import ANSWERS, Estimate, as_estimate
 from satcausal.studies.method_options import require_options
-from satcausal.studies.metrics import Case
 from satcausal.studies.peers import PEERS
 
-OWN_SHARE = 0.9  # of a run's time limit, so that an exact method stops itself and keeps its best graph
+# Of a run's time limit, so that an exact method stops itself and keeps its best graph. Of a short limit it
+# gets less, as its summary comes on top.
+OWN_SHARE, LEAST_SHARE, SUMMARY_SECONDS = 0.9, 0.4, LEAST_SUMMARY_SECONDS + 1
 WARM_UP = (slice(200), slice(4))  # rows and columns
 RECORDED, ABSENT = "recorded", "absent"  # the statuses of a peer with and without a graph for a table
 _STUDY_MODULES: set[str] = set()  # those that only a study has imported
@@ -81,13 +84,18 @@ class Contender:
     method: str | Callable[..., Any]  # a name stands for one of ours or of `PEERS`
     options: Mapping[str, Any]
     bootstrap: int = 0
-    ranking: str = "margin"  # how an exact result weighs ancestral relations
+    ranking: str | None = None  # how an exact result ranks the ancestral relations, beyond its graph
+    answer: str = "summary"
+    named: bool = False  # whether it sees the variables' true names
 
     @classmethod
     def checked(cls, name: str, method: Any, options: Mapping[str, Any]) -> Self:
         options = dict(options)
-        contender = cls(name, method, options, options.pop("bootstrap", 0), options.pop("ranking", "margin"))
-        require_known("ranking", contender.ranking, ("margin", "posterior"))
+        own = {key: options.pop(key) for key in ("bootstrap", "ranking", "answer", "named") if key in options}
+        contender = cls(name, method, options, **own)
+        require_known("answer", contender.answer, ANSWERS)
+        if contender.ranking is not None:
+            require_known("ranking", contender.ranking, ("margin", "posterior"))
         require_count("bootstrap", contender.bootstrap)
         if not (callable(method) or method in list(PEERS) or _is_own_method(method)):
             require_known("method", method, [*filter(_is_own_method, dir(satcausal)), *PEERS])
@@ -125,40 +133,43 @@ class Contender:
     def _parameters(self) -> frozenset[str]:
         return frozenset(inspect.signature(self._function).parameters)
 
+    def sees_names(self, case: Case) -> bool:
+        return self.named or mentions(self.options, case.names)
+
     def warm_up(self, case: Case) -> None:
         """Load a named method's libraries on a corner of the data, so that its first run is timed fairly."""
         if isinstance(self.method, str):
             with suppress(Exception):  # the real run will report what is wrong
-                self._function(case.data.iloc[WARM_UP])
+                as_estimate(self._function(corner := case.data.iloc[WARM_UP]), tuple(corner), self.answer)
 
-    def run(self, case: Case, seed: int, time_limit: float, ancestry: bool) -> Estimate:
-        """With `ancestry`, exact methods also weigh every ancestral relation."""
-        deadline = CLOCK.now() + OWN_SHARE * time_limit
-        estimate = self._run_once(case.data, case, seed, deadline, ancestry and not self.bootstrap)
-        if not self.bootstrap:
-            return estimate
+    def run(self, case: Case, shown: Shown, seed: int, time_limit: float) -> Estimate:
+        own = min(OWN_SHARE * time_limit, time_limit - SUMMARY_SECONDS)
+        deadline = CLOCK.now() + max(own, LEAST_SHARE * time_limit)
+        estimate = self._run_once(shown.data, shown, seed, deadline, not self.bootstrap)
         rng, scores = np.random.default_rng([seed, 2]), []
         for _ in range(self.bootstrap):
-            resample = case.data.take(rng.integers(len(case.data), size=len(case.data)))
-            found = self._run_once(resample.reset_index(drop=True), case, seed, deadline, False)
-            scores.append(found.ancestry_scores())
-        return replace(estimate, ancestry=np.mean([each for each in scores if each is not None], axis=0))
+            resample = shown.data.take(rng.integers(len(shown.data), size=len(shown.data)))
+            found = self._run_once(resample.reset_index(drop=True), shown, seed, deadline, False)
+            scores += [found.ancestry_scores()] if found.graph else []
+        if scores:
+            estimate = replace(estimate, ancestry=np.mean(np.array(scores), axis=0))
+        return estimate.restored(shown.names, case.names)
 
-    def _run_once(self, data: Any, case: Case, seed: int, deadline: float, ranked: bool) -> Estimate:
-        offered = {"seed": seed, "time_limit": _left(deadline), **case.table_options}
+    def _run_once(self, data: Any, shown: Shown, seed: int, deadline: float, ranked: bool) -> Estimate:
+        offered = {"seed": seed, "time_limit": _left(deadline), **shown.table_options}
         options = {name: value for name, value in offered.items() if name in self._parameters}
         if self.method == "sbcn":
-            data = case.events
+            data = shown.events
         elif self.is_ours:
-            options |= case.table_options
+            options |= shown.table_options
         else:  # outside code may change its input or use the global generators, which are this worker's own
-            as_given = not case.table_options or {"targets", "environment"} & options.keys()
-            data = data.copy() if as_given else _cleaned(load_table(data, **case.table_options))
+            as_given = not shown.table_options or {"targets", "environment", "lags"} & options.keys()
+            data = data.copy() if as_given else _cleaned(load_table(data, **shown.table_options))
             random.seed(seed)
             np.random.seed(seed % 2**32)
         found = self._function(data, **options | dict(self.options))
-        estimate = as_estimate(found, case.names)
-        if not (ranked and isinstance(found, ExactResult) and found.graph is not None):
+        estimate = as_estimate(found, tuple(shown.names), self.answer)
+        if not (ranked and self.ranking and isinstance(found, ExactResult) and found.graph is not None):
             return estimate
         if self.ranking == "posterior":
             table, column = found.posterior(time_limit=_left(deadline)), "ancestor"
@@ -167,7 +178,7 @@ class Contender:
             estimate = estimate if table["exact"].all() else replace(estimate, status="feasible")
         square = table.pivot(index="source", columns="target", values=column).fillna(0)
         return replace(
-            estimate, ancestry=square.loc[list(case.names), list(case.names)].to_numpy(dtype=float)
+            estimate, ancestry=square.loc[list(shown.names), list(shown.names)].to_numpy(dtype=float)
         )
 
 
@@ -178,10 +189,13 @@ class RecordedPeer:
     name: str
     packages: tuple[str, ...] = ()
 
+    def sees_names(self, case: Case) -> bool:
+        return False
+
     def warm_up(self, case: Case) -> None:
         """There is nothing to load."""
 
-    def run(self, case: Case, seed: int, time_limit: float, ancestry: bool) -> Estimate:
+    def run(self, case: Case, shown: Shown, seed: int, time_limit: float) -> Estimate:
         if self.name not in case.peers:
             return Estimate(None, status=ABSENT)
         return Estimate(case.peers[self.name].reordered(case.names), status=RECORDED)
@@ -192,9 +206,11 @@ def _cleaned(table: Table) -> pd.DataFrame:
     if table.values is None:
         raise InputError("An outside method needs rows of data, not a covariance matrix.")
     frame = pd.DataFrame(table.values, columns=table.names, copy=True)
-    for name, levels in zip(table.names, table.levels, strict=True):
+    for at, (name, levels) in enumerate(zip(table.names, table.levels, strict=True)):
         if levels is not None:
-            frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), levels)
+            frame[name] = pd.Categorical.from_codes(
+                frame[name].fillna(-1).astype(int), levels, at in table.ordinal
+            )
     return frame
 
 

@@ -16,16 +16,29 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.text import PathLike, read_text
 from satcausal.studies.contenders import Contender, RecordedPeer, forget_study_modules, import_callable
 from satcausal.studies.fingerprints import digest, versions
+from satcausal.studies.journal import ANSWER
 from satcausal.studies.known import KnownTable, table_folders
-from satcausal.studies.metrics import METRICS
+from satcausal.studies.metrics import METRICS, Metric, own_metric
 from satcausal.studies.simulation import is_file, is_network_file
-from satcausal.studies.sources import KINDS, Source, checked_source
+from satcausal.studies.sources import KINDS, Recorded, Source, checked_source
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped")
 MAX_SETTINGS = 100_000
 MAX_RUNS = 100_000_000
-RUN_COLUMNS = ("seed", "repeat", "status", "seconds", "objective", "message")
+RUN_COLUMNS = (
+    "seed",
+    "repeat",
+    "status",
+    "seconds",
+    "objective",
+    "message",
+    "data",
+    "method",
+    "key",
+    "versions",
+    *ANSWER,
+)
 DEFAULTS = {
     "format_version": FORMAT_VERSION,
     "title": "Comparison of methods",
@@ -58,7 +71,8 @@ class Work:
     sources: list[Source]
     contenders: list[Contender | RecordedPeer]
     keys: list[list[str]]  # [source][contender]: the digest that its saved rows carry
-    metrics: tuple[str, ...]
+    metrics: dict[str, Metric]
+    measured: str  # their digest
     time_limit: float
     memory_limit: float  # GB
     folder: str  # where the user's modules are
@@ -76,6 +90,18 @@ class Study:
     @property
     def has_known_tables_only(self) -> bool:
         return all(isinstance(source, KnownTable) for source in self.work.sources)
+
+    @property
+    def mixes_real_and_simulated(self) -> bool:
+        return len({isinstance(source, Recorded | KnownTable) for source in self.work.sources}) > 1
+
+    def panels_for(self, figure: Figure) -> str | None:
+        """The figure's panels, or the kinds of data where it would otherwise pool real and simulated ones."""
+        if not self.mixes_real_and_simulated or "data" in (figure.x, figure.panels, *figure.where):
+            return figure.panels
+        if figure.panels:
+            raise InputError("This figure would pool real and simulated data. Select one kind of data.")
+        return "data"
 
 
 def shipped_studies() -> list[str]:
@@ -130,7 +156,7 @@ def _checked(content: Mapping[str, Any], folder: Path) -> Study:
         raise InputError(f"The study has over {MAX_RUNS:,} runs. Lower seeds, or split it.")
     _require_distinct("data", [str(labels) for labels, _, _ in data])
     _require_distinct("methods", [contender.name for contender, _ in methods])
-    shared = [spec["metrics"], float(spec["time_limit"]), float(spec["memory_limit"])]
+    shared = [float(spec["time_limit"]), float(spec["memory_limit"])]
     used = [versions(*contender.packages) for contender, _ in methods]
     keys = [[digest(shared, a, b, v) for (_, b), v in zip(methods, used, strict=True)] for _, _, a in data]
     rows = [
@@ -139,20 +165,25 @@ def _checked(content: Mapping[str, Any], folder: Path) -> Study:
         for (contender, _), text, key in zip(methods, used, row, strict=True)
     ]
     columns = dict.fromkeys(name for labels, _, _ in data for name in labels)
+    metrics, measured = _metrics(_values(spec["metrics"]), folder, [*RUN_COLUMNS, *columns])
     settings = pd.DataFrame(rows, columns=["key", *columns, "method", "versions"])
     sources, contenders = [source for _, source, _ in data], [contender for contender, _ in methods]
     work = Work(
         sources,
         contenders,
         keys,
-        tuple(spec["metrics"]),
+        metrics,
+        measured,
         spec["time_limit"],
         spec["memory_limit"],
         str(folder),
     )
     seeds = range(spec["first_seed"], spec["first_seed"] + spec["seeds"])
     figures = _figures(_blocks(spec, "figures"), settings[list(columns)], work.metrics)
-    return Study(str(spec["title"]), work, settings, seeds, spec["repeats"], figures)
+    study = Study(str(spec["title"]), work, settings, seeds, spec["repeats"], figures)
+    for figure in figures:
+        study.panels_for(figure)  # refuses before any run
+    return study
 
 
 def _with_defaults(content: Mapping[str, Any]) -> dict[str, Any]:
@@ -166,9 +197,21 @@ def _with_defaults(content: Mapping[str, Any]) -> dict[str, Any]:
     for name, unit in ("time_limit", "seconds"), ("memory_limit", "GB"):
         if not (isinstance(spec[name], Real) and spec[name] > 0):
             raise InputError(f"{name} must be a positive number of {unit}, not {spec[name]!r}.")
-    for metric in _values(spec["metrics"]):
-        require_known("metric", metric, METRICS)
-    return spec | {"metrics": list(dict.fromkeys(_values(spec["metrics"])))}
+    return spec
+
+
+def _metrics(given: list[Any], folder: Path, taken: list[str]) -> tuple[dict[str, Metric], str]:
+    """By the names of their columns, and a digest that changes with the user's code."""
+    metrics, resolved = {}, [_resolved({"metric": each}, folder, "metric")["metric"] for each in given]
+    for each in resolved:
+        if not callable(each):
+            require_known("metric", each, METRICS)
+            metrics[each] = METRICS[each]
+        elif (name := _label(each)) in (*metrics, *METRICS, *taken):
+            raise InputError(f"The results already have a column {name!r}. Give that metric another name.")
+        else:
+            metrics[name] = own_metric(name, each)
+    return metrics, digest(list(metrics), resolved)
 
 
 def _values(value: Any) -> list[Any]:
@@ -225,7 +268,7 @@ def _data(block: Mapping[str, Any], folder: Path, seed: int) -> Iterator[tuple[d
     kinds = [kind for kind in KINDS if kind in block]
     if len(kinds) != 1:
         raise InputError(f"Each [[data]] block needs exactly one of {', '.join(KINDS)}.")
-    for name in block.keys() & {*RUN_COLUMNS, *METRICS, "data", "method", "key", "versions"}:
+    for name in block.keys() & {*RUN_COLUMNS, *METRICS}:
         raise InputError(f"A [[data]] block cannot set {name!r}, which is a column of the results.")
     if "folder" in block:
         yield from _known_tables(block, folder)
@@ -267,9 +310,12 @@ def _require_distinct(what: str, names: list[str]) -> None:
         raise InputError(f"Two entries of {what} are both {name}. Remove one, or give each its own name.")
 
 
-def _figures(blocks: list[Mapping[str, Any]], data: pd.DataFrame, metrics: tuple[str, ...]) -> list[Figure]:
-    """By default, each metric against the option with the most values, in a panel for each kind of data."""
-    counts = data.drop(columns="data").nunique()
+def _figures(blocks: list[Mapping[str, Any]], data: pd.DataFrame, metrics: dict[str, Metric]) -> list[Figure]:
+    """By default, each metric against the option with the most values, in a panel for each kind of data.
+
+    The option must be one that all the data have, or the others would not be drawn.
+    """
+    counts = data.drop(columns="data").dropna(axis=1).nunique()
     widest = counts[::-1].idxmax() if len(counts) and counts.max() > 1 else "data"
     figures = []
     for block in blocks or [{"metric": metric} for metric in metrics]:
@@ -287,6 +333,6 @@ def _figures(blocks: list[Mapping[str, Any]], data: pd.DataFrame, metrics: tuple
                 raise InputError(f"A figure asks for {column} = {value!r}, which no [[data]] block has.")
         where = {column: _label(value) for column, value in where.items()}
         figures.append(
-            Figure(str(metric), x, panels, where, str(block.get("title", METRICS[str(metric)].title)))
+            Figure(str(metric), x, panels, where, str(block.get("title", metrics[str(metric)].title)))
         )
     return figures

@@ -1,6 +1,7 @@
 """What a method found, in one form, whichever library it came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,26 +14,21 @@ from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, Graph
 from satcausal.results.result import Result
 from satcausal.storage.graph_files import load_graph
 
+ANSWERS = ("summary", "graph")  # the attributes of a result that may stand for it
+
 
 @dataclass(frozen=True)
 class Estimate:
+    """Metrics see `graph` and `ancestry` alone, and so cannot tell who returned them."""
+
     graph: Graph | None
-    marks: Graph | None = None  # the class that the method itself reports, if `graph` is only a member
     ancestry: NDArray[np.float64] | None = None  # [a, b]: higher if surer that a causes b
     status: str = "heuristic"
     objective: float | None = None
-    result: Result | None = None  # if one of our methods made it
-
-    @property
-    def summary(self) -> Graph | None:
-        """What the method shows its user. An exact result works that out when it is first asked."""
-        if self.result is None or self.graph is None:
-            return self.graph
-        return _aligned(self.result.summary, self.graph.nodes)
 
     def ancestry_scores(self) -> NDArray[np.float64] | None:
         """Without scores of the method's own: 1 for a directed path, -1 if none is possible, else 0."""
-        graph = self.marks or self.graph
+        graph = self.graph
         if self.ancestry is not None or graph is None:
             return self.ancestry
         possible = graph.directed
@@ -40,15 +36,29 @@ class Estimate:
             possible = graph.adjacency & (graph.marks.T != ARROW)
         return graph.ancestry.astype(float) - ~transitive_closure(possible)
 
+    def restored(self, true_name: Mapping[str, str], names: Sequence[str]) -> "Estimate":
+        """Under the true names, in the order of `names`."""
+        if self.graph is None or list(true_name.items()) == list(zip(names, names, strict=True)):
+            return self
+        graph = Graph(names, [(true_name[a], true_name[b], kind) for a, b, kind in self.graph.edges])
+        order = pd.Index(true_name.values()).get_indexer(pd.Index(names))
+        ancestry = None if self.ancestry is None else self.ancestry[np.ix_(order, order)]
+        return replace(self, graph=graph, ancestry=ancestry)
 
-def as_estimate(found: Any, names: tuple[str, ...]) -> Estimate:
+    def stored(self) -> dict[str, Any]:
+        """For a row of the journal. JSON has no infinity, and only the order of the scores matters."""
+        ancestry = None if self.ancestry is None else np.nan_to_num(self.ancestry).tolist()
+        return {"edges": self.graph and self.graph.edges, "ancestry": ancestry}
+
+
+def as_estimate(found: Any, names: tuple[str, ...], answer: str = "summary") -> Estimate:
     """From a result, any graph, a 0/1 matrix, or a graph and a matrix of ancestry scores."""
     if isinstance(found, Result):
-        graph, marks = (each and _aligned(each, names) for each in (found.graph, found.estimate))
+        graph = found.graph and _aligned(getattr(found, answer), names)
         status = "heuristic" if found.proviso else str(found.status)  # it finished, with no full proof
-        return Estimate(graph, marks, None, status, found.objective, found)
+        return Estimate(graph, None, status, found.objective)
     if isinstance(found, tuple) and len(found) == 2:
-        return Estimate(as_estimate(found[0], names).graph, ancestry=_matrix(found[1], names))
+        return Estimate(as_estimate(found[0], names, answer).graph, _matrix(found[1], names))
     if isinstance(found, np.ndarray | pd.DataFrame):
         arcs = (_matrix(found, names) != 0) & ~np.eye(len(names), dtype=bool)
         edges = [(names[a], names[b], "---" if arcs[b, a] else "-->") for a, b in np.argwhere(arcs)]
@@ -57,12 +67,10 @@ def as_estimate(found: Any, names: tuple[str, ...]) -> Estimate:
 
 
 def _aligned(graph: Graph, names: tuple[str, ...]) -> Graph:
-    """Over the measured variables, without a method's own nodes for environments or patterns."""
-    if graph.nodes == names:
-        return graph
-    if set(names) < set(graph.nodes):
-        return Graph(names, [edge for edge in graph.edges if edge.source in names and edge.target in names])
-    return graph.reordered(names)
+    """The bare edges among the measured variables, without a method's nodes for environments or patterns."""
+    if not set(names) < set(graph.nodes):
+        return Graph(names, graph.reordered(names).edges)
+    return Graph(names, [edge for edge in graph.edges if edge.source in names and edge.target in names])
 
 
 def _matrix(given: Any, names: tuple[str, ...]) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pandas as pd
 from scipy.special import stdtrit
 
-from satcausal.studies.metrics import METRICS
+from satcausal.studies.metrics import Metric
 
 TIE = 1e-6
 
@@ -24,15 +24,17 @@ def means(table: pd.DataFrame, column: str, by: Sequence[str]) -> pd.DataFrame:
     )
 
 
-def metric_means(table: pd.DataFrame, metric: str, by: Sequence[str]) -> pd.DataFrame:
+def metric_means(table: pd.DataFrame, metric: str, by: Sequence[str], known: Metric | None) -> pd.DataFrame:
     """`means`, with intervals that end where the metric's range does."""
-    found, known = means(table, metric, by), METRICS.get(metric)
+    found = means(table, metric, by)
     if known and known.perfect is not None:  # a count of errors, or a share that is perfect at 1
         found[["low", "high"]] = found[["low", "high"]].clip(0, known.perfect or None)
     return found
 
 
-def paired(table: pd.DataFrame, metric: str, baseline: str, by: Sequence[str]) -> pd.DataFrame:
+def paired(
+    table: pd.DataFrame, metric: str, baseline: str, by: Sequence[str], known: Metric | None
+) -> pd.DataFrame:
     """`baseline` minus each other method, on the data sets where both have a value.
 
     The table holds one row of each method for each data set, in the same order.
@@ -43,7 +45,6 @@ def paired(table: pd.DataFrame, metric: str, baseline: str, by: Sequence[str]) -
         own=own, other=table[metric], difference=own - table[metric]
     )
     pairs = pairs[pairs["difference"].notna() & (pairs["method"] != baseline)]
-    known = METRICS.get(metric)
     gain = pairs["difference"] * (1 if known and known.higher_is_better else -1)
     pairs = pairs.assign(wins=gain > TIE, ties=gain.abs() <= TIE, losses=gain < -TIE)
     totals = pairs.groupby([*by, "method"], observed=True)[["wins", "ties", "losses", "own", "other"]].sum()

@@ -3,7 +3,7 @@
 import json
 import mmap
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +15,17 @@ from satcausal.errors import InputError
 HEADER = json.dumps({"format": "satcausal runs", "format_version": 1}).encode() + b"\n"
 PLACE = ["key", "seed", "repeat"]
 _TYPES = {"key": pa.string(), "seed": pa.int64(), "repeat": pa.int64(), "status": pa.string()}
+# `measured` is the digest of the metrics that the row holds.
+ANSWER = {
+    "measured": pa.string(),
+    "edges": pa.list_(pa.list_(pa.string())),
+    "ancestry": pa.list_(pa.list_(pa.float64())),
+}
+
+
+def _kept_packed(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """As Python's objects, the graphs of a large study would fill the memory."""
+    return pd.ArrowDtype(kind) if pa.types.is_list(kind) else None
 
 
 class Journal:
@@ -42,14 +53,15 @@ class Journal:
         with self._lock, self.path.open("ab") as stream:
             stream.write(b"\n".join(rows) + b"\n")
 
-    def read(self, metrics: Sequence[str]) -> pd.DataFrame:
+    def read(self, metrics: Iterable[str]) -> pd.DataFrame:
+        """Each run's last row. A run has several if it was judged again."""
         numbers = dict.fromkeys(["seconds", "objective", *metrics], pa.float64())
-        schema = pa.schema(_TYPES | numbers | {"message": pa.string()})
+        schema = pa.schema(_TYPES | numbers | {"message": pa.string()} | ANSWER)
         options = arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
         try:
-            rows = arrow_json.read_json(self.path, parse_options=options).slice(1).to_pandas()
+            rows = arrow_json.read_json(self.path, parse_options=options).slice(1)
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"{str(self.path)!r} is damaged ({error}). Delete that row or the file."
             ) from None
-        return rows.drop_duplicates(PLACE)
+        return rows.to_pandas(types_mapper=_kept_packed).drop_duplicates(PLACE, keep="last")

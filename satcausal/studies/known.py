@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 from satcausal.errors import InputError
 from satcausal.formats.tables.loading import read_frame
 from satcausal.formats.text import read_text
 from satcausal.graphs.graph import Graph
 from satcausal.storage.graph_files import load_graph, over_variables
-from satcausal.studies.metrics import Case
+from satcausal.studies.cases import Case
 
 DATA, TRUTH, PEERS = "data.csv.gz", "truth.csv", "peers.json"
 LEVELS = ("*/*/", "*/", "")  # a folder of groups, a group of tables, or one table
@@ -30,8 +28,6 @@ def table_folders(folder: Path) -> list[Path]:
 
 @dataclass
 class KnownTable:
-    """Each seed and repeat shuffles the columns, since published tables often list causes first."""
-
     whole: Case
 
     @classmethod
@@ -50,11 +46,7 @@ class KnownTable:
         return [self.whole.data, self.whole.truth, dict(self.whole.peers)]
 
     def case(self, seed: int, repeat: int) -> Case:
-        whole = self.whole
-        names = tuple(np.random.default_rng([seed, repeat, 1]).permutation(whole.names).tolist())
-        return Case(
-            whole.data[list(names)], names, whole.truth and whole.truth.reordered(names), {}, whole.peers
-        )
+        return self.whole
 
 
 def _read_peers(path: Path, names: tuple[str, ...]) -> dict[str, Graph]:

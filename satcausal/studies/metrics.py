@@ -1,42 +1,23 @@
 """How a study judges an estimate. A metric that does not apply to a run is None."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from satcausal.data.events import Events
-from satcausal.formats.cohorts.loading import load_events
 from satcausal.graphs.ancestral import pag
-from satcausal.graphs.distances import Confusion, distance, shd
-from satcausal.graphs.equivalence import cpdag, extension
-from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, CPDAG_KINDS, KINDS, Graph
+from satcausal.graphs.distances import Confusion, arrowheads, distance, shd
+from satcausal.graphs.equivalence import cpdag, dags, extension
+from satcausal.graphs.graph import CAUSAL_KINDS, CPDAG_KINDS, Graph
+from satcausal.studies.cases import Case
 from satcausal.studies.estimates import Estimate
 
-
-@dataclass(frozen=True)
-class Case:
-    """One data set of a study."""
-
-    data: pd.DataFrame
-    names: tuple[str, ...]
-    truth: Graph | None
-    table_options: Mapping[str, Any]
-    peers: Mapping[str, Graph] = field(default_factory=dict)  # what other programs found for these data
-
-    @cached_property
-    def events(self) -> Events:
-        """Read once for all progression methods, whose runs are about as short as the reading."""
-        options: Any = {k: v for k, v in self.table_options.items() if k != "types"}
-        return load_events(self.data, **options)
-
-    @cached_property
-    def pairs(self) -> NDArray[np.bool_]:
-        return ~np.eye(len(self.names), dtype=bool)
+MOST_MEMBERS = 64  # the DAGs of a class over which SID is averaged
+MESSAGE_LENGTH = 300
 
 
 def average_precision(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
@@ -49,18 +30,10 @@ def average_precision(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) 
 
 def edge_errors(truth: Graph, found: Graph) -> float:
     """A false, missed or reversed edge is one error, and a true link that has no arrowhead is half of one."""
-    true_heads, heads = _arrowheads(truth), _arrowheads(found)
+    true_heads, heads = arrowheads(truth), arrowheads(found)
     differ = (truth.adjacency != found.adjacency) | (true_heads != heads) | (true_heads != heads).T
     unoriented = truth.adjacency & found.adjacency & ~(heads | heads.T)
     return float(np.triu(differ * np.where(unoriented, 0.5, 1)).sum())
-
-
-def _arrowheads(graph: Graph) -> NDArray[np.bool_]:
-    """`[a, b]`: some edge between a and b has an arrowhead at b."""
-    heads = graph.bidirected.copy()
-    for source, target, kind in graph.edges:
-        heads[graph.index(source), graph.index(target)] |= KINDS[kind][1] == ARROW
-    return heads
 
 
 class Judged:
@@ -74,6 +47,14 @@ class Judged:
         return Confusion.between(self.truth.directed, self.graph.directed, self.case.pairs)
 
     @cached_property
+    def adjacency(self) -> Confusion:
+        return Confusion.between(self.truth.adjacency, self.graph.adjacency, np.triu(self.case.pairs))
+
+    @cached_property
+    def arrow(self) -> Confusion:
+        return Confusion.between(arrowheads(self.truth), arrowheads(self.graph), self.case.pairs)
+
+    @cached_property
     def dag(self) -> Graph | None:
         if self.graph.is_dag:
             return self.graph
@@ -82,21 +63,20 @@ class Judged:
     def class_shd(self) -> int | None:
         if not self.truth.is_acyclic:
             return None
-        drawn = self.estimate.marks or self.graph
+        drawn = self.dag or self.graph
         class_of = cpdag if self.truth.is_dag and drawn.kinds <= CPDAG_KINDS else pag
         if drawn.kinds <= CAUSAL_KINDS and drawn.is_acyclic:
             drawn = class_of(drawn)
         return shd(class_of(self.truth), drawn)
 
-    def summary_errors(self) -> float | None:
-        summary = self.estimate.summary
-        return None if summary is None else edge_errors(self.truth, summary)
-
     def false_links(self) -> int:
         return int(np.triu(self.graph.adjacency & ~self.truth.adjacency).sum())
 
-    def sid(self) -> int | None:
-        return None if self.dag is None else distance(self.truth, self.dag).sid
+    def sid(self) -> float | None:
+        if self.dag is None or not self.truth.is_dag:
+            return None
+        found = [distance(self.truth, dag).sid or 0 for dag in islice(dags(self.graph), MOST_MEMBERS)]
+        return sum(found) / len(found)
 
     def score(self) -> float | None:
         from satcausal.methods.fit import score
@@ -124,8 +104,7 @@ class Metric(NamedTuple):
 METRICS = {
     "shd": Metric("SHD", False, 0, lambda run: shd(run.truth, run.graph)),
     "class_shd": Metric("SHD between classes", False, 0, Judged.class_shd),
-    "edge_errors": Metric("Errors of the graph", False, 0, lambda run: edge_errors(run.truth, run.graph)),
-    "summary_errors": Metric("Errors of the summary", False, 0, Judged.summary_errors),
+    "edge_errors": Metric("Edge errors", False, 0, lambda run: edge_errors(run.truth, run.graph)),
     "false_links": Metric("False links", False, 0, Judged.false_links),
     "sid": Metric("SID", False, 0, Judged.sid),
     "score": Metric("BIC", True, None, Judged.score),
@@ -134,17 +113,44 @@ METRICS = {
     "sensitivity": Metric("Sensitivity", True, 1, lambda run: run.arcs.sensitivity),
     "specificity": Metric("Specificity", True, 1, lambda run: run.arcs.specificity),
     "precision": Metric("Precision", True, 1, lambda run: run.arcs.precision),
+    **{
+        f"{feature}_{rate.lower()}": Metric(
+            f"{feature.title()} {rate}", True, 1, attrgetter(f"{feature}.{rate.lower()}")
+        )
+        for feature in ("adjacency", "arrow")
+        for rate in ("precision", "recall", "F1")
+    },
     "ap_causes": Metric("Average precision: causes", True, 1, lambda run: run.ancestral_precision(True)),
     "ap_not_causes": Metric(
         "Average precision: does not cause", True, 1, lambda run: run.ancestral_precision(False)
     ),
 }
-ANCESTRAL = frozenset({"ap_causes", "ap_not_causes"})
 
 
-def measure(metrics: tuple[str, ...], case: Case, estimate: Estimate) -> dict[str, float | None]:
-    """Where the true graph is unknown, only the score can be measured."""
+def _call_own(function: Callable[[Graph, Graph], Any], run: Judged) -> float | None:
+    value = function(run.graph, run.truth)
+    return None if value is None else float(value)
+
+
+def own_metric(name: str, function: Callable[[Graph, Graph], Any]) -> Metric:
+    return Metric(
+        name, bool(getattr(function, "higher_is_better", False)), None, partial(_call_own, function)
+    )
+
+
+def described(error: BaseException) -> str:
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    return text[:MESSAGE_LENGTH].encode(errors="replace").decode()
+
+
+def measure(metrics: Mapping[str, Metric], case: Case, estimate: Estimate) -> dict[str, Any]:
+    """Each metric's value, and a `message` if one fails. Without a true graph there is only the score."""
     if estimate.graph is None:
         return {}
-    run = Judged(case, estimate, case.truth or estimate.graph, estimate.graph)
-    return {name: METRICS[name].measure(run) for name in metrics if case.truth or name == "score"}
+    run, values = Judged(case, estimate, case.truth or estimate.graph, estimate.graph), dict[str, Any]()
+    for name in metrics if case.truth else metrics.keys() & {"score"}:
+        try:
+            values[name] = metrics[name].measure(run)
+        except Exception as error:  # the run is good, and a mended metric can judge it later
+            values["message"] = f"The metric {name} failed. {described(error)}"
+    return values

@@ -1,7 +1,7 @@
 """The data of a study: simulations, real tables, and the user's own generators."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from satcausal.data.options import label
 from satcausal.errors import InputError, require_count
 from satcausal.formats.tables.loading import load_table, read_frame
 from satcausal.storage.graph_files import load_graph
+from satcausal.studies.cases import Case
 from satcausal.studies.estimates import as_estimate
 from satcausal.studies.known import KnownTable
-from satcausal.studies.metrics import Case
 from satcausal.studies.simulation import Sampling, System, draw_system, loaded_model
 
 KINDS = ("model", "file", "folder", "generator")
@@ -35,7 +35,8 @@ class Simulated:
             self._last = {seed: draw_system(self.model, self.options, seed)}
         system = self._last[seed]
         data = system.sample(Sampling(**self.sampling), seed=seed, repeat=repeat)
-        return Case(data, system.graph.nodes, system.graph, system.table_options)
+        is_random = isinstance(self.model, str) and "graph" not in self.options
+        return Case(data, system.graph.nodes, system.graph, system.table_options, is_blind=is_random)
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Recorded:
         if self.rows is None:
             return self.whole
         data = self.whole.data.sample(self.rows, random_state=np.random.default_rng([seed, repeat, 1]))
-        return Case(data.sort_index(), self.whole.names, self.whole.truth, self.whole.table_options)
+        return replace(self.whole, data=data.sort_index())
 
 
 @dataclass
@@ -112,4 +113,5 @@ def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) 
     if graph is not None and set(graph.nodes) != set(names):
         odd = min(set(graph.nodes) ^ set(names))
         raise InputError(f"The table and its true graph need the same variables, but only one has {odd!r}.")
-    return Recorded(Case(data, names, graph and graph.reordered(names), options), rows)
+    is_matrix = table.values is None  # of covariances, whose columns cannot be shuffled alone
+    return Recorded(Case(data, names, graph and graph.reordered(names), options, is_blind=is_matrix), rows)

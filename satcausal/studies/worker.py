@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 from functools import lru_cache
+from numbers import Real
 from queue import SimpleQueue
 from typing import IO, Any, NamedTuple
 
@@ -19,13 +20,14 @@ from numba.core import event
 
 from satcausal.budget import CLOCK
 from satcausal.parallel import IN_WORKER
+from satcausal.studies.cases import Case
 from satcausal.studies.contenders import RecordedPeer
 from satcausal.studies.design import Work
-from satcausal.studies.metrics import ANCESTRAL, measure
+from satcausal.studies.estimates import Estimate
+from satcausal.studies.metrics import described, measure
 
 CALLED, RETURNED, PAUSE, RESUME = b"+", b"-", b"(", b")"  # these steer the supervisor's stopwatch
 FATAL = b"!"
-MESSAGE_LENGTH = 300
 
 
 class RunKey(NamedTuple):
@@ -39,10 +41,20 @@ class RunKey(NamedTuple):
 
 def row(work: Work, run: RunKey, status: str, seconds: float, **values: Any) -> bytes:
     values = {"seconds": round(seconds, 6)} | values
-    known = {k: v for k, v in values.items() if isinstance(v, str) or (v is not None and math.isfinite(v))}
+    known = {
+        k: v for k, v in values.items() if v is not None and (not isinstance(v, Real) or math.isfinite(v))
+    }
     place = {"key": work.keys[run.source][run.contender], "seed": run.seed, "repeat": run.repeat}
     content = place | {"status": status} | known
     return json.dumps(content, separators=(",", ":"), default=float).encode()
+
+
+def judged_row(work: Work, run: RunKey, case: Case, estimate: Estimate, seconds: float) -> bytes:
+    """A finished run with its answer, so that other metrics can judge it later."""
+    values = measure(work.metrics, case, estimate) | estimate.stored()
+    return row(
+        work, run, estimate.status, seconds, objective=estimate.objective, measured=work.measured, **values
+    )
 
 
 def kill_tree(process: psutil.Process) -> None:
@@ -53,11 +65,6 @@ def kill_tree(process: psutil.Process) -> None:
     for member in (*children, process):
         with suppress(psutil.Error):  # Windows denies access to a process that is already ending
             member.kill()
-
-
-def _described(error: BaseException) -> str:
-    text = " ".join(f"{type(error).__name__}: {error}".split())
-    return text[:MESSAGE_LENGTH].encode(errors="replace").decode()
 
 
 class _Output(event.Listener):
@@ -82,12 +89,16 @@ class _Runner:
         self._work, self._output = work, output
         sys.path.append(work.folder)
         self._case = lru_cache(1)(lambda source, seed, repeat: work.sources[source].case(seed, repeat))
+        self._shown = lru_cache(2)(
+            lambda source, seed, repeat, named: self._case(source, seed, repeat).shown(seed, repeat, named)
+        )
         self._warm: set[int] = set()
 
     def perform(self, run: RunKey) -> bytes:
         work, contender, started = self._work, self._work.contenders[run.contender], CLOCK.now()
         try:
             case = self._case(run.source, run.seed, run.repeat)
+            shown = self._shown(run.source, run.seed, run.repeat, named=contender.sees_names(case))
             if run.contender not in self._warm:
                 self._warm.add(run.contender)
                 self._output.send(PAUSE)
@@ -95,16 +106,15 @@ class _Runner:
                 self._output.send(RESUME)
             self._output.send(CALLED)
             started = CLOCK.now()
-            estimate = contender.run(case, run.seed, work.time_limit, not ANCESTRAL.isdisjoint(work.metrics))
+            estimate = contender.run(case, shown, run.seed, work.time_limit)
             seconds = math.nan if isinstance(contender, RecordedPeer) else CLOCK.now() - started
             if seconds > work.time_limit:
                 return row(work, run, "timeout", work.time_limit)
             self._output.send(RETURNED)
-            values = measure(work.metrics, case, estimate)
-            return row(work, run, estimate.status, seconds, objective=estimate.objective, **values)
+            return judged_row(work, run, case, estimate, seconds)
         except (Exception, SystemExit) as error:  # any failure of a method is a finding of the study
             status = "memory" if isinstance(error, MemoryError) else "error"
-            return row(work, run, status, CLOCK.now() - started, message=_described(error))
+            return row(work, run, status, CLOCK.now() - started, message=described(error))
 
 
 def _listen(stream: IO[bytes], inbox: SimpleQueue[Any]) -> None:
@@ -127,7 +137,7 @@ def serve() -> None:
     try:
         runner = _Runner(pickle.loads(inbox.get()), output)
     except Exception as error:  # unpickling imports the user's modules
-        output.send(FATAL + _described(error).encode())
+        output.send(FATAL + described(error).encode())
         return
     output.send(RESUME)
     while True:

@@ -172,8 +172,8 @@ def test_keys_follow_the_content_of_files_and_the_limits(tmp_path):
         study = {"data": {"file": tmp_path / "data.csv"}, "methods": "pc", **more}
         return load_study(study).settings.key[0]
 
-    assert key(0) == key(0, seeds=50)
-    assert len({key(0), key(1), key(0, time_limit=5), key(0, metrics="sid")}) == 4
+    assert key(0) == key(0, seeds=50) == key(0, metrics="sid")
+    assert len({key(0), key(1), key(0, time_limit=5)}) == 3
 
 
 def test_rows_match_direct_calls_on_every_kind_of_data():
@@ -191,7 +191,7 @@ def test_rows_match_direct_calls_on_every_kind_of_data():
     assert table.objective[2] == pytest.approx(
         sc.discover(sc.simulate(variables=4, rows=300, seed=1).data).objective
     )
-    assert table.shd[5] == sc.shd(truth, sc.fci(data).graph)
+    assert table.shd[5] == sc.shd(truth, sc.fci(data).summary)
     assert table.ap_not_causes[:4].tolist() == table.ap_not_causes[8:].tolist()
 
 
@@ -199,7 +199,7 @@ def test_a_posterior_ranking_is_the_result_s_own():
     method = {"method": "learn", "ranking": "posterior"}
     work = load_study({"data": {"model": "linear", "variables": 3}, "methods": method}).work
     case = work.sources[0].case(0, 0)
-    scores = work.contenders[0].run(case, 0, 60, True).ancestry
+    scores = work.contenders[0].run(case, case.shown(0, 0, False), 0, 60).ancestry
     assert scores[case.pairs] == pytest.approx(sc.learn(case.data).posterior().ancestor.to_numpy())
 
 
@@ -208,7 +208,8 @@ def test_outside_methods_see_the_table_with_its_options_applied():
     study = load_study({"data": {"file": data, "transform": "log", "exclude": "spare"}, "methods": "pc"})
     seen = []
     spy = Contender("spy", lambda data: seen.append(data) or np.zeros((2, 2)), {})
-    spy.run(study.work.sources[0].case(0, 0), 0, 60, False)
+    case = study.work.sources[0].case(0, 0)
+    spy.run(case, case.shown(0, 0, False), 0, 60)
     assert seen[0].to_dict("list") == {"x": pytest.approx(list(range(40))), "kind": ["u", "v"] * 20}
 
 

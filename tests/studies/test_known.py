@@ -46,25 +46,15 @@ def test_peers_are_summed_beside_the_methods_where_a_group_has_them_throughout(k
     assert result.failures.empty
 
 
-def test_each_seed_shuffles_the_columns_and_the_truth_with_them(known):
-    source = load_study("known", known).work.sources[0]
-    cases = [source.case(seed, 0) for seed in range(5)]
-    assert len({case.names for case in cases}) > 2
-    assert cases[0].names == source.case(0, 0).names
-    for case in cases:
-        assert tuple(case.data) == case.names == case.truth.nodes
-        assert case.truth == CHAIN
-        assert case.data[list("abcd")].equals(source.whole.data)
-
-
 def test_the_command_judges_the_graph_and_the_summary(known, tmp_path):
     flags = ["--folder", str(known), "-o", str(tmp_path / "out"), "--workers", "1"]
     outcome = CliRunner().invoke(main, ["compare", "known", *flags])
-    assert "Errors of the summary, summed over each group's tables" in outcome.stdout
-    learned = pd.read_csv(tmp_path / "out/results.csv").query("method == 'learn'")
-    assert learned.summary_errors.tolist() == [1, 1, 1]  # a chain's class has no arrow
-    found = sc.learn(load_study("known", known).work.sources[0].case(0, 0).data).graph
-    assert learned.edge_errors.tolist() == [sc.shd(CHAIN, found)] * 3
+    assert "Edge errors, summed over each group's tables" in outcome.stdout
+    errors = pd.read_csv(tmp_path / "out/results.csv").groupby("method").edge_errors.agg(list)
+    assert errors["learn"] == [1, 1, 1]  # a chain's class has no arrow
+    shown = load_study("known", known).work.sources[0].case(0, 0).shown(0, 0, False)
+    found = {(shown.names[a], shown.names[b]) for a, b, _ in sc.learn(shown.data).graph.edges}
+    assert errors["learn, best DAG"] == [sc.shd(CHAIN, sc.Graph("abcd", found))] * 3
     assert "rough" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 

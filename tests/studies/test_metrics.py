@@ -6,8 +6,9 @@ from sklearn.metrics import average_precision_score
 
 import satcausal as sc
 from satcausal.studies import intervals
+from satcausal.studies.cases import Case
 from satcausal.studies.estimates import Estimate, as_estimate
-from satcausal.studies.metrics import METRICS, Case, average_precision, edge_errors, measure
+from satcausal.studies.metrics import METRICS, average_precision, edge_errors, measure
 from satcausal.studies.peers import PEERS
 
 CHAIN = sc.Graph("abc", [("a", "b"), ("b", "c")])
@@ -22,7 +23,7 @@ def test_average_precision_with_ties_matches_scikit_learn(seed):
 
 def test_a_reversed_chain_is_in_the_right_class():
     case = Case(sc.simulate(graph=CHAIN).data, CHAIN.nodes, CHAIN, {})
-    found = measure(tuple(METRICS), case, as_estimate(CHAIN.directed.T, CHAIN.nodes))
+    found = measure(METRICS, case, as_estimate(CHAIN.directed.T, CHAIN.nodes))
     assert [found[name] for name in ("shd", "class_shd", "sid", "arc_errors")] == [2, 0, 6, 4]
     assert (found["sensitivity"], found["specificity"], found["ap_causes"]) == (0, 0.5, 0.5)
     assert found["score"] == pytest.approx(sc.score(case.data, CHAIN, score="bic"))
@@ -51,7 +52,8 @@ def test_errors_against_one_true_edge(nodes, edges, errors):
 def test_a_false_link_is_one_that_the_truth_has_in_neither_direction():
     found = as_estimate(sc.Graph("abc", [("b", "a"), ("c", "a")]), CHAIN.nodes)
     case = Case(pd.DataFrame(), CHAIN.nodes, CHAIN, {})
-    assert measure(("false_links", "edge_errors"), case, found) == {"false_links": 1, "edge_errors": 3}
+    metrics = {name: METRICS[name] for name in ("false_links", "edge_errors")}
+    assert measure(metrics, case, found) == {"false_links": 1, "edge_errors": 3}
 
 
 def test_a_pag_says_yes_no_or_nothing_about_ancestry():
@@ -67,7 +69,7 @@ def test_paired_intervals_count_seeds_and_skip_failed_runs():
         [range(8), range(3), ["A", "B"]], names=["seed", "repeat", "method"]
     ).to_frame(False)
     table = table.assign(shd=values.ravel(), method=table.method.astype("category"))
-    (found,) = intervals.paired(table, "shd", "A", []).itertuples()
+    (found,) = intervals.paired(table, "shd", "A", [], METRICS["shd"]).itertuples()
     differences = values[..., 0] - values[..., 1]
     expected = stats.ttest_1samp(np.nanmean(differences, axis=1), 0).confidence_interval()
     assert (found.low, found.high) == pytest.approx(expected)
