@@ -119,7 +119,8 @@ class _Case:
             case.refuted.append((step, case.assumption))
             if len(case.refuted) < 2:
                 return
-            case, step = case.parent, Cases(ABSURD, case.refuted[0], case.refuted[1])
+            step = Cases(ABSURD, *case.refuted)
+            case = case.parent
 
 
 def _either(columns: Indices) -> tuple[Assumption, Assumption]:

@@ -40,7 +40,7 @@ def _require_score_result(result: ExactResult) -> Graph:
     if not isinstance(result, ExactResult) or result.problem.evidence.kind != "families":
         raise InputError(
             "certify takes the result of an exact method whose score is a sum over families, such as learn "
-            "or sbcn. To have another problem confirmed, export it with standalone=True."
+            "or sbcn. To have discover's optimum confirmed, export it with standalone=True."
         )
     if result.graph is None:
         raise InputError(f"There is no graph to certify: the status is {result.status}.")
@@ -110,6 +110,8 @@ def certify(
     """
     graph = _require_score_result(result)
     require_folder(path)
+    if Path(path).suffix.lower() == ".gz":
+        raise InputError("A certificate is plain text. Leave out .gz; verify reads it if you pack it later.")
     problem = result.problem
     with result.reasoner.lock, Budget(time_limit, progress) as budget:
         budget.stage("Listing the families")

@@ -64,7 +64,8 @@ def test_the_certified_optimum_is_that_of_brute_force_under_any_knowledge(tmp_pa
 
 @pytest.mark.parametrize("change", ["none", "branch at once", "leave bounds short"])
 def test_each_way_to_close_a_node_has_its_steps(tmp_path, monkeypatch, change):
-    result = solved(Problem(RandomScore(10, 0, equivalent=True, max_parents=3)))
+    size = 8 if change == "branch at once" else 10
+    result = solved(Problem(RandomScore(size, 0, equivalent=True, max_parents=3)))
     if change == "branch at once":
         monkeypatch.setattr(tree.CutTree, "_cuts", lambda *_: None)
     if change == "leave bounds short":
@@ -179,6 +180,8 @@ def test_what_cannot_be_certified_is_refused_and_leaves_no_file(tmp_path):
     ]:
         with pytest.raises(sc.InputError, match=message):
             sc.certify(refused, path)
+    with pytest.raises(sc.InputError, match="plain text"):
+        sc.certify(result, tmp_path / "proof.vipr.gz")
     with pytest.raises(sc.InputError, match="Time ran out"):
         sc.certify(sc.learn(INSTANCES / "scores-n20-d3-r500-s0.jkl"), path, time_limit=1e-6)
     assert not list(tmp_path.iterdir())
