@@ -47,12 +47,15 @@ def _among(weighed: Weighed, proposed: int | None) -> Identification:
     chosen = weighed.best_set() if proposed is None else proposed
     classes, has_path = [each.in_class for each in weighed.graphs], weighed.no_path_in_class < 0.5
     support = 0.0 if chosen is None else weighed.support(chosen)
-    if chosen is not None and support >= SURE and not weighed.may_be_all_confounding:
-        return Identification(backing(weighed, chosen, has_path), chosen, weighed, has_path)
 
     def failure(criterion: Criterion, why: Obstacles) -> Identification:
         return Identification(criterion, chosen, weighed, has_path, why)
 
+    if chosen is not None and support >= weighed.needed_support and not weighed.may_be_all_confounding:
+        shown = backing(weighed, chosen, has_path)
+        if doubtful := weighed.possible_mediators(shown, chosen):
+            return failure(shown, obstacles.may_follow(weighed.question.cause, shown.named(doubtful)))
+        return Identification(shown, chosen, weighed, has_path)
     typical = next((each for each in classes if bool(each.starts) == has_path), classes[0])
     blocked = weighed.obstacles()
     if weighed.may_be_all_confounding and weighed.no_path_in_class > sum(each.weight for each in blocked):

@@ -1,6 +1,6 @@
 """In words: why adjustment fails, and the knowledge or experiment that would settle the effect."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from satcausal.data.options import listed
@@ -8,7 +8,7 @@ from satcausal.graphs.adjustment import Criterion
 from satcausal.graphs.bitsets import members
 from satcausal.graphs.paths import Path
 from satcausal.knowledge.items import randomised
-from satcausal.knowledge.statements import confounded, edge
+from satcausal.knowledge.statements import ancestor, confounded, edge
 
 MOST_NAMED = 3  # paths of each kind; more repeat the point
 _MORE = "Add rows, or give what you know of the order of the variables as tiers."
@@ -130,6 +130,18 @@ def too_late(cause: str, names: Iterable[str]) -> Obstacles:
         "distorts its effect."
     )
     return Obstacles((reason,), ("Leave out adjustment.",))
+
+
+def may_follow(cause: str, names: Sequence[str]) -> Obstacles:
+    reason = (
+        f"The set would hold {listed(names)}, which the graph links with {cause} by a hidden cause "
+        "alone. One "
+        f"link too weak to be detected would make that an effect of {cause}, which must not be adjusted for."
+    )
+    statements = ", ".join(f"not {ancestor(cause, name)}" for name in names)
+    return Obstacles(
+        (reason,), (f"If you know the order, give it as knowledge: {statements}.", _experiment(cause))
+    )
 
 
 def disagreement(cause: str, support: float) -> Obstacles:

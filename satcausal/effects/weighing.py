@@ -11,9 +11,9 @@ from satcausal.effects.question import Question
 from satcausal.graphs.adjustment import Criterion
 from satcausal.graphs.bitsets import bits_of, members
 
-# The probability that a single number needs. Sampled graphs overstate the doubt, so at this level the
-# intervals of simulated effects already cover as they should.
-SURE = 0.8
+# The probability that a single number needs. Sampled DAGs overstate the doubt, so at this level the intervals
+# of simulated effects already cover as they should. Graphs with hidden causes do not, and need more.
+SURE, SURE_DESPITE_HIDDEN = 0.8, 0.9
 # "No causal path" must reach more where it gives a zero that no regression checks: one weak link that went
 # undetected can turn the arrows that it rests on. With hidden causes, not even this is enough.
 SURE_OF_NONE = 0.99
@@ -53,6 +53,14 @@ class Weighed:
         self.path = _total(each for each in graphs if each.alone.starts)
         self.no_path_in_class = _total(each for each in graphs if not each.in_class.starts)
         self._may_be_masked = learned and question.may_be_confounded  # an effect, by a hidden cause
+
+    @property
+    def needed_support(self) -> float:
+        return SURE_DESPITE_HIDDEN if self._may_be_masked else SURE
+
+    def possible_mediators(self, criterion: Criterion, given: int) -> int:
+        """Neighbours of the cause in the set, which only a missing link keeps from being its effects."""
+        return given & criterion.partners & ~self.question.unaffected if self._may_be_masked else 0
 
     @property
     def is_surely_none(self) -> bool:

@@ -251,6 +251,11 @@ class Criterion:
         """The direct causes of the cause in every graph of the class."""
         return self._class.parents[self.cause]
 
+    @property
+    def partners(self) -> int:
+        """The nodes that share a hidden cause with the cause, in the member."""
+        return self._own.partners[self.cause]
+
     # Instruments
 
     def is_instrument(self, node: int, given: int) -> bool:

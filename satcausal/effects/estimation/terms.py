@@ -12,8 +12,12 @@ from satcausal.arrays import Floats
 from satcausal.regression.least_squares import independent_columns
 
 # Quantiles, by the fewest rows that support so many. Beyond the outer two a spline is straight.
-KNOTS = {0: (0.05, 0.5, 0.95), 60: (0.02, 0.33, 0.67, 0.98), 200: (0.01, 0.2, 0.5, 0.8, 0.99)}
-KNOTS |= {1000: (0.005, 0.1, 0.3, 0.5, 0.7, 0.9, 0.995)}
+KNOTS = {
+    0: (0.05, 0.5, 0.95),
+    60: (0.02, 0.25, 0.5, 0.75, 0.98),
+    200: (0.01, 0.08, 0.27, 0.5, 0.73, 0.92, 0.99),
+    1000: (0.003, 0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97, 0.997),
+}
 MOST_CODES = 200  # distinct numbers in a column that may be the codes of categories
 ROWS_PER_TERM = 10  # with fewer, further terms would fit the noise
 # A needless term costs little, since predictions are made for other rows. So the tests are lenient.
