@@ -18,7 +18,7 @@ from satcausal.regression.scaling import centred
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 DECIMALS = 9  # keys that agree so far differ only by the order of a sum
-LEADING = 4  # columns that place a row. A change in any other leaves a thinned table as it was.
+PLAINLY = 5.0  # standard errors, which no correlation of a column of noise reaches
 _GRID = 1e5 * np.pi  # steps in a column's range; irrational, so that no decimal lies on an edge
 
 
@@ -27,21 +27,28 @@ def column_order(table: Table) -> list[int]:
     if table.values is None:
         assert table.covariance is not None
         return _by_strength(table, table.covariance, np.zeros(len(table.names)))
-    return _order_of(table, _shares_of_range(with_levels_in_order(table)))
+    products = _products(_shares_of_range(with_levels_in_order(table)))
+    return _by_strength(table, products, products.diagonal() / table.rows)
 
 
 def row_keys(table: Table) -> NDArray[np.uint64]:
-    """A pseudo-random number for each row. Equal rows share out theirs in no particular order."""
+    """A pseudo-random number for each row, which a change in another row or a column of noise leaves alone.
+
+    It comes from the correlated columns. Rows that agree in those are numbered by the other columns.
+    """
     points = _shares_of_range(with_levels_in_order(table))
-    order = _order_of(table, points)
+    products = _products(points)
+    squares = as_correlations(products) ** 2
+    np.fill_diagonal(squares, 0)
+    is_correlated = squares.max(axis=0) * table.rows > PLAINLY**2
     ranks = np.argsort(np.argsort([each.name for each in table.environments] or [""]))
     coarse = fine = pd.util.hash_array(ranks[table.environment_of_row])
-    for count, at in enumerate(order, 1):
-        cells = np.nan_to_num(points[:, at] * _GRID, nan=-1).round().astype(np.int64)
-        fine = pd.util.hash_array(fine + cells.view(np.uint64) + np.uint64(count))
-        coarse = fine if count <= LEADING else coarse
+    for at in _by_strength(table, products, products.diagonal() / table.rows):
+        cells = np.nan_to_num(points[:, at] * _GRID, nan=-1).round().astype(np.int64).view(np.uint64)
+        fine = pd.util.hash_array(fine + cells)
+        coarse = pd.util.hash_array(coarse + cells) if is_correlated[at] else coarse
     rows = np.lexsort([fine, coarse])
-    earlier = np.empty(table.rows, np.uint64)  # rows with the same leading columns
+    earlier = np.empty(table.rows, np.uint64)
     earlier[rows] = np.arange(table.rows) - np.searchsorted(coarse[rows], coarse[rows])
     return np.asarray(pd.util.hash_array(coarse + earlier), np.uint64)
 
@@ -51,11 +58,9 @@ def with_rows_in_order(table: AnyTable) -> AnyTable:
     return table if table.values is None or table.serial else table.with_rows(np.argsort(row_keys(table)))
 
 
-def thinned_rows(table: Table, most: int) -> Indices:
-    """At most so many rows: a random sample that the values choose, or evenly spaced rows of a series."""
-    if table.rows <= most or table.serial:
-        return np.linspace(0, table.rows - 1, min(table.rows, most)).round().astype(np.intp)
-    return np.sort(np.argpartition(row_keys(table), most)[:most])
+def random_order(table: Table) -> Indices:
+    """Of a table `with_rows_in_order`. The first so many are a sample that a small change hardly alters."""
+    return np.random.default_rng(0).permutation(table.rows) if table.serial else np.arange(table.rows)
 
 
 def _shares_of_range(table: Table) -> Floats:
@@ -66,10 +71,9 @@ def _shares_of_range(table: Table) -> Floats:
     return points
 
 
-def _order_of(table: Table, points: Floats) -> list[int]:
+def _products(points: Floats) -> Floats:
     deviations = centred(points)
-    products = deviations.T @ deviations
-    return _by_strength(table, products, products.diagonal() / table.rows)
+    return deviations.T @ deviations
 
 
 def _by_strength(table: Table, covariance: Floats, spreads: Floats) -> list[int]:

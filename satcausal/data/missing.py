@@ -32,7 +32,8 @@ _OFF_SCALE = (
 )
 _NO_ANSWER = re.compile(f"{_WITHHELD}|{_OFF_SCALE}")
 # Among text these can be real categories, so they mean "missing" only among numbers.
-_AMONG_NUMBERS = {mark.casefold() for mark in MISSING_MARKS} | {"na", ".", "-", "--", "–", "—"}
+_AMONG_NUMBERS = {mark.casefold() for mark in MISSING_MARKS} | {"na"}
+_FILLER = re.compile(r"[-–—.*#_]+")  # as statistical offices mark a withheld figure
 
 
 def is_mark(text: str) -> bool:
@@ -49,7 +50,7 @@ def marks_among(categories: tuple[str, ...]) -> frozenset[str]:
 
 
 def is_mark_among_numbers(text: str) -> bool:
-    return text.casefold() in _AMONG_NUMBERS or bool(_SAYS_MISSING.fullmatch(text))
+    return text.casefold() in _AMONG_NUMBERS or bool(_FILLER.fullmatch(text) or _SAYS_MISSING.fullmatch(text))
 
 
 def _phrases(text: str) -> list[str]:

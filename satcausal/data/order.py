@@ -16,6 +16,7 @@ from satcausal.data.ranks import standard_rank
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.regression.least_squares import correlations_of, residuals
+from satcausal.regression.scaling import standardised
 
 SERIAL_NOTE = (
     "Neighbouring rows resemble each other. Give lags if they are in time order, subject if they come in "
@@ -214,7 +215,11 @@ def _drift_together(points: Floats, measured: list[bool], width: int) -> bool:
 
     A link between independent rows would show in the steps too. Only `measured` columns can wander.
     """
-    by_waves, by_walk = np.array([_drifts(column, width) for column in points.T]).T
+    price = 2 * np.log(len(points) * width)  # of a term chosen among as many as the cells
+    standard = standardised(points)
+    alone = [_fits_of_blocks(column[:, None], price)[0] for column in standard.T]
+    needed = np.maximum(alone, _fits_of_blocks(standard, price)).clip(min=max(price, FAINT * len(points)))
+    by_waves, by_walk = needed < np.array([_fits_of_drift(column, price) for column in points.T]).T
     if by_waves.sum() > 1:
         return True
     points = points[:, by_walk & measured]
@@ -223,39 +228,42 @@ def _drift_together(points: Floats, measured: list[bool], width: int) -> bool:
     return bool(((whole - steps > max(chance, FAINT)) & (steps < chance)).any())
 
 
-def _drifts(column: Floats, width: int) -> tuple[bool, bool]:
-    """Whether a few waves fit the column plainly better than blocks do, and whether a wandering level does.
+def _deviance(explained: Floats, rows: int) -> Floats:
+    """How much a fit that explains this sum of squares lowers the deviance of a standardised column."""
+    return np.asarray(-rows * np.log(np.maximum(1 - explained / rows, RIDGE)))
 
-    Each fit is a deviance less the price of its terms. The cosine transform makes the likelihood of a random
-    walk plus noise a sum over frequencies.
+
+def _fits_of_drift(column: Floats, price: float) -> tuple[float, float]:
+    """The gains in deviance of a few waves, less their price, and of a level that wanders.
+
+    The cosine transform makes the likelihood of a random walk plus noise a sum over frequencies.
     """
     from scipy.fft import dct  # slow to import, and most tables never come here
 
     column = column[~np.isnan(column)]
     if (rows := len(column)) < 2 * FAR or column.var() < RIDGE:
-        return False, False
-    column = (column - column.mean()) / column.std()
-    price = 2 * np.log(rows * width)  # of a term chosen among as many as the cells
-    power = dct(column, norm="ortho")[1:] ** 2
-
-    def fit(gains: Floats) -> float:
-        return float(-rows * np.log(max(1 - gains.sum() / rows, RIDGE)) - price * len(gains))
-
+        return 0.0, 0.0
+    power = dct(column / column.std(), norm="ortho")[1:] ** 2
+    waves = np.sort(power[power > price])[-MOST_WAVES:]
     wandering = 1 / (2 * np.sin(np.pi * np.arange(1, rows) / (2 * rows))) ** 2
     spectra = (1 + step * wandering for step in np.geomspace(1 / rows**2, 1, STEPS_TRIED))
     by_walk = max(-rows * np.log((power / each).sum() / rows) - np.log(each).sum() for each in spectra)
-    needed = max(price, FAINT * rows, fit(_gains_of_cuts(column, price)))
-    return fit(np.sort(power[power > price])[-MOST_WAVES:]) > needed, by_walk > needed
+    return float(_deviance(waves.sum(), rows)) - price * len(waves), by_walk
 
 
-def _gains_of_cuts(column: Floats, least: float) -> Floats:
-    """The sum of squares that each cut into blocks explains, by binary segmentation."""
-    found, parts = [], [column]
+def _fits_of_blocks(points: Floats, price: float) -> Floats:
+    """Per column, the gain in deviance of blocks that all share, less their price; by binary segmentation."""
+    rows, columns = points.shape
+    each = price / 2 * (1 + 1 / columns)  # half for the column's own mean, and half shared for the place
+    explained, cuts, parts = np.zeros(columns), np.zeros(columns), [points]
     while parts:
         part = parts.pop()
-        before = np.arange(1, len(part))
-        gains = (part - part.mean()).cumsum()[:-1] ** 2 * len(part) / (before * (len(part) - before))
-        if gains.max(initial=0) > least:
-            found.append(gains.max())
-            parts += np.split(part, [gains.argmax() + 1])
-    return np.array(found)
+        before = np.arange(1, len(part))[:, None]
+        gains = (
+            (part - part.mean(axis=0)).cumsum(axis=0)[:-1] ** 2 * len(part) / (before * (len(part) - before))
+        )
+        worth = (gains - price / 2).clip(min=0).sum(axis=1)
+        if worth.max(initial=0) > price / 2:
+            explained, cuts = explained + gains[worth.argmax()], cuts + 1
+            parts += np.split(part, [worth.argmax() + 1])
+    return np.asarray(_deviance(explained, rows) - each * cuts)

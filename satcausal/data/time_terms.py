@@ -36,6 +36,12 @@ class TimeTerms(NamedTuple):
                 terms += [np.cos(angles), np.sin(angles)][: 1 if 2 * multiple == period else 2]
         return np.array(terms, np.float64).reshape(len(terms), len(ticks)).T
 
+    def regressors(self, ticks: Floats) -> Floats:
+        """`[row, term]`, with an indicator for each shock."""
+        return (
+            (ticks[:, None] == np.unique(ticks)[1:]).astype(np.float64) if self.shocks else self.basis(ticks)
+        )
+
     def count(self, ticks: Floats) -> int:
         """The degrees of freedom that the terms take."""
         return len(np.unique(ticks)) - 1 if self.shocks else self.basis(ticks[:1]).shape[1]

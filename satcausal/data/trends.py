@@ -30,8 +30,10 @@ def with_time_terms(table: Table, lags: int, notes: list[str]) -> Table:
     # A policy that starts once may be what moves the others, so it is a cause to allow for and no symptom.
     passive = np.array([_moves_once(table, at) for at in owners], bool)
     terms = _chosen(points, passive, ticks, table.series)
-    if (_are_determined(points, terms, table) & ~passive).any():
-        terms = _chosen(points, passive | _are_determined(points, terms, table), ticks, table.series)
+    # So may a stimulus that comes at fixed times, unless the others have a cycle that it does not explain.
+    if ((scheduled := _are_determined(points, terms, table)) & ~passive).any():
+        others = _chosen(points, passive | scheduled, ticks, table.series)
+        terms = terms if others.seasons else others
     if not terms:
         return table
     notes.append(f"Allowed for {terms}. To keep such effects of time, give trends='keep'.")

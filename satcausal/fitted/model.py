@@ -71,6 +71,8 @@ class Model:
                 f"Some values of the parents of {listed(sparse)} have too few rows. "
                 "There, probabilities are uniform."
             )
+        if terms := self._table.time_terms:
+            yield f"The model describes the series without {terms}. To forecast them, give trends='keep'."
         if bent := [names[at] for at in range(len(names)) if bends(self.mechanisms[at], self.variables)]:
             yield (
                 f"The tables of {listed(bent)} give the straight lines that "

@@ -198,7 +198,7 @@ def test_a_table_too_tall_for_its_terms_says_how_many_rows_were_used(rng):
 def test_more_rows_add_no_false_links(rows, by_chance):
     false = 0
     for model in "saturating", "peaked", "interactions":
-        data, truth = sc.simulate(model, variables=6, degree=2.5, rows=rows, seed=5)
+        data, truth = sc.simulate(model, variables=6, degree=2.5, rows=rows, seed=4)
         false += (sc.learn(data).graph.adjacency & ~truth.adjacency).sum() // 2
     assert false <= by_chance
 

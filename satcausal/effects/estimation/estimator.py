@@ -241,6 +241,8 @@ class Estimator:
             blocks = {name: _with_gaps_marked(block) for name, block in blocks.items()}
         plain = [at for at, each in enumerate(table.environments) if not each.intervened | each.changed]
         sites = indicators(table.environment_of_row[rows.source].astype(np.float64), plain[1:])
+        if table.time_terms and table.ticks is not None:
+            sites = np.hstack([sites, table.time_terms.regressors(table.ticks[rows.source])])
         ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())])
         spans = dict(zip(blocks, map(slice, ends, ends[1:]), strict=True))
         rows = rows._replace(covariates=np.hstack([*blocks.values(), sites, self._time_terms(rows)]))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
-from satcausal.data.canonical import thinned_rows
+from satcausal.data.canonical import random_order
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.sample import ReadTable, Sample
@@ -26,6 +26,7 @@ NOISE_ROWS = 5000  # a longer table is thinned to this for the noise, which take
 BLOCK_ROWS = 4096
 # Rows times features: about 200 MB. Missing values take several copies, and many passes.
 MOST_CELLS, MOST_CELLS_WITH_GAPS = 5e7, 6e6
+NEGLIGIBLE = 0.01  # of the rows. To drop so few incomplete ones loses less than to thin the table for them.
 Candidate = tuple[
     float, int, int, Span, bool
 ]  # a term's strength, its two parents, its features, and "nested"
@@ -43,9 +44,15 @@ def affordable_part(
     count = max(int((MOST_CELLS_WITH_GAPS if table.has_gaps else MOST_CELLS) / width), NOISE_ROWS)
     if count >= table.rows:
         return table, features, sample
-    rows = thinned_rows(table, count)
-    note = f"The curves and interactions of so many rows would take too much memory, so {count:,} were used."
-    reading = replace(table.reading, rows_used=count)
+    assert table.values is not None
+    rows, reading = random_order(table), table.reading
+    is_complete = ~np.isnan(table.values).any(axis=1)
+    if table.has_gaps and 1 - is_complete.mean() < NEGLIGIBLE:
+        rows, reading = rows[is_complete[rows]], replace(reading, missing="complete")
+        count = max(int(MOST_CELLS / width), NOISE_ROWS)
+    rows = np.sort(rows[:count])
+    note = f"The curves and interactions of every row would take too much memory, so {len(rows):,} were used."
+    reading = replace(reading, rows_used=len(rows))
     table = replace(table.with_rows(rows), notes=(*table.notes, note), reading=reading)
     features = features and features._replace(values=features.values[rows])
     return table, features, Sample.of(table, features)
@@ -153,7 +160,7 @@ def term_model(
         layout.add_child(child)
     layout.has_term |= offer.partners & offer.has_terms[:, None]
     lines = [[made.line(made.scale_of(scale, at), at) for at in variables] for scale in SCALES]
-    means, kept = made.means.joined(), thinned_rows(table, layout.noise_rows)
+    means, kept = made.means.joined(), np.sort(random_order(table)[: layout.noise_rows])
     correlations, damping = _correlations(means), np.ones(len(means))
     damping[:width] = sample.damping
     correlations *= damping * damping[:, None]

@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
 from satcausal.arrays import Flags, Floats, Indices
+from satcausal.data.canonical import random_order
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.costs import BY_CHANCE
 from satcausal.evidence.reading.dependence import within_subjects
@@ -24,6 +25,7 @@ from satcausal.evidence.terms.screen import CURVE_DEGREES, SPREAD_DEGREES, Scree
 
 WRONG_TERMS = 0.01  # of each kind, expected in a table that has none
 MOST_TIED = 0.05  # of the rows. Where more share one value, a density would gain just by peaking there.
+JUDGED_ROWS = 2000  # enough to see that share
 FEWEST_ROWS = 20  # in a sample that is screened
 MOST_FEATURES = 1000  # a wider table is read by straight lines
 MOST_PARTNERS = 20  # a continuous variable may bend with so many others
@@ -67,7 +69,7 @@ def commonest_count(column: Floats) -> int:
 def continuous_columns(table: ReadTable) -> Flags:
     """The numbers with few ties, judged on a few thousand rows."""
     assert table.values is not None
-    ranked = np.sort(table.values[:: 1 + table.rows // 2000], axis=0)
+    ranked = np.sort(table.values[random_order(table)[:JUDGED_ROWS]], axis=0)
     reach = max(int(MOST_TIED * len(ranked)), 2)
     is_tied = (ranked[reach:] == ranked[:-reach]).any(axis=0)
     return np.array([levels is None for levels in table.levels]) & ~is_tied
@@ -78,7 +80,8 @@ def offered_terms(table: ReadTable, features: Features | None, sample: Sample, m
     size = len(table.names)
     if table.values is None or size < 2 or sample.first[-1] > MOST_FEATURES:
         return Offer.none(size)
-    samples = [each.rows for each in table.environments] or [np.arange(table.rows)]
+    order, environment = random_order(table), table.environment_of_row
+    samples = [order[environment[order] == at] for at in range(len(table.environments) or 1)]
     samples = [rows for rows in samples if len(rows) >= FEWEST_ROWS]
     if samples and not table.options.get("straight"):
         offer = _screened(table, features or Features.of(table), sample, samples)

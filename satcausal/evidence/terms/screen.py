@@ -34,16 +34,16 @@ class Screen:
     def __init__(
         self, features: Features, within: Floats | None, is_discrete: Flags, samples: Sequence[Indices]
     ) -> None:
-        """Each of the `samples` of rows has lines of its own. `within` lacks the subjects' own levels."""
+        """Each of the shuffled `samples` of rows has its own lines. `within` lacks the subjects' levels."""
         self._owner, size = features.owner, features.first[-1]
-        step = math.ceil(
-            len(features.values) / max(MOST_WORK / size / (size + WORK_PER_FEATURE), FEWEST_ROWS)
-        )
+        # The number moves in steps, so that one more column seldom changes which rows are screened.
+        doublings = round(math.log2(MOST_WORK / size / (size + WORK_PER_FEATURE) / FEWEST_ROWS))
+        share = FEWEST_ROWS * 2 ** max(doublings, 0) / len(features.values)
         parts = [
             _unexplained(
                 features.values[kept], None if within is None else within[kept], self._owner, is_discrete
             )
-            for kept in (rows[::step] for rows in samples)
+            for kept in (rows[: math.ceil(share * len(rows))] for rows in samples)
         ]
         lines, *by_row = zip(*parts, strict=True)
         self.lines = np.sum(lines, axis=0)  # the larger of a pair's correlation and partial correlation
