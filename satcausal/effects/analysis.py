@@ -44,7 +44,7 @@ def analyse(
     *,
     brief: bool = False,
 ) -> EffectRecord:
-    """`proposed` is the user's own set, as bits. A `brief` analysis estimates no alternatives."""
+    """`proposed` is the user's own set, as bits. A `brief` analysis fits no trees and no alternatives."""
     found = identify(graphs, question, proposed)
     record = _from_graphs(graphs, question, found, proposed)
     is_open = found.obstacles is not None and proposed is None
@@ -153,7 +153,7 @@ class Measurement:
         return self._ranged(record)
 
     def _fit(self, given: int, effort: Effort = Effort.TREES) -> Estimated | None:
-        given &= ~self._dropped
+        given, effort = given & ~self._dropped, min(effort, Effort.TERMS) if self._brief else effort
         if (given, effort) not in self._fits:
             self._fits[given, effort] = self.estimator.fit(self.question.named(given), effort)
         return self._fits[given, effort]

@@ -118,7 +118,8 @@ def _procedure(estimator: Estimator, estimated: Estimated, covariates: tuple[str
         data.is_modelled,
         tuple(data.weighted),
         tuple(data.imputed),
-        tuple(filter(estimator.has_gaps, covariates)) * approach.randomised,
+        len(data.copies) * bool(data.imputed),
+        tuple(filter(estimator.has_missing, covariates)) * approach.randomised,
     )
 
 

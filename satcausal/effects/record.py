@@ -72,6 +72,7 @@ class Procedure(NamedTuple):
     reweighted: bool = False  # whether that took weights
     incomplete: Names = ()  # the columns that those rows lack
     imputed: Names = ()
+    imputations: int = 0
     marked: Names = ()  # the covariates of a trial whose missing values got an indicator
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from satcausal.effects.estimation.learners import FOLDS
-from satcausal.effects.estimation.missing import COPIES
 from satcausal.effects.findings import ESTIMATORS
 from satcausal.effects.record import EffectRecord, Procedure
 from satcausal.report import references
@@ -126,7 +125,8 @@ def _incomplete(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[s
         )
     if done.imputed:
         yield (
-            f"Missing values of {joined(done.imputed, 8)} were imputed {COPIES} times under a normal "
+            f"Missing values of {joined(done.imputed, 8)} were imputed {done.imputations} times under "
+            "a normal "
             "model, and pooled by Rubin's rules."
         )
     if done.marked:

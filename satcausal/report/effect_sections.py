@@ -54,7 +54,8 @@ def arrow_effects(result: Record) -> Iterator[Section]:
             rows.append((cause, outcome, "not estimated", "", "", ""))
     paragraphs = [
         "The total effect along each arrow, by all causal paths, each with its own adjustment. These arrows "
-        "were picked from the same rows, so the weaker effects are likely to be overstated."
+        "were picked from the same rows, so the weaker effects are likely to be overstated. effect fits "
+        "richer models, so its estimates may differ a little."
     ]
     if len(chosen) < len(arrows):
         paragraphs.append(

@@ -77,7 +77,7 @@ def varying_effect(rng):
     return pd.DataFrame({"x": x, "y": x * (1 + 2 * z) + z + rng.normal(size=1000), "z": z}), {}, 1
 
 
-def gaps_that_follow_the_outcome(rng):
+def missing_values_that_follow_the_outcome(rng):
     data = confounded(rng, 400)
     data["y"] += 4 * rng.normal(size=400)
     return data.assign(z=data.z.mask(rng.random(400) < expit(data.y - 3) * 0.9)), {}, 2
@@ -109,7 +109,7 @@ def yes_or_no(rng):
         uneven_noise,
         curved_confounding,
         varying_effect,
-        gaps_that_follow_the_outcome,
+        missing_values_that_follow_the_outcome,
         subjects_with_their_own_level,
         subjects_in_one_arm_each,
         yes_or_no,

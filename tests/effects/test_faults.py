@@ -85,6 +85,14 @@ def test_missing_values_make_no_effect_from_nothing(rng):
         assert abs(found.estimate) < 0.06 and f"rows that lacked {column}" in found.methods()
 
 
+def test_covariates_that_would_cost_many_rows_are_imputed(rng):
+    data = pd.DataFrame(rng.normal(size=(150, 5)), columns=list("xyabc"))
+    data["y"] += data.x + data.a + data.b + data.c
+    data[list("abc")] = data[list("abc")].mask(rng.random((150, 3)) < 0.25)
+    found = sc.effect(data, "x", "y", graph=around("abc"))
+    assert covers(found, 1) and found.rows > 2 * 150 / 3 and "imputed 10 times" in found.methods()
+
+
 def test_dropout_from_a_two_valued_outcome_is_corrected_and_described(rng):
     x, symptom = rng.random(4000) < 0.5, rng.normal(size=4000)
     y = pd.Series(rng.random(4000) < expit(2 * symptom)).mask(rng.random(4000) < expit(2 * x * symptom - 1))

@@ -73,6 +73,17 @@ def test_a_trial_gets_its_estimate_though_no_edge_was_found():
     assert found.interval[0] < 0 < 0.1 < found.interval[1] and found.settled
 
 
+def test_a_neighbour_that_may_be_a_mediator_is_adjusted_for_only_by_knowledge():
+    a, b, hidden, *noise = np.random.default_rng(0).normal(size=(6, 3000))
+    x, w = a + hidden + noise[0], b + hidden + noise[1]
+    data = pd.DataFrame({"a": a, "b": b, "x": x, "w": w, "y": x + w + noise[2]})
+    result = sc.discover(data)
+    found = sc.effect(data, "x", "y", graph=result)
+    assert not found.identified and "not ancestor(x, w)" in found.remedies[0]
+    known = sc.effect(data, "x", "y", graph=result, knowledge="not ancestor(x, w)")
+    assert "w" in known.adjustment and known.interval[0] < 1 < known.interval[1]
+
+
 def test_a_saved_result_remembers_how_its_table_was_read(tmp_path):
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 8)
     x = rng.random(480) < expit(2 * (level := rng.normal(size=60)[patient]))

@@ -9,19 +9,17 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from satcausal.arrays import Flags, Floats
+from satcausal.arrays import Flags, Floats, Indices
 from satcausal.effects.estimation.terms import Offers, Term
 
 MOST_STEPS = 400  # of time. Within one, events count as coming before losses
 MOST_SWEEPS = 25
-Positions = NDArray[np.intp]
 
 
 class Hazards(NamedTuple):
     baseline: Floats  # [stratum, step]
-    strata: Positions
+    strata: Indices
     relative: Floats
 
     def at(self, step: int) -> Floats:
@@ -33,7 +31,7 @@ def lost_early(event: Floats, time: Floats, horizon: float) -> Flags:
 
 
 def risks_by(
-    horizon: float, event: Floats, time: Floats, features: Floats, strata: Positions, weights: Floats
+    horizon: float, event: Floats, time: Floats, features: Floats, strata: Indices, weights: Floats
 ) -> Floats:
     had, lost = (event == 1) & (time <= horizon), lost_early(event, time, horizon)
     if not lost.any() or not had.any():
@@ -58,7 +56,7 @@ def risks_by(
 
 
 def _cox(
-    happened: Flags, at_risk: Positions, steps: int, features: Floats, strata: Positions, weights: Floats
+    happened: Flags, at_risk: Indices, steps: int, features: Floats, strata: Indices, weights: Floats
 ) -> Hazards:
     """Cox's model, with the terms that the rows call for. `at_risk` counts each row's steps.
 

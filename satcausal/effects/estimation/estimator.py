@@ -138,7 +138,7 @@ class Estimator:
         dropped = {name for name, fits in zip(names, fitting, strict=True) if not fits} - set(needed)
         return [name for name in covariates if name not in dropped]
 
-    def has_gaps(self, name: str) -> bool:
+    def has_missing(self, name: str) -> bool:
         return name in self._column and bool(np.isnan(self._features(name, self._rows)).any())
 
     # Rows
@@ -238,7 +238,7 @@ class Estimator:
         table, request = self.table, self.comparison.request
         blocks = {name: self._features(name, rows) for name in sorted(covariates) if name in self._column}
         if approach.randomised:  # any function of what came before is then as good to adjust for
-            blocks = {name: _with_gaps_marked(block) for name, block in blocks.items()}
+            blocks = {name: _with_missing_marked(block) for name, block in blocks.items()}
         plain = [at for at, each in enumerate(table.environments) if not each.intervened | each.changed]
         sites = indicators(table.environment_of_row[rows.source].astype(np.float64), plain[1:])
         if table.time_terms and table.ticks is not None:
@@ -389,7 +389,7 @@ def _doses(values: Floats) -> list[float]:
     return list((bulk if len(bulk) <= DOSES else np.linspace(bulk[0], bulk[-1], DOSES)).tolist())
 
 
-def _with_gaps_marked(block: Floats) -> Floats:
+def _with_missing_marked(block: Floats) -> Floats:
     absent = np.isnan(block).any(axis=1)
     return (
         np.column_stack([np.nan_to_num(block), absent])

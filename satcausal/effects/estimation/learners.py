@@ -10,11 +10,10 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize, nnls
 from scipy.special import expit, logit
 
-from satcausal.arrays import Flags, Floats
+from satcausal.arrays import Flags, Floats, Indices
 from satcausal.effects.estimation.terms import Offers, Term
 
 FOLDS = 5
@@ -27,7 +26,6 @@ ROWS_PER_TREE, FEWEST_TREES, MOST_TREES = 20, 20, 200
 UNDONE = 0.5
 FEWEST_OF_EACH = 10  # rows or clusters with and without a property, for its chance to be modelled
 TREES = "boosted trees"
-Positions = NDArray[np.intp]
 
 
 class Effort(IntEnum):
@@ -46,7 +44,7 @@ class Learner:
         self,
         features: Floats,
         weights: Floats,
-        clusters: Positions | None,
+        clusters: Indices | None,
         seed: int,
         effort: Effort = Effort.TREES,
     ) -> None:
@@ -94,7 +92,7 @@ class Learner:
     def _note(self, kinds: Sequence[set[str]], shares: Floats) -> None:
         self.used.update(*(each for each, share in zip(kinds, shares, strict=True) if share))
 
-    def _folds(self, strata: Floats) -> Iterator[tuple[Positions, Positions]]:
+    def _folds(self, strata: Floats) -> Iterator[tuple[Indices, Indices]]:
         """The rows to fit and to predict. Units are dealt out in turn, so a rare stratum is in every fold."""
         rng, units = np.random.default_rng(self._seed), self._units
         totals = np.bincount(units, strata)
@@ -140,7 +138,7 @@ class Learner:
         return parts, [kinds, {TREES}]
 
     def _regressions(
-        self, target: Floats, rows: Positions, binary: bool
+        self, target: Floats, rows: Indices, binary: bool
     ) -> tuple[Any, Any, list[Term], Floats]:
         """The straight model; the bent one, with its terms and its fitted values."""
         from sklearn.linear_model import LogisticRegression, Ridge
@@ -158,7 +156,7 @@ class Learner:
             terms += further
         return models[0], models[-1], terms, fitted
 
-    def _trees(self, target: Floats, rows: Positions, fitted: Floats, binary: bool) -> Any:
+    def _trees(self, target: Floats, rows: Indices, fitted: Floats, binary: bool) -> Any:
         """For chances, they take one Newton step on the log odds."""
         from sklearn.ensemble import HistGradientBoostingRegressor
 

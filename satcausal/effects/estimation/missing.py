@@ -18,7 +18,8 @@ from satcausal.effects.estimation.terms import ROWS_PER_TERM, Spline
 from satcausal.regression.least_squares import residuals
 from satcausal.regression.scaling import standardised
 
-COPIES = 10
+# Each imputed copy is fitted anew, so a large table gets fewer. Rubin's rules allow for their number.
+FEWEST_COPIES, MOST_COPIES, CELLS_IN_COPIES = 3, 10, 300_000
 MOST_HELPERS = 8  # other columns that predict which rows are incomplete
 # The shares of the rows that are given up sooner than impute any covariate, and one that confounds.
 SMALL_LOSS, LARGE_LOSS = 0.15, 0.75
@@ -42,24 +43,25 @@ def completed(
         for name, values in rows.essentials.items()
     ]
     blocks = {name: rows.covariates[:, span] for name, span in spans.items()}
-    gaps = {name: absent for name, block in blocks.items() if (absent := _absent(block)).any()}
+    lacking = {name: absent for name, block in blocks.items() if (absent := _absent(block)).any()}
     steps = [absent for values in rows.essentials.values() if (absent := np.isnan(values)).any()]
-    if not gaps and not steps:
+    if not lacking and not steps:
         return Completed([rows], [], [])
-    helpers = _helpers(others, np.any([*steps, *gaps.values()], axis=0))
-    confounding, cheap = _worth_their_rows(rows, blocks, gaps, essential)
-    steps += [gaps[name] for name in confounding]
-    steps += [np.any([gaps[name] for name in cheap], axis=0)] if cheap else []
+    helpers = _helpers(others, np.any([*steps, *lacking.values()], axis=0))
+    confounding, cheap = _worth_their_rows(rows, blocks, lacking, essential)
+    steps += [lacking[name] for name in confounding]
+    steps += [np.any([lacking[name] for name in cheap], axis=0)] if cheap else []
     kept, weights = _recorded(rows, steps, [*essential, *blocks.values(), *helpers], seed)
-    imputed, copies = [name for name in gaps if name not in (*confounding, *cheap)], [rows.covariates]
+    imputed, copies = [name for name in lacking if name not in (*confounding, *cheap)], [rows.covariates]
     if imputed:
         values = np.hstack([rows.covariates, *essential, *helpers])
-        filled = filled_copies(values, COPIES, np.random.default_rng(seed))
+        count = int(np.clip(CELLS_IN_COPIES // values.size, FEWEST_COPIES, MOST_COPIES))
+        filled = filled_copies(values, count, np.random.default_rng(seed))
         copies = [copy[:, : rows.covariates.shape[1]] for copy in filled]
     weighted = rows._replace(weights=rows.weights * weights)
     return Completed(
         [weighted._replace(covariates=copy).take(kept) for copy in copies],
-        [name for name in gaps if name not in imputed],
+        [name for name in lacking if name not in imputed],
         imputed,
         int((~kept).sum()),
         bool(kept.any() and np.ptp(weights[kept]) > 1e-9),
@@ -79,7 +81,7 @@ def _helpers(others: Iterable[Floats], incomplete: Flags) -> list[Floats]:
 
 
 def _worth_their_rows(
-    rows: Rows, blocks: Mapping[str, Floats], gaps: Mapping[str, Flags], essential: Sequence[Floats]
+    rows: Rows, blocks: Mapping[str, Floats], lacking: Mapping[str, Flags], essential: Sequence[Floats]
 ) -> tuple[list[str], list[str]]:
     """The incomplete covariates that confound the most, and then those that cost few rows."""
     kept = ~np.any([np.isnan(each) for each in rows.essentials.values()], axis=0)
@@ -87,11 +89,11 @@ def _worth_their_rows(
     biases = {
         name: absent.mean()
         * math.sqrt(whole * _explained(essential[0], blocks[name]) * _explained(outcome, blocks[name]))
-        for name, absent in gaps.items()
+        for name, absent in lacking.items()
     }
     confounding, cheap = list[str](), list[str]()
-    for name in sorted(gaps, key=lambda name: -biases[name]):
-        left = kept & ~gaps[name]
+    for name in sorted(lacking, key=lambda name: -biases[name]):
+        left = kept & ~lacking[name]
         enough = max((1 - LARGE_LOSS) * whole, ROWS_PER_TERM * rows.covariates.shape[1])
         if biases[name] > HARMLESS_BIAS and left.sum() >= enough:
             confounding.append(name)
@@ -118,9 +120,9 @@ def _explained(targets: Floats, block: Floats) -> float:
 def _recorded(
     rows: Rows, steps: Sequence[Flags], blocks: Sequence[Floats], seed: int
 ) -> tuple[Flags, Floats]:
-    """The rows that have none of these gaps, and the inverse of their chance of that.
+    """The rows that no step flags as incomplete, and the inverse of their chance of that.
 
-    Each gap is predicted from the blocks that are complete in the rows that the smaller gaps have left.
+    Each step is predicted from the blocks that are complete in the rows that the smaller steps have left.
     """
     kept, chances = np.ones(len(rows.weights), dtype=bool), np.ones(len(rows.weights))
     for absent in sorted(steps, key=np.count_nonzero):
