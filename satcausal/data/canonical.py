@@ -44,6 +44,8 @@ def row_keys(table: Table) -> NDArray[np.uint64]:
     ranks = np.argsort(np.argsort([each.name for each in table.environments] or [""]))
     coarse = fine = pd.util.hash_array(ranks[table.environment_of_row])
     for at in _by_strength(table, products, products.diagonal() / table.rows):
+        if at in table.constant:
+            continue
         cells = np.nan_to_num(points[:, at] * _GRID, nan=-1).round().astype(np.int64).view(np.uint64)
         fine = pd.util.hash_array(fine + cells)
         coarse = pd.util.hash_array(coarse + cells) if is_correlated[at] else coarse

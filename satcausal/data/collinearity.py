@@ -20,7 +20,7 @@ ROUNDING = 1e-6  # a share may be this far below zero only because a covariance 
 SPARE_ROWS = 3  # with fewer rows to spare, columns are collinear by chance
 SAFE_SCALE = 1e100  # the squares of values up to this, and down to its inverse, are ordinary numbers
 FEWEST_CASES = 10  # a rule that so few rows could have broken may hold by chance
-FIRST_ROWS = 2000
+FIRST_ROWS = 2000  # of a long table, which nearly always show that its columns differ
 SKETCH = 32  # random directions; unrelated columns never agree in so many
 BLOCK = 256  # columns compared with all others at once, which bounds the memory
 

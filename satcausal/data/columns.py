@@ -255,6 +255,7 @@ def is_coded(values: NDArray[np.float64]) -> bool:
     if distinct is None or len(distinct) < 3:
         return distinct is not None and len(distinct) == 2
     rare = np.sort([np.count_nonzero(values == value) for value in distinct])[:-1]
+    # The rarer values are strays if their mean count rounds to one.
     are_strays = rare.mean() < 1.5 and 2 * rare.sum() < np.count_nonzero(~np.isnan(values))
     return not are_strays or (len(distinct) == 3 and are_evenly_spaced(distinct))  # such as 0, 1 and 2
 

@@ -19,8 +19,9 @@ from satcausal.regression.scaling import unit_columns
 NEAR = 1e-3  # the share of variance that a copy leaves: rounding to a tenth of a standard deviation
 TOLD_APART = 10  # rows times that share; from here on a likelihood can tell which of the two is a cause
 UNEXPLAINED = 0.02  # where others leave less of a column, the whole system is nearly deterministic
-FEWEST_ROWS, ENOUGH_ROWS = 20, 2000
+FEWEST_ROWS, ENOUGH_ROWS = 20, 2000  # fewer rows may agree in order by chance, and more only take longer
 COMPARISONS = 96  # pairs of rows, of which near copies order about one differently
+MOST_DISCORDANT = 0.06  # of those, which leaves room for rounding. Unrelated columns differ in half.
 MOST_SUSPECTS, MOST_REGRESSORS = 40, 50  # these bound the work on a table that is tight throughout
 
 
@@ -81,8 +82,9 @@ def _ordered_alike(values: Floats, columns: list[int]) -> Iterator[tuple[int, in
     compared = np.abs(signs)
 
     def agree(block: slice, later: slice) -> NDArray[np.bool_]:
-        # Ties and gaps may leave few comparisons; this asks for more than ten.
-        return np.abs(signs[block] @ signs[later].T) > 0.88 * (compared[block] @ compared[later].T) + 1.2
+        both = compared[block] @ compared[later].T  # ties and missing values may leave few comparisons
+        discordant = (both - np.abs(signs[block] @ signs[later].T)) / 2
+        return np.asarray(discordant < MOST_DISCORDANT * (both - FEWEST_CASES))
 
     return ((columns[a], columns[b]) for a, b in pairs_where(agree, len(columns)))
 

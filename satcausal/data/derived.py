@@ -23,7 +23,8 @@ from satcausal.regression.least_squares import correlations_of, determined_colum
 SUSPECT = 0.01  # a column with a smaller share of its variance left may be a rounded total
 WIDEST, NARROWEST = 256, 6  # how many neighbouring columns are searched together
 SCREENED_ROWS = 100  # beyond two for each column
-MOST_DECIMALS = 8
+MOST_DECIMALS = 8  # a column with more was never rounded
+ROWS_PER_COLUMN = 1.5  # with fewer, chance alone leaves some column nearly determined
 _FLAGS = (("0", "1"), ("False", "True"), ("FALSE", "TRUE"))
 _PREFIX = re.compile(r".*?[^\W_][_.=:\[]")  # region_ of region_north
 
@@ -83,7 +84,7 @@ def _windows(values: Floats, columns: list[int]) -> Iterator[tuple[list[int], ND
         for start in range(0, max(len(columns) - width // 2, 1), max(width // 2, 1)):
             window = columns[start : start + width]
             rows = np.flatnonzero(~absent[window].any(axis=0))
-            if len(rows) >= 1.5 * len(window) + FEWEST_CASES:
+            if len(rows) >= ROWS_PER_COLUMN * len(window) + FEWEST_CASES:
                 yield window, rows
             else:
                 short_of_rows = True

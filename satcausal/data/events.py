@@ -15,12 +15,12 @@ from satcausal.data.options import as_names, label, listed
 from satcausal.errors import InputError, require_count, require_known, require_share
 
 _TRUTH = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
-MOST_INCOMPLETE = 0.1
+MOST_INCOMPLETE = 0.1  # of the samples; to drop more could bias the frequencies
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
-    """Events stand commonest first, then by name, so that no answer depends on the order of the columns."""
+    """Events stand commonest first, then by the company they keep, so no answer rests on names or places."""
 
     names: tuple[str, ...]
     samples: tuple[str, ...]
@@ -35,8 +35,11 @@ class Events:
     def of(
         cls, names: Iterable[str], samples: Iterable[str], values: NDArray, notes: Iterable[str] = ()
     ) -> "Events":
-        names, counts = list(names), values.sum(axis=0).tolist()
-        order = sorted(range(len(names)), key=lambda at: (-counts[at], names[at]))
+        names, counts = list(names), values.sum(axis=0)
+        # Per sample and then per event, the sum of its neighbours' weights. Whole numbers keep ties exact.
+        weights = np.einsum("se,e->s", values.astype(bool, copy=False), counts.astype(np.int64) + 1)
+        company = np.einsum("se,s->e", values.astype(bool, copy=False), weights)
+        order = sorted(range(len(names)), key=lambda at: (-counts[at], -company[at], names[at]))
         ordered = np.ascontiguousarray(values[:, order], dtype=bool)
         return cls(tuple(names[at] for at in order), tuple(samples), ordered, tuple(notes))
 

@@ -192,3 +192,9 @@ def test_public_tables_are_read_as_when_shuffled(name, shared):
     given, shuffled = (read(sc.load_table(rows)) for rows in (frame, frame.sample(frac=1, random_state=0)))
     assert given.reading == shuffled.reading
     np.testing.assert_allclose(given.values, shuffled.values, atol=1e-9)
+
+
+def test_equally_common_events_are_ranked_by_their_values(shared):
+    frame = sc.read_table(shared / "data/cancer/evam_col_mss.csv").iloc[:, 1:]
+    other = frame.set_axis([f"{999 - sorted(frame).index(name)}:{name}" for name in frame], axis=1)
+    assert answer(sc.sbcn(other)) == answer(sc.sbcn(frame))

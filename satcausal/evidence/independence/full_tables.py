@@ -14,7 +14,7 @@ from satcausal.evidence.independence.main_effects import MainEffectsTest
 from satcausal.evidence.independence.mixed import ConditionalGaussianTest
 from satcausal.evidence.independence.tails import log_chi2_tail
 from satcausal.evidence.reading import costs
-from satcausal.evidence.reading.donors import imputations, recorded_share
+from satcausal.evidence.reading.donors import imputations, recorded_shares
 from satcausal.evidence.reading.sample import ReadTable
 
 
@@ -31,7 +31,7 @@ class FullTablesTest(IndependenceTest):
             if table.is_categorical
             else [ConditionalGaussianTest(table)]
         )
-        self._recorded = recorded_share(table)
+        self._recorded = recorded_shares(table)
 
     @cached_property
     def _main_effects(self) -> MainEffectsTest:
@@ -53,18 +53,15 @@ class FullTablesTest(IndependenceTest):
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         for test in self._full:
             test.bayes = self.bayes
-        outcomes, table = (
-            Outcomes(*np.mean([test.run(x, y, given) for test in self._full], axis=0)),
-            self._table,
-        )
+        table, recorded = self._table, self._recorded[x, y]
+        outcomes = Outcomes(*np.mean([test.run(x, y, given) for test in self._full], axis=0))
         statistic, df, log_p, log_bayes = outcomes
         cost, informative = float(costs.link_cost(table.rows, level=table.level)), log_bayes != 0
-        if self._recorded < 1:
-            tested = ~np.isnan(log_p)
-            log_p[tested] = log_chi2_tail((df + (statistic - df) * self._recorded)[tested], df[tested])
+        if (tested := ~np.isnan(log_p) & (recorded < 1)).any():
+            log_p[tested] = log_chi2_tail((df + (statistic - df) * recorded)[tested], df[tested])
         if self.bayes:
             log_bayes[informative] = np.maximum(
-                log_bayes[informative] * self._recorded - (cost - np.log(table.rows) / 2), -cost
+                (log_bayes * recorded)[informative] - (cost - np.log(table.rows) / 2), -cost
             )
             # Among rare categories, a Bayes factor passes chance more often than the likelihood ratio allows.
             np.fmin(log_bayes, statistic / 2 - cost, out=log_bayes, where=log_bayes > 0)

@@ -10,8 +10,8 @@ Floats = NDArray[np.float64]
 FALSE_LINKS = 0.5  # expected at most, however wide or short a table is
 FALSE_SHARE = 0.1  # and at most this many for each clear link, as in a false discovery rate
 BY_CHANCE = 0.1  # the same, for the links that only steer how a table is read
-FEWEST_SPARE_ROWS = 0.5
-POWER = 0.8
+FEWEST_SPARE_ROWS = 0.5  # keeps a statistic positive where the features use up the rows
+POWER = 0.8  # the convention for an effect that a study can detect
 
 
 def chance_level(variables: int, clear_links: float = math.inf) -> float:

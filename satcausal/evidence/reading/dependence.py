@@ -17,7 +17,8 @@ from satcausal.regression.scaling import centred, group_means, standardised
 
 MOSTLY_SINGLE = 2 / 3  # with more subjects a row, comparing within subjects would waste most rows
 HARDLY_SERIAL = 0.6  # where so many rows count, thinning would cost more power than it saves errors
-FEWEST_THINNED = 20  # rows
+WORST_PAIRS = 0.1  # the quantile that sets the thinning: low, but safe from one odd pair
+FEWEST_THINNED = 20  # rows; no model can be fitted to fewer
 ROWS_PER_KEY = 10  # effective rows, for each sorted column and the mean, that a fit on those must leave
 CYCLE_TROUGH = 0.3  # a series that only forgets seldom has an autocorrelation so far below zero
 FAINT_MEMORY = 0.02  # the autocorrelation at which a series has forgotten
@@ -89,7 +90,7 @@ def independent_step(table: Table) -> int:
     if not table.serial or table.values is None or len(table.names) < 2:
         return 1
     levelled = table.values - group_means(table.values, table.environment_of_row)
-    share = float(np.quantile(serial_share(levelled)[np.triu_indices(len(table.names), 1)], 0.1))
+    share = float(np.quantile(serial_share(levelled)[np.triu_indices(len(table.names), 1)], WORST_PAIRS))
     return 1 if share > HARDLY_SERIAL else max(min(round(2 / share) - 1, table.rows // FEWEST_THINNED), 1)
 
 

@@ -45,20 +45,22 @@ def imputations(table: AnyTable) -> list[AnyTable]:
             if step >= len(gappy):
                 cells = _cells(codes[at], ~gaps[at], [environment, *codes[candidates[at]]])
             # A row draws by its own key, so that a change in another row leaves its draws as they were.
-            chances = (
-                pd.util.hash_array(keys[gaps[at]] + np.uint64(step // len(gappy) * len(gaps) + at)) / 2**64
-            )
+            chances = pd.util.hash_array(keys[gaps[at]] + np.uint64(step)) / 2**64
             _draw(codes[at], gaps[at], cells, (chances + turn / count) % 1)
         completed.append(replace(table, values=codes[np.argsort(order)].T.astype(np.float64)))
     return completed
 
 
-def recorded_share(table: Table) -> float:
-    """Of the cells in a typical pair of columns with missing values."""
+def recorded_shares(table: Table) -> Floats:
+    """Per pair of columns, the share of the rows that record both, were they missing independently."""
     assert table.values is not None
-    if not np.isnan(table.values.min()):
-        return 1.0
-    return float(1 - np.quantile(np.isnan(table.values).mean(axis=0), 0.75)) ** 2
+    shares = np.maximum(1 - np.isnan(table.values).mean(axis=0), 1 / table.rows)
+    return np.outer(shares, shares)
+
+
+def recorded_share(table: Table) -> float:
+    """The same for an average pair."""
+    return float(recorded_shares(table).mean())
 
 
 def _most_correlated(table: Table) -> Codes:

@@ -16,9 +16,9 @@ from satcausal.evidence.reading.columns import precision_of
 from satcausal.regression.scaling import centred, standardised
 
 SETTLED = 0.003  # of a standard error: the change in one round at which the rounds end
-MOST_ROUNDS = 200
+MOST_ROUNDS = 200  # bounds the time where most values are missing, and convergence is slow
 MOST_WORK = 2e10  # multiplications, over all rounds
-BLOCK_ENTRIES = 1 << 21
+BLOCK_ENTRIES = 1 << 21  # bounds the memory of one step
 
 
 class _Batch(NamedTuple):

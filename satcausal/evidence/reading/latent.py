@@ -14,9 +14,8 @@ from satcausal.arrays import Floats
 from satcausal.evidence.reading.columns import cut_points, group_scores, normal_density, precision_of
 from satcausal.evidence.reading.costs import chance_correlation
 
-TERMS = 12
-NEWTON_STEPS = 4
-STRONGEST = 0.98
+TERMS, NEWTON_STEPS = 12, 4  # of the series and of its inversion; more change only the strongest correlations
+STRONGEST = 0.98  # nearer to 1 the series hardly converges
 LEAST_EIGENVALUE = 0.02  # pairs are corrected one by one, so together they may fit no distribution
 EXPECTED_IN_CELL = 20  # rows; a cell that would hold so many under independence is not empty by chance
 CLEAR_LINK = 4.0  # nats; a partial correlation counts no more than this against a reading

@@ -15,7 +15,7 @@ from scipy.special import chdtri, ndtr
 from satcausal.arrays import Flags, Floats
 from satcausal.evidence.counting import Counts, as_sets
 from satcausal.evidence.reading import costs
-from satcausal.evidence.reading.donors import imputations, recorded_share
+from satcausal.evidence.reading.donors import imputations, recorded_shares
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.evidence.scores.discrete import DiscreteScore, Likelihood, QuotientDirichlet
 from satcausal.evidence.scores.imputed import MeanOverImputations
@@ -75,7 +75,7 @@ def _link_prices(table: ReadTable, occam: Floats, freedom: NDArray[np.int64]) ->
     distinct, at = np.unique(freedom, return_inverse=True)
     critical = chdtri(distinct, level / distinct**2)[at.reshape(freedom.shape)]
     # Imputed values repeat what the recorded ones say, and so inflate the statistic.
-    return np.maximum(against, critical / 2 / recorded_share(table) - occam)
+    return np.maximum(against, critical / 2 / recorded_shares(table) - occam)
 
 
 def _pair_gains(local: DiscreteScore) -> Floats:
