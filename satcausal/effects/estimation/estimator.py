@@ -257,7 +257,7 @@ class Estimator:
             request.time and request.time.name,
         }
         others = (self._features(name, rows) for name in sorted(self._column.keys() - used))
-        data = completed(rows, spans, others, has_levels=has_levels, seed=self._seed)
+        data = completed(rows, spans, others, approach, has_levels=has_levels)
         own = {
             "cause": instrument or self._cause,
             "uptake": self._cause,

@@ -46,7 +46,7 @@ class Learner:
         weights: Floats,
         clusters: Indices | None,
         seed: int,
-        effort: Effort = Effort.TREES,
+        effort: Effort,
     ) -> None:
         self._features, self._weights, self._seed = features, weights / weights.mean(), seed
         self._units = np.arange(len(features)) if clusters is None else clusters
@@ -144,7 +144,7 @@ class Learner:
         from sklearn.linear_model import LogisticRegression, Ridge
 
         models, terms, weights = [], list[Term](), self._weights[rows]
-        for further_rounds in range(ROUNDS, -1, -1):
+        for further_rounds in range(ROUNDS * (self._effort > Effort.LINES), -1, -1):
             design = self._offers.design(terms, rows, self._features[rows])
             model = LogisticRegression(solver="newton-cholesky", tol=1e-3) if binary else Ridge()
             with warnings.catch_warnings(action="ignore"):  # groups that are wholly apart need not converge

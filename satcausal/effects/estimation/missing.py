@@ -12,8 +12,8 @@ import numpy as np
 
 from satcausal.arrays import Flags, Floats
 from satcausal.effects.estimation.imputation import filled_copies
-from satcausal.effects.estimation.learners import Learner
 from satcausal.effects.estimation.rows import Rows, as_features
+from satcausal.effects.estimation.targets import Approach
 from satcausal.effects.estimation.terms import ROWS_PER_TERM, Spline
 from satcausal.regression.least_squares import residuals
 from satcausal.regression.scaling import standardised
@@ -35,7 +35,7 @@ class Completed(NamedTuple):
 
 
 def completed(
-    rows: Rows, spans: Mapping[str, slice], others: Iterable[Floats], *, has_levels: bool, seed: int
+    rows: Rows, spans: Mapping[str, slice], others: Iterable[Floats], approach: Approach, *, has_levels: bool
 ) -> Completed:
     """`spans` locate each covariate's features. `others` are the features of the table's other columns."""
     essential = [
@@ -51,12 +51,12 @@ def completed(
     confounding, cheap = _worth_their_rows(rows, blocks, lacking, essential)
     steps += [lacking[name] for name in confounding]
     steps += [np.any([lacking[name] for name in cheap], axis=0)] if cheap else []
-    kept, weights = _recorded(rows, steps, [*essential, *blocks.values(), *helpers], seed)
+    kept, weights = _recorded(rows, steps, [*essential, *blocks.values(), *helpers], approach)
     imputed, copies = [name for name in lacking if name not in (*confounding, *cheap)], [rows.covariates]
     if imputed:
         values = np.hstack([rows.covariates, *essential, *helpers])
         count = int(np.clip(CELLS_IN_COPIES // values.size, FEWEST_COPIES, MOST_COPIES))
-        filled = filled_copies(values, count, np.random.default_rng(seed))
+        filled = filled_copies(values, count, np.random.default_rng(approach.seed))
         copies = [copy[:, : rows.covariates.shape[1]] for copy in filled]
     weighted = rows._replace(weights=rows.weights * weights)
     return Completed(
@@ -118,7 +118,7 @@ def _explained(targets: Floats, block: Floats) -> float:
 
 
 def _recorded(
-    rows: Rows, steps: Sequence[Flags], blocks: Sequence[Floats], seed: int
+    rows: Rows, steps: Sequence[Flags], blocks: Sequence[Floats], approach: Approach
 ) -> tuple[Flags, Floats]:
     """The rows that no step flags as incomplete, and the inverse of their chance of that.
 
@@ -130,7 +130,7 @@ def _recorded(
             part = rows.take(kept)
             known = [block[kept] for block in blocks if not _absent(block[kept]).any()]
             features = np.hstack([part.covariates[:, :0], *known])
-            chances[kept] *= Learner(features, part.weights, part.clusters, seed).chances(~absent[kept])
+            chances[kept] *= approach.learner(features, part).chances(~absent[kept])
             kept &= ~absent
     # Weights are truncated at the root of their number (Ionides 2008), which costs no bias in the long run.
     return kept, 1 / np.maximum(chances, kept.mean() / math.sqrt(max(kept.sum(), 1)) or 1)
