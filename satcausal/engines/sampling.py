@@ -1,4 +1,4 @@
-"""Run independent Markov chains over graphs until they agree. A kind of evidence only supplies the chains."""
+"""Run independent Markov chains over graphs until they have mixed. The evidence supplies the chains."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
+from satcausal.engines.mixing import Mixing
 from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.threads import cores
 
@@ -48,7 +49,13 @@ class Sample(NamedTuple):
     """The graphs of each chain. The chains weigh the same."""
 
     chains: Sequence[WeightedGraphs]
-    converged: bool
+    converged: bool  # they have mixed, and are as precise as was asked
+    mixing: Mixing | None = None  # None if it was saved without one
+
+    @property
+    def has_mixed(self) -> bool:
+        """A sample that has not gives no verdict."""
+        return self.mixing.passes if self.mixing else self.converged
 
 
 class _Stretch(NamedTuple):
@@ -79,10 +86,21 @@ def _warm(stretches: list[_Stretch]) -> list[_Stretch]:
     return stretches[min(int(np.searchsorted(before, WARM_UP * before[-1])), len(stretches) - 1) :]
 
 
-def _largest_error(history: list[list[_Stretch]]) -> float:
-    warm = [_warm(own) for own in history]
-    shares = [sum(each.watched for each in own) / sum(each.rounds for each in own) for own in warm]
-    return float(standard_errors(np.array(shares)).max(initial=0))
+def _shares(stretches: list[_Stretch]) -> Floats:
+    return np.asarray(sum(each.watched for each in stretches) / sum(each.rounds for each in stretches))
+
+
+def _largest_error(warm: list[list[_Stretch]]) -> float:
+    return float(standard_errors([_shares(own) for own in warm]).max(initial=0))
+
+
+def _mixing(warm: list[list[_Stretch]]) -> Mixing:
+    """All chains have stretches of the same lengths. A single one cannot be split, and is taken whole."""
+    done = np.cumsum([each.rounds for each in warm[0]])
+    middle = int(np.abs(done - done[-1] / 2).argmin()) + 1
+    return Mixing.of(
+        np.array([_shares(half) for own in warm for half in (own[:middle], own[middle:]) if half])
+    )
 
 
 def _walk_together(
@@ -116,12 +134,15 @@ def sample(sampler: Sampler, budget: Budget) -> Sample:
                 done += len(met[0])
                 for own, rounds in zip(history, met, strict=True):
                     own.append(_stretch(rounds))
-                if done >= sampler.fewest_rounds and _largest_error(history) <= sampler.precision:
+                warm = [_warm(own) for own in history]
+                is_precise = done >= sampler.fewest_rounds and _largest_error(warm) <= sampler.precision
+                if is_precise and _mixing(warm).passes:
                     return True
         return False
 
     converged = budget.run(work, lambda: budget.report(math.inf, -math.inf))
     if len(history[0]) < 2:
         raise TimeoutError("Stopped before enough graphs were sampled. Raise time_limit.")
-    chains = [WeightedGraphs.joined([each.graphs for each in _warm(own)]).normalised() for own in history]
-    return Sample(chains, converged)
+    warm = [_warm(own) for own in history]
+    chains = [WeightedGraphs.joined([each.graphs for each in own]).normalised() for own in warm]
+    return Sample(chains, converged, _mixing(warm))

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,25 @@ class TestCounts(NamedTuple):
     independent: int
 
 
+class LinkStatistics(NamedTuple):
+    """For each of some pairs, a statistic that follows χ² if the two are independent."""
+
+    statistic: NDArray[np.float64]
+    freedom: NDArray[Any]  # its degrees of freedom
+    rows: NDArray[Any]  # the effective sample size
+
+
+# From a child, its parents and some other variables to the tests of its link with each, parents first.
+LinkTests = Callable[[int, Sequence[int], Sequence[int]], LinkStatistics | None]
+
+
+class Misfit(NamedTuple):
+    """What the tests of a graph's missing links show. The defaults are those of a model that is true."""
+
+    inflation: float = 1.0  # of their statistics, beyond chance
+    weak_share: float = 0.0  # the probability that a missing link is a weak one
+
+
 class Evidence(ABC):
     """What the data say about graphs. A new kind needs `variables` and `cost`; the rest has defaults."""
 
@@ -63,7 +82,7 @@ class Evidence(ABC):
     basis: "Basis | None" = None  # how its table was taken, for `result.reading`
     breaks_ties: bool = False  # equivalent graphs cost differently, but only by an artefact
     uses_shape: bool = False  # curves and unequal variances part equivalent graphs, which proves no direction
-    # With `uses_shape`, the edge prior that the cost includes. Unlike shape, it may favour a direction.
+    # The edge prior that the default score includes. Unlike shape, it may favour a direction.
     edge_log_odds: NDArray[np.float64] | None = None
     beyond_separations: bool = False  # the cost also uses constraints that hold only in linear models
     arrow_margin: float = 0.0  # the lead that an arrow needs over graphs with the same links and without it
@@ -72,10 +91,17 @@ class Evidence(ABC):
     margin: float = math.inf  # a graph that a stored copy cannot cost is more than this worse than the best
     # Per pair, or one entry for all: the weakest partial correlation that the rows would seldom miss.
     detectable: NDArray[np.float64] | None = None
+    # The tests by which verdicts allow for misfit, or what they showed. By default the model is trusted.
+    misfit: LinkTests | Misfit = Misfit()
 
     @abstractmethod
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
         """Lower is better, and infinity rules the graph out. It checks the engines, so it shares no code."""
+
+    @property
+    def needs_probability(self) -> bool:
+        """Whether a verdict must be probable too: so for the default evidence, which knows its power."""
+        return self.detectable is not None
 
     @property
     def heaviest_weight(self) -> float:

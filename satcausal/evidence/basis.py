@@ -11,7 +11,7 @@ from satcausal.data.options import SCALES
 from satcausal.evidence.reading.record import BEND, INTERACTION, NOISE, SPREAD, Reading, Term
 from satcausal.evidence.terms.features import SCALE_OF_READING
 from satcausal.evidence.terms.gains import Chosen, TermGains
-from satcausal.graphs.graph import Graph
+from satcausal.graphs.graph import Edge, Graph
 
 MODEL_SCALES = {in_model: SCALES[scale] for scale, in_model in SCALE_OF_READING.items()}
 
@@ -35,13 +35,13 @@ class Basis:
         reading = replace(self.reading, straight=False) if is_curved else self.reading
         return replace(self, reading=reading, names=names, gains=by_child)
 
-    def reading_of(self, graph: Graph, summary: Graph) -> Reading:
+    def reading_of(self, graph: Graph, supported: Sequence[Edge]) -> Reading:
         """The reading with the terms that the graph's families chose.
 
-        Shape may have directed an edge of `graph`, so a term has a direction only where `summary` does.
+        Shape may have directed an edge of `graph`, so only the `supported` causes direct a term.
         """
         position, columns = {name: at for at, name in enumerate(self.names)}, dict(self.reading.columns)
-        arrows = {edge[:2] for edge in summary.edges if edge.kind == "-->"}
+        arrows = {edge[:2] for edge in supported}
         order, terms = {name: at for at, name in enumerate(graph.nodes)}, []
         for child in filter(self.gains.__contains__, graph.nodes):
             parents = [position[name] for name in graph.parents(child) if name in position]

@@ -18,6 +18,7 @@ TRAITS = (
     "in_nats",
     "resolution",
     "detectable",
+    "misfit",
     "isolated",
     "targets",
     "score_equivalent",

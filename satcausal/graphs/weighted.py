@@ -79,14 +79,17 @@ class WeightedGraphs:
         first_edge = np.append(0, np.cumsum(kept))[self.first_edge]
         return replace(self, first_edge=first_edge, edges=self.edges[kept])
 
+    def evenly_spaced(self, count: int) -> NDArray[np.int64]:
+        """So many positions, at even steps of the running weight, so that shares stay unbiased."""
+        running = np.cumsum(self.weights)
+        return np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
+
     def thinned(self, most: int) -> Self:
-        """At most this many, picked at even steps of the running weight, so that shares stay unbiased."""
+        """At most this many graphs, with about the same shares."""
         if len(self) <= most:
             return self
-        running = np.cumsum(self.weights)
-        picks = np.searchsorted(running, (np.arange(most) + 0.5) / most * running[-1])
-        positions, repeats = np.unique(picks, return_counts=True)
-        return self.chosen(positions, repeats * running[-1] / most)
+        positions, repeats = np.unique(self.evenly_spaced(most), return_counts=True)
+        return self.chosen(positions, repeats * self.weights.sum() / most)
 
     def distinct(self) -> Self:
         """Each graph once with its whole weight, heaviest first."""

@@ -1,5 +1,6 @@
 """The best graph with hidden confounders, by weighted independence tests or by the likelihood."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -29,8 +30,11 @@ GUESS_SHARE = 0.2  # of the time, for that graph
 EVIDENCE = ("auto", "tests", "likelihood")
 # In variables. Tests are quickly proved up to the first size, mostly up to the second, and then seldom.
 SURELY_PROVED, OFTEN_PROVED = 7, 11
-TRIAL_SHARE = 0.5  # of the time limit, for a proof between those sizes
-UNPROVED_NOTE = "The tests could not be proved in time, so the likelihood took their place."
+# Between those sizes, the search gets so many turns for its proof. These take about ten seconds of a minute's
+# limit, and are counted in work so that the machine's speed does not choose the method.
+TRIAL_TURNS, TRIAL_LIMIT = {8: 21, 9: 18, 10: 15, 11: 12}, 60
+TRIAL_SHARE = 0.7  # of the time limit, on a machine too slow for that work
+UNPROVED_NOTE = "The tests were too hard to prove, so the likelihood took their place."
 
 if TYPE_CHECKING:
     from satcausal.data.options import TableOptions
@@ -116,10 +120,13 @@ def discover(
         data, options = _loaded(data, {**tests, **table_options})
         kinds = _kinds_to_try(data, evidence, max_district, engine, model, options)
         if "tests" in kinds:
-            step = budget.part(TRIAL_SHARE) if "likelihood" in kinds else budget
-            result = _by_tests(data, graphs, options, engine, seed, step)
+            is_trial = "likelihood" in kinds
+            step, turns = (
+                (budget.part(TRIAL_SHARE), _trial_turns(data, time_limit)) if is_trial else (budget, math.inf)
+            )
+            result = _by_tests(data, graphs, options, engine, seed, step, turns)
             is_settled = result.status in (Status.OPTIMAL, Status.INFEASIBLE)
-            if is_settled or budget.interrupted or "likelihood" not in kinds:
+            if is_settled or budget.interrupted or not is_trial:
                 return result
         notes = [UNPROVED_NOTE] if "tests" in kinds else []
         problem = _likelihood_problem(data, max_district, notes, **graphs)
@@ -172,11 +179,27 @@ def _kinds_to_try(
     return ("tests", "likelihood") if width <= OFTEN_PROVED else ("likelihood",)
 
 
+def _trial_turns(table: "Table", time_limit: float | None) -> float:
+    from satcausal.engines.facts.search import TURN_GROWTH
+
+    width = len(table.names) - len(table.constant)
+    return TRIAL_TURNS[width] + math.log((time_limit or math.inf) / TRIAL_LIMIT, TURN_GROWTH)
+
+
 def _by_tests(
-    data: Any, graphs: GraphChoice, options: "FactOptions", engine: str, seed: int, budget: Budget
+    data: Any,
+    graphs: GraphChoice,
+    options: "FactOptions",
+    engine: str,
+    seed: int,
+    budget: Budget,
+    turns: float,
 ) -> ExactResult:
+    from satcausal.engines.facts.engine import facts_engine
+
     problem, types = facts_problem(data, budget, **graphs, **options)
-    solver = engine_for(problem, engine, seed)
+    solver = facts_engine(engine, problem, seed)
+    solver.most_turns = turns
     is_wide = types and len(problem.variables) >= WIDE
     near = likelihood_graph(data, problem, seed, budget.part(GUESS_SHARE)) if is_wide else None
     return with_table(solve_exactly("discover", solver, budget, types, near), data if types else None)

@@ -4,6 +4,7 @@ from satcausal.formats.json_files import json_content
 from satcausal.formats.text import PathLike
 from satcausal.progress import ProgressOption
 from satcausal.progression.views.view import ProgressionView
+from satcausal.reasoning.standing import Standing
 from satcausal.results.exact import ExactResult
 from satcausal.results.result import Result
 from satcausal.storage.problems import FORMAT_VERSION
@@ -45,6 +46,8 @@ def load(path: PathLike, *, progress: ProgressOption = None) -> Result:
             kind = _SavedProgression if "reasoner" in fields else ProgressionView
         result = kind(**fields, progress=progress)
         vars(result)["summary"] = saved_summary(content)
+        if "supported_causes" in content:
+            vars(result)["standing"] = Standing.from_dict(content)
         if "reading" in content or result.types:  # facts and scores need not load what reads a table
             from satcausal.storage.readings import saved_reading
 

@@ -29,9 +29,7 @@ from satcausal.results.exact import ExactResult
 
 if TYPE_CHECKING:
     from satcausal.report.picture import Picture
-
-# A link that is split between its directions must be this probable. Burden alone leaves many near one half.
-SPLIT_LINK = 0.75
+LISTED_LINK = 0.4  # the probabilities are rough to a tenth, so this link may well be likelier than not
 
 
 def _rows(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -45,7 +43,7 @@ def _other_links(fit: Fit, linked: Matrix) -> list[dict[str, Any]]:
     names, forward = fit.learner.variables, fit.average.probability
     unsure = np.where(fit.allowed, forward, 0) <= 0.5
     favoured = (forward > forward.T) | np.triu(forward == forward.T, 1)
-    probable = (forward > 0.5) | (forward + forward.T > SPLIT_LINK)
+    probable = forward + forward.T > LISTED_LINK
     found = probable & favoured & unsure & unsure.T & fit.passed[1] & ~linked
     return [
         {
@@ -159,6 +157,8 @@ class ProgressionResult(ProgressionView, ExactResult):
         columns = {"source": names[source], "target": names[target]}
         columns |= {key: matrix[source, target] for key, matrix in matrices.items() if matrix is not None}
         columns["priority"] = pairs.priority[source, target]
+        if sampled is not None:
+            columns["mixed"] = self.fit.average.has_mixed[source, target]
         if pairs.fractions is not None:
             columns["clonal"] = pairs.clonal[source, target]
         return {key: column.tolist() for key, column in columns.items()}

@@ -13,7 +13,15 @@ from satcausal.reasoning.answer import Answer
 from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.probabilities import pair_table
 from satcausal.reasoning.sampled import Agreement
-from satcausal.reasoning.verdicts import BY_SIGN, Basis, against_causing, likely_sign, weakest_detectable
+from satcausal.reasoning.verdicts import (
+    BY_SIGN,
+    LARGEST_MISSED,
+    Basis,
+    against_causing,
+    is_probable,
+    likely_sign,
+    weakest_detectable,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,8 +33,12 @@ def ancestor_table(
     answers: Iterable[Answer],
     probability: Floats | None,
     agreement: Agreement | None,
+    is_checked: bool,
 ) -> "pd.DataFrame":
-    """`answers` hold the margins that were sought. With `agreement`, probabilities decide the other pairs."""
+    """`answers` hold the margins that were sought. With `agreement`, probabilities decide the other pairs.
+
+    With `is_checked`, a verdict also needs power and probability.
+    """
     problem = classes.problem
     size, position = len(problem.variables), {name: at for at, name in enumerate(problem.variables)}
     margin, sign = np.zeros((size, size)), np.zeros((size, size), np.int8)
@@ -48,6 +60,10 @@ def ancestor_table(
         matrix[constant] = matrix[:, constant] = value
     denied = (sign < 0) & np.isfinite(margin)
     undetected = denied & ~against_causing(classes, best)
+    detectable = np.where(undetected, weakest_detectable(problem.evidence), np.nan)
+    if is_checked:
+        stands = is_probable(sign, probability, undetected) & ~(detectable > LARGEST_MISSED)
+        sign, denied, undetected = sign * stands, denied & stands, undetected & stands
     bases = np.array([None, Basis.CONTRARY.value, Basis.UNDETECTED.value], dtype=object)
     columns = {
         "margin": margin,
@@ -55,6 +71,6 @@ def ancestor_table(
         "verdict": np.array([each.value for each in BY_SIGN], dtype=object)[sign],
         "probability": probability,
         "basis": bases[denied.astype(np.int8) + undetected],
-        "detectable": np.where(undetected, weakest_detectable(problem.evidence), np.nan),
+        "detectable": detectable,
     }
     return pair_table(problem.variables, columns)

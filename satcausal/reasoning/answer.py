@@ -13,12 +13,15 @@ from satcausal.problem import Problem, tie
 from satcausal.reasoning.explanation import differences, ruled_out_by
 from satcausal.reasoning.reasoner import Reasoner, is_proven
 from satcausal.reasoning.verdicts import (
+    LARGEST_MISSED,
     SURE,
+    SURE_WITHOUT_MARGIN,
     Basis,
     Verdict,
     basis_of,
     basis_text,
     denied_link,
+    is_probable,
     weakest_detectable,
 )
 
@@ -59,6 +62,7 @@ class Answer:
     open_in_class: bool = False  # the margin may be an artefact: an equivalent graph is on the other side
     rivals_unchecked: bool = False  # it is not proven that the margin rests on more than shape
     likely: Verdict | None = None  # the verdict by probability, if no margin is proven and that was sampled
+    by_margin_alone: bool = True  # otherwise a verdict also needs power and probability
     weigh: Callable[[Formula], float | None] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -80,9 +84,28 @@ class Answer:
 
     @property
     def verdict(self) -> Verdict:
+        return Verdict.UNDETERMINED if self.lacks_power or self.is_improbable else self.leaning
+
+    @property
+    def leaning(self) -> Verdict:
+        """What the margin says or, where none is proven, the probability across equivalent graphs."""
         if abs(self.margin) <= self.threshold or self.open_in_class or self.rivals_unchecked:
             return self.likely or Verdict.UNDETERMINED
         return Verdict.SUPPORTED if self.margin > 0 else Verdict.REFUTED
+
+    @property
+    def lacks_power(self) -> bool:
+        """Whether the evidence leans against an effect that too few rows were there to detect."""
+        return not self.by_margin_alone and (self.detectable or 0) > LARGEST_MISSED
+
+    @property
+    def is_improbable(self) -> bool:
+        """Whether the evidence leans one way, but leaves too much probability on the other."""
+        if self.by_margin_alone or self.leaning is Verdict.UNDETERMINED:
+            return False
+        sign = 1 if self.leaning is Verdict.SUPPORTED else -1
+        probability = math.nan if self.probability is None else self.probability
+        return not is_probable(sign, probability, self._grounds is Basis.UNDETECTED)
 
     @property
     def is_open(self) -> bool:
@@ -103,13 +126,17 @@ class Answer:
             return None
         return self.weigh(self.statement)
 
-    @cached_property
+    @property
     def basis(self) -> Basis | None:
         """Where the data speak against a link or cause: "contrary" evidence, or an effect "undetected"."""
-        atom = denied_link(self.statement, self.verdict)
+        return None if self.verdict is Verdict.UNDETERMINED else self._grounds
+
+    @cached_property
+    def _grounds(self) -> Basis | None:
+        atom = denied_link(self.statement, self.leaning)
         if atom is None or math.isinf(self.margin):
             return None
-        winner = self.graph_for if self.verdict is Verdict.SUPPORTED else self.graph_against
+        winner = self.graph_for if self.leaning is Verdict.SUPPORTED else self.graph_against
         if winner is None:  # the best graph found is an improbable one
             return Basis.UNDETECTED
         with self.reasoner.lock:
@@ -118,7 +145,7 @@ class Answer:
     @property
     def detectable(self) -> float | None:
         """For an undetected effect: the partial correlation below which one could have been missed."""
-        if self.basis is not Basis.UNDETECTED:
+        if self._grounds is not Basis.UNDETECTED:
             return None
         atom, index = next(self.statement.atoms()), self.problem.variables.index
         size = float(weakest_detectable(self.problem.evidence)[index(atom.a), index(atom.b)])
@@ -157,12 +184,21 @@ class Answer:
 
     def __str__(self) -> str:
         sentences = [f"{self.statement}: {self.verdict}."]
+        if self.lacks_power:
+            missed = f"a partial correlation of up to {self.detectable:.2g}"
+            return f"{sentences[0]} No effect was detected, but these rows could have missed {missed}."
         if self.basis:
             sentences.append(basis_text(self.basis, self.detectable))
         sentences.append(self._reason())
-        if self.probability is not None and math.isfinite(self.margin):
+        if self.probability is not None and math.isfinite(self.margin) and not self.only_seems_sure:
             sentences.append(f"Its probability is {probability_text(self.probability)}.")
         return " ".join(sentences)
+
+    @property
+    def only_seems_sure(self) -> bool:
+        """Whether a probability near 0 or 1 would mislead: it is due to the prior, or to a poor sample."""
+        is_extreme = self.probability is not None and abs(self.probability - 0.5) > SURE - 0.5
+        return is_extreme and self.verdict is Verdict.UNDETERMINED
 
     def _reason(self) -> str:
         if constants := self.problem.constants_in(self.statement):
@@ -171,17 +207,12 @@ class Answer:
             return (
                 f"It holds in {'all graphs that fit' if self.margin > 0 else 'none of the graphs that fit'}."
             )
-        if self.rivals_unchecked:
-            outcome = "so the verdict rests on its probability" if self.likely else "so there is no verdict"
-            return f"{self._lead()}. It is not proven that this lead is due to more than shape, {outcome}."
-        if self.likely is Verdict.UNDETERMINED:
-            return (
-                f"No margin is proven, and a verdict needs a probability of {SURE} across equivalent graphs."
-            )
-        if self.likely:
-            return "No margin is proven, so this rests on its probability."
+        if self.is_improbable:
+            return f"{self._lead()}, but {self._doubt()}."
+        if self.is_open:
+            return self._reason_without_proof()
         if self.margin == 0:
-            return "It holds in some of the best graphs." if self.exact else "Neither side was proven better."
+            return "It holds in some of the best graphs."
         reason = self._lead()
         if self.rests_on_shape:
             return (
@@ -192,6 +223,30 @@ class Answer:
             return f"{reason}, but this preference among graphs with the same links is no evidence."
         undecided = self.verdict is Verdict.UNDETERMINED
         return reason + (f"; a verdict needs over {self.threshold:.2f}." if undecided else ".")
+
+    def _doubt(self) -> str:
+        if self.probability is None:
+            return "there was no time to weigh the other graphs"
+        if self.reasoner.misfit.weak_share:
+            return "this table has weak dependences, so a link that the graph lacks may well be there"
+        return "many graphs that fit a little worse disagree"
+
+    def _reason_without_proof(self) -> str:
+        lead = "No margin is proven"
+        if self.rivals_unchecked:
+            lead = f"{self._lead()}. It is not proven that this lead is due to more than shape"
+        if self.likely is Verdict.UNDETERMINED:
+            needed = f"a probability of {SURE_WITHOUT_MARGIN} across equivalent graphs"
+            return f"{lead}, and a verdict needs {needed}."
+        if self.likely:
+            return f"{lead}, so the verdict rests on its probability."
+        if (sample := self.reasoner.posterior.sample) and not (sample.has_mixed or self.by_margin_alone):
+            return f"{lead}, and the sampler's chains have not mixed, so there is no verdict."
+        if self.rivals_unchecked:
+            return f"{lead}, so there is no verdict."
+        if self.margin == 0:
+            return "Neither side was proven better."
+        return f"{self._lead()}; a verdict needs over {self.threshold:.2f}."
 
     def _lead(self) -> str:
         units = " nats" if self.problem.evidence.in_nats else ""

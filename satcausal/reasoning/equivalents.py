@@ -40,6 +40,11 @@ class DirectionPrior:
         problem, known = classes.problem, classes.known
         self.names, self.position, self.targets = problem.variables, classes.position, classes.targets
         self.fixed = rows_of(known.must_reach | ~known.may_cause.T)  # if the two are linked
+        self.may_link = known.may_cause | known.may_cause.T
+        self.is_given = known.must_reach | ~known.may_cause.T  # this arrow, by knowledge or an experiment
+        for targets in classes.features.targets:
+            acted_on = np.isin(self.names, list(targets))
+            self.is_given |= acted_on != acted_on[:, None]
         self.rules: list[Demand] = []  # those that speak of more than one edge
         log_odds = problem.evidence.edge_log_odds
         costs = np.zeros_like(known.may_cause, float) if log_odds is None else -log_odds

@@ -1,7 +1,7 @@
 """All that can be asked of a solved problem. Each question takes its turn, and then starts its own clock."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
@@ -15,7 +15,7 @@ from satcausal.engines.sampling import Sample
 from satcausal.errors import InputError, require_count
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
-from satcausal.graphs.weighted import WeightedGraphs
+from satcausal.graphs.weighted import EDGE, PATH, WeightedGraphs
 from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge
 from satcausal.knowledge.statements import TRUE, Ancestor, Formula, HasEdge, ancestor
@@ -30,7 +30,7 @@ from satcausal.reasoning.sampled import Sampled, SampledClasses
 from satcausal.reasoning.schedule import best_of_each
 from satcausal.reasoning.summaries import agreement, summarise
 from satcausal.reasoning.unproven import class_summary, probable_summary
-from satcausal.reasoning.verdicts import BY_SIGN, likely_sign
+from satcausal.reasoning.verdicts import BY_SIGN, Verdict, likely_sign
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +41,7 @@ LEAST_SAMPLING_SECONDS = 2.0
 CLASSES_SHARE = 0.25  # of the time for probabilities, kept for the classes of the sampled graphs
 BRIEF_SHARE, BRIEF_SECONDS = 0.1, 2.0  # for margins that are out of reach, but for the easy ones
 RIVALS_SECONDS = 5.0  # for listing the classes near the optimum, where probabilities can stand in for that
+GLANCE_SECONDS = 5.0  # for the verdicts on a summary's arrows, and for the sample behind them
 WIDE = 30  # variables, from which a table of margins takes minutes even after a proof
 WIDEST_PROBABLE = 1000  # variables. A summary of more cannot wait for a sample.
 PAIRS_AT_ONCE = 4000  # even an unsolved question takes time, so a wide table is asked in blocks
@@ -98,17 +99,21 @@ class Inquiry:
             sampled.classes(budget)
         return sampled
 
-    def sample(self, time_limit: TimeLimit = ...) -> Sample | None:
-        """None if the evidence gives no probabilities, or time ran out."""
+    def _sampled(self, time_limit: TimeLimit) -> Sampled | None:
         with self.turn(time_limit) as budget:
             step = _for_sampling(budget) if time_limit is ... else budget
-            sampled = self.reasoner.posterior.sampled(self.graph, step)
+            return self.reasoner.posterior.sampled(self.graph, step)
+
+    def sample(self, time_limit: TimeLimit = ...) -> Sample | None:
+        """None if the evidence gives no probabilities, or time ran out."""
+        sampled = self._sampled(time_limit)
         return sampled.sample if sampled else None
 
     def probable_graphs(self, most: int, time_limit: TimeLimit = ...) -> list[tuple[Graph, float]]:
-        if (sample := self.sample(time_limit)) is None:
+        if (sampled := self._sampled(time_limit)) is None:
             return []
-        return list(WeightedGraphs.joined(sample.chains).normalised().distinct().thinned(most).distinct())
+        with self.reasoner.lock:
+            return list(sampled.graphs.distinct().thinned(most).distinct())
 
     def _probability(self, formula: Formula) -> float | None:
         with self.turn() as budget:
@@ -128,8 +133,13 @@ class Inquiry:
         threshold: float | None = None,
         time_limit: TimeLimit = ...,
         scheduler: str | None = None,
+        *,
+        exact: bool = True,
     ) -> list[Answer]:
-        """A `threshold` that is given leaves the verdicts to the margins alone."""
+        """A `threshold` that is given leaves the verdicts to the margins alone.
+
+        Without `exact`, margins are proven only as far as the verdicts need.
+        """
         formulas, needed = self._formulas(statements), self._threshold(threshold)
         by_margins_alone = threshold is not None or not self.reasoner.posterior.can_sample
         with self.turn(time_limit) as budget:
@@ -140,10 +150,37 @@ class Inquiry:
             else:
                 self._record_known(formulas)
                 step = budget.part(BRIEF_SHARE, at_most=BRIEF_SECONDS)
-            answers = self._margins(formulas, needed, step, scheduler)
+            answers = self._margins(formulas, needed, step, scheduler, exact)
             if not by_margins_alone and any(answer.is_open for answer in answers):
                 answers = self._by_probability(answers, budget)
-        return [replace(answer, weigh=self._probability) for answer in answers]
+        alone = not self._checks_verdicts(threshold)
+        return [replace(answer, by_margin_alone=alone, weigh=self._probability) for answer in answers]
+
+    def supports(self, formulas: Sequence[Formula]) -> list[bool]:
+        """Whether each verdict is "supported", as far as a few seconds show. For what a result prints."""
+        seconds = min(self.time_limit or math.inf, GLANCE_SECONDS)
+        answers = self.answers(formulas, time_limit=seconds, exact=False) if formulas else []
+        return [answer.verdict is Verdict.SUPPORTED for answer in answers]
+
+    def link_probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """Empty where verdicts need no probabilities, or there are none."""
+        if not pairs or not self._checks_verdicts(None) or len(self.graph.nodes) > WIDEST_PROBABLE:
+            return []
+        posterior, index = self.reasoner.posterior, self.problem.variables.index
+        with self.turn() as budget:
+            step = _for_sampling(budget, GLANCE_SECONDS)
+            if self.problem.model == "dag":
+                edges = posterior.of_relation(EDGE, self.graph, step)
+                links = None if edges is None else edges + edges.T
+            else:
+                sampled = self._with_classes(step)
+                links = sampled.classes(step).marks.link if sampled else None
+        return [] if links is None else [float(links[index(a), index(b)]) for a, b in pairs]
+
+    def _checks_verdicts(self, threshold: float | None) -> bool:
+        """Whether they need power and probability too."""
+        is_default = threshold is None and self.problem.evidence.needs_probability
+        return is_default and self.reasoner.posterior.can_sample
 
     def _record_known(self, formulas: list[Formula]) -> None:
         """What knowledge settles outright needs no turn with the engine."""
@@ -158,7 +195,7 @@ class Inquiry:
                     self.reasoner.record(~formula if must else formula, Outcome(None, math.inf, math.inf))
 
     def _by_probability(self, answers: list[Answer], budget: Budget) -> list[Answer]:
-        if (sampled := self._with_classes(budget)) is None:
+        if (sampled := self._with_classes(budget)) is None or not sampled.sample.has_mixed:
             return answers
 
         def judged(answer: Answer) -> Answer:
@@ -182,12 +219,17 @@ class Inquiry:
         return given
 
     def _margins(
-        self, formulas: list[Formula], threshold: float, budget: Budget, scheduler: str | None
+        self,
+        formulas: list[Formula],
+        threshold: float,
+        budget: Budget,
+        scheduler: str | None,
+        exact: bool = True,
     ) -> list[Answer]:
         sides = [side for formula in formulas for side in (formula, ~formula)]
         guarded = self.reasoner.features.has_twins
         step = budget.part(MARGINS_SHARE if guarded else 1.0)
-        outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler)
+        outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler, exact)
         answers = [
             Answer.between(formula, holding, failing, threshold, self.reasoner)
             for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
@@ -247,7 +289,7 @@ class Inquiry:
         with self.turn(time_limit) as budget:
             seeks_margins = self._seeks_margins(size * (size - 1), threshold, budget)
             sampling = budget.part(SAMPLING_SHARE if seeks_margins else 1 - CLASSES_SHARE)
-            probability = posterior.of_paths(self.graph, sampling)
+            probability = posterior.of_relation(PATH, self.graph, sampling)
             may_need_classes = threshold is None and probability is not None and posterior.can_sample
             if seeks_margins:
                 step = budget.part(1 - BRIEF_SHARE if may_need_classes else 1.0)
@@ -256,8 +298,11 @@ class Inquiry:
             answers = self._path_margins(needed, step, scheduler)
             all_settled = len(answers) == size * (size - 1) and not any(each.is_open for each in answers)
             sampled = self._with_classes(budget) if may_need_classes and not all_settled else None
-            agreement = sampled.classes(budget).on_paths if sampled else None
-            return ancestor_table(self.reasoner.classes, self.graph, answers, probability, agreement)
+            agreement = sampled.classes(budget).on_paths if sampled and sampled.sample.has_mixed else None
+            is_checked = self._checks_verdicts(threshold)
+            return ancestor_table(
+                self.reasoner.classes, self.graph, answers, probability, agreement, is_checked
+            )
 
     def _path_margins(self, threshold: float, budget: Budget, scheduler: str | None) -> list[Answer]:
         """For as many ordered pairs as time allows."""
@@ -311,9 +356,9 @@ class Inquiry:
         return max(0.0, self.cost - outcome.cost)
 
 
-def _for_sampling(budget: Budget) -> Budget:
+def _for_sampling(budget: Budget, at_most: float = math.inf) -> Budget:
     """For a sample that no call has set a limit on. The solve's own limit may have been tiny."""
-    return budget.part(SAMPLING_SHARE).at_least(LEAST_SAMPLING_SECONDS)
+    return budget.part(SAMPLING_SHARE, at_most).at_least(LEAST_SAMPLING_SECONDS)
 
 
 def _require_size(option: str, value: object) -> None:

@@ -1,6 +1,7 @@
 """Probabilities of statements about one problem: summed exactly where that is quick, or else sampled."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,13 +12,16 @@ from satcausal.engines.base import Probabilities
 from satcausal.engines.sampling import Sample, sample
 from satcausal.engines.table import solvers_for
 from satcausal.errors import InputError
+from satcausal.evidence.base import Misfit
 from satcausal.graphs.graph import Graph
-from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH
+from satcausal.graphs.weighted import CONFOUNDER, EDGE, PATH, WeightedGraphs
 from satcausal.knowledge.statements import Ancestor, Formula, HasEdge
 from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.equivalents import DirectionPrior
+from satcausal.reasoning.misfit import misfit_notes
 from satcausal.reasoning.sampled import Sampled, SampledByClass
 from satcausal.reasoning.spreading import spread_over_classes
+from satcausal.reasoning.weak_links import with_weak_links
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,8 +39,8 @@ NO_SAMPLER = "Probabilities need a sampler, and this evidence has none. Use marg
 class Posterior:
     """Keeps what it works out. `best` is the best graph found, from which the chains start."""
 
-    def __init__(self, classes: Classes, seed: int) -> None:
-        self._classes, self._problem, self._seed = classes, classes.problem, seed
+    def __init__(self, classes: Classes, seed: int, misfit: Callable[[], Misfit]) -> None:
+        self._classes, self._problem, self._seed, self._misfit = classes, classes.problem, seed, misfit
         self._solvers = solvers_for(self._problem)
         self._sum: Probabilities | None = None
         self._sum_was_tried = False
@@ -64,7 +68,15 @@ class Posterior:
     def adopt(self, drawn: Sample) -> None:
         """Take over a sample of the same problem. A later attempt that fails leaves it in place."""
         by_class = self._problem.evidence.uses_shape and not self._classes.features.shape_parts_dags
-        self._sampled = (SampledByClass if by_class else Sampled)(drawn, self._classes)
+        self._sampled = (SampledByClass if by_class else Sampled)(
+            drawn, self._classes, self._allowing_for_misfit
+        )
+
+    def _allowing_for_misfit(self, chains: Sequence[WeightedGraphs]) -> Sequence[WeightedGraphs]:
+        if not (share := self._misfit().weak_share):
+            return chains
+        prior, random = DirectionPrior(self._classes), np.random.default_rng(self._seed)
+        return [with_weak_links(chain, prior, share, random) for chain in chains]
 
     def sampled(self, best: Graph, budget: Budget, *, precise: bool = False) -> Sampled | None:
         """None if the evidence has no sampler, or time ran out. Only `precise` waits for slow chains."""
@@ -93,8 +105,8 @@ class Posterior:
         return self._sampled
 
     def _summed(self, budget: Budget) -> Probabilities | None:
-        if self._problem.evidence.uses_shape:  # a sum over families cannot treat equivalent DAGs alike
-            return None
+        if self._problem.evidence.uses_shape or self._misfit().weak_share:
+            return None  # a sum over families can neither treat equivalent DAGs alike nor redraw directions
         if self._sum is None and self._solvers and self._solvers.summed:
             try:
                 self._sum = self._solvers.summed(self._problem, budget)
@@ -117,12 +129,12 @@ class Posterior:
         sampled = self.sampled(best, budget)
         return sampled.probability(formula) if sampled else None
 
-    def of_paths(self, best: Graph, budget: Budget) -> Floats | None:
-        """`probability` of `ancestor(row, column)`."""
+    def of_relation(self, relation: int, best: Graph, budget: Budget) -> Floats | None:
+        """The `probability` of an `EDGE` or a `PATH` from each row to each column."""
         if summed := self._quick_sum(budget):
-            return summed["ancestor"]
+            return summed["edge" if relation == EDGE else "ancestor"]
         sampled = self.sampled(best, budget)
-        return None if sampled is None else sampled.shares[PATH]
+        return None if sampled is None else sampled.shares[relation]
 
     def table(self, best: Graph, budget: Budget) -> "pd.DataFrame":
         """One row for each ordered pair. `attrs["notes"]` says how it was found."""
@@ -137,14 +149,18 @@ class Posterior:
             if self._problem.model != "dag" or not self._problem.evidence.maximised:
                 columns["confounded"] = sampled.shares[CONFOUNDER]
             columns["error"] = sampled.errors()
-            note = "The probabilities are sampled." + (
-                ""
-                if sampled.sample.converged
-                else " Sampling stopped before the chains agreed: see the errors."
-            )
+            note = _sampling_note(sampled.sample)
         table = pair_table(self._problem.variables, columns)
         table.attrs["notes"] = [note] + [SHAPE_NOTE] * self._problem.evidence.uses_shape
+        table.attrs["notes"] += misfit_notes(self._misfit())
         return table
+
+
+def _sampling_note(drawn: Sample) -> str:
+    note = "The probabilities are sampled" + (f" ({drawn.mixing})." if drawn.mixing else ".")
+    if not drawn.has_mixed:
+        return f"{note} The chains have not mixed, so they give no verdicts. More time may help."
+    return note if drawn.converged else f"{note} Sampling stopped before the chains agreed: see the errors."
 
 
 def _no_time() -> TimeoutError:

@@ -13,12 +13,14 @@ from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome
 from satcausal.engines.sampling import Sample
 from satcausal.errors import SolverError
+from satcausal.evidence.base import Misfit
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
 from satcausal.problem import tie
 from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.equivalents import DirectionPrior, Equivalents, NearClasses
 from satcausal.reasoning.features import Features
+from satcausal.reasoning.misfit import estimated_misfit
 from satcausal.reasoning.probabilities import Posterior
 
 
@@ -58,7 +60,16 @@ class Reasoner:
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self.classes, self.engine.seed)
+        return Posterior(self.classes, self.engine.seed, lambda: self.misfit)
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        """That of the best graph found."""
+        with self.lock:
+            known, best = self.problem.evidence.misfit, self.known(TRUE).graph
+            if isinstance(known, Misfit):
+                return known
+            return estimated_misfit(known, best.reordered(self.problem.variables)) if best else Misfit()
 
     @cached_property
     def direction_prior(self) -> DirectionPrior:

@@ -1,12 +1,13 @@
 """Probabilities read off a sample of graphs, and off their equivalence classes."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Flags, Floats
 from satcausal.budget import Budget
 from satcausal.engines.sampling import Sample, standard_errors
 from satcausal.graphs.separation import connected, is_acyclic, manipulate
@@ -27,8 +28,9 @@ from satcausal.reasoning.classes import Classes, Link
 RELATIONS: dict[type[Formula], int] = {HasEdge: EDGE, Confounded: CONFOUNDER, Ancestor: PATH}
 MOST_CLASSES = 512  # a share of 0.95 among so many has a standard error of 0.01
 FEWEST_CLASSES = 16  # worked out even when time is up
+LEAST_ERROR = 0.001  # chains that all miss a graph this rare agree exactly, and are still off
 CLASSES_SECONDS = 5.0  # for all the classes behind `SampledByClass`
-Flags = NDArray[np.bool_]
+Chains = Sequence[WeightedGraphs]
 
 
 def truths(graphs: WeightedGraphs, formula: Formula, separation: str) -> Flags:
@@ -161,12 +163,22 @@ def _bounds(links: list[Link], size: int) -> tuple[NDArray, NDArray]:
 
 
 class Sampled:
-    """One sample, with what has been worked out from it."""
+    """One sample, with what has been worked out from it.
 
-    def __init__(self, sample: Sample, classes: Classes) -> None:
-        self.sample, self._classes = sample, classes
-        self.graphs = WeightedGraphs.joined(sample.chains).normalised()
+    Probabilities come from the chains as `redraw` leaves them. Classes are those of the graphs as sampled.
+    """
+
+    def __init__(self, sample: Sample, classes: Classes, redraw: Callable[[Chains], Chains]) -> None:
+        self.sample, self._classes, self._redraw = sample, classes, redraw
         self._sampled_classes: SampledClasses | None = None
+
+    @cached_property
+    def _chains(self) -> Chains:
+        return self._redraw(self.sample.chains)
+
+    @cached_property
+    def graphs(self) -> WeightedGraphs:
+        return WeightedGraphs.joined(self._chains).normalised()
 
     @cached_property
     def shares(self) -> Floats:
@@ -176,9 +188,9 @@ class Sampled:
     def errors(self) -> Floats:
         """Per pair, the largest standard error of its `shares`, from the spread between the chains."""
         count, squares = len(self.sample.chains), np.zeros_like(self.shares)
-        for chain in self.sample.chains:  # one at a time, since wide tables have many pairs
+        for chain in self._chains:  # one at a time, since wide tables have many pairs
             squares += (chain.shares() - self.shares) ** 2
-        return np.asarray(np.sqrt(squares.max(axis=0) / (count * (count - 1))))
+        return np.asarray(np.sqrt(squares.max(axis=0) / (count * (count - 1)) + LEAST_ERROR**2))
 
     def probability(self, formula: Formula) -> float:
         if isinstance(formula, Atom) and type(formula) in RELATIONS:
@@ -190,7 +202,8 @@ class Sampled:
 
     def classes(self, budget: Budget) -> SampledClasses:
         if self._sampled_classes is None:
-            self._sampled_classes = SampledClasses(self.graphs, self._classes, budget)
+            graphs = WeightedGraphs.joined(self.sample.chains).normalised()
+            self._sampled_classes = SampledClasses(graphs, self._classes, budget)
         return self._sampled_classes
 
 
@@ -213,7 +226,8 @@ class SampledByClass(Sampled):
         return np.asarray(np.mean([each.midway_shares() for each in self._by_chain], axis=0).clip(max=1))
 
     def errors(self) -> Floats:
-        return np.asarray(standard_errors([each.midway_shares() for each in self._by_chain]).max(axis=0))
+        errors = standard_errors([each.midway_shares() for each in self._by_chain]).max(axis=0)
+        return np.asarray(np.hypot(errors, LEAST_ERROR))
 
     def probability(self, formula: Formula) -> float:
         if type(formula) in RELATIONS:

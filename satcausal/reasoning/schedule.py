@@ -23,15 +23,27 @@ REACH_GROWTH = 4
 
 
 def best_of_each(
-    reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float, scheduler: str | None
+    reasoner: Reasoner,
+    formulas: Sequence[Formula],
+    budget: Budget,
+    decisive: float,
+    scheduler: str | None,
+    exact: bool,
 ) -> list[Outcome]:
     """`Reasoner.best` for many formulas.
 
     When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
+    Without `exact`, that first step is all.
     """
     wanted = [formula for formula in formulas if not reasoner.problem.constants_in(formula)]
     solving = budget.part(at_most=budget.remaining - len(formulas) * ANSWER_SECONDS)
-    _solve(reasoner, wanted, solving, decisive, scheduler)
+    if reasoner.features.shape_parts_dags and len(wanted) > 2:  # a single question is quick by itself
+        bound_by_near_classes(reasoner, wanted, decisive, solving.part(FIRST_TRY_SHARE, ALONE_SECONDS))
+    if exact:
+        _solve(reasoner, wanted, solving, decisive, scheduler)
+    else:
+        optimum = reasoner.known(TRUE).cost
+        _round(reasoner, wanted, solving, optimum + decisive + tie(optimum) / 2)
     last_look = Budget(solving.remaining + LAST_LOOK_SECONDS)
     return [reasoner.known(formula, hurried=last_look.expired) for formula in formulas]
 
@@ -39,8 +51,6 @@ def best_of_each(
 def _solve(
     reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, decisive: float, scheduler: str | None
 ) -> None:
-    if reasoner.features.shape_parts_dags and len(formulas) > 2:  # a single question is quick by itself
-        bound_by_near_classes(reasoner, formulas, decisive, budget.part(FIRST_TRY_SHARE, ALONE_SECONDS))
     if scheduler is None:
         _solve_jointly(reasoner, formulas, budget)
         _round(reasoner, formulas, budget.part(FIRST_TRY_SHARE, at_most=ALONE_SECONDS), math.inf)

@@ -1,7 +1,8 @@
 """The rule for verdicts, and what a verdict against a link rests on.
 
-A proven margin decides. Where none is proven, the probability does: that the statement holds, or fails, in
-the true graph and in all that are equivalent to it.
+A proven margin says which way the evidence leans. Where none is proven, the probability does: that the
+statement holds, or fails, in the true graph and in all that are equivalent to it. With the default evidence,
+that leaning becomes a verdict only if it is probable, and if the rows could have shown what it denies.
 """
 
 from enum import StrEnum
@@ -14,7 +15,11 @@ from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.statements import Ancestor, Atom, Formula, HasEdge, Not, Separated
 from satcausal.reasoning.classes import Classes
 
-SURE = 0.95  # the probability that a verdict needs
+# The probabilities that a verdict needs: beside a margin, and with none. They were chosen on simulations, so
+# that verdicts of each kind are 95% true.
+SURE, SURE_WITHOUT_MARGIN = 0.9, 0.95
+SURE_IF_UNDETECTED = 0.8  # less, as the probability counts the weak effects that such a verdict leaves open
+LARGEST_MISSED = 0.2  # a partial correlation. If the rows could miss a larger one, they refute nothing.
 
 
 class Verdict(StrEnum):
@@ -45,9 +50,15 @@ class Basis(StrEnum):
 
 def likely_sign(probability: ArrayLike, holds_in_class: ArrayLike, fails_in_class: ArrayLike) -> NDArray:
     """The verdict by probability, as an index of `BY_SIGN`."""
-    holds = np.minimum(probability, holds_in_class) >= SURE
-    fails = np.minimum(np.subtract(1, probability), fails_in_class) >= SURE
+    holds = np.minimum(probability, holds_in_class) >= SURE_WITHOUT_MARGIN
+    fails = np.minimum(np.subtract(1, probability), fails_in_class) >= SURE_WITHOUT_MARGIN
     return np.asarray(holds.astype(np.int8) - fails)
+
+
+def is_probable(sign: ArrayLike, probability: ArrayLike, is_undetected: ArrayLike) -> NDArray[np.bool_]:
+    """Whether the side that the sign favours is probable enough for a verdict. NaN never is."""
+    favoured = np.where(np.greater(sign, 0), probability, np.subtract(1, probability))
+    return np.asarray(favoured >= np.where(is_undetected, SURE_IF_UNDETECTED, SURE))
 
 
 def denied_link(statement: Formula, verdict: Verdict) -> Atom | None:

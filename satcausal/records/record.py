@@ -14,6 +14,7 @@ from satcausal.progress import Progress, ProgressOption
 from satcausal.reasoning.answer import json_number
 from satcausal.reasoning.inquiry import Inquiry, TimeLimit
 from satcausal.reasoning.reasoner import Reasoner
+from satcausal.reasoning.standing import Standing
 
 if TYPE_CHECKING:
     from satcausal.data.table import Table
@@ -123,6 +124,13 @@ class Record:
         seconds = max(left, min(limit, LEAST_SUMMARY_SECONDS))
         return self.inquiry().summary(seconds if seconds < math.inf else None)
 
+    @cached_property
+    def standing(self) -> Standing:
+        """Which of the summary's arrows are supported causes, and which of its links are doubtful."""
+        if self.reasoner is None or self.graph is None:
+            return Standing.by_time(self.summary, self.tiers)
+        return Standing.of(self.summary, self.inquiry())
+
     def probable_graphs(self, most: int = 200, *, time_limit: TimeLimit = ...) -> list[tuple[Graph, float]]:
         """Graphs that together stand for the doubt about the true one, each with its weight.
 
@@ -160,7 +168,7 @@ class Record:
             return None
         reading = self.basis.reading
         if self.graph is not None and self.basis.gains:
-            reading = self.basis.reading_of(self.graph, self.summary)
+            reading = self.basis.reading_of(self.graph, self.standing.causes)
         columns = {name: reading.columns[name] for name in self.variables if name in reading.columns}
         return replace(reading, columns=columns)
 
@@ -191,6 +199,7 @@ class Record:
             "seconds": self.seconds,
             "graph": self.graph and self.graph.to_dict(),
             "summary": self.summary.to_dict(),
+            **self.standing.to_dict(),
             "types": dict(self.types),
             "notes": list(self.notes),
             "details": dict(self.details),

@@ -51,6 +51,9 @@ class Stroke(NamedTuple):
     end: Literal["bare", "hollow", "bars"] = "bare"  # a hollow arrowhead at the target, or a bar at each end
 
 
+TENTATIVE_ARROW = Stroke("linked; this direction is tentative", INK, (4, 2.5), end="hollow")
+
+
 def _name_lines(name: str) -> str:
     text = printable(name)
     return text if len(text) <= LONGEST_LINE else textwrap.fill(text, LONGEST_LINE)

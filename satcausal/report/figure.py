@@ -1,6 +1,6 @@
 """A result's graph as a figure for a paper: tiers as rows, and edges with their probability and sign."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,10 +10,10 @@ from satcausal.graphs.graph import Edge, Graph
 from satcausal.graphs.summary import Summary
 from satcausal.records.profile import WIDEST
 from satcausal.records.record import Record
-from satcausal.report.drawing import KEY, Drawing, KeyLine
+from satcausal.report.drawing import KEY, TENTATIVE_ARROW, Drawing, KeyLine
 from satcausal.report.picture import BLUE, RED
 from satcausal.report.series import folded
-from satcausal.report.text import resampled_edges
+from satcausal.report.text import TENTATIVE, resampled_edges, shown_kinds
 
 GRAPHS = 500  # a share of so many graphs is known to about 0.02
 ALL_LABELLED, SOME_LABELLED = 20, 70  # edges. With more, labels thin out, and then stop.
@@ -71,8 +71,10 @@ def _labels(edges: tuple[Edge, ...], signs: Mapping[Edge, int], support: Support
     return labels
 
 
-def _legend(signs: Mapping[Edge, int], edges: tuple[Edge, ...]) -> list[KeyLine]:
+def _legend(signs: Mapping[Edge, int], edges: Sequence[Edge], tentative: Sequence[Edge]) -> list[KeyLine]:
+    """A tentative arrow has the colour of a link whose direction is open."""
     drawn = {(edge.kind, signs.get(edge)) for edge in edges}
+    drawn |= {("---", signs[edge]) for edge in tentative if edge in signs}
     words = {
         ("-->", 1): "causes, and raises",
         ("-->", -1): "causes, and lowers",
@@ -107,7 +109,8 @@ def result_drawing(result: Record, title: str) -> Drawing:
     edges = summary.edges + summary.uncertain
     labels = _labels(edges, signs, support)
     notes = [_support_note(support, len(edges))] if support and edges else []
-    if series := folded(summary, title, labels):
+    tentative = [edge for edge, kind in shown_kinds(result).items() if kind == TENTATIVE]
+    if series := folded(summary, title, labels, tentative):
         return replace(series, footnotes=notes if labels else [])
     ends = {name for edge in edges for name in edge[:2]}
     columns = result.reading.columns if result.reading else {}
@@ -123,7 +126,8 @@ def result_drawing(result: Record, title: str) -> Drawing:
         if support
         else {},
         "edge_colors": {edge: SIGNS[sign][1] for edge, sign in signs.items()},
-        "legend": _legend(signs, summary.edges),
+        "legend": _legend(signs, [edge for edge in summary.edges if edge not in tentative], tentative),
+        "strokes": {edge[:2]: TENTATIVE_ARROW for edge in tentative},
     }
     shown: Graph = Summary(linked, summary.edges, summary.uncertain, summary.complete)
     return Drawing(shown, title, tiers=result.tiers, footnotes=notes, **dress)

@@ -17,11 +17,9 @@ def graph_title(result: Record) -> str:
         return f"There is no graph: the status is {result.status}"
     if result.status is Status.HEURISTIC:
         return f"Estimated by {result.method}"
-    if result.summary.probabilities is not None:
-        return "Probable links and marks (not proven)"
-    if result.status is not Status.OPTIMAL:
-        return "The best graph found (not proven)"
-    return "Shared by all the best graphs" + ("" if result.summary.complete else " (proven in part)")
+    return "Links and supported causes" + (
+        "" if result.status is Status.OPTIMAL else " (no graph is proven best)"
+    )
 
 
 def summary_picture(result: Record) -> Picture:

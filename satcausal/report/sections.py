@@ -27,7 +27,7 @@ from satcausal.report.page import FOLDED_FROM, Listing, Section, listing, page
 from satcausal.report.picture import Picture
 from satcausal.report.pictures import CHARTS, graph_title, objective_name, units
 from satcausal.report.table_sections import data_section, fit_sections, shape_sections
-from satcausal.report.text import conflicts, frequent_links
+from satcausal.report.text import advice, conflicts, frequent_links, shown_kinds
 from satcausal.report.verdicts import (
     OPEN,
     SUPPORTED,
@@ -72,7 +72,7 @@ class Look(NamedTuple):
 
 def _graph(result: Record, look: Look) -> Section:
     summary = result.summary
-    paragraphs = ["A mark is drawn only where the evidence decides it."]
+    paragraphs = ["A solid arrow is a supported cause. Any other direction is not established."]
     paragraphs += ["Height on the page claims nothing."] * (not result.tiers)
     paragraphs = [" ".join(paragraphs)]
     if summary.probabilities is not None:
@@ -83,16 +83,18 @@ def _graph(result: Record, look: Look) -> Section:
         "Not linked here, but in many resamples", [], [[each] for each in frequent_links(result)]
     )
     picture = graph_title(result), look.draw_graph()
-    return Section("Graph", paragraphs, pictures=[picture], listings=[_edges(result), others])
+    *words, knowledge = advice(result) or [""]
+    paragraphs += [" ".join(words)] * bool(words)
+    return Section("Graph", paragraphs, code=knowledge, pictures=[picture], listings=[_edges(result), others])
 
 
 def _edges(result: Record) -> Listing:
-    summary = result.summary
+    summary, kinds = result.summary, shown_kinds(result)
     support, signs = (edge_support(result), edge_signs(result)) if result.method != "sbcn" else (None, {})
     rows = [
         (
             edge.source,
-            "uncertain" if edge in summary.uncertain else edge.kind,
+            kinds.get(edge, "uncertain"),
             edge.target,
             *[SIGNS[signs[edge]][0] if edge in signs else ""] * bool(signs),
             *([share_text(support.shares[edge], support)] if support else []),
@@ -112,7 +114,8 @@ def _edges(result: Record) -> Listing:
 def _verdict_listing(title: str, answers: list[Answer]) -> Listing:
     columns, rows = ["Claim", "Probability of a cause", "Margin", "Could have been missed"], []
     for answer in answers:
-        probability = "" if answer.probability is None else probability_text(answer.probability)
+        is_shown = answer.probability is not None and not answer.only_seems_sure
+        probability = probability_text(answer.probability or 0) if is_shown else ""
         rows.append((claim(answer), probability, margin_text(answer), missable_text(answer)))
     # Margins are for the folded lists, unless there is nothing else.
     leads = title in (SUPPORTED, OPEN)

@@ -1,7 +1,7 @@
 """The graph of a series, folded: one node for each variable, and edges labelled with their lags."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -93,8 +93,13 @@ class SeriesDrawing(Drawing):
         write(axes, place, self._label(edge), SMALL_SIZE, ha="left" if outward > 0 else "right")
 
 
-def folded(summary: Summary, title: str, labels: Mapping[Edge, str]) -> SeriesDrawing | None:
-    """The drawing of a graph with lagged nodes; None for any other graph."""
+def folded(
+    summary: Summary, title: str, labels: Mapping[Edge, str], tentative: Collection[Edge] = ()
+) -> SeriesDrawing | None:
+    """The drawing of a graph with lagged nodes; None for any other graph.
+
+    One edge may stand for several lags, so a `tentative` arrow within the present is drawn as an open link.
+    """
     if not (past := lags_of(summary)):
         return None
     lags: dict[Folded, list[int]] = defaultdict(list)
@@ -103,6 +108,8 @@ def folded(summary: Summary, title: str, labels: Mapping[Edge, str]) -> SeriesDr
         a, b, kind = edge.source, edge.target, None if edge in summary.uncertain else edge.kind
         if a in past and b in past:  # left open by a search that ran out of time, but never allowed
             continue
+        if edge in tentative and a not in past:
+            kind = "o-o" if summary.form == "pag" else "---"
         a, b = (b, a) if b in past else (a, b)
         source, lag = past.get(a, (a, 0))
         lags[source, b, kind].append(lag)

@@ -1,29 +1,31 @@
 """Results in plain words."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from satcausal.graphs.graph import Edge
+from satcausal.graphs.series import lags_of
 from satcausal.graphs.summary import Summary
+from satcausal.knowledge.items import Tiers
 from satcausal.problem import MODELS
+from satcausal.reasoning.answer import probability_text
+from satcausal.reasoning.misfit import misfit_notes
+from satcausal.reasoning.standing import most_telling
 from satcausal.records.record import STATUS_TEXT, Record, Status
 from satcausal.report.words import counted, for_output, joined, section
 
+TENTATIVE = "-?>"  # in place of an arrow that is no supported cause
 MEANINGS = {
     "-->": "A causes B, directly or through other variables",
-    "<->": "hidden causes link A and B, directly or through other variables",
+    TENTATIVE: "A and B are linked; the graph has A first, but the evidence does not establish that",
+    "<->": "in the graph, hidden causes link A and B, directly or through other variables",
     "---": "one causes the other; the evidence does not say which",
-    "o->": "A causes B, or hidden causes link them; B is not a direct cause of A",
+    "o->": "in the graph, A causes B or hidden causes link them",
     "o-o": "A and B are linked: either may cause the other, or hidden causes link them",
 }
 DIRECT = "A causes B, and not only through the other variables"  # an arrow, where no cause is hidden
 SHOWN_CONFLICTS = 5
-TITLES = {
-    Status.OPTIMAL: "Shared by all the best graphs",
-    Status.FEASIBLE: "The best graph found, none of which is proven",
-}
 
 
 def heading(result: Record) -> list[str]:
@@ -51,29 +53,65 @@ def heading(result: Record) -> list[str]:
 
 
 def findings(result: Record) -> list[str]:
-    """One sentence on what the summary holds; nothing if there is no graph."""
+    """One sentence on what holds up; nothing if there is no graph."""
     if result.graph is None:
         return []
-    kinds = Counter(edge.kind for edge in result.summary.edges)
+    summary, standing = result.summary, result.standing
+    cause = ("link directed by time", "links directed by time")
     counts = [
-        (kinds["-->"], "cause", "causes"),
-        (kinds["<->"], "link by hidden causes", "links by hidden causes"),
-        (kinds["---"], "link whose direction is open", "links whose direction is open"),
         (
-            kinds["o->"] + kinds["o-o"],
-            "link that may or may not be causal",
-            "links that may or may not be causal",
+            len(standing.causes),
+            *(("supported cause", "supported causes") if gives_verdicts(result) else cause),
         ),
-        (len(result.summary.uncertain), "uncertain link", "uncertain links"),
+        (len(standing.unsettled(summary)), "link of unsettled direction", "links of unsettled direction"),
+        (len(standing.doubtful) + len(summary.uncertain), "doubtful link", "doubtful links"),
     ]
     found = joined([counted(*count) for count in counts if count[0]]) or "no links"
-    return [f"The graph shows {found} among {counted(len(result.variables), 'variable', 'variables')}."]
+    return [f"Found {found} among {counted(len(result.variables), 'variable', 'variables')}."]
 
 
-def _title(result: Record) -> str:
-    if result.summary.probabilities is not None:
-        return "Probable links and marks, none of which is proven"
-    return TITLES.get(result.status, "Estimated graph")
+def gives_verdicts(result: Record) -> bool:
+    return result.status is not Status.HEURISTIC
+
+
+def shown_kinds(result: Record) -> dict[Edge, str]:
+    """The mark of each edge of the summary. Only a supported cause keeps a plain arrow."""
+    causes = set(result.standing.causes)
+    return {
+        edge: TENTATIVE if edge.kind == "-->" and edge not in causes else edge.kind
+        for edge in result.summary.edges
+    }
+
+
+def advice(result: Record) -> list[str]:
+    """Which variables' place in time would settle most directions, and knowledge that is ready to edit."""
+    past, tier = (
+        lags_of(result.summary),
+        {name: at for at, group in enumerate(result.tiers) for name in group},
+    )
+    unsettled = [
+        edge
+        for edge in result.standing.unsettled(result.summary)
+        if not {*edge[:2]} & past.keys() and tier.get(edge.source, -1) == tier.get(edge.target, -1)
+    ]
+    placed, settled = most_telling(unsettled)
+    if not placed or not result.types or result.method == "sbcn":
+        return []
+    linked = {name for edge in settled for name in edge[:2]} - {*placed}
+    others = tuple(name for name in result.variables if name in linked)
+    verb = "help to direct" if _has_hidden_causes(result) else "direct"
+    share = "all the" if len(settled) == len(unsettled) else f"{len(settled):,} of the {len(unsettled):,}"
+    return [
+        f"The place in time of {joined(placed)} would {verb} {share} unsettled links.",
+        "Edit this line so that its groups run from earliest to latest, and add it to the knowledge:",
+        str(Tiers((*((name,) for name in placed), *[others] * bool(others)))),
+    ]
+
+
+def _has_hidden_causes(result: Record) -> bool:
+    if result.reasoner is None:
+        return result.summary.form == "pag"
+    return result.reasoner.problem.model != "dag"
 
 
 def _doubt(graph: Summary) -> str:
@@ -84,17 +122,17 @@ def _doubt(graph: Summary) -> str:
     return "Linked in the best graph found, but not probable"
 
 
-def _edge_lines(result: Record) -> list[str]:
-    """With their bootstrap frequencies, if those were drawn."""
-    edges = result.summary.edges
-    if not (resampled := resampled_edges(result)):
-        return list(map(str, edges)) or ["no edges"]
-    width = max(len(str(edge)) for edge in edges)
-    return [
-        f"{edge!s:{width}}  "
-        + "in {frequency:4.0%} of resamples; linked in {linked:4.0%}".format(**resampled[edge])
-        for edge in edges
-    ]
+def _edge_lines(result: Record) -> dict[Edge, str]:
+    """With their bootstrap frequencies if those were drawn, and the probability of a doubtful link."""
+    lines = {edge: f"{edge.source} {kind} {edge.target}" for edge, kind in shown_kinds(result).items()}
+    width = max(map(len, lines.values()), default=0)
+    remarks = {
+        edge: "in {frequency:4.0%} of resamples; linked in {linked:4.0%}".format(**found)
+        for edge, found in resampled_edges(result).items()
+    }
+    for edge, share in result.standing.doubtful.items():
+        remarks[edge] = f"linked with probability {probability_text(share)}"
+    return {edge: f"{line:{width}}  {remarks.get(edge, '')}".rstrip() for edge, line in lines.items()}
 
 
 def resampled_edges(result: Record) -> dict[Edge, Mapping[str, Any]]:
@@ -118,9 +156,16 @@ def conflicts(result: Record) -> list[str]:
 
 
 def _graph_lines(result: Record) -> list[str]:
-    graph = result.summary
+    graph, standing, shown = result.summary, result.standing, _edge_lines(result)
     linked = {name for edge in (*graph.edges, *graph.uncertain) for name in edge[:2]}
-    lines = section(f"{_title(result)}:", _edge_lines(result))
+    groups = {
+        "Supported causes:" if gives_verdicts(result) else "Links directed by time:": standing.causes,
+        "Links of unsettled direction:": standing.unsettled(graph),
+        "Doubtful links:": standing.doubtful,
+    }
+    lines = [
+        line for title, edges in groups.items() for line in section(title, [shown[edge] for edge in edges])
+    ]
     lines += section(f"{_doubt(graph)}:", [f"{a}, {b}" for a, b, _ in graph.uncertain])
     lines += section("Not linked here, but in many resamples:", frequent_links(result))
     alone = [name for name in graph.nodes if name not in linked]
@@ -128,11 +173,10 @@ def _graph_lines(result: Record) -> list[str]:
     found = conflicts(result)
     more = [f"And {len(found) - SHOWN_CONFLICTS:,} more, in the report and the JSON."]
     lines += section("Conflicts:", found[:SHOWN_CONFLICTS] + more * (len(found) > SHOWN_CONFLICTS))
-    is_dag = result.reasoner is not None and result.reasoner.problem.model == "dag"
-    meanings = MEANINGS | ({"-->": DIRECT} if is_dag else {})
-    return lines + section(
-        "Key:", [f"A {kind} B  {text}" for kind, text in meanings.items() if kind in graph.kinds]
-    )
+    meanings = MEANINGS if _has_hidden_causes(result) else MEANINGS | {"-->": DIRECT}
+    kinds = set(shown_kinds(result).values())
+    lines += section("Key:", [f"A {kind} B  {text}" for kind, text in meanings.items() if kind in kinds])
+    return lines + section("To settle directions:", advice(result))
 
 
 def describe(result: Record, found: Sequence[str], heading: Sequence[str]) -> str:
@@ -142,8 +186,9 @@ def describe(result: Record, found: Sequence[str], heading: Sequence[str]) -> st
 
 
 def all_notes(result: Record) -> list[str]:
-    """The result's own, and then what its model has beyond straight lines."""
-    return [*result.notes, *(result.reading.term_notes() if result.reading else ())]
+    """The result's own, what its model has beyond straight lines, and how far its graph misfits."""
+    terms = result.reading.term_notes() if result.reading else ()
+    return [*result.notes, *terms, *(misfit_notes(result.reasoner.misfit) if result.reasoner else ())]
 
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:

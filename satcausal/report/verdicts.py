@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 from satcausal.knowledge.statements import Ancestor
 from satcausal.reasoning.answer import Answer, probability_text
-from satcausal.reasoning.verdicts import SURE, Basis, Verdict
+from satcausal.reasoning.verdicts import (
+    LARGEST_MISSED,
+    SURE,
+    SURE_IF_UNDETECTED,
+    SURE_WITHOUT_MARGIN,
+    Basis,
+    Verdict,
+)
 from satcausal.report.words import section
 
 SUPPORTED, OPEN = "Supported", "Undetermined"
@@ -40,8 +47,14 @@ def verdict_rule(answers: Sequence[Answer]) -> str:
         f"The margin{units} is how much better the evidence fits if A causes B; negative counts against. "
         f"A verdict needs a margin beyond ±{answers[0].threshold:.2f}."
     )
+    if not answers[0].by_margin_alone:
+        rule += (
+            f" It also needs a probability of {SURE}, or of {SURE_IF_UNDETECTED} that an undetected effect "
+            f"is absent. Rows that could miss a partial correlation of {LARGEST_MISSED} refute nothing."
+        )
     if any(answer.likely for answer in answers):
-        rule += f" Where none is proven, it needs a probability of {SURE} across equivalent graphs."
+        needed = f"a probability of {SURE_WITHOUT_MARGIN} across equivalent graphs"
+        rule += f" Where no margin is proven, it needs {needed}."
     if any(answer.rests_on_shape for answer in answers):
         rule += " A margin that rests on shape alone, such as the curve of an effect, proves no direction."
     return rule
@@ -58,7 +71,7 @@ def margin_text(answer: Answer) -> str:
 
 def missable_text(answer: Answer) -> str:
     """How small an undetected effect would have to be."""
-    if answer.basis is not Basis.UNDETECTED:
+    if answer.basis is not Basis.UNDETECTED and not answer.lacks_power:
         return ""
     return (
         "a weak one" if answer.detectable is None else f"a partial correlation below {answer.detectable:.2g}"
@@ -83,8 +96,9 @@ def tally(groups: dict[str, list[Answer]]) -> str:
 def _figures(answer: Answer, everything: bool) -> str:
     if math.isinf(answer.margin):
         return margin_text(answer)
-    figures = [] if answer.probability is None else [f"probability {probability_text(answer.probability):10}"]
-    if everything or answer.probability is None:
+    probability = None if answer.only_seems_sure else answer.probability
+    figures = [] if probability is None else [f"probability {probability_text(probability):10}"]
+    if everything or (probability is None and not answer.lacks_power):
         figures.append(f"margin {margin_text(answer)}")
     if missable := missable_text(answer):
         figures.append(f"({missable} could have been missed)")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from satcausal.engines.families.stored_list import StoredFamilies
 from satcausal.errors import InputError
-from satcausal.evidence.base import Evidence
+from satcausal.evidence.base import Evidence, Misfit
 from satcausal.evidence.facts import STORED_COLUMNS, Facts
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.formats.facts_file import read_detectable, read_facts
@@ -21,11 +21,11 @@ from satcausal.knowledge.parser import as_formula
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.problem import Problem
 
-_NOT_OF_A_FACTS_FILE = ("kind", "model", "separation", "knowledge", "tests", "uses_shape")
+_NOT_OF_A_FACTS_FILE = ("kind", "model", "separation", "knowledge", "tests", "uses_shape", "misfit")
 
-# Of the files that hold a problem. Earlier versions only lack some keys. Version 3 added "uses_shape",
-# without which a reader would take shape for evidence of direction, and moved part of a result's "profile"
-# to its "reading".
+# Of the files that hold a problem. Earlier versions only lack some keys. Version 3 added "uses_shape" and
+# "misfit", without which a reader would be too sure of directions, and moved part of a result's "profile" to
+# its "reading".
 FORMAT_VERSION = 3
 
 
@@ -148,13 +148,17 @@ def _shape_rules(evidence: Evidence) -> dict[str, Any]:
     return {"uses_shape": bool(evidence.uses_shape), **prior}
 
 
-def _with_shape_rules(evidence: Evidence, content: Mapping[str, Any]) -> Evidence:
+def _with_direction_rules(evidence: Evidence, content: Mapping[str, Any]) -> Evidence:
     rules: dict[str, Any] = {"uses_shape": content.get("uses_shape") is True}
     if "edge_log_odds" in content:
         log_odds = np.array(content["edge_log_odds"], float).reshape((len(evidence.variables),) * 2)
         if not np.isfinite(log_odds).all():
             raise ValueError("the edge prior is out of range")
         rules["edge_log_odds"] = log_odds
+    if "misfit" in content:
+        rules["misfit"] = misfit = Misfit(*(float(content["misfit"][key]) for key in Misfit._fields))
+        if not (1 <= misfit.inflation < math.inf and 0 <= misfit.weak_share <= 1):
+            raise ValueError("the misfit is out of range")
     vars(evidence).update(rules)  # some kinds of evidence are frozen
     return evidence
 
@@ -189,7 +193,7 @@ def _kind(content: Mapping[str, Any]) -> str:
 
 def problem_from(content: Mapping[str, Any]) -> Problem:
     """Call this within `json_content`. Formulas are parsed, never evaluated."""
-    evidence = _with_shape_rules(READERS[_kind(content)](content), content)
+    evidence = _with_direction_rules(READERS[_kind(content)](content), content)
     if "arrow_margin" in content:
         evidence.arrow_margin, evidence.clipped = float(content["arrow_margin"]), texts(content["clipped"])
         if not evidence.arrow_margin > 0:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from satcausal.engines.mixing import Mixing
 from satcausal.engines.sampling import Sample
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.weighted import WeightedGraphs
+from satcausal.reasoning.answer import json_number
 from satcausal.storage.problems import positions
 
 MOST_GRAPHS = 500  # from each of eight chains, so that thinning adds a standard error of at most 0.008
@@ -27,7 +29,8 @@ def sample_content(sample: Sample, best: Graph) -> dict[str, Any]:
             np.setxor1d(kept.edges_of(at), shared, assume_unique=True).tolist() for at in range(len(kept))
         ]
         chains.append({"weights": [float(f"{weight:.4g}") for weight in kept.weights], "changes": changes})
-    return {"converged": sample.converged, "chains": chains}
+    mixing = sample.mixing and list(map(json_number, sample.mixing))
+    return {"converged": sample.converged, "mixing": mixing, "chains": chains}
 
 
 def sample_from(content: Mapping[str, Any], best: Graph) -> Sample:
@@ -43,4 +46,5 @@ def sample_from(content: Mapping[str, Any], best: Graph) -> Sample:
         chains.append(graphs.normalised())
     if len(chains) < 2:
         raise ValueError("the sample has too few chains")
-    return Sample(chains, content["converged"] is True)
+    mixing = Mixing(*map(float, content["mixing"])) if content.get("mixing") else None
+    return Sample(chains, content["converged"] is True, mixing)

@@ -12,6 +12,7 @@ from satcausal.formats.json_files import json_text
 from satcausal.formats.text import PathLike, atomic_writer, output_suffix
 from satcausal.problem import Problem
 from satcausal.reasoning.answer import json_number
+from satcausal.reasoning.reasoner import Reasoner
 from satcausal.records.record import Record, Status
 from satcausal.storage.problems import FORMAT_VERSION, problem_content
 from satcausal.storage.samples import sample_content
@@ -35,15 +36,16 @@ def save(record: Record, path: PathLike, margin: float | None = None) -> None:
     content["history"] = [[stage, *map(json_number, numbers)] for stage, *numbers in record.history]
     if record.reasoner:
         with record.reasoner.lock:
-            content |= _evidence_content(record, record.reasoner.problem, margin)
+            content |= _evidence_content(record, record.reasoner, margin)
     with atomic_writer(path) as stream:
         stream.write(json_text(content))
 
 
-def _evidence_content(record: Record, problem: Problem, margin: float | None) -> dict[str, Any]:
+def _evidence_content(record: Record, reasoner: Reasoner, margin: float | None) -> dict[str, Any]:
     try:
-        stored = _storable(record, problem, margin)
-        content = {"time_limit": json_number(record.time_limit), "problem": problem_content(stored)}
+        stored = _storable(record, reasoner.problem, margin)
+        problem = problem_content(stored) | {"misfit": reasoner.misfit._asdict()}
+        content = {"time_limit": json_number(record.time_limit), "problem": problem}
     except InputError as error:  # the graph is still worth keeping
         return {"unanswerable": f"The evidence was not saved, so this result answers no queries. {error}"}
     if stored.evidence.margin < math.inf and record.graph and (sample := record.inquiry().sample()):

@@ -11,6 +11,7 @@ import pytest
 import satcausal as sc
 from satcausal.budget import Budget
 from satcausal.engines.families import search_first, sieve
+from satcausal.engines.families.search_first import NO_PROOF
 from satcausal.engines.orders import cache, search
 from satcausal.engines.orders.search import OrderSearch
 from satcausal.evidence.scores.catalogue import table_scores
@@ -143,7 +144,7 @@ def test_a_wide_table_is_feasible_beats_the_truth_and_ends_early():
     result = sc.learn(data, time_limit=600)
     assert result.status == "feasible"
     assert result.bound > result.objective >= -result.problem.cost(truth)
-    assert "Searches from independent starts agree on this score." in result.notes
+    assert NO_PROOF in result.notes
     assert max(len(result.graph.parents(name)) for name in result.variables) > 4
     assert pickle.loads(pickle.dumps(result)).graph == result.graph
 

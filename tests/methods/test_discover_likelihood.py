@@ -11,7 +11,7 @@ from satcausal.cli.main import main
 from satcausal.engines.likelihood import walker as walkers
 from satcausal.engines.likelihood.ladder import Ladder, Landscape
 from satcausal.engines.likelihood.rules import demands_of
-from satcausal.engines.likelihood.sampling import CONFOUNDER_COST, RUNGS
+from satcausal.engines.likelihood.sampling import CONFOUNDER_COST, rungs
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.linked import CONFOUNDED, FORWARD, states_of
 from satcausal.knowledge.statements import TRUE
@@ -56,9 +56,9 @@ def test_auto_takes_tests_where_it_can_prove_them():
     assert kind(wide, max_conditioning=0, time_limit=1) == "facts"
 
 
-def test_the_likelihood_steps_in_when_the_tests_are_not_proved(after_one_turn):
-    after_one_turn()
-    result = sc.discover(sc.simulate(variables=9, degree=4, rows=300).data)
+def test_work_and_not_the_clock_decides_whether_the_likelihood_steps_in(monkeypatch):
+    monkeypatch.setitem(method.TRIAL_TURNS, 9, 0)
+    result = sc.discover(sc.simulate(variables=9, degree=4, rows=300).data, time_limit=600)
     assert result.problem.evidence.kind == "likelihood"
     assert method.UNPROVED_NOTE in result.notes
 
@@ -81,7 +81,7 @@ def test_the_walk_follows_the_posterior():
     costs = np.array([problem.cost(graph) + CONFOUNDER_COST * graph.bidirected.sum() / 2 for graph in graphs])
     states, weights = np.array([states_of(graph) for graph in graphs]), np.exp(costs.min() - costs)
     ladder = Ladder(Landscape(problem.evidence, demands_of(problem, TRUE)), states[0], [0])
-    met = ladder.walk(RUNGS, 12_000, np.zeros(1, np.uint8))
+    met = ladder.walk(rungs(4), 12_000, np.zeros(1, np.uint8))
     for bit in (FORWARD, CONFOUNDED):
         expected = np.average(states & bit > 0, axis=0, weights=weights)
         assert np.abs((met & bit > 0).mean(axis=0) - expected).max() < 0.025

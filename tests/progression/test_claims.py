@@ -96,3 +96,22 @@ def test_a_replicate_is_a_full_fit():
     ]
     assert result.bootstrap.shares == pytest.approx(np.mean(refits, axis=0))
     assert (result.fit.learner.on(Rows.of(result.events)).arcs() == result.graph.directed).all()
+
+
+def test_many_independent_rare_events_get_hardly_any_arcs():
+    values = np.random.default_rng(0).random((200, 300)) < 0.02
+    assert len(sc.sbcn(pd.DataFrame(values).add_prefix("g"), top=300).arcs) <= 1
+
+
+def test_weak_arcs_are_no_causes_and_a_split_link_is_listed(shared):
+    result = sc.sbcn(shared / "data/cancer/tcga_laml.maf.gz", top=12)
+    assert not result.standing.causes and " --> " not in str(result)
+    links = pd.concat([result.arcs, result.other_links])
+    assert {"FLT3", "NPM1"} in [{*pair} for pair in zip(links.source, links.target, strict=True)]
+
+
+def test_an_arc_on_which_the_starts_disagree_gets_no_verdict(shared):
+    result = sc.sbcn(shared / "data/cancer/mhn_breast.csv", top=12)
+    unmixed = result.arcs.query("not mixed")
+    answers = result.queries([sc.edge(*pair) for pair in zip(unmixed.source, unmixed.target, strict=True)])
+    assert {answer.verdict for answer in answers} == {"undetermined"}

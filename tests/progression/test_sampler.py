@@ -34,9 +34,12 @@ def exact_arc_probabilities(values, priors):
         likelihood = sum(
             np.exp(np.log(truth @ (e**flips * (1 - e) ** (3 - flips))) @ counts) for e in chain.ERRORS
         )
-        root, own = priors.theta[0], priors.theta[min(1, len(parents))]
+        # The roots' rates follow Pólya's urn.
+        urn, same = sampler.ROOT_WEIGHT * np.gradient(rates), np.eye(len(rates))
+        roots = urn[:, None] * (urn + same)
+        own = priors.theta if parents else (urn + same[:, None] + same) / (urn.sum() + 2)
         ordered = (leak < theta)[0, 0, :, :, 0] if parents else 1
-        total = np.einsum("abcd,a,b,cd->", likelihood, root, root, own[:, None] * leaks * ordered)
+        total = (likelihood * (roots[..., None] * own)[..., None] * leaks * ordered).sum()
         shape = sampler.SHAPE_WEIGHTS[len(parents), gate] + 2 * (not parents)  # the two roots count too
         weights[parents, gate] = total * shape * np.exp(priors.arcs[gate, 2, list(parents)].sum())
     return [

@@ -5,6 +5,8 @@ The constants were chosen for the least time to match the exact sum, on tables o
 
 import copy
 import math
+from collections.abc import Iterator
+from itertools import cycle, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ from satcausal.engines.dags.cores import Found, add_families, as_cores, find_cor
 from satcausal.engines.dags.state import Dag, Workspace
 from satcausal.engines.dags.target import Target, target_of
 from satcausal.engines.dags.walk import Pace, edges_of, walk
+from satcausal.engines.families.rules.sorting import Rules
+from satcausal.engines.orders.search import OrderSearch
 from satcausal.engines.penalties import Penalties
 from satcausal.engines.sampling import CHAINS, Sampler
 from satcausal.errors import InputError
@@ -31,6 +35,12 @@ FAMILIES_PER_ROUND = 500  # draws times variables: a round must outweigh its cal
 # Before sampling, each chain walks on flattened scores, and then on less flattened ones. So the chains start
 # apart, and their agreement means something. Cores are sought around every graph on the way.
 COOLINGS, SPREADING_DRAWS, BLOCKS_SEARCHED = (0.4, 0.6, 1.0), 8, 1.5
+# On few variables, chains can find their way back from graphs that hardly fit at all, so they start there.
+NARROW, NARROW_COOLINGS = 14, (0.01, 0.1, *COOLINGS)
+# On more, most chains start from the peaks that further searches reach, with so many kicks a variable.
+# A peak this many nats behind the best has no weight, and a chain would only be stuck on it.
+SEARCHES, KICKS, FAR_BEHIND = 3, 5, 20.0
+FEWEST_ROUNDS = 10
 # Standard errors. The largest of a few hundred errors is then below 0.05; a wide table cannot wait for that.
 PRECISION, WIDE, WIDE_PRECISION = 0.0125, 30, 0.02
 
@@ -46,12 +56,12 @@ class _Scratch(NamedTuple):
 class _Walker:
     """Moves any chain's DAG, on any thread."""
 
-    def __init__(self, target: Target, start: Graph, budget: Budget, dags: list[Dag]) -> None:
-        self._target, self._nodes, self._size = target, start.nodes, len(start.nodes)
+    def __init__(self, target: Target, starts: list[Graph], budget: Budget, dags: list[Dag]) -> None:
+        self._target, self._nodes, self._size = target, starts[0].nodes, len(starts[0].nodes)
         self._pace = Pace(SWEEPS, self._block_sizes(BLOCKS), min(self._size, MOST_RULED_CHANGES))
         self._idle: list[_Scratch] = []
         self._found = Found.empty(self._size, len(target.first_cores))
-        self._links = [np.argwhere(start.directed)]
+        self._links = [np.argwhere(start.directed) for start in starts]
         budget.run(lambda stop: self._spread(dags, stop))
 
     def _block_sizes(self, per_variable: float) -> Words:
@@ -70,7 +80,7 @@ class _Walker:
         block, searched = self._list_cores(), self._block_sizes(BLOCKS_SEARCHED)
         drawn = np.empty((SPREADING_DRAWS, *dags[0].children.shape), np.int64)
         starts = copy.deepcopy(dags)
-        for cooling in (*COOLINGS, None):
+        for cooling in (*(NARROW_COOLINGS if self._size <= NARROW else COOLINGS), None):
             for dag in dags:
                 find_cores(model, dag, space, self._cores, block, self._found, searched, stop)
             block = self._list_cores()
@@ -108,6 +118,20 @@ class _Chain(NamedTuple):
         return self.walker.draw(self.dag, stop)
 
 
+def _other_peaks(
+    problem: Problem[FamilySource], target: Target, best: Graph, seeds: list[int], budget: Budget
+) -> Iterator[Graph]:
+    """Good graphs from independent searches. They obey the knowledge, or their cost would be infinite."""
+    if len(best.nodes) <= NARROW or problem.evidence.on_demand() is None or not target.scorer.is_compiled:
+        return
+    rules, limit = Rules.of(problem).sorted, problem.cost(best) + FAR_BEHIND
+    for seed in takewhile(lambda _: not budget.expired, seeds):
+        search = OrderSearch(target.scorer, rules.required, rules.before, seed)
+        search.run(budget, KICKS)
+        if search.parents and problem.cost(graph := search.graph(best.nodes)) < limit:
+            yield graph
+
+
 def dag_sampler(problem: Problem[FamilySource], best: Graph, seed: int, budget: Budget) -> Sampler:
     """`best` may be any DAG that obeys the knowledge."""
     if problem.evidence.margin < math.inf:
@@ -116,7 +140,8 @@ def dag_sampler(problem: Problem[FamilySource], best: Graph, seed: int, budget: 
         )
     target, start = target_of(problem, budget), best.reordered(problem.variables)
     seeds = np.random.default_rng(seed).integers(1 << 63, size=CHAINS).tolist()
-    dags = [target.dag(start, each) for each in seeds]
-    walker = _Walker(target, start, budget, dags)
+    starts = [start, *_other_peaks(problem, target, start, seeds[:SEARCHES], budget.part(0.5))]
+    dags = [target.dag(each, own) for each, own in zip(cycle(starts), seeds)]
+    walker = _Walker(target, starts, budget, dags)
     precision = PRECISION if len(start.nodes) <= WIDE else WIDE_PRECISION
-    return Sampler([_Chain(walker, dag) for dag in dags], precision)
+    return Sampler([_Chain(walker, dag) for dag in dags], precision, FEWEST_ROUNDS)

@@ -40,7 +40,7 @@ HARDENING_SHARE = 0.2  # of the time; on problems that the SAT solver can prove,
 NOTHING = Outcome(None, math.inf, 0.0)
 
 
-def facts_engine(name: str, problem: Problem[Facts], seed: int) -> Engine:
+def facts_engine(name: str, problem: Problem[Facts], seed: int) -> "FactsEngine":
     require_known("engine", name, ENGINES)
     require_count("seed", seed)
     return FactsEngine(problem, seed, name)
@@ -74,6 +74,7 @@ class FactsEngine(Engine):
         self._choice = choice
         self._solvers: dict[bool, SatSolver] = {}
         self._optimum = NOTHING
+        self.most_turns = math.inf  # a limit on the work for the optimum, the same on any machine
         weights = problem.evidence.weight
         self._weighted = bool(problem.knowledge.soft) or bool(((weights > 0) & (weights < math.inf)).any())
         if choice == "search" and self._bits is None:
@@ -133,7 +134,9 @@ class FactsEngine(Engine):
         if settled():
             return found
         if self.name == "search" and search is not None:
-            return _merged(found, search.run(budget)[0])
+            return _merged(
+                found, search.run(budget, self.most_turns - OPENING_TURNS if formula == TRUE else math.inf)[0]
+            )
         cutoff, hardening = min(cutoff, found.cost), Hardening([], ancestral=False)
         if self._bits is not None:
             space = self._mags if self._mags and self._holds_in_mags([formula]) else self._graphs

@@ -151,8 +151,6 @@ class SearchFirstEngine(Engine):
             if found.graph and found.cost < shaved(before.cost):
                 attempt.orders.suggest(found.graph.directed)
         attempt.search(budget)
-        if attempt.orders.agreed and not attempt.breaks_rules:
-            notes = ("Searches from independent starts agree on this score.", *notes)
         return notes
 
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
@@ -209,7 +207,7 @@ class _Attempt:
             budget.part(at_most=budget.remaining - for_checks) if budget.time_limit else budget, kicks, report
         )
         if self.orders.score > self._taken:
-            self._taken, graph = self.orders.score, Graph(self.problem.variables, self._edges())
+            self._taken, graph = self.orders.score, self.orders.graph(self.problem.variables)
             legal: Graph | None = graph
             if rules.left or rules.local:
                 legal = repaired(graph, rules, source, budget) or regrown(graph, rules, source, budget)
@@ -217,7 +215,3 @@ class _Attempt:
             if legal is not None and (cost := self.problem.cost(legal)) < math.inf:
                 self.take(Outcome(legal, cost, -math.inf))
                 budget.report(self.best.cost, self.best.bound)
-
-    def _edges(self) -> list[tuple[str, str]]:
-        names = self.problem.variables
-        return [(names[a], names[b]) for b, parents in enumerate(self.orders.parents) for a in parents]

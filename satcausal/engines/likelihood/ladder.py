@@ -25,11 +25,13 @@ CLEAR_STATISTIC = 12  # a χ² from which on a pair is as appealing as any
 MARGINAL_APPEAL = 0.2  # most pairs that are only marginally correlated have no edge
 
 
-def weights_at(coldness: float, confounder_cost: float) -> tuple[float, float, float]:
+def weights_at(
+    coldness: float, confounder_cost: float, price_cooling: float = PRICE_COOLING
+) -> tuple[float, float, float]:
     """Those of `FIT`, `PRICES` and `CONFOUNDERS` at an inverse temperature."""
     if coldness >= 1:
         return coldness, coldness, coldness * confounder_cost
-    return coldness, 1 - PRICE_COOLING * (1 - coldness), confounder_cost
+    return coldness, 1 - price_cooling * (1 - coldness), confounder_cost
 
 
 def _appeal(evidence: Likelihood, demands: Demands) -> Floats:

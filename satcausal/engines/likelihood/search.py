@@ -13,7 +13,7 @@ TIE_BREAK = 0.05  # nats for each confounder, so that of equivalent graphs one w
 # The first walker keeps the gains of the second, which samples the posterior; the third crosses barriers.
 SEARCH = [weights_at(6, TIE_BREAK), weights_at(1, 0.5), weights_at(0.55, 0.5)]
 POLISH = [weights_at(500, TIE_BREAK), weights_at(12, TIE_BREAK), weights_at(6, TIE_BREAK)]
-FEWEST_RUNS, MOST_RUNS = 2, 16
+RUNS = 2  # on any machine, so that its cores do not choose the graph
 ROUNDS = 10  # of each run, between two looks at them
 SMALL_WORK = 200  # the fewest rounds times variables between two looks; small graphs cost little
 FEWEST_LOOKS = 12  # runs that agree sooner have not yet left their common start
@@ -34,14 +34,13 @@ class _Run:
 
 def search(landscape: Landscape, start: States, seed: int, budget: Budget, floor: float) -> States | None:
     """The best graph found that obeys the hard rules. Any that costs no more than `floor` ends the search."""
-    count = min(max(cores(), FEWEST_RUNS), MOST_RUNS)
-    runs = [_Run(Ladder(landscape, start, (seed, at))) for at in range(count)]
+    runs = [_Run(Ladder(landscape, start, (seed, at))) for at in range(RUNS)]
 
     def explore(stop: StopFlag) -> None:
         with ThreadPoolExecutor(cores()) as pool:
             for look in range(1, MOST_LOOKS + 1):
                 costs = sorted(run.cost for run in runs)
-                agree = look > FEWEST_LOOKS and costs[count // 2] - costs[0] < AGREEMENT
+                agree = look > FEWEST_LOOKS and costs[-1] - costs[0] < AGREEMENT
                 if stop[0] or agree or (costs[0] <= floor and costs[0] < math.inf):
                     return
                 list(pool.map(lambda run: run.advance(SEARCH, stop), runs))

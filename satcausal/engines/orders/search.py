@@ -1,4 +1,4 @@
-"""The order search as its callers see it: independent chains on all cores, run until they agree."""
+"""The order search as its callers see it: two independent chains, run until they agree."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,10 +14,10 @@ from satcausal.engines.orders.chains import ParentLists, Start, begin, improve
 from satcausal.engines.orders.moves import BEST, EVENT, FIXED, OrderChain
 from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.graphs.bitsets import ancestor_sets, rows_of
-from satcausal.graphs.graph import Matrix
+from satcausal.graphs.graph import Graph, Matrix
 from satcausal.threads import cores
 
-MOST_CHAINS = 8  # each has a cache of its own, and the best of more is hardly better
+CHAINS = 2  # on any machine, so that its cores do not choose the graph. The best of more is hardly better.
 SAME_SCORE = 1e-4
 # Kicks a variable. Agreement counts after this many: chains often meet early at a peak just below the top.
 KICKS_TO_AGREE = 30
@@ -50,10 +50,9 @@ class OrderSearch:
         none = np.zeros((self._size,) * 2, bool)
         self._required = _parent_lists(none if required is None else required)
         self._before = (none if required is None else required) | (none if before is None else before)
-        count = min(max(cores(), 2), MOST_CHAINS) if scorer.is_compiled else 2
-        self._threads = min(cores(), count) if scorer.is_compiled else 1
-        self._seeds = np.random.SeedSequence(seed).spawn(count)
-        self._chains: list[OrderChain | None] = [None] * count
+        self._threads = min(cores(), CHAINS) if scorer.is_compiled else 1
+        self._seeds = np.random.SeedSequence(seed).spawn(CHAINS)
+        self._chains: list[OrderChain | None] = [None] * CHAINS
         self._suggested: Matrix | None = None
         self._kicks, self._idle = 0, 0  # of each chain so far; and rounds since the last gain
         self._kicks_to_agree = max(KICKS_TO_AGREE * self._size, FEWEST_KICKS)
@@ -67,6 +66,9 @@ class OrderSearch:
         """Whether two chains have reached the best score, and have tried long enough to leave it."""
         reached = sum(self._score_of(at) > self.score - SAME_SCORE for at in range(len(self._chains)))
         return reached > 1 and self._idle > 0 and self._kicks >= self._kicks_to_agree
+
+    def graph(self, names: Sequence[str]) -> Graph:
+        return Graph(names, [(names[a], names[b]) for b, parents in enumerate(self.parents) for a in parents])
 
     def suggest(self, directed: Matrix) -> None:
         """Start the worst chain again, from this DAG as far as the rules allow."""

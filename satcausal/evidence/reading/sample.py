@@ -153,7 +153,7 @@ class Sample:
         return np.asarray(((statistic - needed) / 4 + 0.5).clip(0, 1))  # it rises over two nats
 
     @cached_property
-    def _bar(self) -> tuple[Floats, Floats]:
+    def bar(self) -> tuple[Floats, Floats]:
         """Per pair, or for all if `is_plain`: the statistic that a link must pass, and Bartlett's factor."""
         x, y = np.indices((1, 1) if self.is_plain else (len(self.sizes),) * 2, sparse=True)
         rows, cost = self.pair_rows(x, y), costs.link_cost(self.pair_rows(x, y), level=self.level)
@@ -165,13 +165,13 @@ class Sample:
     @property
     def least_fit(self) -> Floats:
         """Per pair, or for all if `is_plain`: the -ln(1 - R²) at which a link pays for itself."""
-        critical, spare = self._bar
+        critical, spare = self.bar
         return critical / spare
 
     @property
     def detectable(self) -> Floats:
         """Per pair, or for all if `is_plain`: the weakest partial correlation that is seldom missed."""
-        return costs.detectable(*self._bar)
+        return costs.detectable(*self.bar)
 
 
 def is_cut(table: Table, at: int) -> bool:

@@ -11,6 +11,7 @@ from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
 from satcausal.evidence.scores.categories import categorical_scoring
 from satcausal.evidence.scores.experiments import with_intervention_nodes
+from satcausal.evidence.scores.link_tests import LikelihoodRatios, StratifiedTests
 from satcausal.evidence.scores.local import LocalScore, PerEnvironment
 from satcausal.evidence.scores.main_effects import main_effects
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
@@ -32,7 +33,8 @@ def automatic_scoring(table: Table, penalty: float) -> Scoring:
     whole = with_intervention_nodes(chosen)
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
     if chosen.counted and not shifted:
-        return categorical_scoring(whole, len(table.names), penalty)._replace(basis=Basis(whole.reading))
+        scoring = categorical_scoring(whole, len(table.names), penalty)
+        return scoring._replace(basis=Basis(whole.reading), misfit=StratifiedTests(whole))
     return _by_regression(regressed(whole, shifted), features, len(table.names), penalty)
 
 
@@ -41,7 +43,7 @@ def _by_regression(table: ReadTable, features: Features | None, measured: int, p
     offer = offered_terms(table, features, whole, measured)
     table, features, whole = affordable_part(table, features, whole, offer)
     fitted: dict[bytes | None, tuple[LocalScore, WithTerms | None]] = {}
-    samples: list[Sample] = []
+    samples: dict[LocalScore, Sample] = {}  # behind each score
 
     def on_rows(has_terms: bool, rows: NDArray[np.intp] | None) -> LocalScore:
         key = None if rows is None else rows.tobytes()
@@ -53,7 +55,7 @@ def _by_regression(table: ReadTable, features: Features | None, measured: int, p
             gains = TermGains(term_model(own, own_features, sample, offer, penalty)) if offer else None
             line = main_effects(sample, penalty)
             fitted[key] = line, WithTerms(line, gains) if gains else None
-            samples.append(sample)
+            samples.update(dict.fromkeys(filter(None, fitted[key]), sample))
         line, with_terms = fitted[key]
         return with_terms if has_terms and with_terms else line
 
@@ -63,9 +65,11 @@ def _by_regression(table: ReadTable, features: Features | None, measured: int, p
     scoring = scoring._replace(basis=Basis(table.reading).with_terms(table.names, gains))
     if not samples:
         return scoring._replace(notes=table.notes)
+    tested = {child: (local, samples[local]) for child, local in enumerate(usual) if local in samples}
     return scoring._replace(
+        misfit=LikelihoodRatios(tested, penalty),
         notes=[*table.notes, TERMS_NOTE if offer else LINES_NOTE, *scoring.notes],
-        detectable=max(samples, key=lambda sample: sample.moments.rows).detectable,
+        detectable=max(samples.values(), key=lambda sample: sample.moments.rows).detectable,
         breaks_ties=bool(offer),
         uses_shape=bool(offer),
     )

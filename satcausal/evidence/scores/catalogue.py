@@ -137,7 +137,8 @@ def table_scores(
     source.isolated = tuple(names[at] for at in sorted(table.constant))
     source.detectable, source.uses_shape = scoring.detectable, scoring.uses_shape
     source.basis = scoring.basis or Basis(as_recorded(loaded, table))
-    if edge_prior is not None and source.uses_shape and not scoring.score_equivalent:
+    source.misfit = scoring.misfit
+    if edge_prior is not None and name == "auto" and not scoring.score_equivalent:
         source.edge_log_odds = _log_odds(edge_prior, names)
     return source
 

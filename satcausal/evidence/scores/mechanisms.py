@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from satcausal.data.options import listed
 from satcausal.data.table import Table
+from satcausal.evidence.base import LinkTests, Misfit
 from satcausal.evidence.basis import Basis
 from satcausal.evidence.scores.experiments import Regime, regimes, rows_of
 from satcausal.evidence.scores.local import Flat, LocalScore, PerEnvironment
@@ -27,6 +28,7 @@ class Scoring(NamedTuple):
     detectable: NDArray[np.float64] | None = None
     uses_shape: bool = False
     basis: Basis | None = None
+    misfit: LinkTests | Misfit = Misfit()
 
 
 def score_mechanisms(

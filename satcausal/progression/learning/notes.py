@@ -101,5 +101,14 @@ def _funnel(fit: Fit, arcs: Matrix) -> Iterator[str]:
     yield f"{lead}Of {left[0]:,} possible arcs{tested}, {', '.join(removed) or 'none was removed'}."
 
 
+def _mixing(fit: Fit, arcs: Matrix) -> Iterator[str]:
+    if fit.learner.score == "auto" and (count := int((arcs & ~fit.average.has_mixed).sum())):
+        yield (
+            f"On {count} of the arcs, the sampler's starts disagree by split R-hat. "
+            "Their probabilities are rough, and they get no verdict."
+        )
+
+
 def fit_notes(fit: Fit, arcs: Matrix | None) -> tuple[str, ...]:
-    return (*_score(fit), *_special_events(fit), *(() if arcs is None else _funnel(fit, arcs)))
+    of_arcs = () if arcs is None else (*_funnel(fit, arcs), *_mixing(fit, arcs))
+    return (*_score(fit), *_special_events(fit), *of_arcs)

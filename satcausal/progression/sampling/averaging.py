@@ -12,10 +12,21 @@ from scipy.special import log_expit, logit
 from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled.bits import words_of
+from satcausal.engines.mixing import each_has_mixed
+from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Matrix
 from satcausal.progression.model.pairs import Pairs
 from satcausal.progression.model.rows import Rows
-from satcausal.progression.sampling.chain import NONE, WORD, Grid, Priors, Samples, Whole, grid_for
+from satcausal.progression.sampling.chain import (
+    NONE,
+    WORD,
+    Grid,
+    Priors,
+    Samples,
+    Whole,
+    grid_for,
+    unshifted_rates,
+)
 from satcausal.progression.sampling.sampler import Chain
 from satcausal.progression.search.parents import NEVER_STOP
 
@@ -25,6 +36,7 @@ CANDIDATES = 14  # for each event, the most correlated of its possible causes
 PRIORITY = np.array([[1.0, 2.0], [0.4, 1.5]])
 IMPOSSIBLE = -1e9  # as a log prior
 FLOOR = 0.005  # chains of this length cannot tell smaller probabilities apart
+UNMIXED_LOG_ODDS = 0.95 * FamilySource.threshold
 BANDS_PER_DOUBLING = 1.5  # of a sample's count of other mutations
 # Burden varies if its classes keep this share of what they explain alone when a network competes with them,
 # within these limits in nats. A share is used because what a rough network leaves over grows with the links.
@@ -55,10 +67,13 @@ class Average(NamedTuple):
     error_rate: float
     classes: Whole | None  # starts by samples: their burden classes, if burden is allowed for
     complete: bool
+    has_mixed: Matrix  # per arc, with each start taken as a chain
 
     @property
     def log_odds(self) -> Floats:
-        return logit(np.clip(self.probability, FLOOR, 1 - FLOOR))
+        """Where the starts disagree, they stay short of what a verdict needs."""
+        log_odds = logit(np.clip(self.probability, FLOOR, 1 - FLOOR))
+        return np.where(self.has_mixed, log_odds, log_odds.clip(-UNMIXED_LOG_ODDS, UNMIXED_LOG_ODDS))
 
 
 def _samples(rows: Rows) -> Samples:
@@ -88,9 +103,8 @@ def _priors(pairs: Pairs, allowed: Matrix, definitions: Matrix, grid: Grid, cand
     arcs -= np.log(np.maximum(np.exp(arcs).sum(axis=2, keepdims=True) - np.exp(arcs[:, :1, :1]), 1))
     spread = np.sqrt(np.maximum(pairs.ones * (len(pairs.values) - pairs.ones), 1))
     ranked = np.argsort(np.where(allowed.T, -pairs.excess / spread, np.inf), axis=1, kind="stable")
-    # θ is uniform for a root, so that being rare is no reason to have a parent; otherwise it leans high.
-    rates = grid.rates[grid.margin : grid.margin + grid.levels]
-    theta = np.gradient(rates) * np.array([np.ones_like(rates), rates])
+    rates = unshifted_rates(grid)
+    theta = np.gradient(rates) * rates  # the rate of an event whose gate is open leans high
     atoms = np.full((len(allowed), max(1, definitions.sum(axis=0).max())), NONE, np.int64)
     for pattern in np.flatnonzero(definitions.any(axis=0)):
         events = np.flatnonzero(definitions[:, pattern])
@@ -99,7 +113,7 @@ def _priors(pairs: Pairs, allowed: Matrix, definitions: Matrix, grid: Grid, cand
         candidates=ranked[:, :candidates].copy(),
         candidate_counts=np.minimum(allowed.sum(axis=0), candidates),
         arcs=np.ascontiguousarray(arcs),
-        theta=theta / theta.sum(axis=1, keepdims=True),
+        theta=theta / theta.sum(),
         atoms=atoms,
     )
 
@@ -182,15 +196,23 @@ class Averager:
         """The share of sampled networks that hold each arc."""
         chain, effort = self._chain(0, with_burden), self.effort
         visits, classes = np.zeros(self.allowed.shape), np.zeros((effort.starts, len(self.order)), np.int64)
-        sweeps, errors = 0, 0.0
+        sweeps, errors, candidates = 0, 0.0, self.priors.candidates
+        halves = np.zeros((effort.starts, 2, *candidates.shape))  # only a candidate is ever a cause
         for start in range(effort.starts):
             self._grow(chain, effort)
-            sums = chain.run(self.priors, effort.counted, visits)
-            sweeps, errors = sweeps + sums.sweeps, errors + sums.error_rate
+            for half in halves[start]:
+                met = np.zeros_like(visits)
+                sums = chain.run(self.priors, effort.counted // 2, met)
+                sweeps, errors, visits = sweeps + sums.sweeps, errors + sums.error_rate, visits + met
+                half[:] = np.take_along_axis(met.T, candidates, axis=1) / max(sums.sweeps, 1)
             classes[start, self.order] = chain.labels
+        has_mixed = np.ones_like(self.allowed)
+        np.put_along_axis(has_mixed.T, candidates, each_has_mixed(np.concatenate(halves)), axis=1)
         probability, same = visits / max(sweeps, 1), self.pairs.discordant == 0
         if same.sum() > len(same):  # nothing but chance could tell identical events apart
             mean = same / same.sum(axis=0)
             probability = mean @ probability @ mean * self.allowed
         complete = sweeps == effort.starts * effort.counted
-        return Average(probability, errors / max(sweeps, 1), classes if with_burden else None, complete)
+        return Average(
+            probability, errors / max(sweeps, 1), classes if with_burden else None, complete, has_mixed
+        )

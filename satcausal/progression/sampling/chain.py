@@ -47,6 +47,10 @@ class Grid(NamedTuple):
     log_chances: Real  # by level of error, level of passengers, kind of sample and rate
 
 
+def unshifted_rates(grid: Grid) -> Real:
+    return grid.rates[grid.margin : grid.margin + grid.levels]
+
+
 class Samples(NamedTuple):
     observed: Whole  # events by words
     first_word: Whole  # per cell, and one past the end
@@ -59,7 +63,7 @@ class Priors(NamedTuple):
     candidates: Whole  # per event, its possible parents
     candidate_counts: Whole
     arcs: Real  # logs, by gate, effect and cause
-    theta: Real  # by level, for a root and for any other event
+    theta: Real  # by level, for an event that has parents
     atoms: Whole  # per pattern, its events, padded with NONE; all NONE for an event
 
 
@@ -71,6 +75,7 @@ class Network(NamedTuple):
     level: Whole  # events by sides: θ and ε on the grid
     truth: Whole  # events by words
     leak_weights: Real  # Dirichlet weights of the levels of ε, plus the events at each
+    root_weights: Real  # the same, for the θ of the events that have no parents
     shape_weights: Real  # the same, by number of parents and gate
 
 

@@ -154,15 +154,16 @@ def _summed_rates(
     weights: NDArray, top_open: float, top_shut: float, theta_prior: NDArray, leaks: NDArray, root: bool
 ) -> float:
     """Turn log-likelihoods into posterior weights, and sum them over θ and each ε below it."""
-    total = lower = all_leaks = 0.0
+    total = lower = all_thetas = all_leaks = 0.0
     for level in range(len(leaks)):
         weights[OPEN, level] = decayed(top_open - weights[OPEN, level]) * theta_prior[level]
         weights[OPEN, level] *= 1.0 if root else lower
         weights[SHUT, level] = decayed(top_shut - weights[SHUT, level]) * leaks[level]
         total += weights[OPEN, level]
         lower += weights[SHUT, level]
+        all_thetas += theta_prior[level]
         all_leaks += leaks[level]
-    return total if root else total / all_leaks
+    return total / (all_thetas if root else all_leaks)
 
 
 @lean_inline
@@ -178,6 +179,7 @@ def _count_family(network: Network, event: int, sign: int) -> None:
     size, gate = _shape(network, event)
     network.shape_weights[size, gate] += sign
     network.leak_weights[network.level[event, SHUT]] += sign * (size > 0)
+    network.root_weights[network.level[event, OPEN]] += sign * (size == 0)
     for slot in range(size):
         network.arcs[network.parents[event, slot], event] = sign > 0
 
@@ -301,7 +303,7 @@ def update_family(
 
         # 3. Sum out θ and ε. Cycles are looked for last, since few proposals get that far.
         if accepted:
-            theta_prior, weights = priors.theta[min(size, 1)], scratch.weights
+            theta_prior, weights = priors.theta if size else network.root_weights, scratch.weights
             total = _summed_rates(weights, top_open, top_shut, theta_prior, network.leak_weights, size == 0)
             score += math.log(total * shape + 1e-300)
             accepted = score > needed

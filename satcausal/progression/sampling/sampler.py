@@ -14,6 +14,7 @@ from satcausal.progression.sampling.chain import (
     AND,
     ERRORS,
     NONE,
+    OPEN,
     CommonCauses,
     Grid,
     Network,
@@ -22,6 +23,7 @@ from satcausal.progression.sampling.chain import (
     Scratch,
     Whole,
     new_scratch,
+    unshifted_rates,
 )
 from satcausal.progression.sampling.common_causes import (
     SPREADS,
@@ -36,6 +38,9 @@ from satcausal.progression.sampling.families import update_family
 LEAK_WEIGHTS = np.array([1.0, 0.15, 0.3, 0.25, 0.15, 0.08, 0.08, 0.08, 0.08, 0.08] + [0.02] * 6)
 # By number of parents and gate. The last row stands for any greater number.
 SHAPE_WEIGHTS = np.array([[1.5, 0], [2, 0], [0.7, 0.7], [1.5, 1.5], [0.5, 0.5]])
+# A root's rate is uniform at first, with the weight of this many roots. Like ε it is then learned, or among
+# many rare events any parent at all would explain an event's rarity better than none.
+ROOT_WEIGHT = 50
 CLASS_WEIGHT = 0.5
 FIRST_ERROR = 6  # the level of the error rate that a chain starts from
 # The shares of samples, by number of mutations, at which the burden classes are first cut. Few samples
@@ -130,14 +135,19 @@ class Chain:
         shape_weights = SHAPE_WEIGHTS[np.minimum(np.arange(self.most_parents + 1), len(SHAPE_WEIGHTS) - 1)]
         shape_weights[0, AND] += size
         self.causes.error[0] = min(FIRST_ERROR, self.causes.error_levels - 1)
+        rates, level = unshifted_rates(self.grid), np.zeros((size, 2), np.int64)
+        frequencies = np.bitwise_count(self.samples.observed.view(np.uint64)).sum(axis=1) / self.real.sum()
+        level[:, OPEN] = np.abs(rates - frequencies[:, None]).argmin(axis=1)
+        root_weights = ROOT_WEIGHT * np.gradient(rates) + np.bincount(level[:, OPEN], minlength=len(rates))
         self.network = Network(
             parents=np.full((size, self.most_parents), NONE, np.int64),
             sizes=np.zeros(size, np.int64),
             arcs=np.zeros((size, size), bool),
             gate=np.zeros(size, np.int64),
-            level=np.zeros((size, 2), np.int64),
+            level=level,
             truth=self.samples.observed.copy(),
             leak_weights=np.repeat(LEAK_WEIGHTS / fineness, fineness),
+            root_weights=root_weights,
             shape_weights=shape_weights,
         )
 

@@ -6,13 +6,13 @@ from satcausal.graphs.summary import Summary
 from satcausal.progression.model.gates import GATES
 from satcausal.progression.model.patterns import Pattern
 from satcausal.progression.views.panel import Panel
-from satcausal.report.drawing import Drawing, Stroke
-from satcausal.report.picture import INK, MUTED, RED
+from satcausal.report.drawing import TENTATIVE_ARROW, Drawing, Stroke
+from satcausal.report.picture import MUTED, RED
 
 SHADES = LinearSegmentedColormap.from_list("frequency", ["#f4f8fc", "#9cc3e6"])
 LOGIC = "#fdf0d5"
-OPEN_ARC = Stroke("linked, but either may come first", INK, (4, 2.5), end="hollow")
-OTHER_LINK = Stroke("probably linked, but not clearly in the order of frequency", MUTED, (1, 2))
+OPEN_ARC = TENTATIVE_ARROW._replace(meaning="tentative: the link is weak, or either may come first")
+OTHER_LINK = Stroke("may well be linked, but not clearly in the order of frequency", MUTED, (1, 2))
 EXCLUSION = Stroke("mutually exclusive, wholly or in part", RED, end="bars")
 MOST_EXCLUSIONS = 12  # more would bury the arcs
 

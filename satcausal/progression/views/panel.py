@@ -17,6 +17,6 @@ class Panel:
     confidence: Mapping[Pair, float]
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
     gates: Mapping[str, str] = field(default_factory=dict)  # how an event joins its parents
-    open_arcs: Sequence[Pair] = ()  # their direction is in doubt
+    open_arcs: Sequence[Pair] = ()  # they are no supported causes
     other_links: Sequence[Pair] = ()
     exclusions: Sequence[Pair] = ()

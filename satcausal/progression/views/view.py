@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from satcausal.errors import InputError
+from satcausal.graphs.graph import Edge
 from satcausal.graphs.summary import Summary
 from satcausal.progression.model.conditions import NO_LIKELIHOOD
 from satcausal.progression.model.pairs import LEVEL
 from satcausal.progression.model.patterns import Pattern
 from satcausal.progression.views.panel import Panel
 from satcausal.reasoning.inquiry import TimeLimit
+from satcausal.reasoning.standing import Standing
+from satcausal.reasoning.verdicts import SURE
 from satcausal.records.record import require_graph
-from satcausal.report.text import with_notes
+from satcausal.report.text import TENTATIVE, with_notes
 from satcausal.results.result import Result
 
 if TYPE_CHECKING:
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 
 P_VALUES = ("p_raising", "p_raising_adjusted", "p_priority", "p_priority_adjusted")
 CONFIDENCES = {"probability": "probability", "bootstrap": "bootstrap support"}
+LEAST_CONFIDENCE = {"probability": SURE, "bootstrap": 0.5}  # of a supported cause
 LINK_COLUMNS = ["source", "target", "probability", "reverse_probability"]
 EXCLUSION_COLUMNS = ["first", "second", "together", "expected", "p", "p_adjusted"]
 LATER_DETAILS = {"burden", "covariates", "other_links", "exclusions"}  # release 0.1.0 saved none of these
@@ -86,12 +91,21 @@ class ProgressionView(Result):
         """The arcs of `graph` and their evidence. `direction` is "open" where the order is in doubt."""
         rows = self._rows("arcs")
         reverse = ["reverse_probability"] * ("probability" in self._confidences)
-        numbers, clonal = (
-            [*self._confidences, *reverse, *P_VALUES],
-            ["clonal"] * any("clonal" in row for row in rows),
-        )
-        table = pd.DataFrame(rows, columns=["source", "target", *numbers, "priority", *clonal])
+        numbers = [*self._confidences, *reverse, *P_VALUES]
+        flags = [key for key in ("mixed", "clonal") if any(key in row for row in rows)]
+        table = pd.DataFrame(rows, columns=["source", "target", *numbers, "priority", *flags])
         return with_direction(table.astype(dict.fromkeys(numbers, float) | {"priority": bool}))
+
+    @cached_property
+    def standing(self) -> Standing:
+        """A supported cause is in every best graph, well backed, and firm in its direction."""
+        if self.graph is None:
+            return Standing((), {})
+        arcs, shared = self.arcs, set(self.summary.edges if self.summary.proven else ())
+        is_firm = (arcs.direction != "open") & arcs.get("mixed", True)
+        for key in self._confidences:
+            is_firm &= arcs[key] >= LEAST_CONFIDENCE[key]
+        return Standing(tuple(Edge(a, b) for a, b in _pairs(arcs[is_firm]) if (a, b, "-->") in shared), {})
 
     @property
     def other_links(self) -> pd.DataFrame:
@@ -139,9 +153,9 @@ class ProgressionView(Result):
         return lines
 
     def _printed_arcs(self) -> Printed:
-        arcs, shared = self.arcs, set(self.summary.edges if self.summary.proven else ())
-        pairs = list(zip(arcs.source, arcs.target, strict=True))
-        marks = ["-->" if (a, b, "-->") in shared else "-?>" for a, b in pairs]
+        arcs, causes = self.arcs, set(self.standing.causes)
+        pairs = _pairs(arcs)
+        marks = ["-->" if (a, b, "-->") in causes else TENTATIVE for a, b in pairs]
         cells = {"arc": [f"{a} {mark} {b}" for (a, b), mark in zip(pairs, marks, strict=True)]}
         cells |= {key: [f"{value:.2f}" for value in arcs[key]] for key in self._confidences}
         cells["p raising"] = [f"{p:.2g}" for p in arcs.p_raising_adjusted]
@@ -152,7 +166,7 @@ class ProgressionView(Result):
         cells["direction"] = [kind if kind in ("open", "known") else f"by {kind}" for kind in arcs.direction]
         title = "Arcs, with p-values adjusted over all pairs."
         title += " Where the direction is open, either event may be first." * ("open" in cells["direction"])
-        title += " A -?> B is not proven to be in every best graph." * ("-?>" in marks)
+        title += f" A {TENTATIVE} B is no supported cause." * (TENTATIVE in marks)
         return Printed("Arcs", title, cells)
 
     def _printed(self) -> list[Printed]:
@@ -173,7 +187,7 @@ class ProgressionView(Result):
             self._printed_arcs(),
             Printed(
                 "Other links",
-                "Probably linked, but no arc in the order of frequency is probable.",
+                "May well be linked, but no arc in the order of frequency is probable.",
                 link_cells,
             ),
             Printed("Exclusions", "Mutually exclusive, wholly or in part.", apart_cells),
@@ -205,7 +219,7 @@ class ProgressionView(Result):
             shares,
             patterns={name: Pattern.from_dict(each) for name, each in details["patterns"].items()},
             gates={row["event"]: row["gate"] for row in details["gates"] if details["score"].endswith("mpn")},
-            open_arcs=_pairs(arcs[arcs.direction == "open"]),
+            open_arcs=[pair for pair in _pairs(arcs) if Edge(*pair) not in self.standing.causes],
             other_links=_pairs(self.other_links),
             exclusions=_pairs(self.exclusions),
         )

@@ -1,0 +1,64 @@
+"""Which parts of a summary hold up: its arrows that are supported causes, and its links that are solid."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from satcausal.graphs.graph import Edge, Graph
+from satcausal.graphs.series import lags_of
+from satcausal.graphs.summary import Summary
+from satcausal.reasoning.inquiry import Inquiry
+from satcausal.reasoning.verdicts import SURE
+
+Tiers = Sequence[Sequence[str]]
+MOST_PLACED = 4  # variables whose place in time a user is asked for
+
+
+class Standing(NamedTuple):
+    causes: tuple[Edge, ...]  # the supported arrows; of a method with no verdicts, those that time directs
+    doubtful: Mapping[Edge, float]  # the edges whose link is not solid, with its probability
+
+    @classmethod
+    def of(cls, summary: Summary, inquiry: Inquiry) -> Self:
+        links = inquiry.link_probabilities([edge[:2] for edge in summary.edges])
+        doubtful = {edge: share for edge, share in zip(summary.edges, links, strict=False) if share < SURE}
+        arrows = [edge for edge in summary.edges if edge.kind == "-->" and edge not in doubtful]
+        supported = inquiry.supports([inquiry.reasoner.features.tail(a, b) for a, b, _ in arrows])
+        return cls(tuple(edge for edge, holds in zip(arrows, supported, strict=True) if holds), doubtful)
+
+    @classmethod
+    def by_time(cls, summary: Summary, tiers: Tiers) -> Self:
+        """For a result that gives no verdicts."""
+        past, tier = lags_of(summary), {name: at for at, group in enumerate(tiers) for name in group}
+
+        def is_earlier(a: str, b: str) -> bool:
+            return a in past or (a in tier and b in tier and tier[a] < tier[b])
+
+        return cls(tuple(edge for edge in summary.edges if edge.kind == "-->" and is_earlier(*edge[:2])), {})
+
+    def unsettled(self, summary: Graph) -> list[Edge]:
+        """The solid links that are no supported causes."""
+        listed = {*self.causes, *self.doubtful}
+        return [edge for edge in summary.edges if edge not in listed]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "supported_causes": [list(edge[:2]) for edge in self.causes],
+            "doubtful_links": [[*edge, round(share, 3)] for edge, share in self.doubtful.items()],
+        }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        causes = tuple(Edge(str(a), str(b)) for a, b in content["supported_causes"])
+        links = content["doubtful_links"]
+        return cls(causes, {Edge(str(a), str(b), str(kind)): float(share) for a, b, kind, share in links})
+
+
+def most_telling(unsettled: Sequence[Edge]) -> tuple[list[str], list[Edge]]:
+    """A few variables whose place in time would direct most of these links, and the links that it would."""
+    chosen: list[str] = []
+    left = list(unsettled)
+    while left and len(chosen) < MOST_PLACED:
+        chosen.append(Counter(name for edge in left for name in edge[:2]).most_common(1)[0][0])
+        left = [edge for edge in left if chosen[-1] not in edge[:2]]
+    return chosen, [edge for edge in unsettled if {*edge[:2]} & {*chosen}]
