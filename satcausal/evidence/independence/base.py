@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets, groups
 from satcausal.evidence.independence.tails import fisher_combination
 from satcausal.evidence.terms.gains import TermGains
 
 Columns = NDArray[np.int32]
-Floats = NDArray[np.float64]
 MIN_ROWS = 5  # fewer rows are no evidence
 
 

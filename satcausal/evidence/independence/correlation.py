@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets
 from satcausal.evidence.gaussian import Correlations
-from satcausal.evidence.independence.base import MIN_ROWS, Columns, Floats, IndependenceTest, Outcomes
+from satcausal.evidence.independence.base import MIN_ROWS, Columns, IndependenceTest, Outcomes
 from satcausal.evidence.independence.tails import log_correlation_tails, log_normal_tails
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate, gather
 

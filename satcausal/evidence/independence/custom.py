@@ -5,11 +5,12 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
+from satcausal.arrays import Floats
 from satcausal.data.convert import require_rows
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.counting import Sets
-from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes
+from satcausal.evidence.independence.base import Columns, IndependenceTest, Outcomes
 from satcausal.evidence.independence.tails import log_bayes_from_p
 
 TestFunction = Callable[[Floats, Floats, Floats], Any]

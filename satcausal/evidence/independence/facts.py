@@ -7,6 +7,7 @@ from itertools import chain, combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import Budget
 from satcausal.data.table import Table
 from satcausal.errors import InputError, OutOfTime, require_count, require_known, require_level
@@ -14,7 +15,6 @@ from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.facts import MAX_FACTS, Facts
 from satcausal.evidence.independence.base import (
     Columns,
-    Floats,
     IndependenceTest,
     Outcomes,
     WithinEnvironments,

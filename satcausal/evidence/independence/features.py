@@ -1,9 +1,9 @@
 """A few features that stand in for a Gaussian kernel matrix, so that memory is linear in the rows."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from satcausal.arrays import Floats
+
 LANDMARK_ROWS = 1000  # landmarks are chosen among this many rows
 BANDWIDTH_ROWS = 200
 TOLERANCE = 1e-6  # the kernel's error on those rows, unless the rank runs out first

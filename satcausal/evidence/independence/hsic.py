@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from satcausal.arrays import Floats
 from satcausal.errors import InputError
-from satcausal.evidence.independence.features import Floats, kernel_features, median_distance
+from satcausal.evidence.independence.features import kernel_features, median_distance
 from satcausal.evidence.independence.tails import log_chi2_tail
 from satcausal.regression.scaling import standardised
 

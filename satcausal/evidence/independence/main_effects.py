@@ -11,11 +11,12 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.gaussian import features_of
-from satcausal.evidence.independence.base import MIN_ROWS, Columns, Floats, IndependenceTest, Outcomes
+from satcausal.evidence.independence.base import MIN_ROWS, Columns, IndependenceTest, Outcomes
 from satcausal.evidence.independence.correlation import DETERMINED, partial_correlations
 from satcausal.evidence.independence.tails import log_chi2_tail, log_normal_tails, normal_quantile
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate

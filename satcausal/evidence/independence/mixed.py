@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma, softmax
 
+from satcausal.arrays import Floats
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets, groups
 from satcausal.evidence.independence.base import (
     Columns,
-    Floats,
     IndependenceTest,
     Outcomes,
     chosen_members,

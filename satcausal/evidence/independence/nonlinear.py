@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from satcausal.arrays import Floats
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, groups
-from satcausal.evidence.independence.base import Columns, Floats, IndependenceTest, Outcomes
+from satcausal.evidence.independence.base import Columns, IndependenceTest, Outcomes
 from satcausal.evidence.independence.features import kernel_features
 from satcausal.evidence.independence.hsic import (
     MAX_RANK,

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from satcausal.arrays import Floats
 from satcausal.errors import InputError
-from satcausal.evidence.independence.features import Floats, kernel_features, median_distance
+from satcausal.evidence.independence.features import kernel_features, median_distance
 from satcausal.regression.scaling import normal_scores, standardised
 
 MAX_RANK = 250

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled import jit, lean_inline_helper, lowest_bit, plain, stopped
 from satcausal.evidence.kernels.cholesky import copy_triangle, eliminate
 
-Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 U = np.uint64  # an unsigned index spares the test for negative ones
 ROUNDING = 1e-6  # allowed for in the bound's log residual variance

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper, popcount
-from satcausal.evidence.kernels.fits import FIT, REMOVALS, Floats, Parents, array_at, nothing
+from satcausal.evidence.kernels.fits import FIT, REMOVALS, Parents, array_at, nothing
 from satcausal.evidence.kernels.sparse_bits import LANES, Bits, U, count_block, select, split
 from satcausal.evidence.kernels.terms import cell_term
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from satcausal.compiled import intrinsic, lean, stow
 
-Floats = NDArray[np.float64]
 Parents = NDArray[np.int32]
 # The jobs. `FIT` returns the family's fit. `ADDITIONS` adds to each finite `gains[v]` the change with v as
 # one more parent; a sum that cannot pass `floor` may become minus infinity. `REMOVALS` adds to `gains[j]` the

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate, gather, regress_all
-from satcausal.evidence.kernels.fits import FIT, REMOVALS, Floats, Parents, array_at, nothing
+from satcausal.evidence.kernels.fits import FIT, REMOVALS, Parents, array_at, nothing
 
 LOG_SINGULAR = math.log(SINGULAR)
 

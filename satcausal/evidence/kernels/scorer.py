@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.compiled import lean, lean_inline_helper
-from satcausal.evidence.kernels.fits import ADDITIONS, FIT, REMOVALS, Floats, Parents, call_fit
+from satcausal.evidence.kernels.fits import ADDITIONS, FIT, REMOVALS, Parents, call_fit
 
 CHILD = np.dtype(
     [

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtri, lambertw, ndtr, ndtri
 
-Floats = NDArray[np.float64]
+from satcausal.arrays import Floats
+
 FALSE_LINKS = 0.5  # expected at most, however wide or short a table is
 FALSE_SHARE = 0.1  # and at most this many for each clear link, as in a false discovery rate
 BY_CHANCE = 0.1  # the same, for the links that only steer how a table is read

@@ -5,12 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.kernels.count_fits import CellTerms
 from satcausal.evidence.kernels.sparse_bits import Bits
 from satcausal.evidence.terms.fit import TermModel
-
-Floats = NDArray[np.float64]
 
 
 class RegressionFit(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled import STOWED_WORDS, address_of
 from satcausal.evidence.counting import as_sets
@@ -17,7 +18,7 @@ from satcausal.evidence.kernels.regression_fits import RegressionParts, regressi
 from satcausal.evidence.kernels.scorer import CHILD, PART, Scorer
 from satcausal.evidence.kernels.sparse_bits import Bits
 from satcausal.evidence.kernels.terms import n_log_n_terms
-from satcausal.evidence.scores.forms import CountFit, Floats, Form, RegressionFit
+from satcausal.evidence.scores.forms import CountFit, Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore
 from satcausal.evidence.terms.fit import TermModel, term_fit, workspace
 

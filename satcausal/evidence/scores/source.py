@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from satcausal.budget import Budget
 from satcausal.errors import require_count
@@ -19,11 +19,11 @@ from satcausal.evidence.scores.local import Batch, Flat, LocalScore, Scores
 from satcausal.evidence.scores.memo import Memo
 from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.evidence.scores.stored import are_small_matrices, scores_content
+from satcausal.graphs.graph import Matrix
 
 WORK_PER_SECOND = 1e9  # of the time limit: a list that would take longer than all of it is not begun
 LEAST_WORK = 2e8  # is always tried, since a forecast would save nothing
 ROUNDING = 1e-9
-Matrix = NDArray[np.bool_]
 
 
 class TableScores(FamilySource):

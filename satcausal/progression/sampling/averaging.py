@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit, logit
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Integers
 from satcausal.budget import StopFlag
 from satcausal.compiled.bits import words_of
 from satcausal.engines.mixing import each_has_mixed
@@ -23,7 +23,6 @@ from satcausal.progression.sampling.chain import (
     Grid,
     Priors,
     Samples,
-    Whole,
     grid_for,
     unshifted_rates,
 )
@@ -65,7 +64,7 @@ PILOT_ERROR_LEVELS = 7
 class Average(NamedTuple):
     probability: Floats  # rows are causes
     error_rate: float
-    classes: Whole | None  # starts by samples: their burden classes, if burden is allowed for
+    classes: Integers | None  # starts by samples: their burden classes, if burden is allowed for
     complete: bool
     has_mixed: Matrix  # per arc, with each start taken as a chain
 

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-Whole = NDArray[np.int64]
-Real = NDArray[np.float64]
+from satcausal.arrays import Floats, Integers
+
 WORD = 64
 NONE = -1
 AND, OR = 0, 1
@@ -43,67 +43,67 @@ class Grid(NamedTuple):
     step: float  # in log odds
     levels: int
     margin: int
-    rates: Real
-    log_chances: Real  # by level of error, level of passengers, kind of sample and rate
+    rates: Floats
+    log_chances: Floats  # by level of error, level of passengers, kind of sample and rate
 
 
-def unshifted_rates(grid: Grid) -> Real:
+def unshifted_rates(grid: Grid) -> Floats:
     return grid.rates[grid.margin : grid.margin + grid.levels]
 
 
 class Samples(NamedTuple):
-    observed: Whole  # events by words
-    first_word: Whole  # per cell, and one past the end
-    cell_levels: Whole  # cells by covariates; the levels of all covariates are numbered together
-    covariate_of: Whole  # per level
-    band: Whole  # per bit: how many other mutations the sample has, as a band; NONE for padding
+    observed: Integers  # events by words
+    first_word: Integers  # per cell, and one past the end
+    cell_levels: Integers  # cells by covariates; the levels of all covariates are numbered together
+    covariate_of: Integers  # per level
+    band: Integers  # per bit: how many other mutations the sample has, as a band; NONE for padding
 
 
 class Priors(NamedTuple):
-    candidates: Whole  # per event, its possible parents
-    candidate_counts: Whole
-    arcs: Real  # logs, by gate, effect and cause
-    theta: Real  # by level, for an event that has parents
-    atoms: Whole  # per pattern, its events, padded with NONE; all NONE for an event
+    candidates: Integers  # per event, its possible parents
+    candidate_counts: Integers
+    arcs: Floats  # logs, by gate, effect and cause
+    theta: Floats  # by level, for an event that has parents
+    atoms: Integers  # per pattern, its events, padded with NONE; all NONE for an event
 
 
 class Network(NamedTuple):
-    parents: Whole  # per event; the first `sizes` count
-    sizes: Whole
+    parents: Integers  # per event; the first `sizes` count
+    sizes: Integers
     arcs: NDArray[np.bool_]  # the same, with causes as rows
-    gate: Whole
-    level: Whole  # events by sides: θ and ε on the grid
-    truth: Whole  # events by words
-    leak_weights: Real  # Dirichlet weights of the levels of ε, plus the events at each
-    root_weights: Real  # the same, for the θ of the events that have no parents
-    shape_weights: Real  # the same, by number of parents and gate
+    gate: Integers
+    level: Integers  # events by sides: θ and ε on the grid
+    truth: Integers  # events by words
+    leak_weights: Floats  # Dirichlet weights of the levels of ε, plus the events at each
+    root_weights: Floats  # the same, for the θ of the events that have no parents
+    shape_weights: Floats  # the same, by number of parents and gate
 
 
 class CommonCauses(NamedTuple):
-    error: Whole  # one level of ERRORS
+    error: Integers  # one level of ERRORS
     error_levels: int  # how many of those it may take
-    label: Whole  # per bit, its burden class; NONE for padding
-    members: Whole  # classes by words
-    class_weights: Real  # bands by classes: Dirichlet weights plus the samples in each
-    class_shift: Whole
-    passengers: Whole  # per class, a level of PASSENGERS
-    loading: Whole  # per event, how strongly it follows the class's shift
-    level_shift: Whole  # events by covariate levels by sides
-    spread: Whole  # covariates by sides: how large their shifts tend to be
-    offset: Whole  # events by cells by classes by sides: the margin plus all shifts
+    label: Integers  # per bit, its burden class; NONE for padding
+    members: Integers  # classes by words
+    class_weights: Floats  # bands by classes: Dirichlet weights plus the samples in each
+    class_shift: Integers
+    passengers: Integers  # per class, a level of PASSENGERS
+    loading: Integers  # per event, how strongly it follows the class's shift
+    level_shift: Integers  # events by covariate levels by sides
+    spread: Integers  # covariates by sides: how large their shifts tend to be
+    offset: Integers  # events by cells by classes by sides: the margin plus all shifts
 
 
 class Scratch(NamedTuple):
     """Room to work in, so that the kernels allocate nothing."""
 
-    kinds: Whole  # kinds by words, for the event in hand
-    opened: Whole  # words: where its gate is open
-    weights: Real  # sides by levels, under the family last scored
-    stack: Whole
+    kinds: Integers  # kinds by words, for the event in hand
+    opened: Integers  # words: where its gate is open
+    weights: Floats  # sides by levels, under the family last scored
+    stack: Integers
     reached: NDArray[np.bool_]
-    tally: Whole  # events by cells by classes by sides by ON and OFF
-    fits: Real  # classes by the bits of a word
-    by_class: Real  # kinds by classes
+    tally: Integers  # events by cells by classes by sides by ON and OFF
+    fits: Floats  # classes by the bits of a word
+    by_class: Floats  # kinds by classes
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Integers
 from satcausal.budget import StopFlag
 from satcausal.compiled import lean, stopped
 from satcausal.compiled.bits import words_of
@@ -21,7 +22,6 @@ from satcausal.progression.sampling.chain import (
     Priors,
     Samples,
     Scratch,
-    Whole,
     new_scratch,
     unshifted_rates,
 )
@@ -106,7 +106,7 @@ def _no_causes(samples: Samples, grid: Grid, events: int) -> CommonCauses:
     )
 
 
-def _stages(samples: int) -> Whole:
+def _stages(samples: int) -> Integers:
     """How many samples have joined at each stage of growth."""
     steps = math.ceil(math.log(max(samples / FIRST_SAMPLES, 1), GROWTH))
     return np.round(samples * (FIRST_SAMPLES / samples) ** (np.arange(steps, -1, -1) / max(steps, 1))).astype(
@@ -151,7 +151,7 @@ class Chain:
             shape_weights=shape_weights,
         )
 
-    def add_classes(self, mutations: Whole) -> None:
+    def add_classes(self, mutations: Integers) -> None:
         """Divide the samples into burden classes by their numbers of mutations. None has an effect yet."""
         shares = FIRST_CLASSES[len(mutations) > FEW_SAMPLES]
         classes, real = len(shares) + 1, self.real
@@ -189,6 +189,6 @@ class Chain:
             self.network.truth[:] |= self.samples.observed & ~joined
 
     @property
-    def labels(self) -> Whole:
+    def labels(self) -> Integers:
         """Each sample's burden class."""
         return self.causes.label[self.real]
