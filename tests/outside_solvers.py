@@ -44,6 +44,7 @@ def scip(instance, solution):
 
 def highs(instance, solution):
     highspy = pytest.importorskip("highspy")
+    highspy.Highs.resetGlobalScheduler(True)  # it keeps the number of threads of an earlier solve
     solver = highspy.Highs()
     for option, value in {"output_flag": False, "mip_rel_gap": 0.0, "threads": 1}.items():
         solver.setOptionValue(option, value)

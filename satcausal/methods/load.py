@@ -47,7 +47,7 @@ def load(path: PathLike, *, progress: ProgressOption = None) -> Result:
         result = kind(**fields, progress=progress)
         vars(result)["summary"] = saved_summary(content)
         if "supported_causes" in content:
-            vars(result)["standing"] = Standing.from_dict(content)
+            vars(result)["standing"] = Standing.from_dict(content, result.summary)
         if "reading" in content or result.types:  # facts and scores need not load what reads a table
             from satcausal.storage.readings import saved_reading
 

@@ -33,11 +33,11 @@ def ancestor_table(
     answers: Iterable[Answer],
     probability: Floats | None,
     agreement: Agreement | None,
-    is_checked: bool,
+    needed: float | None,
 ) -> "pd.DataFrame":
     """`answers` hold the margins that were sought. With `agreement`, probabilities decide the other pairs.
 
-    With `is_checked`, a verdict also needs power and probability.
+    If a probability is `needed`, a verdict must also have that, and power.
     """
     problem = classes.problem
     size, position = len(problem.variables), {name: at for at, name in enumerate(problem.variables)}
@@ -61,8 +61,8 @@ def ancestor_table(
     denied = (sign < 0) & np.isfinite(margin)
     undetected = denied & ~against_causing(classes, best)
     detectable = np.where(undetected, weakest_detectable(problem.evidence), np.nan)
-    if is_checked:
-        stands = is_probable(sign, probability, undetected) & ~(detectable > LARGEST_MISSED)
+    if needed is not None:
+        stands = is_probable(sign, probability, needed) & ~(detectable > LARGEST_MISSED)
         sign, denied, undetected = sign * stands, denied & stands, undetected & stands
     bases = np.array([None, Basis.CONTRARY.value, Basis.UNDETECTED.value], dtype=object)
     columns = {

@@ -14,7 +14,6 @@ from satcausal.reasoning.explanation import differences, ruled_out_by
 from satcausal.reasoning.reasoner import Reasoner, is_proven
 from satcausal.reasoning.verdicts import (
     LARGEST_MISSED,
-    SURE,
     SURE_WITHOUT_MARGIN,
     Basis,
     Verdict,
@@ -22,6 +21,7 @@ from satcausal.reasoning.verdicts import (
     basis_text,
     denied_link,
     is_probable,
+    needed_probability,
     weakest_detectable,
 )
 
@@ -105,7 +105,7 @@ class Answer:
             return False
         sign = 1 if self.leaning is Verdict.SUPPORTED else -1
         probability = math.nan if self.probability is None else self.probability
-        return not is_probable(sign, probability, self._grounds is Basis.UNDETECTED)
+        return not is_probable(sign, probability, needed_probability(self.reasoner.misfit))
 
     @property
     def is_open(self) -> bool:
@@ -197,7 +197,7 @@ class Answer:
     @property
     def only_seems_sure(self) -> bool:
         """Whether a probability near 0 or 1 would mislead: it is due to the prior, or to a poor sample."""
-        is_extreme = self.probability is not None and abs(self.probability - 0.5) > SURE - 0.5
+        is_extreme = self.probability is not None and abs(self.probability - 0.5) > SURE_WITHOUT_MARGIN - 0.5
         return is_extreme and self.verdict is Verdict.UNDETERMINED
 
     def _reason(self) -> str:

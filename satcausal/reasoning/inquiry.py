@@ -30,7 +30,7 @@ from satcausal.reasoning.sampled import Sampled, SampledClasses
 from satcausal.reasoning.schedule import best_of_each
 from satcausal.reasoning.summaries import agreement, summarise
 from satcausal.reasoning.unproven import class_summary, probable_summary
-from satcausal.reasoning.verdicts import BY_SIGN, Verdict, likely_sign
+from satcausal.reasoning.verdicts import BY_SIGN, Verdict, likely_sign, needed_probability
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -299,10 +299,8 @@ class Inquiry:
             all_settled = len(answers) == size * (size - 1) and not any(each.is_open for each in answers)
             sampled = self._with_classes(budget) if may_need_classes and not all_settled else None
             agreement = sampled.classes(budget).on_paths if sampled and sampled.sample.has_mixed else None
-            is_checked = self._checks_verdicts(threshold)
-            return ancestor_table(
-                self.reasoner.classes, self.graph, answers, probability, agreement, is_checked
-            )
+            sure = needed_probability(self.reasoner.misfit) if self._checks_verdicts(threshold) else None
+            return ancestor_table(self.reasoner.classes, self.graph, answers, probability, agreement, sure)
 
     def _path_margins(self, threshold: float, budget: Budget, scheduler: str | None) -> list[Answer]:
         """For as many ordered pairs as time allows."""

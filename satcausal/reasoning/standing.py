@@ -48,10 +48,12 @@ class Standing(NamedTuple):
         }
 
     @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> Self:
-        causes = tuple(Edge(str(a), str(b)) for a, b in content["supported_causes"])
-        links = content["doubtful_links"]
-        return cls(causes, {Edge(str(a), str(b), str(kind)): float(share) for a, b, kind, share in links})
+    def from_dict(cls, content: Mapping[str, Any], summary: Summary) -> Self:
+        causes = tuple(Edge(a, b) for a, b in content["supported_causes"])
+        doubtful = {Edge(a, b, kind): float(share) for a, b, kind, share in content["doubtful_links"]}
+        if not {*causes, *doubtful} <= {*summary.edges}:
+            raise ValueError("a cause or a doubtful link is not in the summary")
+        return cls(causes, doubtful)
 
 
 def most_telling(unsettled: Sequence[Edge]) -> tuple[list[str], list[Edge]]:

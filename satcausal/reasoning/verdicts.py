@@ -10,15 +10,14 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from satcausal.evidence.base import Evidence
+from satcausal.evidence.base import Evidence, Misfit
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.statements import Ancestor, Atom, Formula, HasEdge, Not, Separated
 from satcausal.reasoning.classes import Classes
 
 # The probabilities that a verdict needs: beside a margin, and with none. They were chosen on simulations, so
 # that verdicts of each kind are 95% true.
-SURE, SURE_WITHOUT_MARGIN = 0.9, 0.95
-SURE_IF_UNDETECTED = 0.8  # less, as the probability counts the weak effects that such a verdict leaves open
+SURE, SURE_WITHOUT_MARGIN = 0.85, 0.95
 LARGEST_MISSED = 0.2  # a partial correlation. If the rows could miss a larger one, they refute nothing.
 
 
@@ -55,10 +54,14 @@ def likely_sign(probability: ArrayLike, holds_in_class: ArrayLike, fails_in_clas
     return np.asarray(holds.astype(np.int8) - fails)
 
 
-def is_probable(sign: ArrayLike, probability: ArrayLike, is_undetected: ArrayLike) -> NDArray[np.bool_]:
-    """Whether the side that the sign favours is probable enough for a verdict. NaN never is."""
-    favoured = np.where(np.greater(sign, 0), probability, np.subtract(1, probability))
-    return np.asarray(favoured >= np.where(is_undetected, SURE_IF_UNDETECTED, SURE))
+def needed_probability(misfit: Misfit) -> float:
+    """A margin speaks of the model, so it counts only as far as the graph's missing links can be trusted."""
+    return SURE + misfit.weak_share * (SURE_WITHOUT_MARGIN - SURE)
+
+
+def is_probable(sign: ArrayLike, probability: ArrayLike, needed: float) -> NDArray[np.bool_]:
+    """Whether the side that the sign favours has the probability needed. NaN never has."""
+    return np.asarray(np.where(np.greater(sign, 0), probability, np.subtract(1, probability)) >= needed)
 
 
 def denied_link(statement: Formula, verdict: Verdict) -> Atom | None:

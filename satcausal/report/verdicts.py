@@ -7,11 +7,10 @@ from satcausal.knowledge.statements import Ancestor
 from satcausal.reasoning.answer import Answer, probability_text
 from satcausal.reasoning.verdicts import (
     LARGEST_MISSED,
-    SURE,
-    SURE_IF_UNDETECTED,
     SURE_WITHOUT_MARGIN,
     Basis,
     Verdict,
+    needed_probability,
 )
 from satcausal.report.words import section
 
@@ -49,8 +48,8 @@ def verdict_rule(answers: Sequence[Answer]) -> str:
     )
     if not answers[0].by_margin_alone:
         rule += (
-            f" It also needs a probability of {SURE}, or of {SURE_IF_UNDETECTED} that an undetected effect "
-            f"is absent. Rows that could miss a partial correlation of {LARGEST_MISSED} refute nothing."
+            f" It also needs a probability of {needed_probability(answers[0].reasoner.misfit):.2f}. "
+            f"Rows that could miss a partial correlation of {LARGEST_MISSED} refute nothing."
         )
     if any(answer.likely for answer in answers):
         needed = f"a probability of {SURE_WITHOUT_MARGIN} across equivalent graphs"
@@ -98,7 +97,10 @@ def _figures(answer: Answer, everything: bool) -> str:
         return margin_text(answer)
     probability = None if answer.only_seems_sure else answer.probability
     figures = [] if probability is None else [f"probability {probability_text(probability):10}"]
-    if everything or (probability is None and not answer.lacks_power):
+    if answer.only_seems_sure and not answer.lacks_power:
+        is_likely = (answer.probability or 0) > 0.5
+        figures.append("likely, but not established" if is_likely else "unlikely, but not ruled out")
+    if everything or answer.probability is None:
         figures.append(f"margin {margin_text(answer)}")
     if missable := missable_text(answer):
         figures.append(f"({missable} could have been missed)")

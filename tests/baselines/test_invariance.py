@@ -147,7 +147,8 @@ def test_commands(tmp_path):
     assert found["parents"] == ["X1", "X2"] and found["status"] == "heuristic"
     assert run("icp", table, "--target", "Y").exit_code == 2
     assert "not ancestor(y, x)" in run("marginal-changes", base, changed, "-o", known).stdout
-    assert "x --> y" in run("learn", base, "--knowledge", known).stdout
+    # One shift weighs too little for a verdict, but it points the best graph.
+    assert "x -?> y" in run("learn", base, "--knowledge", known).stdout
 
 
 def series(rng, shift=0.0, rows=600):

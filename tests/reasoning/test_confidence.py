@@ -116,7 +116,7 @@ def test_sampled_probabilities_repeat_and_need_nats():
 def test_sampling_copes_with_a_lone_or_constant_column():
     data = sc.example().iloc[:, :2].assign(flat=1.5)
     table = sc.discover(data).posterior().set_index(["source", "target"])
-    assert not table.loc["flat"].to_numpy().any()
+    assert not table.loc["flat"].drop(columns="error").to_numpy().any()
     assert sc.discover(data.iloc[:, :1]).posterior().empty
 
 

@@ -44,7 +44,7 @@ def test_weak_dependences_leave_the_margin_and_take_the_verdict(murky):
     answer = murky.query("ancestor(a, c)")
     assert murky.reasoner.misfit.inflation > 4
     assert answer.exact and answer.margin > answer.threshold
-    assert answer.verdict == "undetermined" and answer.probability < 0.9
+    assert answer.verdict == "undetermined" and answer.probability < 0.85
     assert "weak dependences" in str(answer)
     assert murky.query("ancestor(a, c)", threshold=answer.threshold).verdict == "supported"
     assert murky.query("adjacent(a, c)").verdict == "supported"

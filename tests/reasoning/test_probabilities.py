@@ -77,7 +77,7 @@ def test_an_unproved_result_shows_probable_marks_and_says_so(wide, tmp_path):
     result, truth = wide
     assert not result.summary.proven and sc.distance(sc.cpdag(truth), result.summary).shd <= 15
     assert all(result.summary.probabilities[frozenset(edge[:2])] >= 0.5 for edge in result.summary.edges)
-    assert "Probable links and marks, none of which is proven" in str(result)
+    assert "not proven; a better graph may exist" in str(result)
     graphs = result.probable_graphs(50)
     assert 1 < len(graphs) <= 50 and sum(weight for _, weight in graphs) == pytest.approx(1)
     second = reloaded(result, tmp_path)

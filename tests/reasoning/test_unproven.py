@@ -1,6 +1,7 @@
 """Every view of an unproved result shows one graph, which obeys the knowledge."""
 
 import json
+import re
 from dataclasses import replace
 from itertools import permutations
 
@@ -69,9 +70,10 @@ UNPROVED = {
 def test_all_views_show_the_printed_graph(method, tmp_path, monkeypatch, after_one_turn):
     after_one_turn()
     result, saved = UNPROVED[method](), str(tmp_path / "result.json")
-    printed = str(result).partition("none of which is proven:\n")[2].partition("\n\n")[0]
+    printed = str(result).partition("Key:")[0]
     assert result.status == "feasible" and result.summary.edges
-    assert [line.strip() for line in printed.splitlines()] == list(map(str, result.summary.edges))
+    shown = re.findall(r"\w+ [-o<][-?][->o] \w+", printed)
+    assert sorted(each.replace("-?>", "-->") for each in shown) == sorted(map(str, result.summary.edges))
     result.save(saved)
     assert sc.load(saved).summary == sc.read_graph(saved) == result.summary
     assert printed in str(sc.load(saved)) and not sc.load(saved).summary.proven
@@ -83,7 +85,7 @@ def test_all_views_show_the_printed_graph(method, tmp_path, monkeypatch, after_o
     monkeypatch.setattr(pictures, "graph_picture", lambda drawing: drawing)
     drawing = result.plot()
     assert drawing.graph.reordered(result.variables) == result.summary and drawing.title.endswith(
-        "(not proven)"
+        "(no graph is proven best)"
     )
 
 
@@ -100,4 +102,4 @@ def test_the_key_of_a_two_headed_edge_claims_no_shared_cause():
     known = [*(sc.edge(a, b) for a, b in edges[3:]), "not ancestor(a, d)", "not ancestor(d, a)"]
     result = sc.discover(graph, knowledge=[*known, "not confounded(a, d)"])
     assert "a <-> d" in str(result) and result.query("confounded(a, d)").verdict == "refuted"
-    assert "A <-> B  hidden causes link A and B, directly or through other variables" in str(result)
+    assert "in the graph, hidden causes link A and B, directly or through other variables" in str(result)
