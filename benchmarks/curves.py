@@ -116,7 +116,7 @@ def cohorts(options) -> None:
     for file in sorted((options.shared / "data/cohorts").glob("*.csv.gz")):
         name = file.name.removesuffix(".csv.gz")
         tiers = re.findall(r"\[(.*?)\]", file.with_name(f"{name}.tiers.txt").read_text())
-        tier = {each.strip(' "'): at for at, names in enumerate(tiers) for each in names.split(",")}
+        tier = {each.strip(" '"): at for at, names in enumerate(tiers) for each in names.split(",")}
         data, counts = pd.read_csv(file).sample(frac=1, random_state=0, ignore_index=True), []
         for straight in False, True:
             edges = sc.learn(data, straight=straight).summary.edges

@@ -79,7 +79,7 @@ def with_weak_links(
     # Barker's rule. An arrow that knowledge or an experiment gives stays.
     turns = ~prior.is_given / (1 + np.exp(np.minimum(prior.arrow_costs.T - prior.arrow_costs, 100)))
     state = random_state(int(random.integers(1 << 63)))
-    _walk(before.first_edge, edges, share * prior.may_link, turns, parents, state)
+    _walk(before.first_edge, edges, np.where(prior.may_link, share, 0.0), turns, parents, state)
     owner = np.repeat(np.arange(draws), np.diff(before.first_edge))
     edges = edges[np.lexsort((edges, owner))]
     # The walk knows only single arrows. The other rules accept or reject it whole, by Metropolis's rule.

@@ -66,7 +66,7 @@ def _export(form: str, method: Callable[[str], object] | None = None, **options:
 def exercises() -> Iterator[Exercise]:
     for name in vars(sc)["__all__"]:
         yield name, partial(_example, name)
-    for model in ("linear", "discrete", "cohort"):
+    for model in ("linear", "discrete", "cohort", "mixed-curves"):
         for size in (5, 18, 40):
             yield "learn", partial(_solve, "learn", {"model": model, "variables": size})
         for options in ({"score": "bic"}, {"engine": "cuts", "knowledge": "ancestor(X0, X1)"}):
@@ -75,8 +75,8 @@ def exercises() -> Iterator[Exercise]:
             yield "discover", partial(_solve, "discover", {"model": model, "variables": 5}, evidence=evidence)
         for method in ("pc", "fci", "ges", "hill_climbing", "mmhc"):
             yield method, partial(_estimate, method, {"model": model})
-    for size in (5, 14):
-        yield "discover", partial(_solve, "discover", {"variables": size}, evidence="likelihood")
+    for table in ({"variables": 5}, {"variables": 14}, {"model": "peaked", "variables": 5}):
+        yield "discover", partial(_solve, "discover", table, evidence="likelihood")
     for score in ("bdeu", "k2"):
         wide = {"model": "discrete", "variables": 30, "rows": 3000}
         yield "learn", partial(_solve, "learn", wide, score=score, max_parents=3)

@@ -75,7 +75,7 @@ def _stratified(
 ) -> Iterator[tuple[float, int]]:
     """Each statistic with its number of complete rows. It is NaN where the strata leave no variation."""
     complete = np.flatnonzero(~np.isnan(values[:, [child, *given]]).any(axis=1))
-    strata = np.unique(values[np.ix_(complete, given)], axis=0, return_inverse=True)[1]
+    strata = np.unique(values[complete][:, list(given)], axis=0, return_inverse=True)[1]
     outcomes = _in_commonest(values[complete, child])
     for other in others:
         is_recorded = ~np.isnan(column := values[complete, other])
@@ -88,4 +88,4 @@ def _stratified(
         rates = cases / np.maximum(sizes, 1)
         variance = (rates * (1 - rates)) @ (counts * (sizes - counts) / np.maximum(sizes - 1, 1))
         excess = np.count_nonzero(outcome & exposed) - rates @ counts
-        yield excess**2 / variance if variance else math.nan, len(stratum)
+        yield float(excess**2 / variance) if variance else math.nan, len(stratum)

@@ -46,7 +46,7 @@ def affordable_part(
         return table, features, sample
     assert table.values is not None
     rows, reading = random_order(table), table.reading
-    is_complete = ~np.isnan(table.values).any(axis=1)
+    is_complete = np.asarray(~np.isnan(table.values).any(axis=1))
     if table.has_gaps and 1 - is_complete.mean() < NEGLIGIBLE:
         rows, reading = rows[is_complete[rows]], replace(reading, missing="complete")
         count = max(int(MOST_CELLS / width), NOISE_ROWS)
