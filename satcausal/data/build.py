@@ -102,7 +102,12 @@ def _checked_table(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> 
     table = _without_copies(table, _wanted(options), notes)
     if lags and not options.get("trends"):
         table = with_time_terms(table, int(lags), notes)
-    _refuse_misleading(table, options)
+    try:
+        _refuse_misleading(table, options)
+    except Problem as problem:
+        if blamed := problem.remedy.get("exclude"):
+            problem.remedy["exclude"] = [origin.get(name, name) for name in blamed]
+        raise
     table = _with_orders(table, coded, declared, origin)
     # With `frequency`, equal rows are neighbours; as with `lags`, their order says nothing more.
     if lags is None and not options.get("frequency"):

@@ -42,13 +42,15 @@ def row_keys(table: Table) -> NDArray[np.uint64]:
     np.fill_diagonal(squares, 0)
     is_correlated = squares.max(axis=0) * table.rows > PLAINLY**2
     ranks = np.argsort(np.argsort([each.name for each in table.environments] or [""]))
-    coarse = fine = pd.util.hash_array(ranks[table.environment_of_row])
-    for at in _by_strength(table, products, products.diagonal() / table.rows):
-        if at in table.constant:
-            continue
-        cells = np.nan_to_num(points[:, at] * _GRID, nan=-1).round().astype(np.int64).view(np.uint64)
-        fine = pd.util.hash_array(fine + cells)
-        coarse = pd.util.hash_array(coarse + cells) if is_correlated[at] else coarse
+    coarse = pd.util.hash_array(ranks[table.environment_of_row])
+    fine = np.zeros(table.rows, np.uint64)
+    order = _by_strength(table, products, products.diagonal() / table.rows)
+    factors = np.random.default_rng(0).integers(2**64, size=len(order), dtype=np.uint64) | np.uint64(1)
+    for at, factor in zip(order, factors, strict=True):  # the sums wrap around
+        cells = np.fmax(points[:, at] * _GRID + 1.5, 0).astype(np.uint64)  # 0 for a missing value
+        if at not in table.constant:
+            np.add(own := coarse if is_correlated[at] else fine, cells * factor, out=own)
+    fine = pd.util.hash_array(fine)
     rows = np.lexsort([fine, coarse])
     earlier = np.empty(table.rows, np.uint64)
     earlier[rows] = np.arange(table.rows) - np.searchsorted(coarse[rows], coarse[rows])

@@ -83,10 +83,18 @@ def read_clock(
     days = {name: min(_days(column), key=flaws) for name, column in dated.items()}
     days |= {name: found for name in counters if (found := _packed_dates(counters[name])) is not None}
     whole = {name: times for name, times in (counters | days).items() if not np.isnan(times).all()}
-    if whole and all((steps(times) < 0).any() for times in whole.values()):  # one may date something else
-        name, times = next(iter(whole.items()))
-        row = int((steps(times) < 0).argmax()) + 1
-        _refuse_disorder(name, row, None if series else _subject_of(frame, times, {*names, *spared}))
+    # Row numbers rise through a whole panel, so they cannot vouch for its order. One date in order can.
+    named = {name: times for name, times in whole.items() if name in days or is_time_title(name)}
+    if named and all((steps(times) < 0).any() for times in named.values()):
+        name, times = next(iter(named.items()))
+        subject = None if series else _subject_of(frame, times, {*names, *spared})
+        if subject or len(named) == len(whole):
+            _refuse_disorder(name, int((steps(times) < 0).argmax()) + 1, subject)
+    if named and not series:
+        _refuse_interleaved(frame, [name for name in names if name in named or name not in counters], spared)
+    counters = {name: times for name, times in counters.items() if name in named} | {
+        name: times for name, times in counters.items() if not series or len(np.unique(times)) < len(times)
+    }
     if calendar := {part: frame[name] for part, name in parts.items() if name not in days}:
         days = {listed(parts.values()): _from_calendar(calendar, next(iter(days.values()), None))} | days
     # Dates know of times that were skipped, so they come before a counter of the rows.
@@ -94,8 +102,6 @@ def read_clock(
         own = steps(times)
         if (own > 0).any() and not (own < 0).any() and (own == 0).mean() < SHARED_TIMES:
             return _clock(times, own, name, [each for each in names if each == name] or names), names
-    if whole and not series:
-        _refuse_interleaved(frame, names, spared)
     return Clock(np.full(len(frame), np.nan), np.zeros(len(frame), bool)), names
 
 
@@ -137,6 +143,8 @@ def _subject_of(frame: pd.DataFrame, times: Floats, skipped: Collection[str]) ->
 
 def _refuse_interleaved(frame: pd.DataFrame, clocks: list[str], spared: Collection[str]) -> None:
     """Several series in one table, with a row for each at every time."""
+    if not clocks or frame.duplicated(clocks).mean() < SHARED_TIMES:
+        return
     for name in frame.columns:
         if name in clocks or name in spared or frame[name].dtype.kind != "O" or is_time_title(name):
             continue

@@ -37,9 +37,15 @@ def refuse_collinear(table: Table) -> None:
         return
     for unmeasured in dict.fromkeys(each.unmeasured for each in table.environments) or [frozenset()]:
         columns = [at for at in continuous if at not in unmeasured]
-        if len(columns) > 1:
-            values = table.values.T if len(columns) == len(table.names) else table.values.T[columns]
-            _check_values([table.names[at] for at in columns], values)
+        present = [at for at in columns if at not in table.past]
+        past = [at for at in columns if at in table.past]
+        # The last column of a set is blamed, and only a present one can be excluded.
+        for some in (present, past + present) if past else (present,):
+            if len(some) > 1:
+                is_whole = not past and len(some) == len(table.names)
+                _check_values(
+                    [table.names[at] for at in some], table.values.T[slice(None) if is_whole else some]
+                )
 
 
 def _check_values(names: list[str], columns: Floats) -> None:

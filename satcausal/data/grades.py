@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.polynomial.legendre import legvander
 
 from satcausal.arrays import Floats, Indices
@@ -40,13 +41,12 @@ def _contradicted(table: Table, columns: Sequence[int], ordered: Collection[int]
     blocks = [
         _as_points(values[:, at], 0 if at in ordered else len(table.levels[at] or ())) for at in partners
     ]
-    points = np.hstack(blocks, dtype=np.float32)
+    points = np.vstack([block.T for block in blocks], dtype=np.float32).T
     ends = np.cumsum([block.shape[1] for block in blocks])
 
     def is_contradicted(at: int) -> bool:
-        seen = ~np.isnan(values[:, at])
-        codes = np.full(table.rows, -1)
-        _, codes[seen], sizes = np.unique(values[seen, at], return_inverse=True, return_counts=True)
+        codes = pd.factorize(values[:, at], sort=True)[0]
+        sizes = np.bincount(codes + 1)[1:]
         if len(sizes) < 3:
             return False
         sums = ((codes == np.arange(len(sizes))[:, None]).astype(np.float32) @ points).astype(np.float64)
@@ -61,7 +61,7 @@ def _as_points(column: Floats, levels: int) -> Floats:
     """Standardised ranks, or an indicator for each level on the scale of a correspondence analysis."""
     if not levels:
         return standard_rank(column)[:, None]
-    members = column[:, None] == np.arange(levels)
+    members = (column == np.arange(levels)[:, None]).T
     return np.asarray(members / np.sqrt(members.mean(axis=0).clip(min=1e-12)))
 
 

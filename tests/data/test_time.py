@@ -118,3 +118,21 @@ def test_time_may_be_split_over_calendar_columns(rng):
 def test_the_listed_series(name, options, expected, shared):
     found = edges(sc.learn(shared / f"inputs/f4b0101/{name}.csv", **options))
     assert {(a, b) for a, b in found if a[0] != b[0]} == expected
+
+
+def test_row_numbers_are_not_a_panels_time(rng):
+    frame = panel(rng)
+    frame[["a", "b", "c"]] += 2 * rng.normal(size=(6, 1))[frame.year - 2000]
+    frame = frame.assign(firm=frame.firm.map("firm {}".format))
+    for rows in frame, frame.sort_values("year", kind="stable"):
+        numbered = rows.reset_index(drop=True).reset_index(names="line")
+        with pytest.raises(sc.InputError, match="subject='firm'"):
+            sc.learn(numbered, lags=1)
+        assert edges(sc.learn(numbered, lags=1, subject="firm")) == TRUE
+
+
+@pytest.mark.parametrize("derived", [pd.Series.shift, pd.Series.diff])
+def test_a_column_that_the_lags_determine_is_the_one_to_exclude(derived, rng):
+    frame = series(rng)
+    with pytest.raises(sc.InputError, match=r"exclude=\['again'\]"):
+        sc.learn(frame.assign(again=derived(frame.a)), lags=1)

@@ -34,7 +34,7 @@ def read(table: Table, *, same_levels: bool = False) -> ReadTable:
         return table
     overrides.check_overrides(table)
     steady = _without_trends(table if same_levels else with_levels_in_order(table))
-    chosen = _on_best_scales(with_rows_in_order(steady))
+    chosen = _on_best_scales(steady if table.is_categorical else with_rows_in_order(steady))
     features = Features.of(chosen) if chosen.has_gaps else None
     # The mean in place of a missing value only weakens a correlation, and is far quicker than an estimate.
     clear = Sample.of(chosen, features and features._replace(values=centred(features.values))).clear_pairs()
@@ -43,6 +43,9 @@ def read(table: Table, *, same_levels: bool = False) -> ReadTable:
         linked = clear.max(axis=0) > 0.5
         counted = None if same_levels and table.continuous else as_counted(chosen, linked)
         chosen = counted or replace(chosen, latent=_are_cuts(chosen, linked))
+    # Plain counts take no sample of the rows, and so need no order.
+    if table.is_categorical and (not chosen.counted or chosen.environments or same_levels):
+        chosen = with_rows_in_order(chosen)
     return _noted(chosen, _record(table, chosen))
 
 
