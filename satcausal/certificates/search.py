@@ -19,10 +19,10 @@ from satcausal.certificates.steps import ABSURD, Assumption, Cases, Premise, Row
 from satcausal.compiled.bits import flags_of, words_of
 from satcausal.encodings.clusters import cluster_matrix, find_clusters
 from satcausal.encodings.integer_program import FamilyProgram
-from satcausal.engines.families.cuts.referee import FormulaReferee
+from satcausal.engines.families.cuts.lazy_constraints import FormulaHandler
 from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts, Relaxation
 from satcausal.engines.families.cuts.tree import CutTree
-from satcausal.engines.families.rules.blame import Blame
+from satcausal.engines.families.rules.no_goods import NoGoods
 from satcausal.engines.families.rules.sorting import Demand
 from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.errors import SolverError
@@ -83,7 +83,7 @@ def _pairs(edges: Matrix) -> str:
     return ",".join(f"{a}>{b}" for a, b in np.argwhere(edges).tolist())
 
 
-class _Referee(FormulaReferee):
+class _Referee(FormulaHandler):
     def __init__(self, model: Model) -> None:
         super().__init__(model.demands, model.program, model.variables)
         self._model = model
@@ -96,7 +96,7 @@ class _Referee(FormulaReferee):
         rows = super()._count_rows(rule, self._model.families)
         return [self._offered(f"count:{rule}", rule, row, side, columns) for row, side in rows]
 
-    def _change_row(self, rule: int, blame: Blame, columns: Indices) -> tuple[NDArray, float]:
+    def _change_row(self, rule: int, blame: NoGoods, columns: Indices) -> tuple[NDArray, float]:
         label = f"nogood:{rule}:{_pairs(blame.present)}:{_pairs(blame.absent)}:{_pairs(blame.joined)}"
         return self._offered(label, rule, *super()._change_row(rule, blame, self._model.families), columns)
 

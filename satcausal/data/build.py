@@ -17,12 +17,12 @@ from satcausal.data.copies import refuse_near_copies, relabelled_copies
 from satcausal.data.derived import refuse_derived
 from satcausal.data.environments import Design, environments, read_design
 from satcausal.data.frequencies import repeated_rows
-from satcausal.data.grades import FEWEST_GRADES, contradicted
 from satcausal.data.identifiers import identifiers, row_numbers
 from satcausal.data.lags import with_lags
 from satcausal.data.missing import MAX_SHARE_DROPPED, usable_rows
 from satcausal.data.options import TableOptions, as_list, as_names, label, listed
 from satcausal.data.order import SERIAL_NOTE, is_serial
+from satcausal.data.ordinal import FEWEST_ORDINAL_LEVELS, contradicted
 from satcausal.data.remarks import refuse_remarks, refuse_totals_row
 from satcausal.data.remedies import STRAY_ROWS, Problem, refusing_once
 from satcausal.data.repeats import refuse_copied_rows, refuse_counted_rows
@@ -160,7 +160,7 @@ def _with_orders(
         for at, (name, levels) in enumerate(zip(table.names, table.levels, strict=True))
         if name not in origin and name not in declared
         if (
-            name in coded and len(levels) >= FEWEST_GRADES
+            name in coded and len(levels) >= FEWEST_ORDINAL_LEVELS
             if levels
             else typed.may_be_codes(table.values[:, at])
         )
@@ -402,7 +402,9 @@ def _missing_values(names: list[str], options: TableOptions) -> dict[str, list[s
 def _without_unusable_rows(
     columns: dict[str, Column], design: Design, past: Collection[str], policy: str | None, notes: list[str]
 ) -> tuple[dict[str, Column], Design]:
-    if len(design.of_row) > 1 and not any(typed.has_gaps(column.values) for column in columns.values()):
+    if len(design.of_row) > 1 and not any(
+        typed.has_missing_values(column.values) for column in columns.values()
+    ):
         return columns, design
     absent = np.array([np.isnan(column.values) for column in columns.values()])
     for (name, column), empty in zip(columns.items(), absent, strict=True):

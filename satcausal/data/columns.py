@@ -151,7 +151,7 @@ def _with_gaps(codes: NDArray) -> NDArray[np.float64]:
     return values
 
 
-def has_gaps(values: NDArray[np.float64]) -> bool:
+def has_missing_values(values: NDArray[np.float64]) -> bool:
     return math.isnan(np.minimum.reduce(values))
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from satcausal.data.collinearity import refuse_collinear
 from satcausal.data.columns import MAX_LEVELS, Column, as_numbers, categorical, few_values, is_constant
-from satcausal.data.missing import MAX_SHARE_DROPPED, describe_gaps
+from satcausal.data.missing import MAX_SHARE_DROPPED, describe_missing_values
 from satcausal.data.options import listed
 from satcausal.data.subjects import differ_beyond_the_past, within_contrasts
 from satcausal.data.table import Table, constant_note
@@ -89,7 +89,8 @@ def complete_rows(table: Table, method: str) -> Table:
     absent = np.isnan(table.values)
     rows = np.flatnonzero(~absent.any(axis=1))
     gaps = dict(zip(table.names, absent.sum(axis=0).tolist(), strict=True))
-    found = f"{method} needs complete rows, and {describe_gaps(gaps, table.rows - len(rows), table.rows)}"
+    missing = describe_missing_values(gaps, table.rows - len(rows), table.rows)
+    found = f"{method} needs complete rows, and {missing}"
     if table.rows - len(rows) > MAX_SHARE_DROPPED * table.rows:
         raise InputError(
             f"{found} Choose missing='complete' to drop those rows, exclude those columns, or use learn or "

@@ -75,7 +75,7 @@ def withheld_among(categories: tuple[str, ...]) -> frozenset[str]:
     return withheld if len(categories) - len(withheld) > 1 else frozenset()
 
 
-def describe_gaps(gaps: Mapping[str, int], incomplete: int, rows: int) -> str:
+def describe_missing_values(gaps: Mapping[str, int], incomplete: int, rows: int) -> str:
     """`gaps` counts each column's empty cells."""
     gappy = sorted(filter(gaps.get, gaps), key=lambda name: -gaps[name])
     verb = "has" if incomplete == 1 else "have"
@@ -105,7 +105,7 @@ def usable_rows(
         raise InputError("The table needs at least two rows.")
     if not incomplete.any():
         return kept
-    found = describe_gaps(gaps, int(incomplete.sum()), int(kept.sum()))
+    found = describe_missing_values(gaps, int(incomplete.sum()), int(kept.sum()))
     if policy != "complete":
         notes.append(f"{found} Each test uses the rows that are complete for it." if policy else found)
         return kept

@@ -11,7 +11,7 @@ from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.reading.choice import read, regressed
 from satcausal.evidence.reading.columns import Features, normal_scores, shapes
-from satcausal.evidence.reading.donors import recorded_share
+from satcausal.evidence.reading.hot_deck import recorded_share
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.reading.scales import NORMAL_ENOUGH
 from satcausal.evidence.reading.shifts import without_shifts

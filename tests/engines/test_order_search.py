@@ -10,7 +10,7 @@ import pytest
 
 import satcausal as sc
 from satcausal.budget import Budget
-from satcausal.engines.families import search_first, sieve
+from satcausal.engines.families import pruning, search_first
 from satcausal.engines.families.search_first import NO_PROOF
 from satcausal.engines.orders import cache, search
 from satcausal.engines.orders.search import OrderSearch
@@ -187,7 +187,7 @@ def test_the_sieve_keeps_the_optimum_and_near_margins(kind, knowledge, monkeypat
     data = table(kind, 2, variables=size)[0].assign(same=1)
     whole = sc.learn(data, knowledge=knowledge, straight=True)
     make_listing_dear(monkeypatch)
-    monkeypatch.setattr(sieve, "is_worthwhile", lambda listing, work: True)
+    monkeypatch.setattr(pruning, "is_worthwhile", lambda listing, work: True)
     sieved = sc.learn(data, knowledge=knowledge, straight=True)
     assert sieved.reasoner.engine.horizon < math.inf
     assert sieved.status == "optimal" and sieved.objective == pytest.approx(whole.objective)

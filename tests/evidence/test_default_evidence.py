@@ -7,7 +7,7 @@ from scipy import signal
 
 import satcausal as sc
 from satcausal.evidence.reading.choice import read
-from satcausal.evidence.reading.gaps import with_gaps
+from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.studies.simulation import EQUATIONS
 
 METHODS = [sc.learn, sc.discover, sc.pc, sc.ges]
@@ -211,7 +211,7 @@ def test_correlations_are_recovered_where_gaps_depend_on_another_column(rng):
     values = chain(rng, 20_000).to_numpy()
     gappy = values.copy()
     gappy[(values[:, 0] > 0) & (rng.random(20_000) < 0.8), 1] = np.nan
-    assert with_gaps(gappy)[0].matrix == pytest.approx(np.corrcoef(values.T), abs=0.015)
+    assert estimated_moments(gappy)[0].matrix == pytest.approx(np.corrcoef(values.T), abs=0.015)
 
 
 def test_penalty_multiplies_that_of_bic(rng):

@@ -111,13 +111,13 @@ class SearchFirstEngine(Engine):
 
     def _sieve(self, listing: "FamilyListing", attempt: "_Attempt", work: float, budget: Budget) -> None:
         """Where it pays, give the exact engine only the families of DAGs near the first graph."""
-        from satcausal.engines.families import sieve
+        from satcausal.engines.families import pruning
 
         if attempt.formula != TRUE or attempt.best.graph is None or self.horizon < math.inf:
             return
-        if sieve.is_worthwhile(listing, work):
+        if pruning.is_worthwhile(listing, work):
             horizon = attempt.best.cost + SIEVE_MARGIN
-            if families := sieve.sieved(listing, attempt.rules.constant - horizon, budget):
+            if families := pruning.sieved(listing, attempt.rules.constant - horizon, budget):
                 near = StoredFamilies(self.problem.variables, families)
                 near.take_traits(self._source)
                 self._exact, self.horizon = self._exact.sibling(replace(self.problem, evidence=near)), horizon

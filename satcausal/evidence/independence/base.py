@@ -113,7 +113,7 @@ class Recipe(NamedTuple):
     title: str
     build: Callable[[Table], IndependenceTest]
     prepare: Callable[[Table, str], Table] = lambda table, _method: table  # converts or refuses columns
-    takes_gaps: bool = False  # `build` itself makes use of rows with missing values
+    takes_missing_values: bool = False  # `build` itself makes use of rows with missing values
 
 
 def chosen_members(sets: NDArray, chosen: NDArray[np.bool_]) -> Sets:

@@ -74,8 +74,8 @@ TESTS = {
     "hsic": regression_test(),
 }
 # What "auto" chooses between, once it has read the table.
-MAIN_EFFECTS = Recipe("partial correlation", MainEffectsTest, takes_gaps=True)
-CATEGORIES = Recipe("G²", FullTablesTest, takes_gaps=True)
+MAIN_EFFECTS = Recipe("partial correlation", MainEffectsTest, takes_missing_values=True)
+CATEGORIES = Recipe("G²", FullTablesTest, takes_missing_values=True)
 # The names that bnlearn and causal-learn use.
 ALIASES = {
     "zf": "fisher-z",
@@ -114,7 +114,7 @@ def choose_test(table: Table, test: TestOption = "auto") -> tuple[Table, Recipe]
 
 def bind(table: Table, recipe: Recipe) -> IndependenceTest:
     """The recipe's test on all the table's rows, with test-wise deletion where needed or asked for."""
-    by_test = table.testwise or not recipe.takes_gaps
+    by_test = table.testwise or not recipe.takes_missing_values
     if by_test and table.values is not None and np.isnan(table.values).any():
         return TestwiseDeletion(table, recipe.build)
     return recipe.build(table)
@@ -124,7 +124,7 @@ def basis_of(loaded: Table, table: Table, tests: Sequence[IndependenceTest]) -> 
     """`table` is what `choose_test` made of the `loaded` one. The terms are those of the largest sample."""
     if not isinstance(table, ReadTable):
         return Basis(as_recorded(loaded, table))
-    if table.testwise and table.has_gaps:  # each test then chooses its own terms
+    if table.testwise and table.has_missing_values:  # each test then chooses its own terms
         return Basis(
             replace(table.reading, missing="testwise", straight=table.options.get("straight") or None)
         )

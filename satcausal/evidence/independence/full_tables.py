@@ -14,7 +14,7 @@ from satcausal.evidence.independence.main_effects import MainEffectsTest
 from satcausal.evidence.independence.mixed import ConditionalGaussianTest
 from satcausal.evidence.independence.tails import log_chi2_tail
 from satcausal.evidence.reading import costs
-from satcausal.evidence.reading.donors import imputations, recorded_shares
+from satcausal.evidence.reading.hot_deck import imputations, recorded_shares
 from satcausal.evidence.reading.sample import ReadTable
 
 

@@ -19,7 +19,7 @@ from satcausal.evidence.likelihood.terms import DagSearch, Terms, fixed_terms
 from satcausal.evidence.reading.choice import read, regressed
 from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.dependence import within_subjects
-from satcausal.evidence.reading.gaps import with_gaps
+from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.shifts import without_shifts
 from satcausal.evidence.scores.experiments import with_intervention_nodes
@@ -115,7 +115,7 @@ def _with_further(table: ReadTable, features: Features, own: Correlations, furth
     values = np.hstack(
         [features.values if table.subjects is None else within_subjects(table, features)[0], further]
     )
-    joint = with_gaps(values)[0] if np.isnan(values).any() else Correlations.of_values(values)
+    joint = estimated_moments(values)[0] if np.isnan(values).any() else Correlations.of_values(values)
     across = joint.matrix[size:, :size]
     slopes = across @ np.linalg.pinv(joint.matrix[:size, :size], FEATURE_NOISE, hermitian=True)
     loadings = np.vstack([np.eye(size), slopes])

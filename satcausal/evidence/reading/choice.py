@@ -35,7 +35,7 @@ def read(table: Table, *, same_levels: bool = False) -> ReadTable:
     overrides.check_overrides(table)
     steady = _without_trends(table if same_levels else with_levels_in_order(table))
     chosen = _on_best_scales(steady if table.is_categorical else with_rows_in_order(steady))
-    features = Features.of(chosen) if chosen.has_gaps else None
+    features = Features.of(chosen) if chosen.has_missing_values else None
     # The mean in place of a missing value only weakens a correlation, and is far quicker than an estimate.
     clear = Sample.of(chosen, features and features._replace(values=centred(features.values))).clear_pairs()
     chosen = replace(chosen, level=chance_level(chosen.width, clear.sum() / 2))
@@ -81,7 +81,7 @@ def _on_best_scales(table: Table) -> ReadTable:
     plain_rows = independent and bool((shape.rows == table.rows).all())
     normal = plain_rows and not (unusual or asked or any(table.levels))
     chosen = ReadTable(**given, width=width, normal=normal, unscaled=table.values)
-    if unusual and (outliers := scales.wild_rows(table, unusual)).any():
+    if unusual and (outliers := scales.outlying_rows(table, unusual)).any():
         chosen = chosen.with_rows(np.flatnonzero(~outliers))
     return _rescaled(chosen, asked, [at for at in unusual if at not in asked])
 
@@ -104,7 +104,7 @@ def _record(loaded: Table, chosen: ReadTable) -> Reading:
     for name, kind in loaded.types.items():
         scale = SCALES[chosen.scales.get(name, SCALES.index(columns[name].scale or ""))]
         columns[name] = columns[name]._replace(type=kind, scale=scale)
-    if chosen.has_gaps:
+    if chosen.has_missing_values:
         missing = "donors" if chosen.counted else "expectation"
     has_categories = any(column.type != "continuous" and not column.constant for column in columns.values())
     has_cuts = bool(overrides.cut_columns(chosen)) and not chosen.counted

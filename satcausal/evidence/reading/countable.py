@@ -6,8 +6,8 @@ import numpy as np
 
 from satcausal.arrays import Flags
 from satcausal.data.columns import Column, as_numbers, categorical, may_be_codes
-from satcausal.data.grades import FEWEST_GRADES, contradicted
 from satcausal.data.options import listed
+from satcausal.data.ordinal import FEWEST_ORDINAL_LEVELS, contradicted
 from satcausal.evidence.reading import overrides
 from satcausal.evidence.reading.sample import ReadTable, Sample
 
@@ -69,4 +69,4 @@ def _are_mostly_ordinal(table: ReadTable, linked: Flags, codes: list[int]) -> bo
 
 
 def _are_many_numbers(levels: tuple[str, ...]) -> bool:
-    return len(levels) >= FEWEST_GRADES and not np.isnan(as_numbers(levels)).any()
+    return len(levels) >= FEWEST_ORDINAL_LEVELS and not np.isnan(as_numbers(levels)).any()

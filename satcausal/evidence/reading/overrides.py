@@ -5,7 +5,7 @@ import numpy as np
 from satcausal.data.options import OVERRIDES, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
-from satcausal.evidence.reading.donors import recorded_share
+from satcausal.evidence.reading.hot_deck import recorded_share
 from satcausal.evidence.reading.latent import rule_each_other_out
 from satcausal.evidence.reading.sample import is_cut
 from satcausal.evidence.reading.scales import LOGGED, asked_scales

@@ -16,8 +16,8 @@ from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.dependence import serial_share, within_subjects
-from satcausal.evidence.reading.gaps import with_gaps
 from satcausal.evidence.reading.latent import uncut
+from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.evidence.reading.record import Reading
 
 HEAVY_TAILS = 1.0  # excess kurtosis; less makes no difference to a correlation's tails
@@ -53,7 +53,7 @@ class ReadTable(Table):
         )
 
     @property
-    def has_gaps(self) -> bool:
+    def has_missing_values(self) -> bool:
         return self.values is not None and bool(np.isnan(self.values).any())
 
 
@@ -87,7 +87,7 @@ class Sample:
         categorical = np.array([levels is not None for levels in table.levels])
         seen, _, kurtosis = shapes(features.values)
         if (seen < table.rows).any():
-            moments, left = with_gaps(features.values)
+            moments, left = estimated_moments(features.values)
             share = share * left
         else:
             moments = Correlations.of_values(features.values)

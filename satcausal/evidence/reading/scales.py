@@ -79,7 +79,7 @@ def _beyond_a_gap(column: Floats, most: int) -> NDArray[np.bool_]:
     return column - median >= (top[gaps[0] + 1] if len(gaps) else np.inf)
 
 
-def wild_rows(table: Table, unusual: list[int]) -> NDArray[np.bool_]:
+def outlying_rows(table: Table, unusual: list[int]) -> NDArray[np.bool_]:
     """The few rows that are far out in several measurements at once, and so would link them all."""
     assert table.values is not None
     if table.options.get("outliers") == "keep":

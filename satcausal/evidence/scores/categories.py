@@ -15,7 +15,7 @@ from scipy.special import chdtri, ndtr
 from satcausal.arrays import Flags, Floats
 from satcausal.evidence.counting import Counts, as_sets
 from satcausal.evidence.reading import costs
-from satcausal.evidence.reading.donors import imputations, recorded_shares
+from satcausal.evidence.reading.hot_deck import imputations, recorded_shares
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.evidence.scores.discrete import DiscreteScore, Likelihood, QuotientDirichlet
 from satcausal.evidence.scores.imputed import MeanOverImputations

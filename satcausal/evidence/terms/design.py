@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.data.canonical import random_order
 from satcausal.evidence.reading.columns import Features
-from satcausal.evidence.reading.gaps import with_gaps
+from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.terms.features import AS_READ, SCALES, Span, TermFeatures, spline_count
 from satcausal.evidence.terms.fit import RESPONSE, VARIABLE, TermModel
@@ -41,13 +41,13 @@ def affordable_part(
     products = {(a, b): sample.sizes[a] * sample.sizes[b] for _, a, b in offer.products}
     curves = offer.curves.any(axis=0).sum() * spline_count(table.rows, offer)
     width = (sample.first[-1] + curves + sum(products.values())) * (1 + offer.shaped.mean())
-    count = max(int((MOST_CELLS_WITH_GAPS if table.has_gaps else MOST_CELLS) / width), NOISE_ROWS)
+    count = max(int((MOST_CELLS_WITH_GAPS if table.has_missing_values else MOST_CELLS) / width), NOISE_ROWS)
     if count >= table.rows:
         return table, features, sample
     assert table.values is not None
     rows, reading = random_order(table), table.reading
     is_complete = np.asarray(~np.isnan(table.values).any(axis=1))
-    if table.has_gaps and 1 - is_complete.mean() < NEGLIGIBLE:
+    if table.has_missing_values and 1 - is_complete.mean() < NEGLIGIBLE:
         rows, reading = rows[is_complete[rows]], replace(reading, missing="complete")
         count = max(int(MOST_CELLS / width), NOISE_ROWS)
     rows = np.sort(rows[:count])
@@ -60,7 +60,7 @@ def affordable_part(
 
 def _correlations(features: Singles) -> Floats:
     if np.isnan(features.min(initial=0)):
-        return with_gaps(features.T.astype(np.float64))[0].matrix
+        return estimated_moments(features.T.astype(np.float64))[0].matrix
     products = np.zeros((len(features),) * 2)
     for start in range(0, features.shape[1], BLOCK_ROWS):
         block = features[:, start : start + BLOCK_ROWS].astype(np.float64)
@@ -165,7 +165,7 @@ def term_model(
     damping[:width] = sample.damping
     correlations *= damping * damping[:, None]
     np.fill_diagonal(correlations, 1.0)
-    if table.has_gaps and not table.latent:
+    if table.has_missing_values and not table.latent:
         sample.moments.matrix = correlations[:width, :width].copy()
     spread_features = np.nan_to_num(made.spreads.joined()[:, kept])
     model = TermModel(

@@ -13,7 +13,7 @@ from scipy.optimize import isotonic_regression
 
 from satcausal.arrays import Flags, Floats, Indices
 from satcausal.evidence.reading.columns import Features, precision_of
-from satcausal.evidence.reading.gaps import with_expected_values
+from satcausal.evidence.reading.missing import with_expected_values
 from satcausal.evidence.terms.noise import TAIL_FREEDOM, Singles
 from satcausal.regression.scaling import standardised
 

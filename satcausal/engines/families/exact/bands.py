@@ -9,7 +9,7 @@ import math
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.base import Outcome, suffices
-from satcausal.engines.families.cuts.referee import FormulaReferee
+from satcausal.engines.families.cuts.lazy_constraints import FormulaHandler
 from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts
 from satcausal.engines.families.cuts.tree import CutTree
 from satcausal.engines.families.exact.portfolio import EnforcesRules, Solved
@@ -51,7 +51,7 @@ def search_bands(
         if isinstance(search.method, EnforcesRules):
             solved = search.method.under_rules(program, rules.left, names, limit, budget)
         else:
-            tree = CutTree(program, limit, referee=FormulaReferee(rules.left, program, names), cuts=cuts)
+            tree = CutTree(program, limit, referee=FormulaHandler(rules.left, program, names), cuts=cuts)
             tree.run(budget, floor=floor - rules.constant)
             solved = Solved(tree.choice, tree.cost, tree.bound, provers=frozenset({"cuts"}))
         if solved.choice is not None:

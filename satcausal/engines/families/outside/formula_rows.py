@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.encodings.integer_program import Row
-from satcausal.engines.families.rules.blame import Blame
+from satcausal.engines.families.rules.no_goods import NoGoods
 from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import (
@@ -102,7 +102,7 @@ class FormulaRows:
         """A row for each claim of `values` that the graph belies: one of the edges to blame must change."""
         for (formula, value), column in self._claims.items():
             if isinstance(formula, Atom) and values[column] > 0.5 and formula.holds(graph) != value:
-                blame, changes = Blame(formula, graph), Terms()
+                blame, changes = NoGoods(formula, graph), Terms()
                 for edge in np.argwhere(blame.absent).tolist():
                     changes += self._edge(*edge)
                 for edge in np.argwhere(blame.present).tolist():

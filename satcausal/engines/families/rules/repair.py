@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from satcausal.budget import Budget
-from satcausal.engines.families.rules.blame import Blame, edge_count
+from satcausal.engines.families.rules.no_goods import NoGoods, edge_count
 from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
@@ -28,7 +28,7 @@ class _Rule:
         if self.count and self.count.least < 0 and (self.count.signs > 0).all():  # a limit on edges
             counted = np.column_stack((self.count.sources, self.count.targets))
             return counted[(graph.directed & movable)[self.count.sources, self.count.targets]].tolist(), []
-        blame = Blame(self.formula, graph)
+        blame = NoGoods(self.formula, graph)
         deletions = (blame.present | blame.joined | blame.joined.T) & graph.directed & movable
         additions = np.argwhere(blame.absent & movable & ~graph.ancestry.T)
         named = np.isin(graph.nodes, [name for atom in self.formula.atoms() for name in atom.names])

@@ -11,7 +11,7 @@ from satcausal.arrays import Indices
 from satcausal.encodings.clusters import links
 from satcausal.encodings.integer_program import FamilyProgram, packed
 from satcausal.engines.families.cuts.relaxation import Cuts
-from satcausal.engines.families.rules.blame import Blame, edge_count
+from satcausal.engines.families.rules.no_goods import NoGoods, edge_count
 from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.knowledge.statements import (
@@ -26,7 +26,7 @@ def _stacked(rows: Sequence[tuple[NDArray, float]], width: int) -> Cuts:
     return matrix, np.array([side for _, side in rows], dtype=float)
 
 
-class FormulaReferee:
+class FormulaHandler:
     def __init__(self, demands: Sequence[Demand], program: FamilyProgram, variables: tuple[str, ...]) -> None:
         self.demands, self.program, self.variables = demands, program, variables
         self.weights = [demand.weight for demand in demands]
@@ -68,7 +68,7 @@ class FormulaReferee:
         hard = [rule for rule, weight in enumerate(self.weights) if weight == math.inf][:MAX_FIRST_ROWS]
         return _stacked([row for rule in hard for row in self._count_rows(rule, columns)], len(columns))
 
-    def _change_row(self, rule: int, blame: Blame, columns: Indices) -> tuple[NDArray, float]:
+    def _change_row(self, rule: int, blame: NoGoods, columns: Indices) -> tuple[NDArray, float]:
         parents, child = self.program.parents[:, columns], self.program.child[columns]
 
         def spread(matrix: Matrix) -> NDArray[np.int64]:
@@ -83,5 +83,5 @@ class FormulaReferee:
         for rule in rules[: self.program.size]:
             formula = self.demands[rule].formula
             exact = self._count_rows(rule, columns) if isinstance(formula, AtMost) else []
-            rows += exact or [self._change_row(rule, Blame(formula, graph), columns)]
+            rows += exact or [self._change_row(rule, NoGoods(formula, graph), columns)]
         return _stacked(rows, len(columns))

@@ -41,7 +41,7 @@ def _by_count(gaps: NDArray[np.bool_]) -> Iterator[_Batch]:
             yield _Batch(part, np.nonzero(gaps[part[first]])[1].reshape(len(first), count), pattern_of)
 
 
-def with_gaps(values: Floats) -> tuple[Correlations, Floats]:
+def estimated_moments(values: Floats) -> tuple[Correlations, Floats]:
     """The moments, and for each pair of columns the share of the rows' information that the gaps leave."""
     gaps, filled = np.isnan(values), centred(values)
     rows, size = values.shape
@@ -77,7 +77,7 @@ def with_expected_values(values: Floats) -> tuple[Floats, Floats]:
     if not gaps.any():
         points = standardised(values)
         return points, points.T @ points / len(points)
-    moments = with_gaps(values)[0]
+    moments = estimated_moments(values)[0]
     points = centred(values) / np.sqrt(np.where(moments.variances > 0, moments.variances, 1))
     _fill(points, list(_by_count(gaps)), precision_of(moments.matrix, len(points)))
     return points, moments.matrix

@@ -22,7 +22,7 @@ from satcausal.knowledge.statements import (
 )
 
 
-class Blame:
+class NoGoods:
     """Features of a DAG such that every DAG with all of them gives the formula the same value."""
 
     def __init__(self, formula: Formula, graph: Graph) -> None:

@@ -12,7 +12,7 @@ from satcausal.data.columns import FEW_CODES, FEW_VALUES
 from satcausal.data.ranks import standard_rank
 from satcausal.data.table import Table
 
-FEWEST_GRADES = 4  # three codes are as often names as grades, and cost little as categories
+FEWEST_ORDINAL_LEVELS = 4  # three codes are as often names as grades, and cost little as categories
 OFF_THE_LINE = 0.25  # the share of what a column's codes explain that may lie outside their order
 CLEARLY = 4.0  # standard errors, so that one of many unrelated columns seldom has a say
 MOST_PARTNERS = 60  # the most correlated columns; more would only slow a wide table
