@@ -43,5 +43,5 @@ def test_the_reference_lists_every_name_and_command():
     text = (ROOT / "docs" / "reference.md").read_text("utf-8")
     rows = re.findall(r"^\| \[.*?\|(.*?)\|(.*?)\|$", text, re.M)
     names, commands = (set(re.findall(r"`(.+?)`", "".join(column))) for column in zip(*rows, strict=True))
-    assert names | {"InputError", "SolverError"} == set(satcausal.__all__)
+    assert names == set(satcausal.__all__)
     assert commands == set(main.commands)
