@@ -23,6 +23,15 @@ from numba.core.types import CompileResultWAP
 from satcausal.compiled.cache import StampedCache
 
 
+def _optimise_definitions(generator: Any, module: Any, **options: Any) -> None:
+    """numba also builds a pipeline of passes for each function that is merely declared."""
+    module.data_layout = generator._data_layout
+    for function in module.functions:
+        if not function.is_declaration:
+            passes, builder = generator._function_pass_manager(**options)
+            passes.run(function, builder)
+
+
 class _HelperLibrary(JITCodeLibrary):
     """Code that is only ever linked into other code."""
 
@@ -31,12 +40,7 @@ class _HelperLibrary(JITCodeLibrary):
         self.codegen.set_env = lambda *_: None  # it would write into machine code, and there is none
 
     def _optimize_functions(self, module: Any) -> None:
-        """Only enough to shrink what every caller must link."""
-        module.data_layout = self.codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self.codegen._function_pass_manager(opt=1)
-                passes.run(function, builder)
+        _optimise_definitions(self.codegen, module, opt=1)  # only enough to shrink what callers must link
 
     def _optimize_final_module(self) -> None:
         pass
@@ -51,6 +55,9 @@ class _HelperLibrary(JITCodeLibrary):
 
 
 class _KernelLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        _optimise_definitions(self.codegen, module)
+
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             if function.name.startswith("_ZN7cpython"):  # it only unpacks the arguments, and is long
@@ -68,6 +75,10 @@ def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
         setattr(owner, name, original)
 
 
+# numba hashes only the names of the options, which all flags share, but first works out every value.
+_HASH_OF_FLAGS = hash(Flags())
+
+
 def _same_flags(flags: Any, other: Any) -> bool:
     """numba's own comparison rebuilds both sets of options, which takes a tenth of all its time."""
     return isinstance(other, Flags) and flags._values == other._values
@@ -83,6 +94,7 @@ class _Pipeline(Compiler):
         with ExitStack() as settings:
             settings.enter_context(_replaced(generator, "_library_class", _HelperLibrary))
             settings.enter_context(_replaced(Flags, "__eq__", _same_flags))
+            settings.enter_context(_replaced(Flags, "__hash__", lambda _: _HASH_OF_FLAGS))
             if gc.isenabled():  # each collection would walk all of numba's and pandas' objects
                 gc.disable()
                 settings.callback(gc.enable)

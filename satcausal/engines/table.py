@@ -33,9 +33,11 @@ def _for_facts() -> Solvers:
 
 
 def _sample_dags(problem: Problem, best: Graph, seed: int, budget: Budget) -> Sampler:
-    from satcausal.engines.dags.sampler import dag_sampler  # it loads scipy, which a score file may not need
+    # These load scipy, which a score file may not need.
+    from satcausal.engines.dags.sampler import dag_sampler
+    from satcausal.engines.families.draws import exact_sampler
 
-    return dag_sampler(problem, best, seed, budget)
+    return exact_sampler(problem, seed, budget.part(0.5)) or dag_sampler(problem, best, seed, budget)
 
 
 def _for_families() -> Solvers:

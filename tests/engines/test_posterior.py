@@ -8,9 +8,14 @@ import pytest
 from satcausal import InputError
 from satcausal.budget import Budget
 from satcausal.compiled.reach import transitive_closure
-from satcausal.engines.families.posterior import posterior
+from satcausal.engines.families.draws import exact_sampler
+from satcausal.engines.families.posterior import posterior, summed_probabilities
+from satcausal.engines.sampling import sample
 from satcausal.evidence.scores.catalogue import table_scores
+from satcausal.formats.knowledge.loading import load_knowledge
 from satcausal.formats.tables.loading import load_table
+from satcausal.graphs.weighted import EDGE, PATH, WeightedGraphs
+from satcausal.problem import Problem
 
 
 def source_of(seed, size, rows, **options):
@@ -97,3 +102,22 @@ def test_refusals():
         posterior(source_of(0, 5, 50), Budget(1).part(0))
     with pytest.raises(InputError, match="at most 22"):
         posterior(table_scores(load_table(np.eye(23), sample_size=50)), Budget())
+
+
+@pytest.mark.parametrize("size, rows", [(1, 12), (4, 12), (7, 30), (8, 300), (6, 10**7)])
+def test_independent_draws_follow_the_exact_sum(size, rows):
+    source = source_of(size, size, rows, max_parents=3)
+    names = source.variables
+    rules = [f"edge({names[3]}, {names[0]})", f"not edge({names[1]}, {names[2]})"] if size > 4 else []
+    problem = Problem(source, "dag", load_knowledge(rules, names))
+    drawn = sample(exact_sampler(problem, 0, Budget()), Budget())
+    shares, exact = WeightedGraphs.joined(drawn.chains).shares(), summed_probabilities(problem, Budget())
+    assert drawn.converged
+    assert shares[EDGE] == pytest.approx(exact["edge"], abs=0.03)
+    assert shares[PATH] == pytest.approx(exact["ancestor"], abs=0.03)
+
+
+def test_independent_draws_leave_rules_about_paths_to_the_chains():
+    source = source_of(0, 4, 50)
+    knowledge = load_knowledge("ancestor({}, {})".format(*source.variables), source.variables)
+    assert exact_sampler(Problem(source, "dag", knowledge), 0, Budget()) is None

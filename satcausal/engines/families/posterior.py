@@ -25,7 +25,7 @@ from satcausal.compiled import inline, jit, stopped
 from satcausal.engines.base import Probabilities
 from satcausal.errors import InputError
 from satcausal.evidence.families import Families, FamilySource
-from satcausal.knowledge.edges import edge_constraints
+from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.problem import Problem
 
 MAX_VARIABLES = 22
@@ -151,7 +151,7 @@ def _credit(within: NDArray, base: int, node: int, weight: float, found: NDArray
             found[1, node, other] += weight
 
 
-def _log2_weights(families: Families, size: int) -> Floats:
+def log2_weights(families: Families, size: int) -> Floats:
     """`[child, parent set]`, relative to the child's best family."""
     child = np.repeat(np.arange(size), np.diff(families.first_family))
     running = np.zeros(len(families.parents) + 1, np.uint32)  # may wrap around, which differences undo
@@ -163,7 +163,7 @@ def _log2_weights(families: Families, size: int) -> Floats:
 
 
 def _sum(families: Families, size: int, stop: StopFlag) -> Posterior | None:
-    within, rough = _log2_weights(families, size), np.zeros((2, 1 << size))
+    within, rough = log2_weights(families, size), np.zeros((2, 1 << size))
     _sum_over_subsets(within, stop)
     _over_orders(within, *rough)
     if stop[0]:
@@ -179,6 +179,21 @@ def _sum(families: Families, size: int, stop: StopFlag) -> Posterior | None:
     return None if stop[0] else Posterior(*(found / after[0, 0]).clip(0, 1))
 
 
+def weighty_families(source: FamilySource, budget: Budget, required: Matrix, forbidden: Matrix) -> Families:
+    """All the families of the DAGs whose probability is not negligible."""
+    size = len(source.variables)
+    # Putting a better subset in place of a family beyond this slack shows that all such DAGs are negligible.
+    slack = (NEGLIGIBLE + size + math.log2(size)) * math.log(2)
+    return source.families(budget, slack=slack, required=required, forbidden=forbidden)
+
+
+def edge_limits(problem: Problem[FamilySource]) -> EdgeConstraints | None:
+    """The knowledge as edge matrices. None if it says more than those can, or the source lacks families."""
+    limits = edge_constraints(problem.knowledge, problem.variables)
+    is_enough = not limits.unexpressed and not limits.required_either_way.any()
+    return limits if is_enough and problem.evidence.margin == math.inf else None
+
+
 def posterior(
     source: FamilySource, budget: Budget, required: Matrix = None, forbidden: Matrix = None
 ) -> Posterior:
@@ -189,9 +204,7 @@ def posterior(
             f"Exact probabilities need at most {MAX_VARIABLES} variables, and there are {size:,}. "
             "Choose some with the columns option, or use margins or the bootstrap."
         )
-    # Putting a better subset in place of a family beyond this slack shows that all such DAGs are negligible.
-    slack = (NEGLIGIBLE + size + math.log2(size)) * math.log(2)
-    families = source.families(budget, slack=slack, required=required, forbidden=forbidden)
+    families = weighty_families(source, budget, required, forbidden)
     found = budget.run(lambda stop: _sum(families, size, stop)) if families.unscored is None else None
     if found is None:
         raise TimeoutError(
@@ -202,10 +215,7 @@ def posterior(
 
 def summed_probabilities(problem: Problem[FamilySource], budget: Budget) -> Probabilities | None:
     """An exact sum over all DAGs. It needs every family, few variables, and only edges as knowledge."""
-    if problem.evidence.margin < math.inf or len(problem.variables) > MAX_VARIABLES:
-        return None
-    limits = edge_constraints(problem.knowledge, problem.variables)
-    if limits.unexpressed or limits.required_either_way.any():
+    if len(problem.variables) > MAX_VARIABLES or not (limits := edge_limits(problem)):
         return None
     budget.stage("Summing over DAGs")
     edges, ancestors = posterior(problem.evidence, budget, limits.required, limits.forbidden)

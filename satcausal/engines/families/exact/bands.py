@@ -5,9 +5,12 @@ the relaxation and beat its optimum.
 """
 
 import math
+from itertools import pairwise, product
+
+import numpy as np
 
 from satcausal.budget import Budget
-from satcausal.encodings.integer_program import FamilyProgram
+from satcausal.encodings.integer_program import FamilyProgram, unpacked
 from satcausal.engines.base import Outcome, suffices
 from satcausal.engines.families.cuts.lazy_constraints import FormulaHandler
 from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts
@@ -16,6 +19,7 @@ from satcausal.engines.families.exact.portfolio import EnforcesRules, Solved
 from satcausal.engines.families.exact.relaxed import RelaxedSearch, used_columns
 from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.engines.families.subsets.tables import MAX_VARIABLES
+from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.statements import survives_deletion
 from satcausal.problem import shaved
 
@@ -23,6 +27,7 @@ FIRST_BAND = 2.0  # nats: few families lie this near, and most answers to a ques
 WIDEST_BAND = 1e5  # nats: a band this wide spares hardly any family, so the search takes all
 BAND_GROWTH = 4  # so that the last band costs more than all the earlier ones together
 NARROWING_PATIENCE = 10  # times the first proof's work; beyond it, the tree is quicker on all the columns
+FEW_CHOICES = 256  # so few are checked one by one, which spares a first run from compiling the tree
 
 
 def search_bands(
@@ -50,6 +55,8 @@ def search_bands(
         names, limit = search.problem.variables, top - rules.constant
         if isinstance(search.method, EnforcesRules):
             solved = search.method.under_rules(program, rules.left, names, limit, budget)
+        elif math.prod(np.diff(program.first).tolist()) <= FEW_CHOICES:
+            solved = _by_listing(program, FormulaHandler(rules.left, program, names), limit, relaxed.provers)
         else:
             tree = CutTree(program, limit, referee=FormulaHandler(rules.left, program, names), cuts=cuts)
             tree.run(budget, floor=floor - rules.constant)
@@ -61,6 +68,21 @@ def search_bands(
         provers = solved.provers if shaved(proven) > best.bound else provers
         best, band = best._replace(bound=max(best.bound, proven)), band * BAND_GROWTH
     return best._replace(bound=min(best.bound, best.cost)), provers
+
+
+def _by_listing(
+    program: FamilyProgram, rules: FormulaHandler, limit: float, provers: frozenset[str]
+) -> Solved:
+    """The cheapest choice below `limit`, with the weights of the rules that it breaks."""
+    choices = np.array(list(product(*(range(*ends) for ends in pairwise(program.first)))), np.int64)
+    best, least = None, limit
+    for choice in sorted(choices, key=lambda choice: program.cost[choice].sum()):
+        if (cost := math.fsum(program.cost[choice])) >= shaved(least):
+            break
+        if is_acyclic(unpacked(program.needs[:, choice], program.size).T):
+            cost += sum(rules.weights[rule] for rule in rules.broken(choice))
+            best, least = (choice, cost) if cost < least else (best, least)
+    return Solved(best, math.inf if best is None else least, least, provers=provers)
 
 
 def _narrowed(
