@@ -84,15 +84,20 @@ def _checked_table(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> 
     constant = [name for name, column in columns.items() if typed.is_constant(column.values)]
     if options.get("transform"):
         _take_logarithms(columns, constant, notes)
+    levels = tuple(column.levels for column in columns.values())
+    ordinal = frozenset(at for at, column in enumerate(columns.values()) if column.ordinal)
+    values = np.empty((len(design.of_row), len(names)), order="F")
+    for at, name in enumerate(names):
+        values[:, at] = columns.pop(name).values  # each column is freed once it has been copied
     table = Table(
         names=tuple(names),
-        levels=tuple(column.levels for column in columns.values()),
-        rows=len(design.of_row),
-        values=np.array([column.values for column in columns.values()]).T,
+        levels=levels,
+        rows=len(values),
+        values=values,
         constant=frozenset(map(names.index, constant)),
         left_out=tuple(sorted(set(as_list(source.columns)) - set(names))),
         environments=environments(design, names, options.get("intervention") == "soft", conditions),
-        ordinal=frozenset(at for at, column in enumerate(columns.values()) if column.ordinal),
+        ordinal=ordinal,
         past=frozenset(range(len(names) - len(origin), len(names))),
         subjects=subjects,
         source_rows=design.source_rows,
@@ -280,8 +285,9 @@ def _variables(
 def _with_rows(
     columns: dict[str, Column], design: Design, rows: np.ndarray
 ) -> tuple[dict[str, Column], Design]:
-    kept = {name: column._replace(values=column.values[rows]) for name, column in columns.items()}
-    return kept, design.with_rows(rows)
+    for name, column in columns.items():  # in place, so that each column is freed once it has been copied
+        columns[name] = column._replace(values=column.values[rows])
+    return columns, design.with_rows(rows)
 
 
 def table_from_covariance(frame: pd.DataFrame, sample_size: int, options: TableOptions) -> Table:

@@ -4,6 +4,7 @@ Whatever breaks a tie, draws at random or thins a long table works in this order
 the arrangement of the file cannot change an answer.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -12,9 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
+from satcausal.data.columns import level_slots
 from satcausal.data.table import Table
 from satcausal.regression.least_squares import as_correlations
-from satcausal.regression.scaling import centred
+from satcausal.regression.pieces import Pieces, Rows
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 DECIMALS = 9  # keys that agree so far differ only by the order of a sum
@@ -27,7 +29,7 @@ def column_order(table: Table) -> list[int]:
     if table.values is None:
         assert table.covariance is not None
         return _by_strength(table, table.covariance, np.zeros(len(table.names)))
-    products = _products(_shares_of_range(with_levels_in_order(table)))
+    products = _shares_of_range(table, level_orders(table)).centred().products()
     return _by_strength(table, products, products.diagonal() / table.rows)
 
 
@@ -36,8 +38,8 @@ def row_keys(table: Table) -> NDArray[np.uint64]:
 
     It comes from the correlated columns. Rows that agree in those are numbered by the other columns.
     """
-    points = _shares_of_range(with_levels_in_order(table))
-    products = _products(points)
+    points = _shares_of_range(table, level_orders(table))
+    products = points.centred().products()
     squares = as_correlations(products) ** 2
     np.fill_diagonal(squares, 0)
     is_correlated = squares.max(axis=0) * table.rows > PLAINLY**2
@@ -46,10 +48,11 @@ def row_keys(table: Table) -> NDArray[np.uint64]:
     fine = np.zeros(table.rows, np.uint64)
     order = _by_strength(table, products, products.diagonal() / table.rows)
     factors = np.random.default_rng(0).integers(2**64, size=len(order), dtype=np.uint64) | np.uint64(1)
-    for at, factor in zip(order, factors, strict=True):  # the sums wrap around
-        cells = np.fmax(points[:, at] * _GRID + 1.5, 0).astype(np.uint64)  # 0 for a missing value
-        if at not in table.constant:
-            np.add(own := coarse if is_correlated[at] else fine, cells * factor, out=own)
+    for part, piece in zip(points.slices, points, strict=True):
+        for at, factor in zip(order, factors, strict=True):
+            if at not in table.constant:
+                cells = np.fmax(piece[:, at] * _GRID + 1.5, 0).astype(np.uint64)  # 0 for a missing value
+                (coarse if is_correlated[at] else fine)[part] += cells * factor  # the sums wrap around
     fine = pd.util.hash_array(fine)
     rows = np.lexsort([fine, coarse])
     earlier = np.empty(table.rows, np.uint64)
@@ -57,9 +60,13 @@ def row_keys(table: Table) -> NDArray[np.uint64]:
     return np.asarray(pd.util.hash_array(coarse + earlier), np.uint64)
 
 
-def with_rows_in_order(table: AnyTable) -> AnyTable:
+def row_order(table: Table) -> Indices:
     """Only serial rows keep their own order."""
-    return table if table.values is None or table.serial else table.with_rows(np.argsort(row_keys(table)))
+    return np.arange(table.rows) if table.serial else np.argsort(row_keys(table))
+
+
+def with_rows_in_order(table: AnyTable) -> AnyTable:
+    return table if table.values is None or table.serial else table.with_rows(row_order(table))
 
 
 def random_order(table: Table) -> Indices:
@@ -67,17 +74,23 @@ def random_order(table: Table) -> Indices:
     return np.random.default_rng(0).permutation(table.rows) if table.serial else np.arange(table.rows)
 
 
-def _shares_of_range(table: Table) -> Floats:
-    assert table.values is not None
-    points = table.values - np.fmin.reduce(table.values)
-    spans = np.fmax.reduce(points)
-    points /= np.where(spans > 0, spans, 1)
-    return points
+def _shares_of_range(table: Table, orders: Mapping[int, Indices]) -> Pieces:
+    """Each value's place between the ends of its column, with the levels of some columns in these orders."""
+    values = table.values
+    assert values is not None
+    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    for at, order in orders.items():
+        lows[at], highs[at] = 0, np.fmax.reduce(_recoded(values[:, at], order))
+    spans = np.where(highs > lows, highs - lows, 1)
 
+    def shares(rows: Rows) -> Floats:
+        points = values[rows] - lows
+        for at, order in orders.items():
+            points[:, at] = _recoded(points[:, at], order)
+        points /= spans
+        return points
 
-def _products(points: Floats) -> Floats:
-    deviations = centred(points)
-    return deviations.T @ deviations
+    return Pieces(len(values), len(lows), shares)
 
 
 def _by_strength(table: Table, covariance: Floats, spreads: Floats) -> list[int]:
@@ -87,20 +100,35 @@ def _by_strength(table: Table, covariance: Floats, spreads: Floats) -> list[int]
     return sorted(range(len(table.names)), key=list(keys).__getitem__)
 
 
-def with_levels_in_order(table: AnyTable) -> AnyTable:
-    """Nominal levels stand commonest first, and then by how unusual their rows are in the other columns."""
+def level_orders(table: Table) -> dict[int, Indices]:
+    """The levels of each nominal column, commonest first and then by how unusual their rows are elsewhere."""
+    values = table.values
     nominal = [at for at, levels in enumerate(table.levels) if levels and at not in table.ordinal]
-    if not nominal or table.values is None:
-        return table
-    values, levels = table.values.copy(order="F"), list(table.levels)
-    codes = {at: np.fmax(values[:, at] + 1, 0).astype(np.intp) for at in nominal}  # 0 for a missing value
-    sizes = {at: np.bincount(codes[at], minlength=len(levels[at] or ()) + 1) for at in nominal}
-    oddity = np.nansum(np.delete(_shares_of_range(table), nominal, axis=1), axis=1)
+    if not nominal or values is None:
+        return {}
+    others = np.delete(np.arange(len(table.names)), nominal)
+    oddity = np.concatenate([np.nansum(piece[:, others], axis=1) for piece in _shares_of_range(table, {})])
+    sizes, orders = {}, {}
     for at in nominal:
-        oddity += 1 / np.sqrt(sizes[at][codes[at]])
-    for at in nominal:
-        means = np.bincount(codes[at], oddity**2, len(sizes[at])) / sizes[at].clip(min=1)
-        order = np.lexsort([means[1:].round(DECIMALS), -sizes[at][1:]])
-        values[:, at] = np.append(np.nan, np.argsort(order))[codes[at]]
+        slots = level_slots(values[:, at])
+        sizes[at] = np.bincount(slots, minlength=len(table.levels[at] or ()) + 1)
+        oddity += (1 / np.sqrt(sizes[at].clip(min=1)))[slots]
+    oddity **= 2
+    for at, counts in sizes.items():
+        means = np.bincount(level_slots(values[:, at]), oddity, len(counts)) / counts.clip(min=1)
+        orders[at] = np.lexsort([means[1:].round(DECIMALS), -counts[1:]])
+    return orders
+
+
+def _recoded(codes: Floats, order: Indices) -> Floats:
+    return np.append(np.nan, np.argsort(order))[level_slots(codes)]
+
+
+def reorder_levels(table: AnyTable, orders: Mapping[int, Indices]) -> AnyTable:
+    """Put the levels in these orders. The values change in place, so the table must be the caller's copy."""
+    assert table.values is not None
+    levels = list(table.levels)
+    for at, order in orders.items():
+        table.values[:, at] = _recoded(table.values[:, at], order)
         levels[at] = tuple(map((levels[at] or ()).__getitem__, order.tolist()))
-    return replace(table, values=values, levels=tuple(levels))
+    return replace(table, levels=tuple(levels))

@@ -6,12 +6,13 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Indices
 from satcausal.data.options import listed
 from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.regression.least_squares import as_correlations, determined_columns, keep_their_variance
+from satcausal.regression.pieces import Pieces
 from satcausal.regression.scaling import centred, unit_columns
 
 TOLERANCE = 1e-10  # a column with a smaller share of its variance left unexplained is determined
@@ -42,37 +43,33 @@ def refuse_collinear(table: Table) -> None:
         # The last column of a set is blamed, and only a present one can be excluded.
         for some in (present, past + present) if past else (present,):
             if len(some) > 1:
-                is_whole = not past and len(some) == len(table.names)
-                _check_values(
-                    [table.names[at] for at in some], table.values.T[slice(None) if is_whole else some]
-                )
+                _check_values([table.names[at] for at in some], table.values, some)
 
 
-def _check_values(names: list[str], columns: Floats) -> None:
-    """`columns` has one a row."""
-    largest = np.maximum(columns.max(axis=1), -columns.min(axis=1))  # NaN for a column with a gap
-    if not ((largest > 1 / SAFE_SCALE) & (largest < SAFE_SCALE)).all():
-        _refuse_extreme_units(names, np.fmax.reduce(np.abs(columns), axis=1))
-    if np.isnan(largest).any():
-        complete = ~np.isnan(columns).any(axis=0)
-        if complete.sum() < len(names) + SPARE_ROWS:
-            filled = centred(columns.T).T
-            filled[(~np.isnan(columns)).sum(axis=1) < FEWEST_CASES] = 0
-            _refuse_copied_columns(names, filled)
-            return
-        columns = columns[:, complete]
-    if columns.shape[1] < len(names) + SPARE_ROWS:
-        _refuse_copied_columns(names, columns)
+def _check_values(names: list[str], values: Floats, columns: list[int]) -> None:
+    largest = np.maximum(values.max(axis=0), -values.min(axis=0))[columns]  # NaN if a value is missing
+    complete = np.ones(len(values), bool)
+    for at in np.flatnonzero(np.isnan(largest)).tolist():
+        column = values[:, columns[at]]
+        largest[at] = np.fmax.reduce(np.abs(column))
+        complete &= ~np.isnan(column)
+    _refuse_extreme_units(names, largest)
+    rows = np.flatnonzero(complete)
+    if len(rows) < len(names) + SPARE_ROWS:
+        own = values[:, columns]
+        filled = centred(own)
+        if len(rows) < len(values):
+            filled[:, (~np.isnan(own)).sum(axis=0) < FEWEST_CASES] = 0
+        _refuse_copied_columns(names, filled.T)
         return
+
+    def products(some: Indices) -> Floats:
+        points = Pieces(len(some), len(columns), lambda part: values.T[np.ix_(columns, some[part])].T)
+        return points.centred().products()
+
     # Columns that differ in some rows differ in all, so a long table seldom needs a full pass.
-    is_long = columns.shape[1] >= 2 * FIRST_ROWS
-    if not (is_long and keep_their_variance(_products(columns[:, :FIRST_ROWS]), CLEARLY_FREE)):
-        _check(names, _products(columns), columns.shape[1])
-
-
-def _products(columns: Floats) -> Floats:
-    points = centred(columns.T)
-    return points.T @ points
+    if not (len(rows) >= 2 * FIRST_ROWS and keep_their_variance(products(rows[:FIRST_ROWS]), CLEARLY_FREE)):
+        _check(names, products(rows), len(rows))
 
 
 def _refuse_extreme_units(names: Sequence[str], largest: Floats) -> None:

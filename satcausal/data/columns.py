@@ -151,6 +151,13 @@ def _with_gaps(codes: NDArray) -> NDArray[np.float64]:
     return values
 
 
+def level_slots(codes: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Indices for a table of the levels that starts with an entry for a missing value."""
+    slots = np.fmax(codes, -1, out=np.empty(len(codes), np.intp), casting="unsafe")
+    slots += 1
+    return slots
+
+
 def has_missing_values(values: NDArray[np.float64]) -> bool:
     return math.isnan(np.minimum.reduce(values))
 

@@ -46,7 +46,8 @@ def refuse_near_copies(table: Table, declared: Collection[str]) -> None:
         if not table.environments and 1 - np.corrcoef(first, second)[0, 1] ** 2 < TOLERANCE:
             raise copies_error(table.names[a], table.names[b])
         named = table.names[a] in declared and table.names[b] in declared
-        if not named and len(table.names) > 2 and _stands_out(values[both], a):
+        spread_out = np.flatnonzero(both)[:: len(first) // ENOUGH_ROWS + 1]
+        if not named and len(table.names) > 2 and _stands_out(values[spread_out], a):
             raise Problem(
                 f"Columns {table.names[a]!r} and {table.names[b]!r} are near copies: they put the rows in "
                 "almost the same order, so their links cannot be told apart. Exclude one of them. If they "
@@ -91,7 +92,6 @@ def _ordered_alike(values: Floats, columns: list[int]) -> Iterator[tuple[int, in
 
 def _stands_out(values: Floats, at: int) -> bool:
     """Whether the column and its copies are much closer to each other than the rest explain any of them."""
-    values = values[:: len(values) // ENOUGH_ROWS + 1]
     filled = unit_columns(values)
     ranks = unit_columns(pd.DataFrame(filled).rank().to_numpy())
     closeness = np.abs(ranks[:, at] @ ranks)

@@ -69,15 +69,21 @@ def row_numbers(columns: Mapping[str, Column], environment: NDArray[np.intp]) ->
     orders = {}
     for name, (cells, levels, _) in columns.items():
         top = cells[:FEW_VALUES]
-        if levels is not None or (top % 1 > 0).any():  # the first rows settle most columns
+        if levels is not None or (top % 1 > 0).any() or _has_tie(top, environment[:FEW_VALUES]):
+            # The first rows settle most columns.
             continue
         seen = ~np.isnan(cells)  # a blank row has no number
         values, of_row = cells[seen], environment[seen]
         if not len(values) or (is_time_title(name) and values.min() > 1):  # a year may be a cause
             continue
-        if _fill_their_range(values) or all(_fill_their_range(values[of_row == at]) for at in set(of_row)):
+        parts = (values[of_row == at] for at in np.flatnonzero(np.bincount(of_row)))
+        if _fill_their_range(values) or all(map(_fill_their_range, parts)):
             orders[name] = np.lexsort([cells, environment]).tobytes()
     return list(orders) if len(set(orders.values())) == 1 else []  # several orders are a table of ranks
+
+
+def _has_tie(values: NDArray[np.float64], environment: NDArray[np.intp]) -> bool:
+    return len(set(zip(values.tolist(), environment.tolist(), strict=True))) < len(values)
 
 
 def _fill_their_range(values: NDArray[np.float64]) -> bool:

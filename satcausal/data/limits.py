@@ -5,7 +5,7 @@ from satcausal.errors import OutOfTime
 from satcausal.memory import require_memory
 
 # Measured on continuous tables, from loading to the start of a search.
-BYTES_PER_CELL = 24  # three copies of the values
+BYTES_PER_CELL = 20  # two copies of the values, and a few columns to work in
 BYTES_PER_PAIR = 80  # ten matrices over the columns
 SECONDS_PER_PAIR, SECONDS_PER_PAIR_AND_ROW = 2e-7, 5e-11
 LEAST_SECONDS = 3.0  # a shorter time limit is overrun, since a late answer is then better than none

@@ -1,14 +1,16 @@
 """Which numeric codes are ordered. They are, unless the columns that are linked to them contradict that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.data.canonical import column_order
-from satcausal.data.columns import FEW_CODES, FEW_VALUES
+from satcausal.data.columns import FEW_CODES, FEW_VALUES, level_slots
 from satcausal.data.ranks import standard_rank
 from satcausal.data.table import Table
 
@@ -23,46 +25,61 @@ def contradicted(table: Table, columns: Sequence[int]) -> list[bool]:
 
     They may follow a rating scale along a line, and a longer run of numbers along a smooth curve.
     """
-    first = _contradicted(table, columns, ordered={*table.ordinal, *columns})
-    # The codes of a nominal column are arbitrary, so the others are judged again without their order.
-    kept = [at for at, wrong in zip(columns, first, strict=True) if not wrong]
-    if len(kept) == len(columns):
-        return first
-    return _contradicted(table, columns, ordered=table.ordinal.difference(columns).union(kept))
-
-
-def _contradicted(table: Table, columns: Sequence[int], ordered: Collection[int]) -> list[bool]:
     if not columns:
         return []
-    values = table.values
-    assert values is not None
+    assert table.values is not None
     usable = [at for at in column_order(table) if len(table.levels[at] or ()) <= FEW_CODES]
     partners = usable[:MOST_PARTNERS]
-    blocks = [
-        _as_points(values[:, at], 0 if at in ordered else len(table.levels[at] or ())) for at in partners
-    ]
-    points = np.vstack([block.T for block in blocks], dtype=np.float32).T
-    ends = np.cumsum([block.shape[1] for block in blocks])
+    slots = {at: _slots_of_values(table.values[:, at]) for at in columns}
+    sizes = {at: np.bincount(own)[1:] for at, own in slots.items()}
+    judged = {at: own for at, own in slots.items() if len(sizes[at]) >= 3}
 
-    def is_contradicted(at: int) -> bool:
-        codes = pd.factorize(values[:, at], sort=True)[0]
-        sizes = np.bincount(codes + 1)[1:]
-        if len(sizes) < 3:
-            return False
-        sums = ((codes == np.arange(len(sizes))[:, None]).astype(np.float32) @ points).astype(np.float64)
-        sums -= sizes[:, None] * sums.sum(axis=0) / sizes.sum()
-        own = np.split(sums / np.sqrt(sizes)[:, None], ends[:-1], axis=1)
-        return _depart_from_order([each for b, each in zip(partners, own, strict=True) if b != at], sizes)
+    @cache
+    def means(partner: int, is_ordered: bool) -> dict[int, Floats]:
+        assert table.values is not None
+        levels = 0 if is_ordered else len(table.levels[partner] or ())
+        sums = _sums_by_code(table.values[:, partner], levels, judged)
+        return {at: _in_standard_errors(own, sizes[at]) for at, own in sums.items()}
 
-    return list(map(is_contradicted, columns))
+    def verdicts(ordered: Collection[int]) -> list[bool]:
+        return [
+            at in judged
+            and _depart_from_order([means(b, b in ordered)[at] for b in partners if b != at], sizes[at])
+            for at in columns
+        ]
+
+    first = verdicts({*table.ordinal, *columns})
+    # The codes of a nominal column are arbitrary, so the others are judged again without their order.
+    kept = [at for at, wrong in zip(columns, first, strict=True) if not wrong]
+    return first if len(kept) == len(columns) else verdicts(table.ordinal.difference(columns).union(kept))
 
 
-def _as_points(column: Floats, levels: int) -> Floats:
-    """Standardised ranks, or an indicator for each level on the scale of a correspondence analysis."""
+def _slots_of_values(column: Floats) -> NDArray[np.unsignedinteger]:
+    """0 for a missing value, and from 1 for the distinct values in order, in as few bytes as hold them."""
+    slots = pd.factorize(column, sort=True)[0] + 1
+    return slots.astype(np.min_scalar_type(slots.max()))
+
+
+def _sums_by_code(partner: Floats, levels: int, slots: Mapping[int, NDArray]) -> dict[int, Floats]:
+    """For each column in `slots`, the sums `[code, feature]` of the partner's features.
+
+    The features are its standardised ranks or, if it has nominal `levels`, an indicator for each on the
+    scale of a correspondence analysis.
+    """
     if not levels:
-        return standard_rank(column)[:, None]
-    members = (column == np.arange(levels)[:, None]).T
-    return np.asarray(members / np.sqrt(members.mean(axis=0).clip(min=1e-12)))
+        ranks = standard_rank(partner)
+        return {at: np.bincount(own, ranks)[1:, None] for at, own in slots.items()}
+    cells, width, sums = level_slots(partner), levels + 1, {}
+    spreads = np.sqrt(np.bincount(cells, minlength=width)[1:].clip(min=1) / len(cells))
+    for at, own in slots.items():
+        counts = np.bincount(own * np.int64(width) + cells, minlength=(int(own.max()) + 1) * width)
+        sums[at] = counts.reshape(-1, width)[1:, 1:] / spreads
+    return sums
+
+
+def _in_standard_errors(sums: Floats, sizes: Indices) -> Floats:
+    """The means behind these sums, less their overall mean."""
+    return (sums - sizes[:, None] * sums.sum(axis=0) / sizes.sum()) / np.sqrt(sizes)[:, None]
 
 
 def _depart_from_order(means: list[Floats], sizes: Indices) -> bool:

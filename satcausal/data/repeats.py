@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -45,10 +45,10 @@ def _counts_combinations(table: Table, at: int) -> bool:
     counts = counts if levels is None else as_numbers(levels)
     if not ((counts >= 0) & (counts % 1 == 0)).all() or counts.max() < 2:
         return False
-    others = np.delete(table.values, at, axis=1)
+    others = [column for place, column in enumerate(table.values.T) if place != at]
     if len(np.unique(_row_keys(others, table))) < table.rows:
         return False
-    chance = _chance_of_a_tie(np.column_stack([others, table.environment_of_row]))
+    chance = _chance_of_a_tie([*others, table.environment_of_row])
     ties = math.comb(table.rows, 2) * chance
     if _COUNT_TITLE.fullmatch(table.names[at]):
         return ties >= 1 and (ties >= MANY_TIES or table.rows * chance >= 0.5)
@@ -61,16 +61,14 @@ def refuse_copied_rows(table: Table) -> None:
     assert table.values is not None
     measured = table.continuous
     # If most different rows occur again, under two thirds of the rows differ, in any column.
-    if (
-        len(measured) < 2
-        or np.count_nonzero(np.diff(np.sort(table.values[:, measured[0]])) > 0) > table.rows / 1.5
-    ):
+    distinct = (np.count_nonzero(np.diff(np.sort(table.values[:, at])) > 0) for at in measured)
+    if len(measured) < 2 or any(count > table.rows / 1.5 for count in distinct):
         return
-    _, first, copies = np.unique(_row_keys(table.values, table), return_index=True, return_counts=True)
+    _, first, copies = np.unique(_row_keys(table.values.T, table), return_index=True, return_counts=True)
     beyond_a_resample = REPEATED_BY_BOOTSTRAP + 2 / math.sqrt(len(first))  # four standard errors
     if (copies > 1).mean() <= max(0.5, beyond_a_resample):
         return
-    if len(first) * _chance_of_a_tie(table.values[first][:, measured]) < RARE_TIE:
+    if len(first) * _chance_of_a_tie(table.values[first, at] for at in measured) < RARE_TIE:
         raise InputError(
             f"Most rows are repeated: only {len(first):,} of {table.rows:,} differ, and such measurements do "
             "not tie by chance. Remove the duplicate rows. If each is a sample of its own, give it once, "
@@ -78,12 +76,13 @@ def refuse_copied_rows(table: Table) -> None:
         )
 
 
-def _row_keys(values: NDArray[np.float64], table: Table) -> NDArray[np.uint64]:
+def _row_keys(columns: Iterable[NDArray], table: Table) -> NDArray[np.uint64]:
     """A number for each row of these columns of the table, the same for equal rows of one environment."""
-    return pd.util.hash_pandas_object(pd.DataFrame(values, table.environment_of_row)).to_numpy()
+    frame = pd.DataFrame(dict(enumerate([*columns, table.environment_of_row])), copy=False)
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
 
-def _chance_of_a_tie(values: NDArray[np.float64]) -> float:
+def _chance_of_a_tie(columns: Iterable[NDArray]) -> float:
     """That two rows are equal, were the columns independent."""
-    shares = (np.unique(column, return_counts=True)[1] / len(column) for column in values.T)
+    shares = (np.unique(column, return_counts=True)[1] / len(column) for column in columns)
     return math.prod(float(share @ share) for share in shares)

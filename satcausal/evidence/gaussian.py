@@ -14,6 +14,7 @@ from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.kernels.cholesky import SINGULAR as SINGULAR
 from satcausal.evidence.kernels.cholesky import factorise
+from satcausal.regression.pieces import Pieces
 
 
 def features_of(sets: NDArray, first: NDArray[np.int64]) -> Sets:
@@ -63,9 +64,9 @@ class Correlations:
 
     @classmethod
     def of_values(cls, values: NDArray[np.float64]) -> Self:
-        centred = values - values[:1]  # leaves a constant column exactly zero
-        centred -= centred.sum(axis=0) / max(len(values), 1)
-        return cls(centred.T @ centred / max(len(values), 1), len(values))
+        covariance = Pieces.of(values).centred().products() / max(len(values), 1)
+        complete = ~np.isnan(values.min(axis=0, initial=0))
+        return cls(covariance if complete.all() else covariance * complete * complete[:, None], len(values))
 
     @cached_property
     def is_well_conditioned(self) -> bool:

@@ -46,7 +46,7 @@ class Forms:
         self.arrows, self.ess, self.measured = arrows, ess, len(loaded.names)
         self.table = table = with_intervention_nodes(read(loaded, same_levels=True))
         assert table.values is not None and table.unscaled is not None
-        self.recorded = np.vstack([table.unscaled.T, table.values.T[self.measured :]])
+        self.recorded = np.vstack([table.unscaled.values().T, table.values.T[self.measured :]])
         if loaded.options.get("transform"):  # questions and answers are in the units of the user's table
             self.recorded[loaded.continuous] = np.exp(self.recorded[loaded.continuous])
         features = Features.of(table)
@@ -131,7 +131,7 @@ class Forms:
             return LINE
         if regime not in self._gains:
             if (rows := rows_of(table, regime)) is not None and features is not None:
-                table, features = table.with_rows(rows), features._replace(values=features.values[rows])
+                table, features = table.with_rows(rows), features.with_rows(rows)
                 sample = Sample.of(table, features)
             self._gains[regime] = TermGains(term_model(table, features, sample, self.offer, 1.0))
         return self._gains[regime].chosen(family.child, family.parents)

@@ -159,7 +159,7 @@ def _of_regime(
     rows: NDArray[np.intp],
 ) -> tuple[Floats, Floats, NDArray[np.int64]]:
     """Its covariance, mean and mechanisms, in standard deviations of the whole table."""
-    part = table.with_rows(rows), features._replace(values=features.values[rows])
+    part = table.with_rows(rows), features.with_rows(rows)
     own = _with_further(*part, Sample.of(*part).moments, further[rows])
     all_values, size = np.hstack([features.values, further]), features.first[-1]
     values = all_values[rows]

@@ -73,7 +73,7 @@ def fixed_terms(
         key = None if rows is None else rows.tobytes()
         if key not in fitted:
             own = table if rows is None else table.with_rows(rows)
-            own_features = features if rows is None else features._replace(values=features.values[rows])
+            own_features = features if rows is None else features.with_rows(rows)
             sample = Sample.of(own, own_features)
             gains = TermGains(term_model(own, own_features, sample, offer, 1.0))
             fitted[key] = WithTerms(main_effects(sample, 1.0), gains)

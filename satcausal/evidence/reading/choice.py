@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from satcausal.arrays import Flags
-from satcausal.data.canonical import with_levels_in_order, with_rows_in_order
+from satcausal.arrays import Flags, Indices
+from satcausal.data.canonical import level_orders, reorder_levels, row_order, with_rows_in_order
 from satcausal.data.options import SCALES
 from satcausal.data.table import Table
 from satcausal.data.trends import detrended, grow_by_factors
@@ -17,8 +17,8 @@ from satcausal.evidence.reading.countable import as_counted
 from satcausal.evidence.reading.latent import clutter, uncut
 from satcausal.evidence.reading.record import Reading
 from satcausal.evidence.reading.recorded import as_recorded
-from satcausal.evidence.reading.sample import ReadTable, Sample, grade_counts
-from satcausal.regression.scaling import centred, standardised
+from satcausal.evidence.reading.sample import ReadTable, Sample, Unscaled, grade_counts
+from satcausal.regression.least_squares import as_correlations
 
 ROWS_PER_CUT = 5  # with fewer for each column, polychoric correlations are too noisy to invert
 
@@ -33,11 +33,10 @@ def read(table: Table, *, same_levels: bool = False) -> ReadTable:
     if isinstance(table, ReadTable):
         return table
     overrides.check_overrides(table)
-    steady = _without_trends(table if same_levels else with_levels_in_order(table))
-    chosen = _on_best_scales(steady if table.is_categorical else with_rows_in_order(steady))
+    chosen = _on_best_scales(_without_trends(table), {} if same_levels else level_orders(table))
     features = Features.of(chosen) if chosen.has_missing_values else None
     # The mean in place of a missing value only weakens a correlation, and is far quicker than an estimate.
-    clear = Sample.of(chosen, features and features._replace(values=centred(features.values))).clear_pairs()
+    clear = Sample.of(chosen, features and features._replace(pieces=features.pieces.centred())).clear_pairs()
     chosen = replace(chosen, level=chance_level(chosen.width, clear.sum() / 2))
     if any(table.levels):
         linked = clear.max(axis=0) > 0.5
@@ -70,32 +69,33 @@ def _without_trends(table: Table) -> Table:
     return replace(table, values=detrended(table, logged))
 
 
-def _on_best_scales(table: Table) -> ReadTable:
-    given = {each.name: getattr(table, each.name) for each in fields(Table)}
+def _on_best_scales(table: Table, orders: dict[int, Indices]) -> ReadTable:
+    """The levels are put in these `orders`. The values are copied once, and then changed in place."""
     width = len(table.names) - len(table.constant)
+    chosen = ReadTable(**{each.name: getattr(table, each.name) for each in fields(Table)}, width=width)
     if table.values is None:
-        return ReadTable(**given, width=width)
+        return chosen
     shape, asked = shapes(table.values), scales.asked_scales(table)
     unusual = scales.unusual_columns(table, shape)
     independent = table.subjects is None and not table.serial and not table.time_terms
     plain_rows = independent and bool((shape.rows == table.rows).all())
     normal = plain_rows and not (unusual or asked or any(table.levels))
-    chosen = ReadTable(**given, width=width, normal=normal, unscaled=table.values)
-    if unusual and (outliers := scales.outlying_rows(table, unusual)).any():
-        chosen = chosen.with_rows(np.flatnonzero(~outliers))
-    return _rescaled(chosen, asked, [at for at in unusual if at not in asked])
-
-
-def _rescaled(table: ReadTable, asked: dict[int, int], free: list[int]) -> ReadTable:
-    """The `free` columns take the scales that suit those which were `asked` for."""
-    scale_of = dict(asked)
-    if asked:
-        table = replace(table, values=scales.on_scales(table, asked))
-    if free:
-        values, best = scales.scaled(table, free)
-        table, scale_of = replace(table, values=values), scale_of | best
-    changed = {table.names[at]: scale for at, scale in scale_of.items() if scale != scales.RECORDED}
-    return replace(table, scales=changed)
+    rows = np.arange(table.rows)
+    chosen = replace(
+        chosen, normal=normal, unscaled=Unscaled(table.values, rows, np.arange(len(table.names)))
+    )
+    if not table.is_categorical:
+        rows = row_order(table)
+    elif not orders:
+        return chosen
+    if unusual:
+        rows = rows[~scales.outlying_rows(table, unusual)[rows]]
+    chosen = reorder_levels(chosen.with_rows(rows), orders)
+    scales.rescale(chosen, asked)
+    if free := [at for at in unusual if at not in asked]:  # these take the scales that suit those asked for
+        asked |= scales.choose_scales(chosen, free)
+    changed = {table.names[at]: scale for at, scale in asked.items() if scale != scales.RECORDED}
+    return replace(chosen, scales=changed)
 
 
 def _record(loaded: Table, chosen: ReadTable) -> Reading:
@@ -127,16 +127,16 @@ def _are_cuts(table: ReadTable, linked: Flags) -> bool:
         return bool(asked == "polychoric")
     if linked.sum() < 3:
         return False
-    table = table.with_columns(np.flatnonzero(linked).tolist())
     features = Features.of(table)
-    if overrides.against_polychoric(table) or len(features.owner) * ROWS_PER_CUT > table.rows:
+    kept = np.flatnonzero(linked[features.owner])
+    if overrides.against_polychoric(table, linked) or len(kept) * ROWS_PER_CUT > table.rows:
         return False
-    points = standardised(features.values)
-    correlations = points.T @ points / table.rows
+    correlations = as_correlations(features.pieces.centred().products()[np.ix_(kept, kept)])
     np.fill_diagonal(correlations, 1.0)
     # The readings differ only in what a cut passes on between two other columns.
     partners = (np.abs(correlations) > chance_correlation(table.rows, correlations.size)).sum(axis=1) - 1
-    counts = grade_counts(table, features)
+    sizes = grade_counts(table, features)
+    counts = {place: sizes[at] for place, at in enumerate(kept.tolist()) if at in sizes}
     if not any(partners[at] > 1 for at in counts):
         return False
     hidden, share = uncut(correlations, counts, table.rows)

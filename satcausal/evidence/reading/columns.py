@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from satcausal.arrays import Floats
-from satcausal.compiled import jit
+from satcausal.compiled import lean
+from satcausal.data.columns import level_slots
+from satcausal.data.ranks import by_rank
 from satcausal.data.table import Table
 from satcausal.data.trends import without_time
+from satcausal.regression.pieces import Pieces, Rows
 
 FEWEST_IN_CATEGORY = 3  # rarer categories are counted with the commonest
 MOST_INDICATORS = 100  # a column; so are the categories beyond these
@@ -30,32 +33,42 @@ class Shapes(NamedTuple):
         return self.rows * (self.skewness**2 / 6 + self.kurtosis**2 / 24)
 
 
-@partial(jit, fastmath={"reassoc"})  # lets the sums use vector instructions
-def _shapes(columns: Floats) -> Floats:
-    found = np.zeros((3, len(columns)))
+@partial(lean, fastmath={"reassoc"})  # lets the sums use vector instructions
+def _add_powers(columns: Floats, centres: Floats, units: Floats, sums: Floats) -> None:
+    """Add up, per column: the recorded values, their absolute deviations, and four powers of those."""
     for at in range(len(columns)):
-        column = columns[at]
-        count = total = size = 0.0
-        for row in range(len(column)):
-            count += not math.isnan(column[row])
-            total += 0.0 if math.isnan(column[row]) else column[row]
-            size += 0.0 if math.isnan(column[row]) else abs(column[row])
-        mean = total / max(count, 1.0)
-        unit = count / size if size > 0 else 1.0  # in the column's own units, a fourth power may overflow
-        second = third = fourth = 0.0
-        for row in range(len(column)):
-            deviation = 0.0 if math.isnan(column[row]) else (column[row] - mean) * unit
+        count = size = first = second = third = fourth = 0.0
+        centre, unit = centres[at], units[at]
+        for row in range(columns.shape[1]):
+            value = columns[at, row]
+            count += not math.isnan(value)
+            deviation = 0.0 if math.isnan(value) else (value - centre) * unit
             square = deviation * deviation
+            size, first = size + abs(deviation), first + deviation
             second, third, fourth = second + square, third + square * deviation, fourth + square * square
-        found[0, at] = count
-        if second > 0:
-            found[1, at] = third / second * math.sqrt(count / second)
-            found[2, at] = fourth / second * count / second - 3
-    return found
+        sums[0, at] += count
+        sums[1, at] += size
+        sums[2, at] += first
+        sums[3, at] += second
+        sums[4, at] += third
+        sums[5, at] += fourth
 
 
-def shapes(values: Floats) -> Shapes:
-    return Shapes(*_shapes(np.require(values.T, np.float64, ["C", "W"])))
+def shapes(values: Floats | Pieces) -> Shapes:
+    pieces, width = (values, values.columns) if isinstance(values, Pieces) else ([values], values.shape[1])
+
+    def powers(centres: Floats, units: Floats) -> Floats:
+        sums = np.zeros((6, width))
+        for piece in pieces:
+            _add_powers(np.require(piece.T, np.float64, ["C", "W"]), centres, units, sums)
+        return sums
+
+    count, size, total = powers(np.zeros(width), np.ones(width))[:3]
+    rows = count.clip(min=1)
+    # In the column's own units, a fourth power may overflow.
+    second, third, fourth = powers(total / rows, rows / np.where(size > 0, size, 1))[3:] / rows
+    variance = np.where(second > 0, second, np.inf)
+    return Shapes(count, third / variance**1.5, np.where(second > 0, fourth / variance**2 - 3, 0))
 
 
 def normal_density(points: Floats) -> Floats:
@@ -75,53 +88,63 @@ def group_scores(counts: NDArray) -> Floats:
 
 def normal_scores(column: Floats) -> Floats:
     """The column as it would be if it were normal with the same ranks. Ties share a score, and gaps stay."""
-    scores, seen = column.copy(), ~np.isnan(column)
-    _, group, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
-    if len(counts):
-        scores[seen] = group_scores(counts)[group]
-    return scores
+    return by_rank(column, group_scores, np.nan) if len(column) else column
 
 
-def _grade_scores(codes: Floats) -> Floats:
-    """`normal_scores` of the codes 0, 1, 2, ..., which need no sorting."""
-    slots = np.fmax(codes + 1, 0).astype(np.intp)  # the first is for gaps
-    counts = np.bincount(slots)
-    scores, used = np.full(len(counts), np.nan), 1 + np.flatnonzero(counts[1:])
-    if len(used):
-        scores[used] = group_scores(counts[used])
-    return scores[slots]
+def _level_features(codes: Floats, is_ordinal: bool) -> Floats:
+    """`[feature, slot]`: the features of each level, by its `level_slots`.
 
-
-def _indicators(codes: Floats) -> Floats:
-    """One row for each category but the commonest, and at least one."""
-    gaps = np.isnan(codes)
-    counts = np.bincount(codes[~gaps].astype(np.intp), minlength=2)
-    others = np.argsort(-counts, kind="stable")[1 : MOST_INDICATORS + 1]
-    others = others[: max(1, np.count_nonzero(counts[others] >= FEWEST_IN_CATEGORY))]
-    indicators = (codes == others[:, None]).astype(np.float64)
-    indicators[:, gaps] = np.nan
-    return indicators
+    An ordinal column has its normal scores. A nominal one has an indicator for each level but the commonest.
+    """
+    counts = np.bincount(level_slots(codes), minlength=3)[1:]
+    if is_ordinal:
+        features, used = np.full((1, len(counts)), np.nan), counts > 0
+        features[0, used] = group_scores(counts[used]) if used.any() else []
+    else:
+        others = np.argsort(-counts, kind="stable")[1 : MOST_INDICATORS + 1]
+        others = others[: max(1, np.count_nonzero(counts[others] >= FEWEST_IN_CATEGORY))]
+        features = (np.arange(len(counts)) == others[:, None]).astype(np.float64)
+    return np.hstack([np.full((len(features), 1), np.nan), features])
 
 
 class Features(NamedTuple):
     """A table as numbers. Variable v has the features from `first[v]` to `first[v + 1]`."""
 
-    values: Floats  # [row, feature]; NaN is a gap
+    pieces: Pieces  # [row, feature]; NaN is a missing value
     first: NDArray[np.int64]
 
     @classmethod
     def of(cls, table: Table) -> "Features":
-        assert table.values is not None
+        values = table.values
+        assert values is not None
         if not any(table.levels):
-            return cls(without_time(table, table.values), np.arange(len(table.names) + 1))
-        blocks = []
-        for at, levels in enumerate(table.levels):
-            column = table.values[:, at]
-            if at in table.ordinal:
-                blocks.append(_grade_scores(column)[None])
-            else:
-                blocks.append(column[None] if levels is None else _indicators(column))
-        return cls(without_time(table, np.vstack(blocks).T), np.cumsum([0, *map(len, blocks)]))
+            return cls(Pieces.of(without_time(table, values)), np.arange(len(table.names) + 1))
+        by_level = [
+            None if levels is None else _level_features(values[:, at], at in table.ordinal)
+            for at, levels in enumerate(table.levels)
+        ]
+        first = np.cumsum([0, *(1 if each is None else len(each) for each in by_level)])
+
+        def compute(rows: Rows) -> Floats:
+            blocks = [
+                column[None] if each is None else each.take(level_slots(column), axis=1)
+                for column, each in zip(values[rows].T, by_level, strict=True)
+            ]
+            return np.vstack(blocks).T
+
+        features = cls(Pieces(table.rows, int(first[-1]), compute), first)
+        return features.with_values(without_time(table, features.values)) if table.time_terms else features
+
+    @property
+    def values(self) -> Floats:
+        """All the rows at once. For a tall table that is a large copy, which `pieces` avoids."""
+        return self.pieces.whole
+
+    def with_values(self, values: Floats) -> "Features":
+        return Features(Pieces.of(values), self.first)
+
+    def with_rows(self, rows: Rows) -> "Features":
+        return self.with_values(self.pieces[rows])
 
     @property
     def owner(self) -> NDArray[np.intp]:

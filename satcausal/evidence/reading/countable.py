@@ -23,7 +23,7 @@ def as_counted(table: ReadTable, linked: Flags) -> ReadTable | None:
         return replace(table, counted=True) if asked == "counts" else None
     if any(table.options.get(name) for name in ("scales", "transform")):
         return None
-    codes = [at for at in table.continuous if may_be_codes(table.unscaled[:, at])]
+    codes = [at for at in table.continuous if may_be_codes(table.unscaled.column(at))]
     measured = [at for at in table.continuous if at not in codes]
     if linked[measured].any() or (table.continuous and not linked.any()):
         return None

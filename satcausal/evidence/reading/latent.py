@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.evidence.reading.columns import cut_points, group_scores, normal_density, precision_of
 from satcausal.evidence.reading.costs import chance_correlation
+from satcausal.regression.pieces import Pieces, Rows
 
 TERMS, NEWTON_STEPS = 12, 4  # of the series and of its inversion; more change only the strongest correlations
 STRONGEST = 0.98  # nearer to 1 the series hardly converges
@@ -60,18 +61,21 @@ def uncut(correlations: Floats, counts: dict[int, NDArray], rows: float) -> tupl
     return hidden, left * left[:, None]
 
 
-def rule_each_other_out(two_valued: Floats) -> bool:
+def rule_each_other_out(values: Floats, two_valued: list[int]) -> bool:
     """Whether a value of one column excludes a value of another, as being male excludes being pregnant.
 
     Their hidden variables would be copies, and would leave no information in any column linked to them.
     """
-    ends = np.fmin.reduce(two_valued), np.fmax.reduce(two_valued)
-    marks = np.hstack([two_valued == end for end in ends]).astype(np.float32)
-    seen = np.tile(~np.isnan(two_valued), 2).astype(np.float32)
-    margins = marks.T @ seen
-    expected = margins * margins.T / np.maximum(seen.T @ seen, 1)
-    column = np.tile(np.arange(two_valued.shape[1]), 2)
-    return bool(((marks.T @ marks == 0) & (expected >= EXPECTED_IN_CELL) & (column != column[:, None])).any())
+
+    def marks(rows: Rows) -> Floats:
+        codes = values[rows][:, two_valued]
+        return np.hstack([codes == 0, codes == 1]).astype(np.float64)
+
+    count = len(two_valued)
+    cells = Pieces(len(values), 2 * count, marks).products().reshape(2, count, 2, count)
+    one, other = cells.sum(axis=2, keepdims=True), cells.sum(axis=0, keepdims=True)
+    expected = one * other / np.maximum(one.sum(axis=0), 1)
+    return bool(((cells == 0) & (expected >= EXPECTED_IN_CELL) & ~np.eye(count, dtype=bool)[:, None]).any())
 
 
 def clutter(correlations: Floats, rows: Floats | float) -> float:

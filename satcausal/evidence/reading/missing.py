@@ -5,6 +5,7 @@ They are sound where the chance of a gap depends only on what was recorded in it
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.reading.columns import precision_of
+from satcausal.regression.pieces import Pieces
 from satcausal.regression.scaling import centred, standardised
 
 SETTLED = 0.003  # of a standard error: the change in one round at which the rounds end
@@ -41,27 +43,39 @@ def _by_count(gaps: NDArray[np.bool_]) -> Iterator[_Batch]:
             yield _Batch(part, np.nonzero(gaps[part[first]])[1].reshape(len(first), count), pattern_of)
 
 
-def estimated_moments(values: Floats) -> tuple[Correlations, Floats]:
+def estimated_moments(values: Floats | Pieces) -> tuple[Correlations, Floats]:
     """The moments, and for each pair of columns the share of the rows' information that the gaps leave."""
-    gaps, filled = np.isnan(values), centred(values)
-    rows, size = values.shape
-    seen = (~gaps).astype(np.float32)
-    together = (seen.T @ seen).astype(np.float64) / rows
+    deviations = (values if isinstance(values, Pieces) else Pieces.of(values)).centred(keep_missing=True)
+    rows, size = deviations.rows, deviations.columns
+    together, covariance, batches = np.zeros((size, size)), np.zeros((size, size)), []
+    for piece in deviations:
+        gaps = np.isnan(piece)
+        seen, filled = (~gaps).astype(np.float32), np.where(gaps, 0, piece)
+        together += (seen.T @ seen).astype(np.float64)
+        covariance += filled.T @ filled / rows
+        batches.append([] if 2 * size > rows else list(_by_count(gaps)))
+    together /= rows
     own = np.maximum(together.diagonal(), 1 / rows)
-    scale = np.sqrt(np.einsum("rc,rc->c", filled, filled) / rows / own)
-    filled /= np.where(scale > 0, scale, 1)
-    covariance = filled.T @ filled / rows
+    scale = np.sqrt(covariance.diagonal() / own)
+    units = np.where(scale > 0, scale, 1)
+    covariance /= units * units[:, None]
     if 2 * size > rows:  # too few rows to predict a gap from: the mean is the best guess
         return Correlations(covariance * scale * scale[:, None], rows), np.where(together > 0, 1.0, 0.0)
     np.fill_diagonal(covariance, 1.0)
-    batches = list(_by_count(gaps))
-    work = rows * size**2 + sum(len(each.patterns) * each.patterns.shape[1] ** 3 for each in batches)
+    points = deviations.mapped(lambda piece: np.where(np.isnan(piece), 0, piece / units))
+    inversions = sum(len(each.patterns) * each.patterns.shape[1] ** 3 for each in chain(*batches))
+    work, mean = rows * size**2 + inversions, np.zeros(size)
     for _ in range(int(np.clip(MOST_WORK / work, 3, MOST_ROUNDS))):
         spread = np.sqrt(covariance.diagonal())
         precision = precision_of(covariance / spread / spread[:, None], rows) / spread / spread[:, None]
-        doubt = _fill(filled, batches, precision)
-        filled -= filled.mean(axis=0)
-        before, covariance = covariance, filled.T @ filled / rows + doubt
+        doubt, products, shift = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+        for piece, own_batches in zip(points, batches, strict=True):
+            filled = piece - mean
+            doubt += _fill(filled, own_batches, precision) / rows
+            products += filled.T @ filled / rows
+            shift += filled.sum(axis=0) / rows
+        mean += shift
+        before, covariance = covariance, products - np.outer(shift, shift) + doubt
         covariance[scale == 0, scale == 0] = 1.0
         if np.abs(covariance - before).max() < SETTLED / math.sqrt(rows):
             break
@@ -84,7 +98,7 @@ def with_expected_values(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _fill(filled: Floats, batches: list[_Batch], precision: Floats) -> Floats:
-    """Put its expected value in each gap. Return the mean covariance of the gaps about those values."""
+    """Put its expected value in each gap. Return the summed covariance of the gaps about those values."""
     size, pulls = len(precision), filled @ precision
     doubt = np.zeros(size * size)
     for rows, patterns, pattern_of in batches:
@@ -95,4 +109,4 @@ def _fill(filled: Floats, batches: list[_Batch], precision: Floats) -> Floats:
         covariances = np.linalg.inv(precision.take(cells))
         filled[missing] -= np.einsum("rab,rb->ra", covariances[pattern_of], pulls[missing])
         np.add.at(doubt, cells.ravel(), (covariances * np.bincount(pattern_of)[:, None, None]).ravel())
-    return doubt.reshape(size, size) / len(filled)
+    return doubt.reshape(size, size)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from satcausal.arrays import Flags
 from satcausal.data.options import OVERRIDES, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError, require_known
@@ -11,6 +12,7 @@ from satcausal.evidence.reading.sample import is_cut
 from satcausal.evidence.reading.scales import LOGGED, asked_scales
 
 FEWEST_RECORDED = 0.5  # with more missing values, imputed ones would outweigh the counts
+NO_ORDINAL = "no column is ordinal or two-valued"
 
 
 def check_overrides(table: Table) -> None:
@@ -51,7 +53,7 @@ def _check_scales(table: Table) -> None:
 
 
 def _lacks_ordinal(table: Table) -> str | None:
-    return None if cut_columns(table) else "no column is ordinal or two-valued"
+    return None if cut_columns(table) else NO_ORDINAL
 
 
 def _lacks_categories(table: Table) -> str | None:
@@ -66,14 +68,14 @@ def cut_columns(table: Table) -> list[int]:
     return [at for at in range(len(table.names)) if is_cut(table, at)]
 
 
-def against_polychoric(table: Table) -> str | None:
-    """Why ordinal columns cannot be cuts of latent normal variables, if they cannot."""
+def against_polychoric(table: Table, among: Flags | None = None) -> str | None:
+    """Why ordinal columns cannot be cuts of latent normal variables, if those `among` these cannot."""
     assert table.values is not None
-    if not (cut := cut_columns(table)):
-        return _lacks_ordinal(table)
+    if not (cut := [at for at in cut_columns(table) if among is None or among[at]]):
+        return NO_ORDINAL
     if table.environments or table.subjects is not None or table.time_terms:
         return "the polychoric model needs one sample, with no environments, subjects or trends"
-    if rule_each_other_out(table.values[:, [at for at in cut if len(table.levels[at] or ()) == 2]]):
+    if rule_each_other_out(table.values, [at for at in cut if len(table.levels[at] or ()) == 2]):
         return "a value of one two-valued column rules out a value of another"
     return None
 

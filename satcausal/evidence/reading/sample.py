@@ -1,15 +1,16 @@
 """One sample of rows as all that the default score and test need of it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Indices
 from satcausal.data.table import Table
 from satcausal.evidence.finite import require_numbers
 from satcausal.evidence.gaussian import SINGULAR, Correlations
@@ -19,10 +20,25 @@ from satcausal.evidence.reading.dependence import serial_share, within_subjects
 from satcausal.evidence.reading.latent import uncut
 from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.evidence.reading.record import Reading
+from satcausal.regression.pieces import Rows
 
 HEAVY_TAILS = 1.0  # excess kurtosis; less makes no difference to a correlation's tails
 CLEAR = 0.02  # twice the clear links that a table of noise is expected to have
 TYPICAL_PAIR = 0.25  # the quantile of the pairs' rows that sets the scale of a score
+
+
+class Unscaled(NamedTuple):
+    """A table's continuous columns as they were recorded: these rows and columns of the loaded values."""
+
+    source: Floats
+    rows: Indices
+    columns: Indices
+
+    def column(self, at: int, rows: Rows = slice(None)) -> Floats:
+        return self.source[:, self.columns[at]].take(self.rows[rows])
+
+    def values(self) -> Floats:
+        return self.source.T[np.ix_(self.columns, self.rows)].T
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,25 +52,20 @@ class ReadTable(Table):
     width: int = 0  # the number of variables whose pairs could be linked by chance
     level: float = 1.0  # the p-value that a link must pass
     scales: Mapping[str, int] = field(default_factory=dict)  # of the columns that are not read as recorded
-    unscaled: Floats | None = None  # the values as recorded, where a model may go back to them
+    unscaled: Unscaled | None = None  # None where a model may not go back to the recorded values
 
     def with_rows(self, rows: NDArray[np.intp]) -> Self:
-        table = super().with_rows(rows)
-        return (
-            table if self.unscaled is None else replace(table, unscaled=self.unscaled.T.take(rows, axis=1).T)
-        )
+        unscaled = self.unscaled and self.unscaled._replace(rows=self.unscaled.rows[rows])
+        return replace(super().with_rows(rows), unscaled=unscaled)
 
     def with_columns(self, columns: Sequence[int]) -> Self:
-        table = super().with_columns(columns)
-        return (
-            table
-            if self.unscaled is None
-            else replace(table, unscaled=self.unscaled.T.take(columns, axis=0, mode="clip").T)
-        )
+        unscaled = self.unscaled  # it lacks the intervention nodes, which are never scaled
+        unscaled = unscaled and unscaled._replace(columns=unscaled.columns.take(columns, mode="clip"))
+        return replace(super().with_columns(columns), unscaled=unscaled)
 
     @property
     def has_missing_values(self) -> bool:
-        return self.values is not None and bool(np.isnan(self.values).any())
+        return self.values is not None and bool(np.isnan(self.values.min()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +89,19 @@ class Sample:
         share: Floats | float = 1.0
         if table.subjects is not None:
             within, share = within_subjects(table, features)
-            features = features._replace(values=within)
+            features = features.with_values(within)
         if table.time_terms and table.ticks is not None:
             share = share * (1 - table.time_terms.count(table.ticks) / table.rows)
         if table.serial:
             by_subject = slice(None) if table.subjects is None else np.argsort(table.subjects, kind="stable")
             share = share * serial_share(features.values[by_subject])
         categorical = np.array([levels is not None for levels in table.levels])
-        seen, _, kurtosis = shapes(features.values)
+        seen, _, kurtosis = shapes(features.pieces)
         if (seen < table.rows).any():
-            moments, left = estimated_moments(features.values)
+            moments, left = estimated_moments(features.pieces)
             share = share * left
         else:
-            moments = Correlations.of_values(features.values)
+            moments = Correlations(features.pieces.centred().products() / table.rows, table.rows)
         # One imaginary row of noise keeps a category that others determine from giving infinite evidence.
         damping = np.where(categorical[features.owner], np.sqrt(table.rows / (table.rows + 1)), 1.0)
         moments.matrix *= damping * damping[:, None]
@@ -180,8 +191,12 @@ def is_cut(table: Table, at: int) -> bool:
 
 def grade_counts(table: Table, features: Features) -> dict[int, NDArray]:
     """The sizes of the grades behind each feature that has two or more."""
-    counts = {}
-    for at in features.first[[at for at in range(len(table.names)) if is_cut(table, at)]].tolist():
-        column = features.values[:, at]
-        counts[at] = np.unique(column[~np.isnan(column)], return_counts=True)[1]
-    return {at: sizes for at, sizes in counts.items() if len(sizes) > 1}
+    cut = features.first[[at for at in range(len(table.names)) if is_cut(table, at)]].tolist()
+    tallies = {at: Counter[float]() for at in cut}
+    for piece in features.pieces:
+        for at, tally in tallies.items():
+            values, sizes = np.unique_counts(piece[~np.isnan(piece[:, at]), at])
+            tally.update(dict(zip(values.tolist(), sizes.tolist(), strict=True)))
+    return {
+        at: np.array([own[value] for value in sorted(own)]) for at, own in tallies.items() if len(own) > 1
+    }

@@ -5,18 +5,19 @@ pairs whose ranks are linked have a say, so that outliers which coincide by chan
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Indices
 from satcausal.data.options import SCALES
 from satcausal.data.table import Table
 from satcausal.evidence.reading.columns import Features, Shapes, normal_scores, shapes
 from satcausal.evidence.reading.costs import chance_correlation
-from satcausal.regression.least_squares import residuals
-from satcausal.regression.scaling import centred, standardised
+from satcausal.evidence.reading.sample import ReadTable
+from satcausal.regression.least_squares import as_correlations, residuals
+from satcausal.regression.pieces import Pieces, Rows
+from satcausal.regression.scaling import centred
 
 RANKS, RECORDED, LOGGED = map(SCALES.index, ("ranks", "recorded", "log"))
 NORMAL_ENOUGH = 20.0  # Jarque and Bera's statistic; normal columns pass it about once in 500
@@ -24,11 +25,6 @@ PARTNERS = 3  # the strongest links of each column that judge its scale
 PREFER_RANKS = 0.5  # nats a column, as ranks are safe whatever the distribution
 MOST_JOINT = 300  # features whose links are also judged all at once
 WILD_GAP = 2.0  # wild values are this many times as far from the median as the next one
-
-
-class Scaled(NamedTuple):
-    values: Floats
-    scale: dict[int, int]  # of each column that is not about normal
 
 
 def unusual_columns(table: Table, shape: Shapes) -> list[int]:
@@ -57,26 +53,24 @@ def asked_scales(table: Table) -> dict[int, int]:
     return {at: SCALES.index(scale) for at, scale in found.items() if scale}
 
 
-def on_scales(table: Table, scales: dict[int, int]) -> Floats:
-    """The table's values with these columns on these scales."""
-    assert table.values is not None
-    values = table.values.copy(order="F")
+def rescale(table: ReadTable, scales: dict[int, int]) -> None:
+    """Put these columns on these scales. They change in place, so the table must be the caller's copy."""
+    assert table.values is not None and table.unscaled is not None
     for at, scale in scales.items():
-        if scale != RECORDED:
-            values[:, at] = normal_scores(values[:, at]) if scale == RANKS else np.log(values[:, at])
-    return values
+        column = table.unscaled.column(at)
+        table.values[:, at] = (
+            normal_scores(column) if scale == RANKS else np.log(column) if scale == LOGGED else column
+        )
 
 
-def _beyond_a_gap(column: Floats, most: int) -> NDArray[np.bool_]:
-    """The few highest values, if a wide gap parts them from the rest. A long tail alone has no such gap."""
-    seen = column[~np.isnan(column)]
-    if len(seen) <= 2 * most:
-        return np.zeros(len(column), dtype=bool)
-    parted = np.partition(seen, [len(seen) // 2, len(seen) - most - 1])
-    median = parted[len(seen) // 2]
-    top = np.sort(parted[-most - 1 :]) - median
-    gaps = np.flatnonzero((top[1:] > WILD_GAP * top[:-1]) & (top[:-1] > 0))
-    return column - median >= (top[gaps[0] + 1] if len(gaps) else np.inf)
+def _lowest_outlier(ranked: Floats, most: int) -> float:
+    """Where a wide gap parts the few highest values from the rest. A long tail alone has no such gap."""
+    if len(ranked) <= 2 * most:
+        return math.inf
+    top = ranked[-most - 1 :]
+    distances = top - ranked[len(ranked) // 2]
+    gaps = np.flatnonzero((distances[1:] > WILD_GAP * distances[:-1]) & (distances[:-1] > 0))
+    return float(top[gaps[0] + 1]) if len(gaps) else math.inf
 
 
 def outlying_rows(table: Table, unusual: list[int]) -> NDArray[np.bool_]:
@@ -87,7 +81,10 @@ def outlying_rows(table: Table, unusual: list[int]) -> NDArray[np.bool_]:
     most = max(1, int(min(table.rows / 50, math.sqrt(table.rows) / 3)))
     far_out = np.zeros(table.rows, np.intp)
     for column in (table.values[:, at] for at in unusual):
-        far_out += _beyond_a_gap(column, most) | _beyond_a_gap(-column, most)
+        ranked = np.sort(column)[: np.count_nonzero(~np.isnan(column))]
+        far_out += (column >= _lowest_outlier(ranked, most)) | (
+            column <= -_lowest_outlier(-ranked[::-1], most)
+        )
     wild = far_out > 1
     return wild if wild.any() and not _form_a_category(table, wild) else np.zeros_like(wild)
 
@@ -102,57 +99,78 @@ def _form_a_category(table: Table, rows: NDArray[np.bool_]) -> bool:
     return False
 
 
-def scaled(table: Table, unusual: list[int]) -> Scaled:
-    """The table's values with each of the `unusual` columns on its best scale."""
-    assert table.values is not None
-    recorded = table.values[:, unusual]
-    positive = np.fmin.reduce(recorded) > 0
-    versions = [
-        np.array([normal_scores(column) for column in recorded.T]).T,
-        recorded,
-        np.log(recorded, where=positive, out=recorded.copy(order="F")),
-    ]
+def choose_scales(table: ReadTable, unusual: list[int]) -> dict[int, int]:
+    """`rescale` each of the `unusual` columns to its best scale, and return the scales."""
+    values, unscaled = table.values, table.unscaled
+    assert values is not None and unscaled is not None
+    positive = np.fmin.reduce(values)[unusual] > 0
+    rescale(table, dict.fromkeys(unusual, RANKS))
     features = Features.of(table)
-    place = features.first[unusual]
-    candidates = []
-    for version in versions:
-        values = features.values.copy(order="F")
-        values[:, place] = version
+    size, place = len(features.owner), features.first[unusual]
+    # The candidates are the features, with these columns as ranks; and then these as recorded, and logged.
+    position = np.tile(np.arange(size), (len(SCALES), 1))  # [scale, feature]
+    position[RECORDED, place] = position[LOGGED, place] = size + np.arange(len(unusual))
+    position[LOGGED, place[positive]] = size + len(unusual) + np.arange(positive.sum())
+
+    def compute(rows: Rows) -> Floats:
+        recorded = np.array([unscaled.column(at, rows) for at in unusual])
+        block = np.vstack([features.pieces[rows].T, recorded, np.log(recorded[positive])]).T
+        if table.time_terms:  # the features have lost their trends, but these three must be alike
+            block[:, place] = values[rows][:, unusual]
+        return block
+
+    candidates = Pieces(table.rows, int(position.max()) + 1, compute)
+    if table.environments:
+        candidates = Pieces.of(whole := candidates.whole)
         for each in table.environments:
-            values[each.rows] = centred(values[each.rows])
-        candidates.append(standardised(values))
-    best = _best_versions(candidates, features.owner, place)[place]
+            whole[each.rows] = centred(whole[each.rows])
+    best = _best_versions(candidates.centred(), position, features.owner, place)[place]
     for at, lags in table.lags_of.items():  # on two scales, a series would seem to bend with its own past
         if at in unusual:
             best[np.isin(unusual, lags)] = best[unusual.index(at)]
     best[(best == LOGGED) & ~positive] = RECORDED
-    values = table.values.copy(order="F")
-    for index, at in enumerate(unusual):
-        values[:, at] = versions[best[index]][:, index]
-    return Scaled(values, dict(zip(unusual, best.tolist(), strict=True)))
+    chosen = dict(zip(unusual, best.tolist(), strict=True))
+    rescale(table, {at: scale for at, scale in chosen.items() if scale != RANKS})
+    return chosen
 
 
-def _linked_pairs(ranks: Floats, owner: NDArray) -> tuple[NDArray, NDArray]:
+def _linked_pairs(correlations: Floats, rows: int, owner: NDArray) -> tuple[NDArray, NDArray]:
     """Each feature with its strongest few partners, where chance does not explain the link."""
-    strength = np.abs(ranks.T @ ranks) * (owner[:, None] != owner) / len(ranks)
+    strength = np.abs(correlations) * (owner[:, None] != owner)
     count = min(PARTNERS, len(strength) - 1)
     chosen = np.zeros(strength.shape, dtype=bool)
     np.put_along_axis(chosen, np.argpartition(-strength, count, axis=1)[:, :count], True, axis=1)
-    beyond_chance = strength > chance_correlation(len(ranks), len(strength) ** 2)
+    beyond_chance = strength > chance_correlation(rows, len(strength) ** 2)
     a, b = np.nonzero(np.triu((chosen | chosen.T) & beyond_chance))
     return a, b
 
 
-def _best_versions(candidates: list[Floats], owner: NDArray, free: NDArray) -> NDArray[np.intp]:
-    """Per feature, the version that makes its links strongest. Only the `free` features have a choice."""
-    rows, versions = len(candidates[0]), range(len(candidates))
-    a, b = _linked_pairs(candidates[RANKS], owner)
+def _correlations(candidates: Pieces, columns: Indices) -> Floats:
+    chosen = Pieces(candidates.rows, candidates.columns, lambda rows: candidates[rows][:, columns])
+    return as_correlations(chosen.products())
+
+
+def _paired_correlations(candidates: Pieces, left: Indices, right: Indices) -> Floats:
+    """Of the columns at the same place in `left` and `right`. A wide table has too many pairs to take all."""
+    pairs = list(zip(left.ravel().tolist(), right.ravel().tolist(), strict=True))
+    squares, products = np.zeros(candidates.columns), np.zeros(len(pairs))
+    for piece in candidates:
+        squares += np.einsum("rc,rc->c", piece, piece)
+        products += [piece[:, x] @ piece[:, y] for x, y in pairs]
+    lengths = np.sqrt(np.where(squares > 0, squares, 1))
+    return products.reshape(left.shape) / lengths[left] / lengths[right]
+
+
+def _best_versions(candidates: Pieces, position: Indices, owner: NDArray, free: NDArray) -> NDArray[np.intp]:
+    """Per feature, the version that makes its links strongest. Only the `free` features have a choice.
+
+    `position[version, feature]` is its column among the centred `candidates`.
+    """
+    rows, versions = candidates.rows, range(len(position))
+    a, b = _linked_pairs(_correlations(candidates, position[RANKS]), rows, owner)
     pairs = np.arange(len(a))
-    correlations = np.array(
-        [
-            [[left[:, x] @ right[:, y] / rows for x, y in zip(a, b, strict=True)] for right in candidates]
-            for left in candidates
-        ]
+    correlations = _paired_correlations(
+        candidates, *np.broadcast_arrays(position[:, None, a], position[:, b])
     )
     gains = -rows / 2 * np.log1p(-np.minimum(correlations**2, 1 - 1e-12))  # [version of a, of b, pair]
     handicap = PREFER_RANKS * (np.array(versions) != RANKS)
@@ -173,16 +191,18 @@ def _best_versions(candidates: list[Floats], owner: NDArray, free: NDArray) -> N
 
     best = max((climbed(np.full(len(owner), version)) for version in versions), key=total)
     # Causes that add up on the recorded scale do so only together, which no pair shows.
-    linked, recorded = np.union1d(a, b), np.full(len(owner), RECORDED)
+    linked = np.union1d(a, b)
     if 2 < len(linked) < min(MOST_JOINT, rows / 10) and (best[free] != RECORDED).any():
-        lead = _joint_gain(candidates, recorded, linked) - _joint_gain(candidates, best, linked)
-        if lead > PREFER_RANKS * len(linked):
+        both = _correlations(
+            candidates, np.append(position[RECORDED, linked], position[best[linked], linked])
+        )
+        size = len(linked)
+        lead = _joint_gain(both[:size, :size], rows) - _joint_gain(both[size:, size:], rows)
+        if lead > PREFER_RANKS * size:
             best[linked] = RECORDED
     return best
 
 
-def _joint_gain(candidates: list[Floats], choice: NDArray, features: NDArray) -> float:
-    """The log-likelihood of all links among these features at once."""
-    points = np.array([candidates[choice[at]][:, at] for at in features.tolist()])
-    correlations = points @ points.T / points.shape[1] + 1e-9 * np.eye(len(points))
-    return float(-points.shape[1] / 2 * np.linalg.slogdet(correlations)[1])
+def _joint_gain(correlations: Floats, rows: int) -> float:
+    """The log-likelihood of all links among some features at once."""
+    return float(-rows / 2 * np.linalg.slogdet(correlations + 1e-9 * np.eye(len(correlations)))[1])

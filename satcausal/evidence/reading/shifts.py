@@ -63,4 +63,4 @@ def without_shifts(table: Table, features: Features) -> tuple[Features, list[str
             levelled = np.isin(group, group[moved]) & (doubt < 2.5)
             values[np.ix_(each.rows, levelled)] -= (mean - usual_mean)[levelled]
             shifted.append(each.name)
-    return features._replace(values=values), shifted
+    return features.with_values(values), shifted

@@ -50,7 +50,7 @@ def _by_regression(table: ReadTable, features: Features | None, measured: int, p
         if key not in fitted:
             own, own_features, sample = table, features, whole
             if rows is not None and features is not None:
-                own, own_features = table.with_rows(rows), features._replace(values=features.values[rows])
+                own, own_features = table.with_rows(rows), features.with_rows(rows)
                 sample = Sample.of(own, own_features)
             gains = TermGains(term_model(own, own_features, sample, offer, penalty)) if offer else None
             line = main_effects(sample, penalty)

@@ -54,7 +54,7 @@ def affordable_part(
     note = f"The curves and interactions of every row would take too much memory, so {len(rows):,} were used."
     reading = replace(reading, rows_used=len(rows))
     table = replace(table.with_rows(rows), notes=(*table.notes, note), reading=reading)
-    features = features and features._replace(values=features.values[rows])
+    features = features and features.with_rows(rows)
     return table, features, Sample.of(table, features)
 
 

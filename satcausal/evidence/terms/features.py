@@ -87,7 +87,7 @@ class TermFeatures:
             or variable in asked_scales(self.table)
         ):
             return {}
-        column = self.table.unscaled[:, variable]
+        column = self.table.unscaled.column(variable)
         column = column[~np.isnan(column)]
         if shapes(column[:, None]).departure[0] < NORMAL_ENOUGH and self._as_read(variable) == AS_RECORDED:
             return {}
@@ -108,7 +108,7 @@ class TermFeatures:
         if scale == AS_READ:
             return self.features.values.T[slice(*self.features.first[variable : variable + 2])]
         assert self.table.unscaled is not None
-        column = self.table.unscaled[:, variable]
+        column = self.table.unscaled.column(variable)
         return (
             normal_scores(column) if scale == AS_SCORES else np.log(column) if scale == AS_LOGS else column
         )[None]
@@ -132,7 +132,7 @@ class TermFeatures:
         recorded = (
             as_read[0]
             if self.table.unscaled is None or self.table.levels[variable]
-            else self.table.unscaled[:, variable]
+            else self.table.unscaled.column(variable)
         )
         return _where_recorded(partial(bases.curve_features, self.splines), line[0], as_read[0], recorded)
 

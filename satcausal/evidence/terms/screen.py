@@ -38,10 +38,10 @@ class Screen:
         self._owner, size = features.owner, features.first[-1]
         # The number moves in steps, so that one more column seldom changes which rows are screened.
         doublings = round(math.log2(MOST_WORK / size / (size + WORK_PER_FEATURE) / FEWEST_ROWS))
-        share = FEWEST_ROWS * 2 ** max(doublings, 0) / len(features.values)
+        share = FEWEST_ROWS * 2 ** max(doublings, 0) / features.pieces.rows
         parts = [
             _unexplained(
-                features.values[kept], None if within is None else within[kept], self._owner, is_discrete
+                features.pieces[kept], None if within is None else within[kept], self._owner, is_discrete
             )
             for kept in (rows[: math.ceil(share * len(rows))] for rows in samples)
         ]

@@ -132,6 +132,7 @@ def _read_file(path: PathLike, options: TableOptions, text: bool = False) -> pd.
 
 
 def _read_parquet(path: PathLike) -> pd.DataFrame:
+    from pyarrow import default_memory_pool, system_memory_pool
     from pyarrow.parquet import ParquetFile
 
     with decoding(path, "Parquet") as stream:
@@ -139,9 +140,11 @@ def _read_parquet(path: PathLike) -> pd.DataFrame:
         require_room_to_load(file.metadata.num_rows, file.metadata.num_columns)
         # Under a limit on memory, Arrow aborts the process if it cannot start a thread.
         content = file.read(use_threads=False, use_pandas_metadata=True)
-        frame = pd.DataFrame(content.to_pandas(use_threads=False))
+        frame = pd.DataFrame(content.to_pandas(system_memory_pool(), use_threads=False))
         frame.attrs = json.loads((content.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
-        return frame
+    del content, file
+    default_memory_pool().release_unused()  # unlike the system's pool, it keeps the memory that is freed
+    return frame
 
 
 def _is_path(source: Any) -> bool:
