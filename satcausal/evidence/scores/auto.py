@@ -18,7 +18,7 @@ from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
 from satcausal.evidence.scores.with_terms import WithTerms
 from satcausal.evidence.terms.design import affordable_part, term_model
 from satcausal.evidence.terms.gains import TermGains
-from satcausal.evidence.terms.offer import offered_terms
+from satcausal.evidence.terms.offer import Offer, offered_terms
 
 LINES_NOTE = "Score: BIC of straight lines, with a prior that favours few links."
 TERMS_NOTE = (
@@ -29,19 +29,21 @@ TERMS_NOTE = (
 
 def automatic_scoring(table: Table, penalty: float) -> Scoring:
     """The notes include the table's. `penalty` multiplies what a link or a term costs."""
-    chosen = read(table)
-    whole = with_intervention_nodes(chosen)
+    whole = with_intervention_nodes(read(table))
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
-    if chosen.counted and not shifted:
+    if whole.counted and not shifted:
         scoring = categorical_scoring(whole, len(table.names), penalty)
         return scoring._replace(basis=Basis(whole.reading), misfit=StratifiedTests(whole))
-    return _by_regression(regressed(whole, shifted), features, len(table.names), penalty)
+    whole = regressed(whole, shifted)
+    sample = Sample.of(whole, features)
+    offer = offered_terms(whole, features, sample, len(table.names))
+    whole, features, sample = affordable_part(whole, features, sample, offer)  # this frees a tall copy
+    return _by_regression(whole, features, sample, offer, len(table.names), penalty)
 
 
-def _by_regression(table: ReadTable, features: Features | None, measured: int, penalty: float) -> Scoring:
-    whole = Sample.of(table, features)
-    offer = offered_terms(table, features, whole, measured)
-    table, features, whole = affordable_part(table, features, whole, offer)
+def _by_regression(
+    table: ReadTable, features: Features | None, whole: Sample, offer: Offer, measured: int, penalty: float
+) -> Scoring:
     fitted: dict[bytes | None, tuple[LocalScore, WithTerms | None]] = {}
     samples: dict[LocalScore, Sample] = {}  # behind each score
 
