@@ -104,7 +104,10 @@ def time_command(feature, inputs):
 
 
 def cell(feature, inputs, axis, api_only):
-    getattr(inputs, feature.needs)
+    try:
+        getattr(inputs, feature.needs)
+    except (sc.InputError, TimeoutError):  # such as a certificate, where no optimum is proven
+        return "no input"
     if axis == "usual" and feature.name != "compare":  # a study's workers start afresh in any case
         feature.call(inputs)  # warms this process, and so every fork
     text, finished = time_call(feature, inputs)

@@ -103,9 +103,30 @@ class Inputs:
         text = f'first_seed = {SEED}\nmethods = ["pc", "ges"]\n[[data]]\n{block}\n'
         return self._written("study.toml", lambda path: Path(path).write_text(text))
 
+    @cached_property
+    def model(self):
+        return sc.fit(self.data, self.graph)
+
+    @cached_property
+    def treatment_graph(self):
+        """For a table `with_treatment`: each simulated column may confound the treatment and the outcomes."""
+        edges = [(name, later) for name in self.truth.nodes for later in ("arm", "response", "died")]
+        edges += [("arm", "response"), ("arm", "died")]
+        graph = sc.Graph([*self.truth.nodes, "arm", "response", "died"], edges)
+        return self._written("treatment.json", lambda path: sc.write_graph(graph, path))
+
+    @cached_property
+    def proof(self):
+        result = sc.learn(self.data, time_limit=self.cap)
+        return self._written("proof.vipr", lambda path: sc.certify(result, path, time_limit=self.cap))
+
     @property
     def order(self):
         return ",".join(self.data.columns)
+
+    @property
+    def evidence(self):
+        return f"{self.pair[1]}={self.data[self.pair[1]].quantile(0.5, interpolation='lower'):g}"
 
     @property
     def fresh(self):
@@ -232,7 +253,6 @@ def files():
             "show {0.saved} --report r.html",
             "saved",
         ),
-        ("fit", usual, lambda x: sc.fit(x.data, x.truth), "fit {0.csv} {0.graph}", "graph"),
         (
             "simulate",
             usual,
@@ -280,9 +300,9 @@ def tables():
     )
     yield method("learn", Size("cohort", 10), ", mixed", limited=True)
     yield method("learn", Size("graded", 10), ", graded", limited=True)
-    yield method("learn", GAPPY_COHORT, ", mixed with gaps", limited=True)
-    yield method("discover", GAPPY_COHORT._replace(variables=6), ", mixed with gaps", limited=True)
-    yield method("pc", GAPPY_COHORT, ", mixed with gaps")
+    yield method("learn", GAPPY_COHORT, ", mixed with missing values", limited=True)
+    yield method("discover", GAPPY_COHORT._replace(variables=6), ", mixed with missing values", limited=True)
+    yield method("pc", GAPPY_COHORT, ", mixed with missing values")
     yield method("learn", series, ", lags", limited=True, lags=2)
     yield method("learn", panel, ", subject", limited=True, subject="subject")
     counts = Size("discrete", 6, 10_000, 2, recast=as_counts)
@@ -327,7 +347,9 @@ def effects():
         ("figure", lambda x: sc.load(x.learned).plot("f.png"), "--plot f.png"),
         ("report", lambda x: sc.load(x.learned).report("r.html"), "--report r.html"),
     ):
-        yield Feature(f"{name}, mixed with gaps", GAPPY_COHORT, call, "show {0.learned} " + flag, "learned")
+        yield Feature(
+            f"{name}, mixed with missing values", GAPPY_COHORT, call, "show {0.learned} " + flag, "learned"
+        )
     yield Feature(
         "edge frequencies",
         Size("linear", 10),
@@ -350,4 +372,126 @@ def engines():
     yield method("discover", confounded, ", sat", limited=True, engine="sat")
 
 
-GROUPS = {each.__name__: each for each in (methods, questions, files, tables, wide, effects, models, engines)}
+def curves():
+    """The default model, on tables that make it offer its terms."""
+    curved = Size("mixed-curves", 10)
+    yield method("learn", curved, ", curves", limited=True)
+    yield method("learn", Size("interactions", 10), ", interactions", limited=True)
+    yield method("learn", Size("heteroscedastic", 10), ", changing spread", limited=True)
+    yield method(
+        "learn", curved._replace(options=(("gaps", 0.08),)), ", curves with missing values", limited=True
+    )
+    yield method("discover", curved._replace(variables=6), ", curves", limited=True)
+    for name, ask, word in (
+        ("all pairs", sc.ExactResult.ancestors, "query"),
+        ("posterior", sc.ExactResult.posterior, "posterior"),
+    ):
+        yield question(f"{name}, curves", curved, sc.learn, ask, f"{word} {{0.csv}} --method learn")
+
+
+def fitted():
+    """A fitted model and its questions. Each command fits the model first, and the calls reuse one."""
+
+    def query(x):
+        return x.model.query(
+            x.pair[0], given={x.pair[1]: x.data[x.pair[1]].quantile(0.5, interpolation="lower")}
+        )
+
+    for label, size in (
+        ("linear", Size("linear", 10)),
+        ("curves", Size("mixed-curves", 10)),
+        ("mixed with missing values", GAPPY_COHORT),
+    ):
+        inputs = "{0.csv} {0.graph}"
+        yield Feature(f"fit, {label}", size, lambda x: sc.fit(x.data, x.truth), f"fit {inputs}", "graph")
+        for name, call, command in (
+            (
+                "predict",
+                lambda x: x.model.predict(x.data, x.pair[0]),
+                f"predict {inputs} --target {{0.pair[0]}} --rows {{0.csv}} -o p.csv",
+            ),
+            ("query", query, f"query-model {inputs} --target {{0.pair[0]}} --given {{0.evidence}}"),
+            (
+                "sample",
+                lambda x: x.model.sample(x.size.rows),
+                f"sample {inputs} --rows {{0.size.rows}} -o s.csv",
+            ),
+        ):
+            yield Feature(f"{name} a model, {label}", size, call, command, "model")
+
+
+def with_treatment(data):
+    """Add a confounded treatment, a continuous and a censored outcome, sampling weights and a subgroup."""
+    random, rows = np.random.default_rng(SEED), len(data)
+    risk = ((data["X0"] - data["X0"].mean()) / data["X0"].std()).to_numpy()
+    arm = (risk + random.logistic(size=rows) > 0).astype(int)
+    death, dropout = random.exponential(np.exp((arm - risk) / 2)), random.exponential(3, rows)
+    return data.assign(
+        arm=arm,
+        response=arm + risk + random.normal(size=rows),
+        died=(death < dropout).astype(int),
+        years=np.minimum(death, dropout),
+        survey=random.uniform(0.5, 2, rows),
+        urban=random.integers(2, size=rows),
+    )
+
+
+def estimand(label, cause, outcome, **options):
+    flags = "".join(f" --{flag} {value}" for flag, value in options.items())
+    return Feature(
+        f"effect, {label}",
+        Size("linear", 10, recast=with_treatment),
+        lambda x: sc.effect(x.data, cause, outcome, graph=x.treatment_graph, **options),
+        f"effect {{0.csv}} --cause {cause} --outcome {outcome} --graph {{0.treatment_graph}}{flags}",
+        "treatment_graph",
+    )
+
+
+def estimands():
+    yield estimand("average", "arm", "response")
+    yield estimand("slope", "X0", "response")
+    yield estimand("on the treated", "arm", "response", population="treated")
+    yield estimand("in a subgroup", "arm", "response", population="urban")
+    yield estimand("sampling weights", "arm", "response", weights="survey")
+    yield estimand("risk", "arm", "died", event=1)
+    yield estimand("censored outcome", "arm", "died", time="years", horizon=1)
+
+
+def certificates():
+    small = Size("linear", 6)
+    yield Feature(
+        "certify",
+        small,
+        lambda x: sc.certify(sc.learn(x.data, time_limit=x.cap / 2), "p.vipr", time_limit=x.cap / 2),
+        "certify {0.csv} -o p.vipr" + LIMIT,
+    )
+    yield Feature("verify", small, lambda x: sc.verify(x.proof), "verify {0.proof}", "proof")
+
+
+def with_trend_and_season(data):
+    steps = np.arange(len(data))
+    return data.add(3 * steps / len(data) + np.sin(2 * np.pi * steps / 12), axis=0)
+
+
+def with_shared_shocks(data):
+    """Cut one series into those of several subjects, who meet the same shock at each time."""
+    subject, time = np.divmod(np.arange(len(data)), 25)
+    return data.add(np.random.default_rng(SEED).normal(size=25)[time], axis=0).assign(subject=subject)
+
+
+def series():
+    """Series whose terms of time must be found and taken out."""
+    trending = Size("linear", 4, options=(("lags", 1),), recast=with_trend_and_season)
+    yield method("learn", trending, ", trend and season", limited=True, lags=1)
+    yield method("pc", trending, ", trend and season", lags=1)
+    panel = trending._replace(recast=with_shared_shocks)
+    yield method("learn", panel, ", shared shocks", limited=True, lags=1, subject="subject")
+
+
+GROUPS = {
+    each.__name__: each
+    for each in (
+        *(methods, questions, files, tables, wide, effects, models, engines),
+        *(curves, fitted, estimands, certificates, series),
+    )
+}

@@ -1,14 +1,18 @@
 """Each command's first run, with an empty cache of compiled code, against its second."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import harness
 
+README = "README"  # stands for its first example
 COMMANDS = [
+    README,
     "discover example",
     "learn example",
     "discover example --evidence likelihood",
@@ -22,9 +26,14 @@ COMMANDS = [
 
 
 def seconds(command, cache):
+    words = ["-m", "satcausal", *command.split()]
+    if command == README:
+        text = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+        words = ["-c", re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]]
     started = time.perf_counter()
     subprocess.run(
-        [sys.executable, "-m", "satcausal", *command.split()],
+        [sys.executable, *words],
+        cwd=cache,
         env=os.environ | {"NUMBA_CACHE_DIR": cache},
         capture_output=True,
         check=True,
