@@ -1,4 +1,7 @@
-"""A made-up cohort, as the files that a real one comes in."""
+"""A simulated cohort of tumours, written in the file formats of a real one.
+
+Its rates are spurious, and are chosen so that each feature of the model shows in 400 samples.
+"""
 
 from pathlib import Path
 
@@ -16,6 +19,11 @@ OTHER_FRACTION = 0.3
 
 
 def _genotypes(basal: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    """Simulate the mutations.
+
+    Each gene also gains passengers at a rate proportional to the sample's burden.
+    """
+
     def chance(probability: float | np.ndarray) -> np.ndarray:
         return rng.random(SAMPLES) < probability
 
@@ -43,7 +51,7 @@ def example_tumours(folder: PathLike = ".", seed: int = 0) -> tuple[Path, Path]:
     folder
         An existing folder. Files of those names in it are not replaced unless they are the same.
     seed
-        Of the cohort.
+        The seed of the simulation.
 
     Returns
     -------

@@ -29,11 +29,11 @@ from satcausal.results.exact import ExactResult
 
 if TYPE_CHECKING:
     from satcausal.report.picture import Picture
-LISTED_LINK = 0.4  # the probabilities are rough to a tenth, so this link may well be likelier than not
+LISTED_LINK = 0.4  # links likelier than not are listed; this is 0.5 less the sampling error of about 0.1
 
 
 def _rows(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
-    return [_ready(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+    return [_nan_to_none(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
 
 
 def _other_links(fit: Fit, linked: Matrix) -> list[dict[str, Any]]:
@@ -73,7 +73,7 @@ def _exclusions(fit: Fit) -> list[dict[str, Any]]:
 
 
 def _findings(result: "ProgressionResult") -> dict[str, Any]:
-    """All that is particular to a progression model, ready for JSON."""
+    """The `details` of a progression result, ready for JSON."""
     pairs, patterns = result.fit.pairs, result.patterns
     content: dict[str, Any] = {
         "score": result.score,
@@ -90,7 +90,7 @@ def _findings(result: "ProgressionResult") -> dict[str, Any]:
         gates = GATES_OF_SCORE.get(result.score, GATES)
         content["gates"] = [
             {"event": name, "parents": list(graph.parents(name))}
-            | _ready(
+            | _nan_to_none(
                 fitted_gate(pairs.values[:, graph.directed[:, at]], pairs.values[:, at], gates)._asdict()
             )
             for at, name in enumerate(result.events.names)
@@ -112,7 +112,10 @@ def _findings(result: "ProgressionResult") -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ProgressionResult(ProgressionView, ExactResult):
-    """`graph` also has an edge from each pattern's events to it. Those edges are not among `arcs`."""
+    """A fitted progression model, as `sbcn` returns it.
+
+    `graph` also has an edge from each pattern's events to the pattern. Those edges are not among `arcs`.
+    """
 
     events: Events
     fit: Fit
@@ -121,7 +124,7 @@ class ProgressionResult(ProgressionView, ExactResult):
     folds: tuple[Fold, ...] = ()
     unconstrained: ExactResult | None = None
     unconstrained_bootstrap: Bootstrap | None = None
-    # Worked out on first use: a study of many fits needs only their graphs.
+    # This is computed on first use, since a study of many fits needs only their graphs.
     details: Mapping[str, Any] = field(init=False, default=cached_property(_findings))  # type: ignore[arg-type]
 
     @property
@@ -142,6 +145,7 @@ class ProgressionResult(ProgressionView, ExactResult):
         return self.known_summary or super().summary
 
     def _columns(self, chosen: Matrix) -> dict[str, list[Any]]:
+        """The evidence for the chosen arcs, as the columns of a table."""
         pairs, names = self.fit.pairs, np.array(self.variables, dtype=object)
         source, target = np.nonzero(chosen[:, : len(self.events.names)])
         sampled = self.fit.average.probability if self.score == "auto" else None
@@ -170,11 +174,13 @@ class ProgressionResult(ProgressionView, ExactResult):
         return with_direction(pd.DataFrame(self._columns(everything))).assign(allowed=allowed)
 
     def arc_posteriors(self, *, time_limit: TimeLimit = ...) -> pd.DataFrame:
-        """Each arc's probability, with causes as rows: exact for a named score, and sampled for "auto"."""
+        """Each arc's probability, with causes as rows, computed within `time_limit` seconds.
+
+        It is estimated by sampling under `score="auto"`, and is exact under the other scores.
+        """
         with self.inquiry().turn(time_limit) as budget:
-            return pd.DataFrame(arc_posteriors(self.fit, budget), self.variables, self.variables).iloc[
-                :, : len(self.events.names)
-            ]
+            table = pd.DataFrame(arc_posteriors(self.fit, budget), self.variables, self.variables)
+        return table.iloc[:, : len(self.events.names)]
 
     @cached_property
     def _model(self) -> GenotypeModel:
@@ -199,13 +205,13 @@ class ProgressionResult(ProgressionView, ExactResult):
         return self._model.log_chances(values).sum(axis=1)
 
     def oncoprint(self, path: PathLike | None = None) -> "Picture":
-        """Which events occur in which samples, also written as PNG, SVG or PDF if a path is given."""
+        """Draw which events occur in which samples. With a `path`, also save it as PNG, SVG or PDF."""
         from satcausal.progression.views.oncoprint import oncoprint
 
         return oncoprint(self.events, path)
 
 
-def _ready(row: dict[str, Any]) -> dict[str, Any]:
+def _nan_to_none(row: dict[str, Any]) -> dict[str, Any]:
     return {
         key: None if isinstance(value, float) and math.isnan(value) else value for key, value in row.items()
     }

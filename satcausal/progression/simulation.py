@@ -1,4 +1,4 @@
-"""Simulated cohorts from monotonic progression networks (Ramazzotti et al., Section 3)."""
+"""Simulated cohorts from monotonic progression networks (Ramazzotti et al. 2015, Section 3)."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -75,7 +75,10 @@ def random_progression(
     epsilon: float = 0.0,
     seed: Seed = 0,
 ) -> ProgressionModel:
-    """Events in layers, each with parents in the layer above and a theta drawn from the given range."""
+    """Draw a random network in layers, where each event has its parents in the layer above.
+
+    As in the paper, the depth is about ln(events). Each theta is uniform in the given range.
+    """
     require_known("topology", topology, _SHAPES)
     require_count("events", events, 3)
     for option, value in (("theta", min(theta)), ("theta", max(theta)), ("epsilon", epsilon)):
@@ -104,18 +107,22 @@ def simulate_progression(
     epsilon: float = 0.0,
     seed: Seed = 0,
 ) -> Cohort:
-    """A 0/1 table and its true graph. `topology` is one of `TOPOLOGIES`, or "cmpn", "dmpn" or "xmpn".
+    """Simulate a cohort of 0/1 events from a random progression network.
 
     Parameters
     ----------
     topology
-        The shape of the true graph, and its gates.
+        The shape of the true graph. In "tree" and "forest" an event has one parent. In "and_single",
+        "and_multi", "or_single", "or_multi", "xor_single" and "xor_multi" it has up to three, joined by that
+        gate, and the graph has one root or several. "cmpn", "dmpn" and "xmpn" are the three "multi" shapes.
     events, samples
         The numbers of columns and rows.
     noise
-        The rate of errors in observation.
-    theta, epsilon
-        The range of an event's probability where its gate is open, and that where it is shut.
+        The probability that an entry is replaced by the toss of a fair coin.
+    theta
+        The range from which each event's probability is drawn, for samples in which its gate is open.
+    epsilon
+        An event's probability in samples in which its gate is shut.
     seed
         The seed of the model and the sample.
 

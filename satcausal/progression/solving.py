@@ -1,4 +1,4 @@
-"""From a fit to its result, with no claim beyond what was proven."""
+"""Chooses the engine for a fit, and builds a result whose status claims only what was proven."""
 
 import math
 from dataclasses import replace
@@ -34,6 +34,7 @@ def engine_of(fit: Fit, name: str, seed: int, budget: Budget) -> Engine:
 
 
 def progression_result(exact: ExactResult, engine: Engine, fit: Fit, cohort: Events) -> ProgressionResult:
+    """Add the fit's notes and evidence to the solver's result, and correct its status."""
     learner = fit.learner
     cut_short = learner.score == "auto" and not fit.average.complete
     finished = exact.status is Status.OPTIMAL and not cut_short
@@ -57,7 +58,7 @@ def progression_result(exact: ExactResult, engine: Engine, fit: Fit, cohort: Eve
 
 
 def _claim(fit: Fit, exact: ExactResult, finished: bool) -> dict[str, Any]:
-    """The status and bound, where the engine's rest on sampled weights or on a limit that we chose."""
+    """The fields to override where the engine's proof rests on sampled weights or on `GATE_INPUTS`."""
     sampled = fit.learner.score == "auto"
     bound = math.inf if sampled else fit.bound_beyond_gate_limit()
     if bound is None or (sampled and exact.status is Status.INFEASIBLE):
@@ -71,7 +72,10 @@ def _claim(fit: Fit, exact: ExactResult, finished: bool) -> dict[str, Any]:
 
 
 def _direct_summary(learner: Learner, engine: Engine) -> Summary | None:
-    """What all optimal graphs share, where each combination of the nodes' best parents is one of them."""
+    """Summarise all optimal graphs without a search, or return None if that is not possible.
+
+    It is possible when every combination of the nodes' best parent sets is a feasible graph.
+    """
     if not isinstance(engine, NodewiseEngine) or engine.outcome is None or (choice := engine.choice) is None:
         return None
     open_arcs = choice.ever & ~choice.always

@@ -1,1 +1,1 @@
-"""A learnt model put to use: its probabilities, bootstraps and cross-validation."""
+"""Assesses a fitted progression model by its probabilities, bootstraps and cross-validation."""

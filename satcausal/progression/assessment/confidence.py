@@ -25,6 +25,7 @@ from satcausal.threads import on_all_cores
 
 T = TypeVar("T")
 BOOTSTRAPS = ("nonparametric", "parametric")
+SHORTEST_LIMIT = 1e-3  # seconds; a time limit must stay positive after the deadline has passed
 Job = tuple[int, np.random.SeedSequence]
 Sampler = Callable[[np.random.Generator], Rows]
 
@@ -32,11 +33,11 @@ Sampler = Callable[[np.random.Generator], Rows]
 class Bootstrap(NamedTuple):
     kind: str
     replicates: int
-    shares: Floats  # of the replicates that hold each arc; rows are causes
+    shares: Floats  # the share of replicates that have each arc; rows are causes
 
 
 class Fold(NamedTuple):
-    """Log-likelihoods are per held-out sample."""
+    """One fold of cross-validation. Log-likelihoods are per held-out sample."""
 
     samples: int
     arcs: int
@@ -46,12 +47,13 @@ class Fold(NamedTuple):
 
 
 def row_sampler(rows: Rows) -> Sampler:
+    """The nonparametric bootstrap: samples are drawn with replacement."""
     ordered = rows.take(rows.order)
     return lambda rng: ordered.take(rng.integers(len(rows.values), size=len(rows.values)))
 
 
 def _model_sampler(fit: Fit, arcs: Matrix, rows: Rows) -> Sampler:
-    """Each sample keeps what else is known of it, and draws its events anew."""
+    """The parametric bootstrap: each sample keeps its covariates and gets new events from the model."""
     model, order = fitted_model(fit, arcs), rows.order
     ordered = rows.take(order)
     return lambda rng: ordered._replace(values=model.sample(order, rng))
@@ -64,14 +66,17 @@ def _each(
     budget: Budget,
     scheduler: str | None = None,
 ) -> list[T]:
-    """Run on all cores or a cluster, each job with its own stream. Late or empty outcomes are dropped."""
+    """Run `count` jobs on all cores or a cluster, each with its own random stream.
+
+    Jobs that run out of time or return None are left out.
+    """
     jobs, deadline = list(enumerate(seed_streams(seed, count))), time.time() + budget.remaining
 
     def one(job: Job, within: Budget, stop: StopFlag) -> T | None:
         return None if stop[0] else work(job[0], np.random.default_rng(job[1]), within, stop)
 
     def remote(job: Job) -> T | None:
-        within = Budget(max(deadline - time.time(), 1e-9))
+        within = Budget(max(deadline - time.time(), SHORTEST_LIMIT))
         return within.run(lambda stop: one(job, within, stop))
 
     if scheduler is None:
@@ -82,7 +87,7 @@ def _each(
 
 
 def _time_left(budget: Budget) -> float | None:
-    return None if budget.remaining == math.inf else max(budget.remaining, 1e-3)
+    return None if budget.remaining == math.inf else max(budget.remaining, SHORTEST_LIMIT)
 
 
 def bootstrapped(
@@ -95,7 +100,7 @@ def bootstrapped(
     budget: Budget,
     scheduler: str | None = None,
 ) -> Bootstrap:
-    """The share of resampled cohorts whose model has each arc. Each is a full fit."""
+    """Refit the whole model to resampled cohorts, and return the share of them that have each arc."""
     budget.stage("Bootstrapping")
     learner = fit.learner
     sample = _model_sampler(fit, arcs, rows) if kind == "parametric" else row_sampler(rows)
@@ -110,7 +115,7 @@ def bootstrapped(
 
 
 def fold_numbers(samples: int, folds: int, seed: int) -> np.ndarray:
-    """The fold of each sample, when they stand in `Rows.order`."""
+    """Assign each sample a fold at random. The samples are taken in `Rows.order`."""
     return np.random.default_rng(seed).permutation(samples) % folds
 
 
@@ -145,7 +150,7 @@ def cross_validated(
 
 
 def arc_posteriors(fit: Fit, budget: Budget) -> Floats:
-    """Each arc's probability. For a named score it is exact, with every legal graph weighing exp(score)."""
+    """Each arc's probability. Except under "auto" it is exact, with each graph weighted by exp(score)."""
     learner = fit.learner
     if learner.score == "auto":
         return fit.average.probability * (fit.allowed | learner.weighted)
@@ -162,6 +167,7 @@ def arc_posteriors(fit: Fit, budget: Budget) -> Floats:
 
 
 def _over_dags(fit: Fit, budget: Budget) -> Floats:
+    """Sum over DAGs, for when the events' parent sets cannot be chosen independently."""
     from satcausal.engines.families.posterior import posterior
 
     problem = fit.problem

@@ -16,12 +16,12 @@ from satcausal.progression.model.gates import GATES_OF_SCORE, fitted_gate, is_op
 
 # Prior standard deviations, in log odds.
 LINK_SD = 2.0  # of an arc, a gate or an exclusion: wide enough for a tenfold change in the odds
-# Of all an event's other links together. They are too faint to draw, but real cohorts have many.
-FAINT_SD = 1.0
+# This is for all of an event's other links together. They are too weak to draw, but real cohorts have many.
+WEAK_LINKS_SD = 1.0
 
 
 def smoothed(values: Matrix) -> Floats:
-    """Each column's frequency, with one imaginary sample so that none is 0 or 1."""
+    """Each column's frequency, with Jeffreys' pseudocount of a half so that none is 0 or 1."""
     return (values.sum(axis=0) + 0.5) / (len(values) + 1)
 
 
@@ -36,19 +36,20 @@ class GenotypeModel(ABC):
 
     @abstractmethod
     def _log_odds(self, event: int, values: Matrix) -> Floats:
-        """Samples by groups. `values` has the patterns too."""
+        """The event's log odds, as samples by groups. `values` has the patterns' columns too."""
 
     @abstractmethod
     def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Floats:
         """The probability of the event in a simulated sample of each of these groups."""
 
     def _groups(self, samples: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
+        """The group in which each of these samples is simulated."""
         return self.cells[samples]
 
     def log_chances(self, genotypes: Matrix) -> Floats:
-        """The log-probability of each value, given the events before it. A row's sum is its genotype's."""
+        """The log-probability of each value given the earlier events. Each row sums to its genotype's."""
         values, chances = self.learner.with_patterns(genotypes), np.zeros(genotypes.shape)
-        belief = np.tile(np.log(self.shares), (len(values), 1))  # in each group, given the events so far
+        belief = np.tile(np.log(self.shares), (len(values), 1))  # the log posterior of each group so far
         for event in self.order:
             if event < genotypes.shape[1]:
                 belief += log_expit(self._log_odds(event, values) * np.where(values[:, [event]], 1, -1))
@@ -57,7 +58,7 @@ class GenotypeModel(ABC):
         return chances
 
     def sample(self, samples: NDArray[np.int64], rng: np.random.Generator) -> Matrix:
-        """New events for these samples of the cohort."""
+        """Simulate new events for these samples of the cohort."""
         learner, group = self.learner, self._groups(samples, rng)
         drawn = np.zeros((len(samples), len(learner.variables)), dtype=bool)
         for node in self.order:
@@ -69,15 +70,15 @@ class GenotypeModel(ABC):
 
 
 class TableModel(GenotypeModel):
-    """For the named scores: observed frequencies given the parents, or their gate, and the covariates."""
+    """The model of every score but "auto": frequencies given the parents, or their gate, and covariates."""
 
     def __init__(self, fit: Fit, arcs: Matrix) -> None:
         super().__init__(fit, arcs)
         self.shares = np.bincount(self.cells) / len(self.cells)
         self.gates: Sequence[str] = GATES_OF_SCORE.get(fit.learner.score, ())
 
-    def _frequencies(self, event: int, values: Matrix, imaginary: int) -> Floats:
-        """Samples by groups, with `imaginary` samples at the event's overall frequency."""
+    def _frequencies(self, event: int, values: Matrix, pseudocount: int) -> Floats:
+        """The event's probability as samples by groups, shrunk to its overall frequency by a pseudocount."""
         causes, effect = self.values[:, self.arcs[:, event]], self.values[:, event]
         states = np.vstack([causes, values[:, self.arcs[:, event]]])
         if self.gates and causes.shape[1]:
@@ -89,20 +90,22 @@ class TableModel(GenotypeModel):
         seen, ones = np.zeros((2, keys.max() + 1, len(self.shares)))
         np.add.at(seen, (keys[: len(effect)], self.cells), 1)
         np.add.at(ones, (keys[: len(effect)], self.cells), effect)
-        overall = smoothed(effect) if imaginary else effect.mean()
-        table = np.where(seen > 0, (ones + imaginary * overall) / np.maximum(seen + imaginary, 1), overall)
+        overall = smoothed(effect) if pseudocount else effect.mean()
+        table = np.where(
+            seen > 0, (ones + pseudocount * overall) / np.maximum(seen + pseudocount, 1), overall
+        )
         return table[keys[len(effect) :]]
 
     def _log_odds(self, event: int, values: Matrix) -> Floats:
-        chances = self._frequencies(event, values, imaginary=1)
+        chances = self._frequencies(event, values, pseudocount=1)
         return np.log(chances / (1 - chances))
 
     def _drawn(self, event: int, values: Matrix, group: NDArray[np.int64]) -> Floats:
-        return self._frequencies(event, values, imaginary=0)[np.arange(len(values)), group]
+        return self._frequencies(event, values, pseudocount=0)[np.arange(len(values)), group]
 
 
 class LogisticModel(GenotypeModel):
-    """For "auto": each event's log odds add up its parents, their gate, exclusions, covariates and burden."""
+    """The model of "auto": logistic regressions on parents, gates, exclusions, covariates and burden."""
 
     def __init__(self, fit: Fit, arcs: Matrix) -> None:
         super().__init__(fit, arcs)
@@ -114,7 +117,7 @@ class LogisticModel(GenotypeModel):
         place = np.argsort(self.order)[:events]
         earlier = place[:, None] < place
         spreads = np.zeros((len(arcs) + len(self.gates), events))
-        spreads[:events] = earlier * np.where(fit.exclusive, LINK_SD, FAINT_SD / np.sqrt(events))
+        spreads[:events] = earlier * np.where(fit.exclusive, LINK_SD, WEAK_LINKS_SD / np.sqrt(events))
         spreads[: len(arcs)][arcs[:, :events]] = LINK_SD
         spreads[len(arcs) + np.arange(len(self.gates)), list(self.gates)] = LINK_SD
         order = fit.rows.order  # so that rounding does not depend on how the samples were listed
@@ -144,9 +147,8 @@ class LogisticModel(GenotypeModel):
     def _groups(self, samples: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
         """A sample's burden is drawn given its own events, so that it agrees with its other mutations."""
         weights, values, cells = self.weights, self.values[samples], self.cells[samples]
-        log_odds = (self._inputs(values) @ weights.inputs + self.cell_effects[cells])[
-            :, None
-        ] + weights.by_burden
+        without_burden = self._inputs(values) @ weights.inputs + self.cell_effects[cells]
+        log_odds = without_burden[:, None] + weights.by_burden
         signs = np.where(values[:, None, : log_odds.shape[2]], 1, -1)
         fits = log_expit(log_odds * signs).sum(axis=2) + np.log(weights.burden_shares)
         return cells * fits.shape[1] + np.argmax(fits + rng.gumbel(size=fits.shape), axis=1)

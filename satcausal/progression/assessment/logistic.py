@@ -10,17 +10,22 @@ from scipy.special import log_softmax, logit, softmax
 from satcausal.arrays import Floats
 from satcausal.graphs.graph import Matrix
 
-BURDENS = np.linspace(-2, 2, 5)  # their shares are fitted, so they can follow two levels or a continuum
+# Burden is a standardised latent variable on five points. The points' shares are fitted, so they can describe
+# either two kinds of sample or a continuum. Their prior is centred on a bell shape.
+BURDENS = np.linspace(-2, 2, 5)
 FIRST_SHARES = np.array([0.1, 0.25, 0.3, 0.25, 0.1])
-# Prior standard deviations, in log odds: of an intercept, a covariate's level, the burden's effect on all
-# events, an event's departure from that, and the shares of the burdens.
-INTERCEPT_SD, LEVEL_SD, BURDEN_SD, LOADING_SD, SHARE_SD = 2.0, 1.0, 2.0, 0.4, 1.5
-INTERCEPT_MEAN = -2.0  # with that spread, an event never seen gets about half a sample, as in `smoothed`
+# The priors are normal in log odds. They are weak, except that events are taken to follow burden much alike.
+INTERCEPT_SD = 2.0
+LEVEL_SD = 1.0  # the effect of a covariate's level
+BURDEN_SD = 2.0  # the effect of burden that all events share
+LOADING_SD = 0.4  # one event's departure from that effect
+SHARE_SD = 1.5  # the log shares of BURDENS
+INTERCEPT_MEAN = -2.0  # gives an event that is never seen about half a sample, as `smoothed` does
 TOLERANCE, MOST_STEPS = 1e-6, 200  # held-out likelihoods have settled well before either
 
 
 class Weights(NamedTuple):
-    """The columns are events."""
+    """The fitted coefficients, in log odds. Each column belongs to one event."""
 
     inputs: Floats
     levels: Floats  # an intercept, and then each level of each covariate
@@ -33,7 +38,7 @@ class Weights(NamedTuple):
 
 
 class _Posterior:
-    """Minus the log posterior, over parameters that are scaled to about equal curvature."""
+    """The negative log posterior and its gradient. Parameters are scaled to about equal curvature."""
 
     def __init__(self, design: Floats, effects: Matrix, spreads: Floats, burdens: Floats) -> None:
         keys = np.ascontiguousarray(np.packbits(np.hstack([design > 0, effects]), axis=1))
@@ -52,6 +57,7 @@ class _Posterior:
             np.concatenate([spreads[self.free], [BURDEN_SD], [LOADING_SD] * events, [SHARE_SD] * levels])
             ** -2.0
         )
+        # Rough second derivatives are enough: they only precondition the optimiser.
         curvatures: list[ArrayLike] = [
             np.outer(self.counts @ self.design**2, variances)[self.free],
             [len(effects) * variances.sum() / 4],
@@ -61,7 +67,7 @@ class _Posterior:
         self.scales = (self.precisions + np.concatenate(curvatures)) ** -0.5
         start = np.zeros(len(self.scales))
         start[self.ends[0] - events : self.ends[0]] = logit(frequencies) - INTERCEPT_MEAN
-        start[self.ends[0]] = levels > 1  # burden raises events
+        start[self.ends[0]] = levels > 1  # start with burden raising the events' odds, which fixes its sign
         self.start = start / self.scales
 
     def parts(self, scaled: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,1 +1,1 @@
-"""From options and a cohort to a fit, with its notes."""
+"""Checks the options, fits a progression model to a cohort, and writes the notes on the fit."""

@@ -1,4 +1,4 @@
-"""One way to learn a progression model, which can be applied to a cohort and to each resample of it."""
+"""The learner holds the settings of a progression model. A fit applies them to a cohort or a resample."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ from satcausal.knowledge.rules import CIRCULAR, DEFINITION, PRIORITY, RAISING, K
 from satcausal.knowledge.statements import TRUE, all_of, edge
 from satcausal.problem import Problem
 from satcausal.progression.model import conditions
-from satcausal.progression.model.gates import GATES_OF_SCORE, ceilings_beyond, monotonic_families
+from satcausal.progression.model.gates import GATES_OF_SCORE, monotonic_families, upper_bounds_beyond
 from satcausal.progression.model.pairs import LEVEL, Pairs, holm
 from satcausal.progression.model.patterns import Pattern
 from satcausal.progression.model.rows import Rows
@@ -30,26 +30,26 @@ from satcausal.progression.search.engine import general_engine
 from satcausal.progression.search.parents import NEVER_STOP, Choice, best_parents
 from satcausal.progression.search.sources import ArcScores, WithPatterns, counted_scores
 
-COUNTED = ("bic", "aic", "loglik", "bdeu")
+COUNTED = ("bic", "aic", "loglik", "bdeu")  # the scores that are computed from contingency tables
 SCORES = ("auto", *COUNTED, "prima_facie", *GATES_OF_SCORE)
-GATE_INPUTS = 3  # unless max_parents says otherwise
+GATE_INPUTS = 3  # the default limit on a gate's inputs; gates are enumerated, so each further input is costly
 
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """Checked options. Its matrices run over `variables`: the events, then the patterns."""
+    """The checked options. Its matrices are indexed by `variables`: the events, then the patterns."""
 
     events: tuple[str, ...]
     score: str = "auto"
     max_parents: int | None = None
     ess: float | None = None
-    burden: bool | None = None  # None leaves it to the cohort
+    burden: bool | None = None  # whether to adjust for mutation burden; None decides from the data
     alpha: float | None = None
     screen: str = "observed"
     weighted: bool = False
     times: Floats | None = None  # per event
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
-    lifted: Mapping[str, list[str]] = field(default_factory=dict)  # events that are patterns of others
+    lifted: Mapping[str, list[str]] = field(default_factory=dict)  # input columns that are already patterns
     given: Any = None  # the user's knowledge
 
     @cached_property
@@ -74,6 +74,7 @@ class Learner:
         return {name: "pattern" if name in self.patterns else "event" for name in self.variables}
 
     def _membership(self, atoms: Mapping[str, list[str]]) -> Matrix:
+        """Mark an edge from each listed event to the pattern that contains it."""
         matrix = np.zeros((len(self.variables),) * 2, dtype=bool)
         for name, events in atoms.items():
             matrix[[self.variables.index(event) for event in events], self.variables.index(name)] = True
@@ -92,15 +93,17 @@ class Learner:
 
     @cached_property
     def possible(self) -> Matrix:
-        """The arcs that a cohort may be asked about: those into an event."""
+        """The arcs that can be learned at all: every arc into an event, and none into a pattern."""
         is_event = np.arange(len(self.variables)) < len(self.events)
         return ~np.eye(len(is_event), dtype=bool) & is_event
 
     def with_patterns(self, values: Matrix) -> Matrix:
+        """Append a column for each pattern to a matrix of samples by events."""
         columns = [pattern.column(values, self.events) for pattern in self.patterns.values()]
         return np.column_stack([values, *columns]) if columns else values
 
     def on(self, rows: Rows, seed: Any = 0, stop: StopFlag = NEVER_STOP) -> "Fit":
+        """Apply these settings to a cohort. The fit computes nothing until it is asked."""
         fractions = rows.fractions
         if fractions is not None:
             fractions = np.pad(fractions, [(0, 0), (0, len(self.patterns))], constant_values=np.nan)
@@ -120,7 +123,7 @@ class Fit:
 
     @cached_property
     def _observed(self) -> Pairs:
-        """The pairs given the covariates alone."""
+        """The pairwise statistics within strata of the covariates, with no adjustment for burden."""
         learner, rows = self.learner, self.rows
         times = None if learner.times is None else np.append(learner.times, [np.nan] * len(learner.patterns))
         return Pairs(rows.values, times, rows.cells[None] if rows.covariates.size else None, rows.fractions)
@@ -136,7 +139,11 @@ class Fit:
 
     @cached_property
     def average(self) -> Average:
-        """The sampler may go against frequency. Otherwise it would turn such a link round to keep it."""
+        """The arcs' probabilities under `score="auto"`, estimated by MCMC.
+
+        By default the sampler may put the rarer event first. If it could not, it would reverse such an arc in
+        order to keep the association.
+        """
         learner, pairs = self.learner, self._observed
         priority, raising = self._screened
         if learner.alpha is None and learner.screen == "observed":
@@ -151,7 +158,7 @@ class Fit:
 
     @cached_property
     def pairs(self) -> Pairs:
-        """The pairs given all the common causes that are allowed for."""
+        """The pairwise statistics within strata of the covariates and, if it is modelled, of burden."""
         classes = self.average.classes if self.with_burden else None
         if classes is None:
             return self._observed
@@ -161,7 +168,7 @@ class Fit:
     def passed(self) -> tuple[Matrix, Matrix]:
         """The arcs that pass temporal priority and probability raising, as far as the score applies them."""
         learner, pairs = self.learner, self.pairs
-        if learner.score in GATES_OF_SCORE:  # the conditions fall on whole gates
+        if learner.score in GATES_OF_SCORE:  # the conditions are tested on whole gates, not on single arcs
             return pairs.priority | ~pairs.ordered, np.outer(~pairs.constant, ~pairs.constant)
         priority, raising = self._screened
         if self.with_burden:
@@ -175,7 +182,7 @@ class Fit:
 
     @cached_property
     def adjusted_lowering(self) -> Floats:
-        """Per pair of events, the adjusted p-value of their occurring together too seldom."""
+        """For each pair of events, the Holm-adjusted p-value of the test for mutual exclusivity."""
         events = len(self.learner.events)
         return holm(self.pairs.p_lowering[:events, :events])
 
@@ -196,15 +203,17 @@ class Fit:
         return monotonic_families(self.rows.values, gates, inputs, self._gate_inputs, self.pairs.ordered)
 
     def bound_beyond_gate_limit(self) -> float | None:
-        """A score that no network beats, with gates of any size; None if our limit excludes no family."""
+        """An upper bound on the score with gates of any size, or None if `GATE_INPUTS` excludes nothing."""
         learner = self.learner
         if learner.score not in GATES_OF_SCORE or learner.max_parents is not None:
             return None
         events, listed = len(learner.events), self._gate_families
-        ceilings = ceilings_beyond(self.rows.values, self._gate_inputs & self._unbanned, GATE_INPUTS)[:events]
-        if np.isneginf(ceilings).all():
+        upper_bounds = upper_bounds_beyond(self.rows.values, self._gate_inputs & self._unbanned, GATE_INPUTS)[
+            :events
+        ]
+        if np.isneginf(upper_bounds).all():
             return None
-        return float(np.maximum(ceilings, listed.score[listed.first_family[:events]]).sum())
+        return float(np.maximum(upper_bounds, listed.score[listed.first_family[:events]]).sum())
 
     @cached_property
     def _scores(self) -> FamilySource:
@@ -221,10 +230,11 @@ class Fit:
 
     @property
     def nodewise(self) -> bool:
+        """Whether each event's parents can first be chosen separately, by `relax`."""
         return not self.learner.weighted and self.learner.score not in GATES_OF_SCORE
 
     def relax(self, stop: StopFlag = NEVER_STOP, posterior: bool = False) -> Choice:
-        """Each event's best parents among the allowed ones, with no regard to cycles or other knowledge."""
+        """Choose each event's best allowed parents, ignoring cycles and any other knowledge."""
         learner = self.learner
         if learner.score in COUNTED:
             choice = best_parents(
@@ -245,6 +255,7 @@ class Fit:
         return choice._replace(arcs=arcs, always=always, ever=ever)
 
     def suppes_rules(self) -> Iterator[Rule]:
+        """Express Suppes' conditions and the patterns' definitions as rules for the solver."""
         learner, (priority, raising) = self.learner, self.passed
         names, skipped = learner.variables, ~learner.possible
         if learner.weighted:
@@ -269,7 +280,7 @@ class Fit:
         return Problem(source, "dag", Knowledge((*self.suppes_rules(), *learner.knowledge.rules)))
 
     def arcs(self, time_limit: float | None = None) -> Matrix | None:
-        """The optimal arcs alone; None if there is no legal graph, or no proof in time."""
+        """Return only the optimal arcs, or None if no graph is feasible or none is proven in time."""
         if self.learner.score == "auto" and not self.average.complete:
             return None
         if self.nodewise and self.learner.only_bans:

@@ -1,4 +1,4 @@
-"""What a progression model says about how it was found."""
+"""The notes that tell the user how a progression model was found."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ TITLES = {
     "bdeu": "BDeu",
     "prima_facie": "the number of prima facie arcs",
 }
-MOST_GROUPS = 4
+MOST_GROUPS = MOST_NAMES = 4  # a note lists this many groups, and names in each, to stay about a line long
 
 
 def _score(fit: Fit) -> Iterator[str]:
@@ -54,10 +54,11 @@ def _burden(fit: Fit) -> str:
 
 def _groups(groups: list[list[str]]) -> str:
     more = f"; and {len(groups) - MOST_GROUPS} more groups" * (len(groups) > MOST_GROUPS)
-    return "; ".join(listed(group, 4) for group in groups[:MOST_GROUPS]) + more
+    return "; ".join(listed(group, MOST_NAMES) for group in groups[:MOST_GROUPS]) + more
 
 
 def _special_events(fit: Fit) -> Iterator[str]:
+    """Name the events that are constant, identical to others, or tied in frequency."""
     names, pairs = fit.learner.events, fit.pairs
     constant, identical = [], defaultdict(list)
     tied: dict[float, list[str]] = defaultdict(list)
@@ -68,16 +69,16 @@ def _special_events(fit: Fit) -> Iterator[str]:
             tied[pairs.ones[at]] += [name] * (not pairs.clonal[at].any())
             identical[pairs.values[:, at].tobytes()].append(name)
     if constant:
-        yield f"Left unconnected, for occurring in every sample or in none: {listed(constant)}."
+        yield f"These occur in every sample or in none, so they are left unconnected: {listed(constant)}."
     if groups := [group for group in identical.values() if len(group) > 1]:
-        yield f"In the same samples, so that the data cannot tell them apart: {_groups(groups)}."
+        yield f"These occur in the same samples, so the data cannot tell them apart: {_groups(groups)}."
     strict = fit.nodewise and fit.learner.screen == "observed"
     if strict and (groups := [group for group in tied.values() if len(group) > 1]):
-        yield f"Equally frequent, so no arc joins them: {_groups(groups)}."
+        yield f"These are equally frequent, so no arc joins them: {_groups(groups)}."
 
 
-def _funnel(fit: Fit, arcs: Matrix) -> Iterator[str]:
-    """Which condition removed what."""
+def _removed_arcs(fit: Fit, arcs: Matrix) -> Iterator[str]:
+    """Say how many of the possible arcs each condition removed."""
     learner, (priority, raising) = fit.learner, fit.passed
     asked = learner.possible & ~learner.circular
     chosen = int((arcs & ~learner.definitions).sum())
@@ -104,11 +105,11 @@ def _funnel(fit: Fit, arcs: Matrix) -> Iterator[str]:
 def _mixing(fit: Fit, arcs: Matrix) -> Iterator[str]:
     if fit.learner.score == "auto" and (count := int((arcs & ~fit.average.has_mixed).sum())):
         yield (
-            f"On {count} of the arcs, the sampler's starts disagree by split R-hat. "
+            f"For {count} of the arcs, the MCMC chains have not converged by split R-hat. "
             "Their probabilities are rough, and they get no verdict."
         )
 
 
 def fit_notes(fit: Fit, arcs: Matrix | None) -> tuple[str, ...]:
-    of_arcs = () if arcs is None else (*_funnel(fit, arcs), *_mixing(fit, arcs))
+    of_arcs = () if arcs is None else (*_removed_arcs(fit, arcs), *_mixing(fit, arcs))
     return (*_score(fit), *_special_events(fit), *of_arcs)

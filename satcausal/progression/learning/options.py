@@ -16,11 +16,13 @@ from satcausal.progression.model.conditions import check_screen, event_times
 from satcausal.progression.model.gates import GATES_OF_SCORE
 from satcausal.progression.model.patterns import Hypotheses
 
+# A cohort with more than MANY_EVENTS is taken to be an unfiltered list of genes, most of them passengers.
+# Unless the user selects events, only the DEFAULT_TOP commonest are kept, which still make a readable figure.
 MANY_EVENTS, DEFAULT_TOP = 500, 20
 
 
 class ModelOptions(TypedDict, total=False):
-    """As `sbcn` describes them."""
+    """The options that define the model. `sbcn` documents them."""
 
     score: str
     max_parents: int | None
@@ -45,6 +47,7 @@ class Prepared(NamedTuple):
 
 
 def read_cohort(source: Any, reading: EventOptions) -> Events:
+    """Load the events, keeping only the commonest if there are very many and the user selected none."""
     cohort = load_events(source, **reading)
     selected = any(reading.get(name) is not None for name in ("columns", "min_frequency", "top"))
     if selected or len(cohort.names) <= MANY_EVENTS:
@@ -54,6 +57,7 @@ def read_cohort(source: Any, reading: EventOptions) -> Events:
 
 
 def prepared(cohort: Events, options: ModelOptions) -> Prepared:
+    """Check the options, build the patterns and load the knowledge."""
     screen, alpha = options.get("screen", "observed"), options.get("alpha")
     check_screen(screen, alpha, cohort)
     hypotheses = Hypotheses(

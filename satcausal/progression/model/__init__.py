@@ -1,1 +1,1 @@
-"""What a progression model is made of: Suppes' conditions on pairs of events, gates and patterns."""
+"""The parts of a progression model: Suppes' conditions on pairs of events, gates and patterns."""

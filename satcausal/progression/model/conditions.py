@@ -1,4 +1,7 @@
-"""Suppes' two conditions: the screens that apply them, and their clauses. Rows are causes."""
+"""Suppes' conditions, temporal priority and probability raising, as tests and as rules for a solver.
+
+In every matrix the row is the cause and the column is the effect.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,9 +22,9 @@ from satcausal.progression.model.pairs import Pairs
 
 NO_LIKELIHOOD = "The prima facie network has no likelihood. Use a score such as 'bic' or 'bdeu'."
 SCREENS = ("observed", "capri")
-CAPRI_REPLICATES, CAPRI_ALPHA = 100, 0.05
-MOST_EVENTS = 1000
-SMALLEST_P = 1e-300
+CAPRI_REPLICATES, CAPRI_ALPHA = 100, 0.05  # the defaults of CAPRI in the R package TRONCO
+MOST_EVENTS = 1000  # the time and memory of the pairwise tests grow with the square of this
+SMALLEST_P = 1e-300  # keeps the log finite where a p-value underflows to 0
 
 
 def _p_greater(first: Floats, second: Floats) -> Floats:
@@ -40,7 +43,7 @@ def _p_greater(first: Floats, second: Floats) -> Floats:
 
 
 def capri_screen(pairs: Pairs, alpha: float, rng: np.random.Generator) -> tuple[Matrix, Matrix]:
-    """Priority and raising as CAPRI tests them (Ramazzotti et al. 2015): rank sums over resampled cohorts."""
+    """Test both conditions as CAPRI does (Ramazzotti et al. 2015), by rank sums over bootstrap samples."""
     rows, size = pairs.values.shape
     numbers = pairs.values[np.lexsort(pairs.values.T)].astype(float)
     weights = rng.multinomial(rows, np.full(rows, 1 / rows), CAPRI_REPLICATES).T.astype(float)
@@ -82,7 +85,10 @@ def check_screen(screen: str, alpha: float | None, events: Events) -> None:
 
 
 def event_times(order: Any, events: Events) -> Floats | None:
-    """Times from a dict of them, or from a list of events or groups of events, earliest first."""
+    """Each event's time, or NaN.
+
+    `order` is a dict of times, or a list of events or groups, earliest first.
+    """
     if order is None:
         return None
     if isinstance(order, Mapping) or hasattr(order, "items"):

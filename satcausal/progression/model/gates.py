@@ -1,4 +1,7 @@
-"""Monotonic progression networks (Farahani and Lagergren 2013): an event waits for a gate on its parents."""
+"""Monotonic progression networks (Farahani and Lagergren 2013).
+
+An event becomes likely once an AND, OR or XOR gate on its parents is open, that is, true.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,15 +18,15 @@ from satcausal.graphs.graph import Matrix
 
 GATES = ("and", "or", "xor")
 GATES_OF_SCORE = {"cmpn": ("and",), "dmpn": ("or",), "xmpn": ("xor",), "mpn": GATES}
-MOST_SETS = 300_000
-BATCH_CELLS = 1 << 21
+MOST_SETS = 300_000  # every parent set is scored for every event, so more would be too slow
+BATCH_CELLS = 1 << 21  # keeps each working array of a batch to about 16 MB
 ScoredSets = dict[tuple[int, ...], float]
 
 
 class Gate(NamedTuple):
     gate: str  # "root", "single", or one of GATES
     theta: float  # the event's frequency where the gate is open
-    epsilon: float  # and where it is shut; NaN if it never is
+    epsilon: float  # the event's frequency where the gate is shut; NaN if it never is
 
 
 class GateScores(NamedTuple):
@@ -46,7 +49,7 @@ def bernoulli(ones: Any, total: Any) -> Any:
 
 
 def fitted_gate(causes: Matrix, effect: Matrix, gates: Sequence[str] = GATES) -> Gate:
-    """The likeliest of the gates that raise the effect's probability, or of all if none does."""
+    """Fit each gate and return the likeliest, preferring gates that raise the effect's probability."""
     if not causes.shape[1]:
         return Gate("root", float(effect.mean()), math.nan)
     fits = []
@@ -62,7 +65,7 @@ def fitted_gate(causes: Matrix, effect: Matrix, gates: Sequence[str] = GATES) ->
 
 
 def gate_scores(values: Matrix, gates: Sequence[str], largest: int) -> Iterator[GateScores]:
-    """Every gate on every set of up to `largest` events, as a cause of every event outside the set."""
+    """Score every gate on every set of up to `largest` events as a cause of each event outside the set."""
     rows, size = values.shape
     largest = min(largest, size - 1)
     if sum(math.comb(size, count) for count in range(largest + 1)) > MOST_SETS:
@@ -88,10 +91,10 @@ def gate_scores(values: Matrix, gates: Sequence[str], largest: int) -> Iterator[
 def monotonic_families(
     values: Matrix, gates: Sequence[str], max_parents: int, allowed: Matrix, timed: Matrix
 ) -> Families:
-    """The BIC of each family whose gate is a prima facie cause (Definition 6), with ln(events) per parent.
+    """The BIC of each family whose gate is a prima facie cause (Ramazzotti et al. 2015, Definition 6).
 
-    A gate has two parameters however many inputs it has, so only that prior holds back needless inputs.
-    `timed` marks the pairs whose order is known, so that frequency need not show it.
+    A gate has two parameters however many inputs it has, so each parent costs a further ln(events) to
+    discourage needless inputs. `timed` marks the pairs whose order is known without their frequencies.
     """
     rows, size = values.shape
     penalty = math.log(rows) / 2
@@ -105,21 +108,23 @@ def monotonic_families(
     return as_families(scored)
 
 
-def ceilings_beyond(values: Matrix, allowed: Matrix, inputs: int) -> NDArray[np.float64]:
-    """Per event, a score that no gate with more inputs beats: none fits better than the full table does."""
+def upper_bounds_beyond(values: Matrix, allowed: Matrix, inputs: int) -> NDArray[np.float64]:
+    """For each event, an upper bound on the score of any gate with more than `inputs` inputs.
+
+    No gate fits better than the saturated model on all the allowed parents.
+    """
     rows, size = values.shape
-    ceilings = np.full(size, -math.inf)
+    upper_bounds = np.full(size, -math.inf)
     for child in np.flatnonzero(allowed.sum(axis=0) > inputs):
-        cell = np.unique(np.packbits(values[:, allowed[:, child]], axis=1), axis=0, return_inverse=True)[
-            1
-        ].ravel()
+        packed = np.packbits(values[:, allowed[:, child]], axis=1)
+        cell = np.unique(packed, axis=0, return_inverse=True)[1].ravel()
         loglik = bernoulli(np.bincount(cell, values[:, child]), np.bincount(cell)).sum()
-        ceilings[child] = loglik - math.log(rows) - (inputs + 1) * math.log(size)
-    return ceilings
+        upper_bounds[child] = loglik - math.log(rows) - (inputs + 1) * math.log(size)
+    return upper_bounds
 
 
 def as_families(scored: Sequence[ScoredSets]) -> Families:
-    """Each variable's scored parent sets, in compressed rows."""
+    """Pack each variable's scored parent sets into `Families`, best first."""
     ranked = [entry for sets in scored for entry in sorted(sets.items(), key=lambda entry: -entry[1])]
     return Families(
         np.cumsum([0, *map(len, scored)]),

@@ -1,4 +1,4 @@
-"""For every pair of events, which is earlier and whether they occur together. Rows are causes."""
+"""Pairwise tests of which event is earlier and whether two events co-occur. Rows are causes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,18 +11,19 @@ from scipy.special import bdtr, gammaln, ndtr, xlogy
 from satcausal.arrays import Floats
 from satcausal.graphs.graph import Matrix
 
-LEVEL = 0.05  # of the tests behind clonal order, firm directions and exclusions
+LEVEL = 0.05  # the conventional significance level, for clonal order, directions and mutual exclusivity
 CLONAL_GAP = 0.05  # fractions that are closer than this are within sequencing noise
 FEWEST_SIGNS = 6  # with fewer, no sign test reaches LEVEL
-ROUNDING = 1e-6
+ROUNDING = 1e-6  # smaller counts and variances are floating-point error
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """The two-by-two table of every pair.
 
-    `times` are NaN where frequency must stand in. `strata` has a row of labels for each way to divide the
-    samples, and probabilities are then compared within strata. `fractions` are allele or cell fractions.
+    `times` are NaN for events that are ordered by frequency. `strata` has one row of labels for each
+    stratification of the samples; the tests compare within strata and average over the rows. `fractions` are
+    variant allele fractions or cancer cell fractions.
     """
 
     values: Matrix
@@ -32,11 +33,13 @@ class Pairs:
 
     @cached_property
     def both(self) -> Floats:
+        """The number of samples that have both events."""
         numbers = self.values.astype(float)
         return numbers.T @ numbers
 
     @property
     def ones(self) -> Floats:
+        """The number of samples that have each event."""
         return self.both.diagonal()
 
     @property
@@ -46,16 +49,18 @@ class Pairs:
 
     @cached_property
     def discordant(self) -> Floats:
+        """The number of samples that have exactly one of the two events."""
         return self.ones[:, None] + self.ones - 2 * self.both
 
     @cached_property
     def timed(self) -> Matrix:
+        """The pairs for which the user gave both times."""
         known = np.zeros(len(self.ones), dtype=bool) if self.times is None else ~np.isnan(self.times)
         return np.outer(known, known)
 
     @cached_property
     def _ahead(self) -> Floats:
-        """The samples in which the cause has the clearly higher fraction."""
+        """The number of samples in which the cause has the clearly higher fraction."""
         if self.fractions is None:
             return np.zeros_like(self.both)
         gaps = (own[:, None] - self.fractions for own in self.fractions.T)
@@ -63,7 +68,7 @@ class Pairs:
 
     @cached_property
     def clonal(self) -> Matrix:
-        """The pairs that their fractions put in order."""
+        """The pairs that a sign test on their fractions puts in order."""
         if self.fractions is None:
             return np.zeros_like(self.timed)
         return (_sign_test(self._ahead) <= LEVEL) & ~self.timed
@@ -75,7 +80,10 @@ class Pairs:
 
     @cached_property
     def leads(self) -> Floats:
-        """The samples that speak for the cause being earlier: it is alone there, or has more of the cells."""
+        """The number of samples that suggest that the cause is earlier.
+
+        For a clonal pair, the cause has the higher fraction in them. Otherwise it occurs without the effect.
+        """
         return np.where(self.clonal, self._ahead, self.ones[:, None] - self.both)
 
     @cached_property
@@ -92,6 +100,7 @@ class Pairs:
 
     @cached_property
     def adjusted_priority(self) -> Floats:
+        """`p_priority` after Holm's adjustment, made separately for frequencies and for fractions."""
         by_frequency = holm(np.where(self.timed, np.nan, _sign_test(self.ones[:, None] - self.both)))
         if not self.clonal.any():
             return by_frequency
@@ -124,6 +133,7 @@ class Pairs:
 
     @cached_property
     def _tails(self) -> Floats:
+        """The one-sided p-values for co-occurrence and for mutual exclusivity."""
         tails = _fisher(self) if self.strata is None else _stratified(self, *self._overlap)
         for tail in tails:
             np.fill_diagonal(tail, 1)
@@ -143,6 +153,7 @@ class Pairs:
 
 
 def _sign_test(leads: Floats) -> Floats:
+    """The two-sided p-value of the sign test of `leads[a, b]` against `leads[b, a]`."""
     return np.minimum(1, 2 * bdtr(np.minimum(leads, leads.T), (leads + leads.T).astype(int), 0.5))
 
 
@@ -168,7 +179,7 @@ def _stratified(pairs: Pairs, mean: Floats, variance: Floats) -> Floats:
     """The two tails within strata, by the signed root of the summed table's deviance.
 
     The deviance is scaled to the variance within strata. It follows the skew of small counts, which makes
-    the usual normal approximation too bold for rare events.
+    the usual normal approximation reject too often for rare events.
     """
 
     def table(both: Floats) -> Floats:
@@ -188,7 +199,7 @@ def _stratified(pairs: Pairs, mean: Floats, variance: Floats) -> Floats:
 
 
 def holm(p: Floats) -> Floats:
-    """Holm's adjustment of a symmetric matrix over all its pairs. It holds under any dependence."""
+    """Adjust a symmetric matrix of p-values by Holm's method, which is valid under any dependence."""
     first, second = np.nonzero(np.triu(~np.isnan(p), 1))
     order = np.argsort(p[first, second])
     first, second = first[order], second[order]

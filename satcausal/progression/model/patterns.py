@@ -1,4 +1,4 @@
-"""Patterns: Boolean formulas over events that act as one cause (Definitions 5 and 6 of the paper)."""
+"""Patterns: Boolean formulas over events that act as one cause (Ramazzotti et al. 2015, Definitions 5-6)."""
 
 import ast
 import math
@@ -17,7 +17,10 @@ from satcausal.errors import InputError, require_known
 from satcausal.graphs.graph import Matrix
 from satcausal.progression.model.gates import GATES, bernoulli, gate_scores, is_open
 
-MAX_DEPTH, LARGEST_SEARCHED, LARGEST_GROUP = 30, 3, 8
+MAX_DEPTH = 30  # deeper than any real pattern, and far from Python's limit on recursion
+LARGEST_SEARCHED = 3  # the search tries every set of up to this many events
+LARGEST_GROUP = 8  # every subset of a group becomes a pattern, and 8 members already give 247
+ROUNDING = 1e-9  # log-likelihoods that differ by less are tied
 _OPERATORS = {ast.And: "and", ast.BitAnd: "and", ast.Or: "or", ast.BitOr: "or", ast.BitXor: "xor"}
 _HINT = "Write patterns such as A and (B or not C), or xor(A, 'p44/42'), with odd names in quotes."
 
@@ -30,10 +33,12 @@ class Pattern(NamedTuple):
 
     @property
     def atoms(self) -> list[str]:
+        """The events that the pattern mentions, each once."""
         nested = ([part] if isinstance(part, str) else part.atoms for part in self.inputs)
         return list(dict.fromkeys(name for names in nested for name in names))
 
     def column(self, values: Matrix, names: Sequence[str]) -> Matrix:
+        """Whether the pattern holds in each sample."""
         parts = [
             values[:, names.index(p)] if isinstance(p, str) else p.column(values, names) for p in self.inputs
         ]
@@ -52,6 +57,7 @@ class Pattern(NamedTuple):
 
 
 def _read(node: ast.expr, events: Events, depth: int) -> Pattern | str:
+    """Convert a node of Python's syntax tree to a pattern or an event's name."""
     if depth > MAX_DEPTH:
         raise InputError(f"The pattern is nested over {MAX_DEPTH} deep. Simplify it.")
     parts: list[ast.expr]
@@ -77,7 +83,7 @@ def _read(node: ast.expr, events: Events, depth: int) -> Pattern | str:
 
 
 def parse_pattern(text: str, events: Events) -> Pattern:
-    """The text has Python's syntax but is never evaluated. A gene stands for any of its events."""
+    """Parse a pattern in Python's syntax, without evaluating it. A gene stands for any of its events."""
     try:
         with warnings.catch_warnings(action="ignore"):
             pattern = _read(ast.parse(text.strip(), mode="eval").body, events, 0)
@@ -89,6 +95,7 @@ def parse_pattern(text: str, events: Events) -> Pattern:
 
 
 def _same_gene(events: Events) -> Iterator[Pattern]:
+    """Join each gene's events into a pattern: XOR if they never co-occur, and OR otherwise."""
     of_gene = defaultdict(list)
     for name in events.names:
         of_gene[gene_of(name)].append(name)
@@ -99,6 +106,7 @@ def _same_gene(events: Events) -> Iterator[Pattern]:
 
 
 def _group(members: Any, gate: str, events: Events) -> Iterator[Pattern]:
+    """Make a pattern of every subset of two or more members."""
     require_known("gate", gate, GATES)
     inputs = [_read(ast.Constant(name), events, 0) for name in dict.fromkeys(as_names(members))]
     if not 2 <= len(inputs) <= LARGEST_GROUP:
@@ -108,7 +116,10 @@ def _group(members: Any, gate: str, events: Events) -> Iterator[Pattern]:
 
 
 def _searched(events: Events) -> Iterator[Pattern]:
-    """For each event, the gate that explains it best, if it beats any single cause despite the many tried."""
+    """Find the gate that best explains each event, and yield it if it has several inputs.
+
+    Each log-likelihood is penalised by the log of the number of gates tried, as in a Bonferroni correction.
+    """
     (rows, size), ones = events.values.shape, events.values.sum(axis=0)
     alone = bernoulli(ones, rows) + math.log(rows) / 2
     best = alone.copy()
@@ -117,11 +128,11 @@ def _searched(events: Events) -> Iterator[Pattern]:
         count = sets.shape[1]
         tried = math.comb(size - 1, count) * (len(GATES) if count > 1 else 1)
         scores = np.where(earlier, loglik - math.log(tried), -math.inf)
-        for effect in np.flatnonzero(scores.max(axis=0) > best + 1e-9).tolist():
+        for effect in np.flatnonzero(scores.max(axis=0) > best + ROUNDING).tolist():
             at = scores[:, effect].argmax()
             best[effect] = scores[at, effect]
             winners[effect] = Pattern(gate, tuple(events.names[member] for member in sets[at]))
-    # XOR explains each of its inputs from the output too. Of gates that form a cycle, the strongest stay.
+    # An XOR's output also predicts each of its inputs. Where gates form a cycle, keep the strongest.
     arcs = np.zeros((size, size), dtype=bool)
     for effect in sorted(winners, key=lambda effect: (alone[effect] - best[effect], effect)):
         inputs = np.isin(events.names, winners[effect].atoms)
@@ -157,7 +168,10 @@ class Hypotheses(NamedTuple):
             yield from _searched(events)
 
     def lift(self, events: Events) -> tuple[dict[str, Pattern], list[str]]:
-        """The patterns by name, and notes. A useless one is refused if written, and skipped if generated."""
+        """Return the patterns by name, and notes. CAPRI calls adding them as columns "lifting".
+
+        A constant or duplicate pattern is an error if the user wrote it, and is skipped if it was generated.
+        """
         taken = {column.tobytes(): name for name, column in zip(events.names, events.values.T, strict=True)}
         kept: dict[str, Pattern] = {}
         notes = []

@@ -1,4 +1,4 @@
-"""What a fit reads of each sample, as arrays that can be resampled together."""
+"""The per-sample arrays that a fit uses, held together so that they are resampled together."""
 
 from typing import Any, NamedTuple
 
@@ -12,8 +12,8 @@ from satcausal.graphs.graph import Matrix
 
 class Rows(NamedTuple):
     values: Matrix  # samples by events
-    background: NDArray[np.int64]  # each sample's alterations other than those events
-    covariates: NDArray[np.int64]  # samples by covariates: the number of each level
+    background: NDArray[np.int64]  # each sample's number of alterations other than those events
+    covariates: NDArray[np.int64]  # samples by covariates, as level codes
     fractions: NDArray[np.float64] | None = None  # like `values`: allele or cell fractions, or NaN
 
     @classmethod
@@ -39,13 +39,13 @@ class Rows(NamedTuple):
 
     @property
     def order(self) -> NDArray[np.int64]:
-        """By covariates and then by all else, so that no answer depends on how the samples were listed."""
+        """A canonical order of the samples, covariates first, so that their input order cannot matter."""
         fractions = () if self.fractions is None else self.fractions.T
         return np.lexsort([*fractions, self.background, *self.values.T, *self.covariates.T[::-1]])
 
     @property
     def cells(self) -> NDArray[np.int64]:
-        """Samples that agree in all covariates share a number. The numbers follow `order`."""
+        """Each sample's stratum: samples that agree in all covariates share one. Strata follow `order`."""
         cells = np.zeros(len(self.values), np.int64)
         for levels in self.covariates.T:
             cells = np.unique(cells * (levels.max() + 1) + levels, return_inverse=True)[1]

@@ -29,34 +29,40 @@ from satcausal.progression.sampling.chain import (
 from satcausal.progression.sampling.sampler import Chain
 from satcausal.progression.search.parents import NEVER_STOP
 
-CANDIDATES = 14  # for each event, the most correlated of its possible causes
-# By gate, the slope and intercept of the prior's logit in the z-score of the difference in frequency.
-# The output of OR can be commoner than each input, so frequency says less there.
+# An event's parents are proposed from its most correlated events. With more, each would be tried less often.
+CANDIDATES = 14
+# The prior of an arc is logistic in the z-score by which the cause is commoner than the effect. The rows give
+# its slope and intercept for AND and for OR. OR's are lower, as its output can be commoner than each input.
 PRIORITY = np.array([[1.0, 2.0], [0.4, 1.5]])
-IMPOSSIBLE = -1e9  # as a log prior
+IMPOSSIBLE = -1e9  # the log prior of a banned arc; it is finite so that differences stay defined
 FLOOR = 0.005  # chains of this length cannot tell smaller probabilities apart
-UNMIXED_LOG_ODDS = 0.95 * FamilySource.threshold
-BANDS_PER_DOUBLING = 1.5  # of a sample's count of other mutations
-# Burden varies if its classes keep this share of what they explain alone when a network competes with them,
-# within these limits in nats. A share is used because what a rough network leaves over grows with the links.
-KEPT_SHARE, LEAST_GAIN, AMPLE_GAIN = 0.04, 2.0, 15.0
-LEAST_ALONE = 4.0  # independent events seldom give the classes more
-FEWEST_EVENTS = 4  # among fewer, a network can explain whatever burden would
-SETTLING = 30  # sweeps with no arcs, in which the common causes explain what they can
+UNMIXED_LOG_ODDS = 0.95 * FamilySource.threshold  # just short of the margin that a verdict needs
+BANDS_PER_DOUBLING = 1.5  # samples are binned by the log of their number of other mutations
+
+# The test for burden measures the gain in log-likelihood, in nats, from adding burden classes to a network.
+LEAST_GAIN, AMPLE_GAIN = 2.0, 15.0  # burden is rejected below the first, and accepted above the second
+# In between, the gain must be this share of the classes' gain with no network. A share is used because the
+# dependence that a rough network leaves unexplained grows with the number of links.
+KEPT_SHARE = 0.04
+LEAST_ALONE = 4.0  # the gain with no network must exceed this, which it seldom does for independent events
+FEWEST_EVENTS = 4  # among fewer events, a network can explain whatever burden would
+SETTLING = 30  # burn-in sweeps with no arcs, in which burden and the covariates are fitted first
 
 
 class Effort(NamedTuple):
-    starts: int  # networks grown anew. Many short runs beat a few long ones, which stay near their start
-    ordered: int  # sweeps in which arcs follow a resampled order of frequency
-    stage: int  # free sweeps each time that samples join
-    counted: int
+    """The length of the sampling. A sweep updates every event once."""
+
+    starts: int  # restarts from no arcs; many short runs beat a few long ones, which stay near their start
+    ordered: int  # the first sweeps of a start, in which arcs must follow a resampled order of frequency
+    stage: int  # burn-in sweeps after each batch of samples is added
+    counted: int  # the sweeps of a start that count towards the probabilities
 
 
 EFFORT = Effort(starts=12, ordered=12, stage=8, counted=32)  # three times as much made no fewer errors
 # With this many samples a network hardly moves once it is grown, so it is counted for fewer sweeps.
 MANY_SAMPLES, LARGE_EFFORT = 1000, EFFORT._replace(counted=10)
-# A pilot's network is left rough, and its error rate kept to 5%. It could otherwise make one event a
-# stand-in for burden, by taking many of that event's entries for errors.
+# The test for burden uses short pilot runs, with the error rate kept to 5% (7 levels of `ERRORS`). A network
+# could otherwise make one event a proxy for burden, by taking many of that event's entries for errors.
 PILOT_EFFORT = Effort(starts=1, ordered=4, stage=1, counted=15)
 PILOT_ERROR_LEVELS = 7
 
@@ -66,17 +72,20 @@ class Average(NamedTuple):
     error_rate: float
     classes: Integers | None  # starts by samples: their burden classes, if burden is allowed for
     complete: bool
-    has_mixed: Matrix  # per arc, with each start taken as a chain
+    has_mixed: Matrix  # per arc, whether split R-hat shows convergence, with each start taken as a chain
 
     @property
     def log_odds(self) -> Floats:
-        """Where the starts disagree, they stay short of what a verdict needs."""
+        """Each arc's log odds.
+
+        Where the chains have not converged, they are capped below a verdict's margin.
+        """
         log_odds = logit(np.clip(self.probability, FLOOR, 1 - FLOOR))
         return np.where(self.has_mixed, log_odds, log_odds.clip(-UNMIXED_LOG_ODDS, UNMIXED_LOG_ODDS))
 
 
 def _samples(rows: Rows) -> Samples:
-    """The rows, which are in their `order`, as bits."""
+    """Pack the rows into bits. They must already be sorted by `Rows.order`."""
     cell_of = rows.cells
     sizes = np.bincount(cell_of)
     first_row, first_word = np.cumsum(sizes) - sizes, np.append(0, np.cumsum(-(-sizes // WORD)))
@@ -96,6 +105,7 @@ def _samples(rows: Rows) -> Samples:
 
 
 def _priors(pairs: Pairs, allowed: Matrix, definitions: Matrix, grid: Grid, candidates: int) -> Priors:
+    """Build the arcs' priors, and choose each event's candidate parents by correlation."""
     lead = (pairs.ones - pairs.ones[:, None]) / np.sqrt(np.maximum(pairs.discordant, 1))  # effects by causes
     arcs = np.where(pairs.ordered, 0, log_expit(PRIORITY[:, :1, None] * lead + PRIORITY[:, 1:, None]))
     # An event's prior weight is shared among all that could precede it, however many events there are.
@@ -103,7 +113,7 @@ def _priors(pairs: Pairs, allowed: Matrix, definitions: Matrix, grid: Grid, cand
     spread = np.sqrt(np.maximum(pairs.ones * (len(pairs.values) - pairs.ones), 1))
     ranked = np.argsort(np.where(allowed.T, -pairs.excess / spread, np.inf), axis=1, kind="stable")
     rates = unshifted_rates(grid)
-    theta = np.gradient(rates) * rates  # the rate of an event whose gate is open leans high
+    theta = np.gradient(rates) * rates  # a Beta(2, 1) prior: an event is likely once its gate is open
     atoms = np.full((len(allowed), max(1, definitions.sum(axis=0).max())), NONE, np.int64)
     for pattern in np.flatnonzero(definitions.any(axis=0)):
         events = np.flatnonzero(definitions[:, pattern])
@@ -118,7 +128,7 @@ def _priors(pairs: Pairs, allowed: Matrix, definitions: Matrix, grid: Grid, cand
 
 
 class Averager:
-    """The chains of one cohort. Their random streams are fixed: one cohort, one answer.
+    """Runs the chains for one cohort. Their seeds are fixed, so a cohort always gives the same answer.
 
     `rows` and `pairs` have a column for each pattern too. `definitions` has the edges from events to those.
     """
@@ -155,14 +165,17 @@ class Averager:
         return chain
 
     def _grow(self, chain: Chain, effort: Effort) -> None:
-        """A new network, whose first arcs follow an order of frequency as uncertain as the observed one."""
+        """Start a new network, whose first arcs follow the events' frequencies plus sampling noise."""
         ones = self.pairs.ones + chain.rng.standard_normal(len(self.centred)) @ self.centred
         against = (ones <= ones[:, None]) & ~self.pairs.ordered
         in_order = self.priors._replace(arcs=self.priors.arcs + IMPOSSIBLE * against)
         chain.grow(in_order, effort.ordered, self.priors, effort.stage)
 
     def _gain_beside_network(self, pilot: int) -> float:
-        """The network goes first: a class could otherwise stand in for an event with many children."""
+        """The mean gain in log-likelihood from adding burden classes to a network.
+
+        The network is grown first, since a class could otherwise stand in for an event with many children.
+        """
         chain, sweeps = self._chain(1 + pilot, with_burden=False), PILOT_EFFORT.counted
         chain.causes = chain.causes._replace(error_levels=PILOT_ERROR_LEVELS)
         self._grow(chain, PILOT_EFFORT)
@@ -172,6 +185,7 @@ class Averager:
 
     @cached_property
     def _gain_alone(self) -> float:
+        """The mean gain in log-likelihood from burden classes when there are no arcs."""
         sweeps = PILOT_EFFORT.counted
         return self._chain(0, with_burden=True).run(self.no_arcs, sweeps).burden_gain / sweeps
 
@@ -184,7 +198,7 @@ class Averager:
     def burden_varies(self) -> bool:
         """Whether samples differ in their burden by more than a network and the covariates explain.
 
-        A pilot may miss the network or the classes, so a third decides if two disagree.
+        A pilot run may miss the network or the classes, so a third run decides if the first two disagree.
         """
         if self.events < FEWEST_EVENTS and not self.rows.background.any():
             return False
@@ -208,7 +222,7 @@ class Averager:
         has_mixed = np.ones_like(self.allowed)
         np.put_along_axis(has_mixed.T, candidates, each_has_mixed(np.concatenate(halves)), axis=1)
         probability, same = visits / max(sweeps, 1), self.pairs.discordant == 0
-        if same.sum() > len(same):  # nothing but chance could tell identical events apart
+        if same.sum() > len(same):  # identical events differ only by sampling noise, so average over them
             mean = same / same.sum(axis=0)
             probability = mean @ probability @ mean * self.allowed
         complete = sweeps == effort.starts * effort.counted

@@ -25,12 +25,13 @@ WORD = 64
 NONE = -1
 AND, OR = 0, 1
 OPEN, SHUT = 0, 1  # the sides of a gate
-# What is known of an event in a sample: its children force it on or off, or it is free and was seen or not.
+# Given its children, an event in a sample is forced ON or OFF, or is free and was SEEN or UNSEEN in the data.
 KINDS = ON, OFF, SEEN, UNSEEN = range(4)
 
-# The coarsest grid runs from 0.3% to 98%. A shift may move a rate that whole distance less four steps.
+# The coarsest grid has 16 rates from 0.3% to 98%. A shift may move a rate by up to 12 steps.
 LOWEST_LOG_ODDS, COARSE_STEP, COARSE_LEVELS, COARSE_MARGIN = -5.85, 0.65, 16, 12
-COARSE_SAMPLES = 200  # with more, arcs would be drawn to make up for the grid, so it is refined
+COARSE_SAMPLES = 200  # larger cohorts get a finer grid, or false arcs would make up for its rounding
+# The values that the rate of observation errors may take, and those of a class's rate of passenger mutations.
 ERRORS = np.array([0.002, 0.006, 0.012, 0.02, 0.03, 0.04, 0.05, 0.065, 0.08, 0.1, 0.125, 0.15])
 PASSENGERS = np.array([0.0, 0.03, 0.07, 0.13, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8])
 # The chance that an absent event is seen, by level of error and of passengers.
@@ -56,50 +57,50 @@ class Samples(NamedTuple):
     first_word: Integers  # per cell, and one past the end
     cell_levels: Integers  # cells by covariates; the levels of all covariates are numbered together
     covariate_of: Integers  # per level
-    band: Integers  # per bit: how many other mutations the sample has, as a band; NONE for padding
+    band: Integers  # per bit, the bin of the sample's number of other mutations; NONE for padding
 
 
 class Priors(NamedTuple):
     candidates: Integers  # per event, its possible parents
     candidate_counts: Integers
-    arcs: Floats  # logs, by gate, effect and cause
-    theta: Floats  # by level, for an event that has parents
+    arcs: Floats  # log priors, by gate, effect and cause
+    theta: Floats  # the prior of θ on the grid, for an event that has parents
     atoms: Integers  # per pattern, its events, padded with NONE; all NONE for an event
 
 
 class Network(NamedTuple):
-    parents: Integers  # per event; the first `sizes` count
+    parents: Integers  # per event; only the first `sizes[event]` entries are in use
     sizes: Integers
     arcs: NDArray[np.bool_]  # the same, with causes as rows
     gate: Integers
     level: Integers  # events by sides: θ and ε on the grid
-    truth: Integers  # events by words
-    leak_weights: Floats  # Dirichlet weights of the levels of ε, plus the events at each
+    truth: Integers  # events by words: the true states, before observation errors
+    leak_weights: Floats  # for each level of the leak ε, its Dirichlet weight plus its number of events
     root_weights: Floats  # the same, for the θ of the events that have no parents
     shape_weights: Floats  # the same, by number of parents and gate
 
 
 class CommonCauses(NamedTuple):
-    error: Integers  # one level of ERRORS
-    error_levels: int  # how many of those it may take
+    error: Integers  # a single index into ERRORS
+    error_levels: int  # how many of ERRORS may be used
     label: Integers  # per bit, its burden class; NONE for padding
     members: Integers  # classes by words
     class_weights: Floats  # bands by classes: Dirichlet weights plus the samples in each
-    class_shift: Integers
+    class_shift: Integers  # per class, in steps of the grid
     passengers: Integers  # per class, a level of PASSENGERS
-    loading: Integers  # per event, how strongly it follows the class's shift
+    loading: Integers  # per event, an index into LOADINGS: how strongly it follows the class's shift
     level_shift: Integers  # events by covariate levels by sides
-    spread: Integers  # covariates by sides: how large their shifts tend to be
+    spread: Integers  # covariates by sides, an index into SPREADS: the scale of their shifts
     offset: Integers  # events by cells by classes by sides: the margin plus all shifts
 
 
 class Scratch(NamedTuple):
-    """Room to work in, so that the kernels allocate nothing."""
+    """Working arrays, so that the kernels allocate nothing."""
 
-    kinds: Integers  # kinds by words, for the event in hand
+    kinds: Integers  # kinds by words, for the event being updated
     opened: Integers  # words: where its gate is open
     weights: Floats  # sides by levels, under the family last scored
-    stack: Integers
+    stack: Integers  # this and `reached` serve the search for cycles
     reached: NDArray[np.bool_]
     tally: Integers  # events by cells by classes by sides by ON and OFF
     fits: Floats  # classes by the bits of a word

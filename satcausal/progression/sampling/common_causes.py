@@ -27,34 +27,36 @@ from satcausal.progression.sampling.chain import (
 )
 from satcausal.progression.sampling.families import decayed, open_samples
 
-# In log odds, so that classes differ up to fiftyfold. One that could switch events off would stand in for
-# an event with many children.
+# A class's shift has a normal prior in log odds, cut off so that classes differ up to fiftyfold. A class
+# that could switch events off entirely would stand in for an event with many children.
 CLASS_SHIFT_SD, LARGEST_CLASS_SHIFT = 1.5, 2.0
 # Half the prior is on a class having no passengers.
 PASSENGER_PRIOR = np.log(np.append(0.5, np.full(len(PASSENGERS) - 1, 0.5 / (len(PASSENGERS) - 1))))
-# Every event follows burden, and most do alike. Otherwise a class could stand in for a branch of the network.
+# A loading scales a class's shift for one event. None is 0, or a class could stand in for a branch of arcs.
 LOADINGS, LOADING_PRIOR, USUAL_LOADING = np.array([0.5, 1, 1.5]), np.log([0.15, 0.7, 0.15]), 1
 # The mean size of a covariate's shifts, in log odds: from no effect to one that decides an event.
 SPREADS = np.array([0.1, 0.4, 1.0, 2.5])
+FAR_JUMPS = 0.4  # the share of proposals that may move a shift by several steps, to escape local optima
 LOG_FALSE_POSITIVES, LOG_TRUE_NEGATIVES = np.log(FALSE_POSITIVES), np.log1p(-FALSE_POSITIVES)
 LOG_MISSED, LOG_FOUND = np.log(ERRORS), np.log1p(-ERRORS)
 
 
 @lean_inline
 def _gumbel(random: NDArray) -> float:
-    """Added to log weights, it makes the largest a draw in proportion to them."""
+    """Gumbel noise. Adding it to log weights and taking the largest samples in proportion to them."""
     return -math.log(-math.log(uniform(random)))
 
 
 @lean_inline
 def _accepts(random: NDArray, gain: float) -> bool:
+    """The Metropolis rule, for a proposal that changes the log posterior by `gain`."""
     return gain >= 0 or uniform(random) < math.exp(gain)
 
 
 @lean_inline
 def _jump(random: NDArray, grid: Grid) -> int:
-    """A symmetric change of shift: mostly one step, and sometimes far."""
-    size = 1 + below(random, grid.margin // 2) if uniform(random) < 0.4 else 1
+    """Propose a symmetric change of a shift, in steps of the grid."""
+    size = 1 + below(random, grid.margin // 2) if uniform(random) < FAR_JUMPS else 1
     return size if uniform(random) < 0.5 else -size
 
 
@@ -62,19 +64,19 @@ def _jump(random: NDArray, grid: Grid) -> int:
 def draw_errors(
     random: NDArray, samples: Samples, network: Network, causes: CommonCauses, counts: NDArray
 ) -> None:
-    """Draw the error rate. `counts` is left with each class's absent events that were SEEN and UNSEEN."""
+    """Draw the error rate. Fill `counts` with each class's truly absent events, as SEEN or UNSEEN."""
     classes, missed, found = len(causes.members), 0, 0
     for burden in range(classes):
-        invented = absent = 0
+        spurious = absent = 0
         for event in range(len(causes.loading)):
             for word in range(samples.observed.shape[1]):
                 true, seen = network.truth[event, word], samples.observed[event, word]
                 here = causes.members[burden, word]
                 found += popcount(here & true & seen)
                 missed += popcount(here & true & ~seen)
-                invented += popcount(here & ~true & seen)
+                spurious += popcount(here & ~true & seen)
                 absent += popcount(here & ~true & ~seen)
-        counts[SEEN, burden], counts[UNSEEN, burden] = invented, absent
+        counts[SEEN, burden], counts[UNSEEN, burden] = spurious, absent
     best = -np.inf
     for error in range(causes.error_levels):
         fit = missed * LOG_MISSED[error] + found * LOG_FOUND[error] + _gumbel(random)
@@ -86,12 +88,14 @@ def draw_errors(
 
 @lean_inline
 def _absent_fit(counts: NDArray, burden: int, error: int, passengers: int) -> float:
-    invented = counts[SEEN, burden] * LOG_FALSE_POSITIVES[error, passengers]
-    return float(invented + counts[UNSEEN, burden] * LOG_TRUE_NEGATIVES[error, passengers])
+    """The log-likelihood of what was observed of one class's truly absent events."""
+    spurious = counts[SEEN, burden] * LOG_FALSE_POSITIVES[error, passengers]
+    return float(spurious + counts[UNSEEN, burden] * LOG_TRUE_NEGATIVES[error, passengers])
 
 
 @lean
 def _draw_passengers(random: NDArray, causes: CommonCauses, counts: NDArray) -> None:
+    """Draw each class's rate of passenger mutations."""
     for burden in range(len(causes.members)):
         best = -np.inf
         for level in range(len(PASSENGERS)):
@@ -147,6 +151,7 @@ def _fit(
 def _draw_class_shifts(
     random: NDArray, samples: Samples, network: Network, causes: CommonCauses, grid: Grid, tally: NDArray
 ) -> None:
+    """Make a Metropolis step on each class's shift, and then on each event's loading."""
     first, events = plain(0), len(causes.loading)
     current = _fit(samples, network, causes, grid, tally, first, events)
     for burden in range(len(causes.members)):
@@ -172,12 +177,16 @@ def _draw_class_shifts(
 
 @lean_inline
 def _departure(shifts: NDArray, side: int) -> int:
-    """θ's shift from none, or ε's from θ's. So an event that gains a parent starts with a sensible ε."""
+    """The size of θ's shift, or of the difference between the shifts of ε and θ.
+
+    Centring ε's prior on θ's shift gives an event that gains a parent a sensible ε.
+    """
     return int(abs(shifts[side] - side * shifts[OPEN]))
 
 
 @lean_inline
 def _shift_cost(shifts: NDArray, spreads: NDArray, grid: Grid) -> float:
+    """The negative log of the Laplace prior on one level's two shifts."""
     by_theta = _departure(shifts, OPEN) / SPREADS[spreads[OPEN]]
     return float(grid.step * (by_theta + _departure(shifts, SHUT) / SPREADS[spreads[SHUT]]))
 
@@ -186,7 +195,7 @@ def _shift_cost(shifts: NDArray, spreads: NDArray, grid: Grid) -> float:
 def _draw_level_shifts(
     random: NDArray, samples: Samples, network: Network, causes: CommonCauses, grid: Grid, tally: NDArray
 ) -> None:
-    """Move θ, ε and then both, for each level. The priors are Laplace's, with the covariate's own spreads."""
+    """Make Metropolis steps on the shifts of θ, of ε and of both, for each level of each covariate."""
     for event in range(len(causes.loading)):
         current = _fit(samples, network, causes, grid, tally, event, event + 1)
         for level, covariate in enumerate(samples.covariate_of):
@@ -207,6 +216,7 @@ def _draw_level_shifts(
 
 @lean
 def _draw_spreads(random: NDArray, samples: Samples, causes: CommonCauses, grid: Grid) -> None:
+    """Draw the scale of each covariate's discrete Laplace prior, given its shifts."""
     for covariate in range(len(causes.spread)):
         for side in range(2):
             shifts = steps = 0
@@ -245,12 +255,12 @@ def _class_fits(
             leak = network.level[event, SHUT] + causes.offset[event, cell, burden, SHUT]
             open_on, open_off = grid.log_chances[0, 0, ON, theta], grid.log_chances[0, 0, OFF, theta]
             shut_on, shut_off = grid.log_chances[0, 0, ON, leak], grid.log_chances[0, 0, OFF, leak]
-            invented = LOG_FALSE_POSITIVES[error, causes.passengers[burden]]
+            spurious = LOG_FALSE_POSITIVES[error, causes.passengers[burden]]
             absent = LOG_TRUE_NEGATIVES[error, causes.passengers[burden]]
             for bit in range(WORD):
                 is_open = opened >> bit & 1
                 if_on = open_on if is_open else shut_on
-                if_off = (open_off if is_open else shut_off) + (invented if seen >> bit & 1 else absent)
+                if_off = (open_off if is_open else shut_off) + (spurious if seen >> bit & 1 else absent)
                 fits[burden, bit] += if_on if true >> bit & 1 else if_off
 
 
@@ -289,13 +299,13 @@ def _draw_classes(
 def _pooled_fit(network: Network, causes: CommonCauses, grid: Grid, scratch: Scratch) -> float:
     """What `_draw_classes` would return if every sample had the mean of the classes' rates."""
     tally, counts, classes = scratch.tally, scratch.by_class, len(causes.members)
-    fit = invented = absent = expected = 0.0
+    fit = spurious = absent = expected = 0.0
     for burden in range(classes):
         rate = FALSE_POSITIVES[causes.error[0], causes.passengers[burden]]
-        invented += counts[SEEN, burden]
+        spurious += counts[SEEN, burden]
         absent += counts[UNSEEN, burden]
         expected += rate * (counts[SEEN, burden] + counts[UNSEEN, burden])
-    fit += _bernoulli(invented, absent, expected)
+    fit += _bernoulli(spurious, absent, expected)
     for event in range(len(causes.loading)):
         for cell in range(tally.shape[1]):
             for side in range(2):
@@ -310,6 +320,7 @@ def _pooled_fit(network: Network, causes: CommonCauses, grid: Grid, scratch: Scr
 
 @lean_inline
 def _bernoulli(on: float, off: float, expected_on: float) -> float:
+    """The log-likelihood of the counts, at the rate that gives `expected_on` on average."""
     if on + off == 0:
         return 0.0
     return on * math.log(expected_on / (on + off)) + off * math.log(1 - expected_on / (on + off))
@@ -325,9 +336,10 @@ def update_common_causes(
     scratch: Scratch,
     partial: bool,
 ) -> float:
-    """A step for each, after `draw_errors`. Returns the nats by which the classes beat their mean.
+    """Update the covariates' shifts and the burden classes. Call `draw_errors` first.
 
-    While the samples are `partial`, the classes and spreads are kept as all the samples left them.
+    Returns the log-likelihood that the classes gain over one pooled class. While only some samples are in use
+    (`partial`), the classes and spreads are not updated.
     """
     has_covariates, moves_classes = len(causes.spread) > 0, len(causes.members) > 1 and not partial
     if has_covariates or moves_classes:

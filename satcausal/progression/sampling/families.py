@@ -32,24 +32,26 @@ from satcausal.progression.sampling.chain import (
     Scratch,
 )
 
-PROPOSALS = 10  # for one event in one sweep; they share the cost of sorting its samples into kinds
-# How often a proposal adds, removes or swaps a parent. The rest leave the parents alone.
+PROPOSALS = 10  # per event and sweep; several are made since they share the cost of `_sort_into_kinds`
+# The shares of proposals that add, remove or swap a parent. The rest only change the gate. These affect how
+# fast the chain mixes and not what it converges to. Removals need fewer tries, as there are few parents.
 ADDING, REMOVING, SWAPPING = 0.45, 0.15, 0.35
-SWITCHING = 0.25  # and how often it also changes the gate
-# exp(-x) as a table, which is several times faster. Beyond its end a weight cannot matter.
-STEPS_PER_NAT = 64
-DECAY = np.append(np.exp(-np.arange(24 * STEPS_PER_NAT) / STEPS_PER_NAT), 0.0)
+SWITCHING = 0.25  # the share of those moves that also change the gate
+# A table of exp(-x) is several times faster than exp. It is within 1%, and weights past its end count as 0.
+STEPS_PER_NAT, TABLE_NATS = 64, 24
+DECAY = np.append(np.exp(-np.arange(TABLE_NATS * STEPS_PER_NAT) / STEPS_PER_NAT), 0.0)
+TINY = 1e-300  # keeps the log of a zero weight finite
 
 
 @lean_inline
 def _words_of(samples: Samples, cell: int) -> tuple[Any, Any]:
-    """The ends of a cell's words. They are unsigned, so that loops over them vectorise."""
+    """The range of a cell's words. It is unsigned, so that loops over it vectorise."""
     return np.uint64(samples.first_word[cell]), np.uint64(samples.first_word[cell + 1])
 
 
 @lean_inline
 def _agreeing(network: Network, event: int, without: int, word: int) -> int:
-    """Where the parents, `without` aside, are all present under AND, or all absent under OR."""
+    """The samples where all parents except `without` are present (for AND) or absent (for OR)."""
     agree, flip = -1, -network.gate[event]
     for slot in range(network.sizes[event]):
         parent = network.parents[event, slot]
@@ -59,7 +61,7 @@ def _agreeing(network: Network, event: int, without: int, word: int) -> int:
 
 @lean_inline
 def open_samples(network: Network, event: int, word: int) -> int:
-    """Where the event's gate is open. A root's always is."""
+    """The samples of one word where the event's gate is open. A root's gate is always open."""
     return _agreeing(network, event, NONE, word) ^ -network.gate[event] if network.sizes[event] else -1
 
 
@@ -76,8 +78,8 @@ def _force(
 ) -> None:
     """Mark the samples in which the child would change if the event did.
 
-    One uniform number fires the child below θ if its gate is open, and below ε if it is shut. The event
-    is forced where it decides the gate and that number lies between the two rates.
+    Think of the child as occurring when one uniform number is below θ if its gate is open, or below ε if it
+    is shut. The event is forced where it decides the gate and that number lies between the two rates.
     """
     for cell in range(len(samples.cell_levels)):
         for burden in range(len(causes.members)):
@@ -101,6 +103,7 @@ def _sort_into_kinds(
     event: int,
     kinds: NDArray,
 ) -> None:
+    """Fill `kinds` with the samples in which the event is ON, OFF, SEEN and UNSEEN."""
     for word in range(kinds.shape[1]):
         kinds[ON, word] = 0
     for child in range(len(network.sizes)):
@@ -146,6 +149,7 @@ def _side_likelihoods(
 
 @lean_inline
 def decayed(nats: float) -> float:
+    """Look up exp(-nats)."""
     return DECAY[np.uint64(min(nats * STEPS_PER_NAT + 0.5, len(DECAY) - 1.0))]
 
 
@@ -168,7 +172,7 @@ def _summed_rates(
 
 @lean_inline
 def _shape(network: Network, event: int) -> tuple[int, int]:
-    """The number of parents and the gate. Below two parents, both gates are AND."""
+    """The number of parents and the gate. With fewer than two parents the gates agree, and count as AND."""
     size = network.sizes[event]
     return size, network.gate[event] if size > 1 else AND
 
@@ -188,6 +192,7 @@ def _count_family(network: Network, event: int, sign: int) -> None:
 def _is_ancestor(
     parents: NDArray, sizes: NDArray, atoms: NDArray, scratch: Scratch, event: int, of: int
 ) -> bool:
+    """Whether `event` is an ancestor of `of`, by depth-first search. A pattern's parents are its atoms."""
     stack, reached = scratch.stack, scratch.reached
     for node in range(len(reached)):
         reached[node] = False
@@ -224,6 +229,7 @@ def _propose(random: NDArray, priors: Priors, network: Network, event: int) -> t
 
 @lean_inline
 def _exchange(network: Network, event: int, dropped: int, added: int) -> None:
+    """Drop one parent and add another. Either may be NONE."""
     size = network.sizes[event]
     if dropped != NONE:
         size -= 1
@@ -246,17 +252,18 @@ def _draw_truth(
     event: int,
     kinds: NDArray,
 ) -> None:
+    """Draw the event's true state in each sample where it is free, by Bayes' rule."""
     missed = ERRORS[causes.error[0]]
     for cell in range(len(samples.cell_levels)):
         for word in range(*_words_of(samples, cell)):
             opened, true = open_samples(network, event, word), kinds[ON, word]
             for burden in range(len(causes.members)):
-                invented = FALSE_POSITIVES[causes.error[0], causes.passengers[burden]]
+                spurious = FALSE_POSITIVES[causes.error[0], causes.passengers[burden]]
                 for side in range(2):
                     rate = grid.rates[network.level[event, side] + causes.offset[event, cell, burden, side]]
                     here = (opened ^ -side) & causes.members[burden, word]
-                    if_seen = rate * (1 - missed) / (rate * (1 - missed) + (1 - rate) * invented)
-                    if_unseen = rate * missed / (rate * missed + (1 - rate) * (1 - invented))
+                    if_seen = rate * (1 - missed) / (rate * (1 - missed) + (1 - rate) * spurious)
+                    if_unseen = rate * missed / (rate * missed + (1 - rate) * (1 - spurious))
                     true |= tossed(random, if_seen, here & kinds[SEEN, word])
                     true |= tossed(random, if_unseen, here & kinds[UNSEEN, word])
             network.truth[event, word] = true
@@ -273,7 +280,7 @@ def update_family(
     scratch: Scratch,
     event: int,
 ) -> None:
-    """Metropolis steps on the event's parents and gate with the rest summed out; then draw the rest."""
+    """Make Metropolis-Hastings steps on the parents and gate, then draw θ, ε and the true states."""
     _sort_into_kinds(random, samples, network, causes, grid, event, scratch.kinds)
     _count_family(network, event, -1)
     current = -np.inf
@@ -305,7 +312,7 @@ def update_family(
         if accepted:
             theta_prior, weights = priors.theta if size else network.root_weights, scratch.weights
             total = _summed_rates(weights, top_open, top_shut, theta_prior, network.leak_weights, size == 0)
-            score += math.log(total * shape + 1e-300)
+            score += math.log(total * shape + TINY)
             accepted = score > needed
         if accepted and added != NONE:
             accepted = not _is_ancestor(network.parents, network.sizes, priors.atoms, scratch, event, added)

@@ -33,7 +33,7 @@ from satcausal.progression.sampling.common_causes import (
 )
 from satcausal.progression.sampling.families import update_family
 
-# Dirichlet weights, from which the cohort learns which families are usual in it.
+# These Dirichlet priors are shared by all events, so the chain learns which families are usual in the cohort.
 # By coarse level of ε: most of the weight is on an event that hardly ever occurs without its causes.
 LEAK_WEIGHTS = np.array([1.0, 0.15, 0.3, 0.25, 0.15, 0.08, 0.08, 0.08, 0.08, 0.08] + [0.02] * 6)
 # By number of parents and gate. The last row stands for any greater number.
@@ -41,18 +41,18 @@ SHAPE_WEIGHTS = np.array([[1.5, 0], [2, 0], [0.7, 0.7], [1.5, 1.5], [0.5, 0.5]])
 # A root's rate is uniform at first, with the weight of this many roots. Like ε it is then learned, or among
 # many rare events any parent at all would explain an event's rarity better than none.
 ROOT_WEIGHT = 50
-CLASS_WEIGHT = 0.5
-FIRST_ERROR = 6  # the level of the error rate that a chain starts from
-# The shares of samples, by number of mutations, at which the burden classes are first cut. Few samples
-# cannot show more than three classes, and a dozen events hardly tell more than four apart.
+CLASS_WEIGHT = 0.5  # Jeffreys' prior on the shares of the burden classes
+FIRST_ERROR = 6  # a chain starts from this index of ERRORS, which is 5%
+# The first burden classes are cut at these quantiles of the number of mutations. Up to FEW_SAMPLES samples
+# cannot show more than three classes, and a dozen events can hardly tell more than four apart.
 FEW_SAMPLES, FIRST_CLASSES = 200, ([0.4, 0.8], [0.3, 0.65, 0.88])
-# A network grown on many samples at once sticks in its first local optimum. So it is grown on a few, and
-# the rest join in stages.
+# A network fitted to many samples at once sticks in its first local optimum. So it starts on FIRST_SAMPLES,
+# and their number grows by at most the factor GROWTH at each stage (data tempering).
 FIRST_SAMPLES, GROWTH = 60, 1.7
 
 
 class Sums(NamedTuple):
-    """Over the sweeps of a run."""
+    """Totals over the sweeps of a run."""
 
     sweeps: int
     error_rate: float
@@ -73,6 +73,7 @@ def _sweep(
     visits: NDArray,
     stop: StopFlag,
 ) -> tuple[int, float, float]:
+    """Run the sweeps, adding each one's arcs to `visits`. Return the fields of `Sums`."""
     errors = gains = 0.0
     for done in range(sweeps):
         if stopped(stop):
@@ -88,7 +89,7 @@ def _sweep(
 
 
 def _no_causes(samples: Samples, grid: Grid, events: int) -> CommonCauses:
-    """One class of samples, and covariates that shift nothing yet."""
+    """The starting state: one burden class, and covariates with no effect."""
     real = samples.band != NONE
     cells, covariates = samples.cell_levels.shape
     return CommonCauses(
@@ -109,13 +110,12 @@ def _no_causes(samples: Samples, grid: Grid, events: int) -> CommonCauses:
 def _stages(samples: int) -> Integers:
     """How many samples have joined at each stage of growth."""
     steps = math.ceil(math.log(max(samples / FIRST_SAMPLES, 1), GROWTH))
-    return np.round(samples * (FIRST_SAMPLES / samples) ** (np.arange(steps, -1, -1) / max(steps, 1))).astype(
-        int
-    )
+    exponents = np.arange(steps, -1, -1) / max(steps, 1)
+    return np.round(samples * (FIRST_SAMPLES / samples) ** exponents).astype(int)
 
 
 class Chain:
-    """The first `events` variables are events, and the rest patterns."""
+    """The state of one chain. The first `events` variables are events, and the rest are patterns."""
 
     def __init__(
         self, samples: Samples, grid: Grid, events: int, most_parents: int, seed: int, stop: StopFlag
@@ -170,13 +170,13 @@ class Chain:
         self.scratch = new_scratch(self.samples, self.causes, self.grid)
 
     def run(self, priors: Priors, sweeps: int, visits: NDArray | None = None, partial: bool = False) -> Sums:
-        """Add the arcs of each sweep to `visits`."""
+        """Run the chain, and add the arcs of each sweep to `visits`."""
         state = self.random, self.samples, priors, self.network, self.causes, self.grid, self.scratch
         counted = self.uncounted if visits is None else visits
         return Sums(*_sweep(*state, sweeps, partial, counted, self.stop))
 
     def grow(self, first_priors: Priors, first_sweeps: int, priors: Priors, stage_sweeps: int) -> None:
-        """Build a new network on ever more samples, starting under `first_priors`."""
+        """Burn in a new network, adding the samples in stages. The first sweeps use `first_priors`."""
         self.restart()
         members, everyone = self.causes.members, self.causes.members.copy()
         turn = np.zeros(len(self.real))

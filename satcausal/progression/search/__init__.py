@@ -1,1 +1,1 @@
-"""The best network for a score: each event's best parents, its families, and the engine."""
+"""The search for the progression network with the best score."""

@@ -12,8 +12,9 @@ from satcausal.problem import Problem
 from satcausal.progression.search.parents import Choice
 from satcausal.reasoning.reasoner import is_proven
 
-# With more variables, a table over all subsets is slower than single solves, which the conditions make easy.
-JOINT = 13
+# Up to this many variables, several queries share one dynamic program over all subsets. With more, it is
+# faster to solve each query alone, since Suppes' conditions leave few parent sets.
+MOST_FOR_SUBSETS = 13
 
 
 def general_engine(name: str, problem: Problem, seed: int = 0) -> Engine:
@@ -23,7 +24,10 @@ def general_engine(name: str, problem: Problem, seed: int = 0) -> Engine:
 
 
 class NodewiseEngine(Engine):
-    """`relax` gives each node its best parents. If those form a legal graph, it is optimal."""
+    """Tries `relax` first, which gives each node its best parents.
+
+    If those form a feasible graph, it is optimal. Otherwise a general engine solves the problem.
+    """
 
     name = "nodewise"
 
@@ -65,7 +69,8 @@ class NodewiseEngine(Engine):
         return outcome
 
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
-        return self._general.solve_each(formulas, budget) if len(self.problem.variables) <= JOINT else None
+        is_small = len(self.problem.variables) <= MOST_FOR_SUBSETS
+        return self._general.solve_each(formulas, budget) if is_small else None
 
     def ranked(self, budget: Budget, *, classes: bool, cutoff: float) -> Iterator[Outcome] | None:
         return self._general.ranked(budget, classes=classes, cutoff=cutoff)

@@ -1,4 +1,4 @@
-"""Each event's best parents among its candidates, by branch and bound, with no regard to cycles."""
+"""Finds each event's best parents among its candidates by branch and bound, ignoring cycles."""
 
 import math
 from typing import NamedTuple
@@ -11,17 +11,17 @@ from satcausal.compiled import jit, plain, stopped
 from satcausal.evidence.kernels.terms import cell_term, n_log_n_terms
 from satcausal.graphs.graph import Matrix
 
-TIE = 1e-7
-NEGLIGIBLE = 37.0  # nats: a smaller share of a sum cannot show in a float
+TIE = 1e-7  # scores that differ by less than this differ only by rounding
+NEGLIGIBLE = 37.0  # in nats: exp(-37) is below the precision of a 64-bit float
 NEVER_STOP = np.zeros(1, np.uint8)
 
 
 class Choice(NamedTuple):
-    """Rows are causes."""
+    """The best parents of every event, as matrices whose rows are causes."""
 
-    arcs: Matrix  # of tied parent sets, the smallest, and then the first
-    always: Matrix  # in every best parent set
-    ever: Matrix  # in some
+    arcs: Matrix  # among tied parent sets, the smallest is chosen, and then the first
+    always: Matrix  # the arcs in every best parent set
+    ever: Matrix  # the arcs in at least one
     score: float
     bound: float  # equal to the score unless the search was stopped
     posterior: NDArray[np.float64] | None = None
@@ -39,20 +39,20 @@ class Genotypes(NamedTuple):
 class Scoring(NamedTuple):
     n_log_n: NDArray[np.float64]
     penalty: float  # for each combination of the parents' values
-    ess: float  # BDeu's, for one stratum; 0 for the other scores
+    ess: float  # BDeu's equivalent sample size for one stratum; 0 for the other scores
 
 
 class Tables(NamedTuple):
-    """The cells into which the first so many parents on a path split the rows."""
+    """The contingency table at each depth of the search, where depth d has the first d parents."""
 
     cell: NDArray[np.int64]  # depths by rows
     cells: NDArray[np.int64]  # per depth, how many are not empty
     counts: NDArray[np.int64]  # cells by the child's values, at the depth last counted
-    renamed: NDArray[np.int64]
+    renamed: NDArray[np.int64]  # working space: the new cell of each old cell and parent value
 
 
 class Marks(NamedTuple):
-    """Per candidate parent, as in `Choice`."""
+    """One event's column of each matrix in `Choice`, with an entry per candidate parent."""
 
     best: Matrix
     always: Matrix
@@ -62,7 +62,7 @@ class Marks(NamedTuple):
 
 @jit
 def _count_strata(data: Genotypes, tables: Tables, child: int) -> None:
-    """The table with no parents."""
+    """Fill the table at depth 0, whose cells are the strata."""
     tables.cells[0] = data.strata
     tables.counts[: data.strata] = 0
     for row in range(len(data.weights)):
@@ -120,6 +120,7 @@ def _score(tables: Tables, depth: int, scoring: Scoring) -> tuple[float, float]:
 def _loglik_given(
     data: Genotypes, tables: Tables, child: int, candidates: NDArray, chosen: NDArray, n_log_n: NDArray
 ) -> float:
+    """The child's maximised log-likelihood given the `chosen` candidates."""
     _count_strata(data, tables, child)
     depth = plain(0)
     for at in range(len(candidates)):
@@ -131,7 +132,7 @@ def _loglik_given(
 
 @jit
 def _record(marks: Marks, member: NDArray, score: float, best: float, smaller: bool) -> bool:
-    """Enter a parent set, against the best score before it. Returns whether it is now the one chosen."""
+    """Update `marks` with a parent set, given the best score so far. Return whether it is now chosen."""
     better, tied, top = score > best + TIE, score >= best - TIE, max(best, score)
     chosen = better or (tied and smaller)
     rescaled, share = math.exp(best - top), math.exp(score - top)
@@ -159,22 +160,20 @@ def _search(
     marks: Marks,
     stop: StopFlag,
 ) -> tuple[float, float]:
-    """Depth first through the sets that may come within `slack` of the best. The best score and a bound."""
+    """Search depth first the sets that may score within `slack` of the best. Return that and a bound."""
     count = len(candidates)
     # No set fits better than all the candidates together.
-    ceiling = _loglik_given(data, tables, child, candidates, np.ones(count, np.bool_), scoring.n_log_n)
-    member, path = (
-        np.zeros(count, np.bool_),
-        np.zeros(count + 1, np.int64),
-    )  # the candidate tried at each depth
+    upper_bound = _loglik_given(data, tables, child, candidates, np.ones(count, np.bool_), scoring.n_log_n)
+    member = np.zeros(count, np.bool_)
+    path = np.zeros(count + 1, np.int64)  # the candidate tried at each depth
     depth = best_size = plain(0)
     _count_strata(data, tables, child)
     best = _score(tables, depth, scoring)[0]
     total = 1.0  # of exp(score - best) over the sets so far
     while depth >= 0:
         if stopped(stop):
-            return best, max(best, ceiling - 2 * scoring.penalty)
-        hopeless = ceiling - scoring.penalty * 2.0 ** (depth + 1) < best - slack
+            return best, max(best, upper_bound - 2 * scoring.penalty)
+        hopeless = upper_bound - scoring.penalty * 2.0 ** (depth + 1) < best - slack
         if path[depth] == count or depth == limit or hopeless:
             depth -= 1
             if depth >= 0:
@@ -236,7 +235,7 @@ def best_parents(
 ) -> Choice:
     """The exact optimum of "loglik", "aic", "bic" or "bdeu". Only the first `scored` columns are effects.
 
-    A constant event scores 0. `strata`, numbered from 0, are a further parent of every other.
+    A constant event scores 0. `strata`, numbered from 0, act as an extra parent of all other events.
 
     With `posterior`, also each arc's share of exp(score) summed over all parent sets.
     """
@@ -260,7 +259,7 @@ def best_parents(
         if score == "loglik" and limit == len(candidates) and not posterior:
             own = top = _saturated(data, tables, scoring.n_log_n, child, candidates, marks)
         else:
-            # Even if every set that is skipped came close to the cut, they would sum to nothing.
+            # There are at most 2^candidates skipped sets, so even their sum is negligible.
             slack = NEGLIGIBLE + len(candidates) * math.log(2) if posterior else TIE
             own, top = _search(data, tables, scoring, child, candidates, limit, slack, marks, stop)
         for matrix, column in zip(found, marks, strict=True):

@@ -15,7 +15,7 @@ from satcausal.graphs.graph import Matrix
 from satcausal.progression.model.gates import as_families
 from satcausal.progression.search.parents import TIE, Choice
 
-MOST_FAMILIES = 2_000_000
+MOST_FAMILIES = 2_000_000  # they are held as Python tuples, so this many take a few hundred MB
 
 
 def counted_scores(
@@ -47,7 +47,11 @@ def counted_scores(
 
 
 class GivenStrata(FamilySource):
-    """The inner source's last variable is a hidden parent of all the others that vary."""
+    """Conditions a score on strata.
+
+    The strata are the inner source's last variable. It is a required parent of every event that varies, and
+    is left out of the families that this source returns.
+    """
 
     def __init__(self, inner: FamilySource) -> None:
         self.inner, self.variables, self.isolated = inner, inner.variables[:-1], inner.isolated
@@ -82,7 +86,7 @@ class GivenStrata(FamilySource):
 
 
 class ArcScores(FamilySource):
-    """A graph scores the sum of its arcs' gains."""
+    """An additive score: each arc has a gain, and a graph scores the sum of its arcs' gains."""
 
     def __init__(self, variables: Sequence[str], gains: NDArray[np.float64], max_parents: int | None) -> None:
         self.variables, self.gains = tuple(variables), gains
@@ -105,7 +109,10 @@ class ArcScores(FamilySource):
     def _sets(
         self, child: int, chosen: list[int], rest: list[int], slack: float
     ) -> Iterator[tuple[int, ...]]:
-        """`chosen`, and its extensions whose losses sum to no more than `slack`. `rest` is best first."""
+        """Yield `chosen` and its supersets whose negative gains total at most `slack`.
+
+        `rest` is best first.
+        """
         if len(chosen) <= self.limit:
             yield tuple(sorted(chosen))
         for at, parent in enumerate(rest if len(chosen) < self.limit else ()):
@@ -141,7 +148,10 @@ class ArcScores(FamilySource):
 
 
 class WithPatterns(FamilySource):
-    """The last variables are patterns. Each has its events as parents and scores 0: they determine it."""
+    """Treats the last variables as patterns.
+
+    A pattern's events are its parents and determine it, so it scores 0.
+    """
 
     def __init__(self, inner: FamilySource, atoms: Mapping[int, Sequence[int]]) -> None:
         self.inner, self.variables = inner, inner.variables

@@ -10,19 +10,22 @@ from satcausal.report.drawing import TENTATIVE_ARROW, Drawing, Stroke
 from satcausal.report.picture import MUTED, RED
 
 SHADES = LinearSegmentedColormap.from_list("frequency", ["#f4f8fc", "#9cc3e6"])
-LOGIC = "#fdf0d5"
+LOGIC = "#fdf0d5"  # the fill of a gate's node
 OPEN_ARC = TENTATIVE_ARROW._replace(meaning="tentative: the link is weak, or either may come first")
 OTHER_LINK = Stroke("may well be linked, but not clearly in the order of frequency", MUTED, (1, 2))
 EXCLUSION = Stroke("mutually exclusive, wholly or in part", RED, end="bars")
 MOST_EXCLUSIONS = 12  # more would bury the arcs
+WIRE_WIDTH = 0.5  # points; the edges into a gate are thinner than any arc
+THINNEST_ARC, WIDTH_PER_CONFIDENCE = 0.6, 1.8  # points
 
 
 def percent(share: float) -> str:
+    """Format a share, without rounding it to 0% or 100% unless it is exactly that."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def progression_drawing(panel: Panel) -> Drawing:
-    """Patterns that cause nothing are left out."""
+    """Describe how to draw a panel. Patterns that cause nothing are left out."""
     summary, frequencies, patterns = panel.summary, panel.frequencies, panel.patterns
     linked = {
         name
@@ -48,7 +51,7 @@ def progression_drawing(panel: Panel) -> Drawing:
     for name in nodes:
         if name in patterns:
             add_gate(name, patterns[name])
-    probable = set(map(frozenset, panel.other_links))  # drawn as such, as they are printed
+    probable = set(map(frozenset, panel.other_links))  # these are drawn as OTHER_LINK, to match the text
     uncertain = [
         edge for edge in summary.uncertain if {*edge[:2]} <= {*nodes} and {*edge[:2]} not in probable
     ]
@@ -77,7 +80,7 @@ def progression_drawing(panel: Panel) -> Drawing:
         colors={name: to_hex(SHADES(frequencies[name] / top)) for name in nodes}
         | dict.fromkeys(logic, LOGIC),
         edge_labels={pair: percent(share) for pair, share in labels.items()},
-        edge_widths={pair: 0.6 + 1.8 * share for pair, share in labels.items()}
-        | {wire[:2]: 0.5 for wire in wires},
+        edge_widths={pair: THINNEST_ARC + WIDTH_PER_CONFIDENCE * share for pair, share in labels.items()}
+        | {wire[:2]: WIRE_WIDTH for wire in wires},
         key=bool(uncertain or strokes) or any(edge.kind != "-->" for edge in edges),
     )

@@ -1,4 +1,4 @@
-"""What one drawing of a progression model shows. It is apart from `drawing`, which loads matplotlib."""
+"""The content of one drawing of a progression model. It is kept out of `drawing`, which loads matplotlib."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,6 @@ class Panel:
     confidence: Mapping[Pair, float]
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
     gates: Mapping[str, str] = field(default_factory=dict)  # how an event joins its parents
-    open_arcs: Sequence[Pair] = ()  # they are no supported causes
+    open_arcs: Sequence[Pair] = ()  # the arcs that are not supported causes
     other_links: Sequence[Pair] = ()
     exclusions: Sequence[Pair] = ()

@@ -1,4 +1,4 @@
-"""The tables, text and figure of a progression model. They need only `details`, so they outlast saving."""
+"""The tables, text and figure of a progression model. They use only `details`, so saved results have them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
 
 P_VALUES = ("p_raising", "p_raising_adjusted", "p_priority", "p_priority_adjusted")
 CONFIDENCES = {"probability": "probability", "bootstrap": "bootstrap support"}
-LEAST_CONFIDENCE = {"probability": SURE, "bootstrap": 0.5}  # of a supported cause
+LEAST_CONFIDENCE = {"probability": SURE, "bootstrap": 0.5}  # what a supported cause must reach
 LINK_COLUMNS = ["source", "target", "probability", "reverse_probability"]
 EXCLUSION_COLUMNS = ["first", "second", "together", "expected", "p", "p_adjusted"]
 LATER_DETAILS = {"burden", "covariates", "other_links", "exclusions"}  # release 0.1.0 saved none of these
-FIRM_ODDS = 10  # over the reverse arc, as for a verdict
+FIRM_ODDS = 10  # an arc must be this many times as probable as its reverse, as for a verdict
 
 
 def _by_pair(rows: Sequence[Mapping[str, Any]], key: str) -> dict[tuple[str, str], float]:
@@ -44,7 +44,7 @@ def _pairs(table: pd.DataFrame) -> list[tuple[str, str]]:
 
 
 def with_direction(arcs: pd.DataFrame) -> pd.DataFrame:
-    """Add what each arc's direction rests on: "known", "clonality" or "frequency"; or else "open"."""
+    """Add a column for what settles each arc's direction: "known", "clonality", "frequency" or "open"."""
     firm = arcs["priority"] & (arcs["p_priority_adjusted"] <= LEVEL)
     if "reverse_probability" in arcs:
         firm &= ~(FIRM_ODDS * arcs["reverse_probability"] > arcs["probability"])
@@ -75,6 +75,7 @@ class ProgressionView(Result):
 
     @property
     def frequencies(self) -> dict[str, float]:
+        """The share of samples that have each event or pattern."""
         return {name: float(self.details["frequencies"][name]) for name in self.variables}
 
     @property
@@ -98,7 +99,7 @@ class ProgressionView(Result):
 
     @cached_property
     def standing(self) -> Standing:
-        """A supported cause is in every best graph, well backed, and firm in its direction."""
+        """The supported causes: arcs in every best graph, with enough support and a firm direction."""
         if self.graph is None:
             return Standing((), {})
         arcs, shared = self.arcs, set(self.summary.edges if self.summary.proven else ())
@@ -109,7 +110,11 @@ class ProgressionView(Result):
 
     @property
     def other_links(self) -> pd.DataFrame:
-        """Probable links that are no arcs, since the sampler splits them or favours the rarer event first."""
+        """Pairs that are probably linked but have no arc.
+
+        Either the probability is split between the two directions, or it favours the rarer event coming
+        first.
+        """
         require_graph(self)
         return pd.DataFrame(self.details.get("other_links", []), columns=LINK_COLUMNS)
 
@@ -126,6 +131,7 @@ class ProgressionView(Result):
 
     @property
     def cross_validation(self) -> pd.DataFrame:
+        """The held-out log-likelihood and error of each fold."""
         if "cross_validation" not in self.details:
             raise InputError("No fold was validated. Pass folds=10 to sbcn, with enough time.")
         return pd.DataFrame(self.details["cross_validation"])
@@ -148,7 +154,7 @@ class ProgressionView(Result):
                 np.average(folds[key], weights=folds["samples"]) for key in ("loglik", "independent_loglik")
             )
             lines.append(
-                f"Held-out log-likelihood a sample: {held_out:.3f} ({alone:.3f} for independent events)"
+                f"Held-out log-likelihood per sample: {held_out:.3f} ({alone:.3f} for independent events)"
             )
         return lines
 
@@ -166,7 +172,7 @@ class ProgressionView(Result):
         cells["direction"] = [kind if kind in ("open", "known") else f"by {kind}" for kind in arcs.direction]
         title = "Arcs, with p-values adjusted over all pairs."
         title += " Where the direction is open, either event may be first." * ("open" in cells["direction"])
-        title += f" A {TENTATIVE} B is no supported cause." * (TENTATIVE in marks)
+        title += f" A {TENTATIVE} B is not a supported cause." * (TENTATIVE in marks)
         return Printed("Arcs", title, cells)
 
     def _printed(self) -> list[Printed]:
@@ -187,7 +193,7 @@ class ProgressionView(Result):
             self._printed_arcs(),
             Printed(
                 "Other links",
-                "May well be linked, but no arc in the order of frequency is probable.",
+                "These may well be linked, but no arc in the order of frequency is probable.",
                 link_cells,
             ),
             Printed("Exclusions", "Mutually exclusive, wholly or in part.", apart_cells),
@@ -206,7 +212,7 @@ class ProgressionView(Result):
         return with_notes(lines, self.notes)
 
     def _panels(self) -> list[Panel]:
-        """The model, and any network beside it."""
+        """The panel of the model, and that of the unconstrained Bayesian network if there is one."""
         details, arcs, shares = self.details, self.arcs, {}
         title = f"Progression model, {details['samples']:,} samples"
         title += "" if self.summary.proven else " (not proven)"
@@ -238,7 +244,7 @@ class ProgressionView(Result):
         ]
 
     def check_details(self) -> None:
-        """Read them all once, so that a damaged file fails while it is being loaded."""
+        """Use all the details once, so that a damaged file fails while it is being loaded."""
         str(self)
         if self.graph is not None:
             self._panels()
