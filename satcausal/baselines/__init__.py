@@ -1,1 +1,1 @@
-"""PC, FCI, GES, LiNGAM and the other classical methods, which prove nothing about their graphs."""
+"""PC, FCI, GES, LiNGAM and the other classical methods, which do not prove their graphs optimal."""

@@ -1,4 +1,4 @@
-"""The first and last steps of every method that proves nothing: load the input, and check the output."""
+"""The first and last steps of every classical method: load the input, and check the output."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -28,7 +28,7 @@ from satcausal.records.record import Status, table_fields
 from satcausal.results.result import Result
 from satcausal.storage.graph_files import as_oracle
 
-# The kinds of knowledge that a method may honour, in the words of a refusal.
+# The kinds of knowledge that a method may support, worded for the error that refuses the others.
 FORBIDDEN = "forbidden edges, and tiers that place every variable"
 REQUIRED = "required edges"
 ADJACENT = "required adjacencies"
@@ -78,7 +78,7 @@ class Run:
         self.past = sorted(getattr(self.source, "past", ()))  # the positions of lags, which no edge enters
         self.max_parents: int | None = None
         stated = edge_constraints(self.knowledge, self.names, self.past)
-        # [a, b]: a must not cause b, which the forbidden edges do not see to.
+        # [a, b]: a must not be an ancestor of b, and the forbidden edges alone do not ensure that.
         self.no_paths = edge_constraints(Knowledge(stated.unexpressed), self.names).forbidden_paths
         self.edges = self._checked(stated) if self.knowledge else stated
 
@@ -92,13 +92,14 @@ class Run:
         return {name: at for at, name in enumerate(self.names)}
 
     def require_time(self) -> None:
-        """For a method that has no answer until it ends."""
+        """Raise if time is up. This is for methods that have no answer until they finish."""
         if self.budget.expired:
             raise OutOfTime(
                 f"{self.method} did not finish in time. Raise time_limit, or choose fewer columns."
             )
 
     def _checked(self, edges: EdgeConstraints) -> EdgeConstraints:
+        """Refuse knowledge that the method cannot honour or that contradicts itself. Add what it implies."""
         for at in self.past:
             if edges.required[:, at].any() or edges.required_adjacent[self.past, at].any():
                 raise InputError(
@@ -146,6 +147,7 @@ class Run:
         return isinstance(inner, HasEdge | Adjacent)
 
     def _take_limit(self, parts: Sequence[Formula]) -> bool:
+        """Whether the parts are the expansion of `max_parents`. If so, record its limit."""
         limit = parts[0].limit if parts and isinstance(parts[0], AtMost) else None
         if limit is None or PARENT_LIMIT not in self._honours:
             return False

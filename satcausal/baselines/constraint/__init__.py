@@ -1,1 +1,1 @@
-"""Methods that read a graph off one independence test after another: SGS, PC and FCI."""
+"""Constraint-based methods, which build a graph from conditional independence tests: SGS, PC and FCI."""

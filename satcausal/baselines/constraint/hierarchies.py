@@ -1,8 +1,8 @@
-"""FCI's second search, for links that only sets beyond either end's neighbours separate.
+"""FCI's second adjacency search, for pairs that no subset of either end's neighbours separates.
 
-Such a set is a hierarchy: some neighbours of the two ends, with the minimal separating set of every pair
-that it comes to hold (FCI+; Claassen, Mooij and Heskes 2013). So the subsets of the neighbours are searched,
-and not the far more numerous ones of Possible-D-SEP.
+FCI+ (Claassen, Mooij and Heskes 2013) shows that a *hierarchy* separates such a pair. A hierarchy starts from
+some neighbours of the two ends, and takes in the minimal separating set of every pair of its members. So the
+search covers subsets of the neighbours, and not the far more numerous subsets of Possible-D-SEP.
 """
 
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from satcausal.graphs.bitsets import bits_of, members, rows_of
 from satcausal.graphs.graph import Matrix
 
 Pair = tuple[int, int]
-CLOSING_COST = 100  # of one hierarchy, in cheap tests
+CLOSING_COST = 100  # building one hierarchy in Python costs roughly this many cheap compiled tests
 
 
 def thin_by_hierarchies(separators: Separators, linked: Matrix, kept: Matrix) -> None:
-    """Remove from `linked` the pairs, bar the `kept`, that a hierarchy separates.
+    """Remove from `linked` the pairs that a hierarchy separates, except those in `kept`.
 
-    One separating set may be part of another's hierarchy, so the search starts again after each find.
+    One separating set may be part of another pair's hierarchy, so the search restarts after each success.
     """
     tried: set[tuple[Pair, int]] = set()
     while found := _Hierarchies(separators, linked).search(pairs_of(linked & ~kept).tolist(), tried):
@@ -31,7 +31,7 @@ def thin_by_hierarchies(separators: Separators, linked: Matrix, kept: Matrix) ->
 
 
 class _Hierarchies:
-    """Sets are bit sets, and hold the pair that they are to separate."""
+    """One round of the search. A hierarchy is a bit set, and includes the pair that it is to separate."""
 
     def __init__(self, separators: Separators, linked: Matrix) -> None:
         self.separators, self.adjacent = separators, rows_of(linked)
@@ -39,10 +39,13 @@ class _Hierarchies:
         self.between: list[dict[int, int]] = [{} for _ in linked]
         for (a, b), given in separators.sets.items():
             self.between[a][b] = self.between[b][a] = bits_of(given)
-        self.parted = [bits_of(each) for each in self.between]
+        self.separated_from = [bits_of(each) for each in self.between]
 
     def search(self, pairs: Sequence[Sequence[int]], tried: set[tuple[Pair, int]]) -> dict[Pair, list[int]]:
-        """The pairs that the fewest neighbours separate, each with its most convincing hierarchy."""
+        """Grow hierarchies until some separate their pairs.
+
+        Return each such pair's set of highest p-value.
+        """
         growing = {((x, y), held) for x, y in pairs for held in self._smallest(x, y)}
         seen = set(growing)
         for size in count(2):
@@ -53,9 +56,8 @@ class _Hierarchies:
             if found:
                 return found
             steps = [(pair, held, self._neighbours(*pair) & ~held) for pair, held in growing]
-            work = sum(more.bit_count() for *_, more in steps) * (
-                CLOSING_COST if self.separators.cheap else 1
-            )
+            cost = CLOSING_COST if self.separators.cheap else 1
+            work = cost * sum(more.bit_count() for *_, more in steps)
             if not self.separators.allows(size + 1, work, "Sets of neighbours in FCI's second search"):
                 break
             growing = {
@@ -68,7 +70,11 @@ class _Hierarchies:
         return self.adjacent[x] | self.adjacent[y]
 
     def _smallest(self, x: int, y: int) -> list[int]:
-        """Each end must have a spouse among the other's ancestors, or its neighbours would have sufficed."""
+        """The starting hierarchies, each with one spouse of x and one of y.
+
+        Each end must have a spouse among the other's ancestors, or the first search would have separated
+        them.
+        """
         ours = self._spouses(x, y)
         theirs = self._spouses(y, x) if ours else []
         return [self._with(self._with(1 << x | 1 << y, u), v) for u in ours for v in theirs if u != v]
@@ -90,7 +96,7 @@ class _Hierarchies:
         pending = 1 << node & ~held
         while pending:
             node = pending.bit_length() - 1
-            for other in members(self.parted[node] & held):
+            for other in members(self.separated_from[node] & held):
                 pending |= self.between[node][other]
             held |= 1 << node
             pending &= ~held
@@ -109,7 +115,7 @@ class _Hierarchies:
 
 
 def _minimal(separators: Separators, x: int, y: int, given: list[int]) -> list[int]:
-    """Drop the least needed member while the rest separate the pair (Tian, Paz and Pearl 1998)."""
+    """Make a separating set minimal, by dropping one member at a time (Tian, Paz and Pearl 1998)."""
     while len(given) > 1:
         smaller = [given[:at] + given[at + 1 :] for at in range(len(given))]
         log_p = np.fmax(separators.log_p([x] * len(given), [y] * len(given), smaller), -np.inf)

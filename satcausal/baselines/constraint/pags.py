@@ -1,4 +1,4 @@
-"""From FCI's end marks to one maximal ancestral graph, even where the tests contradict each other."""
+"""Builds one maximal ancestral graph (MAG) from FCI's edge marks, even where the tests conflict."""
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from satcausal.graphs.pag_rules import orient_pag
 class Mag:
     """A skeleton whose edges are bidirected unless `children` directs them.
 
-    It starts as the member of the class that Zhang (2008, Theorem 2) gives. If the marks are those of no
-    class, tails become arrowheads until it is a MAG, so a conflict withdraws causal claims and adds none.
+    It starts as the member of the equivalence class that Zhang (2008, Theorem 2) gives. If the marks describe
+    no class, tails become arrowheads until it is a MAG. So a conflict withdraws causal claims and adds none.
     """
 
     def __init__(self, marks: Marks, required: Matrix, no_paths: Matrix, objection: Objection) -> None:
@@ -60,7 +60,10 @@ class Mag:
         return False
 
     def _cut(self, source: int, ancestors: int) -> bool:
-        """Make bidirected the first edges that are not required on paths from `source` into `ancestors`."""
+        """On each directed path from `source` to `ancestors`, make the first optional edge bidirected.
+
+        Returns whether any edge changed.
+        """
         before = self.children.copy()
         for node in members(reachable(self._required, 1 << source)):
             self.children[node] &= ~ancestors | self._required[node]
@@ -71,7 +74,7 @@ class Mag:
         return (matrix_of(self.adjacent) * np.where(self.directed.T, TAIL, ARROW)).astype(np.int8)
 
     def shared_marks(self, known: Marks) -> Marks:
-        """The marks that follow from this graph's separations and those `known` marks that it has."""
+        """The PAG of this graph, refined by the `known` marks that agree with it."""
         below = self.descendants()
         start = np.where(known == self.marks, known, CIRCLE).astype(np.int8) * matrix_of(self.adjacent)
         start[(start == TAIL).T] = ARROW

@@ -1,4 +1,4 @@
-"""From a skeleton and its separating sets to one DAG, even where the tests contradict each other."""
+"""Builds one DAG from a skeleton and its separating sets, even where the tests conflict."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,12 +10,12 @@ from satcausal.graphs.equivalence import Pattern
 from satcausal.graphs.graph import Matrix
 
 Triple = tuple[int, int, int]  # a, middle, b; a < b, and the two are not adjacent
-Objection = Callable[[int, int, int], float]  # as `Triples.objection`
-TIE_BREAK = 1e-6
+Objection = Callable[[int, int, int], float]  # the signature of `Triples.objection`
+TIE_BREAK = 1e-6  # so small that undecided triples only break ties between the decided ones
 
 
 class Triples:
-    """The unshielded triples of a skeleton: a collider where the ends' separating set lacks the middle.
+    """The unshielded triples of a skeleton. In a collider, the ends' separating set lacks the middle.
 
     If the ends stay independent with the middle added, the tests leave the triple `undecided`, as in the
     conservative PC of Ramsey, Zhang and Spirtes (2006).
@@ -28,7 +28,7 @@ class Triples:
         width = max(map(len, toggled), default=0)
         padded = [given + [-1] * (width - len(given)) for given in toggled]
         log_p = separators.log_p([triple[0] for triple in sets], [triple[2] for triple in sets], padded)
-        # How clearly the ends turn dependent when the middle joins or leaves their separating set.
+        # The strength is -ln p of the ends' test once the middle is added to or taken from their set.
         self.strength = dict(zip(sets, evidence(log_p).tolist(), strict=True))
         lacking = [triple for triple, given in sets.items() if triple[1] not in given]
         self._level = separators.level
@@ -37,7 +37,7 @@ class Triples:
         self.colliders = [triple for triple in lacking if triple not in self.undecided]
 
     def objection(self, middle: int, new: int, old: int) -> float:
-        """The evidence against the colliders that `new` parents make with each other and with the `old`."""
+        """The evidence against the colliders that `new` parents form with each other and the `old` ones."""
         triples = {(min(a, b), middle, max(a, b)) for a in members(new) for b in members(new | old)}
         against = sum(self.strength[each] for each in sorted(triples) if not self.is_collider.get(each, True))
         # Where some undecided triple must be a collider, the tests choose it, not the order of the names.
@@ -45,7 +45,7 @@ class Triples:
         return against + TIE_BREAK * sum(doubts)
 
     def overruled(self, into: Sequence[int]) -> list[Triple]:
-        """Where a graph differs from the tests. `into[v]` holds each w with w *-> v."""
+        """The triples on which a graph differs from the tests. `into[v]` holds each w with w *-> v."""
         return [
             (a, middle, b)
             for (a, middle, b), collider in self.is_collider.items()
@@ -66,7 +66,7 @@ def can_direct(pattern: Pattern, a: int, b: int) -> bool:
 
 
 def direct_known(pattern: Pattern, arrows: Matrix) -> list[tuple[int, int]]:
-    """Direct the open edges among `arrows`. Returns those that would close a cycle or reverse an arrow."""
+    """Orient the undirected edges among `arrows`. Return the arrows that would close a cycle."""
     refused = []
     for a, b in np.argwhere(arrows).tolist() if arrows.any() else ():
         if not can_direct(pattern, a, b):
@@ -77,7 +77,7 @@ def direct_known(pattern: Pattern, arrows: Matrix) -> list[tuple[int, int]]:
 
 
 def completed(pattern: Pattern, objection: Objection) -> Pattern:
-    """Direct every edge, with no cycle. Where that needs a new collider, take the least objectionable."""
+    """Orient every edge without a cycle. Any new collider is the one with the least evidence against it."""
     dag = pattern.copy()
     left = dag.remove_sinks((1 << len(dag.adjacent)) - 1)
     while left:
@@ -90,7 +90,7 @@ def completed(pattern: Pattern, objection: Objection) -> Pattern:
 
 
 def best_dag(known: Pattern, triples: Triples) -> Pattern:
-    """A DAG with the `known` arrows and the tested colliders; the stronger ones, if no DAG has them all."""
+    """A DAG with the `known` arrows and the tested colliders. If they conflict, the stronger ones win."""
     pattern = known.copy()
     for a, middle, b in triples.colliders:
         for end in members((1 << a | 1 << b) & pattern.undirected[middle]):

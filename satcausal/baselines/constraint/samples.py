@@ -1,4 +1,4 @@
-"""The test that a run uses, and what its experiments say about directions.
+"""Runs a constraint-based method's test on its data, and reads directions from experiments.
 
 Environments are never pooled: a mixture of them shows dependences that none of them has.
 """
@@ -28,11 +28,11 @@ from satcausal.evidence.independence.plan import two_sample_recipe, with_indicat
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.graphs.graph import Graph, Matrix
 
-USUAL_ALPHA = 0.05
+USUAL_ALPHA = 0.05  # the conventional level; a table's reading may set a lower one
 
 
 class Samples:
-    """A table or an oracle, bound to its test."""
+    """A table, or a graph as oracle, together with its independence test."""
 
     def __init__(self, source: Table | Graph, test: TestOption, hidden: Collection[str] = ()) -> None:
         self.environments: list[Environment] = []
@@ -54,7 +54,7 @@ class Samples:
         self._parts = self._parts or [_bound(self._table, self._recipe)]
         self.basis = basis_of(source, self._table, self._parts)
         if len(self._parts) > 1:
-            self.notes.append("Tests ran within each environment, and were then joined.")
+            self.notes.append("The tests were run within each environment and then combined.")
 
     def _rows(self, rows: NDArray[np.intp]) -> Table:
         return sub_table(self._table, rows, np.arange(len(self._table.names)))
@@ -73,9 +73,9 @@ class Samples:
         return [*self.notes, ran, *separators.notes]
 
     def experiments(self, linked: Matrix, level: float) -> tuple[Matrix, Matrix]:
-        """Among linked pairs, `[a, b]`: acting on a moves b; and: it leaves b alone.
+        """Two matrices over linked pairs: intervening on a changes b, and it leaves b unchanged.
 
-        Pairs on which the experiments disagree are in neither.
+        Pairs on which the experiments disagree are in neither. `level` is the log of the significance level.
         """
         causes, inert = np.zeros((2, *linked.shape), dtype=bool)
         plain = [e for e in self.environments if e.targets_known and not e.intervened and not e.changed]
@@ -84,21 +84,24 @@ class Samples:
             acted_on = sorted(environment.intervened | environment.changed)
             for target in acted_on if environment.targets_known else ():
                 others = np.setdiff1d(np.flatnonzero(linked[target]), acted_on)
-                tied = np.full(len(others), np.nan)
+                log_p = np.full(len(others), np.nan)
                 if target in environment.intervened:
-                    tied = _marginals(test, target, others)
-                causes[target, others] |= tied <= level
-                if baseline is None or (tied <= level).all():
+                    log_p = _marginals(test, target, others)
+                causes[target, others] |= log_p <= level
+                if baseline is None or (log_p <= level).all():
                     continue
                 # Indirect evidence must be clear: p at most the square of the level.
                 visible = self._at_equal_power(baseline, environment.rows, target, others) <= 2 * level
-                inert[target, others] |= (tied > level) & visible
+                inert[target, others] |= (log_p > level) & visible
                 if len(acted_on) == 1:
                     causes[target, others] |= self._shifts(baseline, environment.rows, others) <= 2 * level
         return causes & ~inert & ~causes.T, inert & ~causes
 
     def _at_equal_power(self, baseline: NDArray, rows: NDArray, target: int, others: NDArray) -> Floats:
-        """Log p of each dependence on the target, in baseline rows that hold as much of its variation."""
+        """The log p-values of dependence on the target in the baseline, at the experiment's power.
+
+        The baseline is cut to the number of rows that carries as much of the target's variance.
+        """
         assert self._table.values is not None
         acted, plain = (np.ma.masked_invalid(self._table.values[at, target]).var() for at in (rows, baseline))
         count = int(len(rows) * min(acted / plain, 1)) if acted and plain else 0
@@ -107,16 +110,18 @@ class Samples:
         return _marginals(_bound(self._rows(baseline[:count]), self._recipe), target, others)
 
     def _shifts(self, baseline: NDArray[np.intp], rows: NDArray[np.intp], columns: NDArray) -> Floats:
-        """Log p that each column has the same distribution in both groups of rows."""
+        """The log p-value of a two-sample test of each column, between the baseline and these rows."""
         both = with_indicator(self._rows(np.concatenate([baseline, rows])), "", len(baseline))
         return _marginals(_bound(both, two_sample_recipe(self._recipe, both)), len(both.names) - 1, columns)
 
 
 def _bound(table: Table, recipe: Recipe) -> IndependenceTest:
+    """Set up the test on a table, to give p-values rather than Bayes factors."""
     test = bind(table, recipe)
     test.bayes = False
     return test
 
 
 def _marginals(test: IndependenceTest, column: int, others: NDArray) -> Floats:
+    """The log p-value of the marginal independence of `column` and each of the others."""
     return test(np.full(len(others), column), others, np.empty((len(others), 0))).log_p

@@ -1,4 +1,4 @@
-"""SGS, PC and FCI."""
+"""The SGS, PC and FCI algorithms (Spirtes, Glymour and Scheines 2000)."""
 
 from collections.abc import Collection, Sequence
 
@@ -22,7 +22,7 @@ from satcausal.results.result import Result
 
 
 class ConstraintSearch:
-    """One run: thin the skeleton by tests, then direct its edges as a `dag` or a `mag`."""
+    """One run of SGS or PC (`dag`) or of FCI (`mag`): find the skeleton by tests, then orient its edges."""
 
     def __init__(
         self,
@@ -44,6 +44,7 @@ class ConstraintSearch:
         thin(self.separators, self.linked, self.edges.required_adjacent, lambda: pools)
 
     def dag(self, all_subsets: bool) -> Result:
+        """Run PC, or SGS if `all_subsets` of the other variables are to be conditioned on."""
         names, edges = self.run.names, self.edges
         if isinstance(self.run.source, Graph) and not self.run.source.is_dag:
             raise InputError(f"{self.run.method} needs a DAG as oracle. For hidden confounders, use fci.")
@@ -80,6 +81,7 @@ class ConstraintSearch:
         return known
 
     def mag(self) -> Result:
+        """Run FCI."""
         run, kept = self.run, self.edges.required_adjacent
         # A MAG directs each edge from an ancestor, so this knowledge leaves the pair no edge at all.
         apart = transitive_closure(self.edges.required) & self.edges.forbidden
@@ -109,8 +111,8 @@ class ConstraintSearch:
         )
 
     def _oriented(self, triples: Triples) -> list[Marks]:
-        """The marks that the rules give, one MAG as near to them as can be, and the marks of its class."""
-        # Where rules conflict the first wins, so the variables go in an order that the data decide.
+        """The marks that FCI's rules give, those of a MAG that is close to them, and those of its PAG."""
+        # Where rules conflict the first wins, so order the variables by the data and not by their names.
         order = np.argsort(-self.separators.strength.sum(axis=1), kind="stable").tolist()
         ranked, back = np.ix_(order, order), np.ix_(*[np.argsort(order)] * 2)
 
@@ -131,7 +133,7 @@ class ConstraintSearch:
         return given is None or middle in given
 
     def _known_marks(self) -> Marks:
-        """Circles, but for an arrowhead at what is not a cause and a tail at what is."""
+        """The starting marks: an arrowhead at a known non-cause, a tail at a known cause, else a circle."""
         causes, inert = self.samples.experiments(self.linked, self.separators.level)
         required, not_cause = self.edges.required, self.edges.forbidden
         causes = required | causes & ~not_cause & ~required.T
@@ -142,6 +144,8 @@ class ConstraintSearch:
         return (marks * self.linked).astype(np.int8)
 
     def _note_triples(self, triples: Triples, into: Sequence[int]) -> None:
+        """Record the undecided triples, and those on which the graph overrules the tests."""
+
         def is_tested(triple: tuple[int, int, int]) -> bool:
             return (
                 not (triple[0] in self.run.past and triple[2] in self.run.past)
@@ -163,13 +167,13 @@ class ConstraintSearch:
         notes = self.samples.report(self.separators)
         if conflicts:
             notes.append(
-                f"Conflicts: {len(conflicts):,} of the findings gave way to other findings"
-                f"{' or to knowledge' * bool(self.run.knowledge)}, so the arrows near them are unsure."
+                f"Conflicts: {len(conflicts):,} of the findings were overruled by other findings"
+                f"{' or by knowledge' * bool(self.run.knowledge)}, so the arrows near them are uncertain."
             )
         if self.undecided:
             notes.append(
                 f"Triples that may be colliders, such as {' - '.join(self.undecided[0])}: "
-                f"{len(self.undecided):,}. The tests leave them open, so they count as none."
+                f"{len(self.undecided):,}. The tests leave them open, so they are taken as non-colliders."
             )
         details = {"tests": tests, "conflicts": conflicts, "undecided": self.undecided}
         return self.run.result(graph, estimate, notes=notes, details=details, basis=self.samples.basis)

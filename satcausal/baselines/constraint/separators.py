@@ -1,4 +1,7 @@
-"""Look for a set that separates each of many pairs, in batches that end early for the pairs that have one."""
+"""Searches for separating sets of many pairs at once. A pair drops out as soon as it has one.
+
+A variable's *pool* holds the variables that may be conditioned on: in PC, its current neighbours.
+"""
 
 import math
 from typing import NamedTuple
@@ -19,13 +22,17 @@ BATCH = 1 << 17  # tests at once: enough to hide the cost of a call, in a few me
 POOL_ENTRIES = 1 << 21  # bounds the memory of the pools that are ranked together
 DONE = 2  # the `end` of a pair that needs no more tests
 CHEAP_BATCH = 512  # this many cheap tests cost no more than the call itself
-CHECKS = 1000  # of the clock, in as many tests as one set size may take
+CHECKS = 1000  # the clock is read this often during the largest number of tests allowed for one set size
 OUT_OF_TIME = "Time ran out before all the tests were run, so edges and marks may be wrong. Raise time_limit."
-SPARE_TESTS = 30  # per set size, as a multiple of the test's `affordable`; ten times as many cheap ones
+# Under max_conditioning="auto", each size of set may take this multiple of the test's `affordable`
+# count, and CHEAP_FACTOR times more if tests are cheap. It is generous, as most pairs stop early.
+SPARE_TESTS, CHEAP_FACTOR = 30, 10
+GROWTH, CHEAP_GROWTH = 2, 4  # of the sets per pair from batch to batch; wasting cheap tests matters less
+LARGEST_EVIDENCE = 1e100  # stands for -ln 0, so that sums stay finite
 
 
 class _Walk(NamedTuple):
-    """Where each pair stands in the subsets of its first end's pool, then in those of its second end's."""
+    """Each pair's position in the enumeration of subsets: first of one end's pool, then of the other's."""
 
     first_end: NDArray[np.int64]
     pools: NDArray[np.int32]  # [pair, end, rank]
@@ -71,7 +78,7 @@ def _next_sets(walk: _Walk, in_pool: Matrix, per_pair: int, owner: NDArray, give
 class Separators:
     """The tests of one run, and the separating `sets` that they have found.
 
-    Likely separators are tried first: the variables most strongly tied to both ends. That saves tests, and
+    Likely separators are tried first: the variables most associated with both ends. That saves tests, and
     makes the set that is found a matter of the data and not of the variables' order or names.
     """
 
@@ -89,13 +96,13 @@ class Separators:
             require_count("max_conditioning", max_conditioning)
         cheap = kind.cheap
         self.test, self.level, self._limit, self.cheap = test, math.log(alpha), max_conditioning, cheap
-        self.affordable = kind.affordable * SPARE_TESTS * (10 if cheap else 1)
+        self.affordable = kind.affordable * SPARE_TESTS * (CHEAP_FACTOR if cheap else 1)
         self.tests, self.notes = 0, list[str]()
         self.sets: dict[tuple[int, int], list[int]] = {}  # by pair, lower position first
         self.marginal = np.full((len(test.names),) * 2, np.nan)  # log p of each pair, given nothing
 
     def log_p(self, x: ArrayLike, y: ArrayLike, given: ArrayLike) -> Floats:
-        """NaN, as for a test with no evidence, once the time is up. The clock is read between batches."""
+        """The tests' log p-values. Tests that the time limit prevents give NaN, which means no evidence."""
         x, y, given = np.asarray(x), np.asarray(y), np.asarray(given)
         log_p = np.full(len(x), np.nan)
         step = max(len(x) if self.budget.time_limit is None else self.affordable // CHECKS, 1)
@@ -124,7 +131,7 @@ class Separators:
 
     @property
     def strength(self) -> Floats:
-        """How strongly each pair is tied, given nothing."""
+        """Each pair's marginal association, as -ln p."""
         return evidence(self.marginal)
 
     def allows(self, size: int, tests: float, sets: str = "Conditioning sets") -> bool:
@@ -144,7 +151,7 @@ class Separators:
         return self._limit == "auto" or self.allows(min(size, int(self._limit or 0) + 1), 1)
 
     def separate(self, pairs: Pairs, in_pool: Matrix, size: int) -> Pairs:
-        """The pairs that some `size` variables from the pool of one end separate."""
+        """Find and return the pairs that `size` variables from one end's pool separate."""
         widest = int(in_pool.sum(axis=1).max())
         pools = np.argsort(~in_pool, axis=1, kind="stable")[:, :widest]
         strength = self.strength
@@ -166,16 +173,17 @@ class Separators:
             owner, given = owner[:made], given[:made] if self.cheap else np.sort(given[:made], axis=1)
             hits = np.flatnonzero(self.log_p(pairs[owner, 0], pairs[owner, 1], given) > self.level)[::-1]
             done = owner[hits]
-            # Backwards, so that the first set of each pair is the one that stays.
+            # The hits are in reverse, so that each pair keeps the first set that separated it.
             self.sets.update(zip(map(tuple, pairs[done].tolist()), given[hits].tolist(), strict=True))
             separated[done], walk.end[done] = True, DONE
             left = int(np.count_nonzero(walk.end < DONE))
-            # Most pairs fall to their first sets, so batches start small. Cheap tests can afford more waste.
-            per_pair = min(per_pair * (4 if self.cheap else 2), BATCH // max(left, 1))
+            # Most pairs are separated by one of their first sets, so batches start small.
+            per_pair = min(per_pair * (CHEAP_GROWTH if self.cheap else GROWTH), BATCH // max(left, 1))
         return pairs[separated]
 
 
 def _ranked(pairs: Pairs, pools: NDArray, in_pool: Matrix, strength: Floats, size: int) -> _Walk:
+    """Start the enumeration, with each pool sorted by its members' association with both ends."""
     total = strength.sum(axis=1)[pairs]
     ends = np.where(total[:, :1] >= total[:, 1:], pairs, pairs[:, ::-1])
     members, own, other = pools[ends], ends[:, :, None], ends[:, ::-1, None]
@@ -193,7 +201,7 @@ def _ranked(pairs: Pairs, pools: NDArray, in_pool: Matrix, strength: Floats, siz
 
 def evidence(log_p: Floats) -> Floats:
     """-ln p, as a finite weight; 0 for a test with no evidence."""
-    return np.fmin(np.fmax(-log_p, 0.0), 1e100)
+    return np.fmin(np.fmax(-log_p, 0.0), LARGEST_EVIDENCE)
 
 
 def pairs_of(matrix: Matrix) -> Pairs:

@@ -1,4 +1,4 @@
-"""Which pairs no set separates: the adjacency searches of SGS, PC, FCI and MMPC."""
+"""The adjacency searches of SGS, PC, FCI and MMPC, which keep the pairs that no set separates."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,13 @@ from itertools import combinations, count
 
 import numpy as np
 
-from satcausal.baselines.constraint.separators import BATCH, Separators, pairs_of, subset_count
+from satcausal.baselines.constraint.separators import (
+    BATCH,
+    LARGEST_EVIDENCE,
+    Separators,
+    pairs_of,
+    subset_count,
+)
 from satcausal.baselines.run import Run
 from satcausal.data.options import listed
 from satcausal.errors import OutOfTime
@@ -31,9 +37,10 @@ def dependent_pairs(run: Run, separators: Separators) -> Matrix:
 
 
 def thin(separators: Separators, linked: Matrix, kept: Matrix, pools: Callable[[], Matrix]) -> None:
-    """Remove from `linked` the pairs, bar the `kept`, that ever larger subsets of their ends' pools separate.
+    """Remove from `linked` the pairs that subsets of their ends' pools separate, except those in `kept`.
 
-    The pools stay fixed within each size, so the tests' order cannot matter (Colombo and Maathuis 2014).
+    This is PC-stable (Colombo and Maathuis 2014): subsets grow in size, and the pools stay fixed within each
+    size, so that the order of the tests cannot matter.
     """
     for size in count(1):
         pairs, in_pool = pairs_of(linked & ~kept), np.ascontiguousarray(pools())
@@ -44,7 +51,7 @@ def thin(separators: Separators, linked: Matrix, kept: Matrix, pools: Callable[[
 
 
 def separate_unlinked(separators: Separators, linked: Matrix, forbidden: Matrix) -> Matrix:
-    """Find separating sets for the pairs that knowledge keeps apart: no collider may rest on knowledge.
+    """Find separating sets for the pairs that knowledge keeps apart, since colliders must rest on tests.
 
     Returns the pairs that still have none.
     """
@@ -60,7 +67,8 @@ def _max_min_candidates(separators: Separators, linked: Matrix) -> Matrix:
     Each round, every target admits the variable whose weakest association, given any subset of those
     admitted before, is strongest. Variables that some subset separates from the target drop out.
     """
-    weakest = np.where(linked, np.maximum(separators.marginal, -1e100), np.inf)  # the highest log p so far
+    # For each target and candidate, the highest log p-value so far.
+    weakest = np.where(linked, np.maximum(separators.marginal, -LARGEST_EVIDENCE), np.inf)
     admitted, largest = np.zeros_like(linked), len(linked)
     while len(targets := np.flatnonzero((weakest <= separators.level).any(axis=1))):
         newest = weakest[targets].argmin(axis=1)

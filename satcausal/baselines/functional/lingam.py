@@ -18,6 +18,7 @@ from satcausal.results.result import Result
 ALGORITHMS = ("direct", "ica")
 BLOCK_CELLS = 1 << 15  # small enough to stay in the processor's cache
 ICA_STEPS = 1000  # five times scikit-learn's default: a nearly Gaussian component settles slowly
+ICA_DECIMALS = 5  # ICA's input is rounded, or it would magnify the floating-point error of a change of units
 # Hyvärinen's (1998) entropy approximation: the weights of its two terms, and E log cosh of a Gaussian.
 EVEN_WEIGHT, ODD_WEIGHT, GAUSSIAN_LOG_COSH = 79.047, 7.4129, 0.37457
 
@@ -56,7 +57,10 @@ def _negentropies(weights: Floats, series: Floats) -> Floats:
 
 
 def _evidence_against(series: Floats) -> Floats:
-    """Per series, the sum of squared log ratios that make it an effect (Hyvärinen and Smith 2013)."""
+    """For each variable, DirectLiNGAM's evidence that it is not the first cause.
+
+    This is the sum of its squared negative pairwise likelihood ratios (Hyvärinen and Smith 2013).
+    """
     size, rows = series.shape
     correlations = series @ series.T / rows
     scales = 1 / np.sqrt(np.maximum(1 - correlations**2, SINGULAR))
@@ -76,8 +80,8 @@ def _effects(correlations: Floats, rows: int, source: int, others: list[int]) ->
     remaining = [source, *others]
     left = np.linalg.inv(np.linalg.inv(correlations)[np.ix_(remaining, remaining)])
     strengths = left[0, 1:] ** 2 / left[0, 0] / left.diagonal()[1:]
-    worthless = -math.expm1(-math.log(rows * len(others) ** 2) / rows)  # the BIC's bar, raised for many tests
-    return [at for at, strength in zip(others, strengths, strict=True) if strength > worthless]
+    threshold = -math.expm1(-math.log(rows * len(others) ** 2) / rows)  # BIC's, raised for multiple tests
+    return [at for at, strength in zip(others, strengths, strict=True) if strength > threshold]
 
 
 def _direct_ranking(run: OrderedRun) -> Ranking:
@@ -112,10 +116,10 @@ def _ica_ranking(run: OrderedRun, seed: int) -> Ranking:
     points = run.points[:, present]
     if run.past:  # only what the past leaves unexplained is a mixture of independent noises
         points = standardised(residuals(points, run.points[:, run.past]))
-    # A column's sign would change the start, and its units the last bits, which ICA can magnify.
-    points = (points * np.where(points[0] < 0, -1, 1)).round(5)
+    # Fix each column's sign, which would otherwise change ICA's starting point.
+    points = (points * np.where(points[0] < 0, -1, 1)).round(ICA_DECIMALS)
     with warnings.catch_warnings():
-        # Gaussian components never settle; the summary leaves their edges open.
+        # Gaussian components never converge. The summary leaves their edges undirected.
         warnings.simplefilter("ignore", ConvergenceWarning)
         unmixing = np.abs(FastICA(max_iter=ICA_STEPS, random_state=seed).fit(points).components_)
     unmixing = unmixing[linear_sum_assignment(1 / np.maximum(unmixing.T, SINGULAR))[1]]
@@ -131,14 +135,14 @@ def _backward_selection(
     """Drop the weakest parent for as long as that raises the BIC."""
     members = np.array([*candidates, child])
     precision = np.linalg.inv(correlations[members[:, None], members])
-    present, optional = (
-        np.ones(len(candidates), bool),
-        [i for i, at in enumerate(candidates) if at not in kept],
-    )
-    worthless = -math.expm1(-math.log(rows) / rows)  # the squared partial correlation that pays for an edge
+    present = np.ones(len(candidates), bool)
+    optional = [i for i, at in enumerate(candidates) if at not in kept]
+    threshold = -math.expm1(
+        -math.log(rows) / rows
+    )  # an edge raises BIC above this squared partial correlation
     while optional:
         strengths = precision[-1, optional] ** 2 / precision.diagonal()[optional] / precision[-1, -1]
-        if strengths.min() > worthless:
+        if strengths.min() > threshold:
             break
         weakest = optional.pop(strengths.argmin())
         precision -= np.outer(precision[weakest], precision[weakest] / precision[weakest, weakest])

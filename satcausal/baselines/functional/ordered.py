@@ -1,4 +1,4 @@
-"""The frame of every method that finds a causal order and then each variable's parents."""
+"""The steps shared by the methods that first find a causal order and then each variable's parents."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -22,11 +22,11 @@ from satcausal.records.check import ModelCheck
 from satcausal.regression.scaling import standardised
 from satcausal.results.result import Result
 
-# From a child, its possible parents in causal order, and those of them that must stay: its parents.
+# Takes a child, its possible parents in causal order, and its required parents. Returns its parents.
 Selection = Callable[[int, list[int], set[int]], list[int]]
-# From the variables that may come next, and all that remain: the former, likeliest first.
+# Takes the variables that may come next, and all that remain. Returns the former, likeliest first.
 Ranking = Callable[[list[int], list[int]], list[int]]
-# From a variable and the others that remain: its effects if it comes first, or its causes if it comes last.
+# Takes a variable and the others that remain. Returns its effects if it comes first, or its causes if last.
 Links = Callable[[int, list[int]], list[int]]
 
 
@@ -64,7 +64,7 @@ class OrderedRun(Run):
                 raise InputError(f"{self.names[at]!r} is constant, so it has no edge. Remove that knowledge.")
 
     def _eligible(self, remaining: Sequence[int], last: bool) -> list[int]:
-        """Those of the remaining variables that knowledge lets come first, or last."""
+        """The remaining variables that the knowledge allows to come first, or last."""
         if not self.knowledge:
             return list(remaining)
         among = np.ix_(remaining, remaining)
@@ -78,17 +78,17 @@ class OrderedRun(Run):
 
     @cached_property
     def barred(self) -> Matrix:
-        """`no_paths`, and what follows along the required edges."""
+        """The forbidden ancestry: `no_paths`, and what the required edges add to it."""
         if not self.no_paths.any():
             return self.no_paths
         above = (transitive_closure(self.edges.required) | np.eye(len(self.names), dtype=bool)).T
         return above @ self.no_paths @ above
 
     def order(self, rank: Ranking, links: Links, *, last: bool = False) -> list[int]:
-        """A causal order, built from its first variable on or from its `last` one back.
+        """Build a causal order from the first variable forward or, with `last`, from the last one back.
 
-        A variable waits while taking it would open a forbidden path. Once it is taken, those that it links to
-        inherit its bars. So knowledge that the data already obey changes nothing. Lags come first.
+        A variable is skipped while taking it would create a forbidden path. Once it is taken, the variables
+        that it links to inherit its bans. So knowledge that the data obey changes nothing. Lags come first.
         """
         past = [at for at in self.varying if at in self.past]
         remaining, order = [at for at in self.varying if last or at not in past], []
@@ -129,7 +129,7 @@ class OrderedRun(Run):
         return directed
 
     def _oriented(self, graph: Graph, model: TableScores) -> Graph:
-        """Only the arrows that knowledge or the model's score supports, or whose reverse makes a cycle.
+        """Keep only the arrows that knowledge or the model's score supports, or whose reverse makes a cycle.
 
         The order itself is no evidence: among jointly Gaussian variables it is arbitrary, and so are the
         colliders that it makes.
@@ -146,7 +146,10 @@ class OrderedRun(Run):
     def checked(
         self, directed: Matrix, order: Sequence[int], noise: Floats, fit: Fit, **details: Any
     ) -> Result:
-        """The result. `fit` is the exact model with the same assumptions, which judges each arrow."""
+        """Build the result.
+
+        `fit` is the exact method's model with the same assumptions, and tests each arrow.
+        """
         graph, model = Graph.from_matrices(self.names, directed), model_scores(self.table, fit, None, "")
         estimate = self._oriented(graph, model)
         unsure = sorted({name for edge in estimate.edges if edge.kind != "-->" for name in edge[:2]})

@@ -15,12 +15,14 @@ from satcausal.evidence.independence.regression import Smoother, residuals
 from satcausal.regression.scaling import normal_scores
 from satcausal.results.result import Result
 
+CACHED_PER_VARIABLE = 4  # phase 2 repeats recent regressions, and each cached one holds a column of residuals
+
 
 class _Resit:
     def __init__(self, run: OrderedRun, regressor: Any, alpha: float) -> None:
         self.run, self.regressor, self.log_alpha = run, regressor, math.log(alpha)
         self._ranks = normal_scores(run.points)
-        self._noise = lru_cache(4 * len(run.names))(self._regress)
+        self._noise = lru_cache(CACHED_PER_VARIABLE * len(run.names))(self._regress)
 
     def _regress(self, child: int, parents: tuple[int, ...]) -> Floats:
         response, predictors = self.run.points[:, child], self.run.points[:, parents]

@@ -1,7 +1,7 @@
 """Greedy search over equivalence classes (Chickering 2002; Hauser and Bühlmann 2012).
 
 Every move picks a DAG of the class in which a node y has its parents and a clique of its neighbours as
-parents, changes one edge at y, and takes the class of the new DAG.
+parents, changes one edge at y, and takes the class of the new DAG. Sets of nodes are bit sets.
 """
 
 import heapq
@@ -18,7 +18,7 @@ INSERT, DELETE, TURN = range(3)
 
 
 class Move(NamedTuple):
-    """Insert x --> y, delete it, or turn y --> x into it. `parents` are y's beforehand."""
+    """Insert x --> y, delete it, or reverse y --> x. `parents` are those of y before the move."""
 
     gain: float
     kind: int
@@ -29,6 +29,8 @@ class Move(NamedTuple):
 
 
 class ClassSearch:
+    """The moves of GES and GIES. `pattern` is the current equivalence class, and `dag` one member of it."""
+
     def __init__(self, gains: Gains, rules: EdgeRules, start: list[int], targets: Collection[int]) -> None:
         self.gains, self.targets = gains, targets
         self._required, self._joined = rows_of(rules.required), rows_of(rules.joined)
@@ -43,7 +45,7 @@ class ClassSearch:
     def phase(self, kind: int) -> bool:
         """Make the best move of one kind for as long as that raises the score. Returns whether any did."""
         listed: dict[tuple[int, ...], list[Move]] = {}
-        met = {self._identity()}  # a score that equivalent DAGs do not share could lead round in a circle
+        met = {self._identity()}  # the search could cycle under a score that equivalent DAGs do not share
         while True:
             lists = [self._moves(kind, y, listed) for y in range(len(self.dag))]
             moved = (
@@ -59,7 +61,7 @@ class ClassSearch:
             met.add(self._identity())
 
     def _moves(self, kind: int, y: int, listed: dict[tuple[int, ...], list[Move]]) -> list[Move]:
-        """The moves at y that gain, best first. Those `listed` hold until the edges around y change."""
+        """The improving moves at y, best first. `listed` caches them until the edges around y change."""
         adjacent, around = self.pattern.adjacent, self.pattern.undirected[y]
         key = y, self.pattern.parents[y], adjacent[y], around
         surroundings = (*key, *(adjacent[v] & around for v in members(around))) if around else key
@@ -102,7 +104,7 @@ class ClassSearch:
         _, kind, x, y, parents, _ = move
         if kind != INSERT:
             return True
-        # A move that was refused comes up again at every step, and mostly the same path still stands.
+        # An invalid move comes up again at every step, usually with the same open path, so that is cached.
         path = self._open_paths.get(move)
         if not path or not all(self._onward[a] >> b & 1 for a, b in pairwise(path)):
             path = self._open_paths[move] = shortest_path(self._onward, y, x, ~parents)

@@ -18,7 +18,7 @@ TABU = 10  # bnlearn's default, so that results compare
 
 
 class EdgeRules(NamedTuple):
-    """What knowledge says, as `[source, target]`. Forbidden edges are left out of `Gains.allowed`."""
+    """The knowledge, as matrices `[source, target]`. Forbidden edges are left out of `Gains.allowed`."""
 
     required: Matrix
     joined: Matrix  # required adjacencies
@@ -91,15 +91,17 @@ def _add_paths(reach: Matrix, a: int, b: int) -> None:
 
 
 class _Climb:
+    """The current DAG, with its ancestry and the change in score from adding or deleting each edge."""
+
     def __init__(self, gains: Gains, rules: EdgeRules, start: list[int]) -> None:
         self.gains, self.rules, self.dag = gains, rules, list(start)
         self.edges = np.asfortranarray(matrix_of(start).T)  # the moves are scanned child by child
         self.reach = transitive_closure(np.ascontiguousarray(self.edges))
         self.change = np.empty(self.edges.shape)
         for child in range(len(start)):
-            self._price(child)
+            self._rescore(child)
 
-    def _price(self, child: int) -> None:
+    def _rescore(self, child: int) -> None:
         parents = self.dag[child]
         self.change[child] = self.gains.additions(child, parents)
         for parent in members(parents):
@@ -115,7 +117,7 @@ class _Climb:
         for source, target in toggled:
             self.dag[target] ^= 1 << source
             self.edges[source, target] ^= True
-            self._price(target)
+            self._rescore(target)
         if move == ADD_EDGE:
             _add_paths(self.reach, a, b)
         else:
@@ -123,7 +125,7 @@ class _Climb:
         return toggled
 
     def way_back(self, difference: set[tuple[int, int]]) -> list[tuple[int, int, int]]:
-        """The one move, if any, that toggles just these edges."""
+        """The move, if there is one, that returns to a graph that differs in just these edges."""
         if len(difference) == 1:
             return [(DELETE_EDGE if self.edges[a, b] else ADD_EDGE, a, b) for a, b in difference]
         if len(difference) == 2:
@@ -132,9 +134,9 @@ class _Climb:
 
 
 def climb(gains: Gains, rules: EdgeRules, start: list[int], tabu: int) -> list[int]:
-    """Each node's parents in the best DAG met.
+    """Climb from `start`, and return each node's parents in the best DAG found.
 
-    At a peak, the search takes up to `tabu` more steps, none back to one of the last `tabu` graphs.
+    At a local optimum, the search takes up to `tabu` more steps, none back to one of the last `tabu` graphs.
     """
     state, best = _Climb(gains, rules, start), list(start)
     below_best, idle = 0.0, 0  # the score lost, and the steps taken, since the best DAG

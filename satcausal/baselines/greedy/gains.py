@@ -1,4 +1,4 @@
-"""What a greedy step needs of a score: a family's value, and its value with each further parent."""
+"""The score of a family, and its change when a parent is added or removed."""
 
 import math
 
@@ -18,7 +18,7 @@ class Gains:
     """Cached local scores. Parent sets are bit sets, and `allowed[v, child]` marks the edges to consider."""
 
     def __init__(self, source: TableScores, allowed: Matrix, max_parents: int | None, budget: Budget) -> None:
-        self.budget = budget  # a search ends with it
+        self.budget = budget
         self.source, self.size = source, len(source.variables)
         self.allowed = allowed & ~source.impossible
         self._backing = source.scorer(~allowed, max_parents)

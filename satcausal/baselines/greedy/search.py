@@ -1,4 +1,4 @@
-"""What the greedy methods share: a legal start, the price of knowledge, and the result."""
+"""The steps that the greedy methods share: a feasible start, the cost of the knowledge, and the result."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,8 +21,9 @@ from satcausal.graphs.graph import Graph, Matrix
 from satcausal.results.result import Result
 
 NO_DAG = "The score rules out every DAG that obeys the knowledge. Remove some of it."
-FIRST_PHASE_SHARE = 0.7  # of the time, for tests or a list of families; the rest is for the steps after them
-ORACLE_ROWS = 10**11  # so many that BIC sees any real dependence, and so few that it sees no rounding error
+FIRST_PHASE_SHARE = 0.7  # of the time limit, for tests or for scoring families; the search gets the rest
+ORACLE_ROWS = 10**11  # enough for BIC to detect any real dependence, and too few to detect rounding error
+ORACLE_SLOPES = 0.4, 0.9  # far from 0 and all positive, so that directed paths never cancel
 # Takes the scores, the knowledge and a DAG to start from; returns each node's parents.
 Searcher = Callable[[Gains, EdgeRules, list[int]], list[int]]
 
@@ -34,16 +35,15 @@ class ScoredRun:
         self.run, self.source, self.limit = run, source, max_parents
         self.targets = {bits_of(each) for each in self.source.targets} - {0}
         self.notes: list[str] = []
-        self.possible = self.padded(None, True)  # the pairs that tests leave
+        self.possible = self.padded(None, True)  # the pairs that MMHC's tests have not ruled out
         self.assumed = self.padded(None, False)  # the edges that a known order rules out
         self.forbidden = self.padded(run.edges.forbidden, False)
-        required, joined = (
-            self.padded(run.edges.required, False),
-            self.padded(run.edges.required_adjacent, False),
-        )
+        required = self.padded(run.edges.required, False)
+        joined = self.padded(run.edges.required_adjacent, False)
         self.rules = EdgeRules(required, joined, np.argwhere(run.no_paths).astype(np.int64, order="C"))
 
     def padded(self, matrix: Matrix | None, fill: bool) -> Matrix:
+        """Extend a matrix over the table's columns to the intervention nodes too."""
         whole = np.full((len(self.source.variables),) * 2, fill)
         if matrix is not None:
             whole[: len(matrix), : len(matrix)] = matrix
@@ -62,7 +62,7 @@ class ScoredRun:
         self.notes += samples.report(separators)
 
     def over_classes(self, turning: bool) -> Result:
-        """GES has one round of phases. With `turning` it is GIES, which repeats them while they gain."""
+        """Run GES, with one round of phases. With `turning`, run GIES, which repeats them while they gain."""
 
         def searcher(gains: Gains, rules: EdgeRules, start: list[int]) -> list[int]:
             search, before = ClassSearch(gains, rules, start, self.targets), -np.inf
@@ -93,7 +93,7 @@ class ScoredRun:
         return list(map(bits_of, search.parents))
 
     def in_order(self, order: Sequence[str]) -> Result:
-        """No choice of earlier parents makes a cycle, so each variable takes its best family."""
+        """Give each variable its best parents among those before it in a known order."""
         run = self.run
         for name in order:
             require_known("variable", name, run.position)
@@ -156,7 +156,11 @@ class ScoredRun:
         )
 
     def search(self, searcher: Searcher, resumable: bool = True) -> Result:
-        """Run the search. To price knowledge it goes on without it, or hill climbing does if it cannot."""
+        """Run the search and build the result.
+
+        The knowledge's cost is the gain from continuing without it. If the searcher is not `resumable` from a
+        given DAG, hill climbing continues in its place.
+        """
         allowed = (self.possible | self.rules.joined) & ~self.assumed
         gains = Gains(self.source, allowed & ~self.forbidden, self.limit, self.run.budget)
         dag = searcher(gains, self.rules, self._start(gains))
@@ -193,5 +197,5 @@ def population(dag: Graph) -> Table:
     if not dag.is_dag:
         raise InputError("A score needs a DAG as oracle. For hidden confounders, use fci.")
     size, rng = len(dag.nodes), np.random.default_rng(0)
-    mixing = np.linalg.inv(np.eye(size) - dag.directed * rng.uniform(0.4, 0.9, (size, size)))
+    mixing = np.linalg.inv(np.eye(size) - dag.directed * rng.uniform(*ORACLE_SLOPES, (size, size)))
     return Table(dag.nodes, (None,) * size, ORACLE_ROWS, None, mixing.T @ mixing)

@@ -24,21 +24,22 @@ from satcausal.records.record import fields_of
 from satcausal.report.text import with_notes
 from satcausal.results.result import Result
 
+# The work is exponential in the number of predictors, so larger problems are refused at once.
 MAX_SETS = 1 << 20  # every subset of 20 predictors
-MAX_WORK = 1 << 30  # sets times the squared number of predictors
+MAX_WORK = 1 << 30  # the number of sets times the squared number of predictors
 BATCH_CELLS = 1 << 19  # of the matrices that are solved together: 4 MB
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class InvarianceResult(Result):
-    """`graph` holds the edges from `parents` into `target`, and says nothing of other edges."""
+    """The result of `icp`. `graph` holds the edges from `parents` into `target`, and no others."""
 
     target: str
     alpha: float
     parents: frozenset[str]  # with probability 1 - alpha, all are direct causes of the target
-    pvalues: Mapping[str, float]  # per predictor, for "it is no direct cause"
-    intervals: Mapping[str, tuple[float, float]]  # per predictor's coefficient; empty if not `invariant`
-    model_pvalue: float  # the largest of any set
+    pvalues: Mapping[str, float]  # per predictor, of the hypothesis that it is not a direct cause
+    intervals: Mapping[str, tuple[float, float]]  # of each predictor's coefficient; empty if not `invariant`
+    model_pvalue: float  # the largest p-value of any set
     accepted_matrix: NDArray[np.bool_]  # [set, predictor], in the order of `pvalues`
 
     @property
@@ -120,6 +121,7 @@ def invariant_causes(run: Run, target: str, alpha: float, max_parents: int | Non
 
 
 def _usable_environments(run: Run, child: int) -> tuple[list[Environment], list[str]]:
+    """The environments that do not intervene on the target, and a note on the others."""
     environments = run.table.environments
     usable = [each for each in environments if child not in each.intervened | each.changed]
     if len(usable) < 2:

@@ -24,12 +24,12 @@ from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import Formula, ancestor, any_of
 from satcausal.report.words import for_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of `MarginalChanges.to_dict`
 SMALLEST_P = 1e-300  # keeps the logarithm finite
 
 
 class Shift(NamedTuple):
-    """One variable in one environment, against the baseline."""
+    """The test of whether one variable's distribution differs between an environment and the baseline."""
 
     environment: str
     variable: str
@@ -40,7 +40,7 @@ class Shift(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class MarginalChanges(Knowledge):
-    """Knowledge for any method, with the tests behind it."""
+    """The result of `marginal_changes`: knowledge that any method accepts, with the tests behind it."""
 
     baseline: str = ""
     shifts: tuple[Shift, ...] = ()
@@ -99,6 +99,7 @@ def compare_marginals(table: Table, alpha: float, hard: bool) -> MarginalChanges
 
 
 def _baseline(table: Table) -> Environment:
+    """The first environment with no targets, preferring one that is known to have none."""
     if len(table.environments) < 2:
         raise InputError(
             "marginal_changes needs at least two environments. Name the column that tells them apart "
@@ -111,14 +112,16 @@ def _baseline(table: Table) -> Environment:
 
 
 def _shift(table: Table, baseline: Environment, environment: Environment, at: int, level: float) -> Shift:
-    """Kolmogorov and Smirnov's test, or Pearson's χ² for categories."""
+    """Compare two distributions by the Kolmogorov-Smirnov test, or by Pearson's χ² for categories."""
     column = require_rows(table, "marginal_changes")[:, at]
     before, after = (column[each.rows][~np.isnan(column[each.rows])] for each in (baseline, environment))
     where = environment.name, table.names[at]
     if min(len(before), len(after)) < MIN_ROWS:
         return Shift(*where, 1.0, "undetermined", 0.0)
     rows = len(before) * len(after) / (len(before) + len(after))
-    effective_rows = 1 / sum(1 / _rows_that_count(table, each.rows, at) for each in (baseline, environment))
+    effective_rows = 1 / sum(
+        1 / _effective_sample_size(table, each.rows, at) for each in (baseline, environment)
+    )
     if (levels := table.levels[at]) is None:
         pvalue = kstwo.sf(ks_2samp(before, after, method="asymp").statistic, max(round(effective_rows), 1))
     else:
@@ -134,8 +137,8 @@ def _shift(table: Table, baseline: Environment, environment: Environment, at: in
     return Shift(*where, pvalue, "undetermined", 0.0)
 
 
-def _rows_that_count(table: Table, rows: NDArray[np.intp], at: int) -> float:
-    """A column's recorded rows, or fewer if they are a series."""
+def _effective_sample_size(table: Table, rows: NDArray[np.intp], at: int) -> float:
+    """The number of a column's non-missing values, reduced for autocorrelation if they are a time series."""
     if table.subjects is not None:
         rows = rows[np.argsort(table.subjects[rows], kind="stable")]
     column = require_rows(table, "marginal_changes")[rows, at]
@@ -155,6 +158,7 @@ def _with_its_lags(table: Table, name: str) -> list[str]:
 def _consequences(
     table: Table, environment: Environment, shifts: Mapping[str, Shift]
 ) -> Iterator[tuple[Formula, float]]:
+    """Yield the ancestral statements that one environment's changes imply, with their weights."""
     targets = sorted(table.names[at] for at in environment.intervened | environment.changed)
     for moved in (shift for shift in shifts.values() if shift.verdict == "changed"):
         for still in shifts.values():

@@ -15,9 +15,11 @@ from satcausal.evidence.gaussian import SINGULAR
 from satcausal.regression.scaling import standardised
 
 Sets = NDArray[np.bool_]  # [set, predictor]
-HOPELESS = 1e-12  # a set whose means differ this clearly is not worth a pass over the rows
+CLEAR_REJECTION = (
+    1e-12  # a set with a smaller p-value for its means is rejected without the slower test of spread
+)
 RESIDUALS_AT_ONCE = 1 << 16  # half a megabyte, which stays in the processor's cache
-SCORE_WIDTH = 2.0  # a larger one gives more power for Gaussian noise, and more weight to outliers
+SCORE_WIDTH = 2.0  # c in `_spread_tails`: more gives more power for Gaussian noise, and weight to outliers
 
 
 class PooledRegressions:
@@ -47,7 +49,10 @@ class PooledRegressions:
         return np.asarray(np.linalg.solve(self._among(sets), links)[..., 0], np.float64)
 
     def pvalues(self, sets: Sets) -> Floats:
-        """Whether each environment's residuals have the mean (Welch's t) and the spread of all the rest."""
+        """Per set, the p-value that each environment's residuals have the mean and spread of all the rest.
+
+        Means are compared by Welch's t test, and spreads by Levene's test.
+        """
         weights = np.hstack([-self._slopes(sets), np.ones((len(sets), 1))])
         inside, outside = self.sizes, self.rows - self.sizes
         mean = weights @ self.means.T
@@ -59,9 +64,9 @@ class PooledRegressions:
         error, other_error = variance / inside, other_variance / outside
         freedom = (error + other_error) ** 2 / (error**2 / (inside - 1) + other_error**2 / (outside - 1))
         of_means = stdtr(freedom, -np.abs(mean - other_mean) / np.sqrt(error + other_error))
-        comparisons = len(inside) if len(inside) > 2 else 1  # two environments make the same one twice
+        comparisons = len(inside) if len(inside) > 2 else 1  # with two environments, both tests are the same
         tails = of_means.min(axis=1)
-        unsettled = np.flatnonzero(tails > HOPELESS)
+        unsettled = np.flatnonzero(tails > CLEAR_REJECTION)
         weights /= np.sqrt(raw.sum(axis=1, keepdims=True) / self.rows)
         step = 1 + RESIDUALS_AT_ONCE // self.rows
         for start in range(0, len(unsettled), step):
