@@ -24,7 +24,7 @@ MATRIX_OF: dict[tuple[type[Formula], bool], str] = {
 
 
 def conjuncts(formula: Formula, truth: bool = True) -> Iterator[tuple[Formula, bool]]:
-    """The smallest parts that must each have a value for the formula to have this one, with those values."""
+    """Split a formula into the smallest parts whose values are all forced if it has the value `truth`."""
     none = every = False
     if isinstance(formula, Compound):
         (least, most), size = formula.bounds, len(formula.parts)
@@ -60,7 +60,10 @@ def is_forced(formula: Formula, truth: bool, forces_atom: Callable[[Atom, bool],
 
 @dataclass(frozen=True, eq=False)
 class EdgeConstraints:
-    """Rows are sources. Contradictory knowledge may both require and forbid an entry."""
+    """The hard knowledge as matrices whose rows are sources.
+
+    Contradictory knowledge may both require and forbid an entry.
+    """
 
     knowledge: Knowledge
     position: dict[str, int]
@@ -74,17 +77,15 @@ class EdgeConstraints:
 
     @classmethod
     def none(cls, knowledge: Knowledge, variables: Sequence[str]) -> Self:
-        """With nothing yet entered."""
+        """Constraints whose matrices are all empty."""
         matrices = np.zeros((len(MATRIX_OF), len(variables), len(variables)), bool)
         return cls(knowledge, {name: at for at, name in enumerate(variables)}, *matrices)
 
     def adding(self, **more: Matrix) -> Self:
-        """With these entries too, each set also in the matrices where it directly follows."""
+        """A copy with these entries added, and with their direct consequences in the other matrices."""
         new = replace(self, **{name: getattr(self, name) | more[name] for name in more})
-        joined, apart = (
-            new.required_adjacent | new.required,
-            new.forbidden_adjacent | new.forbidden_adjacent.T,
-        )
+        joined = new.required_adjacent | new.required
+        apart = new.forbidden_adjacent | new.forbidden_adjacent.T
         return replace(
             new,
             forbidden=new.forbidden | new.forbidden_paths | apart,
@@ -94,7 +95,7 @@ class EdgeConstraints:
         )
 
     def assuming(self, literals: Iterable[tuple[Atom, bool]]) -> Self:
-        """With those of these values that a matrix can hold."""
+        """A copy with these atoms' truth values added. Values that no matrix can hold are ignored."""
         more = {name: np.zeros_like(self.required) for name in MATRIX_OF.values()}
         for atom, truth in literals:
             if name := MATRIX_OF.get((type(atom), truth)):
@@ -102,11 +103,11 @@ class EdgeConstraints:
         return self.adding(**more)
 
     def within(self, may_cause: Matrix, must_cause: Matrix, may_confound: Matrix) -> Self:
-        """With the limits that a problem's evidence and model set."""
+        """A copy restricted to the edges that a problem's evidence and model allow or require."""
         return self.adding(required=must_cause, forbidden=~may_cause, forbidden_confounded=~may_confound)
 
     def acyclic(self) -> Self:
-        """With no path back along a certain one."""
+        """A copy that forbids the reverse of every required path."""
         return self.adding(forbidden_paths=self.certain_paths.T)
 
     @property
@@ -116,15 +117,17 @@ class EdgeConstraints:
 
     @cached_property
     def certain_paths(self) -> Matrix:
+        """The directed paths that every feasible graph has."""
         return transitive_closure(self.required | self.required_paths)
 
     @cached_property
     def open_paths(self) -> Matrix:
-        """Those along the edges that are not forbidden."""
+        """The directed paths that can be formed from edges that are not forbidden."""
         return transitive_closure(~self.forbidden) if self.forbidden.any() else ~self.forbidden
 
     @cached_property
     def possible_paths(self) -> Matrix:
+        """The directed paths that can be formed and are not themselves forbidden."""
         return self.open_paths & ~self.forbidden_paths
 
     def forces(self, atom: Atom, truth: bool) -> bool:

@@ -27,6 +27,8 @@ FEW_VARIABLES = 64
 
 
 class Item(ABC):
+    """Knowledge such as tiers or a limit on parents. `expand` gives its formula over the variables."""
+
     @abstractmethod
     def expand(self, variables: Sequence[str]) -> Formula: ...
 
@@ -52,7 +54,7 @@ class Tiers(Item):
         for group in self.groups:
             for name in group:
                 require_known("variable", name, known)
-        # When every variable has a tier, a path that leads backward holds an edge that does.
+        # When every variable has a tier, banning backward edges also bans backward paths.
         by_edges = sum(map(len, self.groups)) == len(variables) >= FEW_VARIABLES
         leads_to = edge if by_edges else ancestor
         pairs = combinations(filter(None, self.groups), 2)
@@ -89,6 +91,8 @@ class Randomised(Root):
 
 @dataclass(frozen=True, repr=False)
 class Limit(Item):
+    """A limit on the parents or neighbours of each variable, or on all edges, as `word` says."""
+
     word: str
     limit: int
 
@@ -96,6 +100,7 @@ class Limit(Item):
         require_count(f"The limit of {self.word}", self.limit)
 
     def _counted(self, variables: Sequence[str]) -> list[list[Formula]]:
+        """The groups of statements of which at most `limit` may hold."""
         if self.word == "max_parents":
             return [[edge(a, b) for a in variables if a != b] for b in variables]
         pairs = {pair: adjacent(*pair) for pair in combinations(variables, 2)}
@@ -129,9 +134,9 @@ def weighted(item: Formula | Item | str, weight: float) -> Weighted:
     Parameters
     ----------
     item
-        A statement or item, as an object or in text.
+        A statement, or an item such as `tiers`, as an object or as text.
     weight
-        At least 0. For data, the unit is the nat.
+        The cost of breaking it, at least 0. For data, this is in nats, the unit of a natural log-likelihood.
 
     Returns
     -------
@@ -160,7 +165,7 @@ def tiers(*groups: Iterable[str]) -> Item:
     Parameters
     ----------
     *groups
-        Lists of variables, earliest first. Others are free.
+        Lists of variables, earliest first. Variables that are not listed are unconstrained.
 
     Returns
     -------
@@ -190,7 +195,7 @@ def order(*names: str) -> Item:
     Parameters
     ----------
     *names
-        Variables, earliest first. Others are free.
+        Variables, earliest first. Variables that are not listed are unconstrained.
 
     Returns
     -------
@@ -264,7 +269,7 @@ def max_parents(limit: int) -> Item:
     Parameters
     ----------
     limit
-        The most parents.
+        The largest number of parents that a variable may have.
 
     Returns
     -------
@@ -287,7 +292,7 @@ def max_degree(limit: int) -> Item:
     Parameters
     ----------
     limit
-        The most neighbours.
+        The largest number of neighbours that a variable may have.
 
     Returns
     -------
@@ -310,7 +315,7 @@ def max_edges(limit: int) -> Item:
     Parameters
     ----------
     limit
-        The most adjacent pairs.
+        The largest number of adjacent pairs.
 
     Returns
     -------

@@ -9,12 +9,12 @@ from typing import Any
 from satcausal.errors import InputError, require_known
 from satcausal.knowledge import items, statements
 from satcausal.knowledge.items import Item, Weighted
-from satcausal.knowledge.statements import MAX_DEPTH, Formula, Separated, all_of, any_of
+from satcausal.knowledge.statements import MAX_DEPTH, TOO_DEEP, Formula, all_of, any_of
 
-_TOO_DEEP = f"The formula is nested over {MAX_DEPTH} deep. Split it into several statements."
+EXCERPT_LENGTH = 80  # an error quotes at most about a line of the user's text
 _HINT = "Write statements such as ancestor(a, b) and not edge(b, 'p44/42'), with odd names in quotes."
 _PAIR = {"a": "name", "b": "name"}
-# Per word: what builds it, what its parameters hold, and an example. A "*" parameter repeats.
+# For each keyword: the function that builds it, its parameters' kinds, and an example. "*" repeats.
 _Grammar = dict[str, tuple[Callable[..., Any], dict[str, str], str]]
 _STATEMENTS: _Grammar = {
     "edge": (statements.edge, _PAIR, "a, b"),
@@ -43,28 +43,30 @@ _WORDS: _Grammar = {
 
 
 def _excerpt(text: str) -> str:
-    return repr(text if len(text) <= 80 else f"{text[:77]}...")
+    return repr(text if len(text) <= EXCERPT_LENGTH else f"{text[: EXCERPT_LENGTH - 3]}...")
 
 
 class _Reader:
+    """Parses one line of text, and converts the nodes of its syntax tree to statements."""
+
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
             raise InputError(f"{text!r} is not a statement. {_HINT}")
         text = text.strip()
         try:
-            with warnings.catch_warnings(action="ignore"):  # a backslash in a name is no concern of Python's
+            with warnings.catch_warnings(action="ignore"):  # Python would warn of a backslash in a name
                 self.tree = ast.parse(text, mode="eval").body
         except (RecursionError, MemoryError):
-            raise InputError(_TOO_DEEP) from None
+            raise InputError(TOO_DEEP) from None
         except (SyntaxError, ValueError) as error:
             if "too many nested" in str(error):
-                raise InputError(_TOO_DEEP) from None
+                raise InputError(TOO_DEEP) from None
             where = f" at character {error.offset}" if isinstance(error, SyntaxError) and error.offset else ""
             raise InputError(f"Cannot read {_excerpt(text)}{where}. {_HINT}") from None
         self.lines = text.encode().splitlines()
 
     def source(self, node: ast.expr) -> str:
-        """The node as typed. The tree itself folds `µ` into `μ` and `1.50` into `1.5`."""
+        """The node's text as it was typed. The tree itself changes `µ` to `μ` and `1.50` to `1.5`."""
         lines = self.lines[node.lineno - 1 : node.end_lineno]
         if len(lines) == 1:
             return lines[0][node.col_offset : node.end_col_offset].decode()
@@ -76,19 +78,21 @@ class _Reader:
             return node.value
         text = self.source(node)
         if not isinstance(node, ast.Name) and not re.fullmatch(r"[\w.]+", text):
-            raise InputError(f"Expected a variable. If {text[:80]} is its name, quote it: {_excerpt(text)}.")
+            raise InputError(
+                f"Expected a variable. If {text[:EXCERPT_LENGTH]} is its name, quote it: {_excerpt(text)}."
+            )
         return text
 
     def number(self, node: ast.expr) -> float:
         text = self.source(node)
         try:
-            return int(text) if re.fullmatch(r"-?\d{1,18}", text) else float(text)
+            return int(text) if re.fullmatch(r"-?\d{1,18}", text) else float(text)  # 18 digits fit 64 bits
         except ValueError:
             raise InputError(f"Expected a number, not {_excerpt(text)}.") from None
 
     def formula(self, node: ast.expr, depth: int = 0) -> Formula:
         if depth > MAX_DEPTH:
-            raise InputError(_TOO_DEEP)
+            raise InputError(TOO_DEEP)
         match node:
             case ast.Constant(value=bool(truth)):
                 return all_of([]) if truth else any_of([])
@@ -123,6 +127,7 @@ class _Reader:
         return self.number(node) if kind == "number" else self.name(node)
 
     def call(self, word: str, node: ast.Call, depth: int) -> Any:
+        """Check a call's arguments against the grammar, and build its statement or item."""
         build, kinds, example = _WORDS[word]
         keys = ["*"] * len(node.args) if "*" in kinds else list(kinds)[: len(node.args)]
         named = {str(keyword.arg): keyword.value for keyword in node.keywords}
@@ -145,7 +150,7 @@ def parse(text: str) -> Formula:
     Parameters
     ----------
     text
-        Statements joined by `and`, `or` and `not`. Odd names go in quotes.
+        Statements joined by `and`, `or` and `not`. A name that is not a Python identifier goes in quotes.
 
     Returns
     -------
@@ -163,7 +168,7 @@ def parse(text: str) -> Formula:
 
 
 def parse_item(text: str) -> tuple[Formula | Item | Weighted, str]:
-    """Read one item of knowledge. Returns it, and its words without any comment."""
+    """Read one item of knowledge. Return it, and its text without any comment."""
     reader = _Reader(text)
     return reader.item(reader.tree), reader.source(reader.tree)
 
@@ -177,6 +182,6 @@ def as_formula(statement: str | Formula | Item, variables: Sequence[str]) -> For
         return item.expand(variables)
     known = dict.fromkeys(variables)
     for atom in item.atoms():
-        for name in atom.names + (atom.intervened if isinstance(atom, Separated) else ()):
+        for name in atom.all_names:
             require_known("variable", name, known)
     return item

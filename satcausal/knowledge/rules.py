@@ -8,7 +8,7 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula, all_of
 
 Groups = tuple[tuple[str, ...], ...]
-# The reasons that open the texts of a progression model's own rules, which stand beside the user's knowledge.
+# A progression model adds rules of its own to the user's. Their texts start with one of these reasons.
 PRIORITY, RAISING = "temporal priority", "probability raising"
 CERTAIN, CIRCULAR = "known order or a constant event", "a pattern and its own events"
 DEFINITION = "the definition of"
@@ -24,8 +24,10 @@ class Rule(NamedTuple):
 @dataclass(frozen=True)
 class Knowledge:
     rules: tuple[Rule, ...] = ()
-    changes: tuple[str, ...] = field(default=(), kw_only=True)  # notes on what reading it overrode or dropped
-    tiers: Groups = field(default=(), kw_only=True, compare=False)  # the fullest given, to lay out figures
+    changes: tuple[str, ...] = field(default=(), kw_only=True)  # notes on statements overridden or dropped
+    tiers: Groups = field(
+        default=(), kw_only=True, compare=False
+    )  # the largest set given, to lay out figures
 
     def __bool__(self) -> bool:
         return bool(self.rules)

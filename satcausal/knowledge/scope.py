@@ -26,7 +26,7 @@ FALSE = any_of([])
 class Scope:
     """The variables of an analysis, and the source's columns that it leaves out.
 
-    Tiers and bans on a column that is left out fall away. A requirement on it is refused.
+    Tiers and bans on a column that is left out are dropped. A requirement on it is an error.
     """
 
     def __init__(self, variables: Sequence[str], left_out: Iterable[str] = ()) -> None:
@@ -34,10 +34,10 @@ class Scope:
         self._kept = frozenset(variables)
         self.known = dict.fromkeys([*variables, *left_out])
         self.dropped: dict[str, None] = {}  # the left-out columns that the knowledge has named so far
-        self.orderings: list[Groups] = []  # each set of tiers that it has given so far
+        self.orderings: list[Groups] = []  # each set of tiers that the knowledge has given so far
 
     def kept(self, names: Iterable[str]) -> list[str]:
-        """Those of the names in a tier or a ban that are variables."""
+        """The names that are variables of the analysis. The others are recorded as dropped."""
         names = list(names)
         for name in names:
             require_known("variable", name, self.known)
@@ -46,6 +46,7 @@ class Scope:
         return [name for name in names if name in self._kept]
 
     def require(self, names: Iterable[str], requirement: str) -> None:
+        """Raise if a requirement names a column that is left out."""
         for name in names:
             if name not in self._kept:
                 raise InputError(
@@ -54,7 +55,7 @@ class Scope:
                 )
 
     def formula(self, statement: Formula | Item) -> Formula:
-        """What the statement says about the variables."""
+        """The statement as a formula over the variables of the analysis."""
         if isinstance(statement, Tiers):
             statement = Tiers(tuple(tuple(self.kept(group)) for group in statement.groups))
             self.orderings.append(statement.groups)
@@ -66,13 +67,13 @@ class Scope:
         for atom, wanted in statement.literals():
             if not self._covers(atom):
                 whole = False
-                self.kept(_names(atom))
+                self.kept(atom.all_names)
                 if wanted != isinstance(atom, Separated):  # a separation is itself a ban
-                    self.require(_names(atom), str(atom if wanted else ~atom))
+                    self.require(atom.all_names, str(atom if wanted else ~atom))
         return statement if whole else self._without_bans(statement)
 
     def _covers(self, atom: Atom) -> bool:
-        return self._kept.issuperset(_names(atom))
+        return self._kept.issuperset(atom.all_names)
 
     def _without_bans(self, formula: Formula) -> Formula:
         """The formula, given that every ban on a left-out column is obeyed."""
@@ -87,7 +88,3 @@ class Scope:
         if isinstance(formula, Or):
             return TRUE if TRUE in parts else any_of(parts)
         return replace(formula, parts=tuple(part for part in parts if part != FALSE))
-
-
-def _names(atom: Atom) -> tuple[str, ...]:
-    return atom.names + (atom.intervened if isinstance(atom, Separated) else ())

@@ -11,10 +11,13 @@ from satcausal.errors import InputError, require_count
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.separation import inseparable as inducing_path
 
-MAX_DEPTH = 100
+MAX_DEPTH = 100  # formulas are walked recursively, and this stays within Python's limit on recursion
+TOO_DEEP = f"The formula is nested over {MAX_DEPTH} deep. Split it into several statements."
 
 
 class Formula(ABC):
+    """A statement that is true or false of a graph."""
+
     depth = 0
 
     @abstractmethod
@@ -24,7 +27,7 @@ class Formula(ABC):
     def atoms(self) -> Iterator["Atom"]: ...
 
     def literals(self, positive: bool = True) -> Iterator[tuple["Atom", bool]]:
-        """Each occurrence of an atom, and whether its being true can only help the formula."""
+        """Each occurrence of an atom, and whether it is positive: its truth can only help the formula."""
         if isinstance(self, Atom):
             yield self, positive
         elif isinstance(self, Compound):
@@ -68,6 +71,11 @@ class Atom(Formula):
     @property
     def names(self) -> tuple[str, ...]:
         return self.a, self.b
+
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        """`names`, and any variables that are intervened on."""
+        return self.names
 
     def atoms(self) -> Iterator["Atom"]:
         yield self
@@ -124,6 +132,10 @@ class Separated(Atom):
     def names(self) -> tuple[str, ...]:
         return self.a, self.b, *self.given
 
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        return self.names + self.intervened
+
     def holds(self, graph: Graph, separation: str = "sigma") -> bool:
         return graph.separated(self.a, self.b, self.given, intervened=self.intervened, separation=separation)
 
@@ -145,9 +157,7 @@ class Compound(Formula):
                 raise InputError(f"{part!r} is not a statement. Read text with satcausal.parse first.")
         object.__setattr__(self, "depth", 1 + max((part.depth for part in self.parts), default=0))
         if self.depth > MAX_DEPTH:
-            raise InputError(
-                f"The formula is nested over {MAX_DEPTH} deep. Split it into several statements."
-            )
+            raise InputError(TOO_DEEP)
 
     @property
     @abstractmethod
@@ -162,7 +172,8 @@ class Compound(Formula):
         (least, most), count = self.bounds, len(self.parts)
         if value:
             return {True: least, False: count - most}
-        return {True: most + 1} if most < count else {False: count - least + 1}  # none has two limits
+        # No connective limits the count from both sides, so there is only one way to be false.
+        return {True: most + 1} if most < count else {False: count - least + 1}
 
     def atoms(self) -> Iterator[Atom]:
         for part in self.parts:
@@ -224,7 +235,10 @@ TRUE = And(())
 
 
 def survives_deletion(formula: Formula, value: bool = True) -> bool:
-    """Whether the formula keeps this value when edges are deleted. Such rules need no dominated family."""
+    """Whether the formula keeps this value when edges are deleted.
+
+    Under such knowledge it is safe to prune a parent set that scores worse than one of its subsets.
+    """
     if not isinstance(formula, Compound):
         return isinstance(formula, Confounded) or value == isinstance(formula, Separated)
     least, most = formula.bounds
@@ -251,7 +265,7 @@ def at_most(limit: int, formulas: Iterable[Formula]) -> Formula:
     Parameters
     ----------
     limit
-        The most that may hold.
+        The largest number of them that may be true.
     formulas
         The statements to count.
 
@@ -273,7 +287,7 @@ def at_most(limit: int, formulas: Iterable[Formula]) -> Formula:
 
 
 def edge(a: str, b: str) -> Formula:
-    """a is a direct cause of b.
+    """The statement that a is a direct cause of b.
 
     Parameters
     ----------
@@ -295,7 +309,7 @@ def edge(a: str, b: str) -> Formula:
 
 
 def adjacent(a: str, b: str) -> Formula:
-    """One is a direct cause of the other, or they share a hidden cause.
+    """The statement that one variable is a direct cause of the other, or that they share a hidden cause.
 
     Parameters
     ----------
@@ -317,7 +331,7 @@ def adjacent(a: str, b: str) -> Formula:
 
 
 def confounded(a: str, b: str) -> Formula:
-    """a and b share a hidden cause.
+    """The statement that a and b share a hidden cause.
 
     Parameters
     ----------
@@ -339,7 +353,7 @@ def confounded(a: str, b: str) -> Formula:
 
 
 def ancestor(a: str, b: str) -> Formula:
-    """a causes b, directly or through other variables.
+    """The statement that a causes b, directly or through other variables.
 
     Parameters
     ----------
@@ -361,7 +375,7 @@ def ancestor(a: str, b: str) -> Formula:
 
 
 def separated(a: str, b: str, given: Iterable[str] = (), intervened: Iterable[str] = ()) -> Formula:
-    """The graph makes a and b independent given these variables, after any hard intervention.
+    """The statement that the graph makes a and b independent given some variables (d-separation).
 
     Parameters
     ----------
@@ -370,7 +384,7 @@ def separated(a: str, b: str, given: Iterable[str] = (), intervened: Iterable[st
     given
         The variables to condition on.
     intervened
-        The variables that are set from outside.
+        The variables that a hard intervention sets, which removes the edges into them.
 
     Returns
     -------
