@@ -1,10 +1,10 @@
-"""Which sets of variables may be adjusted for, to get the total effect of a cause on an outcome.
+"""Covariate adjustment: which sets of variables identify the total effect of a cause on an outcome.
 
 The generalised adjustment criterion (Perković, Textor, Kalisch and Maathuis 2018) asks three things:
 
-1. Every path that may be causal leaves the cause by an arrow that is certain and cannot hide a confounder.
-2. The set holds nothing that lies on such a path or may descend from one.
-3. The set blocks every other path.
+1. Amenability: every possibly causal path leaves the cause by a directed edge that cannot hide a confounder.
+2. The set has no forbidden node: none that lies on such a path or may descend from one.
+3. The set blocks every non-causal path.
 
 In a class of graphs, the first two are read from the shared marks. Given those, all members agree on the
 third, so one member decides it. Sets of nodes are bit sets, as in `bitsets`.
@@ -24,7 +24,10 @@ from satcausal.graphs.paths import Path
 
 
 class _Ends:
-    """A graph's edges as bit sets. `into[v]` holds the nodes whose edge has an arrowhead at v."""
+    """A graph's edges as one bit set per node.
+
+    `into[v]` holds the nodes whose edge has an arrowhead at v, and `partners[v]` those with a <-> edge to v.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.adjacent, self.into, self.parents, self.children, self.partners = (
@@ -46,7 +49,7 @@ class _Ends:
 
 
 class Criterion:
-    """The criterion for one cause and outcome.
+    """The adjustment criterion for one cause and outcome.
 
     Parameters
     ----------
@@ -56,8 +59,8 @@ class Criterion:
         The marks that it shares with the rest of its class, over the same nodes. Without them, `member` is
         the only graph.
     may_confound
-        Per node, those with which it may share a hidden cause that the class does not show. Give it for
-        MAGs and PAGs.
+        For each node, the nodes with which it may share a hidden cause that the class does not show. Give
+        it for MAGs and PAGs.
     hidden
         The nodes that cannot be adjusted for, because they were not measured.
     entangled
@@ -77,7 +80,7 @@ class Criterion:
     ) -> None:
         self.member, self.shared, self.may_confound = member, shared, may_confound
         self.cause, self.outcome = member.index(cause), member.index(outcome)
-        # The rows were chosen by the selected nodes, so those are held fixed whatever the set.
+        # The sample was selected on these nodes, so they are always conditioned on.
         self.selected = positions(member, member.selected - {cause})
         self.hidden = positions(member, hidden) | self.selected
         self._own = _Ends(member)
@@ -92,7 +95,7 @@ class Criterion:
         # The neighbours of the cause through which it may act on the outcome.
         self.starts = [first for first, below in reach.items() if below >> self.outcome & 1]
         self.forbidden = 0
-        # The member less the first edge of each causal path: the "proper back-door graph".
+        # The proper back-door graph: the member without the first edge of each causal path.
         self._parents, self._children = self._own.parents.copy(), self._own.children.copy()
         for first in self.starts:
             self.forbidden |= reach[first]
@@ -101,9 +104,9 @@ class Criterion:
 
     @classmethod
     def of(cls, graph: Graph, cause: str, outcome: str, **unseen: Sequence[str]) -> "Criterion":
-        """For a DAG, a graph with confounders, a class of DAGs, a MAG or a PAG.
+        """The criterion for a DAG, a graph with confounders, a CPDAG, a MAG or a PAG.
 
-        The keywords are `hidden` and `entangled`.
+        The keywords are `hidden` and `entangled`, as in the class's parameters.
         """
         options: dict[str, Any] = unseen
         if graph.form is None and not graph.kinds & CIRCLE_KINDS:
@@ -111,8 +114,7 @@ class Criterion:
                 acyclic_ancestors(graph, "Adjustment needs a graph with no feedback")
                 return cls(graph, cause, outcome, **options)
             pattern = closed_pattern(graph)
-            dag = pattern.extension()
-            assert dag is not None
+            dag = pattern.some_dag()
             shared = pattern.to_graph(graph.nodes)
             member = graph.redrawn(dag.to_graph(graph.nodes).edges)
             return cls(member, cause, outcome, shared=shared, **options)
@@ -133,7 +135,7 @@ class Criterion:
         return tuple(self.member.nodes[node] for node in members(nodes))
 
     def _onward(self, node: int) -> int:
-        """Where a causal path from the cause may go next."""
+        """The nodes to which a causal path from the cause may step from this node."""
         if self.shared is None:
             return self._own.children[node]
         return self._class.adjacent[node] & ~self._class.into[node] & ~self._upstream
@@ -141,25 +143,26 @@ class Criterion:
     def _possible_descendants(self, node: int) -> int:
         if self.shared is None:
             return reachable(self._own.children, 1 << node)
-        # A shortest directed path is uncovered, and other paths may run against the class's knowledge.
+        # A shortest directed path is unshielded, and other paths may contradict the class's known arrows.
         return uncovered_reach(self._onward, self._class.adjacent, node)
 
     # Condition 1
 
     @cached_property
     def undirected_starts(self) -> list[int]:
-        """The starts that may as well be causes of the cause."""
+        """The `starts` whose edge with the cause could also point into the cause."""
         return [first for first in self.starts if not self._class.into[first] >> self.cause & 1]
 
     @cached_property
     def confounded_starts(self) -> list[int]:
-        """The starts whose link with the cause may be due to a hidden variable, in part or in whole."""
+        """The `starts` whose edge with the cause may be partly or wholly due to a hidden confounder."""
         return [first for first in self.starts if not self._is_visible(first) and self.hiding_places(first)]
 
     def _is_visible(self, first: int) -> bool:
-        """Whether a node that is not adjacent to `first` reaches the cause through parents of `first`.
+        """Whether cause --> `first` is a visible edge (Zhang 2008), so that no hidden variable confounds it.
 
-        A hidden cause of the two would make that node adjacent to `first` as well.
+        It is if a node that is not adjacent to `first` reaches the cause through colliders that are parents
+        of `first`. A hidden confounder would make that node adjacent to `first` as well.
         """
         ends = self._class
         if self.may_confound is None:
@@ -190,9 +193,10 @@ class Criterion:
     # Conditions 2 and 3
 
     def _open_walk(self, given: int, ends: tuple[int, int] | None = None) -> list[tuple[int, int]]:
-        """Per step from the cause, the nodes first reached at a tail and at an arrowhead; none if blocked.
+        """Search breadth first for a walk in the back-door graph that `given` leaves open.
 
-        `ends` take the place of the cause and the outcome.
+        Returns, for each step from the cause, the nodes first reached at a tail and at an arrowhead. The
+        list is empty if every walk is blocked. `ends` take the place of the cause and the outcome.
         """
         (start, end), given = ends or (self.cause, self.outcome), given | self.selected
         opened = reachable(self._parents, given)  # the colliders that let a path through
@@ -209,6 +213,7 @@ class Criterion:
         return []
 
     def is_valid(self, given: int) -> bool:
+        """Whether `given` is a valid adjustment set."""
         unusable = self.forbidden | self.hidden | self._ends
         if not self.is_amenable or given & unusable or self.distorting_selection:
             return False
@@ -216,12 +221,12 @@ class Criterion:
 
     @property
     def distorting_selection(self) -> int:
-        """The selected nodes that lie on a causal path or follow from one."""
+        """The selected nodes that lie on a causal path or descend from one, which bias the effect."""
         return self.selected & self.forbidden
 
     @cached_property
     def widest(self) -> int:
-        """The ancestors of the two that may be adjusted for. This set is valid if any is."""
+        """The canonical set: all usable ancestors of the cause and the outcome. It is valid if any set is."""
         return self._usable_ancestors(self._ends)
 
     def _usable_ancestors(self, nodes: int) -> int:
@@ -234,7 +239,7 @@ class Criterion:
 
     @cached_property
     def dependents(self) -> int:
-        """The nodes that depend on the cause when nothing is held fixed."""
+        """The nodes that are marginally dependent on the cause."""
         above = reachable(self._own.parents, 1 << self.cause)
         return reachable(self._own.children, above | union(self._own.partners, above))
 
@@ -259,14 +264,17 @@ class Criterion:
     # Instruments
 
     def is_instrument(self, node: int, given: int) -> bool:
-        """Whether, in the member, the node is linked with the cause, and with the outcome only through it."""
+        """Whether the node is an instrument in the member, conditional on `given`.
+
+        It must be connected to the cause, and be connected to the outcome only through the cause.
+        """
         if (self.hidden | self.descendants | self._ends) >> node & 1 or self.distorting_selection:
             return False
         linked, leaks = (self._open_walk(given, (node, end)) for end in (self.cause, self.outcome))
         return bool(linked) and not leaks
 
     def instruments(self) -> Iterator[tuple[int, int]]:
-        """Each instrument, with the set that makes it one: the ancestors of it and of the outcome."""
+        """Yield each instrument with its conditioning set: the usable ancestors of it and of the outcome."""
         for node in range(len(self._parents)):
             if self.is_instrument(node, given := self._usable_ancestors(1 << node | 1 << self.outcome)):
                 yield node, given
@@ -275,7 +283,7 @@ class Criterion:
 
     @cached_property
     def most_precise(self) -> int | None:
-        """The valid set that explains most of the outcome and least of the cause; None if no set is valid.
+        """The optimal adjustment set (O-set), which gives the least variance; None if no set is valid.
 
         It holds the other parents of the nodes on causal paths (Henckel, Perković and Maathuis 2022). With
         confounders, it also holds what shares a hidden cause with those nodes (Runge 2021).
@@ -286,7 +294,7 @@ class Criterion:
         return chosen if self.is_valid(chosen) else self.widest
 
     def _measured(self) -> "Criterion":
-        """The criterion with the hidden nodes made into confounders."""
+        """The criterion for the latent projection, in which hidden nodes are replaced by <-> edges."""
         if not self.hidden:
             return self
         nodes, (children, partners) = self.member.nodes, latent_projection(self.member, self.hidden)
@@ -297,6 +305,7 @@ class Criterion:
         )
 
     def _around_causal_paths(self) -> int:
+        """Build the O-set: the mediators' and outcome's parents, and their collider paths of <-> edges."""
         chosen = frontier = self.forbidden & reachable(self._parents, 1 << self.outcome) | 1 << self.outcome
         tried = self.forbidden | self._ends
         while frontier:
@@ -311,7 +320,7 @@ class Criterion:
         return (chosen | union(self._parents, chosen)) & ~(self.forbidden | self._ends)
 
     def minimal_sets(self) -> Iterator[int]:
-        """The valid sets from which nothing can be dropped, from the cause's side to the outcome's.
+        """Yield the minimal valid sets, from those nearest the cause to those nearest the outcome.
 
         They are the minimal separators of the moral graph of the ancestors.
         """
@@ -332,7 +341,10 @@ class Criterion:
             seen |= moved
 
     def _moral_graph(self) -> list[int]:
-        """Over `widest` and the two ends. The other ancestors cannot block, so paths run through them."""
+        """The moral graph over `widest`, the cause and the outcome.
+
+        The other ancestors cannot be adjusted for, so nodes that a path joins through them are made adjacent.
+        """
         ancestors, usable = reachable(self._parents, self._ends | self.selected), self.widest | self._ends
         joined = [0] * len(self._parents)
         for node in members(ancestors):
@@ -374,7 +386,7 @@ class Criterion:
         return self._path([Edge(a, b) for a, b in pairwise(names)]) if names else None
 
     def _path(self, edges: Sequence[Edge]) -> Path:
-        """With the marks of the class, so that no open mark is shown as an arrow."""
+        """Make a path with the class's marks, so that no undetermined mark is shown as an arrow."""
         if self.shared is not None:
             between = {frozenset(edge[:2]): edge for edge in self.shared.edges}
             edges = [between.get(frozenset(edge[:2]), edge) for edge in edges]

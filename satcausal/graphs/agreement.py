@@ -7,7 +7,7 @@ from satcausal.graphs.graph import ARROW, KINDS, TAIL, Edge, Graph
 
 
 def edge_shares(shown: Iterable[Edge], graphs: Iterable[tuple[Graph, float]]) -> dict[Edge, float]:
-    """Per edge, the weight on graphs that link its pair with all its marks. An open mark agrees with any."""
+    """For each edge, the total weight of the graphs that have it. An undetermined mark matches any mark."""
     by_pair = defaultdict(list)
     for edge in shown:
         by_pair[frozenset(edge[:2])].append(edge)

@@ -43,7 +43,7 @@ def _skeleton(graph: Graph, hidden: int, ancestors: list[int]) -> np.ndarray:
 
 
 def _ancestral(graph: Graph, hidden: Iterable[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The observed names, their MAG's skeleton, and `[a, b]`: a is b or an ancestor of b."""
+    """The observed names, their MAG's skeleton, and a matrix `[a, b]` of whether a is b or its ancestor."""
     require_kinds(graph, ["-->", "<->"], "A MAG or PAG is made from a causal graph")
     ancestors = acyclic_ancestors(graph, "A MAG or PAG is made from an acyclic graph")
     graph.require_no_selection("a MAG or PAG")

@@ -1,4 +1,4 @@
-"""Sets of nodes as Python integers: bit i is set when node i belongs. They need no compiling."""
+"""Sets of nodes as Python integers, in which bit i is set when node i belongs. They need no compiler."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -18,6 +18,7 @@ def bits_of(nodes: Iterable[int]) -> int:
 
 
 def rows_of(matrix: NDArray[np.bool_]) -> list[int]:
+    """Each row of a Boolean matrix as a bit set."""
     packed = np.packbits(matrix, axis=1, bitorder="little")
     if packed.shape[1] == 1:
         return list(packed.tobytes())
@@ -32,6 +33,7 @@ def matrix_of(rows: Sequence[int]) -> NDArray[np.bool_]:
 
 
 def union(sets: Sequence[int], chosen: int) -> int:
+    """The union of `sets[node]` over the nodes in `chosen`."""
     joined = 0
     for node in members(chosen):
         joined |= sets[node]
@@ -39,7 +41,7 @@ def union(sets: Sequence[int], chosen: int) -> int:
 
 
 def reachable(successors: Sequence[int], start: int, through: int = -1) -> int:
-    """`start` and what it leads to, going on only from the nodes in `through`."""
+    """The set `start` and all that it leads to, on paths that continue only from nodes in `through`."""
     seen = frontier = start
     while frontier:
         frontier = union(successors, frontier & through) & ~seen
@@ -50,7 +52,7 @@ def reachable(successors: Sequence[int], start: int, through: int = -1) -> int:
 def uncovered_reach(
     onward: Callable[[int], int], adjacent: Sequence[int], first: int, barred: int = 0
 ) -> int:
-    """The nodes on walks from `first` in which no node is adjacent to the next but one.
+    """The nodes on uncovered (unshielded) walks from `first`: no node is adjacent to the one two steps on.
 
     The first step may not go to a node in `barred`.
     """

@@ -14,6 +14,8 @@ from satcausal.graphs.graph import CPDAG_KINDS, Graph, Matrix
 RATES = ("precision", "recall", "accuracy", "sensitivity", "specificity")
 COUNTS = ("shd", "sid", "parent_aid", "ancestor_aid", "oset_aid")
 FEATURES = ("adjacencies", "arrows", "ancestors")
+FORMAT_VERSION = 1  # of `Distances.to_dict`
+GADJID_UNDIRECTED = 2  # gadjid's code for an undirected edge; 1 is a directed one
 
 
 def _share(part: int, rest: int) -> float | None:
@@ -65,7 +67,11 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Distances:
-    """SID needs two DAGs, and the adjustment distances DAGs or CPDAGs; otherwise they are None."""
+    """The result of `distance`.
+
+    `shd` is the structural Hamming distance. `sid`, the structural intervention distance, needs two DAGs. The
+    adjustment identification distances (`*_aid`) need DAGs or CPDAGs. They are None for other graphs.
+    """
 
     shd: int
     adjacencies: Confusion
@@ -78,7 +84,8 @@ class Distances:
 
     def to_dict(self) -> dict[str, Any]:
         counts = {name: getattr(self, name) for name in COUNTS}
-        return {"format_version": 1} | counts | {name: getattr(self, name).to_dict() for name in FEATURES}
+        features = {name: getattr(self, name).to_dict() for name in FEATURES}
+        return {"format_version": FORMAT_VERSION} | counts | features
 
     def __str__(self) -> str:
         def line(title: str, values: list[Any], style: str) -> str:
@@ -92,6 +99,7 @@ class Distances:
 
 
 def _aligned(truth: Graph, estimate: Graph) -> Graph:
+    """The estimate with its nodes in the truth's order. Both must have the same nodes."""
     for graph, other, title in ((estimate, truth, "true"), (truth, estimate, "estimated")):
         for name in sorted(set(graph.nodes) - set(other.nodes)):
             spare = [node for node in other.nodes if node not in graph.nodes]
@@ -119,14 +127,15 @@ def _ancestry(graph: Graph) -> Matrix:
 
 
 def _gadjid_matrix(graph: Graph) -> NDArray[np.int8] | None:
-    """gadjid's coding of a DAG or CPDAG. It does not check that a CPDAG is one, so we do."""
+    """A DAG or CPDAG in gadjid's coding, or None for any other graph. gadjid does not check this itself."""
     single = 2 * len(graph.edges) == graph.adjacency.sum()
     if not single or not graph.kinds <= CPDAG_KINDS:
         return None
     dag = extension(graph)
     if dag is None or (graph != dag and graph != cpdag(dag)):
         return None
-    return (graph.directed + 2 * (graph.adjacency & ~graph.directed & ~graph.directed.T)).astype(np.int8)
+    undirected = graph.adjacency & ~graph.directed & ~graph.directed.T
+    return (graph.directed + GADJID_UNDIRECTED * undirected).astype(np.int8)
 
 
 def _causal_distances(truth: Graph, estimate: Graph) -> dict[str, int]:
@@ -140,7 +149,7 @@ def _causal_distances(truth: Graph, estimate: Graph) -> dict[str, int]:
         name: getattr(gadjid, name)(true, guess, edge_direction="from row to column")[1]
         for name in ("parent_aid", "ancestor_aid", "oset_aid")
     }
-    if max(true.max(), guess.max()) < 2:  # between DAGs, SID is the distance for adjustment by parents
+    if max(true.max(), guess.max()) < GADJID_UNDIRECTED:  # between DAGs, SID equals the parent distance
         found["sid"] = found["parent_aid"]
     return found
 

@@ -16,7 +16,10 @@ Marks = NDArray[np.int8]
 
 @dataclass(slots=True)
 class Pattern:
-    """A partially directed graph that is changed in place. Each list holds one bit set per node."""
+    """A partially directed graph that is changed in place. Each list holds one bit set per node.
+
+    A pattern is *closed* when Meek's rules orient no further edge.
+    """
 
     adjacent: list[int]
     parents: list[int]
@@ -82,7 +85,10 @@ class Pattern:
         return pattern
 
     def branches(self, a: int, b: int) -> Iterator["Pattern"]:
-        """The closed patterns with b --> a and with a --> b. If this one is closed, both hold a DAG."""
+        """The two closed patterns with b --> a and with a --> b.
+
+        If this one is closed, each contains a DAG.
+        """
         for source, target in ((b, a), (a, b)):
             branch = self.copy()
             branch.close(branch.orient(source, target))
@@ -100,7 +106,10 @@ class Pattern:
         return dag
 
     def remove_sinks(self, left: int) -> int:
-        """Take from `left` each node that can be last with no new collider, directing its edges into it."""
+        """Repeatedly take from `left` a node that can be a sink with no new collider, and orient its edges.
+
+        Returns the nodes that could not be taken.
+        """
         pending = left
         while pending:
             sink = pending.bit_length() - 1
@@ -118,7 +127,7 @@ class Pattern:
         return left
 
     def parent_sets(self, node: int) -> Iterator[int]:
-        """Its parents with each clique of its neighbours: in an essential graph, all it can have."""
+        """Each parent set that the node has in some DAG: its parents plus a clique of its neighbours."""
         pending = [(self.parents[node], self.undirected[node])]
         while pending:
             chosen, open_ = pending.pop()
@@ -138,6 +147,7 @@ class Pattern:
 
 
 def require_kinds(graph: Graph, kinds: Sequence[str], need: str) -> None:
+    """Refuse a graph with any other kind of edge. The message starts with `need`."""
     for edge in graph.edges:
         if edge.kind not in kinds:
             raise InputError(f"{need}, whose edges are {' or '.join(kinds)}; this graph has {edge}.")
@@ -153,6 +163,7 @@ def acyclic_ancestors(graph: Graph, need: str) -> list[int]:
 
 
 def positions(graph: Graph, names: str | Iterable[str]) -> int:
+    """The named nodes as a bit set."""
     return bits_of(map(graph.index, [names] if isinstance(names, str) else names))
 
 
@@ -165,7 +176,7 @@ def cpdag(dag: Graph, targets: Iterable[Iterable[str]] = ()) -> Graph:
 
 
 def essential(dag: Sequence[int], targets: Collection[int] = ()) -> Pattern:
-    """`cpdag` on bit sets: each node's parents, and each environment's targets."""
+    """`cpdag` on bit sets. `dag` holds each node's parents, and `targets` each environment's targets."""
     adjacent = list(dag)
     for child, parents in enumerate(dag):
         for parent in members(parents):
@@ -214,6 +225,7 @@ def dags(graph: Graph) -> Iterator[Graph]:
 
 
 def completions(closed: Pattern) -> Iterator[Pattern]:
+    """Yield every DAG of a closed pattern, by branching on one undirected edge at a time."""
     pending = [closed]
     while pending:
         pattern = pending.pop()

@@ -10,8 +10,8 @@ from satcausal.graphs.graph import CPDAG_KINDS, Graph
 
 class Experiment(NamedTuple):
     target: str
-    settled: int  # undirected edges that it directs, whichever DAG is true
-    remaining: int  # those that may stay undirected
+    settled: int  # the number of undirected edges that it orients in the worst case
+    remaining: int  # the number that stay undirected in that case
 
 
 def _open_edges(pattern: Pattern) -> int:
@@ -19,7 +19,10 @@ def _open_edges(pattern: Pattern) -> int:
 
 
 def _most_left_open(closed: Pattern, target: int) -> int:
-    """Branch and bound over the outcomes: the experiment shows the direction of each edge at its target."""
+    """The most edges that can stay undirected, by branch and bound over the experiment's outcomes.
+
+    An outcome is a direction for each edge at the target.
+    """
     most, pending = 0, [closed]
     while pending:
         pattern = pending.pop()

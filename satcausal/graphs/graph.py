@@ -53,12 +53,25 @@ class Edge(NamedTuple):
 
 
 class Graph:
-    """Named nodes and edges of the `KINDS`. A pair may hold several edges, such as a --> b and a <-> b.
+    """An immutable graph with named nodes. A pair may have several edges, such as a --> b and a <-> b.
 
-    Graphs are equal when their names and edges are, in any order. In every matrix, rows are sources.
+    Two graphs are equal when they have the same names and edges, in any order. In every matrix, the row is
+    the source and the column is the target.
 
-    `form` is "mag" or "pag" if the edges speak of ancestry, which they do not show unless they have circles.
-    `latent` names the nodes that are not measured, and `selected` those by which the rows were chosen.
+    Parameters
+    ----------
+    nodes
+        The names of the nodes.
+    edges
+        Tuples `(source, target)` or `(source, target, kind)`. The kinds are `-->` (a direct cause, the
+        default), `<->` (a hidden common cause), `---` (an undirected edge of a CPDAG), and `o->` and `o-o`
+        (edges of a PAG, whose circles are undetermined marks).
+    form
+        "mag" or "pag" if the graph is an ancestral graph, whose arrows mean ancestry and not direct causes.
+    latent
+        The nodes that are not measured.
+    selected
+        The nodes on which the sample was selected.
 
     Examples
     --------
@@ -105,6 +118,7 @@ class Graph:
     def from_matrices(
         cls, nodes: Sequence[str], directed: NDArray, bidirected: NDArray | None = None
     ) -> Self:
+        """Build a graph from Boolean adjacency matrices of its `-->` and `<->` edges."""
         edges = [(nodes[a], nodes[b], "-->") for a, b in np.argwhere(directed).tolist()]
         if bidirected is not None:
             edges += [(nodes[a], nodes[b], "<->") for a, b in np.argwhere(bidirected).tolist()]
@@ -154,10 +168,10 @@ class Graph:
         return content | ({"form": self.form} if self.form else {}) | self.marked_nodes
 
     def to_networkx(self, *, kinds: bool = False) -> "nx.DiGraph":
-        """A `DiGraph` in which every edge is a cause, as DoWhy and pgmpy take it.
+        """Convert to a networkx `DiGraph` in which every edge is a cause, as DoWhy and pgmpy expect.
 
-        Each a <-> b becomes a latent parent of both, which `from_networkx` turns back. A class of graphs has
-        no such form. With `kinds`, any graph gives a `MultiDiGraph` whose edges mean what their `kind` says.
+        Each a <-> b becomes a latent parent of both, which `from_networkx` turns back. A CPDAG or PAG is
+        refused. With `kinds=True`, any graph gives a `MultiDiGraph` whose edges have a `kind` attribute.
         """
         import networkx as nx
 
@@ -179,7 +193,7 @@ class Graph:
         return graph
 
     def index(self, name: str) -> int:
-        if type(name) is not str or name not in self._positions:  # spares a call on a hot path
+        if type(name) is not str or name not in self._positions:  # checked inline, since this is called often
             require_known("variable", name, self._positions)
         return self._positions[name]
 
@@ -190,13 +204,13 @@ class Graph:
     def redrawn(
         self, edges: Iterable[Sequence[str]], nodes: Sequence[str] | None = None, form: str | None = None
     ) -> "Graph":
-        """A graph with other edges, whose nodes stay latent or selected."""
+        """A graph with other edges, whose nodes keep their marks as latent or selected."""
         nodes = self.nodes if nodes is None else nodes
         latent, selected = self.latent.intersection(nodes), self.selected.intersection(nodes)
         return Graph(nodes, edges, form=form, latent=latent, selected=selected)
 
     def with_latent_parents(self) -> "Graph":
-        """Each a <-> b as a new latent parent U_a_b of both."""
+        """A copy in which each a <-> b is replaced by a new latent parent U_a_b of both."""
         nodes, latent = dict.fromkeys(self.nodes), set(self.latent)
         edges = [edge for edge in self.edges if edge.kind != "<->"]
         for a, b, kind in self.edges:
@@ -230,15 +244,18 @@ class Graph:
 
     @cached_property
     def directed(self) -> Matrix:
+        """`[a, b]`: the graph has a --> b."""
         return self._matrix("-->")
 
     @cached_property
     def bidirected(self) -> Matrix:
+        """`[a, b]`: the graph has a <-> b."""
         one_way = self._matrix("<->")
         return one_way | one_way.T
 
     @cached_property
     def adjacency(self) -> Matrix:
+        """`[a, b]`: an edge of any kind joins a and b."""
         one_way = self._matrix(*KINDS)
         return one_way | one_way.T
 
@@ -303,8 +320,8 @@ class Graph:
     ) -> bool:
         """Whether `given` blocks every path between a and b: d-, m- or σ-separation as the graph needs.
 
-        The two kinds of `separation`, "sigma" and "d", differ only on graphs with cycles. Nodes that are
-        `selected` are always given.
+        The nodes in `intervened` first lose the edges into them. The two kinds of `separation`, "sigma" and
+        "d", differ only on graphs with cycles. Nodes that are `selected` are always given.
         """
         require_known("separation", separation, walks.SEPARATIONS)
         self.require_causal("Separation needs a causal graph")

@@ -15,6 +15,8 @@ STATES = 8
 
 
 class Linked(NamedTuple):
+    """A mixed graph held both as a matrix of pair states and as adjacency lists."""
+
     state: NDArray[np.uint8]
     neighbours: NDArray[np.int32]  # each row is filled up to the node's degree, in no order
     degree: NDArray[np.int64]
@@ -49,6 +51,7 @@ def mirrored(state: int) -> int:
 
 @lean
 def set_pair(graph: Linked, a: int, b: int, state: int) -> None:
+    """Set the edges between a and b, and update both adjacency lists."""
     if (graph.state[a, b] == 0) != (state == 0):
         for node, other in ((a, b), (b, a)):
             if state:

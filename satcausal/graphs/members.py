@@ -1,4 +1,4 @@
-"""One member of a class of graphs, for tools that take nothing else."""
+"""Picks one member of an equivalence class, for tools that accept only a single graph."""
 
 from satcausal.graphs.ancestral import mag_of_pag
 from satcausal.graphs.equivalence import acyclic_ancestors, closed_pattern

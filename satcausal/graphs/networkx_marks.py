@@ -1,4 +1,4 @@
-"""What a networkx graph says of its edges and nodes, in our attributes or in DoWhy's or pgmpy's."""
+"""Reads edge kinds and latent nodes from a networkx graph's attributes: ours, DoWhy's or pgmpy's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -35,6 +35,7 @@ def _marks(graph: Any, a: Any, b: Any, attributes: Mapping[str, Any]) -> str:
 
 
 def stated_edge(graph: Any, a: Any, b: Any, attributes: Mapping[str, Any]) -> tuple[str, str, str]:
+    """An edge as `(source, target, kind)`."""
     # A PDAG that was made from one of our graphs has copied `kind`, which it does not keep up to date.
     if "kind" in attributes and not hasattr(graph, "undirected_edges"):
         return str(a), str(b), attributes["kind"]

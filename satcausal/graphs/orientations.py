@@ -1,8 +1,8 @@
-"""Sum, draw from or maximise over the DAGs of an equivalence class, without listing them.
+"""Sum, sample or maximise over the DAGs of an equivalence class, without listing them.
 
-Each connected part of a class's undirected edges is directed on its own, and has one root. The root directs
-some edges, and leaves smaller parts of the same kind (He, Jia and Yu 2015). The work grows with the number of
-parts that can arise, so at worst exponentially in the size of the largest clique.
+Each connected component of the undirected edges, called a *part* here, is oriented on its own and has one
+root. Choosing the root orients some edges, and leaves smaller parts of the same kind (He, Jia and Yu 2015).
+The work grows with the number of parts that can arise, at worst exponentially in the largest clique's size.
 """
 
 import math
@@ -29,7 +29,7 @@ def log_sum(logs: Sequence[float]) -> float:
 
 
 def drawn_position(logs: Sequence[float], random: Random) -> int:
-    """A position in the list, with a chance in proportion to the weight whose log stands there."""
+    """Draw an index with probability proportional to `exp(logs[index])`."""
     top = max(logs)
     return random.choices(range(len(logs)), [math.exp(each - top) for each in logs])[0]
 
@@ -41,10 +41,12 @@ class Orientations:
     ----------
     narrowed
         The class with any further arrows that every DAG must have.
+    weight
+        The log weight of a node with a given set of parents. A DAG's weight is the product over its nodes.
     combine
         `log_sum` for the total weight, or `max` for that of the heaviest DAG.
     roles
-        Per node. Two nodes with one role can change places without changing any weight.
+        A label for each node. Two nodes with the same label can be swapped without changing any weight.
     """
 
     def __init__(
@@ -71,9 +73,10 @@ class Orientations:
             yield from self.directed(smaller, choose)
 
     def _root_weights(self, part: Part) -> list[float]:
+        """The part's combined log weight with each of its nodes as the root."""
         if part not in self._by_root:
             nodes, narrowed, weights = part[0], self._narrowed, []
-            alike: dict[Hashable, float] = {}  # so that a large clique costs little
+            alike: dict[Hashable, float] = {}  # symmetric roots are computed once, which helps large cliques
             for root in members(nodes):
                 around = self._links[root] & nodes | 1 << root
                 key = around, narrowed.parents[root], narrowed.children[root] & nodes, self._roles[root]
@@ -89,7 +92,10 @@ class Orientations:
         return self._weight(root, part[1]) + sum(map(self.total, self._parts_after(root, part)))
 
     def _parts_after(self, root: int, part: Part) -> Iterator[Part]:
-        """The nodes with the most neighbours placed come next. Any other order would make a collider."""
+        """The parts that remain once the root is chosen, by maximum cardinality search.
+
+        The nodes with the most neighbours already placed come next, as any other order would make a collider.
+        """
         (nodes, parents), links = part, self._links
         placed, frontier = 1 << root, links[root] & nodes
         while frontier:

@@ -45,6 +45,7 @@ class _PartialGraph:
         return marks
 
     def apart(self, node: int) -> int:
+        """The nodes that are not adjacent to this one."""
         return ~(self.adjacent[node] | 1 << node)
 
     def put_arrowhead(self, other: int, at: int) -> None:
@@ -78,6 +79,7 @@ class _PartialGraph:
         return self.circles != before
 
     def settle(self, node: int, other: int) -> None:
+        """Try R1-R4 on the circle at `node` of its edge with `other`."""
         if self.into[node] & self.apart(other):  # R1
             self.direct(node, other)
         elif (
@@ -120,6 +122,7 @@ class _PartialGraph:
         return self.circles != before
 
     def is_ancestor(self, node: int, target: int, reach: dict[int, int]) -> bool:
+        """Whether R8, R9 or R10 turns node o-> target into node --> target."""
         parents = self.parents[target]
         if self.children[node] & parents:  # R8
             return True

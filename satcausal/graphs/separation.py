@@ -41,7 +41,7 @@ def manipulate(directed: Flags, bidirected: Flags, intervened: Flags, sigma: boo
 def connected(directed: Flags, bidirected: Flags, source: int, given: Flags) -> Flags:
     """The nodes reached from `source` by a walk whose colliders, and no other nodes, are `given`."""
     size = len(directed)
-    seen = np.zeros(2 * size, dtype=np.bool_)  # a node reached at a tail; `size` further on, at an arrowhead
+    seen = np.zeros(2 * size, dtype=np.bool_)  # entry v: reached at a tail; entry size + v: at an arrowhead
     pending = np.empty(2 * size, dtype=np.int64)
     pending[0], seen[source], count = source, True, 1
     while count:

@@ -1,4 +1,4 @@
-"""Graphs of a series, in which a variable's earlier values are nodes of their own."""
+"""Graphs of a time series, in which a variable's earlier values (lags) are nodes of their own."""
 
 import re
 
@@ -12,7 +12,7 @@ def lagged_name(name: str, lag: int) -> str:
 
 
 def lags_of(graph: Graph) -> dict[str, tuple[str, int]]:
-    """Each lagged node's variable and lag. Empty unless all their edges run into the present."""
+    """Each lagged node's variable and lag. It is empty unless all the lags' edges run into the present."""
     matches = filter(None, map(_LAGGED.fullmatch, graph.nodes))
     names = set(graph.nodes)
     lags = {match[0]: (match[1], int(match[2])) for match in matches if match[1] in names}

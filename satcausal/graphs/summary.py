@@ -1,4 +1,4 @@
-"""What all the best graphs share."""
+"""The summary of a search: the features that all the best graphs share."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -7,12 +7,19 @@ from satcausal.graphs.graph import Graph
 
 
 class Summary(Graph):
-    """The adjacencies and end marks of every best graph.
+    """The adjacencies and edge marks that every best graph has.
 
-    `uncertain` holds the adjacencies that only some have, or that time left open. `complete` is false if
-    time ran out, when more may be shared than is drawn and an absent adjacency is not proven absent.
-    `proven` is false if no graph was proven best: the edges are then the probable ones, and `probabilities`
-    has that of each linked pair, in `edges` or `uncertain`. If it is None, the edges are the best graph's.
+    Attributes
+    ----------
+    uncertain
+        The adjacencies that only some best graphs have, or that were not settled in time.
+    complete
+        False if time ran out. More may then be shared than is drawn, and an absent edge is not proven absent.
+    proven
+        False if no graph was proven best. The edges are then the probable ones or, if `probabilities` is
+        None, those of the best graph found.
+    probabilities
+        The sampled probability of each linked pair in `edges` or `uncertain`, or None.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Many causal graphs over the same nodes, each with a weight: what a sampler yields."""
+"""A weighted sample of causal graphs over the same nodes, stored compactly."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,9 +16,9 @@ EDGE, CONFOUNDER, PATH = range(3)  # the relations that `shares` counts
 
 @dataclass(frozen=True, eq=False)
 class WeightedGraphs:
-    """A graph is its edges' positions in the flattened array `[EDGE or CONFOUNDER, source, target]`.
+    """Each graph is stored as the indices of its edges in a flattened `[EDGE or CONFOUNDER, source, target]`.
 
-    They ascend within a graph, and a confounder is listed both ways. Weights need not sum to 1.
+    The indices ascend within a graph, and a confounder is listed both ways. Weights need not sum to 1.
     """
 
     nodes: tuple[str, ...]
@@ -71,7 +71,7 @@ class WeightedGraphs:
         return replace(self, weights=self.weights / self.weights.sum())
 
     def chosen(self, positions: Sequence[int] | NDArray, weights: ArrayLike | None = None) -> Self:
-        """These graphs, with equal weights unless others are given."""
+        """The graphs at these positions, with equal weights unless others are given."""
         return self.from_edges(self.nodes, [self.edges_of(at) for at in positions], weights)
 
     def without_confounders(self) -> Self:
@@ -80,7 +80,7 @@ class WeightedGraphs:
         return replace(self, first_edge=first_edge, edges=self.edges[kept])
 
     def evenly_spaced(self, count: int) -> NDArray[np.int64]:
-        """So many positions, at even steps of the running weight, so that shares stay unbiased."""
+        """The positions of `count` graphs by systematic resampling, which keeps shares unbiased."""
         running = np.cumsum(self.weights)
         return np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
 
@@ -154,6 +154,7 @@ def _descend(edges: NDArray, first_in_row: NDArray, source: int, seen: NDArray, 
 
 @jit
 def _tally(first_edge: NDArray, edges: NDArray, weights: NDArray, sources: NDArray, totals: NDArray) -> None:
+    """Add each graph's weight to `totals` for its edges, confounders and paths from the `sources`."""
     size = totals.shape[2]
     first_in_row, reached = np.zeros(2 * size + 1, np.int64), np.zeros(size, np.int64)
     seen = np.zeros(size, np.bool_)
@@ -172,6 +173,7 @@ def _tally(first_edge: NDArray, edges: NDArray, weights: NDArray, sources: NDArr
 def _mark_paths(
     first_edge: NDArray, edges: NDArray, size: int, source: int, target: int, found: NDArray
 ) -> None:
+    """Set `found` for each graph that has a directed path from `source` to `target`."""
     first_in_row, reached = np.zeros(2 * size + 1, np.int64), np.zeros(size, np.int64)
     seen = np.zeros(size, np.bool_)
     for graph in range(len(found)):
