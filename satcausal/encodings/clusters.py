@@ -1,6 +1,8 @@
 """Cluster constraints (Jaakkola et al. 2010; Cussens 2011) and the search for violated ones.
 
-In a DAG, any set of variables has at least k members with fewer than k parents inside the set.
+In a DAG, any set of variables (a *cluster*) has at least k members with fewer than k parents inside the set.
+The code calls k the cluster's `order`. The left-hand side, or *activity*, of its constraint is the total LP
+value of the members' families that have fewer than k parents inside.
 """
 
 from typing import NamedTuple
@@ -12,22 +14,26 @@ from satcausal.arrays import Floats
 from satcausal.compiled import jit, lean, lean_inline, lowest_bit, plain, popcount
 from satcausal.compiled.bits import has, include
 
-VIOLATION = 1e-3
-PATIENCE = 10  # additions in a row that may fail to deepen a cut
-OPEN, INSIDE, OUTSIDE = 0, 1, 2
+VIOLATION = 1e-3  # a constraint that is violated by less would hardly move the bound
+PATIENCE = 10  # a violated cluster stops growing after this many additions that do not lower its activity
+ROUNDING = 1e-9  # smaller changes of activity are floating-point error
+ZERO = 1e-7  # smaller LP values are within the solvers' tolerance of 0
+HASH_PRIME = 0x100000001B3  # the 64-bit FNV prime, for recognising a cluster that was already found
+OPEN, INSIDE, OUTSIDE = 0, 1, 2  # a variable is undecided, in the cluster, or ruled out of it
 
 
 class Links(NamedTuple):
-    """Bit masks as lists, both ways round."""
+    """Each family's parents, and the families in which each variable is a parent, as compressed rows."""
 
     first_parent: NDArray[np.int64]  # per family
     parents: NDArray[np.int64]
     first_user: NDArray[np.int64]  # per variable
-    users: NDArray[np.int64]  # the families that hold it, ascending
+    users: NDArray[np.int64]  # the families in which it is a parent, ascending
 
 
 @jit
 def links(masks: NDArray[np.int64], size: int) -> Links:
+    """Convert the families' parent masks to lists."""
     words, count = masks.shape
     total = 0
     for word in range(words):
@@ -54,21 +60,21 @@ def links(masks: NDArray[np.int64], size: int) -> Links:
 
 
 class _Support(NamedTuple):
-    """The families with a positive value, and how they stand to a growing cluster."""
+    """The families with a positive LP value, with counts that are updated as a cluster grows."""
 
     first: NDArray[np.int64]
     child: NDArray[np.int64]
     value: Floats
     links: Links
-    order: int  # k
-    state: NDArray[np.int64]  # per variable
-    counts: NDArray[np.int64]  # [0]: a family's parents inside; [1]: those not ruled outside
-    mass: Floats  # per variable, the value of its families whose count is below k
+    order: int
+    state: NDArray[np.int64]  # per variable: OPEN, INSIDE or OUTSIDE
+    counts: NDArray[np.int64]  # per family: [0] its parents INSIDE; [1] its parents that are not OUTSIDE
+    mass: Floats  # per variable, and for each of those counts: the value of its families with a count below k
 
 
 @lean_inline
 def _shift(support: _Support, side: int, variable: int, step: int) -> None:
-    """Add `step` to one count of every family that holds the variable."""
+    """Add `step` to one count of every family in which the variable is a parent, and update `mass`."""
     crossing = support.order - (step < 0)
     for entry in range(support.links.first_user[variable], support.links.first_user[variable + 1]):
         family = support.links.users[entry]
@@ -79,6 +85,7 @@ def _shift(support: _Support, side: int, variable: int, step: int) -> None:
 
 @lean
 def _move(support: _Support, variable: int, state: int) -> None:
+    """Change a variable's state."""
     before = support.state[variable]
     support.state[variable] = state
     if before == INSIDE or state == INSIDE:
@@ -89,7 +96,10 @@ def _move(support: _Support, variable: int, state: int) -> None:
 
 @lean
 def _activity(support: _Support, trail: NDArray, depth: int) -> tuple[float, float, int]:
-    """The cluster's left-hand side, the least that growing can bring it to, and its size."""
+    """The cluster's activity, a lower bound on it as the cluster grows, and the cluster's size.
+
+    `trail[:depth]` lists the variables that the search has decided.
+    """
     now, least, members = 0.0, 0.0, 0
     for at in range(depth):
         if support.state[trail[at]] == INSIDE:
@@ -100,6 +110,7 @@ def _activity(support: _Support, trail: NDArray, depth: int) -> tuple[float, flo
 
 @lean
 def _best_addition(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int:
+    """The open variable whose addition is estimated to lower the activity most, or -1 if none can help."""
     best, best_change = -1, np.inf
     for at in range(depth):
         if support.state[trail[at]] != INSIDE:
@@ -129,7 +140,7 @@ def _trim(support: _Support, trail: NDArray, depth: int) -> None:
         if support.state[trail[at]] == INSIDE and members > support.order + 1:
             _move(support, trail[at], plain(OPEN))
             without = _activity(support, trail, depth)[0]
-            if without <= activity + 1e-9:
+            if without <= activity + ROUNDING:
                 activity, members = without, members - 1
             else:
                 _move(support, trail[at], plain(INSIDE))
@@ -137,7 +148,7 @@ def _trim(support: _Support, trail: NDArray, depth: int) -> None:
 
 @lean
 def _deepen(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int:
-    """Grow a violated cluster on, as far as that lowers its left-hand side. Returns the new depth."""
+    """Keep growing a violated cluster while that lowers its activity. Return the new depth."""
     lowest, best = _activity(support, trail, depth)[0], depth
     while lowest > VIOLATION and depth < best + PATIENCE:
         addition = _best_addition(support, trail, depth, gain)
@@ -146,7 +157,7 @@ def _deepen(support: _Support, trail: NDArray, depth: int, gain: NDArray) -> int
         trail[depth], depth = addition, depth + 1
         _move(support, addition, plain(INSIDE))
         now = _activity(support, trail, depth)[0]
-        if now < lowest - 1e-9:
+        if now < lowest - ROUNDING:
             lowest, best = now, depth
     for at in range(best, depth):
         _move(support, trail[at], plain(OPEN))
@@ -185,11 +196,12 @@ def _grow(support: _Support, trail: NDArray, gain: NDArray, effort: int, cluster
 
 @jit
 def _support(first: NDArray, masks: NDArray, values: NDArray, order: int) -> _Support:
+    """Collect the families with a positive value, scaled to sum to 1 per variable, for an empty cluster."""
     size, count = len(first) - 1, 0
     own_first, chosen = np.zeros(size + 1, np.int64), np.empty(len(values), np.int64)
     for variable in range(size):
         for family in range(first[variable], first[variable + 1]):
-            if values[family] > 1e-7:
+            if values[family] > ZERO:
                 chosen[count], count = family, count + 1
         own_first[variable + 1] = count
     own_masks, counts = np.zeros((len(masks), count), np.int64), np.zeros((2, count), np.int64)
@@ -211,7 +223,10 @@ def _support(first: NDArray, masks: NDArray, values: NDArray, order: int) -> _Su
 
 @lean
 def _peel(support: _Support) -> None:
-    """Rule out the variables that no parent can reach. With k = 1 and whole values, only cycles are left."""
+    """Rule out each variable whose parents are ruled out, as adding it cannot make a violation.
+
+    With k = 1 and an integer solution, this leaves only the cycles and their descendants.
+    """
     peeled = True
     while peeled:
         peeled = False
@@ -260,7 +275,7 @@ def find_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, e
             continue
         key, known = 0, False
         for word in range(len(masks)):
-            key = key * 0x100000001B3 + clusters[count, word]
+            key = key * HASH_PRIME + clusters[count, word]
         for earlier in range(count):
             known |= keys[earlier] == key
         for word in range(len(masks) if known else 0):

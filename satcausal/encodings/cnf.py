@@ -1,4 +1,7 @@
-"""Clauses and gates, built an array at a time."""
+"""Clauses in conjunctive normal form, and Tseitin gates, built an array at a time.
+
+As in DIMACS, a literal is a variable's number, or minus that number for its negation.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +20,7 @@ class Cnf:
         self.blocks: list[Literals] = [np.array([[TRUE]], dtype=np.int32)]
 
     def fresh(self, count: int) -> Literals:
+        """Allocate `count` new variables."""
         self.variables += count
         return np.arange(self.variables - count + 1, self.variables + 1, dtype=np.int32)
 
@@ -29,6 +33,7 @@ class Cnf:
         self.add_rows(np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, len(columns)))
 
     def add_rows(self, rows: NDArray) -> None:
+        """Add a clause for each row of literals, dropping true clauses and false literals."""
         rows = rows[(rows != TRUE).all(axis=1)].astype(np.int32)
         kept = rows != FALSE
         lengths = kept.sum(axis=1)
@@ -57,6 +62,7 @@ class Cnf:
         return output
 
     def any_of(self, literals: Sequence[int] | Literals) -> int:
+        """A literal equal to the disjunction of these."""
         inputs = np.asarray(literals, dtype=np.int32)
         output = int(self.fresh(1)[0])
         self.add(-inputs, output)
@@ -73,7 +79,7 @@ class Cnf:
         return int(at_least[-1])
 
     def closure(self, steps: Literals) -> Literals:
-        """`[a, b]`: a path of one step or more leads from a to b. Warshall's order needs no fixed point."""
+        """The transitive closure, by Warshall's algorithm: `[a, b]` is true if a path leads from a to b."""
         reach = steps.copy()
         for middle in range(len(steps)):
             others = np.arange(len(steps)) != middle

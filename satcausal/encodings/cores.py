@@ -1,4 +1,4 @@
-"""Small sets of facts that no graph satisfies together.
+"""Unsatisfiable cores: small sets of independence facts that no graph satisfies together.
 
 Separation in every class of graphs obeys the gaussoid axioms (Lněnička and Matúš 2007). Each axiom has two
 independences among three variables as its premise, so facts that deny its conclusion form a core with them.
@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from satcausal.evidence.facts import Facts
 
 MAX_TRIALS = 1_000_000  # facts times third variables; more would cost more time than the cores save
-SIZE = 4  # facts in a row
+SIZE = 4  # the most facts in a core
 # Tests within x, y, z and one further set: "xz" leaves y out, and "xz|y" conditions on it.
 TESTS = ("xy", "xy|z", "xz", "xz|y", "yz", "yz|x")
-# The two independences, then dependences that cannot all go with them.
+# Each core is two independences, and then two dependences that cannot both hold with them.
 CORES = (
     ("xy", "xz|y", "xz", "xz"),  # contraction
     ("xy", "xz|y", "xy|z", "xy|z"),  # weak union
@@ -38,6 +38,7 @@ class FactCores(NamedTuple):
 
 
 def find_cores(facts: Facts) -> FactCores:
+    """Match the facts against the patterns in `CORES` and `TRIGGERED_CORES`."""
     anchors = np.flatnonzero(facts.independent)[: MAX_TRIALS // (2 * len(facts.variables))]
     if len(anchors) == len(facts) or not len(anchors):
         return FactCores(*np.empty((2, 0, SIZE), dtype=np.int64))
@@ -59,7 +60,10 @@ def find_cores(facts: Facts) -> FactCores:
 
 
 def _neighbours(facts: Facts, anchors: NDArray) -> tuple[NDArray, dict[str, NDArray]]:
-    """Each anchor, both ways round and with each third variable, and the position of its `TESTS` or -1."""
+    """Pair each anchor, an independence of x and y, with each third variable z, in both orientations.
+
+    Returns the anchors so repeated, and for each of `TESTS` the position of that fact, or -1 if it is absent.
+    """
     size = len(facts.variables)
     others = ~(1 << facts.x[anchors] | 1 << facts.y[anchors])
     row, third = np.nonzero(others[:, None] >> np.arange(size) & 1)

@@ -1,4 +1,7 @@
-"""The integer program with a column for each district. `encodings/district-ilp.md` specifies it."""
+"""The integer program with a column for each district. `encodings/district-ilp.md` specifies it.
+
+A district is a set of variables that <-> edges connect. A variable's siblings are those across such an edge.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +21,7 @@ Masks = NDArray  # of 32 bits, of which bit v stands for variable v
 class Districts(NamedTuple):
     """Districts with all the edges that point at their members. Arrays are `[district, place]`."""
 
-    members: NDArray[np.int32]  # they ascend, and -1 fills the places left over
+    members: NDArray[np.int32]  # ascending, and padded with -1
     parents: Masks
     siblings: Masks
     cost: Floats  # [district]
@@ -58,17 +61,18 @@ class DistrictProgram:
 
     @cached_property
     def _covers(self) -> NDArray[np.bool_]:
-        """`[variable, column]`."""
+        """`[variable, column]`: whether the district contains the variable."""
         return np.asarray((self.districts.members == np.arange(self.size)[:, None, None]).any(axis=2))
 
     def _by_variable(self, masks: Masks) -> Masks:
+        """Rearrange masks from `[district, place]` to `[variable, column]`."""
         spread = np.zeros((self.size + 1, len(masks)), np.int32)  # the last row takes the empty places
         spread[self.districts.members, np.arange(len(masks))[:, None]] = masks
         return spread[:-1]
 
     @cached_property
     def parents(self) -> Masks:
-        """`[variable, column]`."""
+        """`[variable, column]`: the mask of the variable's parents in that district."""
         return self._by_variable(self.districts.parents)
 
     @cached_property
@@ -77,7 +81,7 @@ class DistrictProgram:
 
     @cached_property
     def _cheapest(self) -> Floats:
-        """Per variable, the least even share of a column's cost."""
+        """For each variable, the lowest cost per member among the districts that contain it."""
         return np.asarray(np.where(self._covers, self.cost / self._covers.sum(axis=0), np.inf).min(axis=1))
 
     @property
@@ -107,6 +111,7 @@ class DistrictProgram:
         return Graph.from_matrices(variables, *edges)
 
     def convexity_rows(self) -> Iterator[Row]:
+        """Each variable is in exactly one chosen district."""
         for covers in self._covers:
             columns = np.flatnonzero(covers).tolist()
             yield Row(columns, [1] * len(columns), 1, 1)

@@ -1,4 +1,4 @@
-"""A choice of families under any formulas, as weighted clauses or as a whole integer program."""
+"""Encodes the choice of a family per variable, with any knowledge, as MaxSAT or as an integer program."""
 
 import math
 from array import array
@@ -18,11 +18,11 @@ from satcausal.encodings.weighted_clauses import integer_scale
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem
 
-Demands = Sequence[tuple[Formula, float]]  # each with what breaking it costs
+Demands = Sequence[tuple[Formula, float]]  # each formula with the cost of breaking it; infinite if hard
 
 
 class _EdgeClauses(GraphClauses):
-    """A variable for each edge that some family has. Cycles are the caller's to forbid."""
+    """A Boolean variable for each edge that some family has. The caller must forbid cycles."""
 
     def __init__(self, problem: Problem, program: Program) -> None:
         self.problem, self.cnf = problem, Cnf()
@@ -47,7 +47,10 @@ class _EdgeClauses(GraphClauses):
 def family_clauses(
     problem: Problem, program: FamilyProgram, demands: Demands, constant: float
 ) -> ClauseInstance:
-    """Each variable's families form a ladder, best first, and each step down is a soft clause."""
+    """Encode the problem as weighted MaxSAT, with an order encoding of each variable's families.
+
+    The families are sorted best first, and a soft clause charges for each step down that list.
+    """
     graph = _EdgeClauses(problem, program)
     cnf = graph.cnf
     chosen = cnf.fresh(len(program.cost))
@@ -76,7 +79,7 @@ def family_clauses(
 
 
 def _pair_rows(program: Program) -> Iterator[Row]:
-    """No cycle of two. The ranks imply this, but their relaxation does not."""
+    """Forbid cycles of length two. The rank constraints imply this, but their LP relaxation does not."""
     possible = program.possible(program.parents)
     for a, b in np.argwhere(np.triu(possible & possible.T)).tolist():
         columns = [*program.with_edge(a, b).tolist(), *program.with_edge(b, a).tolist()]
@@ -84,7 +87,7 @@ def _pair_rows(program: Program) -> Iterator[Row]:
 
 
 def _clause_rows(graph: _EdgeClauses, program: Program, shift: int) -> Iterator[Row]:
-    """The clauses' variable v is column `shift + v`."""
+    """Write the knowledge's clauses as linear rows. Their variable v is column `shift + v`."""
     holders = [(literal, program.with_edge(source, target)) for source, target, literal in graph.edges()]
     holders += [(int(graph.bidirected[pair]), columns) for pair, columns in graph.confounders.items()]
     for literal, columns in holders:
@@ -95,6 +98,7 @@ def _clause_rows(graph: _EdgeClauses, program: Program, shift: int) -> Iterator[
 
 
 def _stacked(rows: Iterable[Row], width: int) -> tuple[csr_array, np.ndarray, np.ndarray]:
+    """Stack rows into a sparse matrix, with the sense and right-hand side of each."""
     columns, coefficients, ends = array("q"), array("q"), [0]
     senses, limits = [], []
     for row in rows:
@@ -116,7 +120,10 @@ def family_rows(
     implied: Iterable[Row] = (),
     imsets: Imsets | None = None,
 ) -> LinearInstance:
-    """`implied` rows only tighten the relaxation. With `imsets`, their entries carry the objective."""
+    """Encode the problem as a complete integer program.
+
+    `implied` rows only tighten the relaxation. With `imsets`, the objective is put on their entries.
+    """
     rows = chain(program.convexity_rows(), program.rank_rows(), _pair_rows(program))
     cost = np.append(imsets.remainder if imsets else program.regret, np.zeros(program.size))
     offset, graph = program.least_cost + constant, None

@@ -17,7 +17,7 @@ from satcausal.problem import Problem
 
 
 class GraphClauses:
-    """The models of `cnf` are the problem's graphs, one to one: all other variables are defined by gates."""
+    """Clauses whose models are the problem's graphs, one to one, since gates define all other variables."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -59,7 +59,7 @@ class GraphClauses:
         return np.where(facts.independent, -connected, connected)
 
     def _under(self, intervened: int) -> tuple[Literals, Literals]:
-        """The edges left by an intervention, with feedback loops confounded for σ-separation."""
+        """The edges that an intervention leaves. For σ-separation, members of a cycle are also confounded."""
         if intervened not in self._manipulated:
             cut = np.array([intervened >> node & 1 for node in range(len(self.directed))], dtype=bool)
             directed = np.where(cut, FALSE, self.directed)
@@ -109,7 +109,7 @@ class GraphClauses:
                 return self.ancestry[a, b]
             case statements.Separated():
                 given, intervened = (bits_of(map(position, names)) for names in (atom.given, atom.intervened))
-                test = np.array([a]), np.array([b]), np.array([given], dtype=object)  # may exceed a word
+                test = np.array([a]), np.array([b]), np.array([given], dtype=object)  # may exceed 64 bits
                 return -connections(self.cnf, *self._under(intervened), *test, Budget())[0]
         return self.cnf.any_of([self.literal(statements.Adjacent(atom.a, atom.b)), self._inducing_path(a, b)])
 

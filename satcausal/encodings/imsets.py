@@ -16,7 +16,7 @@ from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource
 
 MAX_ENTRIES = 2_500_000  # subsets of all parent sets together: 12 variables with no limit on parents fit
-ROUNDING = 1e-13  # of the scores: a smaller remainder is no difference between equivalent DAGs
+ROUNDING = 1e-13  # relative to the scores; a smaller remainder is floating-point error
 TOO_LARGE = (
     "The imset program has a column for every subset of every family, and here these are too many. "
     "Set max_parents, choose at most 12 columns, or use the family program."
@@ -24,7 +24,10 @@ TOO_LARGE = (
 
 
 class Imsets(NamedTuple):
-    """A choice's regret is `offset`, the `cost` of each set that it covers, and its families' `remainder`."""
+    """The objective, rewritten over the imset: a 0/1 entry for each set of variables.
+
+    A choice's regret is `offset`, plus the `cost` of each set that it covers, plus its families' `remainder`.
+    """
 
     sets: list[tuple[int, ...]]  # of two variables or more
     covers: csr_array  # [set, family]: the set holds the child, and otherwise only parents
@@ -39,21 +42,20 @@ class Imsets(NamedTuple):
 
 
 def require_few_subsets(source: FamilySource, most_parents: ArrayLike = math.inf) -> None:
-    """Refuse a table before its families are scored."""
+    """Refuse a problem that is too large for the imset program, before its families are scored."""
     if (table := source.on_demand()) is not None:
-        others, limits = (
-            len(source.variables) - 1,
-            np.minimum(table.limits, most_parents).astype(int).tolist(),
-        )
-        if (
-            sum(math.comb(others, size) << size for limit in limits for size in range(limit + 1))
-            > MAX_ENTRIES
-        ):
+        others = len(source.variables) - 1
+        limits = np.minimum(table.limits, most_parents).astype(int).tolist()
+        entries = sum(math.comb(others, size) << size for limit in limits for size in range(limit + 1))
+        if entries > MAX_ENTRIES:
             raise InputError(TOO_LARGE)
 
 
 def characteristic_imsets(program: FamilyProgram) -> Imsets:
-    """Möbius inversion, smallest families first: each gives its own set what its subsets leave over."""
+    """Find each set's cost by Möbius inversion, taking the smallest families first.
+
+    The set of a child and all its parents costs the family's regret less the costs of the subsets.
+    """
     lists = links(program.parents, program.size)
     sizes = np.diff(lists.first_parent)
     if (2.0**sizes).sum() > MAX_ENTRIES:

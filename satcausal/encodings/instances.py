@@ -17,7 +17,8 @@ from satcausal.graphs.graph import Graph
 
 Values = Floats  # one per variable of the instance
 Program = FamilyProgram | DistrictProgram
-TOLERANCE = 1e-4
+TOLERANCE = 1e-4  # on integrality; looser than solvers' defaults, since their files also round the values
+SHOWN_LITERALS = 20  # of a broken clause in an error, to keep it to about a line
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,12 @@ class ClauseInstance:
         return {"variables": self.size, "hard clauses": hard, "soft clauses": len(self.soft)}
 
     def decode(self, values: Values) -> Graph:
+        """The graph of an assignment, which must satisfy every hard clause."""
         true, first = np.append(False, values > 0), 1
         for block in self.graph.cnf.blocks:
             kept = (true[np.abs(block)] == (block > 0)).any(axis=1)
             if not kept.all():
-                clause = " ".join(map(str, block[kept.argmin()][:20]))
+                clause = " ".join(map(str, block[kept.argmin()][:SHOWN_LITERALS]))
                 raise InputError(f"the assignment breaks hard clause {first + kept.argmin()} ({clause}).")
             first += len(block)
         return self.graph.decode(np.flatnonzero(true))
@@ -53,7 +55,7 @@ class ClauseInstance:
 
 @dataclass(frozen=True, eq=False)
 class LinearInstance:
-    """Minimise `cost @ x + offset` so that each row of `matrix @ x` stands in its `sense` to its `limit`.
+    """Minimise `cost @ x + offset`, where each row of `matrix @ x` is =, <= or >= its `limit`.
 
     The columns are the families or districts, a rank for each variable, and the variables of `knowledge`.
     Ranks are continuous, from 0 to the number of variables less one. All others are binary.
@@ -65,7 +67,7 @@ class LinearInstance:
     cost: Values
     offset: float
     matrix: csr_array
-    sense: NDArray[np.str_]  # E, L or G
+    sense: NDArray[np.str_]  # per row: E, L or G, as in MPS files
     limit: NDArray[np.int64]
     imset: Sequence[tuple[int, ...]] = ()  # the sets of variables that have the last columns
     scale: float = 1.0
@@ -84,6 +86,7 @@ class LinearInstance:
         return range(len(self.program.cost), len(self.program.cost) + self.program.size)
 
     def decode(self, values: Values) -> Graph:
+        """The graph of a solution, which must be integral and satisfy every row."""
         nearest = np.rint(values).clip(0, 1)
         nearest[self.ranks] = values[self.ranks].clip(0, self.program.size - 1)
         if not (close := np.abs(values - nearest) <= TOLERANCE).all():

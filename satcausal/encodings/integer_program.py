@@ -16,6 +16,9 @@ from satcausal.evidence.families import Families
 from satcausal.graphs.graph import Graph
 
 Masks = NDArray[np.int64]  # [word, family]: bit b of word w stands for variable 64 w + b
+CLUSTER_ORDERS = (1, 2, 3)  # the values of k to try; order 1 alone forbids cycles, and the others tighten
+# The steps of one search for a cluster: enough to grow it over all variables, and then to backtrack a little.
+BASE_EFFORT, EFFORT_PER_VARIABLE = 200, 2
 
 
 class Row(NamedTuple):
@@ -50,6 +53,7 @@ def unpacked(masks: Masks, size: int) -> NDArray[np.bool_]:
 
 @jit
 def _masks(first_parent: NDArray, parents: NDArray, chosen: Indices, bit_of: Indices, masks: Masks) -> None:
+    """Fill `masks` with the chosen families' parents, renumbered by `bit_of`. A bit of -1 is left out."""
     for column in range(len(chosen)):
         for entry in range(first_parent[chosen[column]], first_parent[chosen[column] + 1]):
             bit = bit_of[parents[entry]]
@@ -61,7 +65,8 @@ def _masks(first_parent: NDArray, parents: NDArray, chosen: Indices, bit_of: Ind
 class FamilyProgram:
     """Choose one column per variable, without a cycle, at the least cost.
 
-    Each variable's columns are consecutive, cheapest first. A choice is an array of one column per variable.
+    A column is a family: a child and its parents. Each variable's columns are consecutive, cheapest first.
+    A choice is an array of one column per variable.
     """
 
     first: Indices
@@ -104,12 +109,13 @@ class FamilyProgram:
         return self.cost - self.cheapest[self.child]
 
     def restricted(self, columns: Indices) -> "FamilyProgram":
+        """The program with only these columns."""
         first = np.searchsorted(self.child[columns], np.arange(self.size + 1))
         parents, needs = (masks.take(columns, axis=1) for masks in (self.parents, self.needs))
         return FamilyProgram(first, self.cost[columns], parents, needs)
 
     def part(self, members: Indices) -> tuple["FamilyProgram", Indices]:
-        """The program of these variables, in this order, if all others come earlier; and its columns."""
+        """The subprogram of these variables, given that all others come earlier, and its columns here."""
         if self.needs is self.parents and np.array_equal(members, np.arange(self.size)):
             return self, np.arange(len(self.cost))
         counts = np.diff(self.first)[members]
@@ -138,29 +144,31 @@ class FamilyProgram:
         return start + np.flatnonzero(has(sets[:, start:end], source))
 
     def possible(self, masks: Masks) -> NDArray[np.bool_]:
-        """`[a, b]`: some column of b holds a. Every variable must have a column."""
+        """`[a, b]`: a is in the mask of some column of b. Every variable must have a column."""
         return unpacked(np.bitwise_or.reduceat(masks, self.first[:-1], axis=1), self.size)
 
     def convexity_rows(self) -> Iterator[Row]:
+        """Each variable has exactly one family."""
         for start, end in zip(self.first[:-1].tolist(), self.first[1:].tolist(), strict=True):
             yield Row(list(range(start, end)), [1] * (end - start), 1, 1)
 
     def cluster_rows(self, values: Floats) -> Iterator[Row]:
         """Cluster constraints that `values` violate; at least one if they are a choice with a cycle."""
-        for order in (1, 2, 3):
-            for row in violated_clusters(self.first, self.needs, values, order, 200 + 2 * self.size):
+        effort = BASE_EFFORT + EFFORT_PER_VARIABLE * self.size
+        for order in CLUSTER_ORDERS:
+            for row in violated_clusters(self.first, self.needs, values, order, effort):
                 columns = np.flatnonzero(row).tolist()
                 yield Row(columns, [1] * len(columns), order, None)
 
     def cluster_row(self, cluster: Cluster) -> Row:
-        """The constraint over the families that it rules out, which are usually the fewer."""
+        """The cluster's constraint, written over the families that it limits, as they are usually fewer."""
         inside = np.isin(np.arange(self.size), cluster.members)
         parents_inside = unpacked(self.needs, self.size)[inside].sum(axis=0)
         columns = np.flatnonzero(inside[self.child] & (parents_inside >= cluster.order)).tolist()
         return Row(columns, [1] * len(columns), None, len(cluster.members) - cluster.order)
 
     def rank_rows(self) -> Iterator[Row]:
-        """Acyclicity in full, over one more column per variable: its rank, from 0 to `size - 1`."""
+        """Miller-Tucker-Zemlin acyclicity, with a column for each variable's rank, from 0 to size - 1."""
         rank = len(self.cost)
         for source, target in np.argwhere(self.possible(self.needs)).tolist():
             columns = self.with_edge(source, target, self.needs).tolist()

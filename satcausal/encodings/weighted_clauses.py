@@ -13,8 +13,9 @@ from satcausal.encodings.graph_clauses import GraphClauses
 from satcausal.evidence.facts import Facts
 from satcausal.problem import MAX_WEIGHT, Problem
 
-FINEST_SCALE = 10**9
-LARGEST_TOTAL = 2**62  # what the file formats allow
+FINEST_SCALE = 10**9  # weights are kept to nine decimals at most
+LARGEST_TOTAL = 2**62  # the file formats need the sum of weights to fit a signed 64-bit integer
+ROUNDING = 1e-14  # a scaled weight within this relative error of an integer is taken as whole
 
 
 class WeightedClauses(NamedTuple):
@@ -27,9 +28,10 @@ class WeightedClauses(NamedTuple):
     satisfied: Literals  # one literal for each of them
 
     def add_cores(self) -> Literals:
-        """Add a clause for each core: implied already, but unit propagation would not see it.
+        """Add a clause for each core. They are already implied, but unit propagation would not find them.
 
-        Returns their literals, in an order that packs well: first those whose independences have few others.
+        Returns the cores' literals. Cores whose independences are in few others come first, so that a greedy
+        pass can take many that do not overlap.
         """
         cores = find_cores(self.facts).fixed
         self.graph.cnf.add_rows(-self.satisfied[cores])
@@ -44,7 +46,7 @@ def integer_scale(weights: np.ndarray, largest_total: float = LARGEST_TOTAL) -> 
     while weights.sum() * scale > largest_total:
         scale /= 10
     while scale < FINEST_SCALE and weights.sum() * scale * 10 <= largest_total:
-        if np.allclose(weights * scale, np.rint(weights * scale), rtol=1e-14, atol=0):
+        if np.allclose(weights * scale, np.rint(weights * scale), rtol=ROUNDING, atol=0):
             break
         scale *= 10
     return scale
@@ -53,7 +55,7 @@ def integer_scale(weights: np.ndarray, largest_total: float = LARGEST_TOTAL) -> 
 def encode_facts(
     problem: Problem[Facts], budget: Budget, largest_total: float = LARGEST_TOTAL
 ) -> WeightedClauses:
-    """Raises TimeoutError if the budget ends first."""
+    """Encode the facts and the knowledge. Raises TimeoutError if the budget ends first."""
     graph = GraphClauses(problem)
     facts = problem.evidence.subset(np.flatnonzero(problem.evidence.weight > 0))
     satisfied = graph.satisfied(facts, budget)
