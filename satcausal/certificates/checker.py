@@ -13,11 +13,14 @@ from satcausal.errors import InputError
 from satcausal.formats.text import PathLike, open_text
 
 Number = int | Fraction
-SENSES = {"G": 1, "E": 0, "L": -1}
+SENSES = {"G": 1, "E": 0, "L": -1}  # VIPR's letters for >=, = and <=
 
 
 class Verified(NamedTuple):
-    """No DAG of the listed families that obeys the rules scores over `optimum`, which `edges` reach."""
+    """What a certificate proves: `edges` scores `optimum`, and no feasible DAG scores more.
+
+    A feasible DAG is made of the listed families and obeys the rules. The other fields are counts.
+    """
 
     optimum: Fraction
     edges: list[tuple[str, str]]
@@ -28,6 +31,8 @@ class Verified(NamedTuple):
 
 
 class _Row(NamedTuple):
+    """The constraint `entries @ x` >=, = or <= `side`, valid under the rows numbered in `assumptions`."""
+
     sense: int
     side: Number
     entries: dict[int, Number]
@@ -50,7 +55,7 @@ def _number(word: str) -> Number:
 
 
 class _Checker:
-    """`place` names the part that is being read, for the message if it fails."""
+    """Reads and checks a VIPR file in one pass. `place` names the current part, for error messages."""
 
     place = "the header"
 
@@ -76,7 +81,7 @@ class _Checker:
         return int(*self._take(1))
 
     def _sparse(self, size: int) -> dict[int, Number]:
-        """Pairs of an index below `size` and a value."""
+        """Read a sparse vector: a count, and then pairs of an index below `size` and a value."""
         (count,) = self._take(1)
         if count == "OBJ":
             return self.objective
@@ -92,6 +97,7 @@ class _Checker:
         return label, _Row(SENSES[sense], _number(side), self._sparse(self.width))
 
     def _read_problem(self) -> Meaning:
+        """Read the columns, the objective and the constraints, and check that every constraint is valid."""
         require("variables" in self.header, "it names no variables, so certify did not write this file")
         rules = [json.loads(text) for text in self.header.get("rule", ())]
         variables = json.loads(*self.header["variables"])
@@ -114,6 +120,7 @@ class _Checker:
         return meaning
 
     def _solutions(self, meaning: Meaning) -> Iterator[tuple[Number, list[tuple[str, str]]]]:
+        """Read the solutions, and yield the score and the edges of each."""
         for _ in range(self._section("SOL")):
             self.place = f"the solution {self._take(1)[0]!r:.60}"
             chosen = self._sparse(self.width)
@@ -124,6 +131,7 @@ class _Checker:
             yield sum(self.objective.get(column, 0) for column in chosen), edges
 
     def _sum(self) -> _Row:
+        """VIPR's rule `lin`: a linear combination of earlier rows."""
         total: list[Number] = [0] * self.width
         side: Number = 0
         senses, assumptions = set(), frozenset[int]()
@@ -139,11 +147,13 @@ class _Checker:
         return _Row(sum(senses), side, {at: value for at, value in enumerate(total) if value}, assumptions)
 
     def _rounded(self) -> _Row:
+        """VIPR's rule `rnd`: a linear combination whose right-hand side is rounded (a Chvátal-Gomory cut)."""
         row = self._sum()
         require(row.is_whole and row.sense, "only an inequality with whole coefficients can be rounded")
         return row._replace(side=row.sense * math.ceil(row.sense * row.side))
 
     def _by_cases(self, claim: _Row) -> _Row:
+        """VIPR's rule `uns`: the claim follows on both sides of a branching, so neither need be assumed."""
         first, first_case, second, second_case = map(int, self._take(4))
         low, high = sorted((self.rows[first_case], self.rows[second_case]), key=lambda row: row.sense)
         is_split = (low.sense, high.sense, low.side + 1, low.entries) == (-1, 1, high.side, high.entries)
@@ -155,6 +165,7 @@ class _Checker:
         return claim._replace(assumptions=left)
 
     def _derive(self) -> None:
+        """Read and check one step of the proof."""
         claim = self._row("step")[1]
         self._expect("{")
         rules: dict[str, Any] = {
@@ -192,7 +203,7 @@ class _Checker:
 
 
 def verified(path: PathLike) -> Verified:
-    """`verify`, with what was proven."""
+    """Check a certificate as `verify` does, and return what it proves."""
     with open_text(path) as lines:
         checker = _Checker(lines)
         try:
@@ -215,12 +226,12 @@ def verify(path: PathLike) -> bool:
     Parameters
     ----------
     path
-        The certificate.
+        The file that `certify` wrote.
 
     Returns
     -------
     bool
-        True. Otherwise `InputError` names the row or step that fails.
+        True if the proof holds. Otherwise `InputError` is raised, and names the row or step that fails.
 
     Examples
     --------

@@ -30,7 +30,7 @@ def _descendants(edges: Edges, start: int) -> set[int]:
 
 
 def _connected(edges: Edges, start: int, end: int, given: set[int]) -> bool:
-    """Whether a walk joins the ends that is in `given` at its colliders alone. Edges only ever add walks."""
+    """d-connection: whether a walk joins the ends whose colliders, and no other nodes, are `given`."""
     seen, latest = set[tuple[int, bool]](), {(start, False)}  # a variable, and whether an arrow points at it
     while latest:
         seen |= latest
@@ -43,7 +43,11 @@ def _connected(edges: Edges, start: int, end: int, given: set[int]) -> bool:
 
 
 class Meaning:
-    """A DAG sets to 1 the column of each of its families, and `kept` or `broken` for each soft rule."""
+    """The meaning of the columns, read from their names.
+
+    A DAG sets to 1 the column of each of its families, and `kept` or `broken` for each soft rule. `groups`
+    lists the sets of columns of which exactly one is 1.
+    """
 
     def __init__(self, variables: list[str], rules: list[Any], columns: list[str]) -> None:
         self.variables, self.rules = variables, dict(enumerate(rules))
@@ -59,7 +63,7 @@ class Meaning:
                 state, rule = name.split(":")
                 self.soft.setdefault(int(rule), {})[state] = column
         known = all(parents <= self.groups.keys() for _, parents in self.families.values())
-        require(known, "a parent is no variable")
+        require(known, "a parent is not a variable")
         require(len(set(self.families.values())) == len(self.families), "a family is listed twice")
         require(len(self.families) + 2 * len(self.soft) == len(columns), "a soft rule needs two columns")
         require(self.soft.keys() <= self.rules.keys(), "a column belongs to no rule")
@@ -67,7 +71,10 @@ class Meaning:
             self.groups[group] = [pair["kept"], pair["broken"]]
 
     def _truth(self, formula: Any, present: Edges, possible: Edges, joined: Edges = ()) -> bool | None:
-        """The value in every DAG between `present` and `possible` that links the `joined` pairs, if plain."""
+        """The formula's value in all DAGs between `present` and `possible`, or None if that is not settled.
+
+        The pairs in `joined` are adjacent, in either direction.
+        """
         word, *terms = formula
         if word == "between":
             least, most, parts = terms
@@ -102,6 +109,7 @@ class Meaning:
         return edges
 
     def _edge_sum(self, weights: Counter[tuple[int, int]]) -> dict[int, int]:
+        """The coefficients of the row that sums these weights over a DAG's edges."""
         return {c: sum(weights[p, child] for p in parents) for c, (child, parents) in self.families.items()}
 
     def _cluster(self, order: int, members: set[int]) -> Iterator[Inequality]:
@@ -111,7 +119,7 @@ class Meaning:
         yield {column: 1 for column in columns if len(self.families[column][1] & members) < order}, order
 
     def _count(self, formula: Any) -> Iterator[Inequality]:
-        """The limits of a rule that counts edges and adjacencies, or their absence."""
+        """The lower and upper limits of a rule that counts edges and adjacencies, or their absence."""
         _, least, most, parts = formula if formula[0] == "between" else ("between", 1, 1, [formula])
         weights, negated = Counter[tuple[int, int]](), 0
         for part in parts:
@@ -142,7 +150,7 @@ class Meaning:
         yield row, 1 - len(joined)
 
     def valid_rows(self, label: str) -> Iterator[Inequality]:
-        """What the label stands for: rows that hold for every DAG that obeys the hard rules."""
+        """The rows that a label stands for. Each holds for every DAG that obeys the hard rules."""
         kind, number, *terms = label.split(":")
         if kind == "bound":
             yield {int(number): 1}, 0
@@ -153,6 +161,6 @@ class Meaning:
         else:
             rows = {"count": self._count, "nogood": self._nogood}[kind](self.rules[int(number)], *terms)
             for row, side in rows:
-                if pair := self.soft.get(int(number)):
+                if pair := self.soft.get(int(number)):  # a big-M term releases the row if the rule is broken
                     row = row | {pair["broken"]: abs(side) + sum(map(abs, row.values()))}
                 yield {column: value for column, value in row.items() if value}, side

@@ -1,7 +1,7 @@
-"""Branch and cut that keeps a reason for each row, each fixed column and each closed node.
+"""Branch and cut that records a reason for each row, each fixed column and each pruned node.
 
-Reasons are cheap records that point to the reasons they rest on. Only those that the root's refutation needs
-are ever made exact, and written.
+The proof assumes that some graph beats the optimum, and refutes that. Reasons are cheap records that point to
+the reasons they rest on. Only those that the final refutation needs are made exact and written.
 """
 
 import math
@@ -57,9 +57,15 @@ class Model:
         self.offered: dict[tuple[bytes, float], Callable[[], Step]] = {}  # the reasons of cuts just found
 
     def offer(self, row: NDArray, side: float, reason: Callable[..., Step], *arguments: Any) -> None:
+        """Record how to justify a cut, in case the relaxation adds it.
+
+        The cut is identified by its content.
+        """
         self.offered[row.astype(np.int8).tobytes(), side] = partial(reason, *arguments)
 
     def cluster(self, bits: NDArray[np.int64], order: int) -> Premise:
+        """The premise for a cluster constraint."""
+
         def build() -> Row:
             row = cluster_matrix(self.program.first, self.program.parents, bits[None], order)[0]
             return Row.of(self.families, row, order)
@@ -70,7 +76,10 @@ class Model:
         return self._clusters[key]
 
     def rule_row(self, label: str, rule: int, coefficients: NDArray, side: float) -> Premise:
-        """A soft rule's row holds whatever the graph, once the rule counts as broken."""
+        """The premise for a rule's row.
+
+        A soft rule gets a big-M term, so that breaking it satisfies the row.
+        """
         row = Row.of(self.families, coefficients.astype(np.int64), side)
         if rule in self.broken_column:
             release = abs(row.side) + np.abs(row.coefficients).sum()
@@ -84,6 +93,8 @@ def _pairs(edges: Matrix) -> str:
 
 
 class _Referee(FormulaHandler):
+    """The engine's lazy-constraint handler, which also records the reason for each row that it makes."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model.demands, model.program, model.variables)
         self._model = model
@@ -103,14 +114,15 @@ class _Referee(FormulaHandler):
 
 @dataclass(eq=False)
 class _Case:
-    """One side of a branching. A node may have several, since strong branching tries them out."""
+    """One side of a branching. A node may have several branchings, since strong branching tries them out."""
 
     parent: "_Case | None" = None
     assumption: Assumption | None = None
-    refuted: list[tuple[Step, Assumption]] | None = None  # of the two sides, which share this list
+    refuted: list[tuple[Step, Assumption]] | None = None  # the sides refuted so far; both share this list
     refutation: Step | None = None
 
     def refute(self, step: Step) -> None:
+        """Record this side's refutation. Once both sides have one, their parent is refuted in turn."""
         case = self
         while case.refutation is None:
             case.refutation = step
@@ -124,12 +136,14 @@ class _Case:
 
 
 def _either(columns: Indices) -> tuple[Assumption, Assumption]:
-    """None of the columns is chosen, or one is."""
+    """The two sides of a branching: none of the columns is chosen, or at least one is."""
     row = Row.none_of(columns)
     return Assumption(row), Assumption(row.negated())
 
 
 class _Relaxation(Relaxation):
+    """The engine's LP relaxation, with a proof step for each row and for each set of columns fixed at 0."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model.program)
         self.model, self.case = model, _Case()
@@ -140,9 +154,9 @@ class _Relaxation(Relaxation):
     def _weighted(self, weights: Floats) -> list[tuple[Step, float]]:
         return [(self.reasons[row], float(weights[row])) for row in weights.nonzero()[0]]
 
-    def solve(self, cutoff: float, budget: Budget, limit: int = 20_000) -> bool:
+    def solve(self, cutoff: float, budget: Budget, *limit: int, **options: int) -> bool:
         before, was_alive = self.bound, self.lp.alive.copy()
-        is_open = super().solve(cutoff, budget, limit)
+        is_open = super().solve(cutoff, budget, *limit, **options)
         weights = [(self.model.better, 1.0), *self._weighted(SCALE * self.multipliers)]
         if self.bound > before:
             self._best = weights
@@ -165,7 +179,10 @@ class _Relaxation(Relaxation):
         return node
 
     def _another_choice(self, row: NDArray) -> Step:
-        """The tree's one cut without an offer: the only choice that avoids these columns is no better."""
+        """Justify the only kind of cut that has no recorded reason, which excludes one integer solution.
+
+        That solution is the only one that avoids the cut's columns, and it does not beat the optimum.
+        """
         none, some = _either(self.columns[row > 0])
         refutation = Sum(ABSURD, [(self.model.better, 1)], (*self.fixed, none))
         return Cases(some.row, (refutation, none), (some, some))
@@ -184,11 +201,12 @@ class _Relaxation(Relaxation):
         return rows, sides, depths
 
     def _rounded(self, coefficients: NDArray, side: float, weights: Floats) -> Step:
-        """The engine caps a cut's coefficients at its side. That is no rounding, so it takes two cases."""
-        row, summed = (
-            Row.of(self.columns, coefficients, side),
-            self._weighted(weights[self.model.program.size :]),
-        )
+        """Justify a Chvátal-Gomory cut.
+
+        The engine caps the coefficients at the right-hand side. VIPR has no such rule, so it takes two cases.
+        """
+        row = Row.of(self.columns, coefficients, side)
+        summed = self._weighted(weights[self.model.program.size :])
         capped = self.columns[coefficients == side]
         if not len(capped):
             return Sum(row, summed, self.fixed)
@@ -197,7 +215,7 @@ class _Relaxation(Relaxation):
 
 
 class ProvingTree(CutTree):
-    """When it has finished, `refutation` shows that no choice beats `cutoff`."""
+    """The engine's search tree, with reasons. At its end, `refutation` shows that nothing beats `cutoff`."""
 
     def __init__(self, model: Model, cutoff: float) -> None:
         self.model, root = model, _Relaxation(model)
@@ -212,6 +230,7 @@ class ProvingTree(CutTree):
         return self._whole.refutation
 
     def _as_cases(self, children: list[Relaxation], none: Assumption, some: Assumption) -> list[_Relaxation]:
+        """Attach the two sides of a branching to the two child nodes."""
         without, within = cast(list[_Relaxation], children)
         parent, refuted = without.case, list[tuple[Step, Assumption]]()
         without.case, within.case = _Case(parent, none, refuted), _Case(parent, some, refuted)

@@ -1,4 +1,4 @@
-"""The steps of a proof, and the whole-number multipliers that make the simplex's rounded ones exact."""
+"""The steps of a proof, and the conversion of the simplex's floating-point multipliers to exact integers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,12 +38,12 @@ class Row(NamedTuple):
         return self._replace(side=self.side - self.sense, sense=-self.sense)
 
 
-ABSURD = Row(NONE, NONE, 1)
+ABSURD = Row(NONE, NONE, 1)  # 0 >= 1, a contradiction
 
 
 @dataclass(eq=False)
 class Premise:
-    """A row that every legal DAG obeys. The label tells the checker why. Few are ever used, and so built."""
+    """A row that every feasible DAG obeys. Its label tells the checker why. It is built only if used."""
 
     label: str
     build: Callable[[], Row]
@@ -85,7 +85,7 @@ Step = Premise | Assumption | Cases | Sum
 
 
 class Exact(NamedTuple):
-    """Multipliers whose sum is `divisor` times a row's left-hand side, and `side`."""
+    """Integer multipliers. They sum the rows to `divisor` times a step's left-hand side, and to `side`."""
 
     steps: dict[Step, int]
     choices: list[int]  # of each row that says "exactly one of these columns"
@@ -95,6 +95,10 @@ class Exact(NamedTuple):
 
 
 def _at_precision(step: Sum, first: Indices, precision: int) -> Exact | None:
+    """Round the weights at this precision, and make up the error with the "exactly one" and bound rows.
+
+    Returns None if the rounded sum no longer implies the step's row.
+    """
     target, divisor = step.row, max(round(step.divisor * precision), 1)
     weights: dict[Step, int] = {}
     for each, weight in step.weights:
@@ -128,7 +132,7 @@ def _at_precision(step: Sum, first: Indices, precision: int) -> Exact | None:
 
 
 def exact(step: Sum, first: Indices) -> Exact:
-    """`first` gives each variable's first column, and one past the end."""
+    """Find exact multipliers for a step. `first` gives each variable's first column, and one past the end."""
     for precision in PRECISIONS:
         if found := _at_precision(step, first, precision):
             return found

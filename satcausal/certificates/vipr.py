@@ -20,6 +20,7 @@ OUT_OF_TIME = "Time ran out before the certificate was complete. Raise time_limi
 
 
 def _formula(formula: Formula) -> list[Any]:
+    """A formula as nested lists, in the form that `meaning` reads."""
     if isinstance(formula, Compound):
         return ["between", *formula.bounds, [_formula(part) for part in formula.parts]]
     assert isinstance(formula, Atom)
@@ -59,6 +60,8 @@ def _in_order(last: Step, first: Indices, budget: Budget) -> list[Step]:
 
 
 class _Writer:
+    """Numbers the steps of a proof, and writes them as VIPR's sections CON and DER."""
+
     def __init__(self, model: Model, steps: list[Step]) -> None:
         self.model = model
         self.premises = [step for step in steps if isinstance(step, Premise)]
@@ -119,7 +122,10 @@ class _Writer:
 def vipr_lines(
     model: Model, refutation: Step, solutions: Mapping[str, Indices], comments: Sequence[str], budget: Budget
 ) -> Iterator[str]:
-    """`refutation` contradicts `model.better`. Each solution is the columns that it chooses."""
+    """Yield the file's lines.
+
+    `refutation` refutes `model.better`, and a solution lists its chosen columns.
+    """
     best, width = max(int(model.scores[each].sum()) for each in solutions.values()), len(model.scores)
     model.better.row = model.better.row._replace(side=best + 1)
     no_better = Assumption(model.better.row.negated())
