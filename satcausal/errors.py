@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
+EXCERPT_LENGTH = 80  # an error quotes at most about one line of the user's input
+
 
 class InputError(ValueError):
     """Bad input. The message names the column, line or option, and the remedy.

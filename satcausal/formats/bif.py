@@ -15,9 +15,9 @@ from satcausal.formats.text import PathLike, atomic_writer, read_text
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 
-MAX_CELLS = 50_000_000  # over all the tables of a network
-MAX_PARENTS = 50
-ROUNDING = 0.03  # how far from 1 a row's sum may be
+MAX_CELLS = 50_000_000  # over all the tables of a network, which then take 400 MB
+MAX_PARENTS = 50  # each is an axis of the table, and NumPy allows only 64
+ROUNDING = 0.03  # how far from 1 a row's sum may be, since files often round to two decimals
 _WORD = r'[^\s{}()\[\];,|"]+'
 # A property is free text. A variable or state of that name is followed by a sign instead.
 _PROPERTY = r'property\s+(?=[\w"])(?:"[^"\n]*"|[^";\n])*+;'
@@ -45,7 +45,9 @@ class _Family(NamedTuple):
 
 
 def read_bif(path: PathLike) -> DiscreteNetwork:
-    """Read a network. Rows are matched by their labels, and rounded ones are rescaled to sum to 1.
+    """Read a discrete Bayesian network from a BIF file.
+
+    Rows of probabilities are matched by their labels, and are rescaled to sum to 1 if they were rounded.
 
     Parameters
     ----------
@@ -158,6 +160,7 @@ def _numbers(tokens: Tokens) -> list[float]:
 
 
 def _network(states: States, families: Sequence[_Family]) -> DiscreteNetwork:
+    """Check the declarations against each other, and build the network."""
     cells = 0
     for line, child, parents, _ in families:
         with at_line(line):
@@ -197,6 +200,7 @@ def _table(family: _Family, states: States) -> NDArray[np.float64]:
 
 
 def _place(labels: Sequence[str], parents: Sequence[str], states: States) -> tuple[int, ...]:
+    """The index of the row that these states of the parents select."""
     if len(labels) != len(parents):
         raise InputError(f"This row needs a state for each of {len(parents)} parents, not {len(labels)}.")
     for parent, label in zip(parents, labels, strict=True):
@@ -205,7 +209,7 @@ def _place(labels: Sequence[str], parents: Sequence[str], states: States) -> tup
 
 
 def _distributions(values: list[float], shape: tuple[int, ...]) -> NDArray[np.float64]:
-    """In a whole `table`, the child's state changes slowest."""
+    """Shape the values into rows that sum to 1. In a whole `table`, the child's state changes slowest."""
     if len(values) != math.prod(shape):
         raise InputError(f"Expected {math.prod(shape)} probabilities, but found {len(values)}.")
     rows = np.moveaxis(np.reshape(values, (shape[-1], *shape[:-1])), 0, -1)
@@ -216,6 +220,7 @@ def _distributions(values: list[float], shape: tuple[int, ...]) -> NDArray[np.fl
 
 
 def _spelled(name: str) -> str:
+    """A name as BIF writes it, in quotes if necessary."""
     if '"' in name or not name.isprintable():
         raise InputError(f"BIF cannot hold the name {name!r}. Rename it.")
     return name if re.fullmatch(_WORD, name) and not name.startswith(("//", "/*")) else f'"{name}"'
@@ -244,14 +249,14 @@ def write_bif(model: DiscreteNetwork | Fitted | Graph, path: PathLike) -> None:
     Parameters
     ----------
     model
-        What `read_bif` returns, or what `fit` does for categorical data.
+        A network from `read_bif`, or a model that `fit` fitted to categorical data.
     path
         The file to write.
 
     Returns
     -------
     None
-        If writing fails, an earlier file at the path stands.
+        If writing fails, any earlier file at the path is left unchanged.
 
     Examples
     --------

@@ -19,7 +19,7 @@ from satcausal.formats.json_files import json_value
 from satcausal.formats.parsing import in_file
 from satcausal.formats.text import PathLike, atomic_writer, read_text
 
-FORMAT_VERSION = 2  # it added "detectable"; a file without that is written as version 1
+FORMAT_VERSION = 2  # version 2 added "detectable"; a file without that key is written as version 1
 _REQUIRED = ("x", "y", "independent")
 _KEYS = (*_REQUIRED, "given", "weight", "intervened")
 _FILE_KEYS = (
@@ -49,12 +49,12 @@ class _Masks(dict[tuple[str, ...], int]):
 
 
 def read_facts(source: PathLike | Mapping[str, Any]) -> Facts:
-    """Read a facts file, or the dict that it would parse to.
+    """Read weighted independence and dependence statements from a facts file.
 
     Parameters
     ----------
     source
-        JSON with the lists "variables" and "facts".
+        The path of a JSON file with the lists "variables" and "facts", or a dict with the same content.
 
     Returns
     -------
@@ -116,6 +116,7 @@ def _names(value: Any, key: str, variables: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _details(content: Mapping[str, Any], variables: tuple[str, ...]) -> dict[str, Any]:
+    """Check the file's optional keys, and return them as arguments of `Facts`."""
     context, targets = _names(content.get("context", ()), "context", variables), content.get("targets", {})
     if not isinstance(targets, Mapping) or not set(targets) <= set(context):
         raise InputError('"targets" must map names from "context" to lists of variables.')
@@ -152,7 +153,7 @@ def read_detectable(content: Mapping[str, Any], size: int) -> NDArray[np.float64
 
 
 def _arrays(facts: Any, position: Mapping[str, int]) -> tuple[NDArray, ...]:
-    """Convert whole columns at once. This only notices that something is wrong; `_check` says what."""
+    """Convert all facts at once, for speed. This only notices an error, and `_check` then explains it."""
     masks = _Masks(position)
 
     def sets(key: str) -> NDArray[np.int64]:
@@ -193,6 +194,7 @@ def _weight(value: Any) -> float:
 
 
 def _check(fact: Any, variables: tuple[str, ...]) -> None:
+    """Raise an error that says what is wrong with one fact, if anything is."""
     if not isinstance(fact, Mapping):
         raise InputError(f"It must be an object with the keys {', '.join(_KEYS)}.")
     for key in fact:
@@ -213,7 +215,7 @@ def _check(fact: Any, variables: tuple[str, ...]) -> None:
 
 
 def write_facts(facts: Facts, path: PathLike) -> None:
-    """Write one fact a line. The same facts always give the same bytes.
+    """Write facts as JSON, one to a line. The same facts always give the same bytes.
 
     Parameters
     ----------
@@ -225,7 +227,7 @@ def write_facts(facts: Facts, path: PathLike) -> None:
     Returns
     -------
     None
-        If writing fails, an earlier file at the path stands.
+        If writing fails, any earlier file at the path is left unchanged.
 
     Examples
     --------

@@ -10,20 +10,22 @@ from numpy.typing import NDArray
 
 from satcausal.budget import Budget
 from satcausal.compiled import inline, jit
-from satcausal.errors import InputError, OutOfTime
+from satcausal.errors import EXCERPT_LENGTH, InputError, OutOfTime
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies, selected
 from satcausal.formats.text import PathLike, atomic_writer, read_text
 
-MAX_VARIABLES = 10_000
+MAX_VARIABLES = 10_000  # the engines keep matrices over all pairs of variables
 MAX_SCORE = 1e15  # beyond this, a sum of scores loses whole nats
-WIDTH = 28  # holds any float in full
+WIDTH = 28  # characters; enough for any float in full
+EXACT_DIGITS = 15  # a float holds an integer of this many digits exactly
+HASH_PRIME = 0x100000001B3  # the 64-bit FNV prime; names are matched by their hashes
 NEWLINE, SPACE, HASH, MINUS, POINT, ZERO = b"\n #-.0"
 
 
 @inline
 def _plain_number(text: NDArray[np.uint8], start: int, end: int) -> float:
-    """A decimal of up to 15 digits, which one division rounds correctly; otherwise NaN."""
+    """Parse a plain decimal of up to `EXACT_DIGITS`, which one division rounds correctly; otherwise NaN."""
     negative = text[start] == MINUS
     mantissa, scale, digits, points = 0, 1.0, 0, 0
     for at in range(start + negative, end):
@@ -34,7 +36,8 @@ def _plain_number(text: NDArray[np.uint8], start: int, end: int) -> float:
             scale *= 10.0 if points else 1.0
         else:
             return math.nan
-    return (-mantissa if negative else mantissa) / scale if 0 < digits <= 15 and points < 2 else math.nan
+    is_plain = 0 < digits <= EXACT_DIGITS and points < 2
+    return (-mantissa if negative else mantissa) / scale if is_plain else math.nan
 
 
 @jit
@@ -52,7 +55,7 @@ def _scan(text: NDArray[np.uint8], starts: NDArray, numbers: NDArray, keys: NDAr
         else:
             start, key = at, 0
             while text[at] > SPACE:
-                key, at = (key ^ text[at]) * 0x100000001B3 + 1, at + 1
+                key, at = (key ^ text[at]) * HASH_PRIME + 1, at + 1
             starts[words], numbers[words], keys[words] = start, _plain_number(text, start, at), key
             lines[count] = words
             words, count, fresh = words + 1, count + fresh, False
@@ -61,7 +64,10 @@ def _scan(text: NDArray[np.uint8], starts: NDArray, numbers: NDArray, keys: NDAr
 
 
 class _Words:
-    """The words of a file, without its comments and empty lines."""
+    """The words of a file, without its comments and empty lines.
+
+    They are held as arrays and not as strings, since score files can have millions of lines.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
@@ -89,9 +95,10 @@ class _Words:
         raise InputError(f"{self.path}, line {line}: {reason}")
 
     def refuse_any(self, wrong: NDArray[np.bool_], words: NDArray[np.int64], reason: str) -> None:
+        """Refuse the first of the words that is marked as wrong. `reason` may quote it as `{}`."""
         if wrong.any():
             word = words[wrong.argmax()]
-            self.refuse(word, reason.format(repr(self[word][:40])))
+            self.refuse(word, reason.format(repr(self[word][:EXCERPT_LENGTH])))
 
 
 def _header_lines(words: _Words) -> NDArray[np.int64]:
@@ -121,6 +128,7 @@ def _header_lines(words: _Words) -> NDArray[np.int64]:
 
 
 def _scores(words: _Words, at: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The scores at these words. Those that `_scan` could not parse go to NumPy, and then to Python."""
     scores = words.numbers[at]
     other = np.flatnonzero(np.isnan(scores))
     with suppress(ValueError):  # the loop below then finds the word
@@ -137,6 +145,7 @@ def _scores(words: _Words, at: NDArray[np.int64]) -> NDArray[np.float64]:
 
 @jit
 def _sort_parents(first_parent: NDArray, parents: NDArray, child: NDArray, repeats: NDArray) -> None:
+    """Sort each family's parents by insertion. Flag in `repeats` a repeated parent, or the child itself."""
     for family in range(len(child)):
         for entry in range(first_parent[family], first_parent[family + 1]):
             parent, at = parents[entry], entry
@@ -148,6 +157,7 @@ def _sort_parents(first_parent: NDArray, parents: NDArray, child: NDArray, repea
 
 
 def _variables_at(words: _Words, at: NDArray[np.int64], names: NDArray[np.int64]) -> NDArray[np.int32]:
+    """The index of the variable that each of these words names."""
     order = np.argsort(words.keys[names], kind="stable")
     known, keys = words.keys[names[order]], words.keys[at]
     words.refuse_any(known[1:] == known[:-1], names[order[1:]], "the variable {} is listed twice.")
@@ -195,7 +205,10 @@ def _lines(names: tuple[str, ...], families: Families) -> Iterator[str]:
 
 
 def write_jkl(source: FamilySource, path: PathLike, budget: Budget | None = None) -> None:
-    """Write the pruned families. If a name is not one word, all are numbers, named in comments."""
+    """Write the families that survive pruning.
+
+    If any name is not a single word, all variables are numbered, and comments give their names.
+    """
     families = source.families(budget or Budget())
     if families.unscored is not None:
         raise OutOfTime("Time ran out before all families were scored. Raise time_limit or set max_parents.")

@@ -1,11 +1,11 @@
-"""JSON, with refusals that name the damage."""
+"""Reads and writes JSON, with errors that say what is wrong with a damaged file."""
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from satcausal.errors import InputError
+from satcausal.errors import EXCERPT_LENGTH, InputError
 from satcausal.formats.parsing import in_file
 from satcausal.formats.text import PathLike, read_text
 
@@ -27,7 +27,10 @@ def json_text(content: Mapping[str, Any]) -> str:
 
 @contextmanager
 def json_content(path: PathLike, kind: str, version: int) -> Iterator[dict[str, Any]]:
-    """Give the block one of our JSON files, of a version up to this. A missing or odd field is damage."""
+    """Open one of the package's JSON files, of this `kind` and up to this `version`.
+
+    An error that the block raises over a missing or malformed field is reported as a damaged file.
+    """
     text = read_text(path)
     with in_file(path):
         try:
@@ -40,7 +43,7 @@ def json_content(path: PathLike, kind: str, version: int) -> Iterator[dict[str, 
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
-            reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:100]
+            reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:EXCERPT_LENGTH]
             raise InputError(f"the {kind} is damaged ({reason}). Write it again.") from None
 
 

@@ -1,4 +1,4 @@
-"""What parsers share: numbered lines, tokens, and refusals that say which file and line they concern."""
+"""Tools for parsers: numbered lines, tokens, and errors that name the file and the line."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from satcausal.errors import InputError
+from satcausal.errors import EXCERPT_LENGTH, InputError
 from satcausal.formats.text import PathLike
 
 COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -66,9 +66,11 @@ class Tokens:
         return self.next.kind != "quoted" and self.next.text.lower() in texts
 
     def accept(self, *texts: str) -> str | None:
+        """Consume and return the next token if it is one of these, and otherwise return None."""
         return self._tokens.pop().text.lower() if self.at(*texts) else None
 
     def expect(self, *texts: str) -> str:
+        """Consume and return the next token, which must be one of these."""
         if not (found := self.accept(*texts)):
             raise self.unexpected(" or ".join(map(repr, texts)))
         return found
@@ -83,5 +85,5 @@ class Tokens:
             raise self.unexpected("the end of the file")
 
     def unexpected(self, wanted: str) -> InputError:
-        found = "the end of the file" if self.next.kind == "end" else repr(self.next.text[:80])
+        found = "the end of the file" if self.next.kind == "end" else repr(self.next.text[:EXCERPT_LENGTH])
         return InputError(f"line {self.next.line}: Expected {wanted}, but found {found}.")

@@ -1,4 +1,7 @@
-"""The one way to read a user's text file, and the one way to check an output's path and write the file."""
+"""Reads users' text files, checks output paths, and writes files atomically.
+
+All readers and writers use it.
+"""
 
 import codecs
 import gzip
@@ -21,7 +24,8 @@ PAGES = (".html", ".htm")
 SPREADSHEET_FORMULA = r"'*[-=+@]"  # a spreadsheet would run such a cell, unless an apostrophe comes first
 ENCODING_REMEDY = "For a table, you may name its own, as in encoding='cp1252' (--encoding cp1252)."
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")  # no text has one; UTF-16 does have zeros
+_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")  # not found in text; UTF-16 does have zeros
+SNIFFED_BYTES = 1024  # a binary format shows a control byte in its header
 
 
 @contextmanager
@@ -46,26 +50,26 @@ def _opener(file: Path) -> Any:
 
 
 def has_suffix(source: object, suffix: str) -> bool:
-    """Whether this is the path of such a file, packed or not."""
-    return isinstance(source, str | os.PathLike) and Path(source).name.lower().removesuffix(".gz").endswith(
-        suffix
-    )
+    """Whether this is a path with that suffix, optionally followed by `.gz`."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return Path(source).name.lower().removesuffix(".gz").endswith(suffix)
 
 
 def is_inline(source: object) -> bool:
-    """Whether a string is the content of a file, and not its path: several lines, or a closed bracket."""
+    """Whether a string is a file's content and not its path: it has several lines, or ends in a bracket."""
     if not isinstance(source, str) or os.path.exists(source):
         return False
     return "\n" in source.strip() or source.rstrip().endswith(("}", "]", ">"))
 
 
 def not_text(path: PathLike) -> InputError:
-    """The refusal of a file that did not decode. A binary file needs another remedy than text does."""
+    """The error for a file that could not be decoded. Its advice differs for binary files and for text."""
     name, file, start = os.fspath(path), Path(path).expanduser(), b""
     with suppress(OSError, EOFError, zlib.error):
         if file.is_file():  # a pipe cannot be read again
             with _opener(file)(file, "rb") as stream:
-                start = stream.read(1024)
+                start = stream.read(SNIFFED_BYTES)
     if _CONTROL_BYTE.search(start) and not start.startswith(_UTF_16_MARKS):
         return InputError(
             f"{name!r} is in an unknown binary format. Export it as text, such as CSV. A table from Excel, "
@@ -76,7 +80,7 @@ def not_text(path: PathLike) -> InputError:
 
 @contextmanager
 def decoding(path: PathLike, what: str) -> Iterator[Any]:
-    """A binary file for a library to read in the block. `what` the file should be goes into the refusal."""
+    """Open a binary file for a library to read in the block. `what` names the format in any error."""
     with reading(path) as file, file.open("rb") as stream:
         try:
             yield stream
@@ -92,7 +96,7 @@ def decoding(path: PathLike, what: str) -> Iterator[Any]:
 
 @contextmanager
 def open_text(path: PathLike, encoding: str | None = None) -> Iterator[IO[str]]:
-    """A file, by default in UTF-8, as a stream whose lines end in a line feed; a `.gz` file is unpacked."""
+    """Open a text file, by default as UTF-8, with universal newlines. A `.gz` file is decompressed."""
     encoding = ENCODING if codecs.lookup(encoding or "utf-8").name == "utf-8" else encoding
     with reading(path) as file, _opener(file)(file, "rt", encoding=encoding) as stream:
         yield stream
@@ -106,7 +110,7 @@ def read_text(path: PathLike) -> str:
 
 @contextmanager
 def atomic_writer(path: PathLike, *, binary: bool = False) -> Iterator[IO[Any]]:
-    """A stream whose content replaces `path` when the block ends. After an error, the old file stands."""
+    """A stream whose content replaces `path` when the block ends. After an error, the old file is kept."""
     target = Path(path).expanduser()
     options: dict[str, Any] = {"mode": "wb"} if binary else {"mode": "w", "encoding": "utf-8", "newline": ""}
     try:
@@ -142,7 +146,7 @@ def require_folder(path: PathLike) -> None:
 
 
 def output_suffix(path: PathLike, allowed: Collection[str]) -> str:
-    """The suffix, in lower case, of a file that can be written."""
+    """Check that the path is writable and has an allowed suffix. Return that suffix in lower case."""
     suffix = Path(path).suffix.lower()
     if suffix not in allowed:
         raise InputError(f"The suffix of {os.fspath(path)!r} must be one of {', '.join(allowed)}.")

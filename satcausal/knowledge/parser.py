@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from satcausal.errors import InputError, require_known
+from satcausal.errors import EXCERPT_LENGTH, InputError, require_known
 from satcausal.knowledge import items, statements
 from satcausal.knowledge.items import Item, Weighted
 from satcausal.knowledge.statements import MAX_DEPTH, TOO_DEEP, Formula, all_of, any_of
 
-EXCERPT_LENGTH = 80  # an error quotes at most about a line of the user's text
 _HINT = "Write statements such as ancestor(a, b) and not edge(b, 'p44/42'), with odd names in quotes."
 _PAIR = {"a": "name", "b": "name"}
 # For each keyword: the function that builds it, its parameters' kinds, and an example. "*" repeats.

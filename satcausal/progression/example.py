@@ -13,6 +13,8 @@ from satcausal.formats.text import PathLike, atomic_writer
 from satcausal.seeds import generator
 
 SAMPLES, PASSENGER_GENES = 400, 300
+BASAL_SHARE = 0.4
+READ_DEPTH = 120  # the mean number of reads at a site, as in a typical exome
 # The usual allele frequency of each gene's mutations. Earlier ones are in more of a tumour's cells.
 FRACTIONS = {"START": 0.45, "GROW": 0.33, "SPREAD": 0.2, "EARLY": 0.42, "LATE": 0.22}
 OTHER_FRACTION = 0.3
@@ -66,10 +68,11 @@ def example_tumours(folder: PathLike = ".", seed: int = 0) -> tuple[Path, Path]:
     ('START', 'GROW')
     """
     rng = generator(seed)
-    names, basal = np.array([f"T{number:03}" for number in range(1, SAMPLES + 1)]), rng.random(SAMPLES) < 0.4
+    names = np.array([f"T{number:03}" for number in range(1, SAMPLES + 1)])
+    basal = rng.random(SAMPLES) < BASAL_SHARE
     genotypes = _genotypes(basal, rng)
     sample, gene = np.nonzero(genotypes.to_numpy())
-    depth = rng.poisson(120, len(gene))
+    depth = rng.poisson(READ_DEPTH, len(gene))
     altered = rng.binomial(depth, [FRACTIONS.get(name, OTHER_FRACTION) for name in genotypes.columns[gene]])
     maf = {
         "Hugo_Symbol": genotypes.columns[gene],

@@ -1,4 +1,4 @@
-"""Simulated cohorts from monotonic progression networks (Ramazzotti et al. 2015, Section 3)."""
+"""Simulated cohorts from monotonic progression networks (Ramazzotti et al. 2018, Section 3)."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -77,7 +77,7 @@ def random_progression(
 ) -> ProgressionModel:
     """Draw a random network in layers, where each event has its parents in the layer above.
 
-    As in the paper, the depth is about ln(events). Each theta is uniform in the given range.
+    The depth is about ln(events), and up to a quarter of the events are roots. Each theta is uniform.
     """
     require_known("topology", topology, _SHAPES)
     require_count("events", events, 3)

@@ -58,7 +58,7 @@ def test_a_solvers_word_is_no_proof(clauses):
     [
         ("v -1 2", r"breaks hard clause 1 \(1\)"),
         ("v 1 2 -2", "line 1: Variable 2 is both"),
-        ("c\nv 1 1000000000", "line 2: '1000000000' is no literal"),
+        ("c\nv 1 1000000000", "line 2: '1000000000' is not a literal"),
         ("v " + "1" * 99999, "line 1: There are 99,999 values"),
         ("o 12\ns UNKNOWN", "line 2: The file ends with no solution"),
     ],

@@ -111,7 +111,7 @@ def _ica_ranking(run: OrderedRun, seed: int) -> Ranking:
     present = [at for at in run.varying if at not in run.past]
     if len(present) < 2:
         return lambda eligible, _remaining: eligible
-    if seed >= 2**32:
+    if seed >= 2**32:  # scikit-learn's limit
         raise InputError(f"seed must be below 2**32, not {seed}.")
     points = run.points[:, present]
     if run.past:  # only what the past leaves unexplained is a mixture of independent noises

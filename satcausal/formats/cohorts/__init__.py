@@ -1,1 +1,1 @@
-"""Cohorts of events: 0/1 tables, mutations and copy numbers. `loading` is the one door."""
+"""Reads cohorts of events: 0/1 tables, mutations and copy numbers. The entry point is `loading`."""

@@ -1,4 +1,4 @@
-"""Subtype, stage and the like: what else is known of a cohort's samples."""
+"""Reads the samples' covariates, such as subtype and stage, and matches them to a cohort."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -19,9 +19,10 @@ from satcausal.formats.cohorts.samples import SAMPLE_TITLES, matching_length, sh
 from satcausal.formats.tables.loading import read_frame
 
 UNKNOWN = "unknown"
-MOST_NUMBERS = 6  # distinct values that still count as categories, such as stages
-MOST_CELLS = 200  # time grows with them
-# Keys of a table's attrs: its rows are only numbered; they came with no index at all.
+MOST_NUMBERS = 6  # a numeric column with up to this many values, such as a stage, is taken as categorical
+MOST_CELLS = 200  # combinations of the covariates' levels; the sampler's time grows with their number
+LISTED_COVARIATES = 6  # keeps an error to a few lines
+# Keys in a table's `attrs`. NUMBERED: its rows have only numbers. UNNAMED: it came with no index at all.
 NUMBERED, UNNAMED = "numbered", "unnamed"
 
 
@@ -44,7 +45,7 @@ def covariate_table(given: Any, inputs: Sequence[Any], samples: Any) -> pd.DataF
 
 
 def _are_names(given: Sequence[Any]) -> bool:
-    """A list that repeats itself holds each sample's value."""
+    """Whether a list holds column names. A list with repeats holds a value for each sample instead."""
     return all(isinstance(each, str) for each in given) and len(set(given)) == len(given)
 
 
@@ -68,6 +69,7 @@ def _sample_names(table: pd.DataFrame) -> pd.Series | None:
 
 
 def _by_sample(table: pd.DataFrame) -> pd.DataFrame:
+    """The table indexed by sample, without its columns of sample names."""
     names = _sample_names(table)
     kept = [
         name for name in table if plain(name) not in SAMPLE_TITLES and (names is None or name != names.name)
@@ -78,6 +80,7 @@ def _by_sample(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _named(names: Sequence[str], inputs: Sequence[Any], samples: Any) -> pd.DataFrame:
+    """The named columns, from the first input or table of samples that has them all."""
     if isinstance(samples, str | os.PathLike):
         samples = read_frame(samples, text=True)
     tables = [each.rename(columns=label) for each in (*inputs, samples) if isinstance(each, pd.DataFrame)]
@@ -99,7 +102,7 @@ def without(frame: pd.DataFrame, covariates: pd.DataFrame) -> pd.DataFrame:
 
 
 def _matched(table: pd.DataFrame, samples: Sequence[str], as_listed: bool) -> pd.DataFrame:
-    """The table's row for each sample, or an empty one."""
+    """The table's row for each sample, with missing values where it has none. Most samples must match."""
     if table.attrs[NUMBERED] and as_listed:
         by_index = not table.attrs.get(UNNAMED) and set(samples) <= set(table.index)
         if not by_index and len(table) == len(samples):
@@ -125,7 +128,7 @@ def _matched(table: pd.DataFrame, samples: Sequence[str], as_listed: bool) -> pd
 
 
 def _levels(column: pd.Series) -> tuple[pd.Series, str]:
-    """A label for each sample, and a description. Measurements are cut into thirds."""
+    """A label for each sample, and a description. A continuous variable is cut into tertiles."""
     texts = as_texts(column)
     texts = texts.mask(texts.isin([text for text in texts.unique() if not text or is_mark(text)]))
     numbers = pd.to_numeric(texts, errors="coerce").replace([np.inf, -np.inf], np.nan)
@@ -133,19 +136,23 @@ def _levels(column: pd.Series) -> tuple[pd.Series, str]:
     if measured:
         texts = np.ceil(3 * numbers.rank(pct=True)).map({1: "low", 2: "middle", 3: "high"})
     kinds = "in thirds" if measured else f"{texts.nunique()} level{'s' * (texts.nunique() != 1)}"
-    gaps = f"; unknown, as one more level, in {texts.isna().sum():,}" * bool(texts.hasnans)
-    return texts.fillna(UNKNOWN), f"{column.name!r} ({kinds}{gaps})"
+    missing = f"; unknown, as one more level, in {texts.isna().sum():,}" * bool(texts.hasnans)
+    return texts.fillna(UNKNOWN), f"{column.name!r} ({kinds}{missing})"
 
 
 def with_covariates(events: Events, table: pd.DataFrame, as_listed: bool) -> Events:
-    """`as_listed` says that the samples stand as the user listed them, so that unnamed rows can match."""
+    """Attach covariates to a cohort.
+
+    `as_listed` says that the samples are still in the user's order, so that unnamed rows match by position.
+    """
     rows = _matched(table, events.samples, as_listed)
     levels, described = zip(*(_levels(column) for _, column in rows.items()), strict=True)
     labels = pd.concat(levels, axis=1, keys=list(rows.columns)).set_axis(list(events.samples), axis=0)
     cells, most = len(labels.drop_duplicates()), min(len(labels) // 2, MOST_CELLS)
     if cells > most:
+        named = ", ".join(described[:LISTED_COVARIATES])
         raise InputError(
-            f"The covariates {', '.join(described[:6])} divide the {len(labels):,} samples into "
+            f"The covariates {named} divide the {len(labels):,} samples into "
             f"{cells:,} groups, and at most {most} can be compared. To use only some columns of a file, give "
             "it as samples and name those in covariates."
         )

@@ -20,11 +20,22 @@ _COMMON_DRIVERS = re.compile(
     re.IGNORECASE,
 )
 _SYMBOL = re.compile(r"[A-Z][A-Za-z\d-]+")
-_EVENT_STEMS = {"x", "v", "e", "g", "m", "gene", "event", "mut", "mutation", "var"}
+_EVENT_STEMS = {
+    "x",
+    "v",
+    "e",
+    "g",
+    "m",
+    "gene",
+    "event",
+    "mut",
+    "mutation",
+    "var",
+}  # as in the columns E1, E2
 
 
 def by_gene(frame: pd.DataFrame) -> pd.DataFrame | None:
-    """The table indexed by its genes, if those are its rows. One that leaves it open is refused."""
+    """The table indexed by gene if its rows are genes, and otherwise None. An ambiguous one is refused."""
     if isinstance(frame.index, pd.RangeIndex) or pd.api.types.is_numeric_dtype(frame.index):
         at = next((at for at, name in enumerate(frame.columns) if _names_genes(frame, name)), 0)
         if frame.shape[1] < 2 or pd.api.types.is_numeric_dtype(frame.iloc[:, at]):
@@ -48,7 +59,7 @@ def by_gene(frame: pd.DataFrame) -> pd.DataFrame | None:
 
 
 def _names_genes(frame: pd.DataFrame, title: object) -> bool:
-    """Whether a column lists genes, and is no event that happens to be titled "mutation"."""
+    """Whether a column lists genes, rather than being an event that happens to be titled "mutation"."""
     return (
         bool(_GENE_TITLE.fullmatch(plain(title))) and len(frame[[title]].drop_duplicates()) == len(frame) > 2
     )

@@ -1,4 +1,4 @@
-"""Copy-number calls from -2 to 2: genes by samples, a row for each gene and sample, or GISTIC's peaks."""
+"""Reads GISTIC's copy-number calls, from -2 to 2, as a gene matrix, a long table or a table of peaks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,15 +14,10 @@ from satcausal.formats.cohorts.part import Part, as_texts, column_named, plain, 
 
 _SYMBOLS = ("hugo_symbol", "gene_symbol")
 _NUMBERS = ("entrez_gene_id", "locus_id", "gene_id")
-_ANNOTATIONS = {
-    *(*_SYMBOLS, *_NUMBERS, "cytoband"),
-    *("unique_name", "descriptor", "wide_peak_limits", "peak_limits", "region_limits", "broad_or_focal"),
-    *(
-        "q_values",
-        "residual_q_values_after_removing_segments_shared_with_higher_peaks",
-        "amplitude_threshold",
-    ),
-}
+_PEAK_LIMITS = ("wide_peak_limits", "peak_limits", "region_limits")
+_Q_VALUES = ("q_values", "residual_q_values_after_removing_segments_shared_with_higher_peaks")
+_PEAKS = ("unique_name", "descriptor", "broad_or_focal", "amplitude_threshold", *_PEAK_LIMITS, *_Q_VALUES)
+_ANNOTATIONS = {*_SYMBOLS, *_NUMBERS, "cytoband", *_PEAKS}  # the columns that are not samples
 PARTIAL_DELETION = -1.5  # cBioPortal allows it, and reads it as -2
 _CALLS = (-2, PARTIAL_DELETION, -1, 0, 1, 2)
 
@@ -66,12 +61,12 @@ def _genes(frame: pd.DataFrame) -> pd.Series:
 def _calls(cells: pd.DataFrame) -> pd.DataFrame:
     """The cells as numbers, with NaN where no call was made."""
     calls = cells.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=np.float32, na_value=np.nan)
-    calls = calls.copy()  # pandas may lend its own array
+    calls = calls.copy()  # pandas may return a view of its own array
     for row, column in np.argwhere(~np.isin(calls, _CALLS) & cells.notna().to_numpy()):
         cell = label(cells.iat[row, column]).strip()
         if is_mark_among_numbers(cell) or cell.casefold() == "unknown":
             continue
-        calls[row, column] = as_numbers([cell])[0]  # it knows a true minus sign
+        calls[row, column] = as_numbers([cell])[0]  # this also reads the Unicode minus sign
         if calls[row, column] not in _CALLS:
             raise InputError(
                 f"The copy-number call of {cells.index[row]!r} in {cells.columns[column]!r} is "
@@ -82,7 +77,7 @@ def _calls(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _altered(calls: pd.DataFrame, low_level: bool, remarks: Sequence[str] = ()) -> Part:
-    """The events in a table of genes or peaks by samples. Those that no sample has are left out."""
+    """Turn calls, as genes or peaks by samples, into events. Events that no sample has are left out."""
     least, profiled = 1 if low_level else 2, calls.notna().any().to_numpy()
     notes = [*remarks, f"Copy-number events are GISTIC calls of {'±1 or ' * low_level}±2."]
     if not profiled.all():
@@ -92,12 +87,16 @@ def _altered(calls: pd.DataFrame, low_level: bool, remarks: Sequence[str] = ()) 
     by_name = calls.groupby(level=0)
     highest, lowest = by_name.max().T, by_name.min().T
     altered = _events(highest >= least, lowest <= -least)
-    seen, gaps = altered.any(), highest.isna().loc[:, highest.isna().any()]
+    seen, missing = altered.any(), highest.isna().loc[:, highest.isna().any()]
     if not seen.any():
         raise InputError("The GISTIC table has no alteration. To count calls of ±1, pass low_level=True.")
     unseen = list(altered.columns[~seen])
     return Part(
-        altered.loc[:, seen], frozenset(altered), notes=notes, left_out=unseen, gaps=_events(gaps, gaps)
+        altered.loc[:, seen],
+        frozenset(altered),
+        notes=notes,
+        left_out=unseen,
+        missing=_events(missing, missing),
     )
 
 
@@ -124,7 +123,7 @@ def _long(frame: pd.DataFrame, low_level: bool) -> Part:
 
 
 def _peaks(frame: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
-    """The signed calls of each peak's band. The table's second half repeats them as copy numbers."""
+    """The signed calls of each peak's band. The table's second half, of raw copy numbers, is skipped."""
     names, bands = column_named(frame, "unique_name"), column_named(frame, "descriptor")
     if names is None or bands is None:
         raise InputError("A GISTIC all_lesions table needs the columns 'Unique Name' and 'Descriptor'.")

@@ -1,4 +1,4 @@
-"""Several inputs as one cohort: batches of samples are stacked, and assays are matched by sample."""
+"""Joins several inputs into one cohort: batches of samples are stacked, and assays are matched by sample."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,10 @@ from satcausal.formats.cohorts.samples import LEVELS, PATIENT, TUMOUR, matching_
 
 
 def cohort_of(parts: Sequence[Part], samples: list[str] | None) -> Events:
-    """The samples that the list and every full table have. One that a MAF omits has no mutation."""
+    """Join the inputs, keeping the samples that are in `samples` and in every complete table.
+
+    A MAF is not complete: a sample that it omits is kept, with no mutation.
+    """
     whole = _joined(_batches_stacked(_matched(parts)))
     if samples is not None:
         everyone = Part(pd.DataFrame(index=pd.Index(samples), dtype=bool), assay=None)
@@ -23,14 +26,17 @@ def cohort_of(parts: Sequence[Part], samples: list[str] | None) -> Events:
         notes.append(
             "A list of alterations omits samples with none. List the cohort in samples to count them."
         )
-    calls = _without_gappy(whole, notes)
+    calls = _without_incomplete_events(whole, notes)
     left_out = sorted({*whole.left_out, *whole.calls.columns}.difference(calls.columns))
     events = replace(Events.of(calls.columns, calls.index, calls.to_numpy(), notes), left_out=tuple(left_out))
     return events if whole.mutations is None else _with_mutations(events, whole.mutations)
 
 
 def _with_mutations(events: Events, mutations: pd.DataFrame) -> Events:
-    """Burden is then the MAF's count, which the many genes of one copy-number change would swamp."""
+    """Add burden and allele fractions from a MAF.
+
+    Burden counts only mutations, since one copy-number change spans many genes and would swamp them.
+    """
     counts = mutations.index.value_counts().reindex(list(events.samples), fill_value=0).to_numpy()
     measured = mutations.dropna().rename_axis("sample")
     fractions = measured.groupby(["sample", "event"])["fraction"].max() if len(measured) else None
@@ -38,7 +44,7 @@ def _with_mutations(events: Events, mutations: pd.DataFrame) -> Events:
 
 
 def _matched(parts: Sequence[Part]) -> list[Part]:
-    """The parts, with TCGA's barcodes cut to what they share. They differ from one assay to the next."""
+    """Cut TCGA barcodes to the level that the inputs share, since their endings differ between assays."""
     for part in parts:
         for name in part.calls.index[part.calls.index.duplicated()]:
             raise InputError(f"The sample {name!r} is listed twice. Keep one of the two.")
@@ -53,7 +59,7 @@ def _matched(parts: Sequence[Part]) -> list[Part]:
         replace(
             part,
             calls=part.calls.groupby(own).any(),
-            gaps=_over(part.gaps, part.calls.index).groupby(own).all(),
+            missing=_over(part.missing, part.calls.index).groupby(own).all(),
             notes=(*part.notes, note),
             mutations=None
             if part.mutations is None
@@ -78,6 +84,7 @@ def _require_one_sample_each(parts: Sequence[Part], patients: Sequence[pd.Index]
 
 
 def _batches_stacked(parts: Sequence[Part]) -> list[Part]:
+    """Stack the inputs that are batches of one assay, leaving one part for each assay."""
     assays: list[list[Part]] = []
     for part in parts:
         own = next((batches for batches in assays if all(_stacks(part, each) for each in batches)), None)
@@ -89,7 +96,8 @@ def _batches_stacked(parts: Sequence[Part]) -> list[Part]:
 
 
 def _stacks(part: Part, other: Part) -> bool:
-    is_list = part.altered_only or part.mutations is not None  # of alterations, so it may share samples
+    """Whether two parts are batches of one assay."""
+    is_list = part.altered_only or part.mutations is not None  # lists of alterations may share samples
     apart = is_list or part.calls.index.intersection(other.calls.index).empty
     return part.assay == other.assay and apart
 
@@ -100,11 +108,12 @@ def _stacked(batches: Sequence[Part]) -> Part:
         rows = pd.concat([frame.reindex(columns=names, fill_value=False) for frame in frames])
         return rows.groupby(level=0).any() if rows.index.has_duplicates else rows
 
-    calls, gaps = stack([each.calls for each in batches]), stack([each.gaps for each in batches])
-    return _combined(batches, calls, gaps)
+    calls, missing = stack([each.calls for each in batches]), stack([each.missing for each in batches])
+    return _combined(batches, calls, missing)
 
 
 def _joined(parts: Sequence[Part]) -> Part:
+    """Put different assays side by side, over the samples that they share."""
     if len(parts) == 1:
         return parts[0]
     lists = [set(part.calls.index) for part in parts]
@@ -120,7 +129,7 @@ def _joined(parts: Sequence[Part]) -> Part:
     if calls.columns.has_duplicates:
         twice = listed(calls.columns[calls.columns.duplicated()])
         raise InputError(f"Several inputs have the events {twice}. Rename them, or merge those inputs first.")
-    whole = _combined(parts, calls, pd.concat([_over(part.gaps, samples) for part in parts], axis=1))
+    whole = _combined(parts, calls, pd.concat([_over(part.missing, samples) for part in parts], axis=1))
     if lost := sorted(everyone - kept):
         note = (
             f"Samples left out for being absent from a table or the list: {len(lost):,} ({listed(lost, 3)})."
@@ -133,7 +142,8 @@ def _over(frame: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     return frame.reindex(samples, fill_value=False)
 
 
-def _combined(parts: Sequence[Part], calls: pd.DataFrame, gaps: pd.DataFrame) -> Part:
+def _combined(parts: Sequence[Part], calls: pd.DataFrame, missing: pd.DataFrame) -> Part:
+    """A part with these calls, and with the notes and mutations of all the parts."""
     mutations = [part.mutations for part in parts if part.mutations is not None]
     return Part(
         calls,
@@ -141,22 +151,26 @@ def _combined(parts: Sequence[Part], calls: pd.DataFrame, gaps: pd.DataFrame) ->
         altered_only=all(part.altered_only for part in parts),
         notes=[note for part in parts for note in part.notes],
         left_out=[name for part in parts for name in part.left_out],
-        gaps=gaps,
+        missing=missing,
         mutations=pd.concat(mutations) if mutations else None,
     )
 
 
-def _without_gappy(whole: Part, notes: list[str]) -> pd.DataFrame:
-    """A rare gap counts as no event. Gaps that many samples share would link the events that have them."""
-    gaps = whole.gaps.loc[:, whole.gaps.columns.isin(whole.calls.columns)].sum()
-    many = gaps > max(1, MOST_INCOMPLETE * len(whole.calls))
-    if len(few := gaps.index[~many & (gaps > 0)]):
+def _without_incomplete_events(whole: Part, notes: list[str]) -> pd.DataFrame:
+    """The calls without the events that have many missing values. This appends to `notes`.
+
+    A rare missing call counts as no alteration. Many would create false associations between the events that
+    are missing in the same samples.
+    """
+    missing = whole.missing.loc[:, whole.missing.columns.isin(whole.calls.columns)].sum()
+    many = missing > max(1, MOST_INCOMPLETE * len(whole.calls))
+    if len(few := missing.index[~many & (missing > 0)]):
         notes.append(f"A missing copy-number call counts as no alteration, in {listed(few)}.")
     if not many.any():
         return whole.calls
-    found = f"over a tenth of the samples have no call for {listed(gaps.index[many])}"
+    found = f"over a tenth of the samples have no call for {listed(missing.index[many])}"
     remedy = "To use them, list only the samples that have calls in samples."
     if many.sum() == whole.calls.shape[1]:
         raise InputError(f"No event is left, as {found}. {remedy}")
     notes.append(f"Some events are left out, as {found}. {remedy}")
-    return whole.calls.drop(columns=gaps.index[many])
+    return whole.calls.drop(columns=missing.index[many])

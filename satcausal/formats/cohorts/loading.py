@@ -1,4 +1,4 @@
-"""The one door for cohorts: 0/1 tables, MAF and GISTIC, alone or together."""
+"""The entry point for reading cohorts: 0/1 tables, MAF and GISTIC, alone or together."""
 
 import os
 from collections.abc import Callable
@@ -50,9 +50,20 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
         One input, or a list of those of one cohort. cBioPortal's gene panels and their matrix may be among
         them, and are otherwise looked for beside a MAF or copy numbers.
     **options
-        `columns`, `exclude`, `min_frequency` and `top` select events. `samples` names the whole cohort.
-        `silent` and `by_type` apply to a MAF, `low_level` to copy numbers, `header` and `encoding` to a file.
-        `covariates` and `clonality` add what `sbcn` may know of each sample.
+        - `columns`, `exclude`: the events or genes to keep, and those to leave out.
+        - `min_frequency`: keep only the events that occur in at least this share of the samples.
+        - `top`: keep only this many of the commonest events, and any that tie with the last.
+        - `samples`: the whole cohort, as names, a table or a file. A MAF omits samples with no mutation, so
+          list the cohort here to count them.
+        - `silent`: for a MAF, count silent and non-coding mutations too.
+        - `by_type`: for a MAF, make an event of each gene and class of mutation, and not of each gene.
+        - `low_level`: count copy-number calls of ±1 as well as ±2. The default does so only for peaks.
+        - `covariates`: properties of the samples for `sbcn` to adjust for, such as subtype. Give a table, a
+          file, or the names of columns in the input or in `samples`.
+        - `clonality`: for a MAF, read the allele or cancer cell fractions by which `sbcn` orders events.
+          Give True to find their column, or give its name.
+        - `header`: whether a file's first row names the columns. By default this is detected.
+        - `encoding`: the text encoding of a file that is not in UTF-8.
 
     Returns
     -------
@@ -72,7 +83,7 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
     if covariates is None and (len(sources) > 1 or samples is not None):  # joining must not lose them
         covariates = next((each.covariates for each in sources if isinstance(each, Events)), None)
     table = None if covariates is None else covariate_table(covariates, sources, samples)
-    if table is not None:  # a covariate that stands among the events is no event
+    if table is not None:  # a column that is a covariate is not also an event
         sources = [each if isinstance(each, Events) else without(each, table) for each in sources]
     parts = [_read(*each, options, alone=len(sources) == 1) for each in zip(sources, sequenced, strict=True)]
     as_listed = len(parts) == 1 and samples is None and isinstance(parts[0], Events)
@@ -82,10 +93,8 @@ def load_events(source: Any, **options: Unpack[EventOptions]) -> Events:
         cohort = None if samples is None else sample_names(samples)
         events = cohort_of([Part.of(part) if isinstance(part, Events) else part for part in parts], cohort)
     if panels.matrices:
-        events, as_listed = (
-            panels.sequenced(events, None if columns is None else events.named(columns)),
-            False,
-        )
+        events = panels.sequenced(events, None if columns is None else events.named(columns))
+        as_listed = False
     if options.get("clonality") and events.fractions is None:
         raise InputError("clonality needs a MAF with allele or cell fractions. Give one, or leave it out.")
     if table is not None:
@@ -121,7 +130,7 @@ def _opened(sources: list[Any], options: EventOptions) -> tuple[list[Any], list[
 def _as_frame(source: Any, options: EventOptions) -> pd.DataFrame:
     header, encoding = options.get("header"), options.get("encoding")
     if isinstance(source, str | os.PathLike):
-        if Path(source).suffix.lower() in LABELLED:  # the codes 0 and 1 say more than their labels
+        if Path(source).suffix.lower() in LABELLED:  # read the codes 0 and 1, and not their value labels
             check_options({"encoding": encoding})
             return read_labelled(source, {"types": "continuous", "encoding": encoding})
         return _with_written_samples(partial(read_frame, source, header=header, encoding=encoding))
@@ -131,7 +140,7 @@ def _as_frame(source: Any, options: EventOptions) -> pd.DataFrame:
 
 
 def _with_written_samples(read: Callable[..., pd.DataFrame]) -> pd.DataFrame:
-    """Samples such as 01 and 001 are names, although they look like numbers."""
+    """Read a table, keeping sample names such as 01 and 001 as text although they look like numbers."""
     frame = read()
     samples = column_named(frame, *SAMPLE_TITLES)
     if samples is not None and samples.dtype.kind in "iuf" and frame.columns.is_unique:
@@ -144,6 +153,7 @@ def _with_written_samples(read: Callable[..., pd.DataFrame]) -> pd.DataFrame:
 def _read(
     frame: pd.DataFrame | Events, sequenced: list[str], options: EventOptions, alone: bool
 ) -> Part | Events:
+    """Recognise a table as a MAF, copy numbers, genes in rows or samples in rows, and read its events."""
     if isinstance(frame, Events):
         return frame
     named = any(name is not None and name not in frame.columns for name in frame.index.names)

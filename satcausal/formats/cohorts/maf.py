@@ -15,8 +15,8 @@ from satcausal.formats.cohorts.part import Part, as_texts, column_named, plain, 
 GENE, SAMPLE, KIND = "Hugo_Symbol", "Tumor_Sample_Barcode", "Variant_Classification"
 _NO_GENE = ("unknown", "", ".", "-")
 _UNSTATED = {"", "_", "__", "___", "unknown", "na"}  # as `plain` spells them, so with "." and "---"
-# For each column that judges a call: the values that reject it, and those that let it count.
-_VERDICTS = {
+# For each status column: the values that reject a call, and those that let it count.
+_STATUSES = {
     "Mutation_Status": (
         {"germline", "wildtype", "none", "loh", "post_transcriptional_modification", "uncalled"},
         {"somatic", *_UNSTATED},
@@ -34,7 +34,8 @@ _FRACTION_TITLES = (
     r"vaf|^(i_)?(tumou?r_(f|af)|t_af|af)$|allele_freq",
 )
 _OTHER_TISSUE = re.compile(r"normal|norm_|^n_|rna|exac|gnomad")
-# A reason to leave calls out, those that it concerns, and any values for the note to name.
+LARGEST_FRACTION = 2  # estimated cell fractions can exceed 1, so only a larger value shows percentages
+# A reason to leave calls out, a mask of those calls, and any values for the note to name.
 Omission = tuple[str, pd.Series, pd.Series | None]
 
 
@@ -50,15 +51,15 @@ def maf_part(
     by_type: bool = False,
     clonality: bool | str = False,
 ) -> Part:
-    """One event for each gene, or for each gene and class. A sample with no counted mutation stays.
+    """Read a MAF as one event for each gene or, `by_type`, for each gene and class of mutation.
 
-    So do the `sequenced` samples that have no line.
+    Samples with no counted mutation are kept, as are the `sequenced` samples that have no line at all.
     """
     frame = _without_repeated_headers(frame)
     if frame.empty:
         raise InputError("The MAF lists no mutation. Check that the file is whole.")
     genes, samples, kinds = (_texts(frame, title) for title in (GENE, SAMPLE, KIND))
-    counted, notes = pd.Series(True, genes.index), list(_unknown_verdicts(frame))
+    counted, notes = pd.Series(True, genes.index), list(_unknown_statuses(frame))
     rejections = list(_rejections(frame))
     for reason, excluded, values in (*rejections, *_exclusions(genes, kinds, silent)):
         if (found := excluded & counted).any():
@@ -108,11 +109,11 @@ def _texts(frame: pd.DataFrame, title: str) -> pd.Series:
 
 
 def _without_repeated_headers(frame: pd.DataFrame) -> pd.DataFrame:
-    """MAFs that were joined end to end keep their headers, which must then agree."""
+    """Drop the header lines inside MAFs that were concatenated. They must agree with the first header."""
     kinds = _texts(frame, KIND)
     odd = frame[kinds.isin([kind for kind in kinds.unique() if changes_protein(kind) is None]).to_numpy()]
     odd = odd[odd.isin([SAMPLE, SAMPLE.lower(), SAMPLE.upper()]).any(axis=1)]
-    for title in (GENE, SAMPLE, KIND, *_VERDICTS, "FILTER"):
+    for title in (GENE, SAMPLE, KIND, *_STATUSES, "FILTER"):
         column = column_named(odd, title)
         if column is not None and any(plain(cell).lstrip("\ufeff") != plain(title) for cell in column):
             raise InputError(
@@ -123,7 +124,7 @@ def _without_repeated_headers(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _rejections(frame: pd.DataFrame) -> Iterator[Omission]:
     """The calls that are not somatic mutations at all."""
-    for title, (rejecting, _) in _VERDICTS.items():
+    for title, (rejecting, _) in _STATUSES.items():
         values = _optional(frame, title)
         yield f"Calls rejected by {title}", _among(values, rejecting), values
     flags = _optional(frame, "FILTER")
@@ -133,7 +134,7 @@ def _rejections(frame: pd.DataFrame) -> Iterator[Omission]:
 
 
 def _exclusions(genes: pd.Series, kinds: pd.Series, silent: bool) -> Iterator[Omission]:
-    """The mutations that are no events. They still show a sample's burden."""
+    """The mutations that do not count as events. They still count towards a sample's burden."""
     if not silent:
         coding = {kind: changes_protein(kind) for kind in kinds.unique()}
         quiet, unknown = (kinds.isin([k for k in coding if coding[k] is sort]) for sort in (False, None))
@@ -142,14 +143,16 @@ def _exclusions(genes: pd.Series, kinds: pd.Series, silent: bool) -> Iterator[Om
     yield "Mutations outside any gene", genes.str.casefold().isin(_NO_GENE), None
 
 
-def _unknown_verdicts(frame: pd.DataFrame) -> Iterator[str]:
-    for title, (rejecting, accepting) in _VERDICTS.items():
+def _unknown_statuses(frame: pd.DataFrame) -> Iterator[str]:
+    """Notes on the status values that are not recognised."""
+    for title, (rejecting, accepting) in _STATUSES.items():
         values = _optional(frame, title)
         if len(unknown := values[~_among(values, rejecting | accepting)].unique()):
             yield f"Calls count although their {title} is unknown: {listed(unknown)}."
 
 
 def _optional(frame: pd.DataFrame, title: str) -> pd.Series:
+    """A column as text, which is all empty if the MAF lacks it."""
     column = column_named(frame, title)
     return pd.Series("", range(len(frame)), dtype=object) if column is None else as_texts(column)
 
@@ -163,13 +166,13 @@ def _numbers(column: pd.Series) -> NDArray[np.float64]:
 
 
 def _shares(column: pd.Series) -> tuple[NDArray[np.float64], str]:
-    """Cell fractions may pass 1 a little, so only a larger value shows percentages."""
+    """A column of fractions or percentages as fractions, and its title."""
     numbers = _numbers(column)
-    return numbers / (100 if (numbers > 2).any() else 1), repr(label(column.name))
+    return numbers / (100 if (numbers > LARGEST_FRACTION).any() else 1), repr(label(column.name))
 
 
 def fractions_of(maf: pd.DataFrame, wanted: bool | str) -> tuple[NDArray[np.float64], str]:
-    """A number from 0 to 1 or NaN for each call, and the columns that they come from."""
+    """Each call's allele or cell fraction, or NaN, and the titles of the columns that were used."""
     if isinstance(wanted, str):
         titles = [label(name) for name in maf.columns]
         require_known("column of the MAF", wanted, titles)

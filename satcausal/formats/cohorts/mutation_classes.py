@@ -46,6 +46,9 @@ _SILENT = _terms("""
 
 
 def changes_protein(kind: str) -> bool | None:
-    """None if the class is unknown. Of several consequences, the gravest decides."""
+    """Whether a class of mutation changes the protein, or None if unknown.
+
+    Of several, the most severe decides.
+    """
     terms = set(map(_term, re.split(r"[,;&|+]", kind)))
     return True if terms & _CODING else False if terms <= _SILENT else None

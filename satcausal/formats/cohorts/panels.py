@@ -23,16 +23,17 @@ from satcausal.formats.text import open_text
 # The matrix has a column for each assay.
 _MUTATIONS, _COPY_NUMBERS = ("mutations", "mutations_extended"), ("cna", "gistic")
 _ALL_GENES = re.compile(r"|n/?a|w[egx]s|wxs/wgs|whole.*", re.IGNORECASE)
-_BESIDE = ("data_gene_panel*", "data_gene_matrix*", "gene_panels/*")
+_BESIDE = ("data_gene_panel*", "data_gene_matrix*", "gene_panels/*")  # where cBioPortal's studies keep them
 _FIELD = re.compile(r'[ "]*(stable_id|gene_list)\s*:(.*)')
+PANEL_LINES = 20  # a panel's file has only a few lines, so a large table need not be read further
 
 
 def _panel_in(source: Any) -> tuple[str, frozenset[str]] | None:
-    """The name and the genes in a panel's file."""
+    """The name and the genes of a panel, or None if the source is not a panel's file."""
     if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() in BINARY_SUFFIXES:
         return None
     with open_text(source, "latin-1") as stream:  # names are ASCII, and this decodes any other text
-        lines = (_FIELD.match(line.removeprefix("ï»¿")) for line in islice(stream, 20))
+        lines = (_FIELD.match(line.removeprefix("ï»¿")) for line in islice(stream, PANEL_LINES))
         fields = {found[1]: re.findall(r'[^\s,;"]+', found[2]) for found in lines if found}
     if fields.get("stable_id") and fields.get("gene_list"):
         return fields["stable_id"][0], frozenset(fields["gene_list"])
@@ -41,6 +42,8 @@ def _panel_in(source: Any) -> tuple[str, frozenset[str]] | None:
 
 @dataclass
 class Panels:
+    """The gene panels of a study, and the matrices that say which panel each sample was sequenced on."""
+
     genes: dict[str, frozenset[str]] = field(default_factory=dict)  # by panel
     matrices: list[pd.DataFrame] = field(default_factory=list)  # indexed by sample
 
@@ -61,7 +64,7 @@ class Panels:
         return True
 
     def look_beside(self, paths: Sequence[Any]) -> None:
-        """A study keeps these files in the folder of its mutations."""
+        """Load any panel files in the folders of these paths, where cBioPortal's studies keep them."""
         wants_matrix = not self.matrices
         for folder in dict.fromkeys(Path(path).expanduser().parent for path in paths):
             for file in sorted(
@@ -87,7 +90,7 @@ class Panels:
         return ["" if panel not in self.genes and _ALL_GENES.fullmatch(panel) else panel for panel in panels]
 
     def _coverage(self, events: Events) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        """Each sample's group of like panels, and for each group the events that it could show."""
+        """Group the samples by their panels. Return each sample's group, and the events that each covers."""
         is_copy_number = np.array([name.endswith((":Amp", ":Del")) for name in events.names], dtype=bool)
         assays = [
             (self._of_samples(events.samples, titles), own)
@@ -97,7 +100,7 @@ class Panels:
         groups, combinations = pd.MultiIndex.from_arrays([panels for panels, _ in assays]).factorize()
         covered = np.ones((len(combinations), len(events.names)), dtype=bool)
         for at, (panels, own) in enumerate(assays):
-            if len(used := set(panels)) == 1:  # every sample could show what any of them shows
+            if len(used := set(panels)) == 1:  # with a single panel, no gene is covered in only some samples
                 continue
             if unknown := sorted(used - {""} - self.genes.keys()):
                 raise InputError(
@@ -113,7 +116,10 @@ class Panels:
         return groups, covered
 
     def sequenced(self, events: Events, wanted: Sequence[str] | None) -> Events:
-        """A cohort in which every event was looked for in every sample. The `wanted` events stay."""
+        """Restrict the cohort so that every event was sequenced in every sample.
+
+        If events are `wanted`, the samples that cover them are kept. Otherwise the most alterations are kept.
+        """
         if not self.matrices or not events.names:
             return events
         groups, covered = self._coverage(events)
@@ -130,7 +136,7 @@ class Panels:
 
 
 def _richest(covered: NDArray[np.bool_], counts: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """The groups whose shared genes hold the most alterations, by leaving out one group at a time."""
+    """Choose the groups whose shared genes hold the most alterations, by greedy backward elimination."""
 
     def alterations(chosen: NDArray[np.bool_]) -> int:
         return counts[chosen].sum(axis=0)[covered[chosen].all(axis=0)].sum()

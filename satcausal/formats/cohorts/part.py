@@ -20,7 +20,9 @@ class Part:
     altered_only: bool = False  # it omits the samples in which nothing was found
     notes: Sequence[str] = ()
     left_out: Sequence[str] = ()  # events that it names but does not count
-    gaps: pd.DataFrame = field(default_factory=pd.DataFrame)  # true where a sample has no call for an event
+    missing: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # true where a sample has no call for an event
     mutations: pd.DataFrame | None = None  # a MAF's accepted calls, by sample: event and fraction
 
     @classmethod
@@ -45,13 +47,13 @@ def column_named(frame: pd.DataFrame, *titles: str) -> pd.Series | None:
 
 
 def as_texts(column: pd.Series) -> pd.Series:
-    """Stripped text, which is empty for a gap."""
+    """A column as stripped text, which is empty for a missing value."""
     codes, values = pd.factorize(column)
     return pd.Series(pd.Index([*(label(value).strip() for value in values), ""], dtype=object)[codes])
 
 
 def without_remarks(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The columns of samples, less any of words among those of numbers; and a note that names these."""
+    """Drop columns of text, such as remarks, from among the samples' numeric columns. Add a note on them."""
 
     def is_remark(column: pd.Series) -> bool:
         if column.dtype.kind != "O":
@@ -62,6 +64,5 @@ def without_remarks(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     remarks = pd.Index([is_remark(column) for _, column in cells.items()], dtype=bool)
     if remarks.all() or not remarks.any():
         return cells, []
-    return cells.loc[:, ~remarks], [
-        f"Columns of text are not samples: {listed(map(label, cells.columns[remarks]))}."
-    ]
+    note = f"Columns of text are not samples: {listed(map(label, cells.columns[remarks]))}."
+    return cells.loc[:, ~remarks], [note]

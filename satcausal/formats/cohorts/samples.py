@@ -15,22 +15,17 @@ from satcausal.formats.cohorts.part import as_texts, column_named
 from satcausal.formats.tables.loading import BINARY_SUFFIXES, read_frame
 from satcausal.formats.text import PathLike, open_text, read_text
 
+# The usual titles of a column of sample names, in order of preference.
 SAMPLE_TITLES = (
-    *(
-        "tumor_sample_barcode",
-        "sample",
-        "samples",
-        "sample_id",
-        "sample_name",
-        "sample_identifier",
-        "barcode",
-    ),
-    *("patient", "patient_id", "patient_identifier", "bcr_patient_barcode", "case_submitter_id", "id"),
+    *("tumor_sample_barcode", "sample", "samples", "sample_id", "sample_name", "sample_identifier"),
+    *("barcode", "patient", "patient_id", "patient_identifier", "bcr_patient_barcode", "case_submitter_id"),
+    "id",
 )
 _CASE_LIST = re.compile(r'^[ "]*case_list_ids\s*:(.*)', re.MULTILINE)
 _SEQUENCED = re.compile(r'[ "]*#\s*sequenced_samples\s*:(.*)', re.IGNORECASE)
 _BARCODE = re.compile(r"TCGA[-._]\w\w[-._][A-Z\d]{4}([-._]\d\d|$)", re.IGNORECASE)
-# A barcode such as TCGA-AB-2803-03A-01D-0756-21 narrows from the patient to the aliquot.
+# A barcode such as TCGA-AB-2803-03A-01D-0756-21 narrows from patient to aliquot. These are its prefixes'
+# lengths.
 PATIENT, TUMOUR = 12, 15
 LEVELS = {28: "aliquot", 16: "vial", TUMOUR: "sample", PATIENT: "patient"}
 
@@ -78,14 +73,14 @@ def is_barcode(name: str) -> bool:
 
 
 def shortened(name: str, length: int | None) -> str:
-    """A barcode cut to one of the `LEVELS`, with the hyphens that R turns into dots. Other names stay."""
+    """Cut a barcode to one of the `LEVELS`, restoring hyphens that R made into dots. Other names stay."""
     return re.sub("[._]", "-", name[:length].upper()) if length and is_barcode(name) else name
 
 
 def matching_length(lists: Sequence[Iterable[str]]) -> int | None:
-    """The longest barcodes at which the most samples match; None if whole names do.
+    """The longest barcode prefix at which the most samples match, or None if whole names match as well.
 
-    Two tumours of one patient are different samples, so patients match only if some list has no more.
+    Two tumours of one patient are different samples, so matching is by patient only if a list names patients.
     """
     by_patient = any(len(name) == PATIENT and is_barcode(name) for names in lists for name in names)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.errors import InputError, require_known
+from satcausal.errors import EXCERPT_LENGTH, InputError, require_known
 from satcausal.formats.graphs.marks import marked_edge, require_names, require_unmarked
 from satcausal.formats.parsing import at_line
 from satcausal.formats.text import SPREADSHEET_FORMULA
@@ -21,7 +21,7 @@ from satcausal.graphs.graph import ARROW, CIRCLE, KINDS, TAIL, Edge, Graph
 _END_COLUMNS = (("from", "to"), ("source", "target"), ("cause", "effect"), ("parent", "child"))
 _ZERO = re.compile(r"[-+]?0+([.,]0*)?(e[-+]?\d+)?|false", re.IGNORECASE)
 MARK_CODES = {"pcalg-pag": {1: CIRCLE, 2: ARROW, 3: TAIL}, "causal-learn": {-1: TAIL, 1: ARROW, 2: CIRCLE}}
-_TRANSPOSED = ("pcalg", "causal-learn")  # these describe a --> b by what stands at [b, a]
+_TRANSPOSED = ("pcalg", "causal-learn")  # these codings record a --> b in the entry [b, a]
 CODINGS = ("matrix", "pcalg", *MARK_CODES)
 # The top left cell names the coding, which the values alone may not show.
 _CORNERS = {"matrix": "from/to", "pcalg": "to/from"} | {coding: coding for coding in MARK_CODES}
@@ -29,8 +29,8 @@ _CORNERS = {"matrix": "from/to", "pcalg": "to/from"} | {coding: coding for codin
 
 class _Row(NamedTuple):
     line: int
-    cells: list[str]  # without the empty ones at its end
-    delimited: bool = True  # it holds a separator
+    cells: list[str]  # without trailing empty ones
+    delimited: bool = True  # whether the line has a separator
 
 
 def _split(text: str, separator: str) -> list[_Row]:
@@ -50,7 +50,7 @@ def _rows(text: str) -> list[_Row]:
     if not rows:
         raise InputError("line 1: The table is empty.")
     filled = [sum(map(bool, row.cells)) for row in rows]
-    least = max(2, sorted(filled)[len(filled) // 2] - 1)
+    least = max(2, sorted(filled)[len(filled) // 2] - 1)  # a header may lack one cell of the median row
     headers = (at for at, row in enumerate(rows) if filled[at] >= least or not row.cells[0])
     rows = rows[next(headers, 0) :]
     for row in rows:
@@ -60,6 +60,7 @@ def _rows(text: str) -> list[_Row]:
 
 
 def _name(cell: str) -> str:
+    """Remove the apostrophe that `_cell` puts before a name that a spreadsheet would take for a formula."""
     return cell[1:] if re.match(f"'{SPREADSHEET_FORMULA}", cell) else cell
 
 
@@ -86,7 +87,7 @@ def parse_table(text: str, format: str | None = None) -> Graph:
 
 
 def frame_graph(frame: Any) -> Graph:
-    """A DataFrame of edges, by the rules of a file of them."""
+    """Read a DataFrame of edges, by the same rules as a file of them."""
     titles = [str(title).lower() for title in frame.columns]
     if not any(set(pair) <= set(titles) for pair in _END_COLUMNS):
         raise InputError(
@@ -103,6 +104,7 @@ def _require_row_names(body: Sequence[_Row]) -> None:
 
 
 def _listed_graph(titles: Sequence[str], ends: tuple[str, str], body: Sequence[_Row]) -> Graph:
+    """Build the graph from a list of edges. With no `kind` column, a pair listed both ways is undirected."""
     nodes: dict[str, None] = {}
     edges = set()
     for line, cells, delimited in body:
@@ -128,11 +130,12 @@ def _number(cell: str) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"Expected a number, but found {cell[:80]!r}.")
+        raise InputError(f"Expected a number, but found {cell[:EXCERPT_LENGTH]!r}.")
     return value
 
 
 def _marked_coding(corner: str) -> str | None:
+    """The coding that a matrix's top left cell names, if any."""
     plain = re.sub(r"\s*[/\\]\s*", "/", corner.lower())
     return next((coding for coding, mark in _CORNERS.items() if mark == plain), None)
 
@@ -162,6 +165,7 @@ def _matrix_rows(header: _Row, body: Sequence[_Row]) -> dict[str, _Row]:
 
 
 def _coding(values: NDArray[np.float64], marked: str | None, given: str | None) -> str:
+    """Decide a matrix's coding: from its corner, the user's option or its values. Refuse an ambiguous one."""
     if marked and given and marked != given:
         raise InputError(f"The top left cell says that the format is {marked!r}, not {given!r}. Change one.")
     if stated := marked or given:
@@ -202,11 +206,12 @@ def _matrix_graph(header: _Row, body: Sequence[_Row], coding: str | None) -> Gra
 
 
 def _coded_marks(at_a: int, at_b: int, coding: str) -> tuple[int, int]:
+    """The marks at the two ends of an edge, from its two entries in the matrix."""
     if coding not in MARK_CODES:
         return TAIL, TAIL if at_a else ARROW
     codes = MARK_CODES[coding]
     if at_a not in codes or at_b not in codes:
-        raise InputError(f"The entries {at_b:g} and {at_a:g} are no edge in the coding {coding!r}.")
+        raise InputError(f"The entries {at_b:g} and {at_a:g} are not an edge in the coding {coding!r}.")
     return codes[at_a], codes[at_b]
 
 
@@ -224,7 +229,10 @@ def _cell(value: object) -> str:
 
 
 def edge_list(graph: Graph) -> str:
-    """A row with no `to` is a node without edges. The kinds are left out when plain arrows say it all."""
+    """Write a CSV list of edges. A row with no `to` is an isolated node.
+
+    The column `kind` is left out if every edge is a plain arrow.
+    """
     plain = graph.kinds <= {"-->"} and not (graph.directed & graph.directed.T).any()
     alone = [(node, "", "") for node, row in zip(graph.nodes, graph.adjacency, strict=True) if not row.any()]
     return _csv(graph, (row[: 2 if plain else 3] for row in [("from", "to", "kind"), *graph.edges, *alone]))
@@ -238,10 +246,5 @@ def matrix_text(graph: Graph, coding: str) -> str:
         require_kinds(graph, ["-->", "---"], f"The format {coding!r} holds a DAG or its class")
         values = graph.adjacency & ~graph.directed.T
     rows = np.array(values, dtype=int).T if coding in _TRANSPOSED else np.array(values, dtype=int)
-    return _csv(
-        graph,
-        [
-            [_CORNERS[coding], *graph.nodes],
-            *([node, *row] for node, row in zip(graph.nodes, rows, strict=True)),
-        ],
-    )
+    named = ([node, *row] for node, row in zip(graph.nodes, rows, strict=True))
+    return _csv(graph, [[_CORNERS[coding], *graph.nodes], *named])

@@ -8,8 +8,8 @@ from satcausal.formats.parsing import COMMENTS, Tokens, at_line
 from satcausal.graphs.graph import ARROW, CIRCLE, CIRCLE_KINDS, FORMS, KINDS, TAIL, Edge, Graph
 from satcausal.graphs.networkx_marks import drawn_marks, is_latent, is_selected
 
-MAX_NESTING = 50
-MAX_EDGES = 2_000_000  # groups multiply: {a b} -> {c d} is four edges
+MAX_NESTING = 50  # the parser is recursive, and this stays within Python's limit on recursion
+MAX_EDGES = 2_000_000  # a short file could otherwise fill the memory, as {a b} -> {c d} is four edges
 DOT_WORDS = ("digraph", "graph")
 DAGITTY_WORDS = ("dag", "pdag", "mag", "pag")
 _SIGNS = {
@@ -39,6 +39,8 @@ Attributes = dict[str, str]
 
 
 class _Parser:
+    """A recursive-descent parser. Each method reads one construct of the grammar."""
+
     def __init__(self, text: str, dagitty: bool) -> None:
         self.tokens = Tokens(
             text,
@@ -102,6 +104,7 @@ class _Parser:
         return found
 
     def group(self, defaults: Attributes, depth: int) -> list[str]:
+        """Read one side of an edge, which is a node, a list of nodes or a subgraph. Return its nodes."""
         if self.tokens.accept("subgraph") or self.tokens.at("{"):
             return self.block(defaults, depth + 1)
         names: list[str] = []
@@ -110,7 +113,7 @@ class _Parser:
             if self.tokens.accept("="):  # an attribute of the graph
                 self.name()
                 return []
-            if self.dagitty and names == ["graph"] and self.tokens.at("["):  # a list of those
+            if self.dagitty and names == ["graph"] and self.tokens.at("["):  # a list of such attributes
                 return []
             while not self.dagitty and self.tokens.accept(":"):  # a port
                 self.name()
@@ -118,6 +121,7 @@ class _Parser:
         return names
 
     def statement(self, defaults: Attributes, depth: int) -> list[str]:
+        """Read a node or a chain of edges, with its attributes. Return the nodes in it."""
         line, groups, signs = self.tokens.next.line, [self.group(defaults, depth)], []
         while sign := self.tokens.accept(*_SIGNS):
             signs.append(sign)
@@ -131,7 +135,7 @@ class _Parser:
         return [node for group in groups for node in group]
 
     def join(self, sources: list[str], targets: list[str], sign: str, attributes: Attributes) -> None:
-        if "invis" in attributes.get("style", ""):  # it only steers the layout
+        if "invis" in attributes.get("style", ""):  # an invisible edge only affects the layout
             return
         if len(self.edges) + len(sources) * len(targets) > MAX_EDGES:
             raise InputError(f"The graph has over {MAX_EDGES:,} edges.")

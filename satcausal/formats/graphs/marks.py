@@ -9,6 +9,7 @@ from satcausal.graphs.networkx_marks import selection_edge
 
 
 def marked_edge(a: str, b: str, at_a: int, at_b: int) -> Edge:
+    """The edge that has these marks at a and at b."""
     if a == b:
         raise InputError(f"An edge joins {a!r} to itself. Remove it.")
     for kind, marks in KINDS.items():
@@ -20,7 +21,7 @@ def marked_edge(a: str, b: str, at_a: int, at_b: int) -> Edge:
 
 
 def relabelled(graph: Graph, labels: Mapping[str, object]) -> Graph:
-    """Programs that number their nodes (0, 1, ... or n0, n1, ...) keep the names in labels."""
+    """Rename the nodes by their labels, if they are only numbered (0, 1, ... or n0, n1, ...)."""
     if not all(re.fullmatch(r"n?\d+", node) and labels.get(node) for node in graph.nodes):
         return graph
     names = {node: str(labels[node]) for node in graph.nodes}
@@ -32,6 +33,7 @@ def relabelled(graph: Graph, labels: Mapping[str, object]) -> Graph:
 
 
 def require_unmarked(graph: Graph, title: str) -> None:
+    """Refuse latent or selected nodes, which the format of this title cannot record."""
     for mark, names in graph.marked_nodes.items():
         raise InputError(f"{title} cannot mark {names[0]!r} as {mark}. Write JSON, DOT, GraphML or dagitty.")
 

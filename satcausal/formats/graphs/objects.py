@@ -1,4 +1,4 @@
-"""Graphs as other libraries hold them in memory. None of these libraries is imported for the test."""
+"""Converts other libraries' graph objects, which are recognised without importing those libraries."""
 
 import sys
 from typing import Any
@@ -11,6 +11,7 @@ from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Graph
 _ENDPOINTS = {"TAIL": TAIL, "ARROW": ARROW, "CIRCLE": CIRCLE}
 # Where a model keeps its graph: ours and DoWhy's gcm, DoWhy's CausalModel, and causal-learn's PC.
 _HOLDERS = ("graph", "_graph", "G")
+HOLDER_DEPTH = 2  # DoWhy's CausalModel holds its graph two attributes deep
 
 
 def _from_causal_learn(graph: Any) -> Graph:
@@ -18,14 +19,14 @@ def _from_causal_learn(graph: Any) -> Graph:
     for edge in graph.get_graph_edges():
         ends = str(edge.get_endpoint1()), str(edge.get_endpoint2())
         if not set(ends) <= _ENDPOINTS.keys():
-            raise InputError(f"The edge {edge} has a mark that is no tail, arrowhead or circle.")
+            raise InputError(f"The edge {edge} has a mark that is not a tail, arrowhead or circle.")
         names = str(edge.get_node1().get_name()), str(edge.get_node2().get_name())
         edges.append(marked_edge(*names, *(_ENDPOINTS[end] for end in ends)))
     latent = [str(node.get_name()) for node in graph.get_nodes() if node.get_node_type().name == "LATENT"]
     return Graph(map(str, graph.get_node_names()), edges, latent=latent)
 
 
-def graph_in(given: Any, depth: int = 2) -> Graph | None:
+def graph_in(given: Any, depth: int = HOLDER_DEPTH) -> Graph | None:
     """The graph that an object is or holds, if any."""
     if isinstance(given, Graph):
         return given

@@ -2,7 +2,7 @@
 
 import re
 
-from satcausal.errors import InputError, require_known
+from satcausal.errors import EXCERPT_LENGTH, InputError, require_known
 from satcausal.formats.graphs.marks import marked_edge, require_names, require_unmarked
 from satcausal.formats.parsing import at_line, numbered_lines
 from satcausal.graphs.equivalence import acyclic_ancestors, require_kinds
@@ -15,7 +15,10 @@ _HEADING = re.compile(r"graph \w+( \w+)?:|[\w ]*triples.*:", re.IGNORECASE)
 
 
 def parse_tetrad(text: str) -> Graph:
-    """Lines above the graph are skipped: causal-cmd prints its settings there."""
+    """Read Tetrad's graph text.
+
+    Lines above the graph are skipped, as causal-cmd prints its settings there.
+    """
     nodes: dict[str, str] = {}  # each as it is written
     edges = []
     headings: list[str] = []
@@ -41,7 +44,7 @@ def parse_tetrad(text: str) -> Graph:
 
 def _tetrad_edge(line: str, nodes: dict[str, str]) -> Edge:
     if not (found := _EDGE.fullmatch(line)):
-        raise InputError(f"Expected an edge such as '1. A --> B', but found {line[:80]!r}.")
+        raise InputError(f"Expected an edge such as '1. A --> B', but found {line[:EXCERPT_LENGTH]!r}.")
     a, at_a, at_b, b = found.groups()
     for name in (a, b):
         require_known("node", name, nodes)
@@ -58,13 +61,14 @@ def tetrad_text(graph: Graph) -> str:
 
 
 def parse_model_string(text: str) -> Graph:
+    """Read a model string of bnlearn, such as [A][B][C|A:B]."""
     families: dict[str, tuple[int, list[str]]] = {}
     for number, line in numbered_lines(text):
         for found in re.finditer(r"\[([^\[\]|:]+)(?:\|([^\[\]|]+))?\]|\S", line):
             if found[1] is None or found[1] in families:
                 raise InputError(
                     f"line {number}: Expected a new node, as in [A] or [C|A:B], but found "
-                    f"{line[found.start() :][:40]!r}."
+                    f"{line[found.start() :][:EXCERPT_LENGTH]!r}."
                 )
             families[found[1]] = number, found[2].split(":") if found[2] else []
     edges = []

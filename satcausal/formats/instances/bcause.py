@@ -10,8 +10,9 @@ from satcausal.errors import InputError
 from satcausal.evidence.facts import Facts
 from satcausal.problem import Problem
 
-MOST_VARIABLES = 27  # the bits that a set has in the key of a test
+MOST_VARIABLES = 27  # bcause stores each set of variables in this many bits of a test's key
 LARGEST_TOTAL = 2**30  # so that 32-bit sums of the rounded weights are safe
+LINES_AT_ONCE = 65_536  # keeps each piece of text to a few megabytes
 
 
 def bcause_scale(problem: Problem[Facts]) -> float:
@@ -39,7 +40,7 @@ def bcause_rows(facts: Facts, scale: float) -> tuple[NDArray[np.int64], float]:
     """The lines, and the weight that every graph loses to tests that contradict each other.
 
     Variables count from 1. A set is a bit mask whose lowest bit is the first variable. Repeated tests are
-    merged here, since bcause would merge them and forget that weight.
+    merged here, since bcause would merge them without counting that weight.
     """
     weights = np.rint(facts.weight * scale).astype(np.int64)
     pair = np.sort([facts.x, facts.y], axis=0) + 1
@@ -58,5 +59,5 @@ def bcause_rows(facts: Facts, scale: float) -> tuple[NDArray[np.int64], float]:
 
 
 def bcause_chunks(rows: NDArray[np.int64]) -> Iterator[bytes]:
-    for part in np.array_split(rows, 1 + len(rows) // 65_536):
+    for part in np.array_split(rows, 1 + len(rows) // LINES_AT_ONCE):
         yield "".join(f"{i} {w} {x} {y} {c} {j}\n" for i, w, x, y, c, j in part.tolist()).encode()

@@ -48,6 +48,7 @@ def _columns(names: Sequence[str], program: Program, labels: Sequence[str]) -> d
 
 
 def meaning(instance: ClauseInstance | LinearInstance) -> dict[str, Any]:
+    """Describe the instance's variables, for the JSON file that accompanies it."""
     if isinstance(instance, ClauseInstance):
         edges, names = _edges(instance.graph, int), instance.graph.problem.variables
         if instance.program is None:

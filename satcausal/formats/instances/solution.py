@@ -1,4 +1,4 @@
-"""What outside solvers print or save. Only the assignment is read: costs are computed again from it."""
+"""Reads the output of outside solvers. Only the assignment is read, and its cost is computed again."""
 
 import math
 import re
@@ -7,17 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from satcausal.encodings.instances import Values
-from satcausal.errors import InputError, require_known
+from satcausal.errors import EXCERPT_LENGTH, InputError, require_known
 from satcausal.formats.parsing import at_line, numbered_lines
 from satcausal.graphs.graph import Graph
 
 _NO_SOLUTION = re.compile(
     r"^\s*(s\s+unsatisfiable|unsat|(integer\s+)?infeasible|solution status:\s*infeasible)\b", re.I | re.M
 )
-_LITERAL = re.compile(r"-?[0-9]{1,10}")
+_LITERAL = re.compile(r"-?[0-9]{1,10}")  # a 32-bit integer
 # "x3 1" as most solvers write it, or CBC's "2 x3 1 0", which it marks with ** when out of bounds.
 _COLUMN = re.compile(r"(?:\*\*\s*)?(?:[0-9]+\s+)?x([0-9]+)(?:\s+(\S+).*)?")
 _FAMILY = re.compile(r"(\S+?)<-(\S*)\s+-?[0-9]\S*")
+LONGEST_NUMBER = 18  # digits; no instance has such a column, and Python refuses to convert a very long number
 
 
 def says_infeasible(text: str) -> bool:
@@ -61,7 +62,8 @@ def clause_values(text: str, size: int) -> Values:
         for word in line:
             if not _LITERAL.fullmatch(word) or abs(literal := int(word)) > size:
                 raise InputError(
-                    f"line {number}: {word[:30]!r} is no literal of this instance's {size:,} variables."
+                    f"line {number}: {word[:EXCERPT_LENGTH]!r} is not a literal "
+                    f"of this instance's {size:,} variables."
                 )
             if literal:
                 if values[abs(literal) - 1] * literal < 0:
@@ -74,14 +76,12 @@ def column_values(text: str, size: int) -> Values:
     """Read the solution files of CBC, SCIP and HiGHS, or any lines of `name value`. Those left out are 0."""
     values = np.full(size, np.nan)
     for number, line in numbered_lines(text):
-        if line.startswith("# Dual solution"):  # HiGHS goes on with the same names
+        if line.startswith("# Dual solution"):  # HiGHS lists the dual values next, under the same names
             break
         if match := _COLUMN.fullmatch(line):
-            column = int(match[1][:18]) - 1
+            column = int(match[1][:LONGEST_NUMBER]) - 1
             if not 0 <= column < size or not math.isnan(values[column]):
-                raise InputError(
-                    f"line {number}: x{match[1][:18]} is given twice, or is not in this instance."
-                )
+                raise InputError(f"line {number}: x{column + 1} is given twice, or is not in this instance.")
             try:
                 values[column] = float(match[2] or "nan")
             except ValueError:

@@ -9,14 +9,17 @@ from satcausal.compiled import jit
 from satcausal.encodings.instances import ClauseInstance
 from satcausal.errors import InputError
 
-LITERALS_AT_ONCE = 1 << 18
+LITERALS_AT_ONCE = 1 << 18  # keeps each piece of text to about 3 MB
 LITERAL_BYTES = 12  # a sign, ten digits and a space
 NEWLINE, SPACE, MINUS, ZERO = b"\n -0"
 
 
 @jit
 def _spell(clauses: NDArray[np.int32], prefix: NDArray[np.uint8], text: NDArray[np.uint8]) -> int:
-    """Fill `text` from its end, since digits come last first. Returns where the lines start."""
+    """Write clauses as lines into `text`, and return where they start.
+
+    It is filled from the end, since division gives a number's last digit first.
+    """
     at = len(text)
     for row in range(len(clauses) - 1, -1, -1):
         text[at - 1], text[at - 2] = NEWLINE, ZERO

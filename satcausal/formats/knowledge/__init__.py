@@ -1,1 +1,1 @@
-"""Background knowledge in files. `loading` is the one door."""
+"""Reads background knowledge from files. The entry point is `loading`."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from satcausal.errors import InputError
+from satcausal.errors import EXCERPT_LENGTH, InputError
 from satcausal.formats.knowledge.tetrad import is_tetrad_knowledge, tetrad_knowledge
 from satcausal.formats.parsing import at_line, in_file, numbered_lines
 from satcausal.formats.text import read_text
@@ -17,20 +17,21 @@ from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.scope import Scope
 from satcausal.knowledge.statements import TRUE, Formula
 
-# One word that is no statement, or anything that ends in a suffix.
+# A string is a path if it is one word that is not a statement, or if it ends in a suffix.
 _PATH = re.compile(r"(?!True$|False$)[^\s()#]+|[^\n#]*\.[A-Za-z]\w*")
 _EDGE_LIST_HEADER = re.compile(r'[\s",;]*from[\s",;]+to[\s",;]*', re.IGNORECASE)
 _EDGE_LIST_REMEDY = (
     "To ban pairs (from, to), give [~sc.edge(a, b) for a, b in pairs], where a DataFrame's pairs are its "
     "`values`. Without the ~, they are required. In text, a ban is 'not edge(a, b)'."
 )
+LISTED_NAMES = 8  # keeps a note to about a line
 
 
 def load_knowledge(source: Any, variables: Sequence[str], left_out: Iterable[str] = ()) -> Knowledge:
     """Read knowledge about these variables: None, an item, an (item, weight) pair, a file, or a list of them.
 
     An item is a formula, `tiers`, `order`, `root` or a limit, as an object or in text. It may also put the
-    columns that were `left_out` of the analysis in tiers and bans, which then fall away.
+    columns that were `left_out` of the analysis in tiers and bans, from which they are then dropped.
     """
     if source is None:
         return Knowledge()
@@ -40,7 +41,7 @@ def load_knowledge(source: Any, variables: Sequence[str], left_out: Iterable[str
     entries = source if many and not _is_pair(source) else [source]
     rules = tuple(rule for entry in entries for rule in reader.rules(entry))
     if dropped := list(reader.scope.dropped):
-        names = ", ".join(map(repr, dropped[:8])) + (", ..." if dropped[8:] else "")
+        names = ", ".join(map(repr, dropped[:LISTED_NAMES])) + (", ..." if dropped[LISTED_NAMES:] else "")
         reader.notes.append(f"Tiers and bans do not apply to the columns that are left out: {names}.")
         rules = tuple(rule for rule in rules if rule.formula != TRUE)
     tiers = max(reader.scope.orderings, key=lambda groups: sum(map(len, groups)), default=())
@@ -48,7 +49,7 @@ def load_knowledge(source: Any, variables: Sequence[str], left_out: Iterable[str
 
 
 def _refuse_edge_list(entry: Any) -> None:
-    """A table of arcs, as bnlearn takes them, or a graph does not say whether they are banned or required."""
+    """Refuse a graph or a table of arcs, which does not say whether they are banned or required."""
     if hasattr(entry, "columns") or hasattr(entry, "edges"):
         raise InputError(f"A {type(entry).__name__} is not knowledge. {_EDGE_LIST_REMEDY}")
 
@@ -62,6 +63,8 @@ def _is_path(text: str) -> bool:
 
 
 class _Reader:
+    """Turns each entry of the user's knowledge into rules, and collects notes on what it changed."""
+
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.notes: list[str] = []
@@ -93,7 +96,7 @@ class _Reader:
         else:
             _refuse_edge_list(entry)
             raise InputError(
-                f"{repr(entry)[:80]} is not knowledge. Give a statement such as 'edge(a, b)', "
+                f"{repr(entry)[:EXCERPT_LENGTH]} is not knowledge. Give a statement such as 'edge(a, b)', "
                 "a pair (statement, weight), a file, or a list of these."
             )
 

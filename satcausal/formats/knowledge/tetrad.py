@@ -1,4 +1,4 @@
-"""Tetrad's knowledge files. Everything in them, tiers included, speaks of direct edges."""
+"""Reads Tetrad's knowledge files. Everything in them, tiers included, constrains direct edges only."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 from typing import NamedTuple
 
-from satcausal.errors import InputError, suggestion
+from satcausal.errors import EXCERPT_LENGTH, InputError, suggestion
 from satcausal.formats.parsing import at_line, numbered_lines
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.scope import Scope
@@ -66,7 +66,7 @@ def _items(text: str, scope: Scope) -> Iterator[_Edges]:
 
 
 def _sections(lines: Lines) -> list[tuple[str, Lines]]:
-    """The sections that hold anything. One that is opened again goes on, but for `tierstructure`."""
+    """The sections that are not empty. Repeats of a section are merged, except for `tierstructure`."""
     sections: dict[tuple[str, int], Lines] = {}
     current = None
     for number, line in lines:
@@ -77,11 +77,15 @@ def _sections(lines: Lines) -> list[tuple[str, Lines]]:
             sections.setdefault(current, []).append((number, line))
         else:
             known = ("/knowledge", "/knowledge comma", *_SECTIONS, _MORE_TIERS)
-            raise InputError(f"line {number}: {line[:80]!r} is no section. {suggestion(line, known)}")
+            raise InputError(
+                f"line {number}: {line[:EXCERPT_LENGTH]!r} is not a section. {suggestion(line, known)}"
+            )
     return [(word, body) for (word, _), body in sections.items()]
 
 
 class _Names:
+    """Splits a line into names, and expands Tetrad's wildcards."""
+
     def __init__(self, scope: Scope, commas: bool) -> None:
         self.scope = scope
         self.dotted = {name: name.replace(" ", ".") for name in scope.known}  # as Tetrad spells them
@@ -109,21 +113,25 @@ def _edges(section: str, sources: list[str], targets: list[str], words: str, sco
         scope.require(sources + targets, repr(words))
     pairs = [(a, b) for a, b in product(scope.kept(sources), scope.kept(targets)) if a != b]
     if required and not pairs:
-        raise InputError(f"An edge needs two different variables, not {words[:80]!r}.")
+        raise InputError(f"An edge needs two different variables, not {words[:EXCERPT_LENGTH]!r}.")
     return _Edges(pairs, required, f"{section} {words}")
 
 
 def _direct(section: str, lines: Lines, names: _Names) -> Iterator[_Edges]:
+    """Read a section in which each line is a cause and an effect."""
     for number, line in lines:
         with at_line(number):
             words = names.words(line)
             if len(words) != 2:
-                raise InputError(f"A line of {section} holds a cause and an effect, not {line[:80]!r}.")
+                raise InputError(
+                    f"A line of {section} holds a cause and an effect, not {line[:EXCERPT_LENGTH]!r}."
+                )
             item = _edges(section, names.matching(words[:1]), names.matching(words[1:]), line, names.scope)
         yield item
 
 
 def _groups(section: str, lines: Lines, names: _Names) -> Iterator[_Edges]:
+    """Read a section in which a line of causes is followed by a line of effects."""
     if len(lines) % 2:
         raise InputError(f"line {lines[-1][0]}: In {section}, each line of causes needs a line of effects.")
     for (first, causes), (second, effects) in zip(lines[::2], lines[1::2], strict=True):
@@ -144,7 +152,7 @@ def _tiers(section: str, lines: Lines, names: _Names) -> _Edges:
             label, *rest = line.split(maxsplit=1)
             if not (found := re.fullmatch(r"(\d{1,9})([*-]*)", label)):
                 raise InputError(
-                    f"A tier starts with its number, as in '1 age sex', not with {label[:80]!r}."
+                    f"A tier starts with its number, as in '1 age sex', not with {label[:EXCERPT_LENGTH]!r}."
                 )
             tier = int(found[1])
             flags[tier] = flags.get(tier, "") + found[2]

@@ -25,7 +25,8 @@ from satcausal.threads import on_all_cores
 
 T = TypeVar("T")
 BOOTSTRAPS = ("nonparametric", "parametric")
-SHORTEST_LIMIT = 1e-3  # seconds; a time limit must stay positive after the deadline has passed
+# A time limit must be positive even after the deadline: that of a solver, and that of a job yet to start.
+SHORTEST_LIMIT, EXPIRED = 1e-3, 1e-9
 Job = tuple[int, np.random.SeedSequence]
 Sampler = Callable[[np.random.Generator], Rows]
 
@@ -76,7 +77,7 @@ def _each(
         return None if stop[0] else work(job[0], np.random.default_rng(job[1]), within, stop)
 
     def remote(job: Job) -> T | None:
-        within = Budget(max(deadline - time.time(), SHORTEST_LIMIT))
+        within = Budget(max(deadline - time.time(), EXPIRED))
         return within.run(lambda stop: one(job, within, stop))
 
     if scheduler is None:

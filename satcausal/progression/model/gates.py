@@ -91,7 +91,7 @@ def gate_scores(values: Matrix, gates: Sequence[str], largest: int) -> Iterator[
 def monotonic_families(
     values: Matrix, gates: Sequence[str], max_parents: int, allowed: Matrix, timed: Matrix
 ) -> Families:
-    """The BIC of each family whose gate is a prima facie cause (Ramazzotti et al. 2015, Definition 6).
+    """The BIC of each family whose gate is a prima facie cause (Ramazzotti et al. 2018, Definition 6).
 
     A gate has two parameters however many inputs it has, so each parent costs a further ln(events) to
     discourage needless inputs. `timed` marks the pairs whose order is known without their frequencies.

@@ -1,4 +1,4 @@
-"""Patterns: Boolean formulas over events that act as one cause (Ramazzotti et al. 2015, Definitions 5-6)."""
+"""Patterns: Boolean formulas over events that act as one cause (Ramazzotti et al. 2018, Definitions 5-6)."""
 
 import ast
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from satcausal.compiled.reach import transitive_closure
 from satcausal.data.events import Events, gene_of
 from satcausal.data.options import as_names, label
-from satcausal.errors import InputError, require_known
+from satcausal.errors import EXCERPT_LENGTH, InputError, require_known
 from satcausal.graphs.graph import Matrix
 from satcausal.progression.model.gates import GATES, bernoulli, gate_scores, is_open
 
@@ -90,7 +90,7 @@ def parse_pattern(text: str, events: Events) -> Pattern:
     except InputError:
         raise
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f"Cannot read the pattern {text[:80]!r}. {_HINT}") from None
+        raise InputError(f"Cannot read the pattern {text[:EXCERPT_LENGTH]!r}. {_HINT}") from None
     return Pattern("or", (pattern,)) if isinstance(pattern, str) else pattern
 
 

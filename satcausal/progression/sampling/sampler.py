@@ -121,7 +121,8 @@ class Chain:
         self, samples: Samples, grid: Grid, events: int, most_parents: int, seed: int, stop: StopFlag
     ) -> None:
         self.samples, self.grid, self.most_parents, self.stop = samples, grid, most_parents, stop
-        self.rng, self.random = np.random.default_rng(seed), random_state(seed << 32)
+        self.rng = np.random.default_rng(seed)
+        self.random = random_state(seed << 32)  # for the kernels; the shift keeps the chains' states apart
         self.causes = _no_causes(samples, grid, events)
         self.scratch = new_scratch(samples, self.causes, grid)
         self.real = samples.band != NONE
