@@ -181,6 +181,7 @@ class _Checker:
         self.rows[len(self.rows)] = claim._replace(assumptions=derived.assumptions)
 
     def check(self) -> Verified:
+        """Check the whole file: the problem, its solutions, each step, and the final bound."""
         meaning = self._read_problem()
         self.place = "the section RTP"
         self._expect("RTP", "range")

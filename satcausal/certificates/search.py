@@ -170,6 +170,7 @@ class _Relaxation(Relaxation):
     def with_rows(
         self, cuts: Cuts | None = None, permanent: bool = False, without: NDArray[np.bool_] | None = None
     ) -> Self:
+        """As in the engine, and also attach the recorded reason of each new cut."""
         node, offered = super().with_rows(cuts, permanent, without), self.model.offered
         node.reasons = [self.reasons[row] for row in self._still_needed()[0]]
         for row, side in zip(*cuts, strict=True) if cuts else ():
@@ -238,6 +239,7 @@ class ProvingTree(CutTree):
         return [without, within]
 
     def _split(self, relaxation: Relaxation, a: int, b: int, adjacency: bool) -> list[Relaxation]:
+        """Branch on an edge or an adjacency, and justify the columns that each side fixes at 0."""
         forward, backward = relaxation.with_edge(a, b), relaxation.with_edge(b, a)
         holds = forward | backward if adjacency else forward
         none, some = _either(relaxation.columns[holds])

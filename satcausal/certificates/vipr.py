@@ -106,6 +106,7 @@ class _Writer:
                 yield f"{self._row(label, step.row)} {{ asm }} -1"
 
     def _sum(self, label: str, step: Sum) -> Iterator[str]:
+        """Write a step as a linear combination and, unless it is a contradiction, a rounding."""
         found, row, at = exact(step, self.model.first), step.row, self.index[step]
         weights = np.append(found.bounds, np.array(found.choices, dtype=found.bounds.dtype))
         used = weights.nonzero()[0]

@@ -96,6 +96,7 @@ class GraphClauses:
         return -self.cnf.more_than(formula.bounds[1], parts)
 
     def _atom(self, atom: statements.Atom) -> int:
+        """A literal equal to one statement about two variables."""
         position = self.problem.variables.index
         a, b = position(atom.a), position(atom.b)
         match atom:

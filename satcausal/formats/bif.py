@@ -111,6 +111,7 @@ def _names(tokens: Tokens, *ends: str) -> list[str]:
 
 
 def _variable(tokens: Tokens) -> tuple[str, tuple[str, ...]]:
+    """Read `name { type discrete [ n ] { states }; }`."""
     name = tokens.name()
     for text in ("{", "type", "discrete", "["):
         tokens.expect(text)
@@ -126,6 +127,7 @@ def _variable(tokens: Tokens) -> tuple[str, tuple[str, ...]]:
 
 
 def _family(tokens: Tokens) -> _Family:
+    """Read `( child | parents ) { rows }`."""
     line = tokens.next.line
     tokens.expect("(")
     child = tokens.name()

@@ -164,6 +164,7 @@ class Graph:
         return {mark: sorted(getattr(self, mark)) for mark in NODE_MARKS if getattr(self, mark)}
 
     def to_dict(self) -> dict[str, Any]:
+        """The graph as plain values for JSON, which `from_dict` reads back."""
         content = {"nodes": list(self.nodes), "edges": [edge._asdict() for edge in self.edges]}
         return content | ({"form": self.form} if self.form else {}) | self.marked_nodes
 
@@ -281,21 +282,26 @@ class Graph:
 
     @property
     def is_dag(self) -> bool:
+        """Whether every edge is `-->` and there is no directed cycle."""
         return self.kinds <= {"-->"} and self.is_acyclic
 
     def _named(self, chosen: Matrix) -> tuple[str, ...]:
         return tuple(self.nodes[position] for position in np.flatnonzero(chosen))
 
     def parents(self, name: str) -> tuple[str, ...]:
+        """The node's direct causes."""
         return self._named(self.directed[:, self.index(name)])
 
     def children(self, name: str) -> tuple[str, ...]:
+        """The node's direct effects."""
         return self._named(self.directed[self.index(name)])
 
     def ancestors(self, name: str) -> tuple[str, ...]:
+        """The nodes from which a directed path leads to this one."""
         return self._named(self.ancestry[:, self.index(name)])
 
     def descendants(self, name: str) -> tuple[str, ...]:
+        """The nodes to which a directed path leads from this one."""
         return self._named(self.ancestry[self.index(name)])
 
     def require_causal(self, need: str) -> None:

@@ -42,6 +42,8 @@ def _listed(names: Iterable[str]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Tiers(Item):
+    """Groups of variables in time order. No variable causes one in an earlier group."""
+
     groups: tuple[tuple[str, ...], ...]
 
     def __post_init__(self) -> None:

@@ -115,6 +115,7 @@ class _Reader:
         return self.formula(node, depth)
 
     def argument(self, kind: str, node: ast.expr, depth: int) -> Any:
+        """Read one argument as the kind of value that the grammar gives it."""
         listed = isinstance(node, ast.List | ast.Tuple | ast.Set)
         parts: list[ast.expr] = getattr(node, "elts", [node])
         if kind == "formulas":

@@ -57,6 +57,7 @@ def _other_links(fit: Fit, linked: Matrix) -> list[dict[str, Any]]:
 
 
 def _exclusions(fit: Fit) -> list[dict[str, Any]]:
+    """The mutually exclusive pairs of events, with the smallest p-value first."""
     names, pairs = fit.learner.events, fit.pairs
     rows = [
         {

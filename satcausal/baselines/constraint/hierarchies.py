@@ -103,6 +103,7 @@ class _Hierarchies:
         return held
 
     def _test(self, candidates: Sequence[tuple[Pair, int]]) -> dict[Pair, list[int]]:
+        """Test each pair given its hierarchy. For each separated pair, return the set of highest p-value."""
         tests = [(pair, list(members(held & ~bits_of(pair)))) for pair, held in candidates]
         tests = [test for test in tests if self.separators.admits(len(test[1]))]
         if not tests:

@@ -165,6 +165,7 @@ class Separators:
         return np.concatenate(found)
 
     def _search(self, pairs: Pairs, walk: _Walk, in_pool: Matrix) -> Pairs:
+        """Test the pairs' subsets in growing batches, until each pair is separated or has none left."""
         separated, left, size = np.zeros(len(pairs), dtype=bool), len(pairs), walk.ranks.shape[1]
         per_pair = 1 + CHEAP_BATCH // left if self.cheap else 1
         while left and self.has_time:

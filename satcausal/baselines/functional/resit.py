@@ -19,6 +19,8 @@ CACHED_PER_VARIABLE = 4  # phase 2 repeats recent regressions, and each cached o
 
 
 class _Resit:
+    """The two phases of RESIT, with cached regressions and the HSIC test of independence."""
+
     def __init__(self, run: OrderedRun, regressor: Any, alpha: float) -> None:
         self.run, self.regressor, self.log_alpha = run, regressor, math.log(alpha)
         self._ranks = normal_scores(run.points)

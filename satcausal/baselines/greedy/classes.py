@@ -87,6 +87,7 @@ class ClassSearch:
                 yield Move(self.gains.removal(y, parents, x), DELETE, x, y, parents)
 
     def _turns(self, y: int) -> Iterator[Move]:
+        """The reversals of an edge out of y that lead to another class (Hauser and Bühlmann 2012)."""
         pattern = self.pattern
         for parents in pattern.parent_sets(y):
             clique = parents & pattern.undirected[y]

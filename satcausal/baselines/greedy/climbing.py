@@ -37,6 +37,7 @@ def _breaks_path(reach: Matrix, no_paths: NDArray, a: int, b: int) -> bool:
 
 @jit
 def _is_legal(edges: Matrix, reach: Matrix, rules: EdgeRules, move: int, a: int, b: int) -> bool:
+    """Whether the move keeps the graph acyclic and obeys the knowledge."""
     if move == ADD_EDGE:
         return not reach[b, a] and not _breaks_path(reach, rules.no_paths, a, b)
     if move == DELETE_EDGE:

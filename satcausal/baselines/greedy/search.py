@@ -146,6 +146,7 @@ class ScoredRun:
         return dag
 
     def _obeys(self, gains: Gains, dag: list[int]) -> bool:
+        """Whether a graph is acyclic, obeys the bans and the limit on parents, and has a finite score."""
         ancestors = ancestor_sets(dag)
         return (
             ancestors is not None

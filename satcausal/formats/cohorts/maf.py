@@ -95,6 +95,7 @@ def maf_part(
 
 
 def _texts(frame: pd.DataFrame, title: str) -> pd.Series:
+    """A required column of the MAF, as text."""
     column = column_named(frame, title)
     if column is None:
         raise InputError(f"The MAF has no column {title}. It needs {listed([GENE, SAMPLE, KIND])}.")

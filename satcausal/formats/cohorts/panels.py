@@ -148,6 +148,7 @@ def _richest(covered: NDArray[np.bool_], counts: NDArray[np.int64]) -> NDArray[n
 
 
 def _restricted(events: Events, rows: NDArray[np.bool_], columns: NDArray[np.bool_]) -> Events:
+    """The cohort with only these samples and events, and notes on what was left out."""
     samples, lost = tuple(compress(events.samples, rows)), tuple(compress(events.names, ~columns))
     notes = list(events.notes)
     if not rows.all():

@@ -40,6 +40,7 @@ def sample_names(samples: Any) -> list[str]:
 
 
 def _file_names(path: PathLike) -> Iterable[str]:
+    """The sample names in a case list, a table, or a plain list with or without a title."""
     if Path(path).suffix.lower() not in BINARY_SUFFIXES and (found := _CASE_LIST.search(read_text(path))):
         return re.split(r'[\s,;"]', found[1])
     titled = read_frame(path, header=True, text=True)

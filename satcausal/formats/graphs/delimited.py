@@ -239,6 +239,7 @@ def edge_list(graph: Graph) -> str:
 
 
 def matrix_text(graph: Graph, coding: str) -> str:
+    """Write a CSV adjacency matrix, whose top left cell names its coding."""
     marks = graph.marks
     if coding in MARK_CODES:
         values = sum(code * (marks == mark) for code, mark in MARK_CODES[coding].items())

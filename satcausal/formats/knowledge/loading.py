@@ -70,6 +70,7 @@ class _Reader:
         self.notes: list[str] = []
 
     def rules(self, entry: Any) -> Iterator[Rule]:
+        """The rules of one entry: earlier knowledge, a statement, a weighted pair, a file or text."""
         if isinstance(entry, Knowledge):
             self.notes += entry.changes
             self.scope.orderings.append(entry.tiers)

@@ -53,6 +53,7 @@ def tetrad_knowledge(text: str, scope: Scope) -> Knowledge:
 
 
 def _items(text: str, scope: Scope) -> Iterator[_Edges]:
+    """The edges that each entry of the file requires or forbids."""
     lines = list(numbered_lines(text, _COMMENTS))
     header = _HEADER.fullmatch(lines[0][1])
     names = _Names(scope, commas=bool(header and header["comma"]))

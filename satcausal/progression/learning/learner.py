@@ -217,6 +217,7 @@ class Fit:
 
     @cached_property
     def _scores(self) -> FamilySource:
+        """The local scores of the events' families, under the learner's score."""
         learner = self.learner
         names, limit = learner.variables, learner.max_parents
         if learner.score in COUNTED:
@@ -270,6 +271,7 @@ class Fit:
 
     @cached_property
     def problem(self) -> Problem[FamilySource]:
+        """The scores, with Suppes' conditions and the user's knowledge as rules, for any engine."""
         learner, source = self.learner, self._scores
         if learner.patterns:
             patterns = range(len(learner.events), len(learner.variables))

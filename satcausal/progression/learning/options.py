@@ -88,6 +88,7 @@ def prepared(cohort: Events, options: ModelOptions) -> Prepared:
 
 
 def _check_score(learner: Learner) -> None:
+    """Refuse options that do not apply to the chosen score."""
     score, tested = learner.score, learner.alpha is not None or learner.screen != "observed"
     require_known("score", score, SCORES)
     if learner.max_parents is not None:
@@ -107,6 +108,7 @@ def _check_score(learner: Learner) -> None:
 
 
 def _check_common_causes(learner: Learner, cohort: Events) -> None:
+    """Refuse burden or covariates where the score or the screen cannot adjust for them."""
     if learner.burden not in (None, True, False):
         raise InputError(
             f"burden must be True, False or None, not {learner.burden!r}. Give a measured one in covariates."

@@ -68,6 +68,8 @@ PILOT_ERROR_LEVELS = 7
 
 
 class Average(NamedTuple):
+    """The estimates from all the starts."""
+
     probability: Floats  # rows are causes
     error_rate: float
     classes: Integers | None  # starts by samples: their burden classes, if burden is allowed for

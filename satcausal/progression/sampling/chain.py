@@ -69,6 +69,8 @@ class Priors(NamedTuple):
 
 
 class Network(NamedTuple):
+    """The part of the chain's state that `families` updates."""
+
     parents: Integers  # per event; only the first `sizes[event]` entries are in use
     sizes: Integers
     arcs: NDArray[np.bool_]  # the same, with causes as rows
@@ -81,6 +83,8 @@ class Network(NamedTuple):
 
 
 class CommonCauses(NamedTuple):
+    """The part of the chain's state that `common_causes` updates."""
+
     error: Integers  # a single index into ERRORS
     error_levels: int  # how many of ERRORS may be used
     label: Integers  # per bit, its burden class; NONE for padding

@@ -71,6 +71,8 @@ class Printed(NamedTuple):
 
 
 class ProgressionView(Result):
+    """What a progression result offers both when it is fresh and when it is loaded from a file."""
+
     _assumptions = ("Events are never undone, and a cause comes earlier and makes its effect likelier.",)
 
     @property
