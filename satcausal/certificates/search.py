@@ -92,7 +92,7 @@ def _pairs(edges: Matrix) -> str:
     return ",".join(f"{a}>{b}" for a, b in np.argwhere(edges).tolist())
 
 
-class _Referee(FormulaHandler):
+class _RecordingHandler(FormulaHandler):
     """The engine's lazy-constraint handler, which also records the reason for each row that it makes."""
 
     def __init__(self, model: Model) -> None:
@@ -107,9 +107,9 @@ class _Referee(FormulaHandler):
         rows = super()._count_rows(rule, self._model.families)
         return [self._offered(f"count:{rule}", rule, row, side, columns) for row, side in rows]
 
-    def _change_row(self, rule: int, blame: NoGoods, columns: Indices) -> tuple[NDArray, float]:
-        label = f"nogood:{rule}:{_pairs(blame.present)}:{_pairs(blame.absent)}:{_pairs(blame.joined)}"
-        return self._offered(label, rule, *super()._change_row(rule, blame, self._model.families), columns)
+    def _change_row(self, rule: int, no_good: NoGoods, columns: Indices) -> tuple[NDArray, float]:
+        label = f"nogood:{rule}:{_pairs(no_good.present)}:{_pairs(no_good.absent)}:{_pairs(no_good.joined)}"
+        return self._offered(label, rule, *super()._change_row(rule, no_good, self._model.families), columns)
 
 
 @dataclass(eq=False)
@@ -222,7 +222,7 @@ class ProvingTree(CutTree):
         self.model, root = model, _Relaxation(model)
         self._whole = root.case
         if model.demands:
-            super().__init__(model.program, cutoff, referee=_Referee(model), root=root)
+            super().__init__(model.program, cutoff, referee=_RecordingHandler(model), root=root)
         else:
             super().__init__(model.program, cutoff, orders=ListedOrderSearch(model.program, 0), root=root)
 
