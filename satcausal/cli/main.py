@@ -16,7 +16,7 @@ from satcausal.errors import InputError, SolverError
 from satcausal.memory import address_space, within_memory
 
 
-class _Refusal(click.ClickException):
+class _BadInput(click.ClickException):
     exit_code = 2
 
 
@@ -38,7 +38,7 @@ class _Group(click.Group):
                 warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except InputError as error:
-            raise _Refusal(str(error)) from error
+            raise _BadInput(str(error)) from error
         except (SolverError, TimeoutError) as error:
             raise click.ClickException(str(error)) from error
 

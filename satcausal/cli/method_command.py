@@ -1,4 +1,4 @@
-"""A command that passes its flags to the function of its name, and shows the result."""
+"""Build a command that passes its flags to the function of the same name, and shows the result."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ NO_BOOTSTRAP = ("ida", "icp", "marginal_changes")  # their findings are not edge
 def method_command(
     name: str, summary: str, flags: Flags, *groups: Any, exact: bool = False, takes: str = ANY_TABLES
 ) -> click.Command:
-    """The command for `satcausal.<name>`. `groups` are further decorators made by `flag_group`."""
+    """The command for `satcausal.<name>`. `groups` add more flags, and `takes` describes its INPUT."""
 
     def run(data: tuple[str, ...], output: dict[str, Any], **grouped: dict[str, Any]) -> None:
         options = {option: value for group in grouped.values() for option, value in group.items()}

@@ -61,12 +61,12 @@ KNOWLEDGE_FLAG = {
         "multiple": True,
         "callback": _knowledge,
         "metavar": "FILE|STATEMENT",
-        "help": "What you already know, such as 'not ancestor(B, A)'. Repeat the flag for more.",
+        "help": "Background knowledge, such as 'not ancestor(B, A)'. Repeat the flag to give more.",
     }
 }
 DEFAULT_SECONDS = 60
 SOLVER_FLAGS: Flags = {
-    "--engine": {"default": "auto", "help": "The solver; the docs list them."},
+    "--engine": {"default": "auto", "help": "The solver to use. The manual lists them."},
     "--time-limit": {
         "default": str(DEFAULT_SECONDS),
         "callback": _seconds,
@@ -76,13 +76,16 @@ SOLVER_FLAGS: Flags = {
     "--seed": {
         "type": int,
         "default": 0,
-        "help": "For local search, sampling and resampling. It cannot change a proven optimum.",
+        "help": "The seed for local search, sampling and resampling. It cannot change a proven optimum.",
     },
-    "--progress/--no-progress": {"default": None, "help": "Shown by default on a terminal."},
+    "--progress/--no-progress": {
+        "default": None,
+        "help": "Show progress. It is on by default in a terminal.",
+    },
 }
 # The keywords of every exact method, ready for `**solver`.
 solver_options = flag_group("solver", KNOWLEDGE_FLAG | SOLVER_FLAGS)
-# Those of the classical methods, each of which has a default limit of its own.
+# The flags of the classical methods. Each method has its own default time limit.
 CLASSICAL_FLAGS: Flags = KNOWLEDGE_FLAG | {
     "--time-limit": SOLVER_FLAGS["--time-limit"] | {"default": "none", "help": "Stop after this long."}
 }
@@ -96,6 +99,8 @@ GRAPH_FILES = (".dot", ".gv", ".graphml", ".gml", ".dagitty", ".txt", ".csv")
 
 
 def _file_flag(*suffixes: str) -> dict[str, Any]:
+    """Settings for an output flag, which refuse a wrong suffix before any work is done."""
+
     def check(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
         if path is not None:
             output_suffix(path, suffixes)
@@ -113,12 +118,12 @@ FILE_FLAGS = {
 }
 
 
-def _words(value: Any) -> Iterator[str]:
+def _strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | tuple):
         for each in value:
-            yield from _words(each)
+            yield from _strings_in(each)
 
 
 def _same_file(*paths: str) -> bool:
@@ -127,10 +132,10 @@ def _same_file(*paths: str) -> bool:
 
 
 def protect_inputs(**outputs: str | None) -> None:
-    """Refuse to write over a file that the command reads. The keywords are the outputs' parameters."""
+    """Refuse to overwrite a file that the command reads. Each keyword names an output parameter."""
     inputs = [value for name, value in click.get_current_context().params.items() if name not in outputs]
     for path in filter(None, outputs.values()):
-        if any(_same_file(word, path) for word in _words(inputs)):
+        if any(_same_file(text, path) for text in _strings_in(inputs)):
             raise InputError(f"{path!r} is an input, and would be overwritten. Give the output another name.")
 
 
@@ -160,7 +165,7 @@ def print_json(content: Any) -> None:
 
 
 def show(result: "Result | Effect", *, json: bool = False, **files: str) -> None:
-    """Files come first, so that a closed pipe loses nothing. A file that fails does not stop the printing."""
+    """Write the files first, so that a closed pipe loses nothing. Print the result even if a file fails."""
     try:
         write_files(result, **files)
     finally:

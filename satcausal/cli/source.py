@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from satcausal.problem import Problem
     from satcausal.results.exact import ExactResult
 
-NO_TIME = 0.001
+NO_TIME = 0.001  # seconds. It stands for zero, since a time limit must be positive.
 
 
 @dataclass
 class ResultSource:
+    """The flags that the user gave, by group. It solves the input with them, or loads a saved result."""
+
     method: str | None
     facts: dict[str, Any]
     scoring: dict[str, Any]
@@ -51,6 +53,7 @@ class ResultSource:
         return method
 
     def _saved(self, name: str) -> "ExactResult | None":
+        """The result in this file, or None if the file is not a saved result."""
         if not name.lower().endswith(".json"):
             return None
         from satcausal.methods.load import load
@@ -68,13 +71,14 @@ class ResultSource:
             )
         result = load(name, progress=self.solver.get("progress"))
         if not isinstance(result, ExactResult):
-            raise InputError(f"{name!r} holds no evidence to question: only exact methods save theirs.")
+            raise InputError(f"{name!r} holds no evidence to query: only exact methods save their evidence.")
         return result
 
     def solve(self, name: str, statements: Sequence[str] = (), *, discover_share: float = 1) -> "ExactResult":
-        """The result. A bad one among the statements to come is refused before a long solve.
+        """Load or compute the result.
 
-        `discover` gets only its share of the time limit.
+        `statements` will be asked later, and are checked now so that a typo does not cost a long solve.
+        `discover` gets only `discover_share` of the time limit.
         """
         import satcausal
 
@@ -91,7 +95,7 @@ class ResultSource:
         return result
 
     def _read(self, method: str, data: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """The input in the form that the method would give it, and the options that are left."""
+        """Read the input as the method would. Return it with the options that reading did not use."""
         from satcausal.formats.facts_file import read_facts
         from satcausal.formats.jkl import read_jkl
         from satcausal.methods.discover import is_facts
@@ -123,7 +127,7 @@ class ResultSource:
         return discover_problem(input_data(name), budget, **options)
 
     def time_left(self, result: "ExactResult") -> float | None:
-        """The time limit covers the whole command, and Ctrl-C during the solve ends it."""
+        """The seconds that remain of the command's time limit. Ctrl-C uses them all up."""
         limit = self.time_limit
         if result.interrupted:
             return NO_TIME
@@ -131,7 +135,7 @@ class ResultSource:
 
 
 def _require_names(statements: Sequence[str], data: Any) -> None:
-    """A statement that may name an environment's node, such as I_drug, is checked once that node exists."""
+    """Refuse unknown names. An environment's node, such as I_drug, is added and checked later."""
     from satcausal.data.table import Table
     from satcausal.knowledge.parser import as_formula
 
@@ -146,7 +150,8 @@ def result_source(command: Command) -> Command:
     @click.option(
         "--method",
         type=click.Choice(["discover", "learn", "sbcn"], case_sensitive=False),
-        help="By default learn for a .jkl file or with a score's flags, and otherwise discover.",
+        help="The method to run. The default is learn for a .jkl file or with a score's flags, and otherwise "
+        "discover.",
     )
     @facts_options
     @score_options

@@ -21,9 +21,12 @@ def _order(context: click.Context, option: click.Parameter, values: tuple[str, .
 
 ORDER = NAMES | {
     "callback": _order,
-    "help": "Known order, earliest first, or A=TIME,B=TIME. It replaces frequency.",
+    "help": "A known order in time, earliest first, or A=TIME,B=TIME. It replaces the order by frequency.",
 }
-ALPHA = {"type": float, "help": "Require both conditions at this level, adjusted over all pairs."}
+ALPHA = {
+    "type": float,
+    "help": "Require both conditions at this significance level, adjusted for the number of pairs.",
+}
 SCREEN = {
     "type": click.Choice(["observed", "capri"]),
     "help": "Test the conditions on the observed frequencies (the default), or as CAPRI does.",

@@ -1,6 +1,7 @@
 """The flags that say how to read a table, shared by every command that takes one."""
 
 import csv
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -19,19 +20,23 @@ def split_names(
         raise click.BadParameter("give the names on one line, separated by commas.") from None
 
 
-def _types(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
-    items = split_names(context, option, values)
+def _one_or_by_column(items: list[str] | None, noun: str, parse: Callable[[str], Any]) -> Any:
+    """One value for all columns, or a dict from items of the form NAME=VALUE."""
     if items is None:
         return None
     if all("=" in item for item in items):
-        return dict(map(_declaration, items))
+        return dict(map(parse, items))
     if len(items) > 1:
-        raise click.BadParameter("give one type for all columns, or NAME=TYPE for each.")
+        raise click.BadParameter(f"give one {noun} for all columns, or NAME={noun.upper()} for each.")
     return items[0]
 
 
+def _types(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    return _one_or_by_column(split_names(context, option, values), "type", _declaration)
+
+
 def _declaration(item: str) -> tuple[str, str | list[str]]:
-    """NAME=TYPE, or NAME=LOWEST:...:HIGHEST, whose levels may hold = themselves, as >=65 does."""
+    """Parse NAME=TYPE or NAME=LOWEST:...:HIGHEST. A level may itself contain =, as in >=65."""
     name, levels = item.split("=", 1)
     if ":" not in levels:
         name, kind = item.rsplit("=", 1)
@@ -40,14 +45,7 @@ def _declaration(item: str) -> tuple[str, str | list[str]]:
 
 
 def _scales(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
-    items = split_names(context, option, values)
-    if items is None:
-        return None
-    if all("=" in item for item in items):
-        return dict(item.rsplit("=", 1) for item in items)
-    if len(items) > 1:
-        raise click.BadParameter("give one scale for all columns, or NAME=SCALE for each.")
-    return items[0]
+    return _one_or_by_column(split_names(context, option, values), "scale", lambda item: item.rsplit("=", 1))
 
 
 def _missing_values(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
@@ -70,14 +68,15 @@ _FLAGS: Flags = {
         "multiple": True,
         "callback": _types,
         "metavar": "[NAME=]TYPE",
-        "help": "continuous, categorical or ordinal, for one column or for all. Inferred otherwise. "
-        "NAME=low:mid:high lists the levels of an ordinal column.",
+        "help": "continuous, categorical or ordinal, for one column or for all. By default types are "
+        "inferred. NAME=low:mid:high lists the levels of an ordinal column.",
     },
     "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
-    "--encoding": {"metavar": "NAME", "help": "That of a file that is not in UTF-8, such as cp1252."},
+    "--encoding": {"metavar": "NAME", "help": "The file's text encoding if it is not UTF-8, such as cp1252."},
     "--missing": {
         "type": click.Choice(["complete", "testwise"]),
-        "help": "Keep only complete rows, or for each test the rows that it can use.",
+        "help": "complete drops every row that has a missing value. testwise drops a row only from the tests "
+        "that need the missing value.",
     },
     "--missing-values": {
         "multiple": True,
@@ -86,15 +85,15 @@ _FLAGS: Flags = {
         "help": "Numbers or text that stand for a missing value, in one column or in all.",
     },
     "--frequency": {"metavar": "COLUMN", "help": "The column that says how many samples a row stands for."},
-    "--subject": {"metavar": "COLUMN", "help": "The column that names the unit of repeated measures."},
+    "--subject": {"metavar": "COLUMN", "help": "The column that identifies subjects in repeated measures."},
     "--lags": {
         "type": int,
         "metavar": "N",
-        "help": "Rows are in time order: add the last N values of each column. 0: the order means nothing.",
+        "help": "The rows are in time order: add the last N values of each column. 0 ignores row order.",
     },
     "--trends": {
         "type": click.Choice(["keep"]),
-        "help": "With --lags, do not take out trends, seasons and shocks that subjects share.",
+        "help": "With --lags, do not remove trends, seasonality or shocks that all subjects share.",
     },
     "--transform": {"type": click.Choice(["log"]), "help": "Transform the continuous columns first."},
     "--log": {"is_flag": True, "help": "Short for --transform log."},
@@ -103,16 +102,16 @@ _FLAGS: Flags = {
         "multiple": True,
         "callback": _scales,
         "metavar": "[NAME=]SCALE",
-        "help": "recorded, log or ranks, for one continuous column or for all. Chosen otherwise.",
+        "help": "recorded, log or ranks, for one continuous column or for all. By default the data decide.",
     },
-    "--outliers": {"type": click.Choice(["keep"]), "help": "Keep rows that are far out in several columns."},
+    "--outliers": {"type": click.Choice(["keep"]), "help": "Keep rows that are outliers in several columns."},
     "--ordinal": {
         "type": click.Choice(["polychoric", "recorded"]),
-        "help": "Take ordinal and two-valued columns as cuts of latent normal variables, or as recorded.",
+        "help": "Model ordinal and binary columns as thresholded normal variables, or use them as recorded.",
     },
     "--categories": {
         "type": click.Choice(["counts", "regression"]),
-        "help": "Judge a table of categories by full tables of counts, or by regression.",
+        "help": "Model a categorical table by full contingency tables, or by regression.",
     },
     "--shifts": {"type": click.Choice(["keep"]), "help": "Do not centre batch shifts between environments."},
     "--sample-size": {"type": int, "metavar": "N", "help": "The input is a covariance matrix of N rows."},

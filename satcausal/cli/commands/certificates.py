@@ -14,8 +14,8 @@ from satcausal.cli.source import ResultSource, result_source
 def certify(data: str, output: str, as_json: bool, source: ResultSource) -> None:
     """Write a proof of a score problem's optimum, in VIPR format.
 
-    INPUT is a table, a score file (.jkl), a saved result, or the word "example". A table goes to learn,
-    unless --method says sbcn.
+    INPUT is a table, a score file (.jkl), a saved result, or the word "example". A table is solved by learn,
+    unless you give --method sbcn.
     """
     import satcausal
     from satcausal.formats.text import require_folder
@@ -49,7 +49,8 @@ def verify(certificate: str, as_json: bool) -> None:
     click.echo(
         f"Verified in {proven.steps:,} steps: of the DAGs on {proven.variables:,} variables that use the "
         f"{proven.families:,} listed families{' and obey the listed rules' if proven.rules else ''}, none "
-        f"scores over {float(proven.optimum):,.6f}. The scores are taken as listed. This graph reaches it:"
+        f"scores over {float(proven.optimum):,.6f}. The listed scores were not recomputed. This graph "
+        "reaches it:"
     )
     for source, target in proven.edges:
         click.echo(f"  {source} --> {target}")

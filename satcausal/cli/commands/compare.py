@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
-from satcausal.cli.options import json_flag, print_json
+from satcausal.cli.options import SOLVER_FLAGS, json_flag, print_json
 
 
 @click.command()
 @click.argument("study")
 @click.option(
-    "-o", "--output", metavar="FOLDER", help="For the rows and the report.  [default: STUDY-results]"
+    "-o", "--output", metavar="FOLDER", help="Where to write the results.  [default: STUDY-results]"
 )
 @click.option("--folder", metavar="PATH", help="Tables with known graphs, in place of the study's own data.")
 @click.option("--sample", type=float, default=1.0, help="The share of each setting's data sets to run.")
-@click.option("--workers", type=int, help="Local processes.  [default: one a core]")
+@click.option("--workers", type=int, help="The number of local processes.  [default: one per core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-@click.option("--progress/--no-progress", default=None, help="Shown by default on a terminal.")
+@click.option("--progress/--no-progress", **SOLVER_FLAGS["--progress/--no-progress"])
 @json_flag
 def compare(study: str, output: str | None, as_json: bool, **options: Any) -> None:
     """Compare methods over a grid of data sets. Run it again to resume.
@@ -31,7 +31,7 @@ def compare(study: str, output: str | None, as_json: bool, **options: Any) -> No
     try:
         result = run(study, results, **options)
     except KeyboardInterrupt:
-        click.echo("Stopped. Finished runs are saved; the same command goes on from there.", err=True)
+        click.echo("Stopped. Finished runs are saved. Run the same command to resume.", err=True)
         raise SystemExit(130) from None
     if as_json:
         print_json(result.to_dict())

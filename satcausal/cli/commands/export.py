@@ -15,9 +15,12 @@ from satcausal.cli.source import ResultSource, result_source
 @click.option(
     "--format",
     metavar="FORMAT",
-    help="wcnf, wcnf-old, cnf, facts, bcause, lp, mps, imset-lp, imset-mps or jkl. By default, the suffix.",
+    help="wcnf, wcnf-old, cnf, facts, bcause, lp, mps, imset-lp, imset-mps or jkl. By default the suffix "
+    "decides.",
 )
-@click.option("--standalone", is_flag=True, help="Leave out no family or district by our own solve.")
+@click.option(
+    "--standalone", is_flag=True, help="Do not use satcausal's own solution to prune families or districts."
+)
 @click.option(
     "--explicit-knowledge", is_flag=True, help="State knowledge and Suppes' conditions as clauses or rows."
 )

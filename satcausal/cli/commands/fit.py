@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def _model_inputs(command: Command) -> Command:
-    ess = click.option("--ess", default=0.0, help="Imaginary rows spread over each probability table.")
+    ess = click.option(
+        "--ess", default=0.0, help="The equivalent sample size of the prior on each probability table."
+    )
     return input_argument(click.argument("graph")(ess(command)))
 
 
@@ -47,17 +49,19 @@ def _table_file(_context: click.Context, _option: click.Parameter, path: str) ->
 
 
 _SETTING: dict[str, Any] = {"multiple": True, "metavar": "NAME=VALUE", "callback": _settings}
-_do = click.option("--do", **_SETTING, help="A variable that is set from outside. Repeat the flag for more.")
+_do = click.option("--do", **_SETTING, help="Set a variable by intervention. Repeat the flag to set more.")
 _target = click.option("--target", required=True, metavar="NAME", help="The variable to ask about.")
-_seed = click.option("--seed", default=0, help="For what is sampled.")
-_output = click.option("-o", "--output", required=True, metavar="FILE.csv", callback=_table_file)
+_seed = click.option("--seed", default=0, help="The seed for sampling.")
+_output = click.option(
+    "-o", "--output", required=True, metavar="FILE.csv", callback=_table_file, help="The table to write."
+)
 
 
 @click.command()
 @_model_inputs
 @click.option("-o", "--output", metavar="FILE", help="Also write a discrete network as BIF.")
-@click.option("--plot", **PICTURE_FILE, help="Draw what each parent does, as .png, .svg or .pdf.")
-@click.option("--variable", metavar="NAME", help="Plot only the parents of this one.")
+@click.option("--plot", **PICTURE_FILE, help="Draw partial dependence plots, as .png, .svg or .pdf.")
+@click.option("--variable", metavar="NAME", help="Plot only the parents of this variable.")
 @table_options
 @json_flag
 def fit(output: str | None, plot: str | None, variable: str | None, as_json: bool, **inputs: Any) -> None:
@@ -86,7 +90,7 @@ def fit(output: str | None, plot: str | None, variable: str | None, as_json: boo
 @_seed
 @table_options
 def predict(target: str, rows: str, output: str, seed: int, **inputs: Any) -> None:
-    """Fit GRAPH to INPUT, and write a variable's mean or likeliest category for each of some other rows."""
+    """Fit GRAPH to INPUT, and predict a variable's mean or likeliest category for new rows."""
     from satcausal.formats.tables.spreadsheet import write_table
 
     protect_inputs(output=output)
@@ -98,7 +102,7 @@ def predict(target: str, rows: str, output: str, seed: int, **inputs: Any) -> No
 @click.command("query-model")
 @_model_inputs
 @_target
-@click.option("--given", **_SETTING, help="A value that was seen. Repeat the flag for more.")
+@click.option("--given", **_SETTING, help="An observed value. Repeat the flag to give more.")
 @_do
 @_seed
 @table_options
@@ -116,7 +120,7 @@ def query_model(
 
 @click.command()
 @_model_inputs
-@click.option("--rows", default=1000, help="How many to draw.")
+@click.option("--rows", default=1000, help="The number of rows to draw.")
 @_do
 @_output
 @_seed

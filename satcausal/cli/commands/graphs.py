@@ -18,7 +18,7 @@ _FORMATS = (
     "--as",
     "form",
     type=click.Choice(["cpdag", "pag", "dag"]),
-    help="Write the graph's class, or one DAG of a class with its open marks chosen.",
+    help="Write the graph's equivalence class, or one DAG from that class.",
 )
 def convert(
     source: str, output: str, source_format: str | None, output_format: str | None, form: str | None
@@ -39,7 +39,7 @@ def convert(
 @click.argument("truth")
 @click.argument("estimate")
 @click.option("--truth-format", metavar="FORMAT", help=f"{_FORMATS}. By default the content decides.")
-@click.option("--estimate-format", metavar="FORMAT", help="Likewise for the estimate.")
+@click.option("--estimate-format", metavar="FORMAT", help="The estimate's format, as for --truth-format.")
 @json_flag
 def distance(
     truth: str, estimate: str, truth_format: str | None, estimate_format: str | None, as_json: bool

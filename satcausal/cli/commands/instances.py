@@ -8,20 +8,22 @@ import click
 from satcausal.cli.options import SOLVER_FLAGS
 from satcausal.errors import InputError
 
-_TIME_LIMIT: dict[str, Any] = SOLVER_FLAGS["--time-limit"] | {"help": "For solving each instance."}
+_TIME_LIMIT: dict[str, Any] = SOLVER_FLAGS["--time-limit"] | {"help": "The time to solve each instance."}
 
 
 @click.command()
 @click.argument("folder")
-@click.option("-n", "--variables", type=int, multiple=True, help="The size. Repeat the flag for several.")
+@click.option(
+    "-n", "--variables", type=int, multiple=True, help="The number of variables. Repeat it for several sizes."
+)
 @click.option(
     "--kind",
     type=click.Choice(["latent", "dag", "cyclic", "scores"]),
     default="latent",
     help="Weighted facts under one class of graphs, or local scores.",
 )
-@click.option("--count", type=click.IntRange(1), default=1, help="Instances of each size.")
-@click.option("--seed", default=0, help="The first instance's; the others count up from it.")
+@click.option("--count", type=click.IntRange(1), default=1, help="The number of instances of each size.")
+@click.option("--seed", default=0, help="The seed of the first instance. The others count up from it.")
 @click.option("--rows", default=500, help="The sample size. Fewer rows give more conflicts.")
 @click.option("--degree", default=2.0, help="The true graph's mean degree. Denser is harder.")
 @click.option("--format", metavar="FORMAT", help="As for export. By default facts or jkl.")

@@ -24,7 +24,7 @@ from satcausal.cli.table_options import table_options
 @flag_group(
     "own",
     {
-        "--alpha": {"default": 0.05, "help": "The chance of naming any variable that is no direct cause."},
+        "--alpha": {"default": 0.05, "help": "The chance of naming any variable that is not a direct cause."},
         "--max-parents": {"type": int, "metavar": "N", "help": "Try only sets of at most N variables."},
         **CLASSICAL_FLAGS,
     },

@@ -15,10 +15,12 @@ pc = method_command("pc", "Test each pair given subsets of its neighbours (stabl
 fci = method_command("fci", "As pc, but allowing hidden confounders (FCI).", TEST_FLAGS)
 
 
-_TABU: Flags = {"--tabu": {"default": 10, "help": "Steps to take beyond a peak; 0 is plain hill climbing."}}
+_TABU: Flags = {
+    "--tabu": {"default": 10, "help": "Steps to take beyond a local optimum. 0 is plain hill climbing."}
+}
 _RESTARTS: Flags = {
-    "--restarts": {"type": int, "help": "The most times to go on from a shaken order."},
-    "--seed": {"default": 0, "help": "For the shaking."},
+    "--restarts": {"type": int, "help": "The most restarts, each from a perturbed order."},
+    "--seed": {"default": 0, "help": "The seed for the perturbations."},
 }
 _ORDER: Flags = {
     "--order": {
@@ -32,7 +34,7 @@ _ORDER: Flags = {
 
 hill_climbing = method_command("hill_climbing", "Improve a DAG one edge at a time.", _TABU, score_options)
 ges = method_command("ges", "Greedy search over equivalence classes (GES).", {}, score_options)
-gies = method_command("gies", "As ges, but also turning edges; for experiments (GIES).", {}, score_options)
+gies = method_command("gies", "As ges, with edge reversals, for experiments (GIES).", {}, score_options)
 mmhc = method_command(
     "mmhc", "Climb among the edges that tests allow (MMHC).", TEST_FLAGS | _TABU, score_options
 )
@@ -54,20 +56,24 @@ lingam = _command(
     "lingam",
     "Run DirectLiNGAM or ICA-LiNGAM.",
     {
-        "--algorithm": {"type": click.Choice(["direct", "ica"]), "default": "direct"},
-        "--seed": {"type": int, "default": 0, "help": "For the start of ICA."},
+        "--algorithm": {
+            "type": click.Choice(["direct", "ica"]),
+            "default": "direct",
+            "help": "DirectLiNGAM or ICA-LiNGAM.",
+        },
+        "--seed": {"type": int, "default": 0, "help": "The seed for ICA's starting point."},
     },
 )
 resit = _command(
     "resit",
     "Run RESIT: regression, then an independence test.",
-    {"--alpha": {"default": 0.01, "help": "The level of the tests that keep a parent."}},
+    {"--alpha": {"default": 0.01, "help": "The significance level of the tests that prune parents."}},
 )
 
 
 _EFFECT: Flags = {
-    "--cause": {"required": True, "metavar": "NAME", "help": "The variable that is acted on."},
-    "--target": {"required": True, "metavar": "NAME", "help": "The variable that responds."},
+    "--cause": {"required": True, "metavar": "NAME", "help": "The treatment or exposure."},
+    "--target": {"required": True, "metavar": "NAME", "help": "The outcome."},
     "--graph": {"metavar": "FILE", "help": "A DAG or a class of DAGs. By default, pc finds one."},
 }
 

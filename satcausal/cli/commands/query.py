@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from satcausal.reasoning.answer import Answer
 
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
-MOST_REASONS = 15
+MOST_REASONS = 15  # lines that --explain prints for one statement, so that they fit on a screen
 START_SHARE = 0.25  # of the time, for finding the graph that sampling starts from
 
 
@@ -55,7 +55,7 @@ def query(
     finally:
         if as_json:
             contents = [_content(answer, explain) for answer in answers]
-            # One statement's fields also stand at the top, where scripts look first.
+            # With a single statement, its fields are repeated at the top level, where scripts look first.
             only = contents[0] if len(statements) == 1 else {}
             print_json(result.to_dict() | {"answers": contents} | only)
         else:
@@ -95,9 +95,13 @@ def _described(answer: "Answer", explain: bool) -> str:
 
 @click.command()
 @click.argument("data", metavar="INPUT")
-@click.option("-k", "count", type=int, default=10, help="How many to list.")
-@click.option("--within", type=float, default=float("inf"), help="List none that is worse by more than this.")
-@click.option("--classes/--graphs", default=None, help="By default classes, where the model has them.")
+@click.option("-k", "count", type=int, default=10, help="The number of alternatives to list.")
+@click.option("--within", type=float, default=float("inf"), help="List only those this close to the best.")
+@click.option(
+    "--classes/--graphs",
+    default=None,
+    help="List equivalence classes or single graphs. The default is classes, if the model has them.",
+)
 @result_source
 @json_flag
 def alternatives(
@@ -152,14 +156,14 @@ def posterior(data: str, source: ResultSource, as_json: bool) -> None:
 @click.argument("data", metavar="INPUT")
 @click.argument("statements", metavar="[STATEMENT]...", nargs=-1)
 @click.option("--replicates", type=int, default=100, help="How many resamples to solve.")
-@click.option("--workers", type=int, help="Processes to use; by default one a core.")
+@click.option("--workers", type=int, help="The number of local processes.  [default: one per core]")
 @scheduler_option
 @result_source
 @json_flag
 def stability(
     data: str, statements: tuple[str, ...], source: ResultSource, as_json: bool, **options: Any
 ) -> None:
-    """Count the bootstrap resamples whose best graphs back each statement, or each "A causes B".
+    """Count the bootstrap resamples whose best graphs support each statement, or each "A causes B".
 
     The time limit applies to each resample. For sbcn, use its own --bootstrap.
     """

@@ -11,19 +11,25 @@ from satcausal.errors import InputError
 _model_options = flag_group(
     "options",
     {
-        "--variables": {"type": int, "help": "Measured variables.  [default: 6; 15 for a progression]"},
-        "--rows": {"type": int, "default": 1000, "help": "In each experiment."},
-        "--degree": {"type": float, "help": "Mean directed edges at a variable.  [default: 2]"},
-        "--confounding": {"type": float, "help": "Mean hidden common causes at a variable.  [default: 0]"},
+        "--variables": {
+            "type": int,
+            "help": "The number of measured variables.  [default: 6; 15 for a progression]",
+        },
+        "--rows": {"type": int, "default": 1000, "help": "The number of rows in each experiment."},
+        "--degree": {"type": float, "help": "The mean number of directed edges at a variable.  [default: 2]"},
+        "--confounding": {
+            "type": float,
+            "help": "The mean number of hidden confounders of a variable.  [default: 0]",
+        },
         "--cyclic": {"is_flag": True, "help": "Allow feedback."},
         "--graph": {"metavar": "FILE", "help": "Use this graph in place of a random one."},
         "--hidden": {"type": int, "help": "The number of variables that go unmeasured."},
-        "--interventions": {"type": int, "help": "Experiments on one random variable each."},
-        "--levels": {"type": int, "help": "Of a discrete variable.  [default: 3; 5 if additive]"},
+        "--interventions": {"type": int, "help": "The number of experiments, each on one random variable."},
+        "--levels": {"type": int, "help": "The levels of a discrete variable.  [default: 3; 5 if additive]"},
         "--noise": {"type": float, "help": "For a progression: the probability of a random entry."},
-        "--gaps": {"type": float, "metavar": "SHARE", "help": "The share of cells left empty."},
-        "--selective": {"is_flag": True, "help": "The gaps depend on the first column."},
-        "--wild": {"type": int, "help": "The number of rows with far-out measurements."},
+        "--gaps": {"type": float, "metavar": "SHARE", "help": "The share of values that are missing."},
+        "--selective": {"is_flag": True, "help": "Make missingness depend on the first column."},
+        "--wild": {"type": int, "help": "The number of rows that are outliers."},
         "--lags": {"type": int, "help": "A time series whose effects reach back this many rows."},
         "--subjects": {"type": int, "help": "Repeated measures of this many subjects."},
         "--seed": {"type": int, "default": 0, "help": "Fixes the model and the data."},
@@ -34,10 +40,8 @@ _model_options = flag_group(
 
 @click.command()
 @click.argument("model", default="linear")
-@click.option("-o", "--output", required=True, metavar="FILE.csv", help="For the data.")
-@click.option(
-    "--truth", metavar="FILE", help="For the true graph, in any format.  [default: FILE.truth.json]"
-)
+@click.option("-o", "--output", required=True, metavar="FILE.csv", help="Where to write the data.")
+@click.option("--truth", metavar="FILE", help="Where to write the true graph.  [default: FILE.truth.json]")
 @click.option("--hide", multiple=True, metavar="NAME", help="Leave a variable of a given graph unmeasured.")
 @click.option(
     "--intervene",
@@ -56,12 +60,19 @@ def simulate(
 ) -> None:
     """Write simulated data and the true graph.
 
-    MODEL is linear (the default), equal-variance, non-gaussian, heavy-tailed, nonlinear, post-nonlinear or
-    curved; skewed, clipped, graded, cut or cohort, which are recorded as real tables are; saturating, peaked,
-    smooth, interactions, heteroscedastic, slight-curves or mixed-curves, each of which departs from straight
-    lines in its own way; discrete, discrete-additive or a BIF file; or a progression: tree, forest,
-    and_single, and_multi, or_single, or_multi, xor_single or xor_multi. For data like your own, it is a
-    table, which is fitted to --graph.
+    MODEL is one of these, and linear by default:
+
+    \b
+    Continuous: linear, equal-variance, non-gaussian, heavy-tailed,
+      nonlinear, post-nonlinear, curved
+    Distorted as real measurements are: skewed, clipped, graded, cut, cohort
+    Nonlinear in one particular way: saturating, peaked, smooth,
+      interactions, heteroscedastic, slight-curves, mixed-curves
+    Categorical: discrete, discrete-additive, or a BIF file
+    Progression: tree, forest, and_single, and_multi, or_single, or_multi,
+      xor_single, xor_multi
+
+    MODEL may also be a table of your own. It is fitted to --graph, and new rows are drawn from the fit.
     """
     from satcausal.formats.tables.spreadsheet import write_table
     from satcausal.storage.graph_files import write_graph
