@@ -1,1 +1,1 @@
-"""What a method found, and what the table says of it, as plain data that storage and reports read."""
+"""A method's findings as plain data, which storage and reports read."""

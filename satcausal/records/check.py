@@ -1,4 +1,4 @@
-"""The check of a model that identifies its DAG: if it holds, the residuals are jointly independent."""
+"""A goodness-of-fit test for identifiable models: under the model, the residuals are jointly independent."""
 
 import math
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from satcausal.arrays import Floats
 from satcausal.errors import InputError
 from satcausal.evidence.independence.hsic import Dependence, dhsic
 
-LEVEL = 0.01
-FEWEST_ROWS = 10
+LEVEL = 0.01  # of the test. It is strict because a failure tells the user to distrust every arrow.
+FEWEST_ROWS = 10  # With fewer, the test has too little power for a pass to mean anything.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +22,14 @@ class ModelCheck:
     """The residuals and their test are computed on first use."""
 
     variables: tuple[str, ...]
-    fit_residuals: Callable[[], dict[str, Floats]] | None  # it must pickle; None without a graph or rows
+    # It must be picklable. It is None if there is no graph, or no rows.
+    fit_residuals: Callable[[], dict[str, Floats]] | None
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
         if self.fit_residuals is None:
             raise InputError("Residuals need a graph and the rows of the data, not a covariance matrix.")
-        found = self.fit_residuals()  # lags have none
+        found = self.fit_residuals()  # lagged variables have no residuals
         return pd.DataFrame({name: found[name] for name in self.variables if name in found})
 
     @cached_property

@@ -1,8 +1,9 @@
-"""What the table says about a graph, for figures and reports: its values, its signs, and how well it fits.
+"""Summaries of the table for figures and reports: each column's values, each edge's sign, and the fit.
 
 A saved result keeps these in place of the rows.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -21,11 +22,16 @@ from satcausal.graphs.graph import Graph
 from satcausal.records.signs import arrow_signs
 
 WIDEST = 300  # variables. No figure or page can show more.
-MOST_CELLS_TESTED = 2e8  # rows times tests, where each test counts the rows
-MOST_TESTS, MOST_LISTED, LEVEL = 5000, 20, 0.05
+# These two bound the time that the check of fit takes. Beyond them, it tests evenly spaced pairs.
+MOST_TESTS = 5000
+MOST_CELLS_TESTED = 2e8  # rows times tests, for tests that pass over every row
+MOST_LISTED = 20  # failed tests that are kept for the report
+LEVEL = 0.05  # the conventional significance level
 
 
-class Misfit(NamedTuple):
+class FailedTest(NamedTuple):
+    """`a` and `b` are dependent, although the graph says that `given` separates them."""
+
     a: str
     b: str
     given: Sequence[str]
@@ -36,13 +42,13 @@ class FitCheck(NamedTuple):
     """Tests of the independences that a graph implies, one for each unlinked pair."""
 
     tested: int
-    rejected: int  # at `LEVEL`, each by itself
-    contradicted: int  # at `LEVEL`, after allowing for their number
-    worst: Sequence[Misfit]
+    rejected: int  # at `LEVEL`, with no correction
+    contradicted: int  # at `LEVEL`, with Bonferroni's correction
+    worst: Sequence[FailedTest]
 
 
 class Profile:
-    """Each part is worked out on first use, or was loaded. `terms` are those of the result's reading."""
+    """Each summary is computed on first use, or was loaded. `terms` come from the result's reading."""
 
     def __init__(
         self, table: Table | None, graph: Graph | None, summary: Graph, terms: Sequence[Term] = ()
@@ -54,7 +60,7 @@ class Profile:
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         profile, fit = cls(None, None, Graph(())), content["fit"]
         if fit is not None:
-            worst = [Misfit(str(a), str(b), list(map(str, given)), float(p)) for a, b, given, p in fit[3]]
+            worst = [FailedTest(str(a), str(b), list(map(str, given)), float(p)) for a, b, given, p in fit[3]]
             fit = FitCheck(int(fit[0]), int(fit[1]), int(fit[2]), worst)
         # Version 2 kept the values in a list of columns.
         values = (
@@ -74,13 +80,13 @@ class Profile:
 
     @cached_property
     def counted_levels(self) -> dict[str, str]:
-        """Of each two-valued column, the level that counts as the higher."""
+        """For each binary column, the level that is coded as 1. Signs refer to it."""
         pairs = zip(self._table.names, self._table.levels, strict=True) if self._table else ()
         return {name: levels[1] for name, levels in pairs if levels and len(levels) == 2}
 
     @cached_property
     def values(self) -> dict[str, str]:
-        """Of each column that varies, its levels, or its median and quartiles."""
+        """For each column that varies, its levels or its median and quartiles, as text."""
         if self._table is None or self._table.values is None:
             return {}
         columns = zip(self._table.names, self._table.levels, self._table.values.T, strict=True)
@@ -92,7 +98,7 @@ class Profile:
 
     @cached_property
     def signs(self) -> dict[tuple[str, str], int]:
-        """For each arrow between ordered columns, 1 if it clearly only raises and -1 if it only lowers."""
+        """For each arrow with a clear monotone effect, 1 if it is increasing and -1 if it is decreasing."""
         if self._table is None or self._graph is None:
             return {}
         return dict(arrow_signs(self._table, self._graph, self._summary, self._terms))
@@ -112,7 +118,7 @@ def _quartiles(values: Floats) -> str:
 
 
 def _implied_independences(table: Table, graph: Graph) -> Iterator[tuple[int, int, list[int]]]:
-    """For each pair that can be separated, the later one's Markov blanket among the ancestors of both."""
+    """Yield `(a, b, given)` for each separable pair: `given` is b's Markov blanket among their ancestors."""
     names = set(table.names)
     graph = Graph(table.names, [edge for edge in graph.edges if {edge.source, edge.target} <= names])
     parents, partners = rows_of(graph.directed.T), rows_of(graph.bidirected)
@@ -129,28 +135,31 @@ def _implied_independences(table: Table, graph: Graph) -> Iterator[tuple[int, in
 
 
 def _fit_check(table: Table, graph: Graph) -> FitCheck | None:
+    """Test the implied independences. With experiments, use only the largest observational environment."""
     from satcausal.evidence.independence.base import sub_table
 
     claims, names = list(_implied_independences(table, graph)), table.names
     if table.environments:
-        plain = [
+        observed = [
             each for each in table.environments if each.targets_known and not each.intervened | each.changed
         ]
-        if not plain or (largest := max(plain, key=lambda each: len(each.rows))).unmeasured:
+        if not observed or (largest := max(observed, key=lambda each: len(each.rows))).unmeasured:
             return None
         table = sub_table(table, largest.rows, np.arange(len(names)))
     if not claims:
         return FitCheck(0, 0, 0, [])
     test = make_test(table, bayes=False)
     most = MOST_TESTS if test.cheap else min(MOST_TESTS, int(MOST_CELLS_TESTED // table.rows) + 1)
-    claims = claims[:: -(-len(claims) // most)]
+    claims = claims[:: math.ceil(len(claims) / most)]
     first, second, sets = zip(*claims, strict=True)
     width = max(1, *map(len, sets))
     log_p = test(first, second, [given + [-1] * (width - len(given)) for given in sets]).log_p
     pvalues, tested = np.exp(np.nan_to_num(log_p, neginf=-1e3)), int((~np.isnan(log_p)).sum())
     failing = [at for at in np.argsort(pvalues).tolist() if pvalues[at] * max(tested, 1) < LEVEL]
     worst = [
-        Misfit(names[first[at]], names[second[at]], [names[each] for each in sets[at]], float(pvalues[at]))
+        FailedTest(
+            names[first[at]], names[second[at]], [names[each] for each in sets[at]], float(pvalues[at])
+        )
         for at in failing[:MOST_LISTED]
     ]
     return FitCheck(tested, int((pvalues < LEVEL).sum()), len(failing), worst)

@@ -1,4 +1,4 @@
-"""What a method found, as plain data. Storage and reports read this, and know no method."""
+"""A method's findings as plain data. Storage and reports read this, and depend on no method."""
 
 import math
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from satcausal.records.check import ModelCheck
     from satcausal.records.profile import Profile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of `to_dict`, which --json prints
 LEAST_SUMMARY_SECONDS = 2  # so that a solve which used up its limit still gets a summary
 
 
@@ -39,9 +39,9 @@ class Status(StrEnum):
     """
 
     OPTIMAL = "optimal"  # proven best
-    FEASIBLE = "feasible"  # a legal graph; time ran out before the proof
+    FEASIBLE = "feasible"  # the graph obeys every constraint, but is not proven best
     INFEASIBLE = "infeasible"  # proven: no graph obeys the hard facts and knowledge
-    UNKNOWN = "unknown"  # time ran out before any legal graph was found
+    UNKNOWN = "unknown"  # time ran out before any graph that obeys the constraints was found
     HEURISTIC = "heuristic"  # from a method that proves nothing
 
 
@@ -70,9 +70,9 @@ class Record:
     history: tuple[Progress, ...] = ()
     check: "ModelCheck | None" = None  # for models whose residuals can be tested
     table: "Table | None" = None  # as it was read. It is never saved
-    basis: "Basis | None" = None  # what `reading` is made from
-    table_options: Mapping[str, Any] = field(default_factory=dict)  # to read the same data alike again
-    tiers: tuple[tuple[str, ...], ...] = ()  # those of the knowledge, earliest first
+    basis: "Basis | None" = None  # the source of `reading`
+    table_options: Mapping[str, Any] = field(default_factory=dict)  # to read the data again in the same way
+    tiers: tuple[tuple[str, ...], ...] = ()  # from the knowledge, earliest first
     # The rest is for exact methods.
     reasoner: Reasoner | None = None
     engine: str | None = None  # the one that proved the bound
@@ -80,8 +80,9 @@ class Record:
     progress: ProgressOption = None
     interrupted: bool = False  # by Ctrl-C
     conflict: tuple[str, ...] = ()  # when infeasible: a minimal set of items that contradict each other
-    # Set where the search finished, but its proof rests on something that the user did not choose, such as
-    # sampled weights. It says on what. The status is then "feasible", and `bound` holds without it.
+    # Set if the search finished, but its proof holds only under a condition that the user did not choose,
+    # such as sampled weights. It states that condition. The status is then "feasible", and `bound` is
+    # unconditional.
     proviso: str | None = None
 
     @property
@@ -90,11 +91,11 @@ class Record:
         return self.status is Status.OPTIMAL or self.proviso is not None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A function that shows progress stays with the process that gave it."""
+        """A progress callback is not pickled."""
         return vars(self) | {"progress": False if callable(self.progress) else self.progress}
 
     def inquiry(self) -> Inquiry:
-        """The questions that can be put to an exact method's graph."""
+        """The object that answers queries about an exact method's result."""
         if self.reasoner is None:
             raise InputError(
                 f"{self.method} proves no margins. Use an exact method, such as discover or learn."
@@ -107,10 +108,10 @@ class Record:
 
     @cached_property
     def summary(self) -> Summary:
-        """The one graph that every view shows. It has no arrow that the evidence leaves open.
+        """The graph that is printed and drawn. It has no arrow that the evidence leaves open.
 
-        For an exact method it is what all optimal graphs share, proven on first use in the time left over.
-        Without a proof it is what is probable.
+        For an exact method it holds what all optimal graphs share, which is proven on first use in the time
+        that remains. If the optimum is not proven, it holds the probable links and marks.
         """
         if self.graph is None:
             return Summary(self.variables, complete=self.status is not Status.UNKNOWN)
@@ -119,7 +120,7 @@ class Record:
             return Summary(self.variables, shown.edges, complete=finished, proven=finished, form=shown.form)
         limit = self.time_limit or math.inf
         left = limit - self.seconds
-        if not self.is_solved:  # sampling could go on and on, and a rough sample is enough
+        if not self.is_solved:  # sampling would use all the time given, and a rough sample is enough
             left = min(left, self.seconds)
         seconds = max(left, min(limit, LEAST_SUMMARY_SECONDS))
         return self.inquiry().summary(seconds if seconds < math.inf else None)
@@ -132,7 +133,7 @@ class Record:
         return Standing.of(self.summary, self.inquiry())
 
     def probable_graphs(self, most: int = 200, *, time_limit: TimeLimit = ...) -> list[tuple[Graph, float]]:
-        """Graphs that together stand for the doubt about the true one, each with its weight.
+        """A weighted set of graphs that represents the uncertainty about the true graph.
 
         Parameters
         ----------
@@ -163,7 +164,7 @@ class Record:
 
     @cached_property
     def reading(self) -> "Reading | None":
-        """How the columns and rows were taken, and which effects bend. None if there was no table."""
+        """How the columns and rows were modelled, and which effects are nonlinear. None without a table."""
         if self.basis is None:
             return None
         reading = self.basis.reading
@@ -174,7 +175,7 @@ class Record:
 
     @cached_property
     def profile(self) -> "Profile":
-        """What figures and reports say of the table."""
+        """The summaries of the table that figures and reports show."""
         from satcausal.records.profile import Profile
 
         return Profile(self.table, self.graph, self.summary, self.reading.terms if self.reading else ())
@@ -190,6 +191,7 @@ class Record:
         return self.check.findings() if self.check else []
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as data that is ready for JSON, as `--json` prints it."""
         content = {
             "format_version": FORMAT_VERSION,
             "method": self.method,
@@ -224,10 +226,10 @@ def require_graph(record: Record, need: str = "There is no graph") -> Graph:
 
 
 def table_fields(table: "Table | None") -> dict[str, Any]:
-    """The keywords of a record that speak of the table, if there was one."""
+    """The fields of a `Record` that describe the table, if there was one."""
     return {} if table is None else {"types": table.types, "table": table, "table_options": table.options}
 
 
 def fields_of(record: Record) -> dict[str, Any]:
-    """The keywords that make the same result, or one of a subclass."""
+    """The record's fields as keywords, from which to build a copy or an instance of a subclass."""
     return {each.name: getattr(record, each.name) for each in fields(record)}

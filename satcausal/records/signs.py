@@ -1,4 +1,4 @@
-"""Whether each cause raises or lowers its effect. An effect that does both has no sign."""
+"""Whether each cause raises or lowers its effect. A non-monotone effect has no sign."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,10 +14,11 @@ from satcausal.graphs.graph import Graph
 
 ROWS_FOR_SIGNS = 20_000  # a link that needs more to show its sign is too weak to matter
 CLEAR_SIGN = 2.0  # standard errors; a link with less is too weak for a sign
-# A cause is cut into bands at these normal scores. The outer bands are small, as a turn may lie in a tail.
+# A cause is cut into bands at these normal scores. The outer bands are small, since an effect may reverse
+# only in a tail.
 BAND_ENDS = (-2.0, -1.3, -0.65, 0.0, 0.65, 1.3, 2.0)
-FEWEST_IN_BAND = 5  # rows
-FALSE_TURNS = 0.01  # the most chance of finding a turn in a straight effect
+FEWEST_IN_BAND = 5  # rows. The mean of a smaller band is too noisy to compare.
+FALSE_TURNS = 0.01  # the family-wise error rate for calling a monotone effect non-monotone
 OUTER_SHARE = 0.25  # of the rows, at each end of a cause that interacts with another
 RIDGE = 1e-9  # keeps columns that repeat each other from making a singular matrix
 
@@ -52,12 +53,12 @@ def _is_ordered(table: Table, at: int) -> bool:
 
 
 class _Family:
-    """Parents and then their child, on the complete rows where the child was not set from outside."""
+    """The columns of a child's parents and then the child, on complete rows where it was not intervened on."""
 
     def __init__(self, table: Table, columns: list[int]) -> None:
         self.table, self.columns = table, columns
-        self.lines: list[Floats] = []  # per column, `[row, feature]`
-        self.bands: list[Floats] = []  # the same, with an indicator for each band or category
+        self.lines: list[Floats] = []  # per column, its linear features as `[row, feature]`
+        self.bands: list[Floats] = []  # per column, an indicator for each band or category
         if table.values is None:
             return
         acted_on = [each.rows for each in table.environments if columns[-1] in each.intervened]
@@ -69,7 +70,7 @@ class _Family:
             self.lines.append(scores[:, None] if _is_ordered(table, at) else self.bands[-1][:, 1:])
 
     def slopes(self, rows: NDArray[np.bool_] | slice = slice(None)) -> Floats:
-        """For each parent, its slope in standard errors when the child is regressed on them all."""
+        """Each parent's z statistic when the child is regressed on all the parents."""
         if self.table.covariance is not None:
             return _slopes(self.table.covariance[np.ix_(self.columns, self.columns)], self.table.rows)[:-1]
         points = np.hstack(self.lines)[rows]
@@ -81,7 +82,7 @@ class _Family:
     def turns(self, cause: int, effect: int, sign: int, bends: bool) -> bool:
         """Whether the effect moves against the sign between two bands of the cause, given the other columns.
 
-        Where the model found that it `bends`, a turn is no surprise, and needs less evidence.
+        `bends` says that the model already found this effect nonlinear. Less evidence is then needed.
         """
         if not self.bands or self.bands[cause].shape[1] < 3:
             return False
@@ -96,7 +97,8 @@ class _Family:
         squares = (self.lines[effect][:, 0] - design @ fitted) ** 2 * rows / (rows - width)
         filled = np.flatnonzero(self.bands[cause].sum(axis=0) >= FEWEST_IN_BAND)
         lower, higher = (filled[each] for each in np.triu_indices(len(filled), 1))
-        # The spread may differ between bands, and a small band may show too little of its own.
+        # A sandwich covariance, since the variance may differ between bands. The floor on the squared
+        # residuals keeps a small band from understating its own.
         own = weights[: self.bands[cause].shape[1]]
         covariance = own * np.maximum(squares, squares.mean() / 2) @ own.T
         variances = covariance[lower, lower] + covariance[higher, higher] - 2 * covariance[lower, higher]
@@ -104,7 +106,7 @@ class _Family:
         return bool((against > (CLEAR_SIGN if bends else -ndtri(FALSE_TURNS / max(len(lower), 1)))).any())
 
     def reverses(self, cause: int, partner: int, sign: int) -> bool:
-        """Whether the cause clearly has the other sign at one end, or in one category, of its partner."""
+        """Whether the slope clearly has the other sign in one tail or category of an interacting partner."""
         groups = list(self.bands[partner].T > 0)
         if self.table.levels[self.columns[partner]] is None:
             scores = self.lines[partner][:, 0]
@@ -118,7 +120,7 @@ def _indicators(codes: NDArray) -> Floats:
 
 
 def _slopes(covariance: Floats, rows: int) -> Floats:
-    """Each feature's partial correlation with the last, in standard errors."""
+    """The z statistic of each feature's partial correlation with the last feature."""
     scale = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
     precision = np.linalg.inv(covariance / np.outer(scale, scale) + RIDGE * np.eye(len(scale)))
     return np.asarray(-precision[-1] / np.sqrt(precision.diagonal() * precision[-1, -1]) * np.sqrt(rows))

@@ -15,19 +15,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Effect(EffectRecord):
-    """The total effect of a cause on an outcome, or why it cannot be told.
+    """The total effect of a cause on an outcome, or the reasons why it is not identified.
 
     Attributes
     ----------
     identified
-        Whether the graphs and rows fix the effect. If not, `estimate` and `interval` are None, `reasons`
-        says why, and `remedies` says what would settle it.
+        Whether the graphs and the data determine the effect. If not, `estimate` and `interval` are None,
+        `reasons` says why, and `remedies` says what would identify it.
     estimate, interval, estimand
-        In the outcome's units, or as a risk difference, with a 95% interval; and what it is, in words.
+        The effect in the outcome's units or as a risk difference, its 95% confidence interval, and its
+        definition in words.
     adjustment, probability, alternatives
-        The columns adjusted for, how probable it is that they are a valid set, and the other plausible sets.
+        The adjustment set, the probability that it is valid, and the estimates under other plausible sets.
     risk_ratio, odds_ratio, contrasts
-        For a two-valued outcome, and for a cause of several levels. Each has an `estimate` and an `interval`.
+        The ratios are for a binary outcome, and the contrasts are for a cause with several levels. Each has
+        an `estimate` and an `interval`.
     curve
         For a numeric cause, a DataFrame of `dose`, `mean`, `low` and `high`.
     sensitivity
@@ -43,12 +45,12 @@ class Effect(EffectRecord):
     ('z',)
     """
 
-    result: Result | None = None  # the one that was given as the graph
+    result: Result | None = None  # the result that was passed as `graph`, if one was
 
     def plot(self, path: PathLike | None = None, *, kind: str = "graph") -> "Picture":
         """Draw the effect's paths and adjustment, or with `kind="curve"` its dose-response curve.
 
-        A path takes the figure as PNG, SVG or PDF.
+        If `path` is given, the figure is also written there as PNG, SVG or PDF.
         """
         from satcausal.report.effect_figure import effect_picture
 
@@ -64,7 +66,10 @@ class Effect(EffectRecord):
         return str(Methods(self.result, [self]))
 
     def report(self, path: PathLike, *, command: str | Sequence[str] | None = None) -> None:
-        """Write one self-contained HTML page: the result's report led by this effect, or the effect alone."""
+        """Write one self-contained HTML page. `command` is the code or shell command that reproduces it.
+
+        If the graph came from a result, the page is that result's report with this effect first.
+        """
         from satcausal.report.sections import write_effect_report
 
         if self.result:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class ExactResult(Result):
     """The result of an exact method. It keeps its problem, so it can answer further questions.
 
-    A `time_limit` left out is that of the call that made the result.
+    Each method's `time_limit` is in seconds, and defaults to that of the call that made the result.
 
     Examples
     --------
@@ -44,20 +44,24 @@ class ExactResult(Result):
         return self.reasoner.problem
 
     def summarise(self, *, time_limit: TimeLimit = ...) -> Summary:
-        """`summary` under another time limit."""
+        """Compute `summary` again under another time limit."""
         is_fixed = self.graph is None or (self.estimate and self.status is not Status.OPTIMAL)
         return self.summary if is_fixed else self.inquiry().summary(time_limit)
 
     @cached_property
     def equivalence_class(self) -> Graph | None:
-        """The CPDAG or PAG of `graph`, leaving knowledge aside; None where the model has no such graph."""
+        """The CPDAG or PAG of `graph`, ignoring knowledge. None if the model has no such representation."""
         features = self.reasoner.features
         return features.equivalence_class(self.inquiry().graph) if features.has_classes else None
 
     def query(
         self, statement: str | Formula, *, threshold: float | None = None, time_limit: TimeLimit = ...
     ) -> Answer:
-        """Weigh a statement such as `"ancestor(A, B)"` against its negation."""
+        """Weigh a statement such as `"ancestor(A, B)"` against its negation.
+
+        `threshold` is the margin that a verdict needs. If it is given, the margin alone decides. By default
+        it depends on the data, and a verdict may need a high probability too.
+        """
         return self.queries([statement], threshold=threshold, time_limit=time_limit)[0]
 
     def queries(
@@ -70,14 +74,17 @@ class ExactResult(Result):
     ) -> list[Answer]:
         """`query` for many statements, which share their work and one time limit.
 
-        Long tables use the local cores, or the workers of the Dask `scheduler` at this address.
+        A long list is run on the local cores, or on the Dask `scheduler` at this address.
         """
         return self.inquiry().answers(statements, threshold, time_limit, scheduler)
 
     def ancestors(
         self, *, threshold: float | None = None, time_limit: TimeLimit = ..., scheduler: str | None = None
     ) -> "pd.DataFrame":
-        """Whether source causes target, for every ordered pair: margin, verdict, probability and more."""
+        """A table of the margin, verdict and probability of "source causes target", for every ordered pair.
+
+        The options are those of `queries`.
+        """
         return self.inquiry().ancestors(threshold, time_limit, scheduler)
 
     def in_best_graphs(
@@ -104,7 +111,10 @@ class ExactResult(Result):
         classes: bool = False,
         time_limit: TimeLimit = ...,
     ) -> Iterator[Alternative]:
-        """The `k` best graphs or equivalence classes no more than `within` worse than the best, in order."""
+        """Yield up to `k` graphs, best first, whose objective is at most `within` worse than the optimum.
+
+        With `classes`, each equivalence class appears only once.
+        """
         return self.inquiry().alternatives(k, within, classes, time_limit)
 
     def overruled(self) -> "pd.DataFrame":

@@ -33,14 +33,18 @@ class FittedModel(Model):
     """
 
     def predict(self, rows: Any, target: str, *, seed: int = 0) -> pd.Series:
-        """For each row, the mean of `target` or its likeliest category, given all else that the row holds.
+        """Predict the mean of `target`, or its likeliest category, from the other values in each row.
 
-        `rows` is a table or its file. Any of its values or columns may be missing.
+        `rows` is a table or its file. Any of its values or columns may be missing. `seed` is used where the
+        prediction needs sampling.
         """
         return self.predicted(source_frame(rows, cast(TableOptions, self._table.options)), target, seed)
 
     def plot(self, path: PathLike | None = None, *, variable: str | None = None) -> "Picture":
-        """What each parent does to `variable`, or to every variable. A path gets it as PNG, SVG or PDF."""
+        """Draw a partial dependence plot for each parent of `variable`, or by default of every variable.
+
+        If `path` is given, the figure is also written there as PNG, SVG or PDF.
+        """
         from satcausal.report.mechanisms import links, mechanisms_picture
 
         if path is not None:

@@ -33,17 +33,17 @@ class Result(Record):
     Pollution --> Inflammation
     """
 
-    # A method with its own look overrides this, `findings`, `heading`, `_picture` or `_sections`.
+    # A subclass changes its output by overriding this, `findings`, `heading`, `_picture` or `_sections`.
     _assumptions: ClassVar[tuple[str, ...]] = ()
 
     @property
     def residuals(self) -> "pd.DataFrame":
-        """Each variable less its fitted mechanism, on the rows where nothing was set from outside."""
+        """Each variable minus its fitted value, on the rows with no intervention."""
         return self._check().residuals
 
     @property
     def model_check(self) -> "Dependence":
-        """dHSIC of the residuals. A small `pvalue` speaks against the model; NaN means nothing to test."""
+        """The dHSIC test of the residuals. A small `pvalue` speaks against the model. NaN means untested."""
         return self._check().dependence
 
     def _check(self) -> "ModelCheck":
@@ -54,8 +54,9 @@ class Result(Record):
     def save(self, path: PathLike, *, margin: float | None = None) -> None:
         """Write JSON that `satcausal.load` reads. It holds the tests or scores, but no row of the data.
 
-        A score that correlations determine is stored as those. Any other over more than 13 variables keeps
-        sampled graphs and, if it is proven, what answers need up to `margin` nats: 5 by default.
+        A score that depends only on correlations is stored as the correlation matrix. Any other score over
+        more than 13 variables is stored in part: the file holds sampled graphs and, if the optimum is proven,
+        enough scores to give exact margins up to `margin` nats (5 by default).
         """
         from satcausal.storage.saving import save
 
@@ -71,7 +72,10 @@ class Result(Record):
         return plot(self, path, kind, self._picture)
 
     def methods(self, effects: Sequence["EffectRecord"] = ()) -> str:
-        """A methods paragraph with its references, to be checked and adapted for a paper."""
+        """A methods paragraph with its references, to be checked and adapted for a paper.
+
+        It also describes any `effects` from `satcausal.effect`.
+        """
         from satcausal.report.methods import Methods
 
         return str(Methods(self, effects))
@@ -83,9 +87,9 @@ class Result(Record):
         command: str | Sequence[str] | None = None,
         effects: Sequence["EffectRecord"] = (),
     ) -> None:
-        """Write one self-contained HTML page. `command` is code or shell words that reproduce it.
+        """Write one self-contained HTML page. `command` is the code or shell command that reproduces it.
 
-        `effects`, from `satcausal.effect`, lead the page.
+        Any `effects` from `satcausal.effect` come first on the page.
         """
         from satcausal.report.sections import Look, write_report
 
@@ -97,6 +101,7 @@ class Result(Record):
         return text.findings(self)
 
     def heading(self) -> list[str]:
+        """The lines that give the status, the model and the objective."""
         return text.heading(self)
 
     def _picture(self) -> "Picture":

@@ -1,4 +1,4 @@
-"""The one door for graphs: the field's files and objects, our own JSON, and results, saved or not."""
+"""Read and write graphs in every form: the field's files and objects, our JSON, and results."""
 
 import json
 import os
@@ -46,7 +46,7 @@ _SUFFIXES = {".gv": "dot", ".txt": "tetrad", ".csv": "edges"} | {
     f".{name}": name for name in ("dot", "dagitty", "graphml", "gml", "json", "bif")
 }
 _TITLE = r'(\s+[\w.-]+|\s*"[^"]*")?\s*\{'
-# How each format begins, after any comments. Anything else is taken for a table.
+# How each format begins, after any comments. Any other text is read as a table.
 _OPENINGS = {
     "dot": rf"(strict\s+)?({'|'.join(dot.DOT_WORDS)}){_TITLE}",
     "dagitty": rf"(strict\s+)?({'|'.join(dot.DAGITTY_WORDS)}){_TITLE}",
@@ -84,7 +84,8 @@ def read_model(path: PathLike, format: str | None = None, *, member: bool = Fals
 def read_graph(path: PathLike, format: str | None = None) -> Graph:
     """Read a graph. Without a `format`, the file's content decides.
 
-    Zeros and ones do not show which way a matrix runs, so it needs a format or a mark in its top left cell.
+    An adjacency matrix does not show whether its rows are causes or effects, so it needs a `format`, or a
+    label in its top left cell that says so.
 
     Parameters
     ----------
@@ -128,7 +129,7 @@ def write_graph(graph: Any, path: PathLike, format: str | None = None) -> None:
     Returns
     -------
     None
-        If writing fails, an earlier file at the path stands.
+        If writing fails, an existing file at the path is left unchanged.
 
     Examples
     --------
@@ -166,10 +167,10 @@ def _listed_graph(edges: Any, option: str) -> Graph:
 
 
 def load_graph(given: Any, option: str = "graph", *, member: bool = False) -> Graph:
-    """Whatever users call a graph, as ours. Every entry point that takes one calls this.
+    """Convert anything that users may pass as a graph to a `Graph`. `option` names it in error messages.
 
-    A result, saved or not, stands for its summary. A caller that needs one graph of its class asks for a
-    `member`, and gets the result's `graph`.
+    A result, saved or not, gives its `summary`. With `member` it gives its `graph`, which is one member of
+    the equivalence class.
     """
     if isinstance(given, str | os.PathLike):
         given = read_model(given, member=member)
@@ -192,10 +193,13 @@ def load_graph(given: Any, option: str = "graph", *, member: bool = False) -> Gr
 
 
 def as_oracle(data: Any) -> Any:
-    """Where a table or a graph may stand, a graph object as ours. A file or a DataFrame is a table there."""
+    """For an argument that may be a table or a graph: convert a graph, and return anything else unchanged.
+
+    A file or a DataFrame always counts as a table here.
+    """
     if is_inline(data) and _detected(data):
         data = load_graph(data)
-    graph = graph_in(data, depth=0)  # a simulation holds a graph too, but is no oracle
+    graph = graph_in(data, depth=0)  # not inside other objects: a simulation holds a graph, but is no oracle
     if graph is None:
         return data
     graph.require_no_selection("an oracle")
@@ -203,7 +207,7 @@ def as_oracle(data: Any) -> Any:
 
 
 def over_variables(graph: Graph, variables: Sequence[str]) -> Graph:
-    """The graph over a table's variables. Those that it lacks are unconnected."""
+    """The graph over a table's variables. Variables that the graph lacks become isolated nodes."""
     known = dict.fromkeys(variables)
     for node in graph.nodes:
         require_known("variable", node, known)

@@ -23,14 +23,14 @@ from satcausal.problem import Problem
 
 _NOT_OF_A_FACTS_FILE = ("kind", "model", "separation", "knowledge", "tests", "uses_shape", "misfit")
 
-# Of the files that hold a problem. Earlier versions only lack some keys. Version 3 added "uses_shape" and
-# "misfit", without which a reader would be too sure of directions, and moved part of a result's "profile" to
-# its "reading".
+# The version of files that hold a problem. Earlier versions only lack some keys. Version 3 added "uses_shape"
+# and "misfit", without which a reader would be too sure of directions, and moved part of a result's "profile"
+# to its "reading".
 FORMAT_VERSION = 3
 
 
 def positions(values: Any, below: int, length: int | None = None) -> NDArray[np.int64]:
-    """Compiled code trusts these as positions, so each is checked."""
+    """A list of indices as an array. Each must lie in `range(below)`, as compiled code checks no bounds."""
     column = np.array(values or np.empty(0, np.int64))
     if column.dtype.kind not in "ib" or column.ndim != 1 or length not in (None, len(column)):
         raise ValueError("a column has the wrong type or length")
@@ -53,7 +53,7 @@ def _facts(content: Mapping[str, Any]) -> Facts:
 
 
 def _variables(content: Mapping[str, Any]) -> tuple[str, ...]:
-    """Those of a score over DAGs."""
+    """The variables of a stored score, whose model must be "dag"."""
     variables = Graph(texts(content["variables"])).nodes
     if len(variables) > MAX_VARIABLES:
         raise InputError(f"{len(variables):,} variables is over the limit of {MAX_VARIABLES:,}.")
@@ -67,6 +67,7 @@ def _targets(content: Mapping[str, Any], size: int) -> tuple[frozenset[int], ...
 
 
 def _matrix_scores(content: Mapping[str, Any]) -> FamilySource:
+    """A score that was stored as a matrix, from which any family can be scored again."""
     from satcausal.evidence.scores.source import TableScores  # these load scipy
     from satcausal.evidence.scores.stored import scores_from
 
@@ -91,6 +92,7 @@ def _families(content: Mapping[str, Any]) -> FamilySource:
 
 
 def _listed_families(content: Mapping[str, Any]) -> StoredFamilies:
+    """A score that was stored as a list of parent sets, sorted best first for each child."""
     variables, lists = _variables(content), content["families"]
     size, scores = len(variables), np.array([float(each) for each in lists["scores"]])
     counts = positions(lists["counts"], len(scores) + 1, size)
@@ -128,7 +130,7 @@ def _likelihood(content: Mapping[str, Any]) -> Evidence:
     return stored_likelihood(content, variables, context, isolated, notes, detectable)
 
 
-# By kind of evidence, the inverse of its `stored`. A reader checks all that it is given.
+# For each kind of evidence, the inverse of its `stored` method. Each reader validates all of its input.
 READERS: dict[str, Callable[[Mapping[str, Any]], Evidence]] = {
     "facts": _facts,
     "families": _families,
@@ -138,17 +140,19 @@ READERS: dict[str, Callable[[Mapping[str, Any]], Evidence]] = {
 
 
 def _arrow_rules(evidence: Evidence) -> dict[str, Any]:
-    """Only the models that identify the DAG have them."""
+    """The margin that an arrow needs. Only the identifiable models have one."""
     margin = evidence.arrow_margin if evidence.arrow_margin < math.inf else "inf"
     return {"arrow_margin": margin, "clipped": evidence.clipped} if margin else {}
 
 
 def _shape_rules(evidence: Evidence) -> dict[str, Any]:
+    """Whether the score uses the shape of the data to direct edges, and the prior on each edge."""
     prior = {} if evidence.edge_log_odds is None else {"edge_log_odds": evidence.edge_log_odds.tolist()}
     return {"uses_shape": bool(evidence.uses_shape), **prior}
 
 
 def _with_direction_rules(evidence: Evidence, content: Mapping[str, Any]) -> Evidence:
+    """Restore what `_shape_rules` stored, and the misfit."""
     rules: dict[str, Any] = {"uses_shape": content.get("uses_shape") is True}
     if "edge_log_odds" in content:
         log_odds = np.array(content["edge_log_odds"], float).reshape((len(evidence.variables),) * 2)
@@ -184,7 +188,7 @@ def problem_content(problem: Problem) -> dict[str, Any]:
 
 
 def _kind(content: Mapping[str, Any]) -> str:
-    """Files of release 0.1.0 do not state it."""
+    """The kind of evidence. Files of release 0.1.0 do not state it, so their keys imply it."""
     implied = "facts" if "tests" in content else "equal_variance" if "groups" in content else "families"
     if (kind := str(content.get("kind", implied))) not in READERS:
         raise InputError(f"its evidence is of the unknown kind {kind!r}. Upgrade satcausal to read it.")

@@ -26,12 +26,14 @@ from satcausal.storage.problems import problem_from
 from satcausal.storage.samples import sample_from
 from satcausal.storage.saving import KIND
 
+HEAD_LENGTH = 200  # characters. A saved result states its format first, so the rest need not be read.
+
 
 def is_saved_result(path: PathLike) -> bool:
     if is_inline(path):
         return False
     with open_text(path) as stream:
-        return f'"{KIND}"' in stream.read(200)
+        return f'"{KIND}"' in stream.read(HEAD_LENGTH)
 
 
 def _number(value: Any) -> float | None:
@@ -89,8 +91,8 @@ def resumed(fields: dict[str, Any], engine: Engine, best: Outcome) -> dict[str, 
     if (margin := engine.problem.evidence.margin) < math.inf:
         engine = NearEngine(engine, best.bound + margin, jointly=fields["method"] != "sbcn")
         note = (
-            f"The file is sure to hold a graph's families only within {margin:g} nats of the best. "
-            "A larger margin is given as that much, and marked as not exact."
+            f"The file holds complete scores only for graphs within {margin:g} nats of the best. "
+            "A larger margin is reported as that much, and marked as not exact."
             if margin
             else "The file holds no scores of other graphs, so its answers have no margins."
         )

@@ -1,4 +1,4 @@
-"""A saved result's reading. Files of earlier releases hold part of it, in other forms."""
+"""Load how a saved result's table was read. Files of earlier releases hold only part of this."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from satcausal.evidence.reading.record import Column, Reading
 
 
 def saved_reading(content: Mapping[str, Any]) -> Reading:
-    """For a result that had a table. Call this within `json_content`."""
+    """The reading of a result that had a table. Call this within `json_content`."""
     if "reading" in content:
         return Reading.from_dict(content["reading"])
     columns = {name: Column(str(kind)) for name, kind in content["types"].items()}

@@ -1,4 +1,4 @@
-"""Sampled graphs as JSON, for results whose stored evidence is too partial to sample from again."""
+"""Sampled graphs as JSON, for results whose stored evidence is too incomplete to sample from again."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from satcausal.reasoning.answer import json_number
 from satcausal.storage.problems import positions
 
 MOST_GRAPHS = 500  # from each of eight chains, so that thinning adds a standard error of at most 0.008
-MOST_EDGES = 500_000  # from each chain, before those of the best graph are taken out
+MOST_EDGES = 500_000  # in all the graphs of a chain. It bounds the time and file size for large graphs.
 
 
 def _edges(graph: Graph) -> np.ndarray:
@@ -21,7 +21,7 @@ def _edges(graph: Graph) -> np.ndarray:
 
 
 def sample_content(sample: Sample, best: Graph) -> dict[str, Any]:
-    """Each graph is the edges in which it differs from the best, numbered as in `WeightedGraphs`."""
+    """Store each graph as the edges in which it differs from `best`, numbered as in `WeightedGraphs`."""
     shared, chains = _edges(best), []
     for chain in sample.chains:
         kept = chain.distinct().thinned(min(MOST_GRAPHS, MOST_EDGES // max(len(shared), 1) + 1))

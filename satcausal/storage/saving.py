@@ -54,7 +54,11 @@ def _evidence_content(record: Record, reasoner: Reasoner, margin: float | None) 
 
 
 def _storable(record: Record, problem: Problem, margin: float | None) -> Problem:
-    """A score that is no small matrix becomes a list of families: those near the optimum, if it is proven."""
+    """The problem in a form that can be saved.
+
+    A score that cannot be stored as a small matrix becomes a list of families. If the optimum is proven,
+    these are the families of near-optimal graphs. If time runs out, they are only those of the best graph.
+    """
     limit, solvers, graph = record.time_limit, solvers_for(problem), record.graph
     if solvers is None or solvers.frozen is None:
         return problem
