@@ -1,1 +1,4 @@
-"""How large an effect is: the set to adjust for, the regression, and the doubt about the graph."""
+"""Causal effects: identification from graphs, estimation from data, and the uncertainty about the graph.
+
+Start at `analysis`. A set of variables is an int whose bits are their positions.
+"""

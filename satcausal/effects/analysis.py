@@ -1,4 +1,4 @@
-"""Join what the graphs say of an effect with what the rows say."""
+"""The whole analysis of one effect: identify it from the graphs, and then estimate it from the table."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -27,12 +27,13 @@ from satcausal.effects.weighing import NO_SET, SURE, Rival, Set, Weighed
 from satcausal.errors import InputError
 from satcausal.graphs.adjustment import Criterion
 
-LEAST_OVERLAP = 0.25  # of the rows: below, an estimate would rest on the form of a model alone
-PLAUSIBLE = 0.05  # the probability from which another set is shown
-MOST_ALTERNATIVES = 3
-MOST_RIVALS = 30  # whose sets are checked by plain regression
-MOST_POSSIBILITIES = 256  # parent sets of the cause
-MOST_CROSS_FITTED = 8  # of those; more are fitted by plain regression
+LEAST_OVERLAP = 0.25  # a share of the rows. With less, an estimate would be almost pure extrapolation.
+PLAUSIBLE = 0.05  # Another adjustment set is shown if it has at least this probability.
+# These bound the number of regressions for one effect.
+MOST_ALTERNATIVES = 3  # other sets that are estimated and shown
+MOST_RIVALS = 30  # groups of graphs whose sets are checked by linear regression
+MOST_POSSIBILITIES = 256  # parent sets of the cause, for the range of an effect that is not identified
+MOST_CROSS_FITTED = 8  # With more possible sets than this, all are fitted by linear regression.
 
 
 def analyse(
@@ -44,7 +45,10 @@ def analyse(
     *,
     brief: bool = False,
 ) -> EffectRecord:
-    """`proposed` is the user's own set, as bits. A `brief` analysis fits no trees and no alternatives."""
+    """Identify the effect, and estimate it if there is a table.
+
+    `proposed` is the user's own adjustment set. A `brief` analysis fits no trees and no alternative sets.
+    """
     found = identify(graphs, question, proposed)
     record = _from_graphs(graphs, question, found, proposed)
     is_open = found.obstacles is not None and proposed is None
@@ -62,6 +66,7 @@ def _paths(criterion: Criterion) -> dict[str, Any]:
 def _from_graphs(
     graphs: DrawnGraph, question: Question, found: Identification, proposed: int | None
 ) -> EffectRecord:
+    """The record before any data are used."""
     weighed, chosen = found.weighed, found.chosen
     probability = None
     if chosen is not None and (weighed is None or weighed.probable):
@@ -81,10 +86,10 @@ def _from_graphs(
         weigh_path=partial(graphs.path_probability, question),
         **_paths(found.criterion),
     )
-    return _obstructed(record, found.obstacles) if found.obstacles else record
+    return _unidentified(record, found.obstacles) if found.obstacles else record
 
 
-def _obstructed(record: EffectRecord, found: Obstacles) -> EffectRecord:
+def _unidentified(record: EffectRecord, found: Obstacles) -> EffectRecord:
     return replace(
         record,
         identified=False,
@@ -96,8 +101,8 @@ def _obstructed(record: EffectRecord, found: Obstacles) -> EffectRecord:
     )
 
 
-def _cleared(record: EffectRecord, **fields: Any) -> EffectRecord:
-    """Identified after all."""
+def _identified(record: EffectRecord, **fields: Any) -> EffectRecord:
+    """The record with its obstacles removed, once another route has identified the effect."""
     return replace(record, identified=True, reasons=(), remedies=(), open_paths=(), **fields)
 
 
@@ -108,11 +113,11 @@ def _instrumented(record: EffectRecord, question: Question, node: int, given: in
         "adjustment": question.named(given),
         "randomised": question.is_randomised(name),
     }
-    return _cleared(record, has_path=True, minimal_sets=(), **chosen)
+    return _identified(record, has_path=True, minimal_sets=(), **chosen)
 
 
 class Measurement:
-    """The sizes of one effect in one table."""
+    """The estimation of one effect from one table. Fits are cached by adjustment set."""
 
     def __init__(
         self, table: Table, question: Question, request: Request, found: Identification, brief: bool
@@ -122,10 +127,10 @@ class Measurement:
         self.comparison = comparison_for(table, *ends, request)
         self.estimator = Estimator(self.comparison, randomised=question.is_randomised(question.cause))
         self._fits: dict[tuple[int, Effort], Estimated | None] = {}
-        self._dropped = 0  # the covariates that there were too few rows for
+        self._dropped = 0  # the covariates that were left out because the rows are too few
 
     def added_to(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
-        """`candidates` are the instruments, each with its set."""
+        """The record with its estimates. `candidates` are the instruments, each with its adjustment set."""
         comparison = self.comparison
         words = {name: getattr(comparison, name) for name in ("measure", "compared", "population")}
         record = self._measured(replace(record, **words), candidates)
@@ -134,23 +139,24 @@ class Measurement:
         return replace(record, notes=(*record.notes, *self.estimator.notes))
 
     def _measured(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
+        """Try in turn: a known zero, adjustment, an experiment, an instrument, and lastly bounds."""
         found, chosen = self.found, self.found.chosen
         if record.identified and (chosen is None or not (record.learned or record.has_path)):
             return replace(record, estimate=0.0, interval=(0.0, 0.0))
         if chosen is not None and (record.identified or self._rivals_agree(record, chosen)):
             if found.weighed and not record.identified:
-                record = _cleared(record, **_paths(backing(found.weighed, chosen, found.has_path)))
+                record = _identified(record, **_paths(backing(found.weighed, chosen, found.has_path)))
                 record = replace(
                     record, probability=found.weighed.validity(chosen) if found.weighed.probable else None
                 )
             return self._adjusted(record, chosen)
-        if record.is_spoiled:
+        if record.is_proposed_invalid:
             return record
-        if self._was_set():
+        if self._has_experiment():
             return self._experimental(record)
         if candidates and (record := self._by_instrument(record, candidates)).identified:
             return record
-        return self._ranged(record)
+        return self._bounded(record)
 
     def _fit(self, given: int, effort: Effort = Effort.TREES) -> Estimated | None:
         given, effort = given & ~self._dropped, min(effort, Effort.TERMS) if self._brief else effort
@@ -158,8 +164,8 @@ class Measurement:
             self._fits[given, effort] = self.estimator.fit(self.question.named(given), effort)
         return self._fits[given, effort]
 
-    def _other(self, given: Set, effort: Effort = Effort.TERMS) -> Estimate | None:
-        """The effect under one of several sets, so with no slow trees; None if the rows cannot give it."""
+    def _estimate_with(self, given: Set, effort: Effort = Effort.TERMS) -> Estimate | None:
+        """A quick estimate, without trees, under another set. None if the rows cannot give one."""
         if given is None:
             return Estimate(0.0)
         try:
@@ -171,6 +177,7 @@ class Measurement:
     # By adjustment
 
     def _adjusted(self, record: EffectRecord, chosen: int) -> EffectRecord:
+        """Estimate with the chosen set. Poor overlap or unbounded confounding leaves it unidentified."""
         question, weighed = self.question, self.found.weighed
         if record.learned and record.proposed is None:
             record = self._trimmed(record, chosen)
@@ -179,11 +186,11 @@ class Measurement:
         if estimated is None or (overlap is not None and overlap < LEAST_OVERLAP):
             for_all = estimated is not None and self.comparison.among is None
             why = obstacles.no_overlap(record.cause, names or ["the subject or environment"], for_all=for_all)
-            return replace(_obstructed(record, why), overlap=overlap, minimal_sets=())
+            return replace(_unidentified(record, why), overlap=overlap, minimal_sets=())
         fit, witness = estimated.fit, None
         if weighed and weighed.learned and weighed.needs_witness:
             if (bounded := self._witness(weighed, chosen)) is None:
-                return _obstructed(record, obstacles.no_witness(record.cause, record.outcome))
+                return _unidentified(record, obstacles.no_witness(record.cause, record.outcome))
             witness, factor = bounded
             fit = joined([fit], lambda own: own[0]._replace(error=own[0].error * factor))
         return replace(
@@ -200,7 +207,7 @@ class Measurement:
         )
 
     def _trimmed(self, record: EffectRecord, chosen: int) -> EffectRecord:
-        """Where rows are few, some of what is adjusted for only as a precaution is left out."""
+        """If the rows are few, drop some of the covariates that were included only as a precaution."""
         question, shown = self.question, self.found.criterion
         needed = (shown.most_precise or 0) | shown.parents | chosen & ~question.before
         kept = self.estimator.affordable(question.named(chosen), question.named(needed))
@@ -208,7 +215,7 @@ class Measurement:
         if not self._dropped:
             return record
         note = (
-            "Not adjusted for, as the rows are too few and their links the weakest: "
+            "The rows are too few to adjust for everything, so the most weakly linked were left out: "
             f"{listed(question.named(self._dropped))}."
         )
         if record.randomised:
@@ -216,18 +223,21 @@ class Measurement:
         return replace(record, notes=(note,), settled=False, probability=None)
 
     def _rivals_agree(self, record: EffectRecord, chosen: int) -> bool:
-        """Whether the other plausible sets change so little that the interval probably covers anyway."""
+        """Whether the other plausible sets change the estimate so little that its interval probably covers.
+
+        Each rival adds its probability, times the interval's coverage under the bias that it implies.
+        """
         weighed = self.found.weighed
         if weighed is None or not weighed.learned or self.question.may_be_confounded:
             return False
-        if chosen & self.question.after or (record.is_spoiled and weighed.validity(chosen) < 0.5):
+        if chosen & self.question.after or (record.is_proposed_invalid and weighed.validity(chosen) < 0.5):
             return False
         covered, rivals = weighed.support(chosen), weighed.rivals(chosen)[:MOST_RIVALS]
         left = sum(rival.weight for rival in rivals)
-        if covered + left < SURE or (own := self._other(chosen, Effort.LINES)) is None:
+        if covered + left < SURE or (own := self._estimate_with(chosen, Effort.LINES)) is None:
             return False
         for rival in rivals:
-            others = [self._other(given, Effort.LINES) for given in rival.sets]
+            others = [self._estimate_with(given, Effort.LINES) for given in rival.sets]
             covered += (
                 rival.weight
                 * min(own.coverage(each.value - own.value) if each else 0 for each in others)
@@ -237,15 +247,17 @@ class Measurement:
             if covered >= SURE or covered + left < SURE:
                 break
         estimated = self._fit(chosen) if covered >= SURE else None
-        return bool(estimated and estimated.fit.straightness >= findings.BENDS)  # else slopes say too little
+        # Agreement between slopes means little if the effect is nonlinear.
+        return bool(estimated and estimated.fit.linearity_pvalue >= findings.LINEARITY_LEVEL)
 
     def _alternatives(self, rivals: list[Rival]) -> tuple[Alternative, ...]:
+        """The estimates under the most probable other adjustment sets."""
         weights = defaultdict[Set, float](float)
         for rival in rivals:
             weights[rival.own] += rival.weight * (rival.own not in (NO_SET, self.found.chosen))
         found = []
         for given, weight in sorted(weights.items(), key=lambda each: -each[1])[:MOST_ALTERNATIVES]:
-            if weight >= PLAUSIBLE and (each := self._other(given)):
+            if weight >= PLAUSIBLE and (each := self._estimate_with(given)):
                 found.append(Alternative(each.value, each.interval, self._names(given), weight))
         return tuple(found)
 
@@ -253,10 +265,11 @@ class Measurement:
         return None if given is None else self.question.named(given & ~self._dropped)
 
     def _witness(self, weighed: Weighed, chosen: int) -> tuple[str, float] | None:
-        """The best witness, and how many times wider the interval must be to hold the witness's own.
+        """The best witness, and the factor that widens the interval to contain the witness's own interval.
 
-        A link that was not detected may still exist. So a witness rules out hidden confounding only as
-        sharply as it would estimate the effect as an instrument.
+        A witness is a variable that acts as an instrument in the probable graphs (see `Weighed.witnesses`).
+        Its link with the outcome may exist undetected, so it rules out hidden confounding only as sharply as
+        it would estimate the effect as an instrument.
         """
         linear = Estimator(replace(self.comparison, doses=None))
         best = self._strongest(linear, weighed.witnesses(chosen & ~self._dropped))
@@ -269,7 +282,8 @@ class Measurement:
 
     # By experiment, or by an instrument
 
-    def _was_set(self) -> bool:
+    def _has_experiment(self) -> bool:
+        """Whether enough rows come from experiments that set the cause, to more than one value."""
         if not self.table.environments or self.table.values is None:
             return False
         cause = self.comparison.cause
@@ -281,7 +295,7 @@ class Measurement:
         note = f"The graph leaves this effect open. It comes from the rows in which {record.cause} was set."
         self.estimator, self._fits = Estimator(self.comparison, experimental=True), {}
         self.found = self.found._replace(weighed=None)
-        record = _cleared(
+        record = _identified(
             record, has_path=True, probability=None, randomised=True, minimal_sets=(), notes=(note,)
         )
         return self._adjusted(record, 0)
@@ -289,7 +303,7 @@ class Measurement:
     def _strongest(
         self, estimator: Estimator, candidates: list[tuple[int, int]]
     ) -> tuple[int, int, Instrumented] | None:
-        """The instrument whose effect on the cause is the surest, by plain regression."""
+        """The instrument with the largest first-stage t statistic, by linear regression."""
         question = self.question
         tried = [
             (
@@ -305,20 +319,21 @@ class Measurement:
         )
 
     def _by_instrument(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
+        """Estimate with the strongest instrument, or add the reason why it cannot be used."""
         question, comparison = self.question, self.comparison
         best = self._strongest(self.estimator, candidates) if len(candidates) > 1 else None
         node, given = best[:2] if best else candidates[0]
         name, chosen = question.variables[node], _instrumented(record, question, node, given)
         if comparison.among is not None:
-            why = f"it gives the effect only in those whose {record.cause} it moves"
-            return _obstructed(record, obstacles.not_by_instrument(name, why, "Leave out population."))
+            why = f"it gives the effect only in those whose {record.cause} it changes (the compliers)"
+            return _unidentified(record, obstacles.not_by_instrument(name, why, "Leave out population."))
         if comparison.levels and len(self.table.levels[comparison.cause] or ()) > 2:
             why = f"it cannot tell the several levels of {record.cause} apart"
             remedy = f"Merge {record.cause} into two levels, or give it the type continuous."
-            return _obstructed(record, obstacles.not_by_instrument(name, why, remedy))
+            return _unidentified(record, obstacles.not_by_instrument(name, why, remedy))
         found = self.estimator.through(name, chosen.adjustment, randomised=chosen.randomised)
         if found is None or found.interval is None:
-            return _obstructed(record, obstacles.weak_instrument(record.cause, name))
+            return _unidentified(record, obstacles.weak_instrument(record.cause, name))
         return replace(
             chosen,
             estimate=found.estimate,
@@ -331,12 +346,13 @@ class Measurement:
 
     # An effect that is not identified
 
-    def _ranged(self, record: EffectRecord) -> EffectRecord:
+    def _bounded(self, record: EffectRecord) -> EffectRecord:
+        """Add the range of the effects that the graphs allow, as in IDA, or else Manski's bounds."""
         sets = self._possible_sets() or []
         effort = Effort.LINES if self._brief or len(sets) > MOST_CROSS_FITTED else Effort.TERMS
-        sizes = [self._other(given, effort) for given in sets]
+        sizes = [self._estimate_with(given, effort) for given in sets]
         if not sets or not all(sizes):
-            return replace(record, bounds=self._assuming_nothing())
+            return replace(record, bounds=self._manski_bounds())
         possible = [
             Possibility(each.value, each.interval, self._names(given))
             for given, each in zip(sets, sizes, strict=True)
@@ -346,7 +362,7 @@ class Measurement:
         return replace(record, possible=tuple(possible), bounds=(possible[0].estimate, possible[-1].estimate))
 
     def _possible_sets(self) -> list[Set] | None:
-        """A set for each effect that is possible. None if they have no limit."""
+        """An adjustment set for each possible effect. None if the effects cannot all be listed."""
         criterion, chosen, weighed = self.found[:3]
         if criterion.may_confound is not None or criterion.shared is None or weighed is None:
             return None
@@ -365,8 +381,8 @@ class Measurement:
             else None
         )
 
-    def _assuming_nothing(self) -> Interval | None:
-        """Manski's bounds: under one level, the other rows might all have the event, or none."""
+    def _manski_bounds(self) -> Interval | None:
+        """Bounds on a risk difference that assume nothing: the unobserved outcomes may all be 1, or all 0."""
         comparison, request = self.comparison, self.comparison.request
         if (
             comparison.event is None

@@ -1,4 +1,4 @@
-"""What an estimate takes for granted: one sentence for each part of the question."""
+"""The assumptions behind an estimate, one sentence each."""
 
 from collections.abc import Iterator
 
@@ -12,34 +12,31 @@ def assumptions(effect: EffectRecord, comparison: Comparison) -> Iterator[str]:
         unconfounded = (
             "was assigned at random" if effect.randomised else f"shares no unadjusted cause with {outcome}"
         )
-        line = ", and the effect is a straight line" * (not comparison.levels)
+        line = ", and the effect is linear" * (not comparison.levels)
         yield (
             f"{effect.instrument} {unconfounded}, acts on {outcome} only through {cause}, and moves {cause} "
-            f"the same way in everyone{line}."
+            f"in the same direction for everyone{line}."
         )
     elif effect.randomised:
-        yield f"{cause} was assigned at random, with the same chances for every row."
+        yield f"{cause} was assigned at random, with the same probabilities for every row."
     else:
         whom = f"each of the {request.group}" if request.group else "every row"
         yield (
-            f"Nothing but what was adjusted for acts on both {cause} and {outcome}, and {whom} could "
-            "have had "
-            f"the other values of {cause}."
+            f"There is no confounder of {cause} and {outcome} beyond what was adjusted for, and {whom} could "
+            f"have had the other values of {cause} (positivity)."
         )
     if effect.witness:
-        yield (
-            f"As the probable graphs have it, {effect.witness} is linked with {outcome} only through {cause}."
-        )
+        yield f"{effect.witness} is linked with {outcome} only through {cause}, as in the probable graphs."
     if effect.doses and not comparison.levels:
-        yield "The curve is smooth, and at each dose there are rows of every kind."
+        yield "The curve is smooth, and every dose is possible at all values of the covariates."
     if request.subgroup:
         yield f"{cause} does not affect who is in the subgroup."
     if request.weights:
         yield (
-            f"Each row was sampled with a chance inverse to {request.weights.name}, and independently "
-            "of the others" + (" but for its subject's." if done and done.clusters == "subject" else ".")
+            f"Each row was sampled with a probability inversely proportional to {request.weights.name}, and "
+            f"independently of other {'subjects' if done and done.clusters == 'subject' else 'rows'}."
         )
     if request.time:
-        yield f"Given {cause} and what was adjusted for, being lost to follow-up says nothing about the risk."
+        yield f"Censoring is independent of the risk, given {cause} and what was adjusted for."
     if done and (done.left_out or done.imputed):
-        yield "Whether a value is missing depends only on what was recorded of the graph's variables."
+        yield "Values are missing at random, given the recorded values of the graph's variables."

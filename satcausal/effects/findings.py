@@ -1,4 +1,4 @@
-"""A fit, as the fields of a record: its sizes, how fragile it is, and what was done."""
+"""Turn a fit into the fields of an `EffectRecord`: estimates, sensitivity, warnings and the procedure."""
 
 import math
 from typing import Any
@@ -11,9 +11,11 @@ from satcausal.effects.estimation.rows import level_numbers
 from satcausal.effects.estimation.targets import Fit
 from satcausal.effects.record import Dose, Procedure, Sensitivity, Size
 
-POOR_OVERLAP = 0.9  # of the rows: below, the estimate leans on the form of the outcome's model
-INFLUENTIAL = 0.5  # standard errors that leaving out one row would move the estimate by
-BENDS = 0.01  # the p-value below which a slope is called a poor summary
+POOR_OVERLAP = 0.9  # a share of the rows. With less, the estimate relies on the outcome model, so we warn.
+INFLUENTIAL = 0.5  # A row is named if leaving it out would move the estimate by this many standard errors.
+MOST_INFLUENTIAL = 3  # rows that are named
+LINEARITY_LEVEL = 0.01  # the significance level at which a slope is called a poor summary
+LARGEST_LOG = 700  # exp overflows a little above this
 
 
 def size(estimate: Estimate) -> Size:
@@ -23,13 +25,12 @@ def size(estimate: Estimate) -> Size:
 def _ratio(logarithm: Estimate | None) -> Size | None:
     if logarithm is None:
         return None
-    value, low, high = (
-        math.exp(min(each, 700)) for each in (logarithm.value, *logarithm.interval)
-    )  # or overflow
+    value, low, high = (math.exp(min(each, LARGEST_LOG)) for each in (logarithm.value, *logarithm.interval))
     return Size(value, (low, high))
 
 
 def sizes(estimator: Estimator, fit: Fit) -> dict[str, Any]:
+    """The fields that hold the estimate, its ratios, and the mean outcome at each level or dose."""
     comparison = estimator.comparison
     ends = (0, 1) if comparison.event is not None else (-math.inf, math.inf)
     means = {key: np.clip([each.value, *each.interval], *ends).tolist() for key, each in fit.means.items()}
@@ -54,7 +55,7 @@ def sensitivity(fit: Fit) -> Sensitivity | None:
     """The robustness value of Cinelli and Hazlett (2020), and the E-value of VanderWeele and Ding (2017)."""
 
     def distances(estimate: Estimate) -> tuple[float, float]:
-        """From no effect, of the estimate and of its interval."""
+        """The distance from zero of the estimate, and of the nearer end of its interval."""
         return abs(estimate.value), max(abs(estimate.value) - estimate.critical * estimate.error, 0)
 
     if not fit.bias_scale > 0:
@@ -63,20 +64,21 @@ def sensitivity(fit: Fit) -> Sensitivity | None:
     shares = [2 / (1 + math.sqrt(1 + 4 / each)) if each else 0.0 for each in squares]
     if "risk" not in fit.log_ratios or not fit.contrasts:
         return Sensitivity(*shares)
-    ratios = [math.exp(min(each, 300)) for each in distances(fit.log_ratios["risk"])]
+    # The E-value squares the ratio.
+    ratios = [math.exp(min(each, LARGEST_LOG / 2)) for each in distances(fit.log_ratios["risk"])]
     return Sensitivity(*shares, *(each + math.sqrt(each * (each - 1)) for each in ratios))
 
 
 def described(estimator: Estimator, estimated: Estimated, covariates: tuple[str, ...]) -> dict[str, Any]:
+    """The fields that say how the estimate was made, with any warnings."""
     done, influential = _procedure(estimator, estimated, covariates), _influential(estimator, estimated)
     fit, warnings = estimated.fit, []
-    if fit.straightness < BENDS and not estimator.comparison.doses:
+    if fit.linearity_pvalue < LINEARITY_LEVEL and not estimator.comparison.doses:
         warnings.append("The effect is not a straight line, so one slope is a poor summary. See the curve.")
     if fit.overlap is not None and fit.overlap < POOR_OVERLAP:
         warnings.append(
             f"The groups overlap poorly: {1 - fit.overlap:.0%} of one group's rows have hardly any "
-            "counterpart "
-            "in the other. For them the estimate rests on the model of the outcome."
+            "comparable rows in the other. For them the estimate is extrapolated from the outcome model."
         )
     warnings += [
         f"Row {row + 1:,} is influential: alone it moves the estimate by {shift:.1f} standard errors."
@@ -92,12 +94,14 @@ def described(estimator: Estimator, estimated: Estimated, covariates: tuple[str,
 
 
 def _influential(estimator: Estimator, estimated: Estimated) -> dict[int, float]:
+    """The influential rows, each with the standard errors by which it moves the estimate (DFBETAS)."""
     (fit, _, data, _), source = estimated, estimator.table.source_rows
     if data is None or data.copies[0].clusters is not None or not fit.effect.error:
         return {}
     shifts, rows = np.abs(fit.influence) / fit.effect.error, data.copies[0].source
     rows = rows if source is None else source[rows]
-    return {int(rows[at]): float(shifts[at]) for at in np.argsort(-shifts)[:3] if shifts[at] > INFLUENTIAL}
+    largest = np.argsort(-shifts)[:MOST_INFLUENTIAL]
+    return {int(rows[at]): float(shifts[at]) for at in largest if shifts[at] > INFLUENTIAL}
 
 
 def _procedure(estimator: Estimator, estimated: Estimated, covariates: tuple[str, ...]) -> Procedure:
@@ -132,7 +136,7 @@ ESTIMATORS = {
 
 
 def _method(done: Procedure) -> str:
-    """As a clause."""
+    """The procedure in a few words."""
     if done.estimator == "covariance":
         return ESTIMATORS[done.estimator]
     parts = [

@@ -1,4 +1,4 @@
-"""What the graphs alone say of an effect: the set to adjust for, an instrument, or what stands in the way."""
+"""Identify an effect from the graphs alone: find an adjustment set or an instrument, or the obstacle."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -15,9 +15,11 @@ MOST_MINIMAL_SETS = 20  # there can be exponentially many
 
 
 class Identification(NamedTuple):
-    criterion: Criterion  # of the most probable class that bears this finding out
-    chosen: int | None  # the best set, even if there are obstacles; None if the effect is zero, or none is
-    weighed: Weighed | None = None  # None if knowledge settled it
+    criterion: Criterion  # of the most probable equivalence class that agrees with this finding
+    chosen: (
+        int | None
+    )  # the best set, even if there are obstacles. None if the effect is zero, or no set works
+    weighed: Weighed | None = None  # None if the knowledge alone settled the question
     has_path: bool = True
     obstacles: Obstacles | None = None
 
@@ -28,6 +30,7 @@ class Identification(NamedTuple):
 
 
 def identify(graphs: DrawnGraph, question: Question, proposed: int | None) -> Identification:
+    """Choose an adjustment set, or check the `proposed` one. No graph is sampled if knowledge settles it."""
     if graphs.is_learned and question.is_ruled_out:
         return Identification(graphs.shown(question), None, has_path=False)
     if graphs.is_learned and question.is_settled:
@@ -37,13 +40,14 @@ def identify(graphs: DrawnGraph, question: Question, proposed: int | None) -> Id
             question.is_randomised(question.cause) and not proposed & ~question.before
         ):
             return Identification(graphs.shown(question), proposed)
-    found = _among(graphs.weighed(question), proposed)
+    found = _identify_among(graphs.weighed(question), proposed)
     if graphs.is_learned and not found.obstacles and (late := (proposed or 0) & question.after):
         return found._replace(obstacles=obstacles.too_late(question.cause, question.named(late)))
     return found
 
 
-def _among(weighed: Weighed, proposed: int | None) -> Identification:
+def _identify_among(weighed: Weighed, proposed: int | None) -> Identification:
+    """Accept a set that enough of the graphs support. Otherwise report the most probable obstacle."""
     chosen = weighed.best_set() if proposed is None else proposed
     classes, has_path = [each.in_class for each in weighed.graphs], weighed.no_path_in_class < 0.5
     support = 0.0 if chosen is None else weighed.support(chosen)
@@ -65,9 +69,9 @@ def _among(weighed: Weighed, proposed: int | None) -> Identification:
         return failure(blocked[0].in_class, obstacles.in_class(blocked[0].in_class))
     if proposed is not None and (has_path or weighed.is_surely_none):
         failing = [each for each in weighed.graphs if not each.in_class.is_valid(proposed)]
-        spoiled = [each.in_class for each in failing if each.in_class.is_amenable]
-        if spoiled and sum(each.weight for each in failing) > 1 - SURE:
-            return failure(spoiled[0], obstacles.in_set(spoiled[0], proposed))
+        invalid = [each.in_class for each in failing if each.in_class.is_amenable]
+        if invalid and sum(each.weight for each in failing) > 1 - SURE:
+            return failure(invalid[0], obstacles.in_set(invalid[0], proposed))
     if weighed.is_surely_none:
         return Identification(typical, None, weighed, has_path)
     cause = weighed.question.cause
@@ -77,13 +81,16 @@ def _among(weighed: Weighed, proposed: int | None) -> Identification:
 
 
 def backing(weighed: Weighed, chosen: int, has_path: bool) -> Criterion:
-    """The class to show for a set."""
+    """The equivalence class to show with a set: the first that supports it and agrees with `has_path`."""
     classes = [each.in_class for each in weighed.graphs]
     return min(classes, key=lambda each: (not weighed.backs(each, chosen), bool(each.starts) != has_path))
 
 
 def instruments(graphs: DrawnGraph, question: Question, found: Identification) -> list[tuple[int, int]]:
-    """Each with the set that makes it one. Only the user's word can say that a variable is an instrument."""
+    """The instruments, each with its adjustment set.
+
+    They come only from a graph that the user gave, or from knowledge that a variable was randomised.
+    """
     if not graphs.is_learned:
         return list(found.criterion.instruments()) if found.criterion.shared is None else []
     trials = [name for name in question.variables if question.is_randomised(name)]
@@ -95,15 +102,12 @@ def instruments(graphs: DrawnGraph, question: Question, found: Identification) -
 
 
 def _may_act_only_through_cause(criterion: Criterion, node: int) -> bool:
-    """Whether the graph leads from the node to the cause, and shows no way round it to the outcome.
+    """Whether the graph has a path from the node to the cause, and no path to the outcome that avoids it.
 
     Direct links to what may follow the cause do not count, since hidden confounding would give them too.
     """
-    children, cause, outcome = (
-        rows_of(criterion.member.directed),
-        1 << criterion.cause,
-        1 << criterion.outcome,
-    )
+    children = rows_of(criterion.member.directed)
+    cause, outcome = 1 << criterion.cause, 1 << criterion.outcome
     if not reachable(children, 1 << node, ~outcome) & cause:
         return False
     children[node] &= ~(outcome | reachable(children, cause))

@@ -1,4 +1,4 @@
-"""In words: why adjustment fails, and the knowledge or experiment that would settle the effect."""
+"""Messages that say why an effect is not identified, and what knowledge or experiment would identify it."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,7 +10,8 @@ from satcausal.graphs.paths import Path
 from satcausal.knowledge.items import randomised
 from satcausal.knowledge.statements import ancestor, confounded, edge
 
-MOST_NAMED = 3  # paths of each kind; more repeat the point
+MOST_NAMED = 3  # paths of each kind. More would only repeat the point.
+MOST_IN_REMEDY = 30  # names of a suggested adjustment set
 _MORE = "Add rows, or give what you know of the order of the variables as tiers."
 
 
@@ -26,9 +27,8 @@ def _ends(criterion: Criterion) -> tuple[str, str]:
 
 def _experiment(cause: str) -> str:
     return (
-        f"If {cause} was assigned at random, give the knowledge {randomised(cause)}. Or run an "
-        "experiment that "
-        "sets it, and name its rows with targets."
+        f"If {cause} was assigned at random, give the knowledge {randomised(cause)}. Or run an experiment "
+        "that sets it, and name its rows with targets."
     )
 
 
@@ -41,12 +41,13 @@ def _no_hidden_cause(cause: str) -> str:
 
 
 def _through(criterion: Criterion, starts: Iterable[int]) -> list[Path]:
+    """The shortest causal paths whose first step is to one of `starts`."""
     paths = (criterion.causal_path(criterion.outcome, first) for first in starts)
     return sorted(filter(None, paths), key=lambda path: len(path.edges))[:MOST_NAMED]
 
 
 def in_class(criterion: Criterion) -> Obstacles:
-    """For a criterion that no set meets."""
+    """Why no adjustment set is valid in this equivalence class."""
     (cause, _), names = _ends(criterion), criterion.member.nodes
     if criterion.distorting_selection:
         return _selection(criterion)
@@ -104,7 +105,7 @@ def _unblockable(criterion: Criterion) -> Obstacles:
 
 
 def in_set(criterion: Criterion, given: int) -> Obstacles:
-    """For a set that fails where another would do."""
+    """Why the `given` set is invalid, where another set would be valid."""
     (cause, outcome), names = _ends(criterion), criterion.member.nodes
     reasons, paths = [], []
     for node in list(members(given & criterion.forbidden))[:MOST_NAMED]:
@@ -120,7 +121,7 @@ def in_set(criterion: Criterion, given: int) -> Obstacles:
         reasons.append(f"The path {path} is not causal, and this set leaves it open{why}.")
         paths.append(path)
     best = criterion.most_precise
-    remedy = f"Adjust for {listed(criterion.named(best), 30)}" if best else "Adjust for nothing"
+    remedy = f"Adjust for {listed(criterion.named(best), MOST_IN_REMEDY)}" if best else "Adjust for nothing"
     return Obstacles(tuple(reasons), (f"{remedy}: leave out adjustment.",) * (best is not None), tuple(paths))
 
 
@@ -134,9 +135,9 @@ def too_late(cause: str, names: Iterable[str]) -> Obstacles:
 
 def may_follow(cause: str, names: Sequence[str]) -> Obstacles:
     reason = (
-        f"The set would hold {listed(names)}, which the graph links with {cause} by a hidden cause "
-        "alone. One "
-        f"link too weak to be detected would make that an effect of {cause}, which must not be adjusted for."
+        f"The set would contain {listed(names)}, which the graph links with {cause} only by a hidden cause. "
+        f"One link too weak to be detected would make that an effect of {cause}, which must not be adjusted "
+        "for."
     )
     statements = ", ".join(f"not {ancestor(cause, name)}" for name in names)
     return Obstacles(
@@ -153,7 +154,7 @@ def disagreement(cause: str, support: float) -> Obstacles:
 
 
 def unsure_of_none(criterion: Criterion) -> Obstacles:
-    """For a class with no causal path, which is not sure enough to be believed."""
+    """Why the effect is not called zero, although this class has no causal path."""
     cause, outcome = _ends(criterion)
     path = criterion.open_path(criterion.widest)
     if criterion.may_confound is None:
@@ -193,8 +194,8 @@ def not_by_instrument(instrument: str, why: str, remedy: str) -> Obstacles:
 
 def no_overlap(cause: str, covariates: Iterable[str], *, for_all: bool) -> Obstacles:
     reason = (
-        f"The groups do not overlap: {cause} is fixed, or nearly so, by {listed(covariates)}. Most rows of a "
-        "group have no counterpart to be compared with."
+        f"The groups do not overlap, so positivity fails: {cause} is determined, or nearly so, by "
+        f"{listed(covariates)}. Most rows of a group have no comparable rows in the other."
     )
     remedy = f"Keep only rows for which several values of {cause} were possible, or add such rows."
     smaller = (

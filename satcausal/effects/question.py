@@ -1,4 +1,4 @@
-"""One question put to many graphs: each graph or class becomes a criterion, given the knowledge."""
+"""The cause, the outcome and the knowledge, which turn any graph or class into an adjustment criterion."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -16,24 +16,24 @@ from satcausal.graphs.graph import CAUSAL_KINDS, CPDAG_KINDS, Edge, Graph
 from satcausal.knowledge.edges import EdgeConstraints, edge_constraints
 from satcausal.knowledge.rules import Knowledge
 
-MOST_WITNESSES = 64  # DAGs searched for one that obeys the knowledge; beyond, one is taken to exist
-MAX_PARENT_SETS = 1 << 14
+MOST_DAGS_TRIED = 64  # in search of one that obeys the knowledge. After so many, one is assumed to exist.
+MAX_PARENT_SETS = 1 << 14  # bounds the time to list them: these are all the subsets of 14 neighbours
 
 
 class Question:
-    """A cause and an outcome among `variables`, with what is known besides any one graph.
+    """A cause and an outcome among `variables`, with everything known that does not depend on the graph.
 
     Parameters
     ----------
     hidden_causes
-        Whether a graph stands for its PAG, or else for its class of DAGs.
+        Whether hidden confounders are allowed. A graph then stands for its PAG, and otherwise for its CPDAG.
     hidden
         The variables that were not measured.
     design
         The columns of sampling weights and follow-up times, which are never adjusted for.
     window
-        In a series, when each variable was recorded. Those from before the cause depend on each other in
-        ways that no graph shows.
+        For a time series, when each variable was recorded. Variables from before the cause may depend on each
+        other in ways that the graph does not show.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Question:
 
     @cached_property
     def _limits(self) -> EdgeConstraints:
-        """With what follows from time, and from there being no feedback."""
+        """The knowledge's constraints, with those that follow from time order and acyclicity."""
         return self.edges.adding(forbidden_paths=self._ages[:, None] < self._ages).acyclic()
 
     def unaffected_by(self, name: str) -> int:
@@ -77,11 +77,12 @@ class Question:
 
     @cached_property
     def unaffected(self) -> int:
-        """The variables that are beyond the reach of the cause."""
+        """The variables that the cause cannot affect."""
         return self.unaffected_by(self.cause)
 
     @cached_property
     def unusable(self) -> int:
+        """The variables that can never be adjusted for."""
         return self.bits([self.cause, self.outcome, *self.hidden, *self.design])
 
     @cached_property
@@ -97,6 +98,7 @@ class Question:
 
     @property
     def is_ruled_out(self) -> bool:
+        """Whether the knowledge forbids any causal path from the cause to the outcome."""
         return bool(self.unaffected & self.bits([self.outcome]))
 
     def _possible_parents(self, name: str) -> int:
@@ -107,13 +109,13 @@ class Question:
         return rows_of(~self.edges.forbidden_confounded & ~np.eye(len(self.variables), dtype=bool))
 
     @property
-    def suspected(self) -> int:
-        """The variables that may share a hidden cause with the cause."""
+    def possibly_confounded(self) -> int:
+        """The variables that may share a hidden confounder with the cause."""
         return self._may_confound[self.position[self.cause]] if self.hidden_causes else 0
 
     @property
     def may_be_confounded(self) -> bool:
-        return bool(self.suspected)
+        return bool(self.possibly_confounded)
 
     def is_randomised(self, name: str) -> bool:
         return not self._possible_parents(name) and not self._may_confound[self.position[name]]
@@ -133,7 +135,7 @@ class Question:
         return self._window.unrolled(graph) if self._window else graph
 
     def obeying(self, graph: Graph) -> Graph:
-        """With the cause's links as knowledge directs them, where that `is_settled`."""
+        """The graph with the cause's links directed by the knowledge, for a question that `is_settled`."""
         cause, parents = self.cause, self.named(self._possible_parents(self.cause))
         linked = {name for edge in graph.edges if cause in edge[:2] for name in edge[:2]} - {cause}
         edges = [edge for edge in graph.edges if cause not in edge[:2]]
@@ -145,10 +147,11 @@ class Question:
         return Criterion(member, self.cause, self.outcome, **options, **self._unseen)
 
     def alone(self, graph: Graph) -> Criterion:
+        """The criterion for this one graph, and not for its equivalence class."""
         return self._criterion(graph)
 
     def given(self, graph: Graph) -> Criterion:
-        """For a graph or class as the user drew it. Knowledge adds arrows to a class of DAGs."""
+        """The criterion for a graph or class that the user gave. Knowledge adds arrows to a class of DAGs."""
         if self.knowledge and graph.form is None and graph.kinds <= CAUSAL_KINDS:
             for rule in self.knowledge.broken(graph):
                 raise InputError(f"The given graph does not obey {rule.text}. Change one of them.")
@@ -158,11 +161,11 @@ class Question:
         return Criterion.of(graph, self.cause, self.outcome, **self._unseen)
 
     def in_class(self, graph: Graph, shared: Graph) -> Criterion:
-        """`shared` holds the marks of all that the evidence cannot tell from this DAG or MAG."""
+        """The criterion for the equivalence class of a DAG or MAG. `shared` holds the class's marks."""
         if self.hidden_causes:
             return self._criterion(graph, shared=shared, may_confound=self._may_confound)
         if self.edges.unexpressed and shared.kinds <= CPDAG_KINDS:
-            shared = self._by_witnesses(Pattern.from_marks(shared.marks)).to_graph(self.variables)
+            shared = self._directed_at_cause(Pattern.from_marks(shared.marks)).to_graph(self.variables)
         return self._criterion(graph, shared=shared)
 
     def narrowed(self, pattern: Pattern) -> Pattern:
@@ -171,7 +174,7 @@ class Question:
             for b in members(heads):
                 if pattern.undirected[a] >> b & 1:
                     pattern.close(pattern.orient(a, b))
-        pattern = self._by_witnesses(pattern)
+        pattern = self._directed_at_cause(pattern)
         dag = pattern.extension()
         rules = self.knowledge.broken(dag.to_graph(self.variables)) if dag else list(self.knowledge.rules)
         if rules and not (dag and self._may_obey(pattern)):
@@ -179,12 +182,13 @@ class Question:
         return pattern
 
     def _may_obey(self, pattern: Pattern) -> bool:
-        witnesses = list(islice(dags(pattern.to_graph(self.variables)), MOST_WITNESSES))
-        unfinished = len(witnesses) == MOST_WITNESSES and bool(self.edges.unexpressed)
-        return unfinished or any(map(self.knowledge.hard.holds, witnesses))
+        """Whether some DAG of the pattern obeys the hard knowledge, or may do among those not tried."""
+        tried = list(islice(dags(pattern.to_graph(self.variables)), MOST_DAGS_TRIED))
+        unfinished = len(tried) == MOST_DAGS_TRIED and bool(self.edges.unexpressed)
+        return unfinished or any(map(self.knowledge.hard.holds, tried))
 
-    def _by_witnesses(self, pattern: Pattern) -> Pattern:
-        """Direct the cause's edges by the knowledge that speaks of more than single edges."""
+    def _directed_at_cause(self, pattern: Pattern) -> Pattern:
+        """Direct each edge of the cause that the knowledge on paths or sets of edges allows only one way."""
         cause = self.position[self.cause]
         for other in members(pattern.undirected[cause] if self.edges.unexpressed else 0):
             if pattern.undirected[cause] >> other & 1:
@@ -193,7 +197,7 @@ class Question:
         return pattern
 
     def by_parents(self, shared: Graph) -> Iterator[tuple[int, Criterion]]:
-        """For each set of parents that the cause has in some DAG of a class, those DAGs' criterion."""
+        """Yield each parent set that the cause has in some DAG of a class, with those DAGs' criterion."""
         pattern, cause = Pattern.from_marks(shared.marks), self.position[self.cause]
         candidates = list(islice(pattern.parent_sets(cause), MAX_PARENT_SETS + 1))
         if len(candidates) > MAX_PARENT_SETS:

@@ -11,11 +11,13 @@ from satcausal.effects.estimation.estimates import Interval
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.paths import Path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of `to_dict`, which --json prints
 Names = tuple[str, ...]
 
 
 class Size(NamedTuple):
+    """An estimate with its confidence interval."""
+
     estimate: float
     interval: Interval  # 95%
 
@@ -29,7 +31,7 @@ class Possibility(NamedTuple):
 
 
 class Alternative(NamedTuple):
-    """Another plausible set, with the probability of the graphs that ask for it instead."""
+    """The estimate under another plausible set, with the probability of the graphs that require that set."""
 
     estimate: float
     interval: Interval
@@ -60,16 +62,16 @@ class Sensitivity(NamedTuple):
 
 
 class Procedure(NamedTuple):
-    """What was done to the rows."""
+    """How the estimate was computed."""
 
     estimator: str  # "covariance", "regression", "weighting" or "partialling"
-    learners: Names = ()  # what the cross-fitted models had beyond straight lines
+    learners: Names = ()  # the nonlinear parts of the cross-fitted models
     clusters: str = ""  # what the errors were clustered by
     within: bool = False  # whether each subject was compared with itself
     weights: str = ""  # the column of sampling weights
     censored: bool = False
-    left_out: int = 0  # the rows with missing values that others stand for
-    reweighted: bool = False  # whether that took weights
+    left_out: int = 0  # the number of rows dropped for missing values
+    reweighted: bool = False  # whether inverse-probability weights made up for them
     incomplete: Names = ()  # the columns that those rows lack
     imputed: Names = ()
     imputations: int = 0
@@ -83,19 +85,19 @@ class EffectRecord:
     identified: bool
     graph: Graph  # the one that `causal_paths` and `open_paths` run in
     # What the graphs say
-    learned: bool = False  # whether they come from a result
-    settled: bool = False  # whether knowledge made the set valid, whatever the graph
-    randomised: bool = False  # the cause, or the instrument if there is one
+    learned: bool = False  # whether the graphs come from a result, and were not given by the user
+    settled: bool = False  # whether the knowledge makes the set valid, whatever the graph
+    randomised: bool = False  # whether the cause was, or the instrument if there is one
     adjustment: Names = ()
     proposed: Names | None = None  # the user's own set
     minimal_sets: tuple[Names, ...] = ()
     instrument: str | None = None
-    witness: str | None = None  # what bounds hidden confounding, where the graphs allow it
-    has_path: bool = True  # false if the cause is known, or probable, not to act on the outcome
+    witness: str | None = None  # an instrument in the probable graphs, used only to bound hidden confounding
+    has_path: bool = True  # False if the cause certainly or probably does not affect the outcome
     probability: float | None = None  # that the adjustment is valid; None if the graph is taken as true
-    weigh_path: Callable[[], float | None] | None = None  # gives `path_probability`
+    weigh_path: Callable[[], float | None] | None = None  # computes `path_probability`
     causal_paths: tuple[Path, ...] = ()
-    open_paths: tuple[Path, ...] = ()  # those that spoil the estimate
+    open_paths: tuple[Path, ...] = ()  # the paths that prevent identification
     reasons: tuple[str, ...] = ()  # why it is not identified
     remedies: tuple[str, ...] = ()  # what would settle it
     # What the rows say
@@ -104,19 +106,19 @@ class EffectRecord:
     population: str = ""  # in words; empty for all rows
     estimate: float | None = None
     interval: Interval | None = None
-    sampling_interval: Interval | None = None  # narrower only where there is a witness
+    sampling_interval: Interval | None = None  # `interval` before any widening by a witness
     risk_ratio: Size | None = None
     odds_ratio: Size | None = None
     means: Mapping[str, Size] = field(default_factory=dict)  # of the outcome, if all had each level
-    contrasts: Mapping[str, Size] = field(default_factory=dict)  # each level of the cause, if over two
-    reference: str | None = None  # the level that those are compared with
+    contrasts: Mapping[str, Size] = field(default_factory=dict)  # by level, for a cause with more than two
+    reference: str | None = None  # the level that the others are compared with
     doses: tuple[Dose, ...] = ()
     first_stage: Size | None = None  # the instrument's effect on the cause
     sensitivity: Sensitivity | None = None
     alternatives: tuple[Alternative, ...] = ()
     possible: tuple[Possibility, ...] = ()
     bounds: Interval | None = None  # the range of an effect that is not identified
-    overlap: float | None = None
+    overlap: float | None = None  # the share of rows that have comparable rows in the other group
     influential: tuple[int, ...] = ()  # the positions of rows in the data, from 0
     rows: int | None = None
     procedure: Procedure | None = None
@@ -145,12 +147,12 @@ class EffectRecord:
 
     @cached_property
     def path_probability(self) -> float | None:
-        """That a causal path exists. Where the estimate needed no sampling of graphs, this starts it."""
+        """The probability that a causal path exists. Graphs are sampled now if the estimate needed none."""
         return self.weigh_path() if self.weigh_path else None
 
     @property
-    def is_spoiled(self) -> bool:
-        """Whether the user's own set failed where another would serve."""
+    def is_proposed_invalid(self) -> bool:
+        """Whether the user's own set is invalid, although another set is valid."""
         return not self.identified and self.proposed is not None and bool(self.minimal_sets)
 
     def to_dict(self) -> dict[str, Any]:
@@ -160,6 +162,7 @@ class EffectRecord:
 
 
 def _plain(value: Any) -> Any:
+    """The value as data that is ready for JSON."""
     if isinstance(value, Graph):
         return value.to_dict()
     if isinstance(value, Path):

@@ -1,4 +1,4 @@
-"""The graphs that an effect is weighed over: one that the user drew, or a result's probable ones."""
+"""Where an effect's graphs come from: one graph that the user gave, or a result's probable graphs."""
 
 import math
 from collections.abc import Sequence
@@ -26,38 +26,39 @@ from satcausal.reasoning.inquiry import Inquiry
 from satcausal.reasoning.reasoner import Reasoner
 from satcausal.records.record import Record, require_graph
 
-SAMPLING_SECONDS = 5.0
-PATIENCE, PATIENT_UP_TO = 4, 50  # times as long if that gave no sample; with more variables it seldom helps
+SAMPLING_SECONDS = 5.0  # the default, which keeps `effect` interactive
+# If that gave no sample, try again for this many times as long. With more variables it seldom helps.
+RETRY_FACTOR, WIDEST_RETRIED = 4, 50
 # So many graphs give a probability to a few hundredths. Wide graphs are slow to work on, so they get fewer.
 MOST_GRAPHS, FEWEST_GRAPHS, NODES_IN_ALL = 200, 40, 12_000
-LEAST_OBEYING = 0.02  # of the probability: below, too few of the sampled graphs obey further knowledge
-SEARCH_SHARE = 0.3  # of the time for sampling, added to find the graph that it starts from
+LEAST_OBEYING = 0.02  # If the graphs that obey further knowledge have less probability, they are too few.
+SEARCH_SHARE = 0.3  # of the sampling time. So much more is spent on finding the graph to start from.
 
 
 class _Class(NamedTuple):
     weight: float
     graph: Graph
     member: Graph  # the graph, or with hidden causes its MAG
-    shared: Graph
+    shared: Graph  # the marks that its equivalence class shares
 
 
 def sampled_graphs(
     inquiry: Inquiry, most: int, time_limit: float | None = SAMPLING_SECONDS
 ) -> list[tuple[Graph, float]]:
-    """Empty if the evidence gives no probabilities, or none in time."""
+    """Up to `most` graphs with their weights. Empty if the evidence gives no probabilities in time."""
     graphs = inquiry.probable_graphs(most, time_limit)
-    is_narrow = len(inquiry.problem.variables) <= PATIENT_UP_TO
+    is_narrow = len(inquiry.problem.variables) <= WIDEST_RETRIED
     if not graphs and time_limit == SAMPLING_SECONDS and is_narrow and inquiry.reasoner.posterior.can_sample:
-        return inquiry.probable_graphs(most, PATIENCE * SAMPLING_SECONDS)
+        return inquiry.probable_graphs(most, RETRY_FACTOR * SAMPLING_SECONDS)
     return graphs
 
 
 class DrawnGraph:
-    """A graph or class that is taken as true."""
+    """A graph or equivalence class that the user gave. It is taken as true."""
 
     is_learned = False
     hidden_causes = False
-    by_likelihood = False  # in place of the result's own tests
+    by_likelihood = False  # whether graphs were weighed by the likelihood, in place of the result's tests
 
     def __init__(self, graph: Graph, knowledge: Knowledge) -> None:
         self._graph, self._knowledge, self.variables = graph, knowledge, graph.nodes
@@ -68,7 +69,7 @@ class DrawnGraph:
     def question(
         self, cause: str, outcome: str, measured: Sequence[str] | None, design: Sequence[str] = ()
     ) -> Question:
-        """`measured` are the table's columns, if there is one."""
+        """The question for these graphs. `measured` are the table's columns, if there is a table."""
         window, graph = self.window(cause, measured), self._graph
         absent = set() if measured is None else set(window.nodes) - {*measured, *design}
         return Question(
@@ -94,9 +95,9 @@ class DrawnGraph:
 
 
 class ResultGraphs(DrawnGraph):
-    """A result's probable graphs, or where it has none its summary. `further` is knowledge that it lacked.
+    """A result's probable graphs, or its summary if it has none. `further` is knowledge to add to its own.
 
-    They are sampled when first needed, and kept for the result's next effect.
+    The graphs are sampled when first needed, and cached for the result's next effect.
     """
 
     is_learned = True
@@ -121,7 +122,7 @@ class ResultGraphs(DrawnGraph):
             rule._replace(formula=_without(rule.formula, context))
             for rule in (*(problem.knowledge.rules if problem else _tiers_of(result)), *further.rules)
         ]
-        self._graph, self._knowledge = self._own_part(best), Knowledge(tuple(rules))
+        self._graph, self._knowledge = self._without_context(best), Knowledge(tuple(rules))
         if problem:
             self.hidden_causes = problem.model == "latent"
         else:
@@ -129,24 +130,24 @@ class ResultGraphs(DrawnGraph):
 
     @cached_property
     def _classes(self) -> list[_Class]:
-        """Empty if the result gives no probabilities."""
+        """The classes of the probable graphs. Empty if the result gives no probabilities."""
         result, time_limit = self._result, self._time_limit
         if result.reasoner is None:
             return []
-        if not self._further and (kept := _KEPT.get(result)) and kept[0] == time_limit:
+        if not self._further and (kept := _SAMPLED.get(result)) and kept[0] == time_limit:
             _, self.by_likelihood, classes = kept
             return classes
         inquiry = self._inquiry(result, result.table or self._table, time_limit)
         classes = self._probable(inquiry, require_graph(result), self._further, time_limit)
         if classes and not self._further and result.table is not None:
-            _KEPT[result] = time_limit, self.by_likelihood, classes
+            _SAMPLED[result] = time_limit, self.by_likelihood, classes
         return classes
 
     def _inquiry(self, result: Record, table: Table | None, time_limit: float | None) -> Inquiry:
-        """The problem whose graphs are weighed.
+        """The problem whose graphs are sampled.
 
-        Tests of partial correlations share their rows, so their probabilities are flattened until hardly any
-        set seems valid. The likelihood of the same correlations needs no such discount, and stands in.
+        Partial correlation tests share their rows, so their evidence is tempered until hardly any set seems
+        valid. The likelihood of the same correlations needs no such discount, so it is used instead.
         """
         own = result.inquiry()
         is_linear = own.problem.evidence.test_counts and any(
@@ -167,6 +168,7 @@ class ResultGraphs(DrawnGraph):
     def _probable(
         self, inquiry: Inquiry, best: Graph, further: Knowledge, time_limit: float | None
     ) -> list[_Class]:
+        """Sample graphs, and reweight them by the further knowledge. `best` is added with weight zero."""
         most = max(FEWEST_GRAPHS, min(MOST_GRAPHS, NODES_IN_ALL // len(self.variables)))
         graphs, classes = sampled_graphs(inquiry, most, time_limit), inquiry.reasoner.classes
         if further and graphs:
@@ -186,14 +188,15 @@ class ResultGraphs(DrawnGraph):
         with inquiry.reasoner.lock:
             return [self._class(weight, graph, classes.of(graph)) for graph, weight in kept]
 
-    def _own_part(self, graph: Graph) -> Graph:
+    def _without_context(self, graph: Graph) -> Graph:
+        """The graph without the nodes that stand for experiments."""
         if graph.nodes == self.variables:
             return graph
         names = set(self.variables)
         return Graph(self.variables, [edge for edge in graph.edges if {edge.source, edge.target} <= names])
 
     def _class(self, weight: float, graph: Graph, shared: Graph) -> _Class:
-        graph, shared = self._own_part(graph), self._own_part(shared)
+        graph, shared = self._without_context(graph), self._without_context(shared)
         if not self.hidden_causes:
             return _Class(weight, graph, graph, shared)
         # After experiments, a class may list other links than the MAG has.
@@ -247,17 +250,18 @@ class ResultGraphs(DrawnGraph):
         return self.weighed(question).path if self._classes else None
 
 
-_KEPT: WeakKeyDictionary[Record, tuple[float | None, bool, list[_Class]]] = WeakKeyDictionary()
+# For each result: the time limit, `by_likelihood`, and the classes that were sampled under that limit.
+_SAMPLED: WeakKeyDictionary[Record, tuple[float | None, bool, list[_Class]]] = WeakKeyDictionary()
 
 
 def _tiers_of(result: Record) -> list[Rule]:
-    """All that a result with no problem keeps of its knowledge."""
+    """The tiers as rules. They are all the knowledge that a classical method's result keeps."""
     item = Tiers(result.tiers)
     return [Rule(item.expand(result.variables), math.inf, str(item))] if result.tiers else []
 
 
 def _without(formula: Formula, names: set[str]) -> Formula:
-    """Less the parts that speak of these variables."""
+    """The formula without the conjuncts that mention these variables."""
     if not names:
         return formula
     parts = (part if truth else ~part for part, truth in conjuncts(formula))
@@ -265,7 +269,7 @@ def _without(formula: Formula, names: set[str]) -> Formula:
 
 
 def _adapted(question: Question, graph: Graph) -> Graph:
-    """A column of the design causes nothing, whatever was learned of it."""
+    """The graph with no edges out of weight or time columns, and unrolled if it is of a time series."""
     if design := question.design:
         edges = [
             edge

@@ -1,4 +1,4 @@
-"""Choose an adjustment set across the probable graphs, and say what each of the others would have asked."""
+"""Choose an adjustment set across the probable graphs, and find the sets that dissenting graphs require."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,38 +11,41 @@ from satcausal.effects.question import Question
 from satcausal.graphs.adjustment import Criterion
 from satcausal.graphs.bitsets import bits_of, members
 
-# The probability that a single number needs. Sampled DAGs overstate the doubt, so at this level the intervals
-# of simulated effects already cover as they should. Graphs with hidden causes do not, and need more.
+# The probability that a set must be valid for a single estimate to be given. Sampled DAGs overstate the
+# uncertainty, so at this level the intervals of simulated effects already have their nominal coverage. Graphs
+# with hidden causes do not overstate it, and need more.
 SURE, SURE_DESPITE_HIDDEN = 0.8, 0.9
-# "No causal path" must reach more where it gives a zero that no regression checks: one weak link that went
-# undetected can turn the arrows that it rests on. With hidden causes, not even this is enough.
+# The probability of "no causal path" that is needed to report a zero without any regression. It is higher
+# because one undetected weak link can reverse the arrows. With hidden causes, no probability is enough.
 SURE_OF_NONE = 0.99
 LEAST_GAIN = 0.01  # in probability, for a variable to join or leave the set: two of 200 sampled graphs
-MOST_IN_CLASS = 16  # parent sets of the cause
+MOST_IN_CLASS = 16  # parent sets of the cause that are tried in each class, which bounds the time
 
 Set = int | None  # of nodes to adjust for; None where the effect is zero and no set would show that
 NO_SET = -1  # where there may be an effect, and no set is valid
 
 
 class Probable(NamedTuple):
+    """One probable graph, as two adjustment criteria."""
+
     weight: float
-    in_class: Criterion  # for all that the evidence cannot tell from this graph
-    alone: Criterion
+    in_class: Criterion  # for the graph's whole equivalence class
+    alone: Criterion  # for the graph itself
 
 
 class Rival(NamedTuple):
-    """Graphs that do not back the chosen set."""
+    """Graphs in which the chosen set is not valid, grouped by the sets that they require instead."""
 
     weight: float
-    sets: frozenset[Set]  # what the members of their class ask for; the evidence cannot choose among them
-    own: Set  # what the sampled member asks for
+    sets: frozenset[Set]  # required by the members of their class, among which the evidence cannot choose
+    own: Set  # required by the sampled member
 
 
 class Weighed:
-    """In a graph that was not `learned`, a missing link is known to be absent.
+    """Weighted graphs, and how far they support any adjustment set.
 
-    `probable` says that the weights are probabilities. A graph of weight zero comes first: it is the one that
-    the result shows.
+    If they were `learned`, a missing link may be weak and not absent. `probable` says that the weights are
+    probabilities. A graph of weight zero comes first: it is the one that the result shows.
     """
 
     def __init__(
@@ -50,16 +53,16 @@ class Weighed:
     ) -> None:
         self.graphs = sorted(graphs, key=lambda each: (each.weight > 0, -each.weight))
         self.question, self.learned, self.probable = question, learned, probable
-        self.path = _total(each for each in graphs if each.alone.starts)
+        self.path = _total(each for each in graphs if each.alone.starts)  # the probability of a causal path
         self.no_path_in_class = _total(each for each in graphs if not each.in_class.starts)
-        self._may_be_masked = learned and question.may_be_confounded  # an effect, by a hidden cause
+        self._may_be_masked = learned and question.may_be_confounded  # a confounder may hide or mimic a path
 
     @property
     def needed_support(self) -> float:
         return SURE_DESPITE_HIDDEN if self._may_be_masked else SURE
 
     def possible_mediators(self, criterion: Criterion, given: int) -> int:
-        """Neighbours of the cause in the set, which only a missing link keeps from being its effects."""
+        """The set's members that are confounded with the cause. A weak link would make them its effects."""
         return given & criterion.partners & ~self.question.unaffected if self._may_be_masked else 0
 
     @property
@@ -68,22 +71,24 @@ class Weighed:
 
     @property
     def may_be_all_confounding(self) -> bool:
+        """Whether hidden confounding could plausibly explain the whole association."""
         return self._may_be_masked and self.path < SURE
 
     @property
     def needs_witness(self) -> bool:
         """Whether knowledge leaves room for a hidden confounder beside the first step of a causal path."""
-        suspected = self.question.suspected
-        exposed = (each for each in self.graphs if suspected & bits_of(each.alone.starts))
+        confounded = self.question.possibly_confounded
+        exposed = (each for each in self.graphs if confounded & bits_of(each.alone.starts))
         return _total(exposed) > 1 - SURE
 
     def _suspects(self, criterion: Criterion) -> int:
-        """Where a graph has no path, the nodes that would hide one if an arrow were the wrong way round."""
+        """In a graph with no causal path, the nodes that would be mediators if an arrow were reversed."""
         if criterion.starts or not self.learned:
             return 0
         return criterion.dependents & ~self.question.unaffected & ~criterion.parents
 
     def backs(self, criterion: Criterion, given: int) -> bool:
+        """Whether the set is valid in the class, and would not hide an effect that the class missed."""
         if not criterion.starts and self._may_be_masked:
             return False
         return not given & self._suspects(criterion) and criterion.is_valid(given)
@@ -95,18 +100,19 @@ class Weighed:
     def validity(self, given: int) -> float:
         """The probability that the set is valid.
 
-        Equivalent DAGs each have their share. Whether a link also hides a confounder is beyond the data, so
-        with hidden causes a class counts only if all of it agrees.
+        Equivalent DAGs each count separately. The data cannot tell whether a link also hides a confounder, so
+        with hidden causes a class counts only if the set is valid in all of its members.
         """
         if self.question.hidden_causes:
             return _total(each for each in self.graphs if each.in_class.is_valid(given))
         return _total(each for each in self.graphs if each.alone.is_valid(given))
 
     def best_set(self) -> int | None:
-        """For a drawn graph, the most precise set. For learned ones, a cautious set (VanderWeele 2019).
+        """For a given graph, the most precise set. For learned ones, a cautious set (VanderWeele 2019).
 
-        That holds all that is known to precede the cause. Of the variables whose place is not known, it holds
-        the probable causes of the cause or the outcome, unless they probably follow the cause.
+        The cautious set holds all that is known to precede the cause. It adds the other probable causes of
+        the cause or the outcome, unless they probably follow the cause. Two passes then add or drop single
+        variables where that raises the set's support.
         """
         if not self.learned:
             return self.graphs[0].in_class.most_precise
@@ -131,7 +137,7 @@ class Weighed:
         return chosen
 
     def nearest(self, criterion: Criterion, given: int | None) -> Set:
-        """The set that a graph backs, and that is most like this one."""
+        """The set most like `given` that is valid in the class. It may be None or `NO_SET`."""
         if given is None:
             return criterion.most_precise
         cautious = given & ~(criterion.descendants | self._suspects(criterion)) | criterion.parents
@@ -141,7 +147,7 @@ class Weighed:
         return NO_SET if criterion.starts or self._may_be_masked else None
 
     def rivals(self, given: int) -> list[Rival]:
-        """Heaviest first. Classes that no set suits are left out."""
+        """The graphs that do not back the set, heaviest first. Classes with no valid set are left out."""
         weights = defaultdict[tuple[frozenset[Set], Set], float](float)
         for weight, criterion, alone in self.graphs:
             if not weight or self.backs(criterion, given):
@@ -158,7 +164,10 @@ class Weighed:
         )
 
     def witnesses(self, given: int) -> list[tuple[int, int]]:
-        """The nodes whose missing link with the outcome bounds hidden confounding, with their sets."""
+        """The nodes that are instruments in most of the graphs, each with its adjustment set.
+
+        Such a node is a witness: its missing link with the outcome bounds hidden confounding.
+        """
         question, found = self.question, []
         for node in members(((1 << len(question.variables)) - 1) & ~question.unusable & ~question.after):
             rest = given & ~(1 << node)

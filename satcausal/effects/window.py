@@ -1,4 +1,4 @@
-"""The stretch of a series that an effect needs."""
+"""Unroll the graph of a time series as far back as an effect needs."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ from satcausal.graphs.series import lagged_name, lags_of
 
 
 class Window:
-    """A series' graph shows only the causes of the present. A lagged cause also acts through later lags, and
-    has causes of its own before it. So the same links are repeated at each step back to that cause.
+    """The nodes of an unrolled time series graph.
 
-    `ages` says how many steps ago each node was recorded: infinitely many if it never changes. Without lags,
-    every node is of the present.
+    The learned graph shows only the causes of the present. A lagged cause also acts through later lags, and
+    has earlier causes of its own. So the same links are repeated at each step back to that cause.
+
+    `ages` says how many steps ago each node was recorded. It is infinite for a variable that never changes.
     """
 
     def __init__(

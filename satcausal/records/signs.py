@@ -53,7 +53,7 @@ def _is_ordered(table: Table, at: int) -> bool:
 
 
 class _Family:
-    """The columns of a child's parents and then the child, on complete rows where it was not intervened on."""
+    """The columns of the parents and then the child, on complete rows where it was not intervened on."""
 
     def __init__(self, table: Table, columns: list[int]) -> None:
         self.table, self.columns = table, columns

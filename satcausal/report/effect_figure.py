@@ -19,7 +19,7 @@ MOST_ADJUSTED = 20  # in a larger set, only the direct causes of the cause or th
 
 
 def _causal_edges(effect: EffectRecord) -> set[Edge]:
-    """The named paths, and every other directed path."""
+    """The edges of the effect's listed causal paths, and of every other directed path."""
     graph = effect.graph
     below, above = {effect.cause, *graph.descendants(effect.cause)}, graph.ancestors(effect.outcome)
     directed = {
@@ -31,7 +31,7 @@ def _causal_edges(effect: EffectRecord) -> set[Edge]:
 
 
 def _nodes_to_draw(effect: EffectRecord, marked: set[Edge]) -> list[str]:
-    """In a large graph: the marked paths, the adjustment, and the nearest causes and neighbours."""
+    """All linked nodes of a small graph. Of a large one, the marked paths, covariates and neighbours."""
     graph, ends = effect.graph, {effect.cause, effect.outcome}
     adjusted = set(effect.adjustment)
     if len(adjusted) > MOST_ADJUSTED:
@@ -57,7 +57,7 @@ def _nodes_to_draw(effect: EffectRecord, marked: set[Edge]) -> list[str]:
 def _title(effect: EffectRecord) -> str:
     title = f"Effect of {effect.cause} on {effect.outcome}"
     if not effect.identified:
-        title += ": not identified" + " by this set" * effect.is_spoiled
+        title += ": not identified" + " by this set" * effect.is_proposed_invalid
     elif effect.estimate is not None and effect.interval is not None:
         title += f"\n{with_interval(effect.estimate, effect.interval)}"
     return "\n".join([title, *wrap(effect.estimand, TITLE_WIDTH) * bool(effect.measure)])
@@ -99,7 +99,7 @@ def _paths_picture(effect: EffectRecord, tiers: Sequence[Sequence[str]]) -> Pict
     adjusted = effect.adjustment or effect.proposed or ()
     legend = [
         *[KeyLine("causal path", "-->", CAUSAL)] * bool(causal),
-        *[KeyLine("path that leaves the effect open", "---", OPEN)] * bool(opened),
+        *[KeyLine("path that prevents identification", "---", OPEN)] * bool(opened),
         KeyLine("cause", color=CAUSE),
         KeyLine("outcome", color=OUTCOME),
         *[KeyLine("adjusted for", color=ADJUSTED)] * bool(adjusted),

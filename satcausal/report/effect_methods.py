@@ -6,9 +6,9 @@ from satcausal.effects.estimation.learners import FOLDS
 from satcausal.effects.findings import ESTIMATORS
 from satcausal.effects.record import EffectRecord, Procedure
 from satcausal.report import references
-from satcausal.report.words import counted, joined
+from satcausal.report.words import NAMES_IN_PROSE, counted, joined
 
-Cite = Callable[..., str]
+Cite = Callable[..., str]  # records some sources, and returns their citation in brackets
 
 
 def effect_sentences(effect: EffectRecord, cite: Cite) -> Iterator[str]:
@@ -23,7 +23,7 @@ def effect_sentences(effect: EffectRecord, cite: Cite) -> Iterator[str]:
             f"criterion{cite(references.ADJUSTMENT)}."
         )
     if not effect.identified:
-        yield f"{subject} was not identified" + " by the proposed set" * effect.is_spoiled + "."
+        yield f"{subject} was not identified" + " by the proposed set" * effect.is_proposed_invalid + "."
     elif effect.rows and (done := effect.procedure):
         source = references.CROSS_FITTING if done.estimator in ("weighting", "partialling") else None
         yield (
@@ -62,23 +62,18 @@ def _choice(effect: EffectRecord, cite: Cite) -> Iterator[str]:
             "the adjustment served only for precision." if effect.adjustment else "none was needed."
         )
     elif effect.learned:
-        also = (
-            ""
-            if effect.settled
-            else (
-                f", and the other probable causes of {effect.cause} or {effect.outcome} that it did not "
-                "act on"
-            )
+        others = (
+            f", and the other probable causes of {effect.cause} or {effect.outcome} that it did not affect"
         )
         yield (
-            "The set held the variables known to precede "
-            f"{effect.cause}{also}{cite(references.CAUTIOUS_SET)}."
+            f"The set contained the variables known to precede {effect.cause}"
+            f"{'' if effect.settled else others}{cite(references.CAUTIOUS_SET)}."
         )
     else:
         confounded = references.PRECISE_SET_WITH_CONFOUNDERS if effect.graph.kinds - {"-->", "---"} else None
         yield f"Among valid sets we chose for precision{cite(references.PRECISE_SET, confounded)}."
     if effect.alternatives:
-        yield "We repeated the estimate under the other sets that probable graphs asked for."
+        yield "We repeated the estimate with the other adjustment sets that probable graphs implied."
 
 
 def _estimation(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[str]:
@@ -93,7 +88,7 @@ def _estimation(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[s
         yield f"The {models} {kinds}, and fitted in {FOLDS} folds."
     if effect.doses and not effect.means:
         beside = (
-            f", beside the propensity function{cite(references.PROPENSITY_FUNCTION)}"
+            f", adjusted for the propensity function{cite(references.PROPENSITY_FUNCTION)}"
             if effect.adjustment and not effect.randomised
             else ""
         )
@@ -121,16 +116,16 @@ def _incomplete(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[s
         )
         yield (
             f"We left out {counted(done.left_out, 'row', 'rows')} that lacked "
-            f"{joined(done.incomplete, 8)}, {how}."
+            f"{joined(done.incomplete, NAMES_IN_PROSE)}, {how}."
         )
     if done.imputed:
         yield (
-            f"Missing values of {joined(done.imputed, 8)} were imputed {done.imputations} times under "
-            "a normal "
-            "model, and pooled by Rubin's rules."
+            f"Missing values of {joined(done.imputed, NAMES_IN_PROSE)} were imputed {done.imputations} times "
+            "under a normal model, and the estimates were pooled by Rubin's rules."
         )
     if done.marked:
-        yield f"Missing values of {joined(done.marked, 8)} were set to a constant and marked by an indicator."
+        marked = joined(done.marked, NAMES_IN_PROSE)
+        yield f"Missing values of {marked} were set to a constant and marked by an indicator."
 
 
 def _uncertainty(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[str]:
@@ -142,8 +137,8 @@ def _uncertainty(effect: EffectRecord, done: Procedure, cite: Cite) -> Iterator[
         )
     if effect.witness:
         yield (
-            "To allow for hidden confounding, the interval was widened to hold the one that "
-            f"{effect.witness} gave as an instrument."
+            "To allow for hidden confounding, the interval was widened to contain the interval obtained with "
+            f"{effect.witness} as an instrument."
         )
     if found := effect.sensitivity:
         also = f" and the E-value{cite(references.E_VALUE)}" if found.e_value else ""

@@ -13,7 +13,8 @@ from satcausal.report.effect_figure import effect_picture
 from satcausal.report.effect_text import details, finding, names, numbers, span
 from satcausal.report.page import Listing, Section, listing
 
-MOST_ARROWS, ROWS_IN_ALL = 30, 60_000  # effects that are estimated unasked: fewer on a long table
+# A report estimates at most this many effects unasked, and fewer on a long table, so that it stays quick.
+MOST_ARROWS, ROWS_IN_ALL = 30, 60_000
 
 
 def effect_section(effect: EffectRecord, tiers: Sequence[Sequence[str]] = ()) -> Section:
@@ -26,7 +27,7 @@ def effect_section(effect: EffectRecord, tiers: Sequence[Sequence[str]] = ()) ->
 
 
 def arrow_effects(result: Record) -> Iterator[Section]:
-    """The total effect along each arrow of the graph, if the rows are at hand."""
+    """The total effect along each arrow of the graph, if the result still holds its table."""
     table, arrows = result.table, [edge for edge in result.summary.edges if edge.kind == "-->"]
     if not arrows or not result.types or result.method == "sbcn":
         return
@@ -54,12 +55,12 @@ def arrow_effects(result: Record) -> Iterator[Section]:
             rows.append((cause, outcome, "not estimated", "", "", ""))
     paragraphs = [
         "The total effect along each arrow, by all causal paths, each with its own adjustment. These arrows "
-        "were picked from the same rows, so the weaker effects are likely to be overstated. effect fits "
-        "richer models, so its estimates may differ a little."
+        "were picked from the same rows, so the weaker effects are likely to be overstated. The function "
+        "effect fits richer models, so its estimates may differ a little."
     ]
     if len(chosen) < len(arrows):
         paragraphs.append(
-            f"These are the first {len(chosen)} of {len(arrows):,}. effect estimates any other."
+            f"These are the first {len(chosen)} of {len(arrows):,}. Use effect to estimate the others."
         )
     columns = ["Cause", "Change in", "Effect", "95% interval", "Adjusted for", "Valid with probability"]
     width = len(columns) - (not any(row[-1] for row in rows))

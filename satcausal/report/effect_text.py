@@ -9,11 +9,11 @@ from satcausal.effects.weighing import SURE
 from satcausal.reasoning.answer import probability_text
 from satcausal.report.words import for_output, section
 
-MOST_SETS_SHOWN, MOST_NAMES, DOSES_SHOWN = 5, 20, 5
+MOST_SETS_SHOWN, MOST_NAMES, DOSES_SHOWN = 5, 20, 5  # so that a printed effect fits on a screen
 
 
 def numbers(*values: float) -> list[str]:
-    """With the same decimals: enough for two digits of their spread, and three of the largest."""
+    """Format values with equal decimals: enough for two digits of their range, and three of the largest."""
     spread, largest = max(values) - min(values), max(map(abs, values))
     if not largest:
         return ["0"] * len(values)
@@ -37,7 +37,7 @@ def names(chosen: Sequence[str]) -> str:
 
 
 def _contrast(effect: EffectRecord) -> str:
-    """To follow a size."""
+    """The words that follow an estimate, and say what it compares and in whom."""
     risk = f" in {effect.measure}" * effect.measure.startswith("the risk")
     return risk + "".join(f", {part}" for part in (effect.compared, effect.population) if part)
 
@@ -47,7 +47,7 @@ def finding(effect: EffectRecord) -> list[str]:
     subject = f"Effect of {effect.cause} on {effect.outcome}"
     if not effect.identified:
         return [
-            f"{subject}: not identified{' by this set' * effect.is_spoiled}.",
+            f"{subject}: not identified{' by this set' * effect.is_proposed_invalid}.",
             *effect.reasons,
             *_chance_of_path(effect),
             *_range(effect),
@@ -67,10 +67,11 @@ def finding(effect: EffectRecord) -> list[str]:
     ]
     for name, ratio in ("Risk ratio", effect.risk_ratio), ("Odds ratio", effect.odds_ratio):
         lines += [f"{name}: {with_interval(*ratio)}, {effect.compared}"] if ratio else []
-    return [*lines, *_basis(effect), *_fragility(effect), *effect.warnings]
+    return [*lines, *_basis(effect), *_sensitivity(effect), *effect.warnings]
 
 
 def _basis(effect: EffectRecord) -> list[str]:
+    """The lines that say what identifies the effect."""
     lines, valid = [], ""
     if effect.instrument:
         moves = (
@@ -78,16 +79,16 @@ def _basis(effect: EffectRecord) -> list[str]:
             if effect.first_stage
             else ""
         )
-        lines.append(f"No adjustment will do, and {effect.instrument} is an instrument.{moves}")
+        lines.append(f"No adjustment set is valid, but {effect.instrument} is an instrument.{moves}")
     elif effect.randomised:
         valid = f" As {effect.cause} was randomised, " + (
             "this only adds precision." if effect.adjustment else "nothing confounds it."
         )
     elif effect.settled and effect.proposed is None:
-        valid = f" By the knowledge, that is all that precedes {effect.cause}."
+        valid = f" According to the knowledge, these are all the possible causes of {effect.cause}."
     elif effect.probability is not None:
         valid = f" The probability that this is valid is {probability_text(effect.probability)}."
-        valid += " The other plausible sets give much the same." * (
+        valid += " The other plausible sets give much the same estimate." * (
             effect.probability < SURE and bool(effect.rows)
         )
     lines.append(f"{'Adjusted' if effect.rows else 'Adjust'} for: {names(effect.adjustment)}.{valid}")
@@ -103,7 +104,7 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.0995 else f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
-def _fragility(effect: EffectRecord) -> list[str]:
+def _sensitivity(effect: EffectRecord) -> list[str]:
     if (found := effect.sensitivity) is None:
         return []
     text = (
@@ -131,33 +132,30 @@ def _range(effect: EffectRecord) -> list[str]:
         ]
     if effect.bounds:
         return [
-            f"Whatever is hidden, these rows put the change in {effect.measure}, {effect.compared}, in the "
-            f"range {span(effect.bounds)}."
+            f"Whatever the hidden confounding, the change in {effect.measure}, {effect.compared}, lies in "
+            f"the range {span(effect.bounds)} (Manski bounds)."
         ]
-    if effect.measure and effect.open_paths and not effect.is_spoiled:
-        return ["Adjustment sets no limit to its size, and does not fix its sign."]
+    if effect.measure and effect.open_paths and not effect.is_proposed_invalid:
+        return ["Adjustment bounds neither its size nor its sign."]
     return []
 
 
 def _under(
     estimate: float, interval: Interval, adjustment: Sequence[str] | None, shown: Sequence[str]
 ) -> str:
-    """The effect under another set, which is named by how it differs from the one `shown`."""
+    """The estimate under another adjustment set, described by how that set differs from the one `shown`."""
     if adjustment is None:
         return "0, if there is no causal path"
-    added, dropped = (
-        [each for each in adjustment if each not in shown],
-        [each for each in shown if each not in adjustment],
-    )
-    changes = [f"also adjusted for {names(added)}"] * bool(added) + [
-        f"not adjusted for {names(dropped)}"
-    ] * bool(dropped)
+    added = [each for each in adjustment if each not in shown]
+    dropped = [each for each in shown if each not in adjustment]
+    changes = [f"also adjusted for {names(added)}"] if added else []
+    changes += [f"not adjusted for {names(dropped)}"] if dropped else []
     how = ", and ".join(changes) if shown else f"if it is right to adjust for {names(adjustment)}"
     return f"{with_interval(estimate, interval)}, {how}"
 
 
 def details(effect: EffectRecord) -> list[tuple[str, list[str]]]:
-    """Titled lists, of which some are empty."""
+    """The titled lists that follow the finding. Some may be empty."""
     minimal = list(map(names, effect.minimal_sets[:MOST_SETS_SHOWN])) * (
         effect.has_path and not effect.learned
     )
@@ -181,11 +179,10 @@ def details(effect: EffectRecord) -> list[tuple[str, list[str]]]:
     ]
     method = [f"{effect.rows:,} rows; {effect.method}."] if effect.rows else []
     if (done := effect.procedure) and done.left_out:
-        method.append(f"These stand for {done.left_out:,} more that lack {names(done.incomplete)}.")
+        method.append(f"These represent {done.left_out:,} more rows that lack {names(done.incomplete)}.")
     if effect.rows and effect.overlap is not None and effect.adjustment and not effect.randomised:
-        method.append(
-            f"Overlap: {math.floor(100 * effect.overlap)}% of the rows have counterparts in the other group."
-        )
+        share = math.floor(100 * effect.overlap)
+        method.append(f"Overlap: {share}% of the rows have comparable rows in the other group.")
     return [
         (
             f"T{effect.measure[1:]}, if {effect.cause} were set"

@@ -1,1 +1,1 @@
-"""The size of an effect in a table, given what to adjust for. Start at `estimator`."""
+"""Estimate an effect from a table, given what to adjust for. Start at `estimator`."""

@@ -16,7 +16,8 @@ from satcausal.effects.estimation.rows import level_numbers, numbers_of
 from satcausal.errors import InputError, require_known
 
 GROUPS = ("treated", "untreated")
-# The alphabet would make placebo the treatment, and survival the event. Every output names the choice.
+# Words that mark a level as the reference, or as the treatment or event. Alphabetical order would make
+# placebo the treatment, and survival the event. Every output names the levels that were chosen.
 _BASELINE = re.compile(
     r"(no|non|not|never|without)([\W_].*)?|non\w+|un(treated|exposed|vaccinated|affected)|false"
     r"|(control|ctrl|placebo|sham|vehicle|usual|standard|baseline|reference|wait.?list)s?([\W_].*)?"
@@ -39,7 +40,7 @@ class Extra(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """The options of `effect` that are about the rows."""
+    """The options of `effect` that concern estimation."""
 
     contrast: Sequence[Any] | None = None
     event: Any = None
@@ -53,6 +54,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A request resolved against a table. `cause` and `outcome` are column positions."""
+
     table: Table
     cause: int
     outcome: int
@@ -63,7 +66,7 @@ class Comparison:
 
     @property
     def among(self) -> int | None:
-        """The level of the cause whose rows are the population."""
+        """The level of the cause that defines the target population; None for all rows."""
         return (
             None
             if self.request.group is None or not self.levels
@@ -92,7 +95,7 @@ class Comparison:
 
     @property
     def population(self) -> str:
-        """Empty for all rows, as they stand."""
+        """The target population in words. Empty if it is all the rows, unweighted."""
         request, parts = self.request, []
         if self.among is not None:
             cause = self.table.names[self.cause]
@@ -104,7 +107,7 @@ class Comparison:
         return ", ".join(parts)
 
     def outcomes(self) -> Floats:
-        """A refusal to answer is a missing value."""
+        """The outcome as numbers. A refusal to answer counts as a missing value."""
         values, levels = numbers_of(self.table, self.outcome), self.table.levels[self.outcome]
         if self.event is None or not levels or self.table.values is None:
             return values
@@ -116,7 +119,7 @@ class Comparison:
         return self.table.values[:, self.cause] if self.levels else numbers_of(self.table, self.cause)
 
     def chosen(self) -> Flags:
-        """The rows that are in the subgroup, and have weight."""
+        """The rows that are in the subgroup, and have a positive weight."""
         extras = [each.values > 0 for each in (self.request.subgroup, self.request.weights) if each]
         return np.all([np.ones(self.table.rows, dtype=bool), *extras], axis=0)
 
@@ -135,12 +138,13 @@ def comparison_for(table: Table, cause: int, outcome: int, request: Request) -> 
 
 
 def _answers(levels: Sequence[str]) -> list[int]:
+    """The positions of the levels other than refusals such as "don't know", or all if under two remain."""
     given = [at for at, level in enumerate(levels) if not is_no_answer(level)]
     return given if len(given) > 1 else list(range(len(levels)))
 
 
 def default_levels(levels: Sequence[str]) -> tuple[int, int]:
-    """The last level against the first, unless their words say which is the baseline."""
+    """The level to compare and its reference: the last and the first, unless their words say otherwise."""
 
     def activity(at: int) -> int:
         word = levels[at].strip()
@@ -151,13 +155,13 @@ def default_levels(levels: Sequence[str]) -> tuple[int, int]:
 
 
 def _event(table: Table, outcome: int, request: Request) -> int | None:
+    """The level of the outcome whose risk is measured. None if its mean is measured."""
     name, levels = table.names[outcome], table.levels[outcome] or ()
     is_binary = len(_answers(levels)) == 2
     if request.time and not is_binary:
         raise InputError(
             f"With time, the outcome marks whether the event was seen, and {name!r} does not have two "
-            "values. "
-            "Make a yes/no column for it."
+            "values. Make a yes/no column for it."
         )
     if request.event is not None:
         if not levels:

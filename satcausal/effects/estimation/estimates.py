@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-LEVEL = 0.95
+LEVEL = 0.95  # of every confidence interval
 Interval = tuple[float, float]
 
 
@@ -18,13 +18,13 @@ class Estimate(NamedTuple):
 
     @property
     def critical(self) -> float:
-        """The standard errors that its interval reaches to each side."""
+        """The critical value of t: the interval's half-width in standard errors."""
         return float(stdtrit(self.freedom, (1 + LEVEL) / 2))
 
     @property
     def interval(self) -> Interval:
-        reach = self.critical * self.error
-        return self.value - reach, self.value + reach
+        half_width = self.critical * self.error
+        return self.value - half_width, self.value + half_width
 
     def coverage(self, bias: float) -> float:
         """How often the interval would hold the truth if the estimate had this bias."""
@@ -35,7 +35,7 @@ class Estimate(NamedTuple):
 
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
-    """Over imputed copies of one table, by Rubin's rules."""
+    """Pool the estimates from imputed copies of one table, by Rubin's rules."""
     if len(estimates) == 1:
         return estimates[0]
     values, errors, freedoms = np.array(estimates).T
@@ -46,9 +46,10 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def ratio_interval(top: Estimate, bottom: Estimate, total: Estimate) -> Interval | None:
-    """Fieller's interval for top / bottom; None if it has no ends. The error of their `total` links the two.
+    """Fieller's interval for top / bottom, or None if it is unbounded.
 
-    For an instrument it is Anderson and Rubin's interval, which holds however weak the instrument is.
+    `total` estimates their sum, whose standard error gives their covariance. For an instrument this is the
+    Anderson-Rubin interval, which is valid however weak the instrument is.
     """
     squared = max(top.critical, bottom.critical) ** 2
     covariance = (total.error**2 - top.error**2 - bottom.error**2) / 2

@@ -30,11 +30,14 @@ from satcausal.errors import InputError
 from satcausal.evidence.gaussian import Correlations
 from satcausal.regression.scaling import group_means, standardised
 
-FEWEST_CLUSTERS = 4  # their spread is what the interval is made from
-SPARE_ROWS = 3
-ROWS_PER_COVARIATE = 5  # with fewer, one that is only a precaution costs too much precision
-VARIES_WITHIN = 0.1  # of the subjects: if the cause changes in fewer, it belongs to the subject
-DOSES, UNDRAWN = 41, 0.025  # the points of a curve, and the share of the rows beyond each of its ends
+FEWEST_CLUSTERS = 4  # The standard error comes from the spread between clusters, and fewer cannot show it.
+SPARE_ROWS = 3  # the fewest residual degrees of freedom, below which Student's t has no variance
+ROWS_PER_COVARIATE = 5  # With fewer, a covariate that is only a precaution costs too much precision.
+VARIES_WITHIN = (
+    0.1  # Subject fixed effects are used if the cause changes within more than this share of them.
+)
+DOSES = 41  # points on a curve
+UNDRAWN = 0.025  # the share of rows beyond each end of a curve, where the data are too sparse to draw it
 
 
 class Estimated(NamedTuple):
@@ -52,9 +55,9 @@ class Instrumented(NamedTuple):
 
 
 class Estimator:
-    """With `experimental`, only the rows in which the cause was set are used.
+    """Fits one comparison. With `experimental`, it uses only the rows in which the cause was set.
 
-    Covariates are named. The names may include those of the table's subject and environment columns.
+    Covariates are given by name, and may include the table's subject and environment columns.
     """
 
     def __init__(
@@ -68,7 +71,7 @@ class Estimator:
         self.notes: list[str] = []
 
     def fit(self, covariates: Sequence[str], effort: Effort = Effort.TREES) -> Estimated | None:
-        """None if the covariates fix the cause. A fit of lines alone has no curve."""
+        """Estimate with these covariates. None if they fix the cause. `Effort.LINES` gives no curve."""
         comparison = self.comparison
         if self.table.values is None:
             return self._from_covariance(covariates)
@@ -94,7 +97,10 @@ class Estimator:
         randomised: bool = False,
         effort: Effort = Effort.TREES,
     ) -> Instrumented | None:
-        """The instrument's effect on the outcome, over its effect on the cause. None if nothing moves it."""
+        """The Wald ratio: the instrument's effect on the outcome over its effect on the cause.
+
+        None if the instrument does not vary enough, or has no effect on the cause.
+        """
         levels, doses, column = self.comparison.levels, self.comparison.doses, self._column[instrument]
         if self.table.values is None:
             return self._through_covariance(column, covariates)
@@ -126,7 +132,10 @@ class Estimator:
         return _instrumented(on_outcome, pooled(bottoms), pooled(totals), doses)
 
     def affordable(self, covariates: Sequence[str], needed: Sequence[str]) -> list[str]:
-        """The `needed` ones, and as many others as the rows can bear: those nearest the cause or outcome."""
+        """The `needed` covariates, and as many others as the rows allow.
+
+        Others are preferred by their correlation with the cause or the outcome.
+        """
         if self.table.values is None:
             return list(covariates if len(covariates) * ROWS_PER_COVARIATE < self.table.rows else needed)
         rows, names = self._rows, [name for name in covariates if name in self._column]
@@ -145,7 +154,7 @@ class Estimator:
 
     @cached_property
     def _rows(self) -> Rows:
-        """With no covariates yet. Their `source` is their position in the table."""
+        """The usable rows, with no covariates yet."""
         table, comparison, usable = self.table, self.comparison, self._usable
         if usable.sum() < 2 * FEWEST_IN_GROUP:
             remedy = "Name each environment's targets, or leave out environment."
@@ -160,9 +169,7 @@ class Estimator:
             counts = np.bincount(causes[usable & ~np.isnan(causes)].astype(np.intp), minlength=1)
             rare = usable & np.isin(causes, np.flatnonzero(counts < FEWEST_IN_GROUP))
             if rare.any():
-                self.notes.append(
-                    f"Rows left out, as their level of {self._cause} is too rare: {rare.sum()}."
-                )
+                self.notes.append(f"Left out {rare.sum():,} rows whose level of {self._cause} is too rare.")
             usable = usable & ~rare
         weights = request.weights.values if request.weights else np.ones(table.rows)
         nothing, time = np.empty((table.rows, 0)), request.time.values if request.time else None
@@ -180,12 +187,13 @@ class Estimator:
 
     @property
     def by_runs(self) -> bool:
+        """Whether errors are clustered by runs of consecutive rows, and not by subject."""
         table = self.table
         has_many_subjects = table.subjects is not None and table.subjects.max() >= math.isqrt(table.rows)
         return bool(table.past or table.serial) and not has_many_subjects
 
     def _is_within(self, covariates: Sequence[str], rows: Rows) -> bool:
-        """With lags, a row's own past already stands for what it shares with its subject."""
+        """Whether to use subject fixed effects. With lags, each row's own past makes them needless."""
         if self.table.subjects is None:
             return False
         if self.table.options.get("subject") in covariates:
@@ -193,15 +201,14 @@ class Estimator:
         seen = ~np.isnan(rows.cause)
         cause, subjects = rows.cause[seen, None], self.table.subjects[rows.source[seen]]
         moved = np.abs(cause - group_means(cause, subjects))[:, 0] > 1e-9 * cause.std()
-        return not self.table.past and len(np.unique(subjects[moved])) > VARIES_WITHIN * len(
-            np.unique(subjects)
-        )
+        varies = len(np.unique(subjects[moved])) > VARIES_WITHIN * len(np.unique(subjects))
+        return varies and not self.table.past
 
     def _features(self, name: str, rows: Rows) -> Floats:
         return features_of(self.table, self._column[name], rows.source)
 
     def _time_terms(self, rows: Rows) -> Floats:
-        """Trends, seasons and shared shocks confound the series that follow them."""
+        """Covariates for trends, seasonality and shared shocks, which confound series that follow them."""
         terms, ticks = self.table.time_terms, self.table.ticks
         if not terms or ticks is None:
             return np.empty((len(rows.source), 0))
@@ -209,7 +216,7 @@ class Estimator:
         return indicators(ticks, np.unique(ticks)[1:]) if terms.shocks else standardised(terms.basis(ticks))
 
     def _as_instrument(self, column: int, rows: Rows) -> Floats:
-        """Each of several categories counts as the mean of the cause in its other rows."""
+        """The instrument as one number. Categories become the leave-one-out mean of the cause, as in JIVE."""
         assert self.table.values is not None
         table, codes = self.table, self.table.values[rows.source, column]
         if len(table.levels[column] or ()) == 2:
@@ -234,13 +241,13 @@ class Estimator:
         has_levels: bool,
         instrument: str = "",
     ) -> Completed:
-        """With the covariates, the sites and the terms of time, and with no missing or censored value."""
+        """Add the covariates and the terms for sites and time, then handle missing and censored values."""
         table, request = self.table, self.comparison.request
         blocks = {name: self._features(name, rows) for name in sorted(covariates) if name in self._column}
-        if approach.randomised:  # any function of what came before is then as good to adjust for
+        if approach.randomised:  # the missing-indicator method is then unbiased
             blocks = {name: _with_missing_marked(block) for name, block in blocks.items()}
-        plain = [at for at, each in enumerate(table.environments) if not each.intervened | each.changed]
-        sites = indicators(table.environment_of_row[rows.source].astype(np.float64), plain[1:])
+        observed = [at for at, each in enumerate(table.environments) if not each.intervened | each.changed]
+        sites = indicators(table.environment_of_row[rows.source].astype(np.float64), observed[1:])
         if table.time_terms and table.ticks is not None:
             sites = np.hstack([sites, table.time_terms.regressors(table.ticks[rows.source])])
         ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())])
@@ -269,13 +276,13 @@ class Estimator:
         self._require_rows(len(first.cause), first.covariates.shape[1] + 2, covariates)
         if first.clusters is not None and first.clusters.max() + 1 < FEWEST_CLUSTERS:
             raise InputError(
-                f"An interval needs at least {FEWEST_CLUSTERS} subjects. Leave out subject, and "
-                "adjust for it "
-                "as a category."
+                f"An interval needs at least {FEWEST_CLUSTERS} subjects. Leave out subject, and adjust for "
+                "it as a category."
             )
         return data._replace(copies=[self._uncensored(copy, has_levels) for copy in data.copies])
 
     def _uncensored(self, rows: Rows, has_levels: bool) -> Rows:
+        """The rows with a censored outcome replaced by its pseudo-outcome."""
         horizon, time = self.comparison.request.horizon, self.comparison.request.time
         if rows.time is None or horizon is None or time is None:
             return rows
@@ -299,6 +306,7 @@ class Estimator:
     # Refusals
 
     def _require_groups(self, rows: Rows) -> None:
+        """Refuse a comparison of groups that are too small, or of doses outside the data's range."""
         comparison, cause = self.comparison, self._cause
         groups: dict[str, Flags] = {
             f"{cause} = {comparison.level_name(level)}": rows.cause == level
@@ -317,8 +325,8 @@ class Estimator:
             if rows.units(group) == 1:
                 unit = "row" if rows.clusters is None else "run of rows" if self.by_runs else "subject"
                 raise InputError(
-                    f"Only one {unit} has {name}, so the effect cannot be told from whatever else sets that "
-                    f"{unit} apart. An interval needs at least two: add another."
+                    f"Only one {unit} has {name}, so the effect cannot be separated from anything else that "
+                    f"is special about that {unit}. An interval needs at least two: add another."
                 )
         low, high = rows.cause.min(), rows.cause.max()
         if any(not low <= dose <= high for dose in comparison.doses or ()):
@@ -338,7 +346,7 @@ class Estimator:
     # A covariance matrix. Robust errors need rows, so these assume normal noise.
 
     def _partial(self, columns: Sequence[int], covariates: Sequence[str]) -> tuple[Floats, int]:
-        """Their covariance given the covariates, and its degrees of freedom."""
+        """The columns' partial covariance given the covariates, and its degrees of freedom."""
         table, every = self.table, [*columns, *map(self._column.__getitem__, covariates)]
         assert table.covariance is not None
         self._require_rows(table.rows, len(every), covariates)
@@ -363,7 +371,7 @@ class Estimator:
 
 
 def _slope(covariance: Floats, mixture: Floats, freedom: int) -> Fit:
-    """Of a weighted sum of the columns, on the first."""
+    """Regress a weighted sum of the columns on the first column. `mixture` holds the weights."""
     slope = float(covariance[0] @ mixture / covariance[0, 0])
     scale = math.sqrt(max(mixture @ covariance @ mixture / covariance[0, 0] - slope**2, 0))
     return Fit(Estimate(slope, scale / math.sqrt(freedom), freedom), np.empty(0), scale)
@@ -382,7 +390,7 @@ def _instrumented(
 
 
 def _doses(values: Floats) -> list[float]:
-    """Where a curve is drawn, over the bulk of the rows: at every value if they are few, or else evenly."""
+    """The doses at which a curve is drawn: each central value if there are few, or else an even grid."""
     distinct, (low, high) = np.unique(values), np.quantile(values, [UNDRAWN, 1 - UNDRAWN])
     if len(bulk := distinct[(low <= distinct) & (distinct <= high)]) < 2:
         bulk = distinct
@@ -390,6 +398,7 @@ def _doses(values: Floats) -> list[float]:
 
 
 def _with_missing_marked(block: Floats) -> Floats:
+    """Set missing values to zero, and add an indicator for them unless they are very few."""
     absent = np.isnan(block).any(axis=1)
     return (
         np.column_stack([np.nan_to_num(block), absent])

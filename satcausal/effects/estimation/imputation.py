@@ -1,6 +1,6 @@
 """Multiple imputation, by Gibbs sampling under a joint normal model.
 
-Fits to the copies are sound where the chance of a missing value depends only on what was recorded in its row.
+It assumes that values are missing at random.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.stats import wishart
 
 from satcausal.arrays import Floats
 
-# In sweeps. With half of the information missing, a draw forgets 97% of the last one in five.
+# In Gibbs sweeps. With half of the information missing, the autocorrelation after five sweeps is 3%.
 WARM_UP, BETWEEN_COPIES = 20, 5
 
 

@@ -1,7 +1,7 @@
-"""Missing values. All here assumes that whether a value is missing depends only on what was recorded.
+"""Handle missing values, assuming that they are missing at random.
 
-The rows that record a column are weighted to stand for those that do not. That needs no model of the column
-itself, whose errors would pass for an effect. Only covariates that are not worth the lost rows are imputed.
+Rows that record a column get inverse-probability weights. That needs no model of the column itself, whose
+errors could be mistaken for an effect. A covariate is imputed only if dropping its rows would cost too much.
 """
 
 import math
@@ -20,10 +20,12 @@ from satcausal.regression.scaling import standardised
 
 # Each imputed copy is fitted anew, so a large table gets fewer. Rubin's rules allow for their number.
 FEWEST_COPIES, MOST_COPIES, CELLS_IN_COPIES = 3, 10, 300_000
-MOST_HELPERS = 8  # other columns that predict which rows are incomplete
-# The shares of the rows that are given up sooner than impute any covariate, and one that confounds.
+MOST_AUXILIARIES = 8  # other columns that are used to predict which rows are incomplete
+AUXILIARY_Z = 3  # the z statistic that such a column needs, so that few are chosen by chance
+# The share of rows that may be dropped to avoid imputing any covariate, and to avoid imputing a confounder.
 SMALL_LOSS, LARGE_LOSS = 0.15, 0.75
-HARMLESS_BIAS = 0.5  # in standard errors, if a covariate's missing values were not adjusted for at all
+# A covariate counts as a confounder if ignoring its missing values could cause this bias, in standard errors.
+HARMLESS_BIAS = 0.5
 
 
 class Completed(NamedTuple):
@@ -37,7 +39,10 @@ class Completed(NamedTuple):
 def completed(
     rows: Rows, spans: Mapping[str, slice], others: Iterable[Floats], approach: Approach, *, has_levels: bool
 ) -> Completed:
-    """`spans` locate each covariate's features. `others` are the features of the table's other columns."""
+    """Reweight or impute, so that no value is missing.
+
+    `spans` locate each covariate's features. `others` are the features of the table's other columns.
+    """
     essential = [
         as_features(values, categorical=has_levels and name == "cause")
         for name, values in rows.essentials.items()
@@ -47,14 +52,14 @@ def completed(
     steps = [absent for values in rows.essentials.values() if (absent := np.isnan(values)).any()]
     if not lacking and not steps:
         return Completed([rows], [], [])
-    helpers = _helpers(others, np.any([*steps, *lacking.values()], axis=0))
-    confounding, cheap = _worth_their_rows(rows, blocks, lacking, essential)
+    auxiliaries = _auxiliaries(others, np.any([*steps, *lacking.values()], axis=0))
+    confounding, cheap = _to_reweight(rows, blocks, lacking, essential)
     steps += [lacking[name] for name in confounding]
     steps += [np.any([lacking[name] for name in cheap], axis=0)] if cheap else []
-    kept, weights = _recorded(rows, steps, [*essential, *blocks.values(), *helpers], approach)
+    kept, weights = _recorded(rows, steps, [*essential, *blocks.values(), *auxiliaries], approach)
     imputed, copies = [name for name in lacking if name not in (*confounding, *cheap)], [rows.covariates]
     if imputed:
-        values = np.hstack([rows.covariates, *essential, *helpers])
+        values = np.hstack([rows.covariates, *essential, *auxiliaries])
         count = int(np.clip(CELLS_IN_COPIES // values.size, FEWEST_COPIES, MOST_COPIES))
         filled = filled_copies(values, count, np.random.default_rng(approach.seed))
         copies = [copy[:, : rows.covariates.shape[1]] for copy in filled]
@@ -72,18 +77,19 @@ def _absent(block: Floats) -> Flags:
     return np.asarray(np.isnan(block).any(axis=1))
 
 
-def _helpers(others: Iterable[Floats], incomplete: Flags) -> list[Floats]:
-    """Those that best predict which rows are incomplete, if beyond chance, and are recorded in such rows."""
+def _auxiliaries(others: Iterable[Floats], incomplete: Flags) -> list[Floats]:
+    """The columns that best predict which rows are incomplete, and are mostly recorded in those rows."""
     pattern = standardised(incomplete)[:, 0] / math.sqrt(len(incomplete))
     present = [block for block in others if block.size and _absent(block)[incomplete].mean() < SMALL_LOSS]
     strengths = np.array([np.abs(pattern @ standardised(block)).max() for block in present])
-    return [standardised(present[at]) for at in np.argsort(-strengths)[:MOST_HELPERS] if strengths[at] > 3]
+    strongest = np.argsort(-strengths)[:MOST_AUXILIARIES]
+    return [standardised(present[at]) for at in strongest if strengths[at] > AUXILIARY_Z]
 
 
-def _worth_their_rows(
+def _to_reweight(
     rows: Rows, blocks: Mapping[str, Floats], lacking: Mapping[str, Flags], essential: Sequence[Floats]
 ) -> tuple[list[str], list[str]]:
-    """The incomplete covariates that confound the most, and then those that cost few rows."""
+    """The covariates to handle by weighting: the strong confounders, and those that cost few rows."""
     kept = ~np.any([np.isnan(each) for each in rows.essentials.values()], axis=0)
     whole, outcome = kept.sum(), as_features(rows.outcome)
     biases = {
@@ -106,7 +112,7 @@ def _worth_their_rows(
 
 
 def _explained(targets: Floats, block: Floats) -> float:
-    """The adjusted share of the targets' variance that a covariate explains, by a curve if it is a number."""
+    """The adjusted R² of the targets on a covariate, which enters as a spline if it is a number."""
     seen = ~(_absent(targets) | _absent(block))
     targets, block = standardised(targets[seen]), block[seen]
     if len(block) < ROWS_PER_TERM or not targets.size:
@@ -120,17 +126,18 @@ def _explained(targets: Floats, block: Floats) -> float:
 def _recorded(
     rows: Rows, steps: Sequence[Flags], blocks: Sequence[Floats], approach: Approach
 ) -> tuple[Flags, Floats]:
-    """The rows that no step flags as incomplete, and the inverse of their chance of that.
+    """The complete rows, and the inverse of each row's probability of being complete.
 
-    Each step is predicted from the blocks that are complete in the rows that the smaller steps have left.
+    Each of `steps` flags the rows that lack something. They are applied from the smallest up, and each is
+    predicted from the blocks that are complete in the rows still kept.
     """
-    kept, chances = np.ones(len(rows.weights), dtype=bool), np.ones(len(rows.weights))
+    kept, probabilities = np.ones(len(rows.weights), dtype=bool), np.ones(len(rows.weights))
     for absent in sorted(steps, key=np.count_nonzero):
         if absent[kept].any():
             part = rows.take(kept)
             known = [block[kept] for block in blocks if not _absent(block[kept]).any()]
             features = np.hstack([part.covariates[:, :0], *known])
-            chances[kept] *= approach.learner(features, part).chances(~absent[kept])
+            probabilities[kept] *= approach.learner(features, part).probabilities(~absent[kept])
             kept &= ~absent
-    # Weights are truncated at the root of their number (Ionides 2008), which costs no bias in the long run.
-    return kept, 1 / np.maximum(chances, kept.mean() / math.sqrt(max(kept.sum(), 1)) or 1)
+    # Weights are truncated at the square root of their number (Ionides 2008), whose bias vanishes with size.
+    return kept, 1 / np.maximum(probabilities, kept.mean() / math.sqrt(max(kept.sum(), 1)) or 1)

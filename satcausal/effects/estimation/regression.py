@@ -12,17 +12,17 @@ from satcausal.arrays import Floats
 from satcausal.effects.estimation.estimates import Estimate
 from satcausal.regression.least_squares import independent_columns
 
-NO_SPARE = 1e-8  # of a row's or cluster's own variance: it has a term to itself, and leaves no residual
+NO_SPARE = 1e-8  # If 1 - leverage is below this, the row or cluster is fitted exactly and has no residual.
 
 
 @dataclass(frozen=True)
 class Average:
-    """A function of the coefficients and the rows, to first order. Sums and multiples are such too."""
+    """An estimand linearised for the delta method. It can be added, subtracted and scaled."""
 
     value: float
-    gradient: Floats  # by the coefficients
-    deviations: Floats  # what each row adds by being among those averaged over
-    extrapolated: float = 0.0  # the part of the value that only the form of a model vouches for
+    gradient: Floats  # with respect to the coefficients
+    deviations: Floats  # each row's influence through being one of the rows averaged over
+    extrapolated: float = 0.0  # the part of the value that rests only on the form of the outcome model
 
     def __add__(self, other: "Average") -> "Average":
         return Average(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -33,8 +33,8 @@ class Average:
     def __mul__(self, factor: float) -> "Average":
         return Average(*(each * factor for each in vars(self).values()))
 
-    def through(self, value: float, slope: float) -> "Average":
-        """A smooth function of this one, given its value and slope there."""
+    def transformed(self, value: float, slope: float) -> "Average":
+        """Apply a smooth function, given its value and slope at this estimand."""
         return replace(self * slope, value=value)
 
 
@@ -42,7 +42,7 @@ class Regression:
     """Weighted least squares of `outcome` on a constant, the `background` and the `terms` of the cause.
 
     Errors are HC3 for independent rows and CR2 for clusters, with the degrees of freedom of Bell and
-    McCaffrey (2002). `within` holds each cluster's means fixed, so that it is compared only with itself.
+    McCaffrey (2002). `within` adjusts for each cluster's means, which equals cluster fixed effects (Mundlak).
     """
 
     def __init__(
@@ -78,11 +78,11 @@ class Regression:
 
     @property
     def has_term(self) -> NDArray[np.bool_]:
-        """False for a term of the cause that the columns before it determine."""
+        """For each term of the cause, False if it is collinear with the columns before it."""
         return self._kept[self._width :]
 
     def _without_leverage(self) -> Floats:
-        """The basis, enlarged by as much as the fit has shrunk each row's or cluster's residuals."""
+        """The orthonormal basis with the leverage correction: HC3 for rows, and CR2 for clusters."""
         basis = self._basis
         if self._clusters is None:
             spare = 1 - np.einsum("rc,rc->r", basis, basis)
@@ -110,25 +110,26 @@ class Regression:
         return Average(float(self.coefficients @ gradient), gradient * 1.0, np.zeros(len(self._root)))
 
     def _direction(self, average: Average) -> Floats:
+        """The estimand's gradient in the orthonormal basis."""
         return solve_triangular(self._triangle, average.gradient[self._kept], trans="T")
 
     def _by_cluster(self, of_rows: Floats) -> Floats:
         return of_rows if self._clusters is None else np.asarray(np.bincount(self._clusters, of_rows))
 
     def influence(self, average: Average) -> Floats:
-        """What each row, or each cluster, adds to the error."""
+        """The influence of each row, or each cluster. Its norm is the standard error."""
         pulls = self._leverage_free @ self._direction(average)
         return self._by_cluster(pulls * self._root * self.residuals + average.deviations)
 
     def estimate(self, average: Average) -> Estimate:
-        """What is extrapolated may be wrong by its own size, so the interval reaches at least that far."""
+        """The estimate. Its interval is widened, since the extrapolated part may be wrong by its own size."""
         own = Estimate(
             float(average.value), float(np.linalg.norm(self.influence(average))), self._freedom(average)
         )
         return own._replace(error=math.hypot(own.error, average.extrapolated / own.critical))
 
     def _freedom(self, average: Average) -> float:
-        """Satterthwaite's: few if a few rows or clusters carry the estimate, by leverage or by weight."""
+        """Satterthwaite's degrees of freedom, which are few if a few rows or clusters carry the estimate."""
         pulls = self._leverage_free @ self._direction(average)
         own, weighted = self._by_cluster(pulls**2), self._by_cluster((pulls * self._root) ** 2)
         shared = self._basis * pulls[:, None]
@@ -143,7 +144,7 @@ class Regression:
         )
 
     def p_value(self, terms: range) -> float:
-        """Of Wald's test that these terms of the cause are all needless."""
+        """The p-value of Wald's test that these terms of the cause all have zero coefficients."""
         tested = [self.coefficient(term) for term in terms if self.has_term[term]]
         if not tested:
             return 1.0

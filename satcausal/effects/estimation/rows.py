@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     source: NDArray[np.intp]  # the position in the table
     clusters: NDArray[np.intp] | None = None  # 0, 1, ...: rows of one cluster may resemble each other
     time: Floats | None = None  # until the event or the end of follow-up
-    uptake: Floats | None = None  # the real cause, where `cause` is an instrument for it
+    uptake: Floats | None = None  # the real cause, when the field `cause` holds an instrument
 
     def take(self, chosen: Flags | NDArray[np.intp]) -> "Rows":
         fields: list[Any] = [None if each is None else each[chosen] for each in self]
@@ -46,12 +46,12 @@ class Rows(NamedTuple):
         return self.take(np.lexsort(keys))
 
     def units(self, chosen: Flags) -> int:
-        """How many rows, or clusters, these are."""
+        """The number of independent units, rows or clusters, among the chosen rows."""
         return int(chosen.sum()) if self.clusters is None else len(np.unique(self.clusters[chosen]))
 
 
 def usable_rows(table: Table, cause: int, *, experimental: bool = False) -> Flags:
-    """An experiment on any other variable may change the effect. If `experimental`, the cause must be set."""
+    """The rows with no intervention on another variable. With `experimental`, the cause must also be set."""
     usable = np.full(table.rows, not experimental)
     for each in table.environments:
         alone = each.targets_known and not (each.intervened | each.changed) - {cause}
@@ -60,13 +60,13 @@ def usable_rows(table: Table, cause: int, *, experimental: bool = False) -> Flag
 
 
 def level_numbers(table: Table, column: int) -> Floats | None:
-    """The numbers that a column's categories spell, unless they are text or were put in another order."""
+    """A column's levels as numbers. None if they are text, or are not in increasing order."""
     numbers = as_numbers(table.levels[column] or ())
     return numbers if np.isfinite(numbers).all() and (np.diff(numbers) > 0).all() else None
 
 
 def numbers_of(table: Table, column: int) -> Floats:
-    """Numbered levels count as their numbers, and ordered words as steps."""
+    """A column as numbers. Numeric levels give their values, and other levels give their positions."""
     assert table.values is not None
     values = table.values[:, column]
     numbers = level_numbers(table, column) if table.levels[column] else None
@@ -80,7 +80,7 @@ def indicators(codes: Floats, levels: Iterable[float]) -> Floats:
 
 
 def as_features(values: Floats, *, categorical: bool = False) -> Floats:
-    """A number with variance one, or indicators for all but the commonest and the rarest categories."""
+    """A standardised number, or an indicator for each category except the commonest and the very rare."""
     if not categorical:
         return np.where(np.isnan(values), np.nan, standardised(values)[:, 0])[:, None]
     counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=1)

@@ -1,4 +1,4 @@
-"""The terms that a regression may add to its straight lines, and the score tests that call for them."""
+"""Nonlinear terms that a regression may add, and the score tests that select them."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -11,22 +11,23 @@ from scipy.special import chdtrc, chdtri
 from satcausal.arrays import Floats
 from satcausal.regression.least_squares import independent_columns
 
-# Quantiles, by the fewest rows that support so many. Beyond the outer two a spline is straight.
+# The quantiles of a spline's knots, keyed by the fewest rows that support so many.
 KNOTS = {
     0: (0.05, 0.5, 0.95),
     60: (0.02, 0.25, 0.5, 0.75, 0.98),
     200: (0.01, 0.08, 0.27, 0.5, 0.73, 0.92, 0.99),
     1000: (0.003, 0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97, 0.997),
 }
-MOST_CODES = 200  # distinct numbers in a column that may be the codes of categories
+MOST_CODES = 200  # A numeric column with up to so many distinct values may hold the codes of categories.
 ROWS_PER_TERM = 10  # with fewer, further terms would fit the noise
-# A needless term costs little, since predictions are made for other rows. So the tests are lenient.
-LENIENT = 0.01
+# The score tests' level. It is not corrected for the number of columns, since under cross-fitting a needless
+# term costs little.
+SELECTION_LEVEL = 0.01
 SPLINES, CODES, PRODUCTS = "splines", "numbers as categories", "products"
 
 
 class Spline:
-    """What a natural cubic spline adds to a straight line, with knots that suit these values."""
+    """The nonlinear columns of a natural cubic spline's basis, with knots at quantiles of these values."""
 
     def __init__(self, values: Floats) -> None:
         shares = KNOTS[max(rows for rows in KNOTS if rows <= len(values))]
@@ -48,24 +49,24 @@ class Term(NamedTuple):
     other: int = 0  # the second factor of a product
 
 
-class Offers:
-    """The terms on offer for some standardised features. Those with two values enter only in products."""
+class CandidateTerms:
+    """The candidate terms for some standardised features. Binary features enter only in products."""
 
     def __init__(self, features: Floats) -> None:
         self._features, self._centre = features, features.mean(axis=0)
         self._codes: dict[int, NDArray[np.intp]] = {}
-        self._bending = []
+        self._numeric = []
         for column, values in enumerate(features.T):
             distinct = np.unique(values)
-            self._bending += [column] * (len(distinct) > 2)
+            self._numeric += [column] * (len(distinct) > 2)
             if 2 < len(distinct) <= min(MOST_CODES, len(values) / 4):
                 self._codes[column] = np.searchsorted(distinct, values)
 
     @cached_property
     def _curves(self) -> dict[int, Floats]:
-        """Per column, uncorrelated with its line and with each other, so that their scores add up."""
+        """Each column's spline basis, orthogonalised so that the score statistics of its parts add up."""
         curves = {}
-        for column in self._bending:
+        for column in self._numeric:
             values = self._features[:, column]
             design = np.column_stack([np.ones(len(values)), values, Spline(values)(values)])
             basis = np.linalg.qr(design[:, independent_columns(design)])[0][:, 2:]
@@ -74,7 +75,7 @@ class Offers:
         return curves
 
     def design(self, terms: Sequence[Term], rows: NDArray[np.intp], features: Floats) -> Floats:
-        """The lines and terms of some rows. In their `features`, the two-valued ones may have been reset."""
+        """The design matrix of some rows. Their binary `features` may have been set to other values."""
         centred = features - self._centre
         blocks = [centred]
         for kind, column, other in terms:
@@ -88,7 +89,7 @@ class Offers:
         return np.hstack(blocks)
 
     def wanted(self, taken: Collection[Term], rows: NDArray[np.intp], scores: Floats) -> list[Term]:
-        """The further terms that a fit lacks, most needed first. `scores` are its weighted residuals."""
+        """The terms that score tests add, most significant first. `scores` are weighted residuals."""
         tests: dict[Term, tuple[float, int]] = {}  # a chi-squared statistic, and its degrees of freedom
         squares = scores**2
         for column, basis in self._curves.items():
@@ -99,15 +100,15 @@ class Offers:
             tests[Term(CODES, column)] = parts.sum(), len(parts) - 1
         centred = self._features[rows] - self._centre
         pairs = np.triu(_statistics(centred.T * scores @ centred, centred.T**2 * squares @ centred**2), 1)
-        bar = chdtri(1, LENIENT / max(len(pairs) / 2, 1) ** 2)  # there are many more of these to try
+        bar = chdtri(1, SELECTION_LEVEL / max(len(pairs) / 2, 1) ** 2)  # stricter, as there are many products
         tests |= {Term(PRODUCTS, a, b): (pairs[a, b], 1) for a, b in np.argwhere(pairs > bar).tolist()}
-        chances = {term: chdtrc(size, statistic) for term, (statistic, size) in tests.items()}
+        pvalues = {term: chdtrc(size, statistic) for term, (statistic, size) in tests.items()}
         room = len(rows) / ROWS_PER_TERM - sum(tests.get(term, (0, 1))[1] for term in taken)
         found: list[Term] = []
-        for term in sorted(chances, key=chances.__getitem__):
-            # A column's categories wait for the next round if its spline, which costs less, may do.
+        for term in sorted(pvalues, key=pvalues.__getitem__):
+            # Indicators for a column wait for the next round, since its spline costs less and may suffice.
             waits = term.kind == CODES and Term(SPLINES, term.column) in found
-            if chances[term] < LENIENT and term not in taken and not waits and tests[term][1] <= room:
+            if pvalues[term] < SELECTION_LEVEL and term not in taken and not waits and tests[term][1] <= room:
                 found.append(term)
                 room -= tests[term][1]
         return found
