@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import SymLogNorm
+from matplotlib.colors import SymLogNorm, to_rgb
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from satcausal.progress import Progress
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_NUMBERED = 16  # variables; with more, cells are too small for numbers
-UNDECIDED = "#f0f0f0"
+UNDECIDED = "#f0f0f0"  # light grey
 
 
 def short_margin(margin: float, exact: bool) -> str:
+    """A margin for one cell of the heat map. An unproven margin is shown as a bound."""
     if math.isinf(margin):
         return "∞" if margin > 0 else "−∞"
     if margin == 0:
@@ -37,11 +38,11 @@ def margins_picture(variables: Sequence[str], ancestors: "pd.DataFrame", units: 
     top = float(np.abs(margin[np.isfinite(margin)]).max(initial=10))
     scale, palette = SymLogNorm(1, vmin=-top, vmax=top), colormaps["RdBu"]
     colors = np.ones((size, size, 4))
-    # A verdict that rests on a probability has no margin to show, and gets a middling shade.
+    # A verdict that rests on a probability has no margin to show, so it gets a medium shade.
     sign = np.select([ancestors.verdict == "supported", ancestors.verdict == "refuted"], [1, -1])
     shade = np.where(ancestors.exact | (margin != 0), margin, sign * math.sqrt(top))
     colors[rows, columns] = palette(scale(shade.clip(-top, top)))
-    colors[rows, columns, :3] = np.where(decided[:, None], colors[rows, columns, :3], 0.94)
+    colors[rows, columns, :3] = np.where(decided[:, None], colors[rows, columns, :3], to_rgb(UNDECIDED))
 
     side: float = max(200, size * (36 if size <= MOST_NUMBERED else 14))
     side += 40 + max((text_width(name, 9) for name in names), default=0)

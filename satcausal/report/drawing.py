@@ -23,10 +23,16 @@ from satcausal.report.layout import Layout, Link, Points, layered
 from satcausal.report.picture import INK, MUTED, POINTS, Picture, plain, printable, text_width
 from satcausal.storage.graph_files import load_graph
 
-NAME_SIZE, SMALL_SIZE, TITLE_SIZE, LINE_HEIGHT = 10.0, 8.0, 11.0, 1.25
-MARGIN, PORT_GAP, KEY_LINE, KEY_SAMPLE = 14.0, 10.0, 14.0, 44.0
-NARROWEST_NOTE = 280.0  # points; footnotes are wrapped to the graph's width, or this
-FEW_NODES = 12  # with more, height is too scarce to leave much of it for labels
+# All lengths are in points, and were chosen by eye.
+NAME_SIZE, SMALL_SIZE, TITLE_SIZE = 10.0, 8.0, 11.0  # of fonts
+LINE_HEIGHT = 1.25  # as a multiple of the font size
+CHARACTER_WIDTH = 0.53  # likewise, on average
+MARGIN = 14.0
+PORT_GAP = 10.0  # between the points where edges meet a node
+KEY_LINE, KEY_SAMPLE = 14.0, 44.0  # the height of a line of the key, and the room for its sample edge
+EDGE_WIDTH, UNCERTAIN_DASHES = 1.1, (4, 3)
+NARROWEST_NOTE = 280.0  # Footnotes are wrapped to the graph's width, but never narrower than this.
+FEW_NODES = 12  # A larger graph would be too tall with generous room for edge labels.
 LONGEST_LINE = 22  # characters of a name
 BAND, BAND_LABEL = "#f4f6f8", 16.0  # the shade behind a tier, and the room for its name
 FILL, BORDER, HIDDEN_CAUSE = "#eaf1f8", "#52708f", "#7a52a3"
@@ -43,7 +49,7 @@ DOUBT = {True: "linked in only some of the best graphs", False: "not settled in 
 
 
 class Stroke(NamedTuple):
-    """An edge's own look, in place of its kind's, and what the key says of it."""
+    """A custom style for an edge, and its meaning in the key."""
 
     meaning: str
     color: str
@@ -64,6 +70,7 @@ def _height(text: str, size: float) -> float:
 
 
 def _of_edge(options: Mapping[Any, Any], edge: Edge, default: Any) -> Any:
+    """The option for an edge, keyed either by the `Edge` or by its (source, target)."""
     return options.get(edge, options.get(edge[:2], default))
 
 
@@ -72,6 +79,7 @@ def _indent(line: "KeyLine") -> float:
 
 
 def write(axes: Axes, at: Any, text: str, size: float, **style: Any) -> None:
+    """Write centred text, in which no character is read as markup."""
     usual: dict[str, Any] = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
     axes.text(at[0], at[1], text, fontsize=size, **plain([text]) | usual | style)
 
@@ -93,7 +101,7 @@ def edge_color(kind: str | None) -> str:
 
 
 def _stroke_ends(axes: Axes, route: Points, forward: Points, stroke: Stroke) -> None:
-    """Draw the ends, and shorten the route to meet them."""
+    """Draw a stroke's end marks, and shorten `route` in place to meet them."""
     across = forward[::-1]
     style: dict[str, Any] = {"ec": stroke.color, "fc": "white", "zorder": 3}
     if stroke.end == "hollow":
@@ -109,8 +117,12 @@ def _stroke_ends(axes: Axes, route: Points, forward: Points, stroke: Stroke) -> 
 def _edge(
     axes: Axes, route: Points, kind: str | Stroke | None, width: float, axis: Points, color: str = ""
 ) -> None:
-    """A curve that runs along `axis` at every point of the route. With no kind it is dashed and bare."""
-    stroke = kind if isinstance(kind, Stroke) else Stroke("", edge_color(kind), () if kind else (4, 3))
+    """Draw a curve that is parallel to `axis` at each point of the route.
+
+    An edge whose `kind` is None is an uncertain link, and is dashed with no end marks.
+    """
+    dashes = () if kind else UNCERTAIN_DASHES
+    stroke = kind if isinstance(kind, Stroke) else Stroke("", edge_color(kind), dashes)
     color = color or stroke.color
     route, forward = route.copy(), axis * np.sign((route[-1] - route[0]) @ axis)
     _stroke_ends(axes, route, forward, stroke)
@@ -128,7 +140,7 @@ def _edge(
 
 
 class KeyLine(NamedTuple):
-    """A line of the key: text after a sample edge of this `kind`, or with only a color a sample node."""
+    """A line of the key. A sample edge of this `kind` precedes the text, or else a box of this `color`."""
 
     text: str
     kind: str | Stroke | None = ""
@@ -154,9 +166,9 @@ class DrawingOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
-    """A graph and how to dress it. Options are keyed by node, or by an edge's (source, target).
+    """A graph and its styling. Options are keyed by node, or by an edge's (source, target).
 
-    Where a pair has several edges, the `Edge` itself picks out one.
+    Where a pair has several edges, use the `Edge` itself as the key.
     """
 
     graph: Graph
@@ -172,7 +184,7 @@ class Drawing:
     strokes: Mapping[tuple[str, str], Stroke] = field(default_factory=dict)
     tiers: Sequence[Sequence[str]] = ()  # earliest first; each lies above the next
     key: bool = True  # explain the kinds of edges below the graph
-    legend: Sequence[KeyLine] = ()  # further lines of the key; one of a drawn kind replaces the usual one
+    legend: Sequence[KeyLine] = ()  # more lines for the key. Each replaces the usual line for its kind.
     footnotes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -217,14 +229,14 @@ class Drawing:
 
     @cached_property
     def _tier_of(self) -> list[int]:
-        """Per node, its tier or -1. Empty unless two tiers are in the drawing."""
+        """Each node's tier, or -1 for none. Empty unless the drawing has at least two tiers."""
         tier_of = {name: at for at, names in enumerate(self.tiers) for name in names}
         found = [tier_of.get(name, -1) for name in self.graph.nodes]
         return found if len(set(found) - {-1}) > 1 else []
 
     @cached_property
     def _is_banded(self) -> bool:
-        """A band would claim a tier for a node that has none."""
+        """Tiers are shaded only if every node has one, since a band would imply a tier for the others."""
         return bool(self._tier_of) and min(self._tier_of) >= 0
 
     @cached_property
@@ -242,7 +254,7 @@ class Drawing:
 
     @cached_property
     def routes(self) -> list[Points]:
-        """Each edge's points from source to target. Edges meet a node apart, so that every mark shows."""
+        """Each edge's points from source to target. Ends are spread along a node, so that all marks show."""
         centres = self.layout.centres
         routes = [
             np.vstack([centres[a], bends, centres[b]])
@@ -260,7 +272,7 @@ class Drawing:
 
     @cached_property
     def labels(self) -> list[tuple[str, Points]]:
-        """Each edge label, and where it stands."""
+        """Each edge label and its position."""
         texts = self._edge_texts()
         sizes = {
             at: np.array([text_width(text, SMALL_SIZE), _height(text, SMALL_SIZE)]) + 2
@@ -277,7 +289,7 @@ class Drawing:
         lines = [*self.legend, *(KeyLine(text, kind) for kind, text in meanings if kind in drawn)]
         strokes = dict.fromkeys(self._stroke(edge) for edge, _ in self._edges if self.key)
         lines += [KeyLine(stroke.meaning, stroke) for stroke in strokes if stroke]
-        characters = int(max(self.layout.size[0], NARROWEST_NOTE) / (0.53 * SMALL_SIZE))
+        characters = int(max(self.layout.size[0], NARROWEST_NOTE) / (CHARACTER_WIDTH * SMALL_SIZE))
         notes = [line for note in self.footnotes for line in textwrap.wrap(printable(note), characters)]
         return [*sorted(lines, key=lambda line: line.kind == ""), *map(KeyLine, notes)]
 
@@ -287,7 +299,7 @@ class Drawing:
 
     @cached_property
     def size(self) -> tuple[float, float]:
-        """Of the whole drawing, in points."""
+        """The width and height of the whole drawing, in points."""
         labels = max((text_width(text, SMALL_SIZE) for text in self._edge_texts()), default=0)
         inner = self.layout.size[0] + labels / 2 + 2 * BAND_LABEL * self._is_banded
         widths = [inner, text_width(printable(self.title), TITLE_SIZE)]
@@ -307,7 +319,8 @@ class Drawing:
         for at, node in enumerate(self.graph.nodes):
             self._draw_node(axes, node, self.layout.centres[at], *self.sizes[at])
         for (edge, kind), route in zip(self._edges, self.routes, strict=True):
-            thickness, color = _of_edge(self.edge_widths, edge, 1.1), _of_edge(self.edge_colors, edge, "")
+            thickness = _of_edge(self.edge_widths, edge, EDGE_WIDTH)
+            color = _of_edge(self.edge_colors, edge, "")
             _edge(axes, route, self._stroke(edge) or kind, thickness, np.array([0, 1]), color)
         for label, place in self.labels:
             backing = {"fc": "white", "ec": "none", "pad": 1, "alpha": 0.9}
@@ -316,14 +329,8 @@ class Drawing:
         for at, line in enumerate(self._key):
             start = np.array([left + MARGIN, inner_height + KEY_LINE * (at + 1.7)])
             if line.kind != "":
-                _edge(
-                    axes,
-                    np.array([start, start + (KEY_SAMPLE - 8) * right]),
-                    line.kind,
-                    1.1,
-                    right,
-                    line.color,
-                )
+                sample = np.array([start, start + (KEY_SAMPLE - 8) * right])
+                _edge(axes, sample, line.kind, EDGE_WIDTH, right, line.color)
             elif line.color:
                 axes.add_artist(
                     Rectangle((start[0] + 8, start[1] - 4.5), 20, 9, fc=line.color, ec=BORDER, lw=0.7)
@@ -381,12 +388,14 @@ def plot_graph(
     graph
         Any graph. A result is drawn as its `summary`.
     path
-        Its suffix chooses the format.
+        The file to write. Its suffix chooses the format.
     title
         Text above the drawing.
     **options
-        `names`, `captions`, `shapes` and `colors` by node; `edge_labels`, `edge_widths` and `edge_colors` by
-        (source, target); `tiers`, `footnotes`, and `key=False` to leave out the key.
+        `names`, `captions`, `shapes` and `colors` are dicts by node. A shape is "box", "ellipse" or
+        "diamond". `edge_labels`, `edge_widths` and `edge_colors` are dicts by (source, target). `tiers` lists
+        groups of nodes from top to bottom, `footnotes` lists text to print below, and `key=False` leaves out
+        the key.
 
     Returns
     -------

@@ -15,18 +15,20 @@ from satcausal.report.picture import BLUE, RED
 from satcausal.report.series import folded
 from satcausal.report.text import TENTATIVE, resampled_edges, shown_kinds
 
-GRAPHS = 500  # a share of so many graphs is known to about 0.02
-ALL_LABELLED, SOME_LABELLED = 20, 70  # edges. With more, labels thin out, and then stop.
-SURE, DOUBTFUL = 0.99, 0.95  # a number on every sure edge would hide the doubtful ones
-MOST_SET_ASIDE = 40  # names
-PLAIN_LEVELS = {"1", "yes", "true", "y"}  # nobody needs telling that these count as the higher
+GRAPHS = 500  # sampled for edge probabilities, whose standard error is then at most about 0.02
+# Labels would crowd a large graph. Up to the first number of edges, those whose support is below SURE are
+# labelled. Up to the second, only those below DOUBTFUL are. Beyond that, none are.
+ALL_LABELLED, SOME_LABELLED = 20, 70
+SURE, DOUBTFUL = 0.99, 0.95
+MOST_IN_FOOTNOTE = 40  # names
+PLAIN_LEVELS = {"1", "yes", "true", "y"}  # these are plainly the level coded as 1, and need no caption
 SIGNS = {1: ("+", BLUE), -1: ("−", RED)}
 
 
 class Support(NamedTuple):
-    """How well each edge of the summary is backed."""
+    """The probability or bootstrap frequency of each edge of the summary."""
 
-    name: str  # of the measure
+    name: str  # which of the two it is
     shares: dict[Edge, float]
 
 
@@ -43,7 +45,7 @@ def edge_support(result: Record) -> Support | None:
 
 
 def edge_signs(result: Record) -> dict[Edge, int]:
-    """Only a link that is causal one way or the other has a sign."""
+    """The sign of each edge that is causal in one direction or the other. Other edges have none."""
     signs = result.profile.signs if result.types else {}
     found = {
         edge: signs.get(edge[:2]) or (signs.get((edge.target, edge.source)) if edge.kind == "---" else None)
@@ -54,7 +56,7 @@ def edge_signs(result: Record) -> dict[Edge, int]:
 
 
 def share_text(share: float, support: Support) -> str:
-    """Sampling cannot show that an edge is certain."""
+    """A sampled probability is never printed as 1, since sampling cannot show that an edge is certain."""
     return ">0.99" if share > 0.99 and support.name == "probability" else f"{share:.2f}"
 
 
@@ -64,7 +66,7 @@ def _labels(edges: tuple[Edge, ...], signs: Mapping[Edge, int], support: Support
         parts = []
         if support and support.shares[edge] < (SURE if every else DOUBTFUL):
             parts.append(share_text(support.shares[edge], support))
-        if every and edge in signs:  # after the number, which could otherwise pass for a coefficient
+        if every and edge in signs:  # after the number, since "+0.8" would look like a coefficient
             parts.append(("({})" if parts else "{}").format(SIGNS[signs[edge]][0]))
         if parts:
             labels[edge] = " ".join(parts)
@@ -72,13 +74,13 @@ def _labels(edges: tuple[Edge, ...], signs: Mapping[Edge, int], support: Support
 
 
 def _legend(signs: Mapping[Edge, int], edges: Sequence[Edge], tentative: Sequence[Edge]) -> list[KeyLine]:
-    """A tentative arrow has the colour of a link whose direction is open."""
+    """A line of the key for each kind and sign drawn. A tentative arrow counts as an undirected link."""
     drawn = {(edge.kind, signs.get(edge)) for edge in edges}
     drawn |= {("---", signs[edge]) for edge in tentative if edge in signs}
     words = {
         ("-->", 1): "causes, and raises",
         ("-->", -1): "causes, and lowers",
-        ("-->", None): "causes, with no one sign" if signs else KEY["-->"],
+        ("-->", None): "causes, with no clear sign" if signs else KEY["-->"],
         ("---", 1): "one raises the other; the direction is open",
         ("---", -1): "one lowers the other; the direction is open",
         ("---", None): KEY["---"],
@@ -93,15 +95,15 @@ def _legend(signs: Mapping[Edge, int], edges: Sequence[Edge], tentative: Sequenc
 def _support_note(support: Support, edges: int) -> str:
     measure = f"the {support.name} of each edge as drawn"
     if edges <= ALL_LABELLED:
-        return f"Numbers give {measure}. With none, it is at least {SURE}."
+        return f"Numbers give {measure}. Where there is no number, it is at least {SURE}."
     if edges <= SOME_LABELLED:
         return f"Width shows {measure}; numbers give those under {DOUBTFUL}."
     return f"Width shows {measure}."
 
 
-def set_aside(title: str, names: list[str]) -> list[str]:
-    more = f" and {len(names) - MOST_SET_ASIDE:,} more" * (len(names) > MOST_SET_ASIDE)
-    return [f"{title}: {', '.join(names[:MOST_SET_ASIDE])}{more}."] if names else []
+def _footnote(title: str, names: list[str]) -> list[str]:
+    more = f" and {len(names) - MOST_IN_FOOTNOTE:,} more" * (len(names) > MOST_IN_FOOTNOTE)
+    return [f"{title}: {', '.join(names[:MOST_IN_FOOTNOTE])}{more}."] if names else []
 
 
 def result_drawing(result: Record, title: str) -> Drawing:
@@ -115,11 +117,11 @@ def result_drawing(result: Record, title: str) -> Drawing:
     ends = {name for edge in edges for name in edge[:2]}
     columns = result.reading.columns if result.reading else {}
     constant = [name for name, column in columns.items() if column.constant]
-    notes += set_aside("Linked to nothing", [n for n in summary.nodes if n not in ends and n not in constant])
-    notes += set_aside("Constant", constant)
+    notes += _footnote("Linked to nothing", [n for n in summary.nodes if n not in ends and n not in constant])
+    notes += _footnote("Constant", constant)
     counted = result.profile.counted_levels if signs else {}
     linked = [name for name in summary.nodes if name in ends]
-    dress: dict[str, Any] = {
+    style: dict[str, Any] = {
         "captions": {name: level for name, level in counted.items() if level.casefold() not in PLAIN_LEVELS},
         "edge_labels": labels,
         "edge_widths": {edge: 0.4 + 1.1 * share**2 for edge, share in support.shares.items()}
@@ -130,4 +132,4 @@ def result_drawing(result: Record, title: str) -> Drawing:
         "strokes": {edge[:2]: TENTATIVE_ARROW for edge in tentative},
     }
     shown: Graph = Summary(linked, summary.edges, summary.uncertain, summary.complete)
-    return Drawing(shown, title, tiers=result.tiers, footnotes=notes, **dress)
+    return Drawing(shown, title, tiers=result.tiers, footnotes=notes, **style)

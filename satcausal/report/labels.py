@@ -1,4 +1,4 @@
-"""Where along its edge each label stands, clear of nodes, other labels and other edges."""
+"""Place each edge's label along it, clear of nodes, other labels and other edges."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from satcausal.report.layout import Points
 
-STEPS = np.linspace(0, 1, 21)[:, None, None]
+STEPS = np.linspace(0, 1, 21)[:, None, None]  # the candidate positions along each segment of an edge
+CROSSING_COST = 3  # relative to covering a node or a label, since only sample points of a line are counted
 ARROWHEAD = 8.0  # points kept clear around a node
 
 
@@ -26,7 +27,7 @@ def _covered(places: Points, size: Points, centres: Points, sizes: Points) -> Po
 def label_places(
     routes: Sequence[Points], sizes: Mapping[int, Points], node_centres: Points, node_sizes: Points
 ) -> dict[int, Points]:
-    """`sizes` are by position in `routes`. Short edges, which have the least choice, choose first."""
+    """Place labels greedily, short edges first as they have least choice. `sizes` is keyed like `routes`."""
     curves = [_curve(route) for route in routes]
     lines, owner = np.vstack(curves), np.repeat(np.arange(len(curves)), [len(curve) for curve in curves])
     centres, boxes, places = node_centres, node_sizes + np.array([0, 2 * ARROWHEAD]), {}
@@ -35,6 +36,7 @@ def label_places(
         near = ((lines > curve.min(axis=0) - size) & (lines < curve.max(axis=0) + size)).all(axis=1)
         crossed = _covered(curve, size, lines[near & (owner != at)], np.full(2, 2.0))
         off_middle = np.abs(np.linspace(-1, 1, len(curve)))
-        places[at] = curve[np.argmin(_covered(curve, size, centres, boxes) + 3 * crossed + off_middle)]
+        costs = _covered(curve, size, centres, boxes) + CROSSING_COST * crossed + off_middle
+        places[at] = curve[np.argmin(costs)]
         centres, boxes = np.vstack([centres, places[at]]), np.vstack([boxes, size])
     return places

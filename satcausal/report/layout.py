@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression, linprog
 from scipy.sparse import coo_array
 
+# The horizontal room, in points, around a node, around an edge that passes, and around a component.
 NODE_GAP, BEND_GAP, PART_GAP = 16.0, 9.0, 26.0
-ORDERING_WORK = 150_000  # in segments swept; small graphs spend it on several starts
-SWEEPS, MOST_STARTS, SETTLING_ROUNDS = 8, 24, 60
+# These trade time against a tidy drawing.
+ORDERING_WORK = 150_000  # node visits spent on reducing crossings. Small graphs get several random starts.
+SWEEPS, MOST_STARTS = 8, 24  # barycentre sweeps from each start, and the most starts
+SETTLING_ROUNDS = 60  # passes over the layers that set horizontal positions
 Points = NDArray[np.float64]
 
 
@@ -44,9 +47,10 @@ def _sequence(graph: nx.Graph, links: Sequence[Link]) -> dict[int, int]:
 
 
 def _ranks(size: int, spans: Sequence[tuple[int, int]], tiers: Sequence[int]) -> list[int]:
-    """The layers that make the links shortest (Gansner and others 1993). The LP's corners are whole.
+    """Assign the layers that minimise the total length of links (Gansner and others 1993).
 
-    After the nodes comes one unknown for each tier: its first layer. A node of tier -1 may go anywhere.
+    This is an LP whose vertices are integral. It has one unknown for each node, and then one for each tier's
+    first layer. A node of tier -1 may go anywhere.
     """
     rules = [(top, bottom, 1) for top, bottom in spans]
     rules += [(size + tier, size + tier + 1, 0) for tier in range(max(tiers, default=0))]
@@ -62,7 +66,7 @@ def _ranks(size: int, spans: Sequence[tuple[int, int]], tiers: Sequence[int]) ->
 
 
 class _Layers:
-    """One part of the graph. A link that skips layers has a stand-in node in each of them."""
+    """The layout of one component. A link that skips layers has a dummy node in each of them."""
 
     def __init__(self, sizes: Points, spans: Sequence[tuple[int, int]], tiers: Sequence[int]) -> None:
         self.real = len(sizes)
@@ -138,7 +142,7 @@ class _Layers:
         return total
 
     def across(self) -> Points:
-        """Each node's x: every layer in turn moves as near to its neighbours as its spacing allows."""
+        """Each node's x. Each layer in turn moves as near to its neighbours as its spacing allows."""
         x, packed = np.zeros(len(self.rank)), []
         for row in self.rows:
             room = self.sizes[row, 0] + np.where(np.array(row) < self.real, NODE_GAP, BEND_GAP)
@@ -179,7 +183,7 @@ class _Layers:
 
 
 def _shelved(sizes: Sequence[tuple[float, float]]) -> list[Points]:
-    """Where each part's corner goes, in rows of about a page's shape."""
+    """Pack the components into rows of about a page's shape, and return each one's top left corner."""
     area = sum((width + PART_GAP) * (height + PART_GAP) for width, height in sizes)
     limit = max(max(width for width, _ in sizes), 1.3 * area**0.5, 320)
     corners, x, y, bottom = [], 0.0, 0.0, 0.0

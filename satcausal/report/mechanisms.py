@@ -1,4 +1,4 @@
-"""What each parent does to a variable in a fitted model: partial dependence plots (Friedman 2001)."""
+"""Partial dependence plots (Friedman 2001) of each variable on its parents in a fitted model."""
 
 import math
 import textwrap
@@ -19,8 +19,11 @@ from satcausal.records.record import Record
 from satcausal.report.page import Section
 from satcausal.report.picture import BLUE, MUTED, Picture, plain, printable
 
-POINTS, ROWS = 40, 100  # along a curve, and over which the other parents are averaged
-MOST_PANELS, MOST_IN_REPORT, PANELS_ACROSS, MOST_STATES = 60, 12, 3, 10
+# These keep a plot quick to draw and small enough to read.
+POINTS = 40  # along a curve
+ROWS = 100  # sampled, over which the other parents are averaged
+MOST_PANELS, MOST_IN_REPORT, PANELS_ACROSS = 60, 12, 3
+MOST_STATES = 10  # of the child in one panel, which is the number of colours in the palette
 LONGEST_LABEL = 26  # characters that fit along a panel
 SHOWN = (0.01, 0.99)  # the quantiles between which a numeric parent is drawn
 
@@ -42,6 +45,7 @@ def _short(text: str) -> str:
 
 
 def _draw(axes: Axes, model: Model, parent: int, child: int) -> None:
+    """One panel: the partial dependence of the child on the parent, with 95% intervals."""
     network, cause, effect = model.mechanisms, model.variables[parent], model.variables[child]
     recorded = network.values[parent]
     grid = (
@@ -51,7 +55,7 @@ def _draw(axes: Axes, model: Model, parent: int, child: int) -> None:
     )
     rows = np.random.default_rng(0).permutation(len(recorded))[:ROWS]
     averaged = partial(_averaged, network.values[:, rows], parent, child, grid)
-    curves, reach = averaged(network), ndtri(0.975) * network.standard_error(averaged)
+    curves, half_width = averaged(network), ndtri(0.975) * network.standard_error(averaged)
     states = [1] if curves.shape[1] == 2 else sorted(np.argsort(-curves.mean(axis=0))[:MOST_STATES].tolist())
     palette = (
         colormaps["viridis"](np.linspace(0, 0.9, len(states)))
@@ -61,7 +65,7 @@ def _draw(axes: Axes, model: Model, parent: int, child: int) -> None:
     labels = [_short(level) for level in effect.levels or ("",)]
     for place, state in enumerate(states):
         color = palette[place] if len(states) > 1 else BLUE
-        low, high = curves[:, state] - reach[:, state], curves[:, state] + reach[:, state]
+        low, high = curves[:, state] - half_width[:, state], curves[:, state] + half_width[:, state]
         low, high = (low.clip(0), high.clip(max=1)) if effect.levels else (low, high)
         if cause.levels:
             places = grid + (place - (len(states) - 1) / 2) * 0.5 / len(states)
@@ -119,13 +123,11 @@ def mechanisms_picture(model: Model, pairs: Sequence[tuple[int, int]]) -> Pictur
 
 
 def mechanism_sections(result: Record) -> Iterator[Section]:
-    """Only a result that still has its table, and whose graph is a DAG, has one."""
+    """The section of partial dependence plots. It needs the table, and a DAG with no hidden confounders."""
     table, graph = result.table, result.graph
     if table is None or table.values is None or graph is None or not graph.edges or not graph.is_dag:
         return
-    if (summary := result.summary).form or set(table.names) - set(
-        graph.nodes
-    ):  # hidden confounders are allowed
+    if (summary := result.summary).form or set(table.names) - set(graph.nodes):
         return
     shown = [
         (parent, child) for child, parent in np.argwhere((graph.directed & summary.adjacency).T).tolist()
@@ -135,7 +137,7 @@ def mechanism_sections(result: Record) -> Iterator[Section]:
     families = graph.directed & np.isin(np.arange(len(graph.nodes)), [child for _, child in pairs])
     try:
         model = Model(table, Graph.from_matrices(graph.nodes, families), summary)
-    except InputError:  # a named score takes a few tables that the default model does not
+    except InputError:  # a named score accepts a few tables that the default model refuses
         return
     if pairs:
         text = (

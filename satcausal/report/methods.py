@@ -7,13 +7,15 @@ from importlib.metadata import version
 from satcausal.effects.record import EffectRecord
 from satcausal.evidence.reading.record import Reading
 from satcausal.knowledge.rules import PROGRESSION_RULES
+from satcausal.reasoning.reasoner import Reasoner
+from satcausal.reasoning.verdicts import LARGEST_MISSED, SURE_WITHOUT_MARGIN, needed_probability
 from satcausal.records.record import Record, Status
 from satcausal.report import references
 from satcausal.report.effect_methods import effect_sentences
 from satcausal.report.references import Source
-from satcausal.report.words import counted, joined
+from satcausal.report.words import NAMES_IN_PROSE, counted, joined
 
-# By the kind of evidence for `discover`, the algorithm for `lingam`, and otherwise by the method.
+# The key is the kind of evidence for `discover`, the algorithm for `lingam`, and otherwise the method.
 APPROACHES: dict[str, tuple[str, *tuple[Source, ...]]] = {
     "facts": (
         "finding the graph that contradicts the least weight of independence tests",
@@ -71,7 +73,8 @@ SERIAL = {
     "thinned": "For serial dependence, we used only rows that lay far enough apart.",
     "ignored": "Neighbouring rows resembled each other, which the analysis did not allow for.",
 }
-MOST_RULES = 6  # more statements of knowledge are only counted
+MOST_RULES = 6  # A longer list of knowledge statements is only counted.
+NAMES_IN_TIER = 12  # Further names are only counted.
 
 
 class Methods:
@@ -103,7 +106,7 @@ class Methods:
         rows = f" from {reading.rows:,} rows" if reading and reading.rows else ""
         subject = f"a causal graph over {len(result.variables):,} variables{rows}"
         yield f"We estimated {subject} by {approach}{self._cite(*sources)}."
-        for note in result.notes:  # the evidence describes itself there
+        for note in result.notes:  # these hold the only description of the score or the tests
             if note.startswith("Score: "):
                 yield f"As the score we took {note.removeprefix('Score: ')}"
             elif note.startswith("Ran "):
@@ -119,6 +122,42 @@ class Methods:
             yield PROOFS[result.status]
         if resampled := result.details.get("bootstrap") if result.reasoner is None else None:
             yield f"Edge frequencies are shares of {resampled['replicates']:,} bootstrap resamples."
+        if result.reasoner and result.graph:
+            yield from self._verdicts(result.reasoner)
+
+    def _verdicts(self, reasoner: Reasoner) -> Iterator[str]:
+        """The default rule of `reasoning.verdicts`, with the numbers that it used on this table."""
+        evidence, can_sample, misfit = (
+            reasoner.problem.evidence,
+            reasoner.posterior.can_sample,
+            reasoner.misfit,
+        )
+        margin = f"{evidence.threshold:.2f}" + " nats" * evidence.in_nats
+        rule = (
+            f"We called a claim supported if the best graph with it beat the best without it by over {margin}"
+        )
+        if can_sample and evidence.needs_probability:
+            yield f"{rule}, and its posterior probability was at least {needed_probability(misfit):.2f}."
+            yield (
+                "We did not rule out an undetected effect if the sample could have missed a partial "
+                f"correlation of {LARGEST_MISSED}."
+            )
+        else:
+            yield f"{rule}."
+        if not can_sample:
+            return
+        yield (
+            "Where that margin could not be computed in time, the claim needed a posterior probability of "
+            f"{SURE_WITHOUT_MARGIN} of holding in all equivalent graphs."
+        )
+        if misfit.weak_share:
+            yield (
+                "To allow for misfit, we fitted an empirical null to the tests of the links that the graph "
+                f"lacked{self._cite(references.EMPIRICAL_NULL)}, whose statistics were inflated "
+                f"{misfit.inflation:,.1f}-fold. We therefore took each absent link to be an undetected weak "
+                f"link with probability {misfit.weak_share:.2f}, and redrew the directions of the sampled "
+                "graphs accordingly."
+            )
 
 
 def _reading(reading: Reading) -> Iterator[str]:
@@ -127,13 +166,13 @@ def _reading(reading: Reading) -> Iterator[str]:
         yield f"We set aside {rows} with outliers in several columns at once."
     for scale, how in (("ranks", "as rank-based normal scores"), ("log", "as logarithms")):
         if names := reading.on_scale(scale):
-            yield f"In this search, {joined(names, 8)} entered {how}."
+            yield f"In this search, {joined(names, NAMES_IN_PROSE)} entered {how}."
     if incomplete := [name for name, column in reading.columns.items() if column.missing]:
-        yield f"Values were missing in {joined(incomplete, 8)}."
+        yield f"Values were missing in {joined(incomplete, NAMES_IN_PROSE)}."
     if reading.missing:
         yield MISSING[reading.missing]
     if reading.ordinal == "polychoric":
-        yield "Ordinal and two-valued variables were taken as cuts of latent normal variables."
+        yield "Ordinal and binary variables followed a polychoric model of thresholded normal variables."
     if reading.serial:
         yield SERIAL[reading.serial]
     if reading.trends:
@@ -141,15 +180,17 @@ def _reading(reading: Reading) -> Iterator[str]:
     if reading.subjects:
         yield f"We allowed for the repeated measures of {reading.subjects:,} subjects."
     if reading.shifts:
-        yield f"We centred batch shifts in {joined(reading.shifts, 8)}."
+        yield f"We centred batch shifts in {joined(reading.shifts, NAMES_IN_PROSE)}."
     if reading.terms:
-        yield "The graph's model had these departures from straight lines and normal noise."
+        yield "The graph's model had these departures from linear effects and normal noise."
         yield from reading.term_notes()
 
 
 def _knowledge(result: Record) -> Iterator[str]:
     if result.tiers:
-        tiers = "; ".join(f"({at}) {joined(names, 12)}" for at, names in enumerate(result.tiers, 1))
+        tiers = "; ".join(
+            f"({at}) {joined(names, NAMES_IN_TIER)}" for at, names in enumerate(result.tiers, 1)
+        )
         yield f"Variables were placed in tiers, with causes no later than their effects: {tiers}."
     rules = result.reasoner.problem.knowledge.rules if result.reasoner else ()
     others = [

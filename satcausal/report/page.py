@@ -10,7 +10,8 @@ import jinja2
 
 from satcausal.report.picture import Picture
 
-MOST_ROWS, FOLDED_FROM = 300, 16
+MOST_ROWS = 300  # of a listing, so that the page stays small
+FOLDED_FROM = 16  # rows. A longer listing starts collapsed, so that it does not bury the next section.
 
 
 class Listing(NamedTuple):
@@ -24,13 +25,14 @@ class Listing(NamedTuple):
 def listing(
     title: str, columns: list[str], rows: list, numeric: Sequence[int] = (), fold: bool = False
 ) -> Listing:
+    """A `Listing` whose title counts its rows, cut short and collapsed if it is long."""
     count = f"{len(rows):,}" if len(rows) <= MOST_ROWS else f"the first {MOST_ROWS} of {len(rows):,}"
     return Listing(f"{title} ({count})", columns, rows[:MOST_ROWS], numeric, fold or len(rows) >= FOLDED_FROM)
 
 
 @dataclass(frozen=True)
 class Section:
-    """Every string is plain text."""
+    """A section of the page. Every string is plain text, which the template escapes."""
 
     title: str
     paragraphs: Sequence[str] = ()

@@ -17,8 +17,10 @@ from satcausal.formats.text import PathLike, atomic_writer, picture_format
 INK, MUTED, BLUE, RED = "#1f2933", "#616e7c", "#2166ac", "#b2182b"
 POINTS = 72  # in an inch
 FONT = "DejaVu Sans"  # ships with matplotlib
-DPI, MOST_PIXELS = 160, 40e6
+DPI = 160
+MOST_PIXELS = 40e6  # A larger picture gets a lower resolution, which bounds its memory.
 _MISSING_GLYPH = "Glyph .* missing"
+# Text stays editable text, and SVG ids are the same on every run.
 _SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "satcausal", "pdf.fonttype": 42}
 _NO_DATE: dict[str, Any] = {
     "svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]),
@@ -38,7 +40,7 @@ def _font_for(character: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters, which no font draws and XML forbids, as escapes."""
+    """Escape control characters, which no font draws and XML forbids."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
@@ -49,7 +51,7 @@ def plain(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def text_width(text: str, size: float) -> float:
-    """In points, of the longest line."""
+    """The width of the longest line, in points."""
     font = font_manager.FontProperties(family=plain([text])["family"], size=size)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _MISSING_GLYPH)

@@ -36,6 +36,11 @@ CONFOUNDED_LIKELIHOOD = Source(
     "Drton M, Eichler M, Richardson TS (2009). Computing maximum likelihood estimates in recursive linear "
     f"models with correlated errors. {JMLR} 10:2329–2348.",
 )
+EMPIRICAL_NULL = Source(
+    "Efron 2004",
+    "Efron B (2004). Large-scale simultaneous hypothesis testing: the choice of a null hypothesis. Journal "
+    "of the American Statistical Association 99(465):96–104.",
+)
 STABLE_PC = Source(
     "Colombo and Maathuis 2014",
     "Colombo D, Maathuis MH (2014). Order-independent constraint-based causal structure learning. "

@@ -39,17 +39,18 @@ from satcausal.report.verdicts import (
     verdict_rule,
 )
 
-ALL_PAIRS = 25  # variables; with more, only linked pairs are asked about
+ALL_PAIRS = 25  # variables. With more, asking about every pair is slow, so only linked pairs are asked about.
+LONGEST_DETAIL = 2000  # characters of each of the method's own findings
 HIDDEN_CAUSES = {
     False: "No hidden confounders: whatever causes two of the variables is itself one of them.",
     True: "Hidden confounders are allowed: two variables may share a cause that was not measured.",
 }
 FEEDBACK = {
     False: "No feedback: no variable causes itself through others.",
-    True: "Feedback is allowed, and the system was measured once it had settled.",
+    True: "Feedback is allowed, and the system was measured at equilibrium.",
 }
 ALWAYS = (
-    "Every dependence comes from the causal graph, and no effects cancel out exactly.",
+    "Every dependence comes from the causal graph, and no effects cancel out exactly (faithfulness).",
     "The rows are independent, and which rows were sampled does not depend on the variables.",
 )
 PROOF = {
@@ -62,7 +63,7 @@ PROOF = {
 
 
 class Look(NamedTuple):
-    """The parts of the page that a method may make its own."""
+    """The parts of the page that a subclass of `Result` may override."""
 
     heading: list[str]
     draw_graph: Callable[[], Picture]
@@ -72,9 +73,8 @@ class Look(NamedTuple):
 
 def _graph(result: Record, look: Look) -> Section:
     summary = result.summary
-    paragraphs = ["A solid arrow is a supported cause. Any other direction is not established."]
-    paragraphs += ["Height on the page claims nothing."] * (not result.tiers)
-    paragraphs = [" ".join(paragraphs)]
+    lead = "A solid arrow is a supported cause. Any other direction is not established."
+    paragraphs = [lead if result.tiers else f"{lead} A variable's height on the page has no meaning."]
     if summary.probabilities is not None:
         paragraphs.append("No graph is proven best. Each link and mark is likelier than not, but not proven.")
     if result.reasoner and result.reasoner.problem.model == "latent":
@@ -117,7 +117,7 @@ def _verdict_listing(title: str, answers: list[Answer]) -> Listing:
         is_shown = answer.probability is not None and not answer.only_seems_sure
         probability = probability_text(answer.probability or 0) if is_shown else ""
         rows.append((claim(answer), probability, margin_text(answer), missable_text(answer)))
-    # Margins are for the folded lists, unless there is nothing else.
+    # The two leading lists show margins only if they have no probabilities to show.
     leads = title in (SUPPORTED, OPEN)
     kept = [at for at in range(len(columns)) if any(row[at] for row in rows)]
     kept = [at for at in kept if not (leads and at == 2 and 1 in kept)]
@@ -180,8 +180,8 @@ def _overruled(result: Record, counts: TestCounts) -> Section:
     text = f"The best graph found agrees with all {counts.run:,} tests."
     if rows:
         text = (
-            f"The best graph found contradicts {len(rows):,} of the {counts.run:,} tests. Light ones are "
-            "to be expected from chance. Heavy ones suggest that an assumption fails."
+            f"The best graph found contradicts {len(rows):,} of the {counts.run:,} tests. Small weights are "
+            "to be expected from chance. Large weights suggest that an assumption fails."
         )
     return Section(
         "Overruled tests",
@@ -209,7 +209,7 @@ def _assumptions(result: Record, look: Look) -> Section:
         for _, weight, text in problem.knowledge.rules
     ]
     return Section(
-        "Assumptions", lead, points, listings=[listing("Knowledge given", ["Statement", "Force"], rows)]
+        "Assumptions", lead, points, listings=[listing("Knowledge given", ["Statement", "Strength"], rows)]
     )
 
 
@@ -225,7 +225,9 @@ def _proof(result: Record) -> Section:
     if engine and result.graph:
         points.append("The graph's constraints and objective were checked again outside the solver.")
     pictures = [("The bound against time", CHARTS["history"](result))] if len(result.history) > 1 else []
-    findings = [(key, json.dumps(value, ensure_ascii=False)[:2000]) for key, value in result.details.items()]
+    findings = [
+        (key, json.dumps(value, ensure_ascii=False)[:LONGEST_DETAIL]) for key, value in result.details.items()
+    ]
     details = listing("The method's own findings", ["Name", "Value"], findings, fold=True)
     claim = f"This graph is {result.proviso}." if result.proviso else PROOF[result.status]
     return Section("Proof", [claim], points, listings=[details], folded_pictures=pictures)
@@ -244,7 +246,8 @@ def _reproduction(command: str | Sequence[str] | None) -> Section:
 def _conflicts(result: Record) -> Iterator[Section]:
     if found := conflicts(result):
         lead = (
-            "These findings gave way to stronger ones or to knowledge. Do not rely on the arrows near them."
+            "These findings were overruled by stronger ones or by knowledge. Do not rely on the arrows near "
+            "them."
         )
         yield Section("Conflicts", [lead], listings=[listing("Conflicts", [], [[each] for each in found])])
 
@@ -294,7 +297,7 @@ def write_report(
 
 
 def write_effect_report(effect: EffectRecord, path: PathLike, command: str | Sequence[str] | None) -> None:
-    """For an effect on the user's own graph."""
+    """The report of an effect that was estimated on a graph that the user gave."""
     output_suffix(path, PAGES)
     assumed = ["The graph that was given is true, and lacks no link or shared cause."]
     sections = [effect_section(effect), Section("Assumptions", points=assumed), _methods(None, [effect])]

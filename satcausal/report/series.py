@@ -1,4 +1,4 @@
-"""The graph of a series, folded: one node for each variable, and edges labelled with their lags."""
+"""The summary graph of a time series: one node for each variable, and edges labelled with their lags."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -13,7 +13,15 @@ from matplotlib.path import Path
 from satcausal.graphs.graph import KINDS, Edge
 from satcausal.graphs.series import lags_of
 from satcausal.graphs.summary import Summary
-from satcausal.report.drawing import SMALL_SIZE, Drawing, edge_color, end_mark, write
+from satcausal.report.drawing import (
+    EDGE_WIDTH,
+    SMALL_SIZE,
+    UNCERTAIN_DASHES,
+    Drawing,
+    edge_color,
+    end_mark,
+    write,
+)
 from satcausal.report.layout import Layout, layered
 from satcausal.report.picture import printable, text_width
 
@@ -51,7 +59,7 @@ class SeriesDrawing(Drawing):
 
     @cached_property
     def _loops(self) -> dict[int, list[Folded]]:
-        """By node, the edges from its own past: one for each kind."""
+        """For each node, the edges from its own past. There is one for each kind of edge."""
         loops = defaultdict(list)
         for edge in self.lags:
             if edge[0] == edge[1]:
@@ -83,12 +91,13 @@ class SeriesDrawing(Drawing):
         side = self.layout.centres[node] + out * self.sizes[node, 0] / 2
         start, end, color = side - down, side + down, edge_color(kind)
         if kind:
-            start = end_mark(axes, start, out, KINDS[kind][0], color, 1.1)
-            end = end_mark(axes, end, out, KINDS[kind][1], color, 1.1)
+            start = end_mark(axes, start, out, KINDS[kind][0], color, EDGE_WIDTH)
+            end = end_mark(axes, end, out, KINDS[kind][1], color, EDGE_WIDTH)
         far = side + out * (LOOP_REACH + beyond) * 1.2
         points = np.array([start, far - 1.8 * down, far + 1.8 * down, end])
         curve = Path(points, [Path.MOVETO] + [Path.CURVE4] * 3)
-        axes.add_artist(PathPatch(curve, fill=False, ec=color, lw=1.1, ls="-" if kind else (0, (4, 3))))
+        dashes = "-" if kind else (0, UNCERTAIN_DASHES)
+        axes.add_artist(PathPatch(curve, fill=False, ec=color, lw=EDGE_WIDTH, ls=dashes))
         place = side + out * (LOOP_REACH + beyond + 3)
         write(axes, place, self._label(edge), SMALL_SIZE, ha="left" if outward > 0 else "right")
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito
 MARKERS = "os^DvPX*"
 PANELS_IN_A_ROW = 3
-MOST_STEPS = 500  # of a cactus line
+MOST_STEPS = 500  # points on a line of a cactus plot. More would only enlarge the file.
 WIDE_RANGE = 20  # values that span a larger factor get a logarithmic axis
 
 
@@ -33,6 +33,7 @@ def _text(value: Any, **more: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _finish(picture: Picture, title: str, lines: Mapping[str, Any]) -> Picture:
+    """Add the legend and the title, and give all panels the same style."""
     names = [printable(name) for name in lines]
     legend = picture.legend(lines.values(), names, loc="outside lower center", ncols=4, frameon=False)
     for text in legend.get_texts():
@@ -89,7 +90,7 @@ def _draw_panel(axes: Any, means: "pd.DataFrame", methods: Sequence[str], x: str
 
 
 def cactus_picture(seconds: Mapping[str, NDArray[np.float64]]) -> Picture:
-    """For each method, how many of its runs finished within a given time each."""
+    """A cactus plot: for each method, how many runs finished within a given time."""
     picture = Picture(figsize=(6.4, 4), layout="constrained")
     axes, lines = picture.add_subplot(), {}
     for at, (method, times) in enumerate(seconds.items()):

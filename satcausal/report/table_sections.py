@@ -16,9 +16,7 @@ def data_section(result: Record) -> Section:
         text += f" Of {counts.run:,} tests, {counts.independent:,} found independence."
     if (reading := result.reading) is None:
         return Section("Data", [text], result.notes)
-    choices = listing(
-        "How the table was taken", ["Subject", "Choice", "To override"], list(reading.choices())
-    )
+    choices = listing("How the table was read", ["Subject", "Choice", "To override"], list(reading.choices()))
     paragraphs = [f"{text} {reading.overview()}", *filter(None, [reading.column_overrides()])]
     return Section(
         "Data", paragraphs, result.notes, listings=[_columns(reading, result.profile.values), choices]
@@ -40,9 +38,9 @@ def _columns(reading: Reading, values: Mapping[str, str]) -> Listing:
 def shape_sections(result: Record) -> Iterator[Section]:
     if result.reading and result.reading.terms:
         lead = (
-            "Where the rows support it, the model of the best graph departs from straight lines and normal "
-            "noise, on the scales listed under Data. Shape proves no direction, so none is given here that "
-            "the graph above lacks."
+            "Where the data support it, the best graph's model has nonlinear effects or non-normal noise, on "
+            "the scales listed under Data. Shape proves no direction, so this section adds no direction to "
+            "the graph above."
         )
         yield Section("Shape of the effects", [lead], list(result.reading.term_notes(None)))
 
@@ -53,7 +51,9 @@ def fit_sentence(fit: FitCheck) -> str:
     tested = f"of the {fit.tested:,} tested independences that the graph implies"
     if not fit.contradicted:
         return f"The data contradict none {tested}."
-    return f"The data contradict {fit.contradicted:,} {tested}. A link or an assumption may be amiss."
+    return (
+        f"The data contradict {fit.contradicted:,} {tested}. A link may be missing, or an assumption false."
+    )
 
 
 def fit_sections(result: Record) -> Iterator[Section]:
@@ -68,5 +68,5 @@ def fit_sections(result: Record) -> Iterator[Section]:
             "these rows, so a pass is weak evidence. It says nothing of directions that are open."
         )
     rows = [(f"{a} and {b}", ", ".join(given) or "nothing", f"{p:.1g}") for a, b, given, p in fit.worst]
-    worst = listing("Dependent, though the graph says not", ["Pair", "Given", "p-value"], rows, [2])
+    worst = listing("Dependences that the graph does not explain", ["Pair", "Given", "p-value"], rows, [2])
     yield Section("Check of fit", paragraphs, listings=[worst])

@@ -15,20 +15,21 @@ from satcausal.reasoning.standing import most_telling
 from satcausal.records.record import STATUS_TEXT, Record, Status
 from satcausal.report.words import counted, for_output, joined, section
 
-TENTATIVE = "-?>"  # in place of an arrow that is no supported cause
+TENTATIVE = "-?>"  # the mark of an arrow that is not a supported cause
 MEANINGS = {
     "-->": "A causes B, directly or through other variables",
-    TENTATIVE: "A and B are linked; the graph has A first, but the evidence does not establish that",
+    TENTATIVE: "A and B are linked; the graph points from A to B, but the evidence does not establish that",
     "<->": "in the graph, hidden causes link A and B, directly or through other variables",
     "---": "one causes the other; the evidence does not say which",
     "o->": "in the graph, A causes B or hidden causes link them",
     "o-o": "A and B are linked: either may cause the other, or hidden causes link them",
 }
 DIRECT = "A causes B, and not only through the other variables"  # an arrow, where no cause is hidden
-SHOWN_CONFLICTS = 5
+SHOWN_CONFLICTS = 5  # The report and the JSON list them all.
 
 
 def heading(result: Record) -> list[str]:
+    """The lines that give a result's status, model and objective."""
     if result.reasoner is None:
         score = "" if result.objective is None else f", score {result.objective:,.2f}"
         return [f"Status: {result.status} ({result.method}{score}, {result.seconds:.2f} s)"]
@@ -53,7 +54,7 @@ def heading(result: Record) -> list[str]:
 
 
 def findings(result: Record) -> list[str]:
-    """One sentence on what holds up; nothing if there is no graph."""
+    """One sentence that counts the causes and links found. Nothing if there is no graph."""
     if result.graph is None:
         return []
     summary, standing = result.summary, result.standing
@@ -84,11 +85,9 @@ def shown_kinds(result: Record) -> dict[Edge, str]:
 
 
 def advice(result: Record) -> list[str]:
-    """Which variables' place in time would settle most directions, and knowledge that is ready to edit."""
-    past, tier = (
-        lags_of(result.summary),
-        {name: at for at, group in enumerate(result.tiers) for name in group},
-    )
+    """Name the variables whose order in time would settle most directions, with a `tiers` line to edit."""
+    past = lags_of(result.summary)
+    tier = {name: at for at, group in enumerate(result.tiers) for name in group}
     unsettled = [
         edge
         for edge in result.standing.unsettled(result.summary)
@@ -102,7 +101,7 @@ def advice(result: Record) -> list[str]:
     verb = "help to direct" if _has_hidden_causes(result) else "direct"
     share = "all the" if len(settled) == len(unsettled) else f"{len(settled):,} of the {len(unsettled):,}"
     return [
-        f"The place in time of {joined(placed)} would {verb} {share} unsettled links.",
+        f"Knowing the order in time of {joined(placed)} would {verb} {share} unsettled links.",
         "Edit this line so that its groups run from earliest to latest, and add it to the knowledge:",
         str(Tiers((*((name,) for name in placed), *[others] * bool(others)))),
     ]
@@ -115,6 +114,7 @@ def _has_hidden_causes(result: Record) -> bool:
 
 
 def _doubt(graph: Summary) -> str:
+    """The title for a summary's uncertain links."""
     if graph.complete:
         return "Linked in only some best graphs"
     if graph.proven:
@@ -123,7 +123,7 @@ def _doubt(graph: Summary) -> str:
 
 
 def _edge_lines(result: Record) -> dict[Edge, str]:
-    """With their bootstrap frequencies if those were drawn, and the probability of a doubtful link."""
+    """Each edge as printed, with its bootstrap frequency if there is one, or its probability if doubtful."""
     lines = {edge: f"{edge.source} {kind} {edge.target}" for edge, kind in shown_kinds(result).items()}
     width = max(map(len, lines.values()), default=0)
     remarks = {
@@ -151,7 +151,7 @@ def frequent_links(result: Record) -> list[str]:
 
 
 def conflicts(result: Record) -> list[str]:
-    """The findings of a classical method that gave way, as sentences."""
+    """The findings that a classical method had to overrule, as sentences."""
     return list(result.details.get("conflicts", ())) if result.status is Status.HEURISTIC else []
 
 
@@ -180,13 +180,13 @@ def _graph_lines(result: Record) -> list[str]:
 
 
 def describe(result: Record, found: Sequence[str], heading: Sequence[str]) -> str:
-    """What was found comes first, and then how sure that is."""
+    """The printed result: what was found, then its status, then the notes."""
     lines = [*found, *_graph_lines(result), ""] if result.graph else []
     return with_notes([*lines, *heading], all_notes(result))
 
 
 def all_notes(result: Record) -> list[str]:
-    """The result's own, what its model has beyond straight lines, and how far its graph misfits."""
+    """The result's own notes, then those on nonlinear terms, and on the graph's misfit."""
     terms = result.reading.term_notes() if result.reading else ()
     return [*result.notes, *terms, *(misfit_notes(result.reasoner.misfit) if result.reasoner else ())]
 

@@ -1,4 +1,4 @@
-"""Whether each variable causes each other, in words: what is supported and what is open come first."""
+"""Verdicts on whether each variable causes each other one, in words."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ MOST_SHOWN = {SUPPORTED: 60, OPEN: 20}  # lines, unless all are asked for
 
 
 def verdict_groups(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
-    """By title: the supported and the open, likeliest first, and then the refuted, strongest first."""
+    """The answers by title. Supported and open ones are sorted likeliest first, refuted strongest first."""
     titles = {basis: f"Refuted: {why}" for basis, why in REFUTED.items()}
     groups: dict[str, list[Answer]] = {title: [] for title in (SUPPORTED, OPEN, *titles.values())}
     for answer in answers:
@@ -41,6 +41,7 @@ def verdict_groups(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
 
 
 def verdict_rule(answers: Sequence[Answer]) -> str:
+    """The rule by which these verdicts were reached, in words."""
     units = " in nats" if answers[0].problem.evidence.in_nats else ""
     rule = (
         f"The margin{units} is how much better the evidence fits if A causes B; negative counts against. "
@@ -69,7 +70,7 @@ def margin_text(answer: Answer) -> str:
 
 
 def missable_text(answer: Answer) -> str:
-    """How small an undetected effect would have to be."""
+    """The size of effect that could have gone undetected. Empty if the verdict does not depend on that."""
     if answer.basis is not Basis.UNDETECTED and not answer.lacks_power:
         return ""
     return (

@@ -181,3 +181,19 @@ def test_bootstrap_frequencies_reach_the_text_the_figure_and_the_file(tmp_path):
 def test_the_key_calls_an_arrow_direct_only_where_no_cause_is_hidden(learnt):
     assert "A causes B, and not only through the other variables" in str(learnt)
     assert "A causes B, directly or through other variables" in str(sc.discover(sc.example()))
+
+
+@pytest.mark.parametrize("weak", [0, 0.25])
+def test_a_methods_paragraph_states_the_rule_for_verdicts(weak):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(20_000, 8))
+    values += weak * random.normal(size=(len(values), 1)) * random.uniform(0.4, 0.8, 8)
+    values[:, 2] += values[:, 0] + values[:, 1]
+    result = sc.learn(values, straight=True)
+    text, misfit = result.methods(), result.reasoner.misfit
+    answer = result.query("ancestor({}, {})".format(*result.variables))
+    assert f"by over {answer.threshold:.2f} nats" in text
+    assert f"probability was at least {0.85 + 0.1 * misfit.weak_share:.2f}." in text
+    assert ("(Efron 2004)" in text) == ("Efron B (2004)" in text) == bool(weak)
+    assert (f"weak link with probability {misfit.weak_share:.2f}" in text) == bool(weak)
+    assert "supported" not in sc.pc(values).methods()
