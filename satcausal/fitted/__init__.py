@@ -1,1 +1,1 @@
-"""A DAG with a fitted mechanism at each variable, and the questions that it answers."""
+"""A DAG with a fitted mechanism at each variable, and inference in it. Start at `model`."""

@@ -1,4 +1,4 @@
-"""What a fitted model says of one variable."""
+"""The distribution of one variable under a fitted model, as `query` returns it."""
 
 import math
 from collections.abc import Callable
@@ -12,14 +12,16 @@ from satcausal.arrays import Floats
 from satcausal.fitted.columns import Variable
 from satcausal.fitted.questions import Estimate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of `to_dict`, which --json prints
 
 
 class Distribution:
-    """A number has a `mean`, and an `interval` that holds 95% of its values. A category has `probabilities`.
+    """The answer to a fitted model's `query`.
 
-    Categories that are numbers or truth values have a `mean` too. `exact` is false if the answer was sampled.
-    Standard errors count the table's size, the smoothing of curves and any sampling. They trust the graph.
+    A continuous variable has a `mean`, and an `interval` that holds 95% of its values. A categorical one has
+    `probabilities`, and a `mean` too if its levels are numbers or truth values. `exact` is False if the
+    answer was sampled. Standard errors allow for the sample size, the smoothing of curves and Monte Carlo
+    error. They take the graph as true.
     """
 
     def __init__(
@@ -30,7 +32,7 @@ class Distribution:
         errors: Callable[[Floats], Floats],
         notes: tuple[str, ...],
     ) -> None:
-        """`errors(weights)` are those of the estimate's values, and then of their weighted sum."""
+        """`errors(weights)` gives the standard errors of the values, and then of their weighted sum."""
         self.question, self.notes, self.exact = question, notes, bool(found.draws == math.inf)
         self._target, self._values, self._errors = target, found.values, errors
         self.interval = (
@@ -76,7 +78,7 @@ class Distribution:
     def __repr__(self) -> str:
         if self.interval:
             low, high = self.interval
-            # A year, say, needs more digits, as its values share the first ones.
+            # Values that share their leading digits, such as years, need more digits.
             digits = 4 + (max(int(math.log10(max(-low, high) / (high - low))), 0) if high > low else 0)
             lines = [
                 f"Mean: {self.mean:.{digits}g}, with a standard error of {self.error:.2g}",

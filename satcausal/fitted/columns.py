@@ -1,4 +1,4 @@
-"""Between the values that users write and those that a network holds."""
+"""Convert between the values that users write and the numbers that a network holds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +15,13 @@ from satcausal.data.options import as_names, label, listed
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 
-FAR = 0.25  # of a variable's range: a value that lies further beyond it is far outside the data
+FAR = 0.25  # A value that is beyond the data by more than this share of their range draws a warning.
 
 
 @dataclass(frozen=True, eq=False)
 class Variable:
+    """A column's levels and range, by which its values are encoded and decoded."""
+
     name: str
     levels: tuple[str, ...] | None
     states: pd.Index  # the levels as the user's table holds them, such as True or 3
@@ -44,7 +46,7 @@ class Variable:
         return self.states.to_numpy(np.float64) if self.states.dtype.kind in "biuf" else None
 
     def encoded(self, column: pd.Series) -> Floats:
-        """NaN where a value is missing."""
+        """A column as numbers, or as positions among the levels. A missing value becomes NaN."""
         if self.levels is None:
             return encode(column.rename(self.name), "continuous", self.missing_codes).values
         found = encode(column.rename(self.name), "categorical", self.missing_codes)
@@ -52,7 +54,7 @@ class Variable:
         return positions[np.nan_to_num(found.values, nan=-1).astype(np.int64)]
 
     def encoded_value(self, value: Any) -> Floats:
-        """As an array of one."""
+        """`encoded` for a single value, as an array of length one."""
         if self.levels and isinstance(value, str):
             return np.array([self._position(value)], np.float64)
         if not pd.api.types.is_scalar(value):
@@ -70,7 +72,7 @@ class Variable:
         assert self.levels is not None
         if text in self.levels:
             return self.levels.index(text)
-        alike = [at for at, level in enumerate(self.levels) if _plain(level) == _plain(text)]
+        alike = [at for at, level in enumerate(self.levels) if _canonical(level) == _canonical(text)]
         if len(alike) != 1:
             raise InputError(
                 f"{self.name!r} has no level {text!r}. The model was fitted to {listed(self.levels, 12)}."
@@ -86,8 +88,8 @@ class Variable:
             return self.states.to_numpy()[codes]
         return pd.Categorical.from_codes(codes, self.states.rename(None), ordered=self.is_ordinal)
 
-    def far_out(self, values: Floats) -> list[str]:
-        """A sentence on the values that lie far outside the data, if any do."""
+    def extrapolation_notes(self, values: Floats) -> list[str]:
+        """A warning if any of the values lie far outside the data."""
         if self.levels:
             return []
         reach = FAR * (self.high - self.low)
@@ -100,13 +102,14 @@ class Variable:
         ]
 
 
-def _plain(text: str) -> str:
-    """1, 1.0 and True are one level."""
+def _canonical(text: str) -> str:
+    """One spelling for each level, so that 1, 1.0 and True match."""
     text = {"true": "1", "false": "0"}.get(text.strip().casefold(), text.strip())
     return text if np.isnan(number := float(as_numbers([text])[0])) else label(number)
 
 
 def _as_given(levels: tuple[str, ...], source: Any, name: str) -> list[Any]:
+    """The levels with the types that they have in the user's data, such as bool or int."""
     columns = source.items() if isinstance(source, pd.DataFrame | Mapping) else ()
     for column in (own for title, own in columns if label(title) == name and np.ndim(own) == 1):
         cells = {label(cell).strip(): cell for cell in pd.Series(column).dropna().unique().tolist()}

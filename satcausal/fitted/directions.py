@@ -12,8 +12,9 @@ def require_direction(
 ) -> None:
     """Refuse unless every DAG with the arrows of `shared` agrees on the `target`, or else on all variables.
 
-    They agree if no possibly causal path to the target or the evidence starts with an open edge
-    (Perković 2020). Before that, the rules of the do-calculus remove what interventions they can.
+    They agree if no possibly causal path to the target or the evidence starts with an undirected edge
+    (Perković 2020). The rules of the do-calculus first remove any interventions that they can. `done` are the
+    variables that are intervened on, and `given` are the observed ones.
     """
     if shared == dag:
         return
@@ -24,7 +25,7 @@ def require_direction(
     wanted = ~known if target is None else bits_of([target, *given])
     for cause in done:
         others = [names[at] for at in members(known) if at != cause]
-        if not (back[cause] | open_at[cause]) & ~known:  # with its causes fixed, to set it is to observe it
+        if not (back[cause] | open_at[cause]) & ~known:  # with its parents fixed, setting equals observing
             acted, wanted = acted & ~(1 << cause), wanted | 1 << cause
         elif target is not None and len(done) == 1 and dag.separated(names[cause], names[target], others):
             return

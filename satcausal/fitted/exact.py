@@ -1,4 +1,4 @@
-"""Exact answers, for many rows at once: by contracting tables, or by least squares."""
+"""Exact inference for many rows at once: by variable elimination, or in a linear Gaussian model."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from satcausal.fitted.mechanisms import Frequencies, Mechanism, Regression
 from satcausal.fitted.network import Part
 from satcausal.fitted.terms import Values
 
-MOST_CELLS = 1 << 27  # in any one step; a question that needs more is sampled
+MOST_CELLS = 1 << 27  # in any one step, which is 1 GB of floats. A question that needs more is sampled.
 BLOCK_CELLS = 1 << 18  # rows are taken in blocks of about this size, which suits the cache
 OPERANDS_AT_ONCE = 3  # NumPy has fast loops for so many
 RESCALE_AFTER = 8  # factors, as a long product of probabilities would underflow
@@ -21,13 +21,13 @@ Axes = tuple[int, ...]  # a factor's variables. It has one more axis, last, for 
 
 
 class _Step(NamedTuple):
-    taken: list[int]  # positions in a list of the factors, to which each step adds its product
+    taken: list[int]  # the positions of its factors, in a list to which each step appends its product
     subscripts: str  # for `np.einsum`
     rescales: bool
 
 
 def _elimination_order(factors: Sequence[Axes], target: int, states: Mapping[int, int]) -> dict[int, int]:
-    """Each variable with the size of its table, always taking the smallest next (Kjærulff 1990).
+    """The variables in elimination order, with their tables' sizes. The smallest goes next (Kjærulff 1990).
 
     opt_einsum's greedy order is about as good, but finding it takes longer than the rest of a typical query.
     """
@@ -82,7 +82,10 @@ def _plan(
 
 
 class Contraction:
-    """Variable elimination. `cells` is the size of its largest step: infinite if an unknown is a number."""
+    """A plan of variable elimination, which is false if it is too large to run.
+
+    `cells` is the size of its largest table. It is infinite if an unknown variable is continuous.
+    """
 
     def __init__(self, part: Part) -> None:
         self.part, self.cells = part, math.inf
@@ -118,6 +121,7 @@ class Contraction:
         return operands.popitem()[1]
 
     def _factor(self, mechanism: Mechanism, axes: Axes, known: Values, floor: float) -> Floats:
+        """One mechanism as an array over its unknown variables and the rows."""
         members, child = mechanism.family.members, mechanism.family.child
         if not isinstance(mechanism, Frequencies):
             values = {at: self._grid(at, axes) if at in axes else known[at] for at in members}
@@ -140,14 +144,14 @@ class Contraction:
 
 
 def _largest(factor: Floats, least: float) -> Floats:
-    """For each row."""
+    """The factor's largest entry in each row, but at least `least`."""
     return np.maximum.reduce(factor, tuple(range(factor.ndim - 1)), initial=least)
 
 
 def gaussian(part: Part, known: Values, rows: int) -> tuple[Floats, float] | None:
     """The target's mean in each row, and its standard deviation. None unless the part is linear and normal.
 
-    The standardised residuals are then linear in the unknowns, whose means make their squares least.
+    The standardised residuals are then linear in the unknowns, so least squares gives their posterior means.
     """
     place = {at: column for column, at in enumerate(sorted(part.unknown, key=lambda at: at == part.target))}
     slopes, centres = np.zeros((len(part.mechanisms), len(place))), {}

@@ -33,14 +33,16 @@ from satcausal.fitted.missing import imputed
 from satcausal.fitted.network import Form, Network
 from satcausal.fitted.terms import Basis, Design
 
-MAX_CELLS = 10_000_000
-MOST_MULTIPLIED = 8  # parents; a variable with more keeps to the products that the score's screen found
-FINER_BY = 4  # features added to each curve to judge its bias: two more waves
-LINE = Chosen(AS_READ, np.zeros(0, TERM), np.zeros(0, TERM), False)
+MAX_CELLS = 10_000_000  # in a table of probabilities, which bounds its memory
+# Every product of up to this many parents is tried. The pairs grow quadratically, so a variable with more
+# parents gets only the products that passed the score's screening.
+MOST_MULTIPLIED = 8
+FINER_BY = 4  # basis functions that are added to each curve, to estimate the bias of smoothing
+LINE = Chosen(AS_READ, np.zeros(0, TERM), np.zeros(0, TERM), False)  # a linear model with normal noise
 
 
 class Forms:
-    """A table as the default score reads it, ready to give any family its form."""
+    """Reads a table as the default score does, and chooses the `Form` of any family's mechanism."""
 
     def __init__(self, loaded: Table, arrows: Flags, ess: float) -> None:
         self.arrows, self.ess, self.measured = arrows, ess, len(loaded.names)
@@ -50,7 +52,7 @@ class Forms:
         if loaded.options.get("transform"):  # questions and answers are in the units of the user's table
             self.recorded[loaded.continuous] = np.exp(self.recorded[loaded.continuous])
         features = Features.of(table)
-        levelled, shifted = without_shifts(table, features) if table.environments else (None, [])
+        centred, shifted = without_shifts(table, features) if table.environments else (None, [])
         self.counted, self.offer = table.counted and not shifted, Offer.none(len(table.names))
         self.notes, self.groups = table.notes, table.environment_of_row if shifted else None
         self.effective_rows = table.rows * recorded_share(table)
@@ -58,20 +60,20 @@ class Forms:
         self._bases: dict[tuple[str, int, int], Basis] = {}
         if not self.counted:
             scored = regressed(table, shifted)
-            sample = Sample.of(scored, levelled)
-            self.offer = offered_terms(scored, levelled, sample, self.measured)
+            sample = Sample.of(scored, centred)
+            self.offer = offered_terms(scored, centred, sample, self.measured)
             if not table.normal and not table.options.get("straight"):
                 self.offer = _with_terms_of_parents(self.offer, arrows, sample.sizes)
-            self._scored = affordable_part(scored, levelled, sample, self.offer)
+            self._scored = affordable_part(scored, centred, sample, self.offer)
             self._made = TermFeatures(scored, features, sample, self.offer)
             self.notes, self.effective_rows = scored.notes, sample.typical_rows
         if table.subjects is not None:
             self.groups = None if self.counted else self._made.subjects
-            # A variable's level is known only as well as that of the subjects.
+            # The effective sample size for a variable's mean is the number of subjects.
             self.effective_rows = table.subjects.max() + 1 if self.groups is not None else self.effective_rows
 
     def network(self) -> Network:
-        """Each variable with its usual mechanism. One that was always set from outside has no parents."""
+        """The network of observational mechanisms. A variable always intervened on has no parents."""
         forms, arrows = [], self.arrows
         for child in range(len(arrows)):
             usual = regimes(self.table, child)[:1] if child < self.measured else ()
@@ -81,9 +83,10 @@ class Forms:
         return imputed(Network(forms, self.recorded, rows, self.groups, 1, self.effective_rows))
 
     def form(self, child: int, parents: Indices, regime: Regime | None) -> Form:
+        """Choose a table of probabilities or a regression, for the child in the rows of this regime."""
         table, rows = self.table, None if regime is None else rows_of(self.table, regime)
         informs = np.ones(table.rows, bool) if rows is None else np.isin(np.arange(table.rows), rows)
-        if child >= self.measured:  # an experiment's node is off, unless a question sets it
+        if child >= self.measured:  # an intervention node is 0, unless a question sets it
             informs = self.recorded[child] == 0
         # A constant column says nothing of another, but a table of probabilities has an axis for each parent.
         varying = [at for at in parents.tolist() if table.levels[at] or at not in table.constant]
@@ -109,9 +112,9 @@ class Forms:
         if family.states:
             regression = partial(ProportionalOdds if is_ordered else MultinomialLogit, family, mean=mean)
         else:
-            regression = self._of_number(family, chosen, mean, complete)
+            regression = self._numeric_mechanism(family, chosen, mean, complete)
         if all(shape) and math.prod(shape) <= len(kept):
-            # A full table is one more term, which holds every interaction. BIC says whether it pays.
+            # Compare the regression by BIC with a full table, which has every interaction.
             slopes = (mean.matrix(complete.values, len(kept)).shape[1] - 1) * (
                 1 if is_ordered else shape[-1] - 1
             )
@@ -126,6 +129,7 @@ class Forms:
         )
 
     def _chosen(self, family: Family, regime: Regime | None) -> Chosen:
+        """The scale and terms that the default score chooses for the family."""
         table, features, sample = self._scored
         if regime is None or not family.parents or not self.offer.has_terms[family.child]:
             return LINE
@@ -136,7 +140,8 @@ class Forms:
             self._gains[regime] = TermGains(term_model(table, features, sample, self.offer, 1.0))
         return self._gains[regime].chosen(family.child, family.parents)
 
-    def _of_number(self, family: Family, chosen: Chosen, mean: Design, complete: Rows) -> partial:
+    def _numeric_mechanism(self, family: Family, chosen: Chosen, mean: Design, complete: Rows) -> partial:
+        """An ordinal regression if the child has many ties, and otherwise a location-scale regression."""
         child, own = family.child, complete.values[family.child]
         scale = self._basis("line", chosen.scale, child)
         is_skewed = not np.ptp(own) or not _is_normal(own)
@@ -153,7 +158,7 @@ class Forms:
         return partial(Regression, family, scale, spread, False, mean=mean)
 
     def _mean(self, family: Family, chosen: Chosen, spare: int = 0) -> Design:
-        """Each curve that was on offer gets `spare` more features than were chosen."""
+        """The terms of the mean. Each candidate curve gets `spare` more basis functions than were chosen."""
         line = {at: self._basis("line", chosen.scale, at) for at in family.parents}
         taken = {(int(term["a"]), int(term["b"])): term["end"] - term["first"] for term in chosen.mean_terms}
         terms: list[tuple[Basis, ...]] = [
@@ -167,6 +172,7 @@ class Forms:
         return Design([term for term in terms if term[0].features.size])
 
     def _basis(self, kind: str, scale: int, at: int) -> Basis:
+        """The features of one variable: its "line", its "curve", or those for a child's "spread"."""
         made, recorded = self._made, self.recorded[at]
         key = kind, (scale := made.scale_of(scale, at)), at
         if key not in self._bases:
@@ -188,8 +194,11 @@ class Forms:
 
 
 def _with_terms_of_parents(offer: Offer, arrows: Flags, widths: Indices) -> Offer:
-    """A search must screen its terms, and omit those that would favour a direction. A fit need not."""
-    if not offer.curves.size:  # the table is too wide for any
+    """Add curves and products of each variable's parents to the candidate terms.
+
+    A search must screen its terms, and omit any that would favour a direction. A fit to one graph need not.
+    """
+    if not offer.curves.size:  # the table is too wide for nonlinear terms
         return offer
     products = {
         (child, a, b): 1.0

@@ -18,9 +18,9 @@ from satcausal.regression.scaling import group_means
 # The precision of a normal prior on the log odds of each standardised feature. It matters only where the
 # parents separate the states, and the likelihood alone would make the slopes infinite.
 RIDGE = 0.01
-MOST_CLASSES = 64  # a number with more values has neighbouring ones joined
-NEWTON_STEPS, SETTLED = 100, 1e-7
-LEAST_DEVIATION = 1e-9  # of the noise, as a share of the variable's
+MOST_CLASSES = 64  # Each class needs a threshold, so a number with more values has neighbouring ones merged.
+NEWTON_STEPS, TOLERANCE = 100, 1e-7  # the most steps, and the Newton decrement at which they stop
+LEAST_DEVIATION = 1e-9  # of the noise on a standardised scale, so that an exact fit does not divide by zero
 
 
 class Family(NamedTuple):
@@ -39,7 +39,7 @@ class Rows(NamedTuple):
     values: Values
     size: int
     groups: Indices | None = None  # subjects or batches, which are compared only within themselves
-    copies: int = 1  # of each row of the table, with other values imputed
+    copies: int = 1  # how many imputed copies of each row are included
 
 
 class Mechanism(ABC):
@@ -48,7 +48,7 @@ class Mechanism(ABC):
 
     @abstractmethod
     def log_density(self, values: Values) -> Floats:
-        """Of the child's value, up to a term that does not depend on the parents."""
+        """The log density of the child's value, up to a term that does not depend on the parents."""
 
     def probabilities(self, values: Values) -> Floats:
         """`[..., state]`, for a categorical child."""
@@ -59,13 +59,13 @@ class Mechanism(ABC):
         raise NotImplementedError
 
     def quantile(self, values: Values, shares: Floats) -> Floats:
-        """Uniform `shares` make these draws of the child."""
+        """The child's quantiles at `shares`. Uniform shares give random draws."""
         below = self.probabilities(values).cumsum(axis=-1)
         return np.sum(shares[..., None] * below[..., -1:] >= below[..., :-1], axis=-1, dtype=np.float64)
 
 
 class Frequencies(Mechanism):
-    """A table with an axis for each parent and then the child. `ess` imaginary rows are spread over it."""
+    """A conditional probability table: an axis for each parent, then the child. `ess` is as in BDeu."""
 
     def __init__(self, family: Family, shape: Sequence[int], ess: float, rows: Rows) -> None:
         self.family, cells = family, int(np.prod(shape))
@@ -90,10 +90,10 @@ def _codes(values: Values, variables: Sequence[int]) -> tuple[Indices, ...]:
 
 
 class _Regressors:
-    """A design's columns that the rows tell apart.
+    """The linearly independent columns of a design.
 
-    With groups, the columns' means in each group are regressors too, so that slopes are those within groups
-    (Mundlak 1978). They are left out of predictions, for which a group's level is part of the noise.
+    With groups, the columns' means in each group are regressors too, so that slopes are within-group slopes
+    (Mundlak 1978). Predictions leave those means out, and count a group's own level as noise.
     """
 
     def __init__(self, design: Design, rows: Rows) -> None:
@@ -113,7 +113,7 @@ class _Regressors:
 
 
 class Regression(Mechanism):
-    """On its `scale`, the child is a sum of terms plus noise. The log of the noise's size is another sum."""
+    """A location-scale model. On `scale`, the mean and the log standard deviation are sums of terms."""
 
     def __init__(
         self, family: Family, scale: Basis, spread: Design, is_normal: bool, rows: Rows, mean: Design
@@ -124,7 +124,7 @@ class Regression(Mechanism):
         self.weights = regressors.weights(np.linalg.lstsq(regressors.matrix, response)[0])
         residuals = (response - mean.times(self.weights, rows.values))[:, 0]
         self.deviation = max(float(residuals.std()), LEAST_DEVIATION)
-        residuals, self.spread_weights = _evened(residuals / self.deviation, spread, rows)
+        residuals, self.spread_weights = _fit_spread(residuals / self.deviation, spread, rows)
         self.deviation *= (size := float(np.sqrt(np.mean(residuals**2))) or 1.0)
         self.residuals = residuals / size
         self.noise = NormalNoise() if is_normal else KernelNoise(self.residuals)
@@ -135,7 +135,7 @@ class Regression(Mechanism):
         return self.mean.times(self.weights, values)[..., 0], size
 
     def standardised(self, values: Values) -> tuple[Floats, Floats]:
-        """The residuals over the noise's size, and that size."""
+        """The standardised residuals, and the standard deviation that they were divided by."""
         location, size = self._location_and_size(values)
         return (self.scale.at(values[self.family.child])[..., 0] - location) / size, size
 
@@ -156,7 +156,7 @@ class Regression(Mechanism):
         return mean, (slices - mean[..., None]) ** 2 @ SLICE_SHARES
 
     def residual_slopes(self, variables: Sequence[int]) -> dict[int, float] | None:
-        """Of the standardised residual in these variables, if it is normal and linear in them."""
+        """The standardised residual's slope in each variable. None unless it is normal and linear."""
         slopes = self.mean.slopes(self.weights, variables)
         if slopes is None or self.spread.terms or isinstance(self.noise, KernelNoise):
             return None
@@ -167,8 +167,11 @@ class Regression(Mechanism):
         return {at: -slope / self.deviation for at, slope in slopes.items()}
 
 
-def _evened(residuals: Floats, spread: Design, rows: Rows) -> tuple[Floats, Floats]:
-    """The residuals over their fitted sizes, and the sizes' weights. It is the score's `noise.fit_scale`."""
+def _fit_spread(residuals: Floats, spread: Design, rows: Rows) -> tuple[Floats, Floats]:
+    """Fit the log standard deviation, as `evidence.terms.noise.fit_scale` does for the score.
+
+    Returns the rescaled residuals and the coefficients.
+    """
     matrix = spread.matrix(rows.values, rows.size)
     weights, scaled = np.zeros((matrix.shape[1], 1)), residuals
     for _ in range(MOST_STEPS if spread.terms and residuals.any() else 0):
@@ -183,7 +186,7 @@ def _evened(residuals: Floats, spread: Design, rows: Rows) -> tuple[Floats, Floa
 class ProportionalOdds(Mechanism):
     """For a binary or ordinal child, or a number with many ties (McCullagh 1980).
 
-    The model gives the class. Within a class that joins several numbers, they are as frequent as in the rows.
+    The model predicts a class. Within a class that merges several numbers, they follow their observed shares.
     """
 
     def __init__(self, family: Family, rows: Rows, mean: Design) -> None:
@@ -235,11 +238,14 @@ def _between(low: Floats, high: Floats) -> Floats:
 
 
 def _fit_odds(matrix: Floats, classes: Indices, ridge: float) -> tuple[Floats, Floats]:
-    """The cuts and slopes, by Newton's method on a concave likelihood (Pratt 1981). Every class occurs."""
+    """The thresholds and slopes, by Newton's method on a concave likelihood (Pratt 1981).
+
+    Every class must occur.
+    """
     count, width = classes.max(), matrix.shape[1]
 
     def at(estimate: Floats) -> tuple[float, Floats, Floats]:
-        """The penalised log-likelihood, and each row's interval less its index."""
+        """The penalised log-likelihood, and each row's two thresholds minus its linear predictor."""
         cuts, slopes = np.concatenate([[-np.inf], estimate[:count], [np.inf]]), estimate[count:]
         low, high = cuts[classes] - matrix @ slopes, cuts[classes + 1] - matrix @ slopes
         if (np.diff(cuts) <= 0).any():
@@ -255,18 +261,17 @@ def _fit_odds(matrix: Floats, classes: Indices, ridge: float) -> tuple[Floats, F
         # A row's log-likelihood is log σ(high) + log σ(-low) + log(1 - exp(low - high)).
         pull = 1 / np.expm1((high - low).clip(max=700))
         coupling, lower, upper = pull * (1 + pull), expit(low), expit(-high)
-        bend_low, bend_high = lower * (1 - lower), upper * (1 - upper)
+        curvature_low, curvature_high = lower * (1 - lower), upper * (1 - upper)
         gradient = np.append(
             by_cut(-lower - pull, upper + pull), (lower - upper) @ matrix - ridge * estimate[count:]
         )
         neighbours = np.diag(np.bincount(classes, coupling)[1:-1], 1)
-        of_cuts = (
-            np.diag(by_cut(bend_low + coupling, bend_high + coupling) + 1e-9) - neighbours - neighbours.T
-        )
-        mixed = -np.array([by_cut(bend_low * column, bend_high * column) for column in matrix.T])
-        of_slopes = matrix.T * (bend_low + bend_high) @ matrix + ridge * np.eye(width)
+        diagonal = by_cut(curvature_low + coupling, curvature_high + coupling) + 1e-9
+        of_cuts = np.diag(diagonal) - neighbours - neighbours.T
+        mixed = -np.array([by_cut(curvature_low * column, curvature_high * column) for column in matrix.T])
+        of_slopes = matrix.T * (curvature_low + curvature_high) @ matrix + ridge * np.eye(width)
         step = np.linalg.solve(np.block([[of_cuts, mixed.T], [mixed, of_slopes]]), gradient)
-        if gradient @ step < SETTLED:
+        if gradient @ step < TOLERANCE:
             break
         while (tried := at(estimate + step))[0] < fit:
             step /= 2
@@ -288,7 +293,7 @@ class MultinomialLogit(Mechanism):
                 C=1 / RIDGE / rows.copies, fit_intercept=False, max_iter=5000, tol=1e-6
             )
             slopes = logits.fit(regressors.matrix, states).coef_.T
-            fitted[:, seen[-slopes.shape[1] :]] = slopes  # of two states, it has only the second's
+            fitted[:, seen[-slopes.shape[1] :]] = slopes  # with two states, only the second has slopes
         self.weights, self.is_seen = regressors.weights(fitted), np.isin(np.arange(family.states), seen)
 
     def _logs(self, values: Values) -> Floats:

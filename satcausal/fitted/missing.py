@@ -1,7 +1,7 @@
 """Fit a network to rows with missing values, by stochastic expectation-maximisation (Nielsen 2000).
 
-Each round draws the missing values given the rest of their row, and fits the mechanisms again. That is sound
-where the chance that a value is missing depends only on what was recorded in its row.
+Each round draws the missing values given the rest of their row, and fits the mechanisms again. That assumes
+that values are missing at random.
 """
 
 from collections.abc import Sequence
@@ -12,14 +12,16 @@ import numpy as np
 from satcausal.arrays import Flags, Floats
 from satcausal.fitted.network import Network
 
+# These two trade time against the mixing of the imputations.
 ROUNDS = 10
-CANDIDATES = 16  # among which each draw chooses
+CANDIDATES = 16  # that each importance resampling step chooses among
 MOST_COPIES, ENOUGH_ROWS = 5, 25_000  # a short table keeps its last few rounds, whose noise then averages out
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 4096  # redrawn at once, which bounds the memory
+LEAST_COMPLETE = 0.25  # The first fit uses only a family's complete rows, if they are over this share.
 
 
 def imputed(network: Network) -> Network:
-    """`network.values` may hold NaN, and those of the result hold none."""
+    """The network with the NaNs in its `values` imputed."""
     missing, random = np.isnan(network.values), np.random.default_rng(0)
     if not missing.any():
         return network
@@ -27,15 +29,15 @@ def imputed(network: Network) -> Network:
     rounds: list[Floats] = []
     for column, absent in zip(values, missing, strict=True):
         column[absent] = random.choice(column[~absent], absent.sum())
-    # The first fit keeps to each family's complete rows, unless they are few.
     forms = []
     for form in network.forms:
         complete = form.informs & ~missing[list(form.family.members)].any(axis=0)
-        forms.append(form._replace(informs=complete) if 4 * complete.sum() > form.informs.sum() else form)
+        has_enough = complete.sum() > LEAST_COMPLETE * form.informs.sum()
+        forms.append(form._replace(informs=complete) if has_enough else form)
     fitted = replace(network, forms=forms, values=values.copy())
     copies = min(MOST_COPIES, 1 + ENOUGH_ROWS // values.shape[1])
     for _ in range(ROUNDS):
-        # One variable at a time cannot move two that determine each other, so whole rows are tried too.
+        # Single-variable updates cannot move two variables that determine each other, so rows move too.
         for block in (network.order, *([at] for at in network.order if missing[at].any())):
             _redraw(fitted, values, missing, block, random)
         fitted = replace(network, values=values.copy())
@@ -48,7 +50,8 @@ def _redraw(
 ) -> None:
     """One step of iterated importance resampling (Andrieu et al. 2010) for the block's missing values.
 
-    Candidates come from their own mechanisms. The other mechanisms weight them and the present values.
+    Candidates are drawn from their own mechanisms. They and the current values are then weighted by the
+    density of the other variables.
     """
     affected = block if len(block) > 1 else [*block, *network.children[block[0]]]
     used = {*affected, *(at for child in affected for at in network.forms[child].family.parents)}

@@ -20,13 +20,13 @@ from satcausal.fitted.columns import Variable
 from satcausal.fitted.directions import require_direction
 from satcausal.fitted.forms import Forms
 from satcausal.fitted.network import Form, Network, Part
-from satcausal.fitted.tables import bends, covariance_table, mechanism_table, stacked
+from satcausal.fitted.tables import covariance_table, is_nonlinear, mechanism_table, stacked
 from satcausal.fitted.terms import Values
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.seeds import Seed, generator
 
-MAX_VALUES = 1_000_000_000
+MAX_VALUES = 1_000_000_000  # in a generated table, which is then 8 GB of floats
 IMPOSSIBLE_ROWS = (
     "{:,} of the rows (the first is {}) are impossible under the fitted model, whose table had no such "
     "combination. Each gets the value that conflicts least. To allow every combination, fit with ess=1."
@@ -39,7 +39,10 @@ Settings = Mapping[str, Any] | None
 
 
 class Model:
-    """`shared` has the arrows of `graph` that are settled. `source` is the data as the user gave them."""
+    """A DAG fitted to a table. `results.fitted.FittedModel` adds files and figures.
+
+    `shared` has the arrows of `graph` whose direction is settled. `source` is the data as the user gave them.
+    """
 
     def __init__(
         self, table: Table, graph: Graph, shared: Graph, ess: float = 0.0, source: Any = None
@@ -73,10 +76,12 @@ class Model:
             )
         if terms := self._table.time_terms:
             yield f"The model describes the series without {terms}. To forecast them, give trends='keep'."
-        if bent := [names[at] for at in range(len(names)) if bends(self.mechanisms[at], self.variables)]:
+        if curved := [
+            name for at, name in enumerate(names) if is_nonlinear(self.mechanisms[at], self.variables)
+        ]:
             yield (
-                f"The tables of {listed(bent)} give the straight lines that "
-                "are closest to the model, which bends. The plot shows the curves."
+                f"The models of {listed(curved)} are nonlinear, and their tables give the closest linear "
+                "approximation. The plot shows the curves."
             )
 
     @property
@@ -104,6 +109,7 @@ class Model:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
+        """`model[name]` for every variable."""
         return {name: self[name] for name in self._forms}
 
     @property
@@ -122,7 +128,11 @@ class Model:
     def query(
         self, target: str, *, given: Settings = None, do: Settings = None, seed: int = 0
     ) -> Distribution:
-        """The distribution of `target` where `do` is set from outside and `given` is seen."""
+        """The distribution of `target` under interventions and evidence.
+
+        `do` maps variables to the values that an intervention sets, and `given` to observed values. `seed` is
+        used only if the answer must be sampled.
+        """
         require_count("seed", seed)
         network, at = self.mechanisms, self.position(target)
         seen, done = self._settings("given", given), self._settings("do", do)
@@ -140,6 +150,7 @@ class Model:
         return Distribution(_worded(names[at], given, do), self.variables[at], found, errors, notes)
 
     def _require_possible(self, found: questions.Estimate, part: Part, known: Values, done: Values) -> None:
+        """Refuse evidence that has probability zero under the model."""
         if found.draws < questions.FEWEST_DRAWS:
             raise InputError(
                 "The evidence is impossible under the fitted model, or too improbable for sampling to give "
@@ -173,7 +184,7 @@ class Model:
         return pd.Series(variable.decoded(values), rows.index, name=variable.name)
 
     def _evidence(self, rows: pd.DataFrame, target: int) -> Values:
-        """Columns that the model lacks are passed over, unless one looks like a variable that is absent."""
+        """The encoded columns. Unknown columns are ignored, unless they are a variable in the wrong case."""
         if not (titles := pd.Index([label(each).strip() for each in rows.columns])).is_unique:
             raise InputError(f"The rows have two columns named {titles[titles.duplicated()][0]!r}.")
         others = {each.name: at for at, each in enumerate(self.variables) if at != target}
@@ -190,7 +201,7 @@ class Model:
         }
 
     def sample(self, rows: int, *, do: Settings = None, seed: Seed = 0) -> pd.DataFrame:
-        """Independent new rows, in which the variables in `do` are set from outside."""
+        """Draw `rows` independent new rows. `do` maps variables to the values that an intervention sets."""
         require_count("rows", rows)
         if rows * len(self.mechanisms.forms) > MAX_VALUES:
             raise InputError(f"The table would hold over {MAX_VALUES:,} values. Lower rows.")
@@ -210,7 +221,7 @@ class Model:
         return self._position[name]
 
     def _settings(self, option: str, settings: Settings) -> dict[int, Floats]:
-        """A missing value in `given` is no evidence."""
+        """Encode the values of `given` or `do`, by position. A missing value in `given` is ignored."""
         if settings is None:
             return {}
         if not hasattr(settings, "items"):
@@ -234,7 +245,9 @@ class Model:
             )
 
     def _warn_of_far_values(self, known: Values) -> tuple[str, ...]:
-        notes = tuple([note for at, values in known.items() for note in self.variables[at].far_out(values)])
+        notes = tuple(
+            [note for at, values in known.items() for note in self.variables[at].extrapolation_notes(values)]
+        )
         for note in notes:
             warnings.warn(note, stacklevel=3)
         return notes
@@ -273,6 +286,7 @@ class Model:
 
 
 def _worded(target: str, given: Settings, do: Settings) -> str:
+    """The question in words."""
     clauses = [
         f"{word} " + " and ".join(f"{name} = {value}" for name, value in settings.items())
         for word, settings in (("after setting", do), ("given", given))

@@ -21,8 +21,8 @@ class Form(NamedTuple):
 
     family: Family
     fit: Callable[[Rows], Mechanism]
-    informs: Flags  # per row of the table: the variable had this mechanism there
-    finer_fit: Callable[[Rows], Mechanism] | None = None  # with more detail in its curves
+    informs: Flags  # for each row of the table, whether the variable followed this mechanism there
+    finer_fit: Callable[[Rows], Mechanism] | None = None  # with more basis functions in its curves
 
 
 class Part(NamedTuple):
@@ -30,18 +30,20 @@ class Part(NamedTuple):
 
     target: int
     unknown: Sequence[int]  # the target is one of them
-    mechanisms: Sequence[Mechanism]  # their own, and those of their children that are given
+    mechanisms: Sequence[Mechanism]  # of the unknown variables, and of their observed children
     states: int  # of the target; 0 for a number
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """The mechanisms of all variables. `network[at]` fits one on first use."""
+
     forms: Sequence[Form]
     values: Floats  # [variable, row], with missing values imputed
-    origins: Indices  # per row, the row of the table of which it is a copy
-    groups: Indices | None  # per row of the table
-    copies: int
-    effective_rows: float
+    origins: Indices  # for each row, the row of the table that it is a copy of
+    groups: Indices | None  # the subject or batch of each row of the table
+    copies: int  # imputed copies of the table in `values`
+    effective_rows: float  # the effective sample size
     _fitted: dict[int, Mechanism] = field(default_factory=dict, init=False)
 
     def rows(self, form: Form) -> Rows:
@@ -95,8 +97,8 @@ class Network:
     def standard_error(self, estimate: Callable[[Self], Floats]) -> Floats:
         """The root mean square error of an estimate, for a table of this size.
 
-        The chosen curves smooth away some detail, which no resample shows. So the variance is that of finer
-        curves, and their distance from the chosen ones stands for the bias.
+        The chosen curves smooth away some detail, and the bootstrap cannot show that bias. So the variance is
+        taken from undersmoothed curves, and their distance from the chosen ones estimates the bias.
         """
         resamples = self.finer.resamples
         variance = np.ma.masked_invalid([estimate(each) for each in resamples]).var(axis=0, ddof=1)
@@ -121,7 +123,7 @@ class Network:
         done: Collection[int],
         rows: int,
     ) -> list[int]:
-        """Per variable, the rows whose answer depends on its mechanism. All sets of rows are bit sets.
+        """For each variable, the rows whose answer depends on its mechanism. Sets of rows are bit sets.
 
         Those mechanisms belong to ancestors of the target or the evidence, and are joined to the target by
         families that share an unknown variable (Shachter 1998). A variable is `informed` where it has

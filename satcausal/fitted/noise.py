@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 from satcausal.arrays import Floats
 from satcausal.evidence.terms.noise import NARROWING
 
-BINS = 2000
+BINS = 2000  # of the grid that holds a kernel estimate, so that a bin is much narrower than the bandwidth
 # A mean over the noise is a sum over these slices of its probability, which are thin in the tails.
 SLICE_ENDS = np.concatenate([[0], ndtr(np.linspace(-4, 4, 31)), [1]])
 SLICE_SHARES = np.diff(SLICE_ENDS)
@@ -25,7 +25,7 @@ class NormalNoise:
 
 
 class KernelNoise:
-    """The kernel smooths the residuals' inverse hyperbolic sines, so that it is wider in the tails."""
+    """A kernel density estimate. It smooths the residuals on an asinh scale, so it is wider in the tails."""
 
     def __init__(self, residuals: Floats) -> None:
         unit = float(np.quantile(np.abs(residuals - np.median(residuals)), 0.75)) or 1.0

@@ -14,34 +14,39 @@ from satcausal.fitted.sampled import Draws, weighted_draws
 from satcausal.fitted.terms import Values
 from satcausal.graphs.bitsets import rows_of
 
-TAILS = np.array([0.025, 0.975])
-# One question draws batches until its effective draws are a share of one batch. A resample's are smaller.
-BATCH, RESAMPLE_DRAWS, MOST_BATCHES, ENOUGH_SHARE = 1 << 16, 1 << 12, 32, 0.1
-FEWEST_DRAWS = 30  # effective ones, below which a sampled answer's error cannot be judged
-ROW_DRAWS = 256, 4096, 32_768  # for each of many rows, tried in turn
+TAILS = np.array([0.025, 0.975])  # the ends of a 95% interval
+# One question is sampled in batches, until its effective sample size reaches ENOUGH_SHARE of a batch.
+BATCH, MOST_BATCHES, ENOUGH_SHARE = 1 << 16, 32, 0.1
+RESAMPLE_DRAWS = 1 << 12  # the batch for each bootstrap resample, which needs less precision
+FEWEST_DRAWS = 30  # With a smaller effective sample size, a sampled answer's error cannot be estimated.
+ROW_DRAWS = (
+    256,
+    4096,
+    32_768,
+)  # per row of a prediction. They are tried in turn until FEWEST_DRAWS is reached.
 BLOCK_DRAWS = 1 << 17  # held in memory at once
-FEW_ROWS = 200  # a smaller group of rows does not repay a contraction of its own
-MOST_POOLED_CELLS = 50_000  # beyond this, one row costs as much as a group's own contraction
-UNSEEN = -30.0  # the log probability that stands for 0 where a row would be impossible
+FEW_ROWS = 200  # A smaller group of rows is not worth its own plan of elimination.
+MOST_POOLED_CELLS = 50_000  # With larger tables, pooling small groups costs more than their separate plans.
+UNSEEN = -30.0  # the log probability that replaces log 0, so that an impossible row still gets a prediction
 
 
 class Estimate(NamedTuple):
     values: Floats  # the target's probabilities, or its mean alone. NaN if the evidence is impossible
     interval: Floats | None = None
-    draws: float = np.inf  # the effective number
-    covariance: Floats | None = None  # of the values, by sampling
+    draws: float = np.inf  # the effective sample size; infinite for an exact answer
+    covariance: Floats | None = None  # the Monte Carlo covariance of the values
 
 
 def question_part(
     network: Network, target: int, known: Collection[int], done: Collection[int], partly: Collection[int] = ()
 ) -> Part:
-    """The variables in `partly` are known in some of the rows."""
+    """The part of the network that a question needs. Variables in `partly` are known in only some rows."""
     needed = network.needed(target, dict.fromkeys(known, 1), dict.fromkeys([*known, *partly], 1), done, 1)
     return network.part(target, (at for at, rows in enumerate(needed) if rows), known)
 
 
 def estimate(part: Part, known: Values, seed: int, batch: int = BATCH) -> Estimate:
-    """For one row of evidence."""
+    """Answer for one row of evidence: by variable elimination, in closed form, or else by sampling."""
     if exact := Contraction(part):
         return Estimate(exact.probabilities(known, 1)[0])
     if (normal := gaussian(part, known, 1)) is not None:
@@ -63,7 +68,7 @@ def estimate(part: Part, known: Values, seed: int, batch: int = BATCH) -> Estima
 
 
 def standard_errors(network: Network, part: Part, known: Values, seed: int, weights: Floats) -> Floats:
-    """Of the estimate's values, and then of their sum by `weights`."""
+    """The standard errors of the estimate's values, and then of their sum weighted by `weights`."""
     reported = np.column_stack([np.eye(len(weights)), weights])
 
     def refitted(resample: Network) -> Floats:
@@ -76,7 +81,7 @@ def standard_errors(network: Network, part: Part, known: Values, seed: int, weig
 
 
 def contradicted(network: Network, part: Part, known: Values, done: Collection[int]) -> Iterator[int]:
-    """Given variables outside the part whose values have probability 0, given the other evidence."""
+    """The observed variables outside the part whose values have probability 0, given the other evidence."""
     if not network.has_zeros:
         return
     judged = {*done, *(each.family.child for each in part.mechanisms)}
@@ -97,11 +102,11 @@ def contradicted(network: Network, part: Part, known: Values, done: Collection[i
 class Predictions(NamedTuple):
     values: Floats  # [row, state]
     impossible: Flags
-    rough: Flags  # too few draws fitted the row's evidence
+    rough: Flags  # where the effective sample size stayed too small
 
 
 def predictions(network: Network, target: int, known: Values, rows: int, seed: int) -> Predictions:
-    """`known` is NaN where a row lacks a value. Rows that lack the same relevant values go together."""
+    """Predict the target in many rows. `known` is NaN where a row lacks a value."""
     width = network.forms[target].family.states or 1
     found = Predictions(np.empty((rows, width)), np.zeros(rows, bool), np.zeros(rows, bool))
     for part, own in _groups(network, target, known, rows):
@@ -117,6 +122,7 @@ def predictions(network: Network, target: int, known: Values, rows: int, seed: i
 
 
 def _groups(network: Network, target: int, known: Values, rows: int) -> Iterator[tuple[Part, Indices]]:
+    """Group the rows by the mechanisms that they need and the values that they have, each with its `Part`."""
     if not rows:
         return
     has = {at: ~np.isnan(values) for at, values in known.items()}
@@ -145,6 +151,7 @@ def _groups(network: Network, target: int, known: Values, rows: int) -> Iterator
 
 
 def _predicted(part: Part, known: Values, rows: int, seed: int, floor: float) -> tuple[Floats, Flags | bool]:
+    """The predictions for one group of rows, and which of them are rough."""
     if exact := Contraction(part):
         return exact.probabilities(known, rows, floor), False
     known = {at: values for at, values in known.items() if at not in part.unknown}

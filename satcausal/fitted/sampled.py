@@ -21,7 +21,7 @@ class Draws(NamedTuple):
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def means(self) -> tuple[Floats, Floats]:
-        """`[row, state]`, and for each row the number of unweighted draws that would be as precise."""
+        """The weighted means as `[row, state]`, and each row's effective sample size."""
         weights = self.weights
         return np.einsum("rd,rds->rs", weights, self.outcomes), np.nan_to_num(1 / (weights**2).sum(axis=1))
 
@@ -31,8 +31,8 @@ def weighted_draws(
 ) -> Draws:
     """Unknown variables are drawn from their mechanisms, and the given ones weight each draw.
 
-    Each takes the quantiles at `shares`, in a random order, and a categorical target each of its states in
-    turn. All rows have the same draws of the noise, so that a row's answer does not depend on the others.
+    Each unknown takes its quantiles at `shares`, in a random order. A categorical target is summed over, not
+    drawn. All rows share the same draws of the noise, so that a row's answer does not depend on the others.
     """
     values = {at: own[:, None] for at, own in known.items() if at not in part.unknown}
     log_weights, states = np.zeros((1, rows, len(shares))), 0

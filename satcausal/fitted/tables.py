@@ -1,4 +1,4 @@
-"""A mechanism as a table for people to read: probabilities, or the straight lines that are closest to it."""
+"""A mechanism as a table for people to read: its probabilities, or its closest linear approximation."""
 
 import math
 from collections.abc import Sequence
@@ -12,20 +12,21 @@ from satcausal.errors import InputError
 from satcausal.fitted.columns import Variable
 from satcausal.fitted.forms import MAX_CELLS
 from satcausal.fitted.mechanisms import Mechanism, Regression, Rows
+from satcausal.fitted.noise import SLICE_SHARES
 
 INTERCEPT, VARIANCE, MECHANISM = "(intercept)", "(variance)", "(mechanism)"
-POINTS = 200_000  # at which a mechanism is evaluated for its lines, unless its strata need more
+POINTS = 200_000  # A mechanism is evaluated at about so many points to approximate it, which bounds the time.
 
 
 def mechanism_table(
     mechanism: Mechanism, rows: Rows, variables: Sequence[Variable], logged: bool
 ) -> pd.DataFrame:
-    """A row for each joint value of the categorical parents. With `logged`, lines are of the logarithms."""
+    """A row for each joint value of the categorical parents. With `logged`, slopes are on the log scale."""
     child, parents, states = mechanism.family
     given = {at: levels for at in parents if (levels := variables[at].levels)}
     numeric, strata = [at for at in parents if at not in given], math.prod(map(len, given.values()))
     count = min(max(POINTS // strata, 4 * len(numeric)), rows.size) if numeric else 1
-    if strata * count * (states or 32) > MAX_CELLS:
+    if strata * count * (states or len(SLICE_SHARES)) > MAX_CELLS:
         raise InputError(
             f"The table of {variables[child].name!r} would be too large to list. Use query or plot instead."
         )
@@ -57,7 +58,7 @@ def mechanism_table(
     )
 
 
-def bends(mechanism: Mechanism, variables: Sequence[Variable]) -> bool:
+def is_nonlinear(mechanism: Mechanism, variables: Sequence[Variable]) -> bool:
     """Whether its mean or log odds depart from straight lines in the numeric parents."""
     numeric = [at for at in mechanism.family.parents if not variables[at].levels]
     if not numeric:
@@ -69,14 +70,14 @@ def bends(mechanism: Mechanism, variables: Sequence[Variable]) -> bool:
 
 
 def _closest(lines: Floats, outputs: Floats) -> Floats:
-    """`[output, term]`, by least squares. The first term is the intercept."""
+    """Regress each output on `lines`, whose first column is the intercept. Returns `[output, term]`."""
     centres, sizes = lines[:, 1:].mean(axis=0), lines[:, 1:].std(axis=0)
     slopes = np.linalg.lstsq((lines[:, 1:] - centres) / sizes, (outputs - outputs[:, :1]).T)[0].T / sizes
     return np.column_stack([outputs.mean(axis=1) - slopes @ centres, slopes])
 
 
 def covariance_table(table: Table, child: int, parents: list[int]) -> pd.DataFrame:
-    """From a covariance matrix, which has no means and so gives no intercept."""
+    """A linear mechanism from a covariance matrix, which has no means and so gives no intercept."""
     assert table.covariance is not None
     moments = table.covariance * (1 - 1 / table.rows)
     slopes = np.linalg.solve(moments[np.ix_(parents, parents)], moments[parents, child])
@@ -86,7 +87,7 @@ def covariance_table(table: Table, child: int, parents: list[int]) -> pd.DataFra
 
 
 def stacked(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """The tables of a mechanism that experiments changed, by their environments."""
+    """Join the tables of one variable whose mechanism differs between environments."""
     if len(parts) == 1:
         return next(iter(parts.values()))
     whole = pd.concat(parts, names=[MECHANISM])

@@ -1,7 +1,7 @@
-"""The terms of the default model as functions, which take values that the table did not hold.
+"""The terms of the default model as functions, which can be evaluated at new values.
 
-The score makes a term's features for the table's rows. Here they are kept at a few hundred of a variable's
-values, and interpolated between those.
+The score computes a term's features only for the table's rows. Here they are stored at a few hundred of a
+variable's values, and interpolated between those.
 """
 
 import math
@@ -17,7 +17,7 @@ from satcausal.arrays import Floats
 
 # By variable: a number as recorded, or a category's position among its levels. The arrays broadcast together.
 Values = Mapping[int, Floats]
-MOST_KNOTS = 500  # so close that interpolation errs by far less than any fit
+MOST_KNOTS = 500  # With so many, the error of interpolation is far below that of any fit.
 KNOT_SCORES = np.linspace(-5, 5, MOST_KNOTS)  # even in normal scores, so that each value in a tail is a knot
 
 
@@ -50,6 +50,7 @@ class Basis:
         return cls(variable, knots, table, logged)
 
     def smoothest(self, count: int) -> Self:
+        """Only the first `count` features, which are the smoothest."""
         return replace(self, features=self.features[:, :count], straight=False)
 
     @property
@@ -58,11 +59,14 @@ class Basis:
 
     @property
     def slope(self) -> float:
-        """Of a straight feature."""
+        """The slope of a straight feature."""
         return float(np.diff(self.features[:, 0])[0] / np.diff(self.knots)[0])
 
     def at(self, values: Floats, weights: Floats | None = None, held: bool = False) -> Floats:
-        """`[..., feature]`, or the features' sums by `weights[feature, output]`."""
+        """The features as `[..., feature]`, or their product with `weights[feature, output]`.
+
+        With `held`, even a straight feature stays constant beyond the knots.
+        """
         table = self.features if weights is None else self.features @ weights
         values = values if self.straight else values.clip(*self.limits)
         if self.logged:  # a draw of a positive variable may come out at 0 or below
@@ -72,7 +76,7 @@ class Basis:
         return np.stack([np.interp(values, self.knots, column) for column in table.T], axis=-1)
 
     def inverse(self, feature: Floats) -> Floats:
-        """The recorded value, where there is one feature and it rises."""
+        """The recorded value at which the feature has this value. There must be one increasing feature."""
         if self.straight:
             places = self.knots[0] + (feature - self.features[0, 0]) / self.slope
         else:
@@ -87,7 +91,7 @@ class Design:
     terms: Sequence[tuple[Basis, ...]]
 
     def within(self, values: Values) -> Self:
-        """Curves stop where these rows do. A resample may lack a tail, and a spline would diverge there."""
+        """Hold curves constant beyond these values. A resample may lack a tail, where splines diverge."""
 
         def limited(basis: Basis) -> Basis:
             return replace(basis, limits=(values[basis.variable].min(), values[basis.variable].max()))
@@ -109,7 +113,7 @@ class Design:
         return np.asarray(total)
 
     def slopes(self, weights: Floats, variables: Sequence[int]) -> dict[int, float] | None:
-        """Of these variables in the first output. None if any of them enters other than as a line."""
+        """The slopes of the first output in these variables. None if any of them enters nonlinearly."""
         slopes = {}
         for term, own in zip(self.terms, self._split(weights), strict=True):
             if any(basis.variable in variables for basis in term):
