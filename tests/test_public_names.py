@@ -14,6 +14,7 @@ from satcausal.methods.options import ExactOptions, IdentifiableOptions, PcOptio
 from satcausal.methods.sbcn import SbcnOptions
 from satcausal.options import option_names
 from satcausal.report.drawing import Drawing, DrawingOptions
+from satcausal.studies.frequencies import CLASSICAL, ClassicalOptions
 
 name_by_name = pytest.mark.parametrize("name", sc.__all__)
 
@@ -68,3 +69,16 @@ def test_a_misspelt_option_that_would_be_passed_on_is_refused():
         sc.cam(sc.example(), max_parent=2)
     with pytest.raises(sc.InputError, match=r"Unknown option 'caption'.*'captions'"):
         sc.plot_graph(sc.Graph("ab"), caption={})
+
+
+def test_edge_frequencies_names_the_options_of_its_methods():
+    taken = {name for method in CLASSICAL for name in option_names(getattr(sc, method))}
+    assert ClassicalOptions.__annotations__.keys() == taken - {
+        "data",
+        "seed",
+        "hidden",
+    }  # that is for oracles
+    with pytest.raises(sc.InputError, match=r"Unknown option 'alpa'.*'alpha'"):
+        sc.edge_frequencies(sc.example(), "pc", alpa=0.1)
+    with pytest.raises(sc.InputError, match="'tabu'"):
+        sc.edge_frequencies(sc.example(), "pc", tabu=3)

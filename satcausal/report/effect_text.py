@@ -85,7 +85,7 @@ def _basis(effect: EffectRecord) -> list[str]:
             "this only adds precision." if effect.adjustment else "nothing confounds it."
         )
     elif effect.settled and effect.proposed is None:
-        valid = f" According to the knowledge, these are all the possible causes of {effect.cause}."
+        valid = f" According to the knowledge, nothing else can cause {effect.cause}."
     elif effect.probability is not None:
         valid = f" The probability that this is valid is {probability_text(effect.probability)}."
         valid += " The other plausible sets give much the same estimate." * (

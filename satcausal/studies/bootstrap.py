@@ -1,4 +1,4 @@
-"""How often a statement survives resampling the rows."""
+"""Bootstrap resampling of a table, and how often a statement survives it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -23,11 +23,11 @@ from satcausal.parallel import parallel_map, seed_streams
 
 METHODS: dict[str, Any] = {"discover": discover, "learn": learn}
 COLUMNS = {"all": "supported", "none": "refuted", "some": "tied", "unknown": "unfinished"}
-FEWEST_SUBJECTS = 10  # fewer series are too few to draw from, so each is resampled in blocks
+FEWEST_SUBJECTS = 10  # With fewer time series than this, each is resampled in blocks, and not drawn whole.
 
 
 def resampled(table: Table, rng: np.random.Generator) -> Table:
-    """A bootstrap resample, within each environment, of whatever is independent: see `resampled_unit`."""
+    """A bootstrap resample of the independent units (see `resampled_unit`), stratified by environment."""
     if resampled_unit(table) == "subjects":
         drawn = _drawn_subjects(table, rng)
         # A subject that is drawn twice counts as two.
@@ -59,7 +59,7 @@ def _groups(labels: NDArray[np.intp]) -> list[NDArray[np.intp]]:
 
 
 def _drawn_subjects(table: Table, rng: np.random.Generator) -> list[NDArray[np.intp]]:
-    """Each drawn subject's rows. Those seen in the same environments stand in for each other."""
+    """The rows of each drawn subject. Subjects are stratified by the environments in which they appear."""
     assert table.subjects is not None
     environment, alike = table.environment_of_row, defaultdict(list)
     for rows in _groups(table.subjects):
@@ -68,12 +68,12 @@ def _drawn_subjects(table: Table, rng: np.random.Generator) -> list[NDArray[np.i
 
 
 def _block_length(table: Table, rows: int) -> int:
-    """A row with lags brings its own past, so short blocks do. Without, a block must outlast the memory."""
+    """The block length. Rows with lags carry their own past, so shorter blocks are enough for them."""
     return round(rows ** (1 / 3 if table.past else 1 / 2 if table.serial else 0))
 
 
 def _drawn_blocks(rows: int, length: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Positions in runs that wrap around the end, so that every row is equally likely."""
+    """Positions from the circular block bootstrap, in which every row is equally likely."""
     starts = rng.integers(rows, size=-(-rows // length))
     return (starts[:, None] + np.arange(length)).ravel()[:rows] % rows
 
@@ -90,29 +90,30 @@ def stability(
     scheduler: str | None = None,
     **options: Unpack[ExactOptions],
 ) -> pd.DataFrame:
-    """Solve bootstrap resamples, and give the share in which each statement holds in all the best graphs
-    (`supported`), in none (`refuted`) or in some (`tied`), or in which time ran out (`unfinished`).
+    """Solve bootstrap resamples, and count how often each statement holds in the best graphs.
 
-    With no statements, every `ancestor(a, b)` is asked. `options` are those of the method, and its time limit
-    applies to each resample. With `subject`, whole subjects are drawn; of a series, blocks of rows.
+    With `subject`, whole subjects are resampled. A time series is resampled in blocks of rows.
 
     Parameters
     ----------
     data
         As for the method. It needs rows to resample.
     statements
-        As for `query`.
+        As for `query`. By default, `ancestor(a, b)` for every ordered pair.
     method
-        The name of an exact method.
+        "discover" or "learn".
     replicates, seed
         How many resamples to draw, and the seed of the draws.
     workers, scheduler
         The number of local processes, or the address of a Dask scheduler.
+    **options
+        The method's options. Its time limit applies to each resample.
 
     Returns
     -------
     DataFrame
-        A row for each statement.
+        A row for each statement, with the share of resamples in which it holds in all the best graphs
+        (`supported`), in none (`refuted`) or in some (`tied`), or in which time ran out (`unfinished`).
 
     Examples
     --------

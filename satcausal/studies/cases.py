@@ -17,7 +17,7 @@ from satcausal.formats.cohorts.loading import load_events
 from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.graph import Graph
 
-# With these table options, the variables' names are in the cells or make the names of others.
+# With these table options, variables' names occur in cells or in other names, so they cannot be replaced.
 NAMING_OPTIONS = frozenset({"targets", "lags"})
 
 
@@ -38,6 +38,8 @@ class Shown:
 
 @dataclass(frozen=True)
 class Case:
+    """One data set, with its true graph if that is known."""
+
     data: pd.DataFrame
     names: tuple[str, ...]
     truth: Graph | None
@@ -47,12 +49,13 @@ class Case:
 
     @cached_property
     def pairs(self) -> NDArray[np.bool_]:
+        """A mask of the ordered pairs of distinct variables."""
         return ~np.eye(len(self.names), dtype=bool)
 
     def shown(self, seed: int, repeat: int, named: bool) -> Shown:
         """The columns in a random order, and unless `named` under the names V1, V2, and so on.
 
-        Published tables and networks often list causes first, or number them so.
+        Published tables often list or number causes first, which would give a method a hint.
         """
         options = dict(self.table_options)
         if self.is_blind or self.truth is None:
@@ -71,7 +74,7 @@ class Case:
 
 
 def mentions(options: Mapping[str, Any], names: tuple[str, ...]) -> bool:
-    """Whether an option may name a variable: it does as a word, or it is a file."""
+    """Whether any option may refer to a variable: it holds the name as a word, or it is a file."""
     texts = " ".join(str(value) for value in options.values() if not isinstance(value, Real))
     has_file = any(isinstance(value, PathLike) for value in options.values())
     return has_file or any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", texts) for name in names)

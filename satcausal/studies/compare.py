@@ -47,16 +47,16 @@ def compare(
         "ancestors", "curves", "known", "structure", "suppes" or "tables".
         A study that names Python functions runs their code.
     output
-        A folder for the rows, the table, the figures and the report. Rows already there are not run again,
+        A folder for the rows, the table, the figures and the report. Runs that it already holds are reused,
         even for new metrics. Without it, nothing is kept on disk.
     folder
         A folder of tables with known graphs, in place of the study's own data. The study "known" needs one.
     sample
         The share of each setting's data sets to run. A larger share later adds to the same rows.
     workers, scheduler
-        The number of local processes, by default one a core; or the address of a Dask scheduler.
+        The number of local processes, by default one per core; or the address of a Dask scheduler.
     progress
-        By default it is shown on a terminal.
+        Whether to show a progress bar. By default it is shown in a terminal.
 
     Returns
     -------
@@ -93,7 +93,7 @@ def compare(
 
 
 def _require_own(folder: Path) -> None:
-    """Files of these names are ours to replace only where a study has run before."""
+    """Refuse to overwrite files, unless an earlier study wrote them."""
     if not (folder / JOURNAL).exists():
         for pattern in ("results.csv", "settings.csv", "report.html", "cactus.png", FIGURES):
             for path in folder.glob(pattern):
@@ -101,7 +101,7 @@ def _require_own(folder: Path) -> None:
 
 
 def _wanted(study: Study, sample: float) -> NDArray[np.bool_]:
-    """`[seed, source, repeat, contender]`. A sample takes every seed once before it takes a repeat."""
+    """A mask `[seed, source, repeat, contender]` of the runs. A sample takes every seed before any repeat."""
     seeds, work = len(study.seeds), study.work
     turn = np.arange(seeds)[:, None] + seeds * np.arange(study.repeats)
     chosen = turn < math.ceil(round(sample * turn.size, 9))
@@ -123,7 +123,7 @@ def _places(
 
 
 def _judge_again(study: Study, rows: pd.DataFrame, places: tuple[NDArray, ...], journal: Journal) -> None:
-    """Give the saved answers the metrics that the study has now. No method runs."""
+    """Compute the study's current metrics for saved answers that lack them. No method is run."""
     work, (_, source, _, contender) = study.work, places
     runs = rows.assign(source=source, contender=contender)
     stale = runs[runs["edges"].notna() & (runs["measured"] != work.measured)]

@@ -26,15 +26,17 @@ FORMAT_VERSION = 1
 FAILED = ("error", "crash", "timeout", "memory")
 SOLVED = ("optimal", "infeasible", "heuristic")
 FIGURES = "figure-[0-9]*.png"
-MOST_FAILURES = 30  # kinds of failure in the report
+MOST_FAILURES = 30  # kinds of failure that are listed, commonest first
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
+    """What `compare` returns. `table` has a row for each run, with its setting, status and metrics."""
+
     study: Study
-    table: pd.DataFrame  # one row a run
-    answers: pd.DataFrame  # likewise: the position of its source, and its edges
-    reused: int  # the rows that an earlier call had saved
+    table: pd.DataFrame
+    answers: pd.DataFrame  # for each run, the position of its source, and its edges
+    reused: int  # the number of runs that an earlier call had saved
 
     @property
     def methods(self) -> list[str]:
@@ -79,14 +81,20 @@ class Comparison:
         return sums.unstack().rename(columns=str).rename_axis(columns=None)
 
     def paired(self, metric: str, by: str | Sequence[str] = (), baseline: str | None = None) -> pd.DataFrame:
-        """The baseline, by default the first method, against each other one on the same data sets."""
+        """Paired differences: `baseline`, by default the first method, minus each other on the same data.
+
+        They are given for each value of the data options in `by`.
+        """
         baseline = self.methods[0] if baseline is None else baseline
         require_known("method", baseline, self.methods)
         groups, known = self._checked(metric, by), self.study.work.metrics.get(metric)
         return intervals.paired(self.table, metric, baseline, groups, known).reset_index()
 
     def plot(self, metric: str, x: str = "data", panels: str | None = None, **where: Any) -> "Picture":
-        """Means and intervals against the data option `x`. Keywords such as `rows=100` select runs."""
+        """Plot means and intervals against the data option `x`, with a panel for each value of `panels`.
+
+        Keywords such as `rows=100` select runs.
+        """
         self._checked(metric, [x, *as_names(panels), *where])
         return self._curves(Figure(metric, x, panels, where, self._title(metric)))
 
@@ -97,16 +105,14 @@ class Comparison:
         for name, value in figure.where.items():
             table = table[table[name] == value]
         figure = figure._replace(panels=self.study.panels_for(figure))
-        groups, known = (
-            [*as_names(figure.panels), figure.x, "method"],
-            self.study.work.metrics.get(figure.metric),
-        )
+        groups = [*as_names(figure.panels), figure.x, "method"]
+        known = self.study.work.metrics.get(figure.metric)
         means = intervals.metric_means(table, figure.metric, groups, known)
         axis = self._title(figure.metric).partition(":")[0]
         return curves_picture(means.reset_index(), self.methods, figure.x, figure.panels, axis, figure.title)
 
     def cactus(self) -> "Picture":
-        """Runs solved against time. An exact method's run counts only with its proof."""
+        """A cactus plot of runs solved against time. An exact method's run counts only if it was proven."""
         from satcausal.report.study import cactus_picture
 
         solved = self.table[self.table["status"].isin(SOLVED)].groupby("method", observed=False)["seconds"]
@@ -123,7 +129,7 @@ class Comparison:
 
     @property
     def every_run_failed(self) -> bool:
-        """Recorded peers are not run, so they do not count."""
+        """Whether no method gave an answer. Recorded peers are not run, so they do not count."""
         return bool(self.table["status"].isin([*FAILED, RECORDED, ABSENT]).all())
 
     def save(self, folder: PathLike) -> None:
@@ -176,7 +182,7 @@ class Comparison:
         ]
 
     def _overview(self, metric: str) -> tuple[str, pd.DataFrame]:
-        """Peers are recorded for different tables, so their means over all tables could not be compared."""
+        """A metric's title and table. Known tables are summed by group, as peers cover different tables."""
         if self.study.has_known_tables_only:
             sums = self.totals(metric).reset_index()
             return f"{self._title(metric)}, summed over each group's tables", sums

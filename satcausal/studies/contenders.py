@@ -29,12 +29,12 @@ from satcausal.studies.estimates import ANSWERS, Estimate, as_estimate
 from satcausal.studies.method_options import require_options
 from satcausal.studies.peers import PEERS
 
-# Of a run's time limit, so that an exact method stops itself and keeps its best graph. Of a short limit it
-# gets less, as its summary comes on top.
+# An exact method gets OWN_SHARE of a run's time limit, so that it stops itself and keeps its best graph. It
+# must also leave time for its summary, but never gets less than LEAST_SHARE.
 OWN_SHARE, LEAST_SHARE, SUMMARY_SECONDS = 0.9, 0.4, LEAST_SUMMARY_SECONDS + 1
-WARM_UP = (slice(200), slice(4))  # rows and columns
+WARM_UP = (slice(200), slice(4))  # the rows and columns of a warm-up run, which must be quick
 RECORDED, ABSENT = "recorded", "absent"  # the statuses of a peer with and without a graph for a table
-_STUDY_MODULES: set[str] = set()  # those that only a study has imported
+_STUDY_MODULES: set[str] = set()  # the user's modules that were imported for a study
 
 
 def _is_own_method(name: Any) -> bool:
@@ -58,7 +58,7 @@ def import_callable(reference: str, folder: Path) -> Callable[..., Any]:
         sys.path.remove(str(folder))
     if not callable(function):
         raise InputError(f"{reference!r} is not a function.")
-    for key, each in list(sys.modules.items()):  # workers may lack the study's folder, so its code travels
+    for key, each in list(sys.modules.items()):  # pickle the folder's code, since workers may lack the folder
         file = Path(getattr(each, "__dict__", {}).get("__file__") or "")
         home = file.parent.parent if file.name == "__init__.py" else file.parent
         if home == folder and file.suffix == ".py" and each is not satcausal:
@@ -69,7 +69,7 @@ def import_callable(reference: str, folder: Path) -> Callable[..., Any]:
 
 
 def forget_study_modules() -> None:
-    """A module beside an earlier study may have been edited since, or share its name with this study's."""
+    """Unload an earlier study's modules, which may have been edited since or share a name with new ones."""
     for key in [key for key in sys.modules if key.partition(".")[0] in _STUDY_MODULES]:
         del sys.modules[key]
     _STUDY_MODULES.clear()
@@ -84,12 +84,13 @@ class Contender:
     method: str | Callable[..., Any]  # a name stands for one of ours or of `PEERS`
     options: Mapping[str, Any]
     bootstrap: int = 0
-    ranking: str | None = None  # how an exact result ranks the ancestral relations, beyond its graph
-    answer: str = "summary"
+    ranking: str | None = None  # "margin" or "posterior": how an exact result ranks the ancestral relations
+    answer: str = "summary"  # one of `ANSWERS`
     named: bool = False  # whether it sees the variables' true names
 
     @classmethod
     def checked(cls, name: str, method: Any, options: Mapping[str, Any]) -> Self:
+        """Build a contender from a study's block. A bad method or option is refused before any run."""
         options = dict(options)
         own = {key: options.pop(key) for key in ("bootstrap", "ranking", "answer", "named") if key in options}
         contender = cls(name, method, options, **own)
@@ -143,6 +144,7 @@ class Contender:
                 as_estimate(self._function(corner := case.data.iloc[WARM_UP]), tuple(corner), self.answer)
 
     def run(self, case: Case, shown: Shown, seed: int, time_limit: float) -> Estimate:
+        """Run the method. With `bootstrap`, ancestral relations are ranked by their mean over resamples."""
         own = min(OWN_SHARE * time_limit, time_limit - SUMMARY_SECONDS)
         deadline = CLOCK.now() + max(own, LEAST_SHARE * time_limit)
         estimate = self._run_once(shown.data, shown, seed, deadline, not self.bootstrap)
@@ -162,7 +164,7 @@ class Contender:
             data = shown.events
         elif self.is_ours:
             options |= shown.table_options
-        else:  # outside code may change its input or use the global generators, which are this worker's own
+        else:  # outside code may change its input, or use the global random generators
             as_given = not shown.table_options or {"targets", "environment", "lags"} & options.keys()
             data = data.copy() if as_given else _cleaned(load_table(data, **shown.table_options))
             random.seed(seed)
@@ -215,4 +217,5 @@ def _cleaned(table: Table) -> pd.DataFrame:
 
 
 def _left(deadline: float) -> float:
+    """The seconds until the deadline. A time limit must be positive."""
     return max(deadline - CLOCK.now(), 0.001)

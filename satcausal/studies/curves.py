@@ -1,4 +1,4 @@
-"""Models whose effects are not straight lines: curves, products of parents, and changing variances."""
+"""Simulation models with nonlinear effects, interactions or heteroscedastic noise."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from satcausal.studies import recorded
 from satcausal.studies.recorded import ActingModel, Curve
 
 WEIGHTS = (0.7, 1.3)  # of a standardised effect; each is then plain to see in 500 rows
-# Terms that outgrow a line level off beyond this many standard deviations. Otherwise each generation would
+# Fast-growing terms are held constant beyond this many standard deviations. Otherwise each generation would
 # have heavier tails than the last.
 REACH = 3.0
 WAVES = 20  # enough random cosines to resemble a draw from a Gaussian process
@@ -72,9 +72,7 @@ class StandardisedModel(ActingModel):
             for parent, child in np.argwhere(self.effects).tolist()
         }
 
-    def _propensity(
-        self, node: int, acting: np.ndarray, effects: np.ndarray, noise: np.ndarray
-    ) -> np.ndarray:
+    def _latent(self, node: int, acting: np.ndarray, effects: np.ndarray, noise: np.ndarray) -> np.ndarray:
         parents = np.flatnonzero(effects).tolist()
         if not parents:
             return noise
@@ -83,7 +81,7 @@ class StandardisedModel(ActingModel):
         return self._standard(node, total)
 
     def _rest(self, node: int, parents: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """What a variable has besides the sum of its parents' separate effects."""
+        """The part of a variable that is not a sum of its parents' separate effects."""
         return noise
 
 

@@ -9,11 +9,11 @@ from satcausal.graphs.graph import Graph
 from satcausal.studies.linear import LARGEST_FEEDBACK, LinearModel
 
 SUBJECT = "subject"  # the column that names each row's unit
-WARM_UP_STEPS = 200
+WARM_UP_STEPS = 200  # are discarded. The start's effect shrinks by a factor of 0.9 or less in each step.
 
 
 class SeriesModel(LinearModel):
-    """Each variable also follows its own last value, and on average one earlier value of another."""
+    """A stationary vector autoregression. A variable follows its own last value and about one other lag."""
 
     def __init__(self, graph: Graph, rng: np.random.Generator, lags: int) -> None:
         super().__init__(graph, rng)
@@ -21,7 +21,7 @@ class SeriesModel(LinearModel):
         others = (rng.random((lags, size, size)) < 1 / (lags * max(size - 1, 1))) & ~np.eye(size, dtype=bool)
         self.delayed = others * rng.uniform(0.2, 0.5, others.shape) * rng.choice([-1, 1], others.shape)
         np.fill_diagonal(self.delayed[0], rng.uniform(0.3, 0.8, size))
-        while self._growth() > LARGEST_FEEDBACK:
+        while self._spectral_radius() > LARGEST_FEEDBACK:
             self.delayed *= 0.95
         earlier = [f"{name}_lag{lag}" for lag in range(1, lags + 1) for name in graph.nodes]
         links = np.argwhere(self.delayed.reshape(-1, size))
@@ -29,10 +29,11 @@ class SeriesModel(LinearModel):
         self.unrolled = Graph([*graph.nodes, *earlier], edges)
 
     def _step(self) -> np.ndarray:
-        """From the last few rows, latest first, to the next row."""
+        """The matrix that maps the last few rows, latest first, to the next row."""
         return self._solve(self.effects, self.delayed.reshape(-1, len(self.effects)))
 
-    def _growth(self) -> float:
+    def _spectral_radius(self) -> float:
+        """The spectral radius of the companion matrix. The series is stationary if it is below 1."""
         step = self._step()
         companion = np.hstack([step, np.eye(len(step), len(step) - step.shape[1])])
         return float(np.abs(np.linalg.eigvals(companion)).max())
@@ -46,7 +47,7 @@ class SeriesModel(LinearModel):
 
 
 class PanelModel(LinearModel):
-    """The rows are shared among subjects, each with a level of its own for every variable."""
+    """Repeated measures: the rows are divided among subjects, each with a random intercept per variable."""
 
     def __init__(self, graph: Graph, rng: np.random.Generator, subjects: int) -> None:
         super().__init__(graph, rng)
@@ -54,6 +55,6 @@ class PanelModel(LinearModel):
 
     def sample(self, rows: int, rng: np.random.Generator, intervened: Iterable[str] = ()) -> pd.DataFrame:
         data, subject = super().sample(rows, rng), np.arange(rows) * self.subjects // rows
-        # Part of each subject's levels is common to all its variables, and so confounds them.
+        # Part of each subject's intercepts is common to all its variables, and so confounds them.
         levels = rng.normal(size=(self.subjects, data.shape[1])) + rng.normal(size=(self.subjects, 1))
         return (data + levels[subject]).assign(**{SUBJECT: subject})

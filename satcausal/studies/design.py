@@ -24,6 +24,7 @@ from satcausal.studies.sources import KINDS, Recorded, Source, checked_source
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped")
+# A grid multiplies quickly. One larger than this is refused before it is expanded in memory.
 MAX_SETTINGS = 100_000
 MAX_RUNS = 100_000_000
 RUN_COLUMNS = (
@@ -52,7 +53,7 @@ DEFAULTS = {
     "methods": [],
     "figures": [],
 }
-_PATHS = ("file", "folder", "truth", "graph")  # these options can be nothing else
+_PATHS = ("file", "folder", "truth", "graph")  # options that are always paths
 _FILE_OPTIONS = (*_PATHS, "knowledge", "prior_network", "targets")
 
 
@@ -72,7 +73,7 @@ class Work:
     contenders: list[Contender | RecordedPeer]
     keys: list[list[str]]  # [source][contender]: the digest that its saved rows carry
     metrics: dict[str, Metric]
-    measured: str  # their digest
+    measured: str  # the digest of the metrics
     time_limit: float
     memory_limit: float  # GB
     folder: str  # where the user's modules are
@@ -96,7 +97,7 @@ class Study:
         return len({isinstance(source, Recorded | KnownTable) for source in self.work.sources}) > 1
 
     def panels_for(self, figure: Figure) -> str | None:
-        """The figure's panels, or the kinds of data where it would otherwise pool real and simulated ones."""
+        """The option for a figure's panels. It is "data" if real and simulated data would be pooled."""
         if not self.mixes_real_and_simulated or "data" in (figure.x, figure.panels, *figure.where):
             return figure.panels
         if figure.panels:
@@ -122,7 +123,7 @@ def load_study(study: PathLike | Mapping[str, Any], tables: PathLike | None = No
 
 
 def _read(study: PathLike | Mapping[str, Any]) -> tuple[Mapping[str, Any], Path]:
-    """The study's content, and the folder from which its paths count."""
+    """The study's content, and the folder that its paths are relative to."""
     if isinstance(study, Mapping):
         return study, Path.cwd()
     if not isinstance(study, str | os.PathLike):
@@ -138,6 +139,7 @@ def _read(study: PathLike | Mapping[str, Any]) -> tuple[Mapping[str, Any], Path]
 
 
 def _checked(content: Mapping[str, Any], folder: Path) -> Study:
+    """Validate a study, and expand its blocks into a setting for each source and method."""
     spec = _with_defaults(content)
     forget_study_modules()
     data = [each for block in _blocks(spec, "data") for each in _data(block, folder, spec["first_seed"])]
@@ -201,7 +203,7 @@ def _with_defaults(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _metrics(given: list[Any], folder: Path, taken: list[str]) -> tuple[dict[str, Metric], str]:
-    """By the names of their columns, and a digest that changes with the user's code."""
+    """The metrics by column name, and a digest that changes when the user's code does."""
     metrics, resolved = {}, [_resolved({"metric": each}, folder, "metric")["metric"] for each in given]
     for each in resolved:
         if not callable(each):
@@ -228,7 +230,7 @@ def _blocks(spec: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
 
 
 def _grid(block: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Every list is an axis."""
+    """Every combination of a block's settings. Each list is an axis of the grid."""
     for name in block.keys() & {"seeds", "first_seed", "repeats", "metrics", "memory_limit"}:
         raise InputError(f"{name} applies to the whole study. Move it above the first block.")
     axes = {name: _values(value) for name, value in block.items() if name != "name"}
@@ -240,7 +242,7 @@ def _grid(block: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _resolved(setting: Mapping[str, Any], folder: Path, function: str) -> dict[str, Any]:
-    """Paths count from the study's folder, and `function` may name a callable."""
+    """The setting with paths resolved against the folder, and with its key `function` imported if need be."""
     resolved = dict(setting)
     for name, value in setting.items():
         if name == function and not callable(value) and (":" in str(value) or name == "generator"):
@@ -256,6 +258,7 @@ def _resolved(setting: Mapping[str, Any], folder: Path, function: str) -> dict[s
 
 
 def _label(value: Any) -> Any:
+    """A value as the results table shows it."""
     if isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple | dict | os.PathLike):

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from satcausal.errors import InputError
+from satcausal.fitted.forms import MAX_CELLS
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.members import dag_member
 from satcausal.graphs.network import DiscreteNetwork
 from satcausal.studies.networks import sample_network
 
-CONCENTRATION = 0.5  # of the Dirichlet distribution behind each row of a table
+CONCENTRATION = 0.5  # of the Dirichlet behind each row of a table. Below 1, rows differ enough to detect.
 NOISE_RANGE = 30  # how many times likelier the commonest additive noise is than the rarest
-MAX_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class AdditiveDiscreteModel(DiscreteModel):
 
     @staticmethod
     def _table(rng: np.random.Generator, levels: int, parents: int) -> np.ndarray:
-        # No value of the noise takes over, or a variable would hardly vary or be fixed by its parents.
+        # No value of the noise dominates, or a variable would be nearly determined by its parents.
         noise = rng.permutation(np.geomspace(1, NOISE_RANGE, levels) * rng.uniform(0.7, 1.3, levels))
         shifts = rng.integers(levels, size=(levels,) * parents)
         return (noise / noise.sum())[(np.arange(levels) - shifts[..., None]) % levels]

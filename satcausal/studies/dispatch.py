@@ -16,7 +16,7 @@ from satcausal.studies.fingerprints import versions
 from satcausal.studies.supervisor import Supervisor
 from satcausal.studies.worker import RunKey
 
-BATCH_SECONDS = 0.5
+BATCH_SECONDS = 0.5  # long enough to hide the cost of sending a batch, and short enough to balance the load
 WAKE_SECONDS = 0.2  # on Windows, Ctrl-C cannot interrupt a wait with no time-out
 Save = Callable[[list[bytes]], None]
 _IDLE: list[tuple[str, Supervisor]] = []  # on a Dask worker: processes kept between a study's batches
@@ -36,6 +36,7 @@ class Batches:
             return batch
 
     def took(self, runs: int, seconds: float) -> None:
+        """Record a batch's time, and size the next batch by it. Sizes grow at most fourfold at once."""
         self._size = min(4 * runs, int(runs * BATCH_SECONDS / max(seconds, 1e-6)))
 
 
@@ -43,15 +44,14 @@ def _pickled(work: Work) -> bytes:
     try:
         return cloudpickle.dumps(work)
     except (TypeError, pickle.PicklingError) as error:
-        raise InputError(f"The study cannot be sent to a worker: {error}. Make that in the method.") from None
+        raise InputError(
+            f"The study cannot be sent to a worker: {error}. Create that object inside the method."
+        ) from None
 
 
 def run_locally(work: Work, batches: Batches, save: Save, workers: int | None) -> None:
-    slots, payload, stop = (
-        min(worker_count(workers), batches.left),
-        _pickled(work),
-        threading.Event(),
-    )
+    """Run all the batches, with one thread to supervise each worker process."""
+    slots, payload, stop = min(worker_count(workers), batches.left), _pickled(work), threading.Event()
 
     def drain() -> None:
         supervisor = Supervisor(work, payload, stop)
@@ -99,6 +99,7 @@ def run_on_dask(work: Work, batches: Batches, save: Save, scheduler: str) -> Non
 def _remote_batch(
     token: str, payload: bytes, batch: bytes, packages: list[str], expected: str
 ) -> tuple[list[bytes], float]:
+    """Run one batch on a Dask worker, and return its rows and seconds. The study's process is reused."""
     with _IDLE_LOCK:
         owner, supervisor = _IDLE.pop() if _IDLE else (None, None)
     if supervisor is None or owner != token:

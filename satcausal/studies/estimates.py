@@ -14,7 +14,7 @@ from satcausal.graphs.graph import ARROW, CAUSAL_KINDS, Graph
 from satcausal.results.result import Result
 from satcausal.storage.graph_files import load_graph
 
-ANSWERS = ("summary", "graph")  # the attributes of a result that may stand for it
+ANSWERS = ("summary", "graph")  # the attributes of a result that a study may judge
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Estimate:
     objective: float | None = None
 
     def ancestry_scores(self) -> NDArray[np.float64] | None:
-        """Without scores of the method's own: 1 for a directed path, -1 if none is possible, else 0."""
+        """The method's own scores, or else 1 for a directed path, -1 if none is possible, and 0 otherwise."""
         graph = self.graph
         if self.ancestry is not None or graph is None:
             return self.ancestry
@@ -37,7 +37,7 @@ class Estimate:
         return graph.ancestry.astype(float) - ~transitive_closure(possible)
 
     def restored(self, true_name: Mapping[str, str], names: Sequence[str]) -> "Estimate":
-        """Under the true names, in the order of `names`."""
+        """The estimate under the variables' true names, in the order of `names`."""
         if self.graph is None or list(true_name.items()) == list(zip(names, names, strict=True)):
             return self
         graph = Graph(names, [(true_name[a], true_name[b], kind) for a, b, kind in self.graph.edges])
@@ -46,13 +46,13 @@ class Estimate:
         return replace(self, graph=graph, ancestry=ancestry)
 
     def stored(self) -> dict[str, Any]:
-        """For a row of the journal. JSON has no infinity, and only the order of the scores matters."""
+        """The estimate for the journal. JSON has no infinity, so a large finite score replaces it."""
         ancestry = None if self.ancestry is None else np.nan_to_num(self.ancestry).tolist()
         return {"edges": self.graph and self.graph.edges, "ancestry": ancestry}
 
 
 def as_estimate(found: Any, names: tuple[str, ...], answer: str = "summary") -> Estimate:
-    """From a result, any graph, a 0/1 matrix, or a graph and a matrix of ancestry scores."""
+    """Convert a result, any graph, a 0/1 matrix, or a pair of a graph and a matrix of ancestry scores."""
     if isinstance(found, Result):
         graph = found.graph and _aligned(getattr(found, answer), names)
         status = "heuristic" if found.proviso else str(found.status)  # it finished, with no full proof

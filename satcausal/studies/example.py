@@ -46,7 +46,7 @@ def example(rows: int = 2000, seed: int = 0) -> pd.DataFrame:
 
 
 def example_cohort(rows: int = 3000, seed: int = 0) -> pd.DataFrame:
-    """A made-up cohort with measurements, yes/no columns, categories and gaps.
+    """A made-up cohort with continuous, yes/no and categorical columns, and missing values.
 
     People choose whether to join an exercise programme. It lowers blood pressure by 5 mmHg: 3 directly, and
     2 through weight. Older and heavier people join more often, which hides that. Living far from the gym

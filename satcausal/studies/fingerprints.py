@@ -29,7 +29,7 @@ def digest(*parts: Any) -> str:
 
 
 def _content(value: Any, seen: set[int]) -> Any:
-    """Plain values that are the same in every process, which pickles are not."""
+    """The value as plain data that is the same in every process, which a pickle would not be."""
     if value is None or isinstance(value, str | int | float | Graph):
         return value
     if isinstance(value, bytes):
@@ -48,6 +48,7 @@ def _content(value: Any, seen: set[int]) -> Any:
 
 
 def _parts(value: Any) -> Any:
+    """The pieces that identify an object, which `_content` then reduces in turn."""
     match value:
         case Path():
             return value.read_bytes() if value.is_file() else str(value)
@@ -57,7 +58,7 @@ def _parts(value: Any) -> Any:
             return [str(value.dtypes.to_dict()), pd.util.hash_pandas_object(value).to_numpy()]
         case DiscreteNetwork():
             return [value.graph, dict(value.states), dict(value.tables)]
-        case Model():  # its draws show every mechanism
+        case Model():  # a seeded sample depends on every mechanism
             return [value.graph, value.mechanisms.values, value.sample(100)]
         case partial():
             return [value.func, value.args, value.keywords]
@@ -72,7 +73,7 @@ def _parts(value: Any) -> Any:
 
 
 def _code(value: FunctionType | ModuleType | type) -> list[Any]:
-    """Installed code by its version; the user's own by its text and by all that it refers to."""
+    """Identify installed code by its version, and the user's code by its content and references."""
     module = inspect.getmodule(value)
     file = getattr(module, "__file__", None) or ""
     compiled = not isinstance(value, FunctionType) and not file.endswith(".py")

@@ -10,6 +10,8 @@ from satcausal.graphs.graph import Graph
 
 
 class FittedSystem:
+    """A fitted model with the interface of a simulation model."""
+
     def __init__(self, model: Model) -> None:
         self.model, names = model, model.graph.nodes
         families = (form.family for form in model.mechanisms.forms)

@@ -2,8 +2,9 @@
 
 import inspect
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from satcausal.errors import InputError, require_count, require_known
 from satcausal.formats.tables.loading import load_table
 from satcausal.graphs.agreement import edge_shares
 from satcausal.graphs.graph import Graph
-from satcausal.options import split
+from satcausal.methods.options import PcOptions, ScoreOptions
+from satcausal.options import known_options, split
 from satcausal.parallel import parallel_map, seed_streams
 from satcausal.results.result import Result
 from satcausal.studies.bootstrap import resampled, resampled_unit
@@ -25,6 +27,18 @@ CLASSICAL = (
 FREQUENT = 0.5  # a link that the graph lacks is listed if this share of the resamples has it
 
 
+class ClassicalOptions(PcOptions, ScoreOptions, total=False):
+    """The options of all the `CLASSICAL` methods on a table, except the seed."""
+
+    knowledge: Any
+    tabu: int
+    restarts: int | None
+    order: Sequence[str]
+    algorithm: str
+    regressor: Any
+
+
+@known_options
 def edge_frequencies(
     data: Any,
     method: str,
@@ -32,7 +46,7 @@ def edge_frequencies(
     replicates: int = 100,
     seed: int = 0,
     workers: int | None = None,
-    **options: Any,
+    **options: Unpack[ClassicalOptions],
 ) -> Result:
     """Run a classical method on the table and on bootstrap resamples of it.
 
@@ -41,19 +55,20 @@ def edge_frequencies(
     data
         As for the method. It needs rows to resample.
     method
-        Its name, such as "pc" or "ges".
+        "pc", "sgs", "fci", "ges", "gies", "hill_climbing", "mmhc", "order_search", "known_order", "lingam" or
+        "resit".
     replicates, seed
         How many resamples to draw, and the seed of the draws and of the method.
     workers
-        The number of processes; by default one a core.
+        The number of processes; by default one per core.
     **options
-        Those of the method.
+        The method's options.
 
     Returns
     -------
     Result
-        The method's, with the frequencies in its printed form, figure and report, and in
-        `details["bootstrap"]`: per edge, the share that has it as drawn, and the share that links its pair.
+        The method's result. Its printed form, figure and report show the frequencies. For each edge,
+        `details["bootstrap"]` has the share of resamples with that edge, and the share with any link there.
 
     Examples
     --------
@@ -65,18 +80,18 @@ def edge_frequencies(
     """
     require_known("classical method", method, CLASSICAL)
     require_count("replicates", replicates, 1)
-    reading, options = split(options, TableOptions)
+    reading, solving = split(options, TableOptions)
     table = None if isinstance(data, Graph) else load_table(data, **reading)
     if table is None or table.values is None:
         raise InputError("The bootstrap resamples rows, so it needs the table itself.")
     solve = getattr(satcausal, method)
     if "seed" in inspect.signature(solve).parameters:
-        options["seed"] = seed
-    result: Result = solve(table, **options)
+        solving["seed"] = seed
+    result: Result = solve(table, **solving)
 
     def replicate(stream: np.random.SeedSequence) -> Graph | None:
         try:
-            summary: Graph = solve(resampled(table, np.random.default_rng(stream)), **options).summary
+            summary: Graph = solve(resampled(table, np.random.default_rng(stream)), **solving).summary
         except InputError:  # as when a rare value is not drawn
             return None
         return summary
@@ -92,6 +107,7 @@ def edge_frequencies(
 
 
 def _frequencies(summary: Graph, graphs: list[Graph]) -> dict[str, Any]:
+    """The content of `details["bootstrap"]`."""
     count = len(graphs)
     drawn = edge_shares(summary.edges, [(graph, 1 / count) for graph in graphs])
     links = Counter(pair for graph in graphs for pair in {frozenset(edge[:2]) for edge in graph.edges})

@@ -21,7 +21,8 @@ from satcausal.problem import MODELS, Problem
 from satcausal.studies.linear import LinearModel, random_graph
 
 KINDS = (*MODELS, "scores")  # facts under each class of graphs, or local scores
-ALL_TESTS = 12  # variables; with more, conditioning sets hold two at most
+# The number of tests or families grows exponentially, and these limits keep an instance's file manageable.
+ALL_TESTS = 12  # variables. With more, a conditioning set has at most two.
 MAX_PARENTS = 3
 MOST_VARIABLES = {"scores": 500} | dict.fromkeys(MODELS, 60)
 INDEX = "index.tsv"
@@ -92,6 +93,7 @@ def _format(recipe: Recipe, format: str | None) -> str:
 
 
 def _written(recipe: Recipe, folder: Path, format: str, time_limit: float | None) -> dict[str, object]:
+    """Write and solve one instance, and return its row of the index."""
     suffix = next(suffix for suffix, name in SUFFIXES.items() if name in format)
     problem = recipe.problem()
     origin = (

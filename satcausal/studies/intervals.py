@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from satcausal.studies.metrics import Metric
 
-TIE = 1e-6
+TIE = 1e-6  # A smaller difference is taken for rounding error.
 
 
 def means(table: pd.DataFrame, column: str, by: Sequence[str]) -> pd.DataFrame:
@@ -25,7 +25,7 @@ def means(table: pd.DataFrame, column: str, by: Sequence[str]) -> pd.DataFrame:
 
 
 def metric_means(table: pd.DataFrame, metric: str, by: Sequence[str], known: Metric | None) -> pd.DataFrame:
-    """`means`, with intervals that end where the metric's range does."""
+    """`means`, with the intervals clipped to the metric's range."""
     found = means(table, metric, by)
     if known and known.perfect is not None:  # a count of errors, or a share that is perfect at 1
         found[["low", "high"]] = found[["low", "high"]].clip(0, known.perfect or None)

@@ -1,4 +1,4 @@
-"""A study's finished runs: a file of JSON lines that only grows, and so survives a kill at any moment."""
+"""A study's finished runs, in an append-only file of JSON lines that survives a kill at any moment."""
 
 import json
 import mmap
@@ -24,7 +24,7 @@ ANSWER = {
 
 
 def _kept_packed(kind: pa.DataType) -> pd.ArrowDtype | None:
-    """As Python's objects, the graphs of a large study would fill the memory."""
+    """Keep list columns in Arrow's form. As Python objects, a large study's graphs would fill the memory."""
     return pd.ArrowDtype(kind) if pa.types.is_list(kind) else None
 
 

@@ -28,6 +28,8 @@ def table_folders(folder: Path) -> list[Path]:
 
 @dataclass
 class KnownTable:
+    """A source of data: one table with its true graph, and the graphs that other programs found."""
+
     whole: Case
 
     @classmethod

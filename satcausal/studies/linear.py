@@ -7,8 +7,8 @@ import pandas as pd
 
 from satcausal.graphs.graph import Graph
 
-LARGEST_FEEDBACK = 0.9  # the spectral radius; below 1, a cyclic system settles
-SETTLED = 1e-10
+LARGEST_FEEDBACK = 0.9  # the spectral radius. Below 1, a cyclic system has a stable equilibrium.
+TOLERANCE = 1e-10  # the change at which the iteration towards that equilibrium stops
 
 
 def random_graph(
@@ -103,7 +103,7 @@ class AdditiveModel(LinearModel):
     def _solve(self, effects: np.ndarray, noise: np.ndarray) -> np.ndarray:
         values, change = noise.T.copy(), np.inf
         order = np.argsort(self.graph.ancestry.sum(axis=0), kind="stable")
-        while change > SETTLED:
+        while change > TOLERANCE:
             before = values.copy()
             for node in order:
                 parents = np.flatnonzero(effects[:, node])

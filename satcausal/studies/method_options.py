@@ -22,7 +22,7 @@ _PEER_CALLS = {
 
 
 def _parameters(function: Callable[..., Any]) -> list[Parameter]:
-    """Those that an option can name."""
+    """The parameters that can be passed by name."""
     every = signature(function).parameters.values()
     return [each for each in every if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
 
@@ -32,7 +32,10 @@ def _takes_any(function: Callable[..., Any]) -> bool:
 
 
 def require_options(name: str, method: Any, function: Callable[..., Any], options: Collection[str]) -> None:
-    """`method` is as the study gives it, and `function` is what will be called with the data."""
+    """Refuse unknown options, and missing required ones.
+
+    `method` is as the study gives it, and `function` is what will be called with the data.
+    """
     data = next(iter(signature(function).parameters), None)
     own = [each for each in _parameters(function) if each.name != data]
     known, checked = [each.name for each in own], list(options)

@@ -16,8 +16,8 @@ from satcausal.graphs.graph import CAUSAL_KINDS, CPDAG_KINDS, Graph
 from satcausal.studies.cases import Case
 from satcausal.studies.estimates import Estimate
 
-MOST_MEMBERS = 64  # the DAGs of a class over which SID is averaged
-MESSAGE_LENGTH = 300
+MOST_MEMBERS = 64  # SID is averaged over at most so many DAGs of a class, as there can be exponentially many.
+MESSAGE_LENGTH = 300  # characters of an error that a row keeps, so that the table stays readable
 
 
 def average_precision(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) -> float | None:
@@ -37,7 +37,7 @@ def edge_errors(truth: Graph, found: Graph) -> float:
 
 
 class Judged:
-    """An estimate beside its case. Work that several metrics share is done once."""
+    """An estimate with its case, from which metrics are computed. Work that they share is done once."""
 
     def __init__(self, case: Case, estimate: Estimate, truth: Graph, graph: Graph) -> None:
         self.case, self.estimate, self.truth, self.graph = case, estimate, truth, graph
@@ -61,6 +61,7 @@ class Judged:
         return extension(self.graph) if self.graph.kinds <= CPDAG_KINDS else None
 
     def class_shd(self) -> int | None:
+        """The structural Hamming distance between the CPDAGs, or with confounders between the PAGs."""
         if not self.truth.is_acyclic:
             return None
         drawn = self.dag or self.graph
@@ -73,6 +74,7 @@ class Judged:
         return int(np.triu(self.graph.adjacency & ~self.truth.adjacency).sum())
 
     def sid(self) -> float | None:
+        """The structural intervention distance, averaged over the DAGs of the estimate's class."""
         if self.dag is None or not self.truth.is_dag:
             return None
         found = [distance(self.truth, dag).sid or 0 for dag in islice(dags(self.graph), MOST_MEMBERS)]
@@ -133,12 +135,14 @@ def _call_own(function: Callable[[Graph, Graph], Any], run: Judged) -> float | N
 
 
 def own_metric(name: str, function: Callable[[Graph, Graph], Any]) -> Metric:
+    """A metric from the user's function of (found, truth)."""
     return Metric(
         name, bool(getattr(function, "higher_is_better", False)), None, partial(_call_own, function)
     )
 
 
 def described(error: BaseException) -> str:
+    """An error as one short line."""
     text = " ".join(f"{type(error).__name__}: {error}".split())
     return text[:MESSAGE_LENGTH].encode(errors="replace").decode()
 

@@ -1,4 +1,4 @@
-"""Data as researchers record them: skewed, graded, of mixed types, with gaps and a few wild rows."""
+"""Simulated data as researchers record them: skewed, ordinal or mixed, with missing values and outliers."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from satcausal.graphs.graph import Graph
 from satcausal.studies.linear import AdditiveModel, LinearModel
 
 PILOT_ROWS = 4000  # drawn once, to put each variable of a model on a standard scale
-WILD_SPREAD = 30  # standard deviations
+OUTLIER_DISTANCE = 30  # standard deviations: a gross error, which no model's own tail would produce
 Curve = Callable[[np.ndarray], np.ndarray]
 MONOTONE_MAPS: list[Curve] = [
     np.exp,
@@ -25,19 +25,20 @@ CURVES: list[Curve] = [lambda z: np.tanh(1.5 * z), lambda z: np.maximum(z, 0), l
 
 
 class Recorder(NamedTuple):
-    """How a variable's standardised propensity is written down, and the number by which that record acts."""
+    """How a variable's standardised latent value is recorded, and how the record acts on its children."""
 
     record: Callable[[np.ndarray, np.random.Generator], np.ndarray]
     acts_as: Curve = lambda recorded: recorded
     labels: tuple[str, ...] = ()  # for categories with no order
 
 
-def _cuts(rng: np.random.Generator, grades: int) -> np.ndarray:
-    return ndtri(rng.dirichlet([6.0] * grades).cumsum()[:-1])
+def _thresholds(rng: np.random.Generator, levels: int) -> np.ndarray:
+    """Thresholds that cut a standard normal variable into levels of roughly equal share."""
+    return ndtri(rng.dirichlet([6.0] * levels).cumsum()[:-1])
 
 
 def ordinal(rng: np.random.Generator) -> Recorder:
-    cuts = _cuts(rng, rng.choice([5, 7]))
+    cuts = _thresholds(rng, rng.choice([5, 7]))
     return Recorder(lambda z, _: 1 + np.searchsorted(cuts, z))
 
 
@@ -47,7 +48,7 @@ def binary(rng: np.random.Generator) -> Recorder:
 
 
 def _nominal(rng: np.random.Generator) -> Recorder:
-    """A multinomial logit. Each category acts with a weight of its own, loosely like its slope."""
+    """A multinomial logit. Each category acts on children with a weight that is its slope plus noise."""
     count = int(rng.integers(3, 6))
     slopes = rng.permutation(np.linspace(-2, 2, count))
     weights = slopes + rng.normal(size=count)
@@ -88,12 +89,12 @@ def _curved(rng: np.random.Generator) -> Recorder:
 
 
 def _skewed(rng: np.random.Generator) -> Recorder:
-    bend = MONOTONE_MAPS[rng.integers(len(MONOTONE_MAPS))]
-    return Recorder(lambda z, _: bend(z))
+    transform = MONOTONE_MAPS[rng.integers(len(MONOTONE_MAPS))]
+    return Recorder(lambda z, _: transform(z))
 
 
 class RecordedModel(LinearModel):
-    """A linear Gaussian system, seen only through a record of each variable."""
+    """A latent linear Gaussian system. Each variable is observed through one of the `recorders`."""
 
     recorders: tuple[Callable[[np.random.Generator], Recorder], ...]
 
@@ -107,7 +108,7 @@ class RecordedModel(LinearModel):
         self.columns = [self.recorders[rng.integers(len(self.recorders))](rng) for _ in self.graph.nodes]
 
     def _standard(self, key: Any, values: np.ndarray) -> np.ndarray:
-        """On the pilot sample's scale, so that experiments and repeats share one model."""
+        """Standardise by the pilot sample, so that experiments and repeats share one model."""
         mean, spread = self._scales.setdefault(key, (values.mean(), values.std()))
         return (values - mean) / spread
 
@@ -139,7 +140,7 @@ class GradedModel(RecordedModel):
 
 
 class ActingModel(RecordedModel):
-    """Each variable acts on its children through its record, not through the propensity behind it."""
+    """Each variable acts on its children through its recorded value, and not its latent one."""
 
     def _records(self, rows: int, rng: np.random.Generator, intervened: Iterable[str]) -> list[np.ndarray]:
         if not self.graph.is_acyclic:
@@ -148,16 +149,12 @@ class ActingModel(RecordedModel):
         acting, records = np.zeros_like(noise), {}
         for node in np.argsort(self.graph.ancestry.sum(axis=0), kind="stable").tolist():
             column = self.columns[node]
-            records[node] = column.record(
-                self._propensity(node, acting, effects[:, node], noise[:, node]), rng
-            )
+            records[node] = column.record(self._latent(node, acting, effects[:, node], noise[:, node]), rng)
             acting[:, node] = self._standard((node, "acting"), column.acts_as(records[node]))
         return [records[node] for node in range(len(records))]
 
-    def _propensity(
-        self, node: int, acting: np.ndarray, effects: np.ndarray, noise: np.ndarray
-    ) -> np.ndarray:
-        """A variable's standardised value before it is recorded, from the effects on it and its noise."""
+    def _latent(self, node: int, acting: np.ndarray, effects: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """A variable's standardised latent value, from its parents and its noise."""
         return self._standard(node, acting @ effects + noise)
 
 
@@ -173,8 +170,11 @@ class CurvedModel(ActingModel):
     recorders = (_curved,)
 
 
-def with_gaps(data: pd.DataFrame, share: float, selective: bool, rng: np.random.Generator) -> pd.DataFrame:
-    """Empty about this share of the cells. If `selective`, by the values of the first column, left whole."""
+def with_missing(data: pd.DataFrame, share: float, selective: bool, rng: np.random.Generator) -> pd.DataFrame:
+    """Remove about this share of the values: completely at random, or if `selective` by the first column.
+
+    That column then stays complete, so the values are missing at random.
+    """
     chance = np.full(data.shape, share)
     if selective:
         rank = data.iloc[:, 0].rank(pct=True).to_numpy()[:, None]
@@ -183,9 +183,9 @@ def with_gaps(data: pd.DataFrame, share: float, selective: bool, rng: np.random.
     return data.mask(rng.random(data.shape) < chance)
 
 
-def with_wild_rows(data: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Move every measurement of a few rows far out, as a faulty instrument or a slip of units does."""
-    rows, wild = rng.choice(len(data), min(count, len(data)), replace=False), data.copy()
+def with_outliers(data: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Make a few rows outliers in every continuous column, as a faulty instrument or wrong units would."""
+    rows, changed = rng.choice(len(data), min(count, len(data)), replace=False), data.copy()
     for name in data.select_dtypes("float"):
-        wild.loc[rows, name] += WILD_SPREAD * data[name].std() * rng.uniform(0.5, 1.5, len(rows))
-    return wild
+        changed.loc[rows, name] += OUTLIER_DISTANCE * data[name].std() * rng.uniform(0.5, 1.5, len(rows))
+    return changed

@@ -12,7 +12,7 @@ import pandas as pd
 from satcausal.data.environments import OBSERVATIONAL
 from satcausal.data.options import as_names
 from satcausal.errors import InputError, require_amount, require_count, require_known, require_share
-from satcausal.fitted.model import Model
+from satcausal.fitted.model import MAX_VALUES, Model
 from satcausal.formats.bif import read_bif
 from satcausal.formats.text import PathLike
 from satcausal.graphs.ancestral import latent_projection
@@ -49,13 +49,12 @@ EQUATIONS = {
     "slight-curves": curves.SlightCurvesModel,
     "mixed-curves": curves.MixedCurvesModel,
 }
-# With the number of levels of each. Additive noise among fewer hardly differs from a free table.
+# Each with its default number of levels. With fewer than five, additive noise hardly constrains a table.
 DISCRETE = {"discrete": (DiscreteModel, 3), "discrete-additive": (AdditiveDiscreteModel, 5)}
 PROGRESSIONS = (*TOPOLOGIES, "xor_single", "xor_multi")
 MODELS = (*EQUATIONS, *DISCRETE, *PROGRESSIONS)
 TARGETS = "targets"  # the column that names each row's intervened variables
-MAX_VARIABLES = 5_000
-MAX_VALUES = 1_000_000_000
+MAX_VARIABLES = 5_000  # A model is held in dense matrices, which have 25 million entries at this size.
 _SHAPE = ("variables", "degree", "confounding", "cyclic")
 
 
@@ -101,9 +100,9 @@ class System:
         whole = pd.concat(parts, ignore_index=True)
         data = whole[[name for name in self.graph.nodes if name in whole]]
         if sampling.wild:
-            data = recorded.with_wild_rows(data, sampling.wild, rng)
+            data = recorded.with_outliers(data, sampling.wild, rng)
         if sampling.gaps:
-            data = recorded.with_gaps(data, sampling.gaps, sampling.selective, rng)
+            data = recorded.with_missing(data, sampling.gaps, sampling.selective, rng)
         if isinstance(self.model, PanelModel):
             return data.assign(**{SUBJECT: whole[SUBJECT]})
         if self.experiments:
@@ -123,7 +122,7 @@ class System:
         if progression and (sampling.gaps or sampling.wild):
             raise InputError("The options 'gaps' and 'wild' do not apply to a progression. Use noise.")
         if sampling.selective and not sampling.gaps:
-            raise InputError("selective says where the gaps fall, so it needs gaps too.")
+            raise InputError("selective says which values are missing, so it needs gaps too.")
 
 
 def simulate(
@@ -152,16 +151,21 @@ def simulate(
     Parameters
     ----------
     model
-        "linear", "equal-variance", "non-gaussian", "heavy-tailed", "nonlinear", "post-nonlinear" or
-        "curved"; "skewed", "clipped", "graded", "cut" or "cohort", which are recorded as real tables are;
-        "saturating", "peaked", "smooth", "interactions", "heteroscedastic", "slight-curves" or
-        "mixed-curves", each of which departs from straight lines in its own way;
-        "discrete", "discrete-additive", a BIF file or a network; or a progression: "tree", "forest",
-        "and_single", "and_multi", "or_single", "or_multi".
-        For data like your own: what `fit` returns, or a table's file, which is fitted to `graph`.
+        - Continuous: "linear", "equal-variance", "non-gaussian", "heavy-tailed", "nonlinear",
+          "post-nonlinear" or "curved".
+        - Distorted as real measurements are: "skewed", "clipped", "graded" or "cut" (both ordinal), or
+          "cohort" (mixed types).
+        - Nonlinear in one particular way: "saturating", "peaked", "smooth", "interactions",
+          "heteroscedastic", "slight-curves" or "mixed-curves".
+        - Categorical: "discrete", "discrete-additive", a BIF file or a network.
+        - Progression: "tree", "forest", "and_single", "and_multi", "or_single", "or_multi", "xor_single" or
+          "xor_multi".
+        - Data like your own: a model from `fit`, or a table's file, which is fitted to `graph`.
     variables, degree, confounding, cyclic
-        The random graph: its measured variables (6), their mean number of directed edges (2) and of
-        hidden common causes (0), and whether it may have cycles.
+        The random graph: its number of measured variables (6 by default), their mean number of directed
+        edges (2) and of hidden common causes (0), and whether it may have cycles.
+    rows
+        The number of rows in each experiment.
     graph
         A graph or graph file to use in place of a random one.
     hidden
@@ -174,7 +178,8 @@ def simulate(
     noise
         For progressions: the probability that an entry is replaced by the toss of a coin.
     gaps, selective, wild
-        The share of cells left empty; whether that depends on the first column; the number of far-out rows.
+        The share of values that are missing; whether missingness depends on the first column; and the number
+        of rows that are outliers.
     lags, subjects
         For "linear": a time series whose effects reach back this many rows, or repeated measures of this
         many subjects, told apart by the column "subject".
@@ -207,7 +212,7 @@ def is_network_file(model: object) -> bool:
 
 
 def is_file(model: object) -> bool:
-    """No model's name has a dot."""
+    """Whether the model is given as a path. No model's name has a dot."""
     return isinstance(model, os.PathLike) or (isinstance(model, str) and "." in model)
 
 
@@ -253,6 +258,7 @@ def draw_system(model: Any, options: Mapping[str, Any], seed: int) -> System:
 
 
 def _dependent(options: Mapping[str, Any], shape: Sequence[str], rng: np.random.Generator) -> System:
+    """A linear system whose rows are dependent: a time series, or repeated measures."""
     option = "lags" if "lags" in options else "subjects"
     _only(options, (*shape, option), f"a model with {option}")
     require_count(option, options[option], 1)
@@ -267,6 +273,7 @@ def _dependent(options: Mapping[str, Any], shape: Sequence[str], rng: np.random.
 
 
 def _only(options: Mapping[str, Any], allowed: Sequence[str], what: str) -> None:
+    """Refuse any option that is not allowed."""
     for name in options:
         if name not in allowed:
             raise InputError(
@@ -301,6 +308,7 @@ def _random_graph(options: Mapping[str, Any], rng: np.random.Generator) -> Graph
 
 
 def _chosen(option: str, count: Any, names: Sequence[str], spare: int, rng: np.random.Generator) -> list[str]:
+    """`count` random names, leaving at least `spare` unchosen."""
     require_count(option, count)
     if count > len(names) - spare:
         raise InputError(f"{option} can be {len(names) - spare} at most here, not {count}.")

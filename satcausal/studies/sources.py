@@ -21,6 +21,8 @@ KINDS = ("model", "file", "folder", "generator")
 
 @dataclass
 class Simulated:
+    """A source that simulates a new model for each seed."""
+
     model: Any
     options: dict[str, Any]
     sampling: dict[str, Any]
@@ -59,6 +61,8 @@ class Recorded:
 
 @dataclass
 class Generated:
+    """A source that calls the user's function, which returns the data and the true graph."""
+
     function: Callable[..., Any]
     options: dict[str, Any]
 
@@ -100,9 +104,8 @@ def _recorded(file: Any, truth: Any, rows: int | None, options: dict[str, Any]) 
     table = load_table(data, **options)
     names, titles, given = table.names, set(map(label, data.columns)), options.get("types")
     types = {name: kind for name, kind in table.types.items() if name in titles}  # lags are not in the file
-    options = options | {
-        "types": types | (given if isinstance(given, dict) else {})
-    }  # few rows might mislead
+    # The whole table's types are kept, since a few drawn rows might suggest others.
+    options = options | {"types": types | (given if isinstance(given, dict) else {})}
     if rows is not None:
         require_count("rows", rows, 1)
         if options.get("lags") or options.get("frequency") is not None:

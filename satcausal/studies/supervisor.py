@@ -1,7 +1,7 @@
-"""Keeps one worker process within the limits, and turns its death into a row.
+"""Enforce the time and memory limits on one worker process, and record its death as a failed run.
 
-Pebble and loky will not do: their workers outlive a killed study, and they know no limit on memory, nor a
-stopwatch that stands still while numba compiles.
+Pebble and loky do not suit: their workers outlive a killed study, and they can neither limit memory nor
+pause the clock while numba compiles.
 """
 
 import os
@@ -21,11 +21,13 @@ from satcausal.errors import SolverError
 from satcausal.studies.design import Work
 from satcausal.studies.worker import CALLED, FATAL, PAUSE, RESUME, RETURNED, RunKey, kill_tree, row
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.05  # between checks of the limits, and so about the most that a run can overshoot
 GATHER_SECONDS = 0.003  # rows of tiny runs are read many at a time
 CHILDREN_SECONDS = 0.5  # listing a process's children is slow
-CHORE_SECONDS = 60.0  # the least allowed for making the data or measuring, which are not the method's time
-LAST_WORDS_SECONDS = 2.0  # a dead worker's children may hold its pipe open
+OVERHEAD_SECONDS = (
+    60.0  # the least allowed for making the data or the metrics, which is not the method's time
+)
+EXIT_SECONDS = 2.0  # the wait for a dead worker's last output, since its children may hold the pipe open
 SENT_FROM_OUTSIDE = (-9, -15)  # the exit codes of SIGKILL and SIGTERM
 GB = 1e9
 _THREAD_LIMITS = (
@@ -38,8 +40,8 @@ _THREAD_LIMITS = (
 _COMMAND = (sys.executable, "-P", "-c", "from satcausal.studies.worker import serve; serve()")
 
 
-def _deaf_to_ctrl_c() -> dict[str, Any]:
-    """Options of `Popen` that keep Ctrl-C from the worker, where it would pass for a method's crash."""
+def _without_ctrl_c() -> dict[str, Any]:
+    """Options of `Popen` that shield the worker from Ctrl-C, which would look like a method's crash."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     return {"start_new_session": True}
@@ -63,7 +65,7 @@ class _Process:
         environment |= {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONHASHSEED": "0"}
         pipe, silent = subprocess.PIPE, subprocess.DEVNULL
         self.handle = psutil.Popen(
-            _COMMAND, stdin=pipe, stdout=pipe, stderr=silent, env=environment, **_deaf_to_ctrl_c()
+            _COMMAND, stdin=pipe, stdout=pipe, stderr=silent, env=environment, **_without_ctrl_c()
         )
         self._lines: SimpleQueue[list[bytes] | None] = SimpleQueue()
         threading.Thread(target=_read_lines, args=(self.handle.stdout, self._lines), daemon=True).start()
@@ -79,11 +81,11 @@ class _Process:
             self.handle.stdin.flush()
 
     def receive(self) -> list[bytes]:
-        """The rows that came within one short wait."""
+        """Wait briefly, and return the rows that arrived. The worker's signals update the stopwatch."""
         started, rows = time.monotonic(), []
         alive = self.handle.poll() is None
         try:
-            lines = self._lines.get(timeout=POLL_SECONDS if alive else LAST_WORDS_SECONDS)
+            lines = self._lines.get(timeout=POLL_SECONDS if alive else EXIT_SECONDS)
         except Empty:
             lines = [] if alive else None
         self.seconds += 0 if self._pauses else time.monotonic() - started
@@ -99,7 +101,7 @@ class _Process:
         return rows
 
     def memory(self) -> float:
-        """Resident GB, with that of the programs which the method started."""
+        """The resident memory in GB, including any programs that the method started."""
         total = 0
         with suppress(psutil.Error):
             if time.monotonic() - self._listed > CHILDREN_SECONDS:
@@ -118,6 +120,8 @@ class _Process:
 
 
 class Supervisor:
+    """Sends runs to a worker process, and replaces the process whenever a run kills it or breaks a limit."""
+
     def __init__(self, work: Work, payload: bytes, stop: threading.Event | None = None) -> None:
         self.work, self.payload, self.stop = work, payload, stop or threading.Event()
         self._process: _Process | None = None
@@ -131,7 +135,7 @@ class Supervisor:
             while done < len(runs) and not self.stop.is_set():
                 rows = process.receive()
                 if process.ended and retried != done and process.handle.wait() in SENT_FROM_OUTSIDE:
-                    retried = done  # the method may not be to blame
+                    retried = done  # it was killed from outside, so the run gets one more try
                     self.close()
                     break
                 failure = None if rows else self._failure(process, runs[done])
@@ -146,6 +150,7 @@ class Supervisor:
             self.close()  # what these runs left behind should not count against the next
 
     def _failure(self, process: _Process, run: RunKey) -> bytes | None:
+        """The row for the current run if it has crashed or broken a limit; otherwise None."""
         work = self.work
         if process.ended:
             code = process.handle.wait()
@@ -155,8 +160,8 @@ class Supervisor:
             return row(work, run, "crash", process.seconds, message=f"The process ended with {cause}.")
         if process.in_method and process.seconds > work.time_limit:
             return row(work, run, "timeout", work.time_limit)
-        if process.seconds > max(work.time_limit, CHORE_SECONDS):
-            return row(work, run, "timeout", work.time_limit, message="Making the data or measuring hung.")
+        if process.seconds > max(work.time_limit, OVERHEAD_SECONDS):
+            return row(work, run, "timeout", work.time_limit, message="Making the data or the metrics hung.")
         if process.ready and process.memory() > work.memory_limit:
             return row(work, run, "memory", process.seconds, message=f"Over {work.memory_limit:g} GB.")
         return None

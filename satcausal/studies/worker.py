@@ -1,6 +1,6 @@
 """The process in which runs happen. It lives for many runs, and tells its supervisor how each one goes.
 
-Pickles come in: the `Work`, then batches of runs. Lines go out: a row of JSON for each run, and the signals.
+It reads pickles: the `Work`, and then batches of runs. It writes lines: signals, and a JSON row for each run.
 """
 
 import json
@@ -26,8 +26,9 @@ from satcausal.studies.design import Work
 from satcausal.studies.estimates import Estimate
 from satcausal.studies.metrics import described, measure
 
-CALLED, RETURNED, PAUSE, RESUME = b"+", b"-", b"(", b")"  # these steer the supervisor's stopwatch
-FATAL = b"!"
+# Signals that control the supervisor's stopwatch: the method was called or has returned, or timing pauses.
+CALLED, RETURNED, PAUSE, RESUME = b"+", b"-", b"(", b")"
+FATAL = b"!"  # starts a line that says why the study could not be loaded
 
 
 class RunKey(NamedTuple):
@@ -40,6 +41,7 @@ class RunKey(NamedTuple):
 
 
 def row(work: Work, run: RunKey, status: str, seconds: float, **values: Any) -> bytes:
+    """One line of the journal. Values that are None or not finite are left out."""
     values = {"seconds": round(seconds, 6)} | values
     known = {
         k: v for k, v in values.items() if v is not None and (not isinstance(v, Real) or math.isfinite(v))
@@ -68,7 +70,7 @@ def kill_tree(process: psutil.Process) -> None:
 
 
 class _Output(event.Listener):
-    """Lines to the supervisor, whose stopwatch stands still while numba compiles."""
+    """Writes lines to the supervisor, and pauses its stopwatch while numba compiles."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -118,7 +120,7 @@ class _Runner:
 
 
 def _listen(stream: IO[bytes], inbox: SimpleQueue[Any]) -> None:
-    """The pipe closes when the supervisor ends, however it ends; then no run should outlive it."""
+    """Queue the supervisor's messages. When its pipe closes, end this process and any that it started."""
     try:
         while True:
             inbox.put(pickle.load(stream))
@@ -127,6 +129,7 @@ def _listen(stream: IO[bytes], inbox: SimpleQueue[Any]) -> None:
 
 
 def serve() -> None:
+    """The worker's main loop."""
     requests, output = os.fdopen(os.dup(0), "rb"), _Output(os.fdopen(os.dup(1), "wb"))
     for standard in (0, 1):  # what a method prints or reads must not touch the pipes
         os.dup2(os.open(os.devnull, os.O_RDWR), standard)

@@ -53,7 +53,7 @@ def risks_by(
     for step in range(steps):
         risks += (had & (last == step)) / followed
         log_survival = log_survival - np.log1p(-of_event.at(step))
-        # Weights are truncated at the square root of the sample size. Beyond that the event's model takes over.
+        # Weights are truncated at the square root of the sample size. The event's model supplies the rest.
         hazard = np.minimum(of_loss.at(step), 1 - least / followed) * (last + ~had > step)
         followed *= 1 - hazard
         risks -= np.expm1(log_survival) * ((lost & (last == step)) - hazard) / followed
