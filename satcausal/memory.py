@@ -14,7 +14,7 @@ from satcausal.errors import InputError, OutOfMemory
 
 USABLE_SHARE = 0.8  # the rest is for Python's own objects and for other programs
 MEGABYTE = 1 << 20
-TRIFLE = 10 * MEGABYTE  # a smaller job would take hardly longer than asking for the limit
+TRIFLE = 10 * MEGABYTE  # a smaller job is not checked, as it takes hardly longer than the check
 REMEDY = "Use fewer rows or columns, or allow the process more memory."
 LIBRARIES = 750 * MEGABYTE  # of address space. With less, OpenBLAS may hang while it is imported.
 # pandas' parser, ReadStat, Arrow, the loader of libraries and threads say so only in their errors' text.
@@ -35,7 +35,7 @@ _VERSION_2 = _GroupFiles("", "memory.max", "memory.current", "")
 
 
 def memory_limit() -> int:
-    """The bytes that one more table may take."""
+    """Return the bytes that one more large array may take."""
     free = [
         psutil.virtual_memory().available,
         address_space() - psutil.Process().memory_info().vms,
@@ -66,7 +66,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 @contextmanager
 def within_memory(job: str) -> Iterator[None]:
-    """Give a failed allocation in the block the same kind of message."""
+    """Turn a failed allocation in the block into `OutOfMemory`, with a message that names the job."""
     if (allowed := address_space()) < LIBRARIES:
         raise OutOfMemory(
             f"There is too little memory: the numerical libraries alone need {LIBRARIES // MEGABYTE} MB of "
@@ -81,7 +81,7 @@ def within_memory(job: str) -> Iterator[None]:
 
 
 def free_in_control_groups(root: Path) -> Iterator[int]:
-    """What all their processes leave of this process's Linux control group and those above it."""
+    """Yield the free bytes of this process's Linux control group, and of each group above it."""
     try:
         memberships = (root / "proc/self/cgroup").read_text("utf-8").splitlines()
     except OSError:
@@ -98,7 +98,7 @@ def free_in_control_groups(root: Path) -> Iterator[int]:
 
 
 def _used_by_group(folder: Path, version: _GroupFiles) -> int:
-    """Files that are merely cached do not count, since the kernel drops them to make room."""
+    """Count the bytes in use, less cached files, which the kernel drops to make room."""
     try:
         counts = dict(map(str.split, (folder / "memory.stat").read_text("utf-8").splitlines()))
         cached = sum(int(counts.get(f"{version.prefix}{age}_file", 0)) for age in ("active", "inactive"))
@@ -117,7 +117,7 @@ def _used_by_job() -> int:
 
 
 def _slurm_limits() -> Iterator[int]:
-    """Slurm may enforce a limit by watching the job, with no control group. Zero means the whole node."""
+    """Yield Slurm's limits, which it may enforce with no control group. Zero means the whole node."""
     per_node, per_cpu, cpus = (
         int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
         for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")

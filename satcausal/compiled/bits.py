@@ -26,7 +26,7 @@ def flags_of(sets: Words, size: int) -> Flags:
 
 @lean_inline_helper
 def has(words: Words, member: int) -> bool:
-    """From Python, it also tests many sets at once, if they are the columns of `words`."""
+    """Whether the set has this member. From Python, it tests many sets at once if they are columns."""
     return words[member >> 6] >> (member & 63) & 1 != 0
 
 
@@ -42,7 +42,7 @@ def flip(words: Words, member: int) -> None:
 
 @lean_inline_helper
 def list_members(words: Words, members: NDArray) -> int:
-    """Write them to `members` in ascending order, and return their number."""
+    """Write the members to `members` in ascending order, and return their number."""
     count = 0
     for word in range(len(words)):
         bits = words[word]

@@ -20,7 +20,10 @@ class _Files(IndexDataCacheFile):
         self._version += stamp  # compared first, before a stale index can name a class that has since moved
 
     def _data_name(self, number: int) -> str:
-        """numba counts from 1 and writes the index first, so after a failed write it names earlier code."""
+        """Name each file at random.
+
+        With numba's numbering, a failed write leaves the index naming older code.
+        """
         return f"{self._name}.{uuid4().hex[:12]}.nbc"
 
     def _load_index(self) -> dict[Any, str]:
@@ -43,7 +46,7 @@ class _Files(IndexDataCacheFile):
 
 
 class StampedCache(FunctionCache):
-    """Code serves only if it was saved with the same `stamp`."""
+    """A cache whose code is loaded only if it was saved with the same `stamp`."""
 
     def __init__(self, function: Any, stamp: str) -> None:
         super().__init__(function)

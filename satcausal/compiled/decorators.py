@@ -20,7 +20,7 @@ IS_CHECKED = OLDEST_CHECKED <= numba.version_info.short <= NEWEST_CHECKED
 if IS_CHECKED:
     from satcausal.compiled import pipeline
 
-plain: Any = np.int64  # an integer literal as an argument would compile the callee once more
+plain: Any = np.int64  # wrap a literal argument in this, or numba compiles the callee again for that value
 SAVE_ERRORS: set[str] = set()  # why compiled code could not be cached in this process
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,7 +48,7 @@ def can_cache() -> bool:
 
 
 def _save_if_possible(save: Callable[..., None], *entry: Any) -> None:
-    """On a full disk the run goes on, with the code that it has just compiled."""
+    """Save compiled code. On a full disk, note the error and go on with the code in memory."""
     try:
         save(*entry)
     except OSError as error:

@@ -7,12 +7,15 @@ from llvmlite import ir
 from numba import extending
 
 intrinsic: Any = extending.intrinsic  # its stubs miss that callers leave out the first argument
-STOWED_WORDS = 384
+STOWED_WORDS = 384  # room for the largest named tuple that is stowed; `stow` asserts that it fits
 
 
 @intrinsic
 def stow(_context: Any, record: Any, memory: Any) -> Any:
-    """Write a named tuple to an array of `STOWED_WORDS`. The caller must keep the tuple's arrays alive."""
+    """Store a named tuple in an array of `STOWED_WORDS`, so that a kernel can take it by its address.
+
+    The caller must keep the tuple's arrays alive.
+    """
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         assert context.get_abi_sizeof(args[0].type) <= 8 * STOWED_WORDS
@@ -23,7 +26,7 @@ def stow(_context: Any, record: Any, memory: Any) -> Any:
 
 
 def fetcher(example: tuple) -> Any:
-    """For lean kernels: a function from the address of a stowed tuple like this one to that tuple."""
+    """Make a function, for lean kernels, that reads a tuple of this type from where `stow` stored it."""
 
     def fetch(_context: Any, address: Any) -> Any:
         kind = numba.typeof(example)

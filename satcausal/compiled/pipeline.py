@@ -24,7 +24,7 @@ from satcausal.compiled.cache import StampedCache
 
 
 def _optimise_definitions(generator: Any, module: Any, **options: Any) -> None:
-    """numba also builds a pipeline of passes for each function that is merely declared."""
+    """Optimise each defined function. numba also builds passes for those that are only declared."""
     module.data_layout = generator._data_layout
     for function in module.functions:
         if not function.is_declaration:
@@ -80,12 +80,12 @@ _HASH_OF_FLAGS = hash(Flags())
 
 
 def _same_flags(flags: Any, other: Any) -> bool:
-    """numba's own comparison rebuilds both sets of options, which takes a tenth of all its time."""
+    """Compare quickly. numba rebuilds both sets of options, which takes a tenth of its compile time."""
     return isinstance(other, Flags) and flags._values == other._values
 
 
 class _Pipeline(Compiler):
-    """It runs under numba's global lock, so no other code is compiled with these settings."""
+    """numba's compiler with these savings. Its global lock keeps them from affecting other code."""
 
     def compile_extra(self, function: Any) -> Any:
         generator = self.state.targetctx.codegen()
@@ -117,7 +117,7 @@ class Kernel(CPUDispatcher):
         self._cache = StampedCache(self.py_func, self._stamp)
 
     def address(self, signature: Any) -> Any:
-        """That of its entry from C, which only lean kernels have."""
+        """Return the address of the kernel's entry from C, which only lean kernels have."""
         return CompileResultWAP(self.get_compile_result(signature)).__wrapper_address__()
 
     @cached_property

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from satcausal.compiled import lean_inline, lean_inline_helper
 
 RandomState = NDArray[np.uint64]  # one word
-STEP = np.uint64(0x9E3779B97F4A7C15)  # of the state, with each number
-MANTISSA = 1 << 52
+STEP = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64 adds this to the state for each number
+MANTISSA = 1 << 52  # a float holds so many steps between 0 and 1, and their midpoints, exactly
 
 
 def random_state(seed: int) -> RandomState:
@@ -39,13 +39,13 @@ def uniform(state: RandomState) -> float:
 
 @lean_inline
 def below(state: RandomState, count: int) -> int:
-    """One of 0 to `count` - 1."""
+    """Draw a whole number from 0 to `count` - 1."""
     return int(uniform(state) * count)
 
 
 @lean_inline
 def tossed(state: RandomState, chance: float, wanted: int) -> int:
-    """Each bit of `wanted`, kept with this probability: uniform numbers are compared digit by digit."""
+    """Keep each bit of `wanted` with this probability, by comparing uniform numbers digit by digit."""
     heads = 0
     while wanted:
         digits = random_word(state)

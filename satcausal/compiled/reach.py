@@ -1,4 +1,4 @@
-"""What directed paths reach, in a Boolean matrix or in a bit set for each node."""
+"""Find the nodes that directed paths reach, in a Boolean matrix or in a bit set for each node."""
 
 import numpy as np
 
@@ -28,7 +28,10 @@ def transitive_closure(directed: Flags) -> Flags:
 
 @lean_inline_helper
 def reach_from(edges: Words, more_edges: Words, start: int, seen: Words, reached: Indices) -> int:
-    """Add to `seen` what a path from `start` reaches outside it. `reached` lists `start` and then those."""
+    """Add to `seen` the new nodes that paths from `start` reach.
+
+    List `start` and then those nodes in `reached`, and return the length of that list.
+    """
     reached[0], count, done = start, 1, 0
     while done < count:
         variable, done = reached[done], done + 1

@@ -1,4 +1,4 @@
-"""Minimum transforms, in place, of a table with an entry for each subset. A subset's bits are its index."""
+"""Subset-minimum and superset-minimum transforms, in place. A set's bits are its index in the table."""
 
 from functools import partial
 
@@ -16,7 +16,7 @@ UNROLLED = 16  # entries, whose four bits are too close together for a vectorise
 
 @lean
 def least_of_subsets(table: NDArray, width: int) -> None:
-    """Give each set the least entry of its subsets. A set has `width` entries in a row, each taken apart."""
+    """Give each set the least entry of its subsets. Each set has `width` separate, adjacent entries."""
     while width < len(table):
         for start in range(np.uint64(0), np.uint64(len(table)), np.uint64(2 * width)):
             for smaller in range(start, start + np.uint64(width)):

@@ -1,6 +1,5 @@
-"""From DataFrames to a checked `Table`. Every method's input passes through here."""
+"""Turn DataFrames of rows into a checked `Table`."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,6 +19,15 @@ from satcausal.data.frequencies import repeated_rows
 from satcausal.data.identifiers import identifiers, row_numbers
 from satcausal.data.lags import with_lags
 from satcausal.data.missing import MAX_SHARE_DROPPED, usable_rows
+from satcausal.data.names import (
+    chosen_columns,
+    declared_types,
+    missing_codes,
+    require_names,
+    typed_by_name,
+    wanted_columns,
+    with_text_names,
+)
 from satcausal.data.options import TableOptions, as_list, as_names, label, listed
 from satcausal.data.order import SERIAL_NOTE, is_serial
 from satcausal.data.ordinal import FEWEST_ORDINAL_LEVELS, contradicted
@@ -32,28 +40,25 @@ from satcausal.data.table import Table, constant_note
 from satcausal.data.trends import with_time_terms
 from satcausal.errors import InputError, require_known
 
-MAX_COLUMNS = 20_000  # their correlations alone take 3 GB
 # Each problem costs one more pass over the table, so a refusal stops after this many cells in all.
 CELLS_PER_REFUSAL = 100_000_000
-_ABOUT_ROWS = (
-    *("missing", "missing_values", "transform", "frequency", "subject", "lags"),
-    *("environment", "targets", "intervention"),
-)
+FEWEST_PROBLEMS, MOST_PROBLEMS = 10, 200  # a refusal may list so many, however large or small the table
 
 
 def table_from_frames(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> Table:
     """Check and type the rows of one frame, or of several that are each an environment."""
-    parts = {name: _with_text_names(part) for name, part in parts.items()}
+    parts = {name: with_text_names(part) for name, part in parts.items()}
     cells = sum(part.size for part in parts.values())
 
     def load(tried: Any) -> Table:
         return _checked_table(_without_rows(parts, tried.get(STRAY_ROWS, ())), tried)
 
-    return refusing_once(load, options, most=int(np.clip(CELLS_PER_REFUSAL // cells, 10, 200)))
+    most = int(np.clip(CELLS_PER_REFUSAL // cells, FEWEST_PROBLEMS, MOST_PROBLEMS))
+    return refusing_once(load, options, most)
 
 
 def _without_rows(parts: Mapping[str, pd.DataFrame], stray: Sequence[int]) -> Mapping[str, pd.DataFrame]:
-    """The parts less these rows. Each position counts the rows that those before it left."""
+    """Remove these rows, one after another, so that each position counts only the rows still left."""
     if not stray:
         return parts
     ends = np.cumsum([len(part) for part in parts.values()])
@@ -69,7 +74,7 @@ def _checked_table(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> 
     source = pd.concat(parts.values(), ignore_index=True) if len(parts) > 1 else next(iter(parts.values()))
     dated, clock = _dates(parts, options, notes)
     design = read_design(source, parts, options)._replace(ticks=clock and clock.ticks)
-    declared = _declared_types(as_list(source.columns), options)
+    declared = declared_types(as_list(source.columns), options)
     columns, design = _samples(source, dated, design, declared, options, notes)
     origin: dict[str, str] = {}  # of each lag, the column that it repeats
     lags = options.get("lags")
@@ -104,7 +109,7 @@ def _checked_table(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> 
         ticks=design.ticks,
         testwise=options.get("missing") == "testwise",
     )
-    table = _without_copies(table, _wanted(options), notes)
+    table = _without_copies(table, wanted_columns(options), notes)
     if lags and not options.get("trends"):
         table = with_time_terms(table, int(lags), notes)
     try:
@@ -124,28 +129,17 @@ def _checked_table(parts: Mapping[str, pd.DataFrame], options: TableOptions) -> 
 
 def _refuse_misleading(table: Table, options: TableOptions) -> None:
     """Refuse columns that others determine, and rows that are not one sample each."""
-    vouched = _typed_by_name(options)
+    declared_by_name = typed_by_name(options)
     if all(options.get(key) is None for key in ("frequency", "subject")) and not options.get("lags"):
-        refuse_counted_rows(table, vouched)
+        refuse_counted_rows(table, declared_by_name)
         refuse_copied_rows(table)
     refuse_collinear(table)
-    refuse_near_copies(table, vouched)
+    refuse_near_copies(table, declared_by_name)
     refuse_derived(table)
 
 
-def _typed_by_name(options: TableOptions) -> set[str]:
-    """The columns that the user vouches for. One type for all columns says nothing of any."""
-    types = options.get("types")
-    return set(as_names(types)) if isinstance(types, Mapping) else set()
-
-
-def _wanted(options: TableOptions) -> set[str]:
-    """The columns that stay variables, whatever they look like."""
-    return _typed_by_name(options) | set(as_names(options.get("columns")))
-
-
 def _without_copies(table: Table, wanted: Collection[str], notes: list[str]) -> Table:
-    """In a network of categories alone, a copy may be a mechanism. It stays, as do `wanted` ones."""
+    """Drop copied columns, unless both are `wanted`. Among categories alone, a copy may be an effect."""
     dropped = []
     for copy, original in relabelled_copies(table).items():
         notes.append(f"Columns {original!r} and {copy!r} are copies, up to their labels.")
@@ -158,7 +152,7 @@ def _without_copies(table: Table, wanted: Collection[str], notes: list[str]) -> 
 def _with_orders(
     table: Table, coded: Collection[str], declared: Collection[str], origin: Mapping[str, str]
 ) -> Table:
-    """Numbers keep their order unless it is contradicted. A lag is what the column that it repeats is."""
+    """Make numeric codes ordinal, unless their order is contradicted. A lag takes its column's type."""
     assert table.values is not None
     doubted = [
         at
@@ -182,7 +176,7 @@ def _with_orders(
 
 
 def _other_columns(source: pd.DataFrame, table: Table, dated: Collection[str]) -> Iterator[Floats]:
-    """The left-out columns that the rows may be sorted by. No date or row number excuses a series."""
+    """Yield the left-out columns that the rows may be sorted by, other than dates and row numbers."""
     for name in table.left_out if len(source) == table.rows else ():
         if name in dated or source[name].dtype.kind not in "iufbO":
             continue
@@ -197,11 +191,11 @@ def _other_columns(source: pd.DataFrame, table: Table, dated: Collection[str]) -
 def _dates(
     parts: Mapping[str, pd.DataFrame], options: TableOptions, notes: list[str]
 ) -> tuple[list[str], Clock | None]:
-    """The columns that date the rows and, with lags, what they tell."""
+    """Find the columns of dates or times and, with lags, each row's time."""
     design = [name for key in ("subject", "environment", "frequency") for name in as_names(options.get(key))]
     if isinstance(targets := options.get("targets"), str):
         design.append(targets)
-    spared = {*design, *_wanted(options), *as_names(options.get("exclude"))}
+    spared = {*design, *wanted_columns(options), *as_names(options.get("exclude"))}
     for name in as_names(options.get("subject")):
         require_known("subject column", name, [title for frame in parts.values() for title in frame.columns])
     dated, clocks = [], []
@@ -227,28 +221,28 @@ def _samples(
     options: TableOptions,
     notes: list[str],
 ) -> tuple[dict[str, Column], Design]:
-    """The variables as numbers, with one row for each sample."""
+    """Convert the variables to numbers, with one row for each sample."""
     every = as_list(frame.columns)
     frequency, subject = as_names(options.get("frequency")), as_names(options.get("subject"))
     if frequency and frequency == subject:
         raise InputError(f"frequency and subject both name {subject[0]!r}. Give each its own column.")
     taken = {*design.columns, *frequency, *subject, *dated}
-    names = [name for name in _chosen(every, options) if name not in taken]
-    _require_names(names)
+    names = [name for name in chosen_columns(every, options) if name not in taken]
+    require_names(names)
     cells = dict(zip(every, (column for _, column in frame.items()), strict=True))
     _refuse_repeated_header([cells[name] for name in names])
-    codes = _missing_values(every, options)
+    codes = missing_codes(every, options)
     columns = {name: typed.encode(cells[name], declared.get(name), codes.get(name, ())) for name in names}
-    vouched = _typed_by_name(options)
+    declared_by_name = typed_by_name(options)
     refuse_totals_row(columns)
     if not frequency and not declared:
         refuse_remarks(columns)
     if subject:
         design = design._replace(subjects=read_subjects(frame, *subject))
-    columns = _variables(columns, design, _wanted(options), bool(frequency), notes)
+    columns = _variables(columns, design, wanted_columns(options), bool(frequency), notes)
     if frequency:
         columns, design = _with_rows(columns, design, repeated_rows(frame, frequency[0], len(columns), notes))
-    refuse_sentinels({name: column for name, column in columns.items() if name not in vouched})
+    refuse_sentinels({name: column for name, column in columns.items() if name not in declared_by_name})
     return columns, design
 
 
@@ -259,7 +253,7 @@ def _variables(
     is_counted: bool,
     notes: list[str],
 ) -> dict[str, Column]:
-    """The columns less those that cannot be variables, unless the user `wanted` them."""
+    """Drop empty columns, identifiers and row numbers, unless the user `wanted` them."""
     empty = [name for name, column in columns.items() if np.isnan(np.fmin.reduce(column.values))]
     doubted = {name: column for name, column in columns.items() if name not in wanted and name not in empty}
     numbering = [] if is_counted else row_numbers(doubted, design.of_row)
@@ -276,7 +270,7 @@ def _variables(
             keep = " Name a column in types to keep it." * (reason != "empty")
             notes.append(f"Left out as {reason}: {listed(names, 20)}.{keep}")
     kept = {name: column for name, column in columns.items() if name not in {*empty, *named, *numbering}}
-    _require_names(list(kept))
+    require_names(list(kept))
     if "" in kept:
         raise InputError(f"Column {list(columns).index('') + 1} has no name. Name it or remove it.")
     return kept
@@ -290,92 +284,17 @@ def _with_rows(
     return columns, design.with_rows(rows)
 
 
-def table_from_covariance(frame: pd.DataFrame, sample_size: int, options: TableOptions) -> Table:
-    """Check a covariance or correlation matrix, whole or as its lower triangle."""
-    for option in _ABOUT_ROWS:
-        if options.get(option) is not None:
-            raise InputError(f"{option} needs the rows of the data, and a covariance matrix has none.")
-    frame = _with_text_names(frame)
-    if frame.shape[1] == len(frame) + 1:
-        frame = frame.set_index(frame.columns[0])
-    every = list(frame.columns)
-    if len(frame) != len(every):
-        raise InputError(
-            f"sample_size is for a square covariance matrix, and this table has {len(frame):,} rows and "
-            f"{len(every):,} columns. Leave it out for rows of data."
-        )
-    if set(_declared_types(every, options).values()) - {"continuous"}:
-        raise InputError("A covariance matrix describes continuous columns only. Leave out types.")
-    if sorted(map(label, frame.index)) == sorted(every):
-        frame = frame.set_axis(list(map(label, frame.index))).loc[every]
-    matrix = np.column_stack([typed.encode(frame[name], "continuous").values for name in every])
-    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
-    scale = np.sqrt(np.abs(matrix.diagonal()))
-    wrong = ~(np.abs(matrix - matrix.T) <= 1e-6 * np.outer(scale, scale)) | np.diag(matrix.diagonal() < 0)
-    for a, b in np.argwhere(wrong)[:1]:
-        raise InputError(
-            f"The covariance of {every[a]!r} and {every[b]!r} is {matrix[a, b]:g}. The matrix must be "
-            "complete and symmetric, with no negative variance."
-        )
-    names = _chosen(every, options)
-    _require_names(names)
-    chosen = [every.index(name) for name in names]
-    constant = [name for name, at in zip(names, chosen, strict=True) if not scale[at]]
-    table = Table(
-        names=tuple(names),
-        levels=(None,) * len(names),
-        rows=int(sample_size),
-        values=None,
-        covariance=((matrix + matrix.T) / 2)[np.ix_(chosen, chosen)],
-        constant=frozenset(map(names.index, constant)),
-        left_out=tuple(sorted(set(every) - set(names))),
-        notes=(f"Read as the covariance matrix of {sample_size:,} rows.", *constant_note(constant)),
-    )
-    refuse_collinear(table)
-    return table
-
-
-def _with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.empty:
-        raise InputError("The table has no rows of data. Give one row for each sample.")
-    if frame.shape[1] > MAX_COLUMNS:
-        raise InputError(
-            f"The table has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Give one column for each variable and one row for each sample."
-        )
-    given = as_list(frame.columns)
-    names = [label(name) for name in given]
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
-    return frame if set(map(type, given)) == {str} else frame.set_axis(names, axis=1)
-
-
 def _refuse_matrix(frame: pd.DataFrame) -> None:
     if len(frame) == frame.shape[1] > 1 and all(dtype.kind in "iuf" for dtype in frame.dtypes):
         matrix = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-        gaps = np.isnan(matrix)
-        is_triangle = len(matrix) > 2 and (gaps ^ gaps.T).sum() == matrix.size - len(matrix)
+        missing = np.isnan(matrix)
+        is_triangle = len(matrix) > 2 and (missing ^ missing.T).sum() == matrix.size - len(matrix)
         if (is_triangle or np.allclose(matrix, matrix.T, atol=0)) and (matrix.diagonal() > 0).all():
             raise InputError("This looks like a covariance matrix. Give its number of rows as sample_size.")
 
 
-def _chosen(names: list[str], options: TableOptions) -> list[str]:
-    wanted, excluded = as_names(options.get("columns")), as_names(options.get("exclude"))
-    for name in wanted + excluded:
-        require_known("column", name, names)
-    return [name for name in dict.fromkeys(wanted or names) if name not in excluded]
-
-
-def _require_names(names: Sequence[str]) -> None:
-    if not names:
-        raise InputError(
-            "No column is left to analyse. Check the table, and the columns and exclude options."
-        )
-
-
 def _refuse_repeated_header(columns: Sequence[pd.Series]) -> None:
-    """A row of the column names is a sample only if most columns hold their name in other rows too."""
+    """Refuse a row of the column names, unless most columns hold their name in other rows too."""
     if len(columns) < 2 or not all(column.dtype.kind == "O" for column in columns):
         return
     if all(typed.holds_its_name(column).any() for column in columns):
@@ -383,26 +302,6 @@ def _refuse_repeated_header(columns: Sequence[pd.Series]) -> None:
         repeats = named.all(axis=0)
         if repeats.any() and named[:, ~repeats].any(axis=1).mean() <= 0.5:
             raise InputError(f"Row {repeats.argmax() + 1} repeats the column names. Remove it.")
-
-
-def _declared_types(names: list[str], options: TableOptions) -> dict[str, Declared]:
-    types = options.get("types") or {}
-    if isinstance(types, str):
-        return dict.fromkeys(names, types)
-    for name in as_names(types):
-        require_known("column", name, names)
-    return {
-        label(name): kind if isinstance(kind, str) else tuple(as_names(kind)) for name, kind in types.items()
-    }
-
-
-def _missing_values(names: list[str], options: TableOptions) -> dict[str, list[str]]:
-    codes = options.get("missing_values")
-    if not isinstance(codes, Mapping):
-        return {} if codes is None else dict.fromkeys(names, as_names(codes))
-    for name in as_names(codes):
-        require_known("column", name, names)
-    return {label(name): as_names(own) for name, own in codes.items()}
 
 
 def _without_unusable_rows(

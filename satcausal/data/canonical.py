@@ -20,12 +20,12 @@ from satcausal.regression.pieces import Pieces, Rows
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 DECIMALS = 9  # keys that agree so far differ only by the order of a sum
-PLAINLY = 5.0  # standard errors, which no correlation of a column of noise reaches
+CLEAR_CORRELATION = 5.0  # in standard errors; a column of pure noise does not reach it
 _GRID = 1e5 * np.pi  # steps in a column's range; irrational, so that no decimal lies on an edge
 
 
 def column_order(table: Table) -> list[int]:
-    """The most correlated column first, so that a column of noise comes last."""
+    """Sort the columns from the most correlated to the least, so that a column of noise comes last."""
     if table.values is None:
         assert table.covariance is not None
         return _by_strength(table, table.covariance, np.zeros(len(table.names)))
@@ -34,15 +34,15 @@ def column_order(table: Table) -> list[int]:
 
 
 def row_keys(table: Table) -> NDArray[np.uint64]:
-    """A pseudo-random number for each row, which a change in another row or a column of noise leaves alone.
+    """Give each row a pseudo-random key, which depends on neither other rows nor columns of noise.
 
-    It comes from the correlated columns. Rows that agree in those are numbered by the other columns.
+    The key is a hash of the correlated columns. Rows that agree in those are numbered by the other columns.
     """
     points = _shares_of_range(table, level_orders(table))
     products = points.centred().products()
     squares = as_correlations(products) ** 2
     np.fill_diagonal(squares, 0)
-    is_correlated = squares.max(axis=0) * table.rows > PLAINLY**2
+    is_correlated = squares.max(axis=0) * table.rows > CLEAR_CORRELATION**2
     ranks = np.argsort(np.argsort([each.name for each in table.environments] or [""]))
     coarse = pd.util.hash_array(ranks[table.environment_of_row])
     fine = np.zeros(table.rows, np.uint64)
@@ -61,7 +61,7 @@ def row_keys(table: Table) -> NDArray[np.uint64]:
 
 
 def row_order(table: Table) -> Indices:
-    """Only serial rows keep their own order."""
+    """Sort the rows by their keys. The rows of a series keep their own order."""
     return np.arange(table.rows) if table.serial else np.argsort(row_keys(table))
 
 
@@ -70,12 +70,15 @@ def with_rows_in_order(table: AnyTable) -> AnyTable:
 
 
 def random_order(table: Table) -> Indices:
-    """Of a table `with_rows_in_order`. The first so many are a sample that a small change hardly alters."""
+    """Shuffle the rows of a table that is already `with_rows_in_order`, which only a series needs.
+
+    Any first part of the result is a random sample that a small change to the table hardly alters.
+    """
     return np.random.default_rng(0).permutation(table.rows) if table.serial else np.arange(table.rows)
 
 
 def _shares_of_range(table: Table, orders: Mapping[int, Indices]) -> Pieces:
-    """Each value's place between the ends of its column, with the levels of some columns in these orders."""
+    """Scale each column to run from 0 to 1, after putting the levels of some in these `orders`."""
     values = table.values
     assert values is not None
     lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -101,21 +104,23 @@ def _by_strength(table: Table, covariance: Floats, spreads: Floats) -> list[int]
 
 
 def level_orders(table: Table) -> dict[int, Indices]:
-    """The levels of each nominal column, commonest first and then by how unusual their rows are elsewhere."""
+    """Order each nominal column's levels by frequency, and break ties by their rows' other values."""
     values = table.values
     nominal = [at for at, levels in enumerate(table.levels) if levels and at not in table.ordinal]
     if not nominal or values is None:
         return {}
     others = np.delete(np.arange(len(table.names)), nominal)
-    oddity = np.concatenate([np.nansum(piece[:, others], axis=1) for piece in _shares_of_range(table, {})])
+    row_summary = np.concatenate(
+        [np.nansum(piece[:, others], axis=1) for piece in _shares_of_range(table, {})]
+    )
     sizes, orders = {}, {}
     for at in nominal:
         slots = level_slots(values[:, at])
         sizes[at] = np.bincount(slots, minlength=len(table.levels[at] or ()) + 1)
-        oddity += (1 / np.sqrt(sizes[at].clip(min=1)))[slots]
-    oddity **= 2
+        row_summary += (1 / np.sqrt(sizes[at].clip(min=1)))[slots]
+    row_summary **= 2
     for at, counts in sizes.items():
-        means = np.bincount(level_slots(values[:, at]), oddity, len(counts)) / counts.clip(min=1)
+        means = np.bincount(level_slots(values[:, at]), row_summary, len(counts)) / counts.clip(min=1)
         orders[at] = np.lexsort([means[1:].round(DECIMALS), -counts[1:]])
     return orders
 

@@ -1,4 +1,4 @@
-"""The columns that tell the time, and from them each row's place in its series."""
+"""Find the columns that hold the time, and from them each row's place in its series."""
 
 import re
 import warnings
@@ -14,8 +14,11 @@ from satcausal.data.options import listed
 from satcausal.data.remedies import Problem
 from satcausal.errors import InputError
 
-SHARED_TIMES = 0.4  # of the steps. Two series in one table tie in half of theirs, as do half-years in a year.
-REGULAR = 1 / 3  # of the steps. Times that fall at random put a fifth of theirs near the usual length.
+# Times are too coarse if this share of the steps is zero. In a table of two interleaved series, half are.
+SHARED_TIMES = 0.4
+# Times are evenly spaced if this share of the steps has the usual length. With random times, a fifth has.
+REGULAR = 1 / 3
+DATE_CELLS = 20  # the first cells of a column show whether it holds dates, without a pass over it
 _TIME_TITLE = re.compile(
     r"t|(.*[\W_])?(time|date|year|quarter|month|week|day|hour|minute|second|period|wave|visit|step)s?"
     r"|(date|time)[\W_]?(time|stamp|point|step|index)",
@@ -39,7 +42,7 @@ _EPOCH = pd.Timestamp(0, tz="UTC")
 
 
 class Clock(NamedTuple):
-    """Per row."""
+    """Each field has an entry for every row."""
 
     ticks: Floats  # its time, in whole steps; NaN if no column tells it
     skips: Flags  # it does not come one step after the last row of its series
@@ -52,24 +55,24 @@ def is_time_title(name: str) -> bool:
 def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
         return True
-    top = column.dropna().iloc[:20] if column.dtype.kind == "O" else ()
+    top = column.dropna().iloc[:DATE_CELLS] if column.dtype.kind == "O" else ()
     return len(top) > 0 and all(_DATE.fullmatch(str(cell).strip()) for cell in top)
 
 
 def read_clock(
-    frame: pd.DataFrame, series: Sequence[str], spared: Collection[str]
+    frame: pd.DataFrame, series: Sequence[str], kept_as_variables: Collection[str]
 ) -> tuple[Clock, list[str]]:
-    """Also the columns that tell the time. The columns `series` tell the table's series apart."""
+    """Return the rows' times, and the columns that hold them. The `series` columns tell series apart."""
     keys = [pd.factorize(frame[name])[0] for name in series]
 
     def steps(times: Floats) -> Floats:
-        """Since the last row of each one's series; NaN if there is none, or it cannot be told."""
+        """Return the time since the previous row of the same series, or NaN if that is unknown."""
         return (pd.Series(times).groupby(keys) if keys else pd.Series(times)).diff().to_numpy(np.float64)
 
     def flaws(times: Floats) -> tuple[int, int]:
         return int(np.isnan(times).sum()), int((steps(times) < 0).sum())
 
-    columns = {name: frame[name] for name in frame.columns if name not in spared}
+    columns = {name: frame[name] for name in frame.columns if name not in kept_as_variables}
     dated = {name: column for name, column in columns.items() if holds_dates(column)}
     parts = {match.lastgroup or "": name for name in columns if (match := _CALENDAR.fullmatch(name))}
     counters = {
@@ -87,11 +90,13 @@ def read_clock(
     named = {name: times for name, times in whole.items() if name in days or is_time_title(name)}
     if named and all((steps(times) < 0).any() for times in named.values()):
         name, times = next(iter(named.items()))
-        subject = None if series else _subject_of(frame, times, {*names, *spared})
+        subject = None if series else _subject_of(frame, times, {*names, *kept_as_variables})
         if subject or len(named) == len(whole):
             _refuse_disorder(name, int((steps(times) < 0).argmax()) + 1, subject)
     if named and not series:
-        _refuse_interleaved(frame, [name for name in names if name in named or name not in counters], spared)
+        _refuse_interleaved(
+            frame, [name for name in names if name in named or name not in counters], kept_as_variables
+        )
     counters = {name: times for name, times in counters.items() if name in named} | {
         name: times for name, times in counters.items() if not series or len(np.unique(times)) < len(times)
     }
@@ -132,7 +137,7 @@ def _refuse_disorder(clock: str, row: int, subject: str | None) -> NoReturn:
 
 
 def _subject_of(frame: pd.DataFrame, times: Floats, skipped: Collection[str]) -> str | None:
-    """The column with the fewest values, within each of which the times only rise."""
+    """Find the column with the fewest values such that the times only rise within each value."""
     sizes = {name: frame[name].nunique() for name in frame.columns if name not in skipped}
     for name in sorted(sizes, key=sizes.__getitem__):
         steps = pd.Series(times).groupby(pd.factorize(frame[name])[0]).diff()
@@ -141,12 +146,17 @@ def _subject_of(frame: pd.DataFrame, times: Floats, skipped: Collection[str]) ->
     return None
 
 
-def _refuse_interleaved(frame: pd.DataFrame, clocks: list[str], spared: Collection[str]) -> None:
-    """Several series in one table, with a row for each at every time."""
+def _refuse_interleaved(frame: pd.DataFrame, clocks: list[str], kept_as_variables: Collection[str]) -> None:
+    """Refuse a table that holds several series, with a row for each at every time."""
     if not clocks or frame.duplicated(clocks).mean() < SHARED_TIMES:
         return
     for name in frame.columns:
-        if name in clocks or name in spared or frame[name].dtype.kind != "O" or is_time_title(name):
+        if (
+            name in clocks
+            or name in kept_as_variables
+            or frame[name].dtype.kind != "O"
+            or is_time_title(name)
+        ):
             continue
         if 2 * frame[name].nunique() <= len(frame) and not frame.duplicated([*clocks, name]).any():
             raise Problem(
@@ -165,7 +175,7 @@ def _since_epoch(dates: pd.Series) -> Floats:
 
 
 def _days(column: pd.Series) -> list[Floats]:
-    """Days since 1970, in each way to read the dates: 01/02/2020 has two."""
+    """Convert to days since 1970, once for each way to read the dates. 01/02/2020 has two ways."""
     if isinstance(column.dtype, pd.PeriodDtype):
         return [_since_epoch(column.dt.to_timestamp())]
     if column.dtype.kind in "mM":
@@ -208,7 +218,7 @@ def _from_calendar(columns: dict[str, pd.Series], days: Floats | None) -> Floats
 
 
 def _on_grid(days: Floats) -> Floats:
-    """Months or working days in place of days, where the dates keep to those."""
+    """Count in months or working days where the dates keep to those, and otherwise in days."""
     distinct = np.unique(days[~np.isnan(days)])
     if len(distinct) < 2 or (shortest := np.diff(distinct).min()) < 1:
         return days
@@ -221,7 +231,7 @@ def _on_grid(days: Floats) -> Floats:
 
 
 def _counts_time(name: str, steps: Floats) -> bool:
-    """Numbers that rise evenly under any title, or move one way under a title such as year."""
+    """Whether the numbers rise evenly, or move one way under a title such as "year"."""
     steps = steps[~np.isnan(steps)]
     if len(steps) < 2 or not steps.any():
         return False

@@ -20,9 +20,10 @@ CLEARLY_FREE = 10 * TOLERANCE  # a share so far above it that no rounding error 
 ROUNDING = 1e-6  # a share may be this far below zero only because a covariance matrix was rounded
 SPARE_ROWS = 3  # with fewer rows to spare, columns are collinear by chance
 SAFE_SCALE = 1e100  # the squares of values up to this, and down to its inverse, are ordinary numbers
-FEWEST_CASES = 10  # a rule that so few rows could have broken may hold by chance
-FIRST_ROWS = 2000  # of a long table, which nearly always show that its columns differ
-SKETCH = 32  # random directions; unrelated columns never agree in so many
+FEWEST_CASES = 10  # a rule that fewer rows could have broken may hold by chance
+FIRST_ROWS = 2000  # so many rows of a long table nearly always show that its columns are not collinear
+SKETCH = 32  # random projections of a column; unrelated columns never agree in so many
+SAME_SKETCH = 1 - 1e-8  # a cosine; it is looser than `TOLERANCE`, so that the sketches miss no copy
 BLOCK = 256  # columns compared with all others at once, which bounds the memory
 
 
@@ -81,7 +82,7 @@ def _refuse_extreme_units(names: Sequence[str], largest: Floats) -> None:
 
 
 def _check(names: Sequence[str], covariance: Floats, rows: int) -> None:
-    """Regress each column on those before it."""
+    """Regress each column on those before it, and refuse one that they determine."""
     if keep_their_variance(covariance, CLEARLY_FREE):
         return
     varying = np.flatnonzero(covariance.diagonal() > 0).tolist()
@@ -111,9 +112,9 @@ def _refuse_copied_columns(names: Sequence[str], columns: Floats) -> None:
         return
     units = unit_columns(columns.T)
     sketches = units.T @ np.random.default_rng(0).normal(size=(len(units), SKETCH))
-    sketches /= np.maximum(np.linalg.norm(sketches, axis=1, keepdims=True), 1e-300)
+    sketches /= np.maximum(np.linalg.norm(sketches, axis=1, keepdims=True), np.finfo(float).tiny)
     for a, b in pairs_where(
-        lambda some, later: np.abs(sketches[some] @ sketches[later].T) > 1 - 1e-8, len(names)
+        lambda some, later: np.abs(sketches[some] @ sketches[later].T) > SAME_SKETCH, len(names)
     ):
         if 1 - (units[:, a] @ units[:, b]) ** 2 < TOLERANCE:
             raise copies_error(names[a], names[b])
@@ -126,7 +127,7 @@ def copies_error(first: str, second: str) -> InputError:
 
 
 def pairs_where(holds: Callable[[slice, slice], NDArray[np.bool_]], count: int) -> Iterator[tuple[int, int]]:
-    """The pairs a < b that `holds` marks, in its matrix for two slices of the `count` columns."""
+    """Yield the pairs a < b that `holds` marks. It takes two slices of columns, and returns a matrix."""
     for start in range(0, count, BLOCK):
         marked = holds(slice(start, start + BLOCK), slice(start, None))
         for position in np.flatnonzero(marked).tolist():

@@ -1,4 +1,4 @@
-"""From a DataFrame's column to numbers: its type, its categories, and what it may not hold."""
+"""Convert a DataFrame's column to numbers, find its type and categories, and refuse stray cells."""
 
 import math
 import re
@@ -20,6 +20,8 @@ from satcausal.errors import InputError
 FEW_VALUES = 10  # numbers with no more distinct values are categories, as on the longest rating scales
 FEW_CODES = 32  # evenly spaced numbers with up to so many, such as regions or days, may still be codes
 MAX_LEVELS = 1000  # a column with more categories names things, however many rows there are
+TOP_ROWS = 16  # so few usually show that a column varies or repeats, which spares a pass over it
+NAMES_JUDGED = 100  # cells that must not look like numbers, in a column of sample names; more take longer
 _SAMPLE_NAME = re.compile(
     r"|unnamed: 0|id|index|row\W?(names?)?|(.*[\W_])?(sample|patient|subject)s?([\W_]?(id|name|barcode))?",
     re.IGNORECASE,
@@ -48,9 +50,14 @@ def names_the_rows(column: pd.Series, first: bool) -> bool:
         return False
     if column.dtype.kind in "biufc":
         return first and titled and bool((column % 1 == 0).all()) and column.is_unique
-    if not (first or titled) or len(column) < 3 or not column.iloc[:1000].is_unique or not column.is_unique:
+    if (
+        not (first or titled)
+        or len(column) < 3
+        or not column.iloc[:TOP_ROWS].is_unique
+        or not column.is_unique
+    ):
         return False
-    return titled or not any(_DECORATED_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:100])
+    return titled or not any(_DECORATED_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:NAMES_JUDGED])
 
 
 def holds_its_name(column: pd.Series) -> NDArray[np.bool_]:
@@ -62,7 +69,10 @@ def holds_its_name(column: pd.Series) -> NDArray[np.bool_]:
 
 
 def encode(column: pd.Series, declared: Declared, missing: Sequence[str] = ()) -> Column:
-    """Numbers as they are and text as categories, unless declared otherwise. `missing` are codes for gaps."""
+    """Keep numbers and make text categorical, unless declared otherwise.
+
+    The codes in `missing` become NaN.
+    """
     dtype = column.dtype
     if dtype.kind in "cmM":
         remedy = "" if dtype.kind == "c" else " If the rows are a series in time, give lags."
@@ -73,12 +83,12 @@ def encode(column: pd.Series, declared: Declared, missing: Sequence[str] = ()) -
     if missing:
         column = _without_codes(column, missing)
     if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and declared == "continuous"):
-        # Only pandas' own types have another mark for a gap, and looking for one costs a pass and a copy.
+        # Only pandas' own types have a missing value other than NaN, and a search for it costs a copy.
         own = isinstance(column.dtype, np.dtype)
         plain = column.values if own else column.to_numpy(np.float64, na_value=np.nan)
         encoded = Column(np.asarray(plain, dtype=np.float64), None)
     elif isinstance(cells := column.values, pd.Categorical) and declared != "continuous":
-        encoded = Column(_with_gaps(cells.codes), tuple(map(label, cells.categories.tolist())), cells.ordered)
+        encoded = Column(_with_nan(cells.codes), tuple(map(label, cells.categories.tolist())), cells.ordered)
     else:
         encoded = _from_text(column, declared)
     if encoded.levels is None and np.isinf(encoded.values).any():
@@ -93,7 +103,7 @@ def encode(column: pd.Series, declared: Declared, missing: Sequence[str] = ()) -
 
 
 def _without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
-    """The column with gaps for these codes. A number matches however it is written or stored."""
+    """Make these codes missing values. A number matches however it is written or stored."""
     numbers = as_numbers(codes)
     if column.dtype.kind in "iuf":
         stored = np.float32 if str(column.dtype).lower() == "float32" else np.float64
@@ -104,7 +114,7 @@ def _without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
 
 
 def _as_declared(name: str, column: Column, declared: Declared) -> Column:
-    """Categories without the marks for a gap, and in their order if they have one."""
+    """Drop the levels that mean "no value", and put the others in their order if they have one."""
     levels = column.levels or ()
     marks = marks_among(levels).union(() if declared == "categorical" else withheld_among(levels))
     marks = marks.difference(declared if isinstance(declared, tuple) else ())
@@ -134,7 +144,7 @@ def _as_declared(name: str, column: Column, declared: Declared) -> Column:
 
 
 def _with_levels(column: Column, levels: Sequence[str]) -> Column:
-    """The column with these of its levels, in this order. The others become gaps."""
+    """Keep these of the column's levels, in this order. The others become missing values."""
     if tuple(levels) == column.levels:
         return column
     position = {level: float(at) for at, level in enumerate(levels)}
@@ -144,15 +154,15 @@ def _with_levels(column: Column, levels: Sequence[str]) -> Column:
     )
 
 
-def _with_gaps(codes: NDArray) -> NDArray[np.float64]:
-    """pandas' codes, where -1 is a gap, as values."""
+def _with_nan(codes: NDArray) -> NDArray[np.float64]:
+    """Convert pandas' codes to floats, with NaN for its -1."""
     values = codes.astype(np.float64)
     values[codes < 0] = np.nan
     return values
 
 
 def level_slots(codes: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Indices for a table of the levels that starts with an entry for a missing value."""
+    """Convert the codes to indices from 1, with 0 for a missing value."""
     slots = np.fmax(codes, -1, out=np.empty(len(codes), np.intp), casting="unsafe")
     slots += 1
     return slots
@@ -163,11 +173,11 @@ def has_missing_values(values: NDArray[np.float64]) -> bool:
 
 
 def is_constant(values: NDArray[np.float64]) -> bool:
-    return bool(_distinct_at_top(values, 16) < 2 and np.fmin.reduce(values) == np.fmax.reduce(values))
+    return bool(_distinct_at_top(values, TOP_ROWS) < 2 and np.fmin.reduce(values) == np.fmax.reduce(values))
 
 
 def _distinct_at_top(values: NDArray[np.float64], rows: int) -> int:
-    """The first rows settle most questions about a column without a pass over it."""
+    """Count the distinct values in the first rows, which settles most questions about a column."""
     return len(set(filterfalse(math.isnan, values[:rows].tolist())))
 
 
@@ -178,7 +188,7 @@ def as_numbers(texts: Sequence[str]) -> NDArray[np.float64]:
 
 
 def _distinct_texts(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Each row's position among the column's different cells, or -1 for a gap; and those cells as text."""
+    """Return each row's position among the distinct cells (-1 if missing), and those as text."""
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:
@@ -218,7 +228,7 @@ def _are_mostly_numbers(texts: Sequence[str]) -> bool:
 
 
 def _spelt_alike(name: str, texts: list[str], counts: NDArray[np.intp]) -> list[str]:
-    """Yes and yes are one category, in its commonest spelling. Of Aa and aa, only the user knows."""
+    """Merge "Yes" and "yes" into the commoner spelling. Refuse "Aa" and "aa", which may be genotypes."""
     marks = marks_among(tuple(sorted(set(texts))))
     keys = [unicodedata.normalize("NFKC", text).casefold().removesuffix(".") for text in texts]
     keys = [text if text in marks else key or text for text, key in zip(texts, keys, strict=True)]
@@ -237,8 +247,8 @@ def categorical(column: Column) -> Column:
     """The column as categories, with exactly the levels that occur."""
     if column.levels is None:
         codes, numbers = pd.factorize(column.values, sort=True)
-        return Column(_with_gaps(codes), tuple(map(label, numbers.tolist())), column.ordinal)
-    codes = np.fmin(column.values, len(column.levels)).astype(np.intp)  # a gap comes after the last level
+        return Column(_with_nan(codes), tuple(map(label, numbers.tolist())), column.ordinal)
+    codes = np.fmin(column.values, len(column.levels)).astype(np.intp)  # NaN comes after the last level
     occurs = np.bincount(codes, minlength=len(column.levels) + 1)[:-1] > 0
     if occurs.all():
         return column
@@ -248,7 +258,7 @@ def categorical(column: Column) -> Column:
 
 
 def few_values(values: NDArray[np.float64], at_most: int) -> NDArray[np.float64] | None:
-    """The distinct values in order, if they are few and they repeat."""
+    """Return the distinct values in order if they are few and they repeat, and otherwise None."""
     if _distinct_at_top(values, 2 * at_most) > at_most:
         return None
     observed = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
@@ -279,6 +289,6 @@ def are_evenly_spaced(distinct: NDArray[np.float64]) -> bool:
 
 
 def hardly_repeats(column: Column) -> bool:
-    """Whether its categories would need a parameter for almost every row."""
+    """Whether the column has so many categories that almost every row would need its own parameter."""
     count = len(column.levels or ())
     return count > max(FEW_VALUES, min(MAX_LEVELS, int(np.count_nonzero(~np.isnan(column.values))) / 2))

@@ -16,8 +16,9 @@ from satcausal.data.trends import detrended
 from satcausal.errors import InputError
 from satcausal.regression.scaling import centred, group_means
 
-MAX_CODES = MAX_LEVELS // 10  # more whole numbers than this are counts or measurements
-SUBJECTS_DIFFER = 0.01  # the level at which a test finds that subjects have levels of their own
+MAX_CODES = MAX_LEVELS // 10  # a column with more distinct whole numbers is a count or continuous
+SUBJECTS_DIFFER = 0.01  # the level at which a test finds that the subjects differ in their means
+NO_VARIATION = 1e-9  # of a column's standard deviation; smaller differences are rounding error
 
 
 def require_rows(table: Table, method: str) -> NDArray[np.float64]:
@@ -88,8 +89,8 @@ def complete_rows(table: Table, method: str) -> Table:
         )
     absent = np.isnan(table.values)
     rows = np.flatnonzero(~absent.any(axis=1))
-    gaps = dict(zip(table.names, absent.sum(axis=0).tolist(), strict=True))
-    missing = describe_missing_values(gaps, table.rows - len(rows), table.rows)
+    counts = dict(zip(table.names, absent.sum(axis=0).tolist(), strict=True))
+    missing = describe_missing_values(counts, table.rows - len(rows), table.rows)
     found = f"{method} needs complete rows, and {missing}"
     if table.rows - len(rows) > MAX_SHARE_DROPPED * table.rows:
         raise InputError(
@@ -126,7 +127,7 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
         raise InputError(f"{method} cannot tell the levels of such short series from their memory. {remedy}")
     contrasts, rows = within_contrasts(table.values, table.series)
     compared = _with_every_environment(table, rows, f"{method} compares rows of one subject and environment.")
-    flat = np.abs(contrasts).max(axis=0) <= 1e-9 * table.values.std(axis=0)
+    flat = np.abs(contrasts).max(axis=0) <= NO_VARIATION * table.values.std(axis=0)
     if fixed := [table.names[at] for at in np.flatnonzero(flat) if at not in table.constant]:
         raise InputError(
             f"{method} compares the rows of each subject, which never differ in {listed(fixed)}. {remedy}"
@@ -142,7 +143,7 @@ def independent_rows(table: Table, method: str, *, linear: bool = True) -> Table
 
 
 def _without_time(table: Table, method: str) -> Table:
-    """Categories cannot be adjusted, which is harmless for one column: a false link takes two."""
+    """Detrend the continuous columns. One categorical column may keep its trend: a false link takes two."""
     categories = [table.names[at] for at in table.lags_of if table.levels[at]]
     if len(categories) > 1:
         raise InputError(
@@ -156,7 +157,7 @@ def _subjects_are_alike(table: Table) -> bool:
     assert table.values is not None and table.subjects is not None
     points = centred(table.values)
     within = points - group_means(points, table.subjects)
-    varying = np.abs(within).max(axis=0) > 1e-9 * points.std(axis=0)
+    varying = np.abs(within).max(axis=0) > NO_VARIATION * points.std(axis=0)
     past = np.isin(np.arange(len(table.names)), list(table.past))
     if not (varying & ~past).any():
         return True
@@ -165,6 +166,7 @@ def _subjects_are_alike(table: Table) -> bool:
 
 
 def _with_every_environment(table: Table, rows: NDArray[np.intp], reason: str) -> Table:
+    """Keep these rows, or refuse with the `reason` if that would empty an environment."""
     kept = table.with_rows(rows)
     left = {each.name for each in kept.environments}
     if len(rows) < 2 or len(left) < len(table.environments):
@@ -177,7 +179,7 @@ def _with_every_environment(table: Table, rows: NDArray[np.intp], reason: str) -
 
 
 def _refreshed(table: Table, note: str) -> Table:
-    """A new table that lost rows, with the levels that still occur and the columns that are now constant."""
+    """Update the levels and the constant columns of a new table that has lost rows."""
     assert table.values is not None
     levels = list(table.levels)
     for at, column in enumerate(table.values.T):

@@ -1,4 +1,4 @@
-"""One variable that is given twice: rounded, in other units, on another scale or under other labels."""
+"""Find a variable that is given twice: rounded, in other units, on another scale or under other labels."""
 
 import hashlib
 from collections.abc import Collection, Iterator
@@ -16,26 +16,26 @@ from satcausal.data.table import Table
 from satcausal.regression.least_squares import residuals
 from satcausal.regression.scaling import unit_columns
 
-NEAR = 1e-3  # the share of variance that a copy leaves: rounding to a tenth of a standard deviation
-TOLD_APART = 10  # rows times that share; from here on a likelihood can tell which of the two is a cause
-UNEXPLAINED = 0.02  # where others leave less of a column, the whole system is nearly deterministic
+NEAR = 1e-3  # the share of unexplained variance after rounding to a tenth of a standard deviation
+TOLD_APART = 10  # once the rows times that share exceed this, a likelihood can tell the two columns apart
+UNEXPLAINED = 0.02  # if other columns leave a smaller share unexplained, the table is nearly deterministic
 FEWEST_ROWS, ENOUGH_ROWS = 20, 2000  # fewer rows may agree in order by chance, and more only take longer
-COMPARISONS = 96  # pairs of rows, of which near copies order about one differently
-MOST_DISCORDANT = 0.06  # of those, which leaves room for rounding. Unrelated columns differ in half.
-MOST_SUSPECTS, MOST_REGRESSORS = 40, 50  # these bound the work on a table that is tight throughout
+COMPARISONS = 96  # pairs of rows in the screen; near copies order about one of them differently
+MOST_DISCORDANT = 0.06  # this share of them allows for rounding; unrelated columns differ in half
+MOST_SUSPECTS, MOST_REGRESSORS = 40, 50  # these bound the work on a table of strong correlations
 
 
 def refuse_near_copies(table: Table, declared: Collection[str]) -> None:
-    """A neighbour of one copy would be linked to either at random."""
+    """Refuse two columns that are nearly copies, since a neighbour would be linked to either at random."""
     assert table.values is not None
     skipped = table.constant | table.past
-    measured = [at for at, levels in enumerate(table.levels) if levels is None and at not in skipped]
-    if len(measured) < 2 or table.rows < FEWEST_ROWS:
+    continuous = [at for at, levels in enumerate(table.levels) if levels is None and at not in skipped]
+    if len(continuous) < 2 or table.rows < FEWEST_ROWS:
         return
     # An intervention can move a cause and its effect so far that, pooled, they look alike.
     rows = max((each.rows for each in table.environments), key=len, default=slice(None))
     values = table.values[rows]
-    for a, b in islice(_ordered_alike(values, measured), MOST_SUSPECTS):
+    for a, b in islice(_ordered_alike(values, continuous), MOST_SUSPECTS):
         both = ~np.isnan(values[:, a] + values[:, b])
         first, second = values[both, a], values[both, b]
         if both.sum() < FEWEST_ROWS or not (np.ptp(first) and np.ptp(second)):
@@ -57,7 +57,7 @@ def refuse_near_copies(table: Table, declared: Collection[str]) -> None:
 
 
 def relabelled_copies(table: Table) -> dict[str, str]:
-    """For each categorical column that repeats an earlier one under any labels, that one's name."""
+    """Map each categorical column that repeats an earlier one, under any labels, to that one's name."""
     assert table.values is not None
     first: dict[bytes, str] = {}
     found = {}
@@ -74,8 +74,9 @@ def relabelled_copies(table: Table) -> dict[str, str]:
 
 
 def _ordered_alike(values: Floats, columns: list[int]) -> Iterator[tuple[int, int]]:
-    """A quick screen: the pairs of columns that nearly always agree on which of two rows is larger."""
+    """Screen for the pairs of columns that nearly always agree on which of two rows is larger."""
     steps = np.arange(COMPARISONS)
+    # The offsets vary, so that a periodic column is not always compared at the same phase.
     one = steps * len(values) // COMPARISONS
     other = (one + len(values) // 3 + steps % 7) % len(values)
     change = (values[one] - values[other]).T[columns]

@@ -20,9 +20,9 @@ from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
 from satcausal.regression.least_squares import correlations_of, determined_columns, keep_their_variance
 
-SUSPECT = 0.01  # a column with a smaller share of its variance left may be a rounded total
-WIDEST, NARROWEST = 256, 6  # how many neighbouring columns are searched together
-SCREENED_ROWS = 100  # beyond two for each column
+SUSPECT = 0.01  # a column with a smaller share of its variance unexplained may be a rounded total
+WIDEST, NARROWEST = 256, 6  # neighbouring columns that are searched together; more take more time and rows
+SCREENED_ROWS = 100  # a quick first check takes so many rows, and two more for each column
 MOST_DECIMALS = 8  # a column with more was never rounded
 ROWS_PER_COLUMN = 1.5  # with fewer, chance alone leaves some column nearly determined
 _FLAGS = (("0", "1"), ("False", "True"), ("FALSE", "TRUE"))
@@ -57,7 +57,7 @@ def refuse_derived(table: Table) -> None:
 
 @lru_cache(maxsize=256)  # the columns of a table often share their categories
 def _scale(levels: tuple[str, ...] | None, ordinal: bool) -> Floats | None:
-    """The number that each level would add to a total, then NaN for a gap; None if there is none."""
+    """Return the number that each level adds to a total, and then NaN. None means that it has none."""
     if levels is None:
         return None
     numbers = as_numbers(levels)
@@ -76,7 +76,7 @@ def _numbers(values: Floats, scales: dict[int, Floats | None], columns: list[int
 
 
 def _windows(values: Floats, columns: list[int]) -> Iterator[tuple[list[int], NDArray[np.intp]]]:
-    """The columns and their complete rows; where these are too few, overlapping runs of neighbours."""
+    """Yield the columns and their complete rows. If those are too few, yield overlapping runs of columns."""
     absent = np.isnan(values.T)
     width = min(len(columns), WIDEST)
     while width > 1:
@@ -96,7 +96,7 @@ def _windows(values: Floats, columns: list[int]) -> Iterator[tuple[list[int], ND
 
 
 def _dependent_sets(correlations: Floats) -> Iterator[list[int]]:
-    """Each column that earlier ones nearly determine, after those of them that it needs."""
+    """Yield each column that earlier ones nearly determine, after the earlier ones that it depends on."""
     for found in determined_columns(correlations, SUSPECT):
         needed = found.lost_without > max(found.unexplained, TOLERANCE)
         yield [*compress(found.predictors, needed), found.column]
@@ -126,7 +126,7 @@ def _refuse_total(names: list[str], numbers: Floats) -> None:
 
 
 def _rounded_total(numbers: Floats, weights: Floats) -> int | None:
-    """The column that is the sum or mean of the others, but for the decimals that each was cut to."""
+    """Find the column that is the sum or mean of the others, up to the rounding of each."""
     sizes, parts = np.abs(weights), len(weights) - 1
     plain = np.sign(weights) * np.round(sizes / sizes.min())
     if sorted(np.abs(plain))[:-1] != [1] * parts or np.abs(plain).max() not in (1, parts):
@@ -138,7 +138,7 @@ def _rounded_total(numbers: Floats, weights: Floats) -> int | None:
 
 
 def _last_decimal(column: Floats) -> float:
-    """0.01 for a column with two decimals; 0 for whole numbers and for those never rounded."""
+    """Return 0.01 for a column with two decimals, and 0 for whole or unrounded numbers."""
     for decimals in range(MOST_DECIMALS + 1):
         if np.abs(column - column.round(decimals)).max() < 1e-3 * 10.0**-MOST_DECIMALS:
             return 10.0**-decimals if decimals else 0.0
@@ -146,7 +146,7 @@ def _last_decimal(column: Floats) -> float:
 
 
 def _refuse_named_sets(table: Table, flags: list[int]) -> None:
-    """Flags that share a prefix and exclude each other are a set, even with its first level dropped."""
+    """Refuse flags that share a prefix and exclude each other, even if one level has no flag."""
     assert table.values is not None
     by_prefix = defaultdict(list)
     for at in flags:
@@ -161,7 +161,7 @@ def _refuse_named_sets(table: Table, flags: list[int]) -> None:
 
 
 def _may_be_one_variable(table: Table, related: list[int], flags: list[int]) -> bool:
-    """Flags scattered among others are separate treatments, of which each row happened to get one."""
+    """Whether the flags stand together. Scattered ones are more likely separate treatments."""
     together = max(related) - min(related) < len(related) or len(related) == len(flags)
     # Among categories alone, one flag may be the negation of another by a mechanism.
     return together and (len(related) > 2 or None in table.levels)

@@ -1,4 +1,4 @@
-"""Which rows belong to which condition, and what each condition did."""
+"""Find which rows belong to which experimental condition, and what each condition intervened on."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -22,11 +22,11 @@ class Condition(NamedTuple):
 
 
 class Design(NamedTuple):
-    """The conditions, each row's position among them, the columns that said so, and each row's subject."""
+    """How the rows were gathered: under which conditions, from which subjects and at which times."""
 
     conditions: Sequence[Condition]
-    of_row: NDArray[np.intp]
-    columns: tuple[str, ...] = ()
+    of_row: NDArray[np.intp]  # each row's position in `conditions`
+    columns: tuple[str, ...] = ()  # those of the source that name the conditions
     subjects: NDArray[np.intp] | None = None
     source_rows: NDArray[np.intp] | None = None  # as in `Table`
     ticks: NDArray[np.float64] | None = None  # with lags, each row's time
@@ -66,7 +66,7 @@ def read_design(frame: pd.DataFrame, parts: Mapping[str, pd.DataFrame], options:
 
 
 def _split(design: Design, cells: pd.Series, variables: Collection[str] | None) -> Design:
-    """Divide each condition by a column: of names, or of targets among `variables`."""
+    """Divide each condition by a column, which holds names or, given the `variables`, targets."""
     codes, distinct = pd.factorize(cells)
     texts = [*(label(cell).strip() for cell in distinct.tolist()), ""]
     meanings = [(text,) if variables is None else parse_targets(text, variables) for text in texts]

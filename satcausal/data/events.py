@@ -15,12 +15,15 @@ from satcausal.data.options import as_names, label, listed
 from satcausal.errors import InputError, require_count, require_known, require_share
 
 _TRUTH = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
-MOST_INCOMPLETE = 0.1  # of the samples; to drop more could bias the frequencies
+MOST_INCOMPLETE = 0.1  # to drop a larger share of the samples could bias the frequencies
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
-    """Events stand commonest first, then by the company they keep, so no answer rests on names or places."""
+    """Binary events by sample.
+
+    They are sorted by frequency and then by co-occurrence, so that no answer depends on names or positions.
+    """
 
     names: tuple[str, ...]
     samples: tuple[str, ...]
@@ -36,10 +39,10 @@ class Events:
         cls, names: Iterable[str], samples: Iterable[str], values: NDArray, notes: Iterable[str] = ()
     ) -> "Events":
         names, counts = list(names), values.sum(axis=0)
-        # Per sample and then per event, the sum of its neighbours' weights. Whole numbers keep ties exact.
+        # A sample weighs as much as its events, and an event as its samples. Whole numbers keep ties exact.
         weights = np.einsum("se,e->s", values.astype(bool, copy=False), counts.astype(np.int64) + 1)
-        company = np.einsum("se,s->e", values.astype(bool, copy=False), weights)
-        order = sorted(range(len(names)), key=lambda at: (-counts[at], -company[at], names[at]))
+        co_occurrence = np.einsum("se,s->e", values.astype(bool, copy=False), weights)
+        order = sorted(range(len(names)), key=lambda at: (-counts[at], -co_occurrence[at], names[at]))
         ordered = np.ascontiguousarray(values[:, order], dtype=bool)
         return cls(tuple(names[at] for at in order), tuple(samples), ordered, tuple(notes))
 
@@ -148,13 +151,13 @@ def events_from_frame(frame: pd.DataFrame, columns: Any = None, exclude: Any = N
     values = np.array([as_truth(frame[name]) for name in names]).reshape(len(names), len(frame)).T
     complete = ~np.isnan(values).any(axis=1)
     if not complete.all():
-        gappy = listed(names[at] for at in np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
+        incomplete = listed(names[at] for at in np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
         if (~complete).mean() > MOST_INCOMPLETE:
             raise InputError(
-                f"{(~complete).sum()} of {len(frame)} samples have empty cells, in {gappy}. "
+                f"{(~complete).sum()} of {len(frame)} samples have empty cells, in {incomplete}. "
                 "Write 0 where an event is absent, or remove those samples or columns."
             )
-        notes.append(f"Left out {(~complete).sum()} of {len(frame)} samples for empty cells in {gappy}.")
+        notes.append(f"Left out {(~complete).sum()} of {len(frame)} samples for empty cells in {incomplete}.")
     events = Events.of(
         names, (label(name).strip() for name in frame.index[complete]), values[complete], notes
     )

@@ -1,4 +1,4 @@
-"""Rows that each stand for several samples, as a column of frequencies says."""
+"""Expand rows that each stand for several samples, as a column of frequencies says."""
 
 import numpy as np
 import pandas as pd
@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from satcausal.data.columns import encode
 from satcausal.errors import InputError, require_known
 
-MAX_REPEATED_CELLS = 50_000_000  # 400 MB
+MAX_REPEATED_CELLS = 50_000_000  # the expanded table then takes 400 MB
 
 
 def repeated_rows(frame: pd.DataFrame, frequency: str, variables: int, notes: list[str]) -> NDArray[np.intp]:
-    """Each row's position, as often as the column `frequency` says."""
+    """Repeat each row's position as often as the column `frequency` says."""
     require_known("frequency column", frequency, list(frame.columns))
     counts = encode(frame[frequency], "continuous").values
     wrong = ~((counts >= 0) & (counts % 1 == 0))

@@ -1,4 +1,4 @@
-"""Columns that name or number the rows or their subjects, and so are no variables."""
+"""Find the columns that name or number the rows or their subjects, and so are not variables."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from satcausal.data.columns import FEW_CODES, FEW_VALUES, Column, as_numbers, ha
 from satcausal.data.options import label, listed
 from satcausal.data.remedies import Problem
 
-# Of the rows. Where fewer repeat an identifier, they are slips, and too few to compare within subjects.
+# If a smaller share of the rows repeats an identifier, these are typing errors and not repeated measures.
 STRAY_REPEATS = 0.1
 _IDENTIFIER = re.compile(
     r"(.*[\W_])?id|(?-i:.*[a-z](ID|Id))|u?subjid|pid|seqn"
@@ -23,7 +23,7 @@ _COUNTS = re.compile(r"(sample|patient|subject)s$", re.IGNORECASE)
 
 
 def identifiers(columns: Mapping[str, Column], has_subject: bool, notes: list[str]) -> list[str]:
-    """The columns of names, by their title or their many words. One that names subjects is refused."""
+    """List the columns of names, known by their title or their many words. Refuse one that names subjects."""
     found = []
     for name, column in columns.items():
         is_titled = bool(_IDENTIFIER.fullmatch(name)) or _are_serial_labels(column.levels or ())
@@ -60,7 +60,7 @@ def identifiers(columns: Mapping[str, Column], has_subject: bool, notes: list[st
 
 
 def _are_serial_labels(levels: tuple[str, ...]) -> bool:
-    """Many labels such as P001 and P002, which differ only in their number."""
+    """Whether these are many labels such as P001 and P002, which differ only in their number."""
     return len(levels) > FEW_CODES and len({level.rstrip("0123456789") or level for level in levels}) == 1
 
 
@@ -87,10 +87,10 @@ def _has_tie(values: NDArray[np.float64], environment: NDArray[np.intp]) -> bool
 
 
 def _fill_their_range(values: NDArray[np.float64]) -> bool:
-    """Whole numbers with no tie: consecutive or, as after some rows were removed, with few holes.
+    """Whether the values are whole numbers with no tie, and consecutive or with few holes.
 
-    A shorter run may be the doses of a small experiment. So many measurements that fill half their range
-    have a tie, but for 1 in 10,000.
+    A shorter run may be the doses of a small experiment. If `FEW_CODES` measured values fill half their
+    range, they have a tie in all but 1 case in 10,000.
     """
     span = np.ptp(values) + 1
     if not (FEW_VALUES <= len(values) == span or (FEW_CODES <= len(values) <= span <= 2 * len(values))):

@@ -1,4 +1,4 @@
-"""Series: rows in time order, with each column's earlier values as further columns."""
+"""Add the earlier values of each column of a time series as further columns."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,27 +6,27 @@ from numpy.typing import NDArray
 from satcausal.arrays import Flags
 from satcausal.data.columns import Column
 from satcausal.data.environments import Design
+from satcausal.data.limits import MAX_COLUMNS
 from satcausal.data.options import listed
 from satcausal.errors import InputError
 from satcausal.graphs.series import lagged_name
 
-MAX_LAGGED_CELLS = 100_000_000  # 800 MB
-MAX_LAGGED_COLUMNS = 20_000  # as for any table
+MAX_LAGGED_CELLS = 100_000_000  # the table with its lags then takes 800 MB
 
 
 def with_lags(
     columns: dict[str, Column], design: Design, skips: Flags, lags: int, notes: list[str]
 ) -> tuple[dict[str, Column], Design, dict[str, str]]:
-    """The columns followed by their lags, on the rows that have them all; and each lag's own column.
+    """Append the lags, and keep the rows that have them all. Also map each lag to the column it repeats.
 
     No lag reaches back past a row that `skips` a time.
     """
     rows = len(design.of_row)
     width = len(columns) * (lags + 1)
-    if width > MAX_LAGGED_COLUMNS or width * rows > MAX_LAGGED_CELLS:
+    if width > MAX_COLUMNS or width * rows > MAX_LAGGED_CELLS:
         raise InputError(
             f"lags={lags:,} would make {width:,} columns of {rows:,} rows. The limits are "
-            f"{MAX_LAGGED_COLUMNS:,} columns and {MAX_LAGGED_CELLS:,} cells. Use fewer lags or columns."
+            f"{MAX_COLUMNS:,} columns and {MAX_LAGGED_CELLS:,} cells. Use fewer lags or columns."
         )
     subjects = np.zeros(rows, np.intp) if design.subjects is None else design.subjects
     in_time = np.argsort(subjects, kind="stable")
@@ -48,7 +48,7 @@ def with_lags(
         )
     now, before = in_time[places], [in_time[places - lag] for lag in range(1, lags + 1)]
     lagged = {name: column._replace(values=column.values[now]) for name, column in columns.items()}
-    # Such as a patient's sex, whose lags would be copies.
+    # A column such as a patient's sex gets no lags, since they would be copies.
     fixed = [name for name, column in columns.items() if _never_changes(column.values[in_time], starts)]
     origin = {}
     for lag, then in enumerate(before, 1):

@@ -4,7 +4,8 @@ from satcausal.data.table import Table
 from satcausal.errors import OutOfTime
 from satcausal.memory import require_memory
 
-# Measured on continuous tables, from loading to the start of a search.
+MAX_COLUMNS = 20_000  # their correlations alone take 3 GB
+# These were measured from loading to the start of a search.
 BYTES_PER_CELL = 20  # two copies of the values, and a few columns to work in
 BYTES_PER_PAIR = 80  # ten matrices over the columns
 SECONDS_PER_PAIR, SECONDS_PER_PAIR_AND_ROW = 2e-7, 5e-11
@@ -16,7 +17,7 @@ def require_room_to_load(rows: int, columns: int) -> None:
 
 
 def require_room_to_search(table: Table, time_limit: float | None) -> None:
-    """Every method starts from the relation of each pair of columns."""
+    """Refuse a table whose pairs of columns, which every method compares, need too much memory or time."""
     columns, rows = len(table.names), 0 if table.values is None else table.rows
     require_memory(BYTES_PER_PAIR * columns**2, f"a search over {columns:,} columns")
     seconds = columns**2 * (SECONDS_PER_PAIR + SECONDS_PER_PAIR_AND_ROW * rows)

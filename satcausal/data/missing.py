@@ -1,4 +1,4 @@
-"""Gaps: which cells mean "no value", and which rows to keep."""
+"""Missing values: which cells mean "no value", and which rows to keep."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,10 +12,10 @@ from satcausal.data.environments import Design
 from satcausal.data.options import listed
 from satcausal.errors import InputError
 
-MAX_SHARE_DROPPED = 0.1  # of the rows, unless the user asks for it
+MAX_SHARE_DROPPED = 0.1  # to drop a larger share of the rows could bias an answer, so the user must choose it
 MISSING_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "?", "*")
 _SAYS_MISSING = re.compile(
-    r"#(null!|div/0!|value!|ref!|num!|name\?|n/a|na)"  # spreadsheets' errors, and SPSS's gaps in Excel
+    r"#(null!|div/0!|value!|ref!|num!|name\?|n/a|na)"  # spreadsheets' errors, and SPSS's #NULL!
     r"|\[(not [a-z ]+|unknown|discrepancy|pending)\]"  # TCGA's clinical files
     r"|[(<]?(not[ _](available|recorded|reported|measured)|no[ _]data|n/a|n\.a\.|missing)[)>]?|\\N",
     re.IGNORECASE,
@@ -42,7 +42,7 @@ def is_mark(text: str) -> bool:
 
 @lru_cache(maxsize=256)  # the columns of a table often share their categories
 def marks_among(categories: tuple[str, ...]) -> frozenset[str]:
-    """Those of a column's texts that mean "no value"."""
+    """Return the categories that mean "no value"."""
     marks = set(filter(is_mark, categories))
     if len(categories) - len(marks) == 1:  # as of a tooth: present or missing
         marks = {mark for mark in marks if mark.casefold() != "missing"}
@@ -66,7 +66,7 @@ def is_no_answer(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def withheld_among(categories: tuple[str, ...]) -> frozenset[str]:
-    """The answers that were not given. Beside just one other, as in granted or refused, they are values."""
+    """Return the categories that record a withheld answer. Beside just one other, "refused" is a value."""
     withheld = frozenset(
         text
         for text in filter(is_no_answer, categories)
@@ -75,11 +75,11 @@ def withheld_among(categories: tuple[str, ...]) -> frozenset[str]:
     return withheld if len(categories) - len(withheld) > 1 else frozenset()
 
 
-def describe_missing_values(gaps: Mapping[str, int], incomplete: int, rows: int) -> str:
-    """`gaps` counts each column's empty cells."""
-    gappy = sorted(filter(gaps.get, gaps), key=lambda name: -gaps[name])
+def describe_missing_values(counts: Mapping[str, int], incomplete: int, rows: int) -> str:
+    """Say how many rows are incomplete, and where. `counts` has each column's number of empty cells."""
+    affected = sorted(filter(counts.get, counts), key=lambda name: -counts[name])
     verb = "has" if incomplete == 1 else "have"
-    return f"{incomplete:,} of {rows:,} rows {verb} missing values, in {listed(gappy)}."
+    return f"{incomplete:,} of {rows:,} rows {verb} missing values, in {listed(affected)}."
 
 
 def usable_rows(
@@ -92,12 +92,12 @@ def usable_rows(
 ) -> NDArray[np.bool_]:
     """The rows to keep under the option `missing`. `absent[column, row]` marks the empty cells."""
     incomplete = np.zeros(len(blank), dtype=bool)
-    gaps: dict[str, int] = {}
+    counts: dict[str, int] = {}
     for name, empty in compress(zip(names, absent, strict=True), np.logical_or.reduce(absent, axis=1)):
         measured = np.array([name not in each.unmeasured for each in design.conditions])[design.of_row]
-        gap = empty & measured & ~blank
-        incomplete |= gap
-        gaps[name] = int(gap.sum())
+        lacking = empty & measured & ~blank
+        incomplete |= lacking
+        counts[name] = int(lacking.sum())
     if blank.any():
         notes.append(f"Skipped rows with no values: {blank.sum():,}.")
     kept = ~blank
@@ -105,7 +105,7 @@ def usable_rows(
         raise InputError("The table needs at least two rows.")
     if not incomplete.any():
         return kept
-    found = describe_missing_values(gaps, int(incomplete.sum()), int(kept.sum()))
+    found = describe_missing_values(counts, int(incomplete.sum()), int(kept.sum()))
     if policy != "complete":
         notes.append(f"{found} Each test uses the rows that are complete for it." if policy else found)
         return kept

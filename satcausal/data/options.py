@@ -27,30 +27,30 @@ _CHOICES = {
 
 
 class TableOptions(TypedDict, total=False):
-    """`None` is the same as leaving an option out."""
+    """The options that `load_table` explains."""
 
-    types: str | Mapping[str, str | Sequence[Any]] | None  # of `TYPES`; a list is an ordinal column's levels
-    columns: Sequence[str] | None  # use only these; or the names of a table that has none
+    types: str | Mapping[str, str | Sequence[Any]] | None
+    columns: Sequence[str] | None
     exclude: Sequence[str] | None
-    header: bool | None  # whether a file's first row names the columns
-    encoding: str | None  # of a file that is not in UTF-8
-    missing: str | None  # "complete" or "testwise"
-    missing_values: Sequence[Any] | Mapping[str, Any] | None  # codes for "no value", everywhere or by column
-    frequency: str | None  # the column that says how many samples each row stands for
-    subject: str | None  # the column whose equal values mark repeated measures of one unit
-    lags: int | None  # rows are in time order, and this many earlier ones matter; 0: the order means nothing
-    trends: str | None  # "keep": with lags, leave in the trends, seasons and shared shocks
-    transform: str | None  # "log"
-    sample_size: int | None  # the table is a covariance matrix of this many rows
-    environment: str | None  # the column that names each row's condition
+    header: bool | None
+    encoding: str | None
+    missing: str | None
+    missing_values: Sequence[Any] | Mapping[str, Any] | None
+    frequency: str | None
+    subject: str | None
+    lags: int | None
+    trends: str | None
+    transform: str | None
+    sample_size: int | None
+    environment: str | None
     targets: str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any] | None
-    intervention: str | None  # "hard" or "soft"
-    straight: bool | None  # the default evidence fits straight lines only
-    scales: str | Mapping[str, str] | None  # of `SCALES`, for all continuous columns or by name
-    outliers: str | None  # "keep"
-    ordinal: str | None  # "polychoric" or "recorded"
-    categories: str | None  # "counts" or "regression"
-    shifts: str | None  # "keep": leave the shifts between environments that no target explains
+    intervention: str | None
+    straight: bool | None
+    scales: str | Mapping[str, str] | None
+    outliers: str | None
+    ordinal: str | None
+    categories: str | None
+    shifts: str | None
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -89,7 +89,10 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 
 def refuse_overrides(options: Mapping[str, Any], method: str, *, curved: bool = False) -> None:
-    """For a method that makes none of the default's choices. A `curved` one has no straight lines either."""
+    """Refuse the options that override the default's choices, for a method that makes none of them.
+
+    A `curved` method also refuses `straight`.
+    """
     for name in filter(options.get, OVERRIDES):
         raise InputError(
             f"{name} overrides a choice of the default score and test, which {method} does not make. "
@@ -143,7 +146,7 @@ def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_names(value: Any) -> list[str]:
-    """One name, several or none, as a list of text."""
+    """Convert one name, several names or None to a list of text."""
     if value is None:
         return []
     several = isinstance(value, Iterable) and not isinstance(value, str)

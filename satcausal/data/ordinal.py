@@ -1,4 +1,4 @@
-"""Which numeric codes are ordered. They are, unless the columns that are linked to them contradict that."""
+"""Decide which numeric codes are ordinal. They are, unless the columns linked to them contradict it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
@@ -14,9 +14,10 @@ from satcausal.data.columns import FEW_CODES, FEW_VALUES, level_slots
 from satcausal.data.ranks import standard_rank
 from satcausal.data.table import Table
 
-FEWEST_ORDINAL_LEVELS = 4  # three codes are as often names as grades, and cost little as categories
-OFF_THE_LINE = 0.25  # the share of what a column's codes explain that may lie outside their order
-CLEARLY = 4.0  # standard errors, so that one of many unrelated columns seldom has a say
+FEWEST_ORDINAL_LEVELS = 4  # three codes are as often nominal as ordinal, and cost little as categories
+OFF_THE_LINE = 0.25  # of the variance that the codes explain, this share may depart from their order
+CURVE_DEGREE = 4  # of the polynomial that means may follow over many codes; a higher one would fit any codes
+STANDARD_ERRORS = 4.0  # even among many unrelated columns, one seldom passes so many
 MOST_PARTNERS = 60  # the most correlated columns; more would only slow a wide table
 
 
@@ -55,7 +56,7 @@ def contradicted(table: Table, columns: Sequence[int]) -> list[bool]:
 
 
 def _slots_of_values(column: Floats) -> NDArray[np.unsignedinteger]:
-    """0 for a missing value, and from 1 for the distinct values in order, in as few bytes as hold them."""
+    """Number the distinct values from 1, with 0 for a missing value, in as few bytes as hold them."""
     slots = pd.factorize(column, sort=True)[0] + 1
     return slots.astype(np.min_scalar_type(slots.max()))
 
@@ -78,15 +79,17 @@ def _sums_by_code(partner: Floats, levels: int, slots: Mapping[int, NDArray]) ->
 
 
 def _in_standard_errors(sums: Floats, sizes: Indices) -> Floats:
-    """The means behind these sums, less their overall mean."""
+    """Convert sums by code to means, less the overall mean, in standard errors."""
     return (sums - sizes[:, None] * sums.sum(axis=0) / sizes.sum()) / np.sqrt(sizes)[:, None]
 
 
 def _depart_from_order(means: list[Floats], sizes: Indices) -> bool:
-    """`means` has `[code, feature]` for each partner, in standard errors. Nominal levels get the scores
-    that suit best, so their labels and order play no part."""
+    """Whether the partners' `means`, each `[code, feature]`, fail to follow the order of the codes.
+
+    Nominal levels get the scores that suit best, so their labels and order play no part.
+    """
     position = 2 * (sizes.cumsum() - sizes / 2) / sizes.sum() - 1
-    degree = 1 if len(sizes) <= FEW_VALUES else 4
+    degree = 1 if len(sizes) <= FEW_VALUES else CURVE_DEGREE
     smooth = np.linalg.qr(legvander(position, degree) * np.sqrt(sizes)[:, None])[0][:, 1:]
     between = across = freedom = 0.0
     for own in means:
@@ -99,4 +102,5 @@ def _depart_from_order(means: list[Floats], sizes: Indices) -> bool:
 
 
 def _is_clear(chi_squared: float, freedom: float) -> bool:
-    return bool(np.sqrt(max(chi_squared, 0)) > np.sqrt(freedom) + CLEARLY / np.sqrt(2))
+    """Whether a χ² statistic is beyond chance, by Fisher's normal approximation to its square root."""
+    return bool(np.sqrt(max(chi_squared, 0)) > np.sqrt(freedom) + STANDARD_ERRORS / np.sqrt(2))

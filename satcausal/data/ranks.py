@@ -1,4 +1,4 @@
-"""Columns by their ranks, for checks of a table that no skew or outlier may sway."""
+"""Replace values by functions of their ranks, which no skew or outlier can sway."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ FEW_GROUPS = 256  # among so few distinct values, a binary search is quicker tha
 
 
 def by_rank(column: Floats, scores_of: Callable[[Indices], Floats], missing: float) -> Floats:
-    """A score for each value, which `scores_of` gives from the sizes of the groups of ties, in order."""
+    """Give each value a score. `scores_of` computes them from the sizes of the groups of ties, in order."""
     recorded = ~np.isnan(column)
     if not recorded.all():
         scores = np.full(len(column), missing)

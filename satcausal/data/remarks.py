@@ -1,4 +1,4 @@
-"""Rows that are no samples: questions below the names, a note below the table, or its totals."""
+"""Refuse rows that are not samples: survey questions below the names, a footnote, or a row of totals."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ def refuse_remarks(columns: Mapping[str, Column]) -> None:
 
 
 def refuse_totals_row(columns: Mapping[str, Column]) -> None:
-    """In one column, a value may be the sum of the others by chance. In two it is not."""
+    """Refuse a row that is the sum of the others in two columns. In one column that may be chance."""
     totals = defaultdict(list)
     for name, (values, levels, _) in columns.items():
         if levels is None and (total := np.nansum(values)):

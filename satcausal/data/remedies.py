@@ -10,11 +10,11 @@ from satcausal.data.options import as_names
 from satcausal.errors import InputError
 
 Loaded = TypeVar("Loaded")
-STRAY_ROWS = "rows"  # a remedy that is no option: the positions of rows to remove from the file
+STRAY_ROWS = "rows"  # this remedy is not an option, but lists the rows to remove from the file
 
 
 class Problem(InputError):
-    """A refusal, with the options that most users would choose to settle it."""
+    """A refusal. Its `remedy` has the options that most users would choose to settle it."""
 
     def __init__(self, message: str, **remedy: Any) -> None:
         super().__init__(message)
@@ -22,7 +22,10 @@ class Problem(InputError):
 
 
 def refusing_once(load: Callable[[Any], Loaded], options: Mapping[str, Any], most: int) -> Loaded:
-    """Load again with each remedy in turn, up to `most` times. So the options in the message are proven."""
+    """Load the table, or refuse it with one message that lists up to `most` problems.
+
+    Each problem's remedy is applied before the next attempt, so the options in the message are known to work.
+    """
     problems: list[str] = []
     tried = dict(options)
     while len(problems) < most:

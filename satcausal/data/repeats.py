@@ -17,20 +17,20 @@ _COUNT_TITLE = re.compile(
     r"(.*[\W_])?(count|freq|frequency)|counts|n|nobs|cnt|num|number|size|total|cases|f?weight|wt|(n|num)[\W_].*",
     re.IGNORECASE,
 )
-MANY_TIES = 12  # where independent rows would tie this often, no tie at all is no chance
-UNEVEN = 5  # the largest count over the smallest; the yields of a factorial experiment differ less
+MANY_TIES = 12  # where independent rows would tie this often, a table with no tie is not a sample
+UNEVEN = 5  # counts differ by this factor or more; the yields of a factorial experiment differ less
 REPEATED_BY_BOOTSTRAP = 0.42  # of a resample's different rows, the share drawn twice or more
-RARE_TIE = 0.01  # the chance that a row has a twin, below which the columns are too fine for ties
+RARE_TIE = 0.01  # if a row has a smaller chance of equalling another, repeated rows are copies
 
 
 def refuse_counted_rows(table: Table, declared: Collection[str]) -> None:
     """Refuse categories whose combinations each occur once, beside a column that could count them."""
-    measured = table.continuous
-    if len(measured) > 1 or len(table.names) < 3:
+    continuous = table.continuous
+    if len(continuous) > 1 or len(table.names) < 3:
         return
     titled = [at for at, name in enumerate(table.names) if _COUNT_TITLE.fullmatch(name)]
     last = [len(table.names) - 1] if table.rows <= FEW_CODES else []  # so few counts may pass for categories
-    for at in measured or titled + last:
+    for at in continuous or titled + last:
         if (name := table.names[at]) not in declared and _counts_combinations(table, at):
             raise Problem(
                 f"Each combination of the other columns occurs once, so {name!r} seems to count them. Say so "
@@ -57,18 +57,18 @@ def _counts_combinations(table: Table, at: int) -> bool:
 
 
 def refuse_copied_rows(table: Table) -> None:
-    """Refuse measurements whose rows mostly occur again: each copy would count as new evidence."""
+    """Refuse continuous data whose rows mostly occur again, as each copy would count as new evidence."""
     assert table.values is not None
-    measured = table.continuous
+    continuous = table.continuous
     # If most different rows occur again, under two thirds of the rows differ, in any column.
-    distinct = (np.count_nonzero(np.diff(np.sort(table.values[:, at])) > 0) for at in measured)
-    if len(measured) < 2 or any(count > table.rows / 1.5 for count in distinct):
+    distinct = (np.count_nonzero(np.diff(np.sort(table.values[:, at])) > 0) for at in continuous)
+    if len(continuous) < 2 or any(count > table.rows / 1.5 for count in distinct):
         return
     _, first, copies = np.unique(_row_keys(table.values.T, table), return_index=True, return_counts=True)
     beyond_a_resample = REPEATED_BY_BOOTSTRAP + 2 / math.sqrt(len(first))  # four standard errors
     if (copies > 1).mean() <= max(0.5, beyond_a_resample):
         return
-    if len(first) * _chance_of_a_tie(table.values[first, at] for at in measured) < RARE_TIE:
+    if len(first) * _chance_of_a_tie(table.values[first, at] for at in continuous) < RARE_TIE:
         raise InputError(
             f"Most rows are repeated: only {len(first):,} of {table.rows:,} differ, and such measurements do "
             "not tie by chance. Remove the duplicate rows. If each is a sample of its own, give it once, "
@@ -83,6 +83,6 @@ def _row_keys(columns: Iterable[NDArray], table: Table) -> NDArray[np.uint64]:
 
 
 def _chance_of_a_tie(columns: Iterable[NDArray]) -> float:
-    """That two rows are equal, were the columns independent."""
+    """Return the probability that two rows are equal, if the columns are independent."""
     shares = (np.unique(column, return_counts=True)[1] / len(column) for column in columns)
     return math.prod(float(share @ share) for share in shares)

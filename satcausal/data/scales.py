@@ -1,4 +1,4 @@
-"""The natural order of categories, where their words make it plain."""
+"""Find the natural order of categories, where their words make it plain."""
 
 import math
 import re
@@ -56,7 +56,7 @@ _AROUND = re.compile(
     rf"(?:[<>]=|[≤≥]|up to)? ?{_AMOUNT}(?: ?\+(?: years)?| (?:or|and) (?:more|over|older|above|less|under))?"
 )
 _CODE = re.compile(r"^\(?\d+ ?[-–=.:)]? (?=[^\W\d])")  # before its label, as in "2 - Disagree"
-_HAIR = 1e-9  # puts "under 18" just before 18
+_JUST_BEYOND = 1e-9  # puts "under 18" just before 18
 
 
 def _words(text: str) -> str:
@@ -87,9 +87,9 @@ def _range(text: str) -> Span | None:
         low, high = map(_amount, match.groups())
         return (low, high) if low < high else None
     if match := _BELOW.fullmatch(text):
-        return -math.inf, _amount(match[1]) - _HAIR
+        return -math.inf, _amount(match[1]) - _JUST_BEYOND
     if match := _ABOVE.fullmatch(text):
-        return _amount(match[1]) + _HAIR, math.inf
+        return _amount(match[1]) + _JUST_BEYOND, math.inf
     match = _AROUND.fullmatch(text)
     return (_amount(match[1]),) * 2 if match else None
 

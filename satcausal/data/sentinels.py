@@ -1,4 +1,4 @@
-"""Numbers such as -999, which stand for a gap and would pass for measurements."""
+"""Refuse codes such as -999, which stand for a missing value and would pass for real ones."""
 
 from collections.abc import Mapping
 
@@ -12,14 +12,15 @@ from satcausal.data.remedies import Problem
 _NINES = [10**digits - 1 for digits in range(2, 10)]
 _USUAL = [float(f"{nines}{decimals}") for nines in _NINES for decimals in ("", ".9", ".99")]
 _REASONS = [code for nines in _NINES for code in (nines - 1, nines - 2, nines // 9 * 8, nines // 9 * 7)]
-# Surveys give each reason for a gap its own code, next to the nines. Single precision stores 999.9 inexactly.
+# Surveys give each reason for a missing value its own code, next to the nines.
+# Single precision stores 999.9 inexactly.
 _CODES = frozenset(
     float(stored(sign * code))
     for sign, codes in ((1, _USUAL + _REASONS), (-1, _USUAL + _REASONS + [1, 7, 8, 9]))
     for code in codes
     for stored in (float, np.float32)
 )
-_BESIDE_A_SCALE = (-1.0, 9.0)  # too near to tell from values in one column alone
+_BESIDE_A_SCALE = (-1.0, 9.0)  # these lie so near to a rating scale that two columns must show them
 FEWEST_BESIDE = 5  # rows; fewer may be the tail of a count
 FAR_ALONE = 5  # a code that occurs once must lie this many ranges away: long tails reach one range by chance
 
@@ -53,13 +54,13 @@ def _plain(code: float) -> float:
 
 
 def _is_beside(values: NDArray[np.float64], code: float) -> bool:
-    """Whether the column holds three or more grades from 0 or 1 upward and, past a gap, the code."""
+    """Whether the column holds three or more ratings from 0 or 1 upward and, apart from them, the code."""
     if values[0] % 1 > 0 or np.count_nonzero(values == code) < FEWEST_BESIDE:
         return False
-    grades = np.unique(values[~np.isnan(values) & (values != code)])
-    if len(grades) < 3 or grades[0] not in (0, 1) or (np.diff(grades) != 1).any():
+    ratings = np.unique(values[~np.isnan(values) & (values != code)])
+    if len(ratings) < 3 or ratings[0] not in (0, 1) or (np.diff(ratings) != 1).any():
         return False
-    return bool(code < grades[0] - 1 or code > grades[-1] + 1)
+    return bool(code < ratings[0] - 1 or code > ratings[-1] + 1)
 
 
 def _sentinels(values: NDArray[np.float64]) -> set[float]:

@@ -1,4 +1,4 @@
-"""Repeated measures: whose each row is, and the level that each subject has of its own."""
+"""Repeated measures: find each row's subject, and remove or test the subjects' own means."""
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def read_subjects(frame: pd.DataFrame, subject: str) -> NDArray[np.intp]:
 
 
 def repeated_measures(subjects: NDArray[np.intp], title: str, notes: list[str]) -> NDArray[np.intp] | None:
-    """The subjects as 0, 1, ...; None if they do not group the rows."""
+    """Number the subjects from 0. Return None if they do not group the rows."""
     distinct, subjects = np.unique(subjects, return_inverse=True)
     if len(distinct) in (1, len(subjects)):
         alike = "the same" if len(distinct) == 1 else "different"
@@ -51,7 +51,7 @@ def within_contrasts(values: Floats, groups: NDArray[np.intp]) -> tuple[NDArray,
 def differ_beyond_the_past(
     points: Floats, past: NDArray[np.bool_], subjects: NDArray[np.intp], level: float
 ) -> bool:
-    """Whether subjects have levels of their own in centred columns, which their lags do not explain."""
+    """Whether an F test finds that the subjects' means differ by more than the `past` columns explain."""
     from scipy.special import fdtrc  # slow to import, and only a panel of series needs it
 
     rows, count = len(points), int(subjects.max()) + 1

@@ -67,7 +67,7 @@ class Table:
 
     @property
     def series(self) -> NDArray[np.intp]:
-        """Rows of one subject in one environment share a number: 0, 1, ..."""
+        """Each row's series, numbered from 0. The rows of one subject in one environment form a series."""
         subjects = 0 if self.subjects is None else self.subjects
         return np.unique(self.environment_of_row * self.rows + subjects, return_inverse=True)[1]
 
@@ -92,7 +92,7 @@ class Table:
         return not self.continuous
 
     def with_columns(self, columns: Sequence[int]) -> Self:
-        """These columns, in this order."""
+        """Return a table of these columns, in this order."""
         chosen = list(map(int, columns))
         place = {old: new for new, old in enumerate(chosen)}
 
@@ -120,7 +120,7 @@ class Table:
         )
 
     def without(self, names: Collection[str]) -> Self:
-        """With these columns and their lags left out."""
+        """Return a table without these columns and their lags."""
         if not names:
             return self
         lags_of, places = self.lags_of, map(self.names.index, names)
@@ -129,7 +129,7 @@ class Table:
         return replace(kept, left_out=(*self.left_out, *sorted(self.names[at] for at in dropped)))
 
     def with_rows(self, rows: NDArray[np.intp]) -> Self:
-        """These rows, which may repeat, in this order. An environment that keeps no row is dropped."""
+        """Return a table of these rows, which may repeat. An environment that keeps no row is dropped."""
         assert self.values is not None
         environment_of = self.environment_of_row
         kept = [

@@ -1,4 +1,4 @@
-"""What time itself does to a series: a trend, seasons, shifts of level, and shocks that subjects share.
+"""Model the effects of time on a series: a trend, seasons, level shifts, and shocks that subjects share.
 
 Each is a common cause of the columns that follow it. Taking its fit out of every column and lag gives the
 slopes of a model that has it as a further cause (Frisch and Waugh 1933).
@@ -12,11 +12,12 @@ from numpy.polynomial.legendre import legvander
 from satcausal.arrays import Floats, Indices
 from satcausal.regression.scaling import centred, group_means
 
-SWEEPS = 30  # between the subjects' levels and the shocks; a balanced panel needs one
+SWEEPS = 30  # at most, alternating between the subjects' means and the shocks; a balanced panel needs one
+SETTLED = 1e-12  # a smaller relative change in a sweep is rounding error
 
 
 class TimeTerms(NamedTuple):
-    """Times are counted in steps."""
+    """The effects of time that a table shows. Times are counted in steps."""
 
     degree: int = 0  # of the polynomial trend
     seasons: tuple[tuple[float, int], ...] = ()  # each one's period, and its number of harmonics
@@ -55,12 +56,15 @@ class TimeTerms(NamedTuple):
                 left = values - effects
                 change = group_means(left - group_means(left, series), times)
                 effects += change
-                if not (np.abs(change).max(axis=0) > 1e-12 * np.abs(effects).max(axis=0)).any():
+                if not (np.abs(change).max(axis=0) > SETTLED * np.abs(effects).max(axis=0)).any():
                     break
             return np.asfortranarray(values - centred(effects))
         basis, absent = self.basis(ticks), np.isnan(values)
-        gappy = absent.any(axis=0)
-        for columns in [np.flatnonzero(~gappy), *np.flatnonzero(gappy & ~absent.all(axis=0))[:, None]]:
+        incomplete = absent.any(axis=0)
+        for columns in [
+            np.flatnonzero(~incomplete),
+            *np.flatnonzero(incomplete & ~absent.all(axis=0))[:, None],
+        ]:
             rows = ~absent[:, columns].any(axis=1)
             terms, own = basis[rows], centred(values[np.ix_(rows, columns)])
             slopes = np.linalg.lstsq(terms - group_means(terms, series[rows]), own, rcond=1e-8)[0]

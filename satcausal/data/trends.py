@@ -1,4 +1,4 @@
-"""Choose the terms of time that a table of series shows, and take them out."""
+"""Choose the trends, seasons and other terms of time that a table of series shows, and remove them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,11 +15,13 @@ WRONG_TERMS = 0.01  # the chance of taking a term that is not there, which costs
 DEGREES, HARMONICS = (1, 2, 3, 5, 8), (1, 2, 4, 8)  # on offer; finer detail is left to the lags
 PLAIN_DEGREE = 3  # a trend up to a cubic does no harm, even where a random walk only seems to have one
 PERIODS = (4, 5, 7, 12, 24, 52)  # quarters, working days, days, months, hours and weeks, in any pattern
-MOST_TERMS = 8  # kinds, chosen one by one
+MOST_TERMS = 8  # steps of forward selection, which bounds its time
+ROWS_KEPT = 1 / 3  # the terms must leave this share of the degrees of freedom to show the links
+PHASE_ERROR = 0.1  # cycles. A period is rounded to whole steps if it drifts no further over the series.
 MANY_SUBJECTS = 10  # at each time, so that shocks take at most a tenth of the rows
 MOST_INDICATORS = 4  # of a nominal column: its commonest levels show whether it follows time
-FINENESS = 16  # frequencies tried between two that the length of the series tells apart
-DETERMINED = 1e-9  # of a column's variance: what rounding leaves of one that time explains
+FINENESS = 16  # the periodogram is oversampled by this factor, to place its peak precisely
+DETERMINED = 1e-9  # if time leaves a smaller share of a column's variance unexplained, that is rounding error
 
 
 def with_time_terms(table: Table, lags: int, notes: list[str]) -> Table:
@@ -27,7 +29,7 @@ def with_time_terms(table: Table, lags: int, notes: list[str]) -> Table:
     assert table.ticks is not None
     ticks = table.ticks
     points, owners = _series_as_numbers(table, lags)
-    # A policy that starts once may be what moves the others, so it is a cause to allow for and no symptom.
+    # A policy that starts once may be what moves the others, so it is a covariate here, and not a response.
     passive = np.array([_moves_once(table, at) for at in owners], bool)
     terms = _chosen(points, passive, ticks, table.series)
     # So may a stimulus that comes at fixed times, unless the others have a cycle that it does not explain.
@@ -44,14 +46,14 @@ def with_time_terms(table: Table, lags: int, notes: list[str]) -> Table:
 
 
 def without_time(table: Table, values: Floats) -> Floats:
-    """Any columns of numbers on the table's rows, less their fit by its terms of time."""
+    """Subtract from any columns on the table's rows their fit by its terms of time."""
     if not table.time_terms or table.ticks is None:
         return values
     return table.time_terms.removed_from(values, table.ticks, table.series)
 
 
 def detrended(table: Table, logged: Flags | bool = False) -> Floats:
-    """The table's values, with time taken out of the continuous columns: as a factor from those `logged`."""
+    """Return the values with time removed from the continuous columns, on a log scale for those `logged`."""
     assert table.values is not None
     values, columns = table.values.copy(order="F"), table.continuous
     own, logged = values[:, columns], np.broadcast_to(logged, len(table.names))[columns]
@@ -131,7 +133,7 @@ def _chosen(points: Floats, passive: Flags, ticks: Floats, series: Indices) -> T
         offered = list(_offers(terms, left, ticks, series, points.shape[2] - 1))
         for offer, tries in offered:
             added, free = offer.count(ticks) - terms.count(ticks), spare - offer.count(ticks)
-            if added < 1 or 3 * free < spare:  # a third of the rows must stay to show the links
+            if added < 1 or free < ROWS_KEPT * spare:
                 continue
             left, memory = _innovations(active, given, offer, ticks, series)
             gains = (free + added / 2) * np.log(before / ((left**2).sum(axis=0) + floor)).clip(min=0)
@@ -155,7 +157,10 @@ def _chosen(points: Floats, passive: Flags, ticks: Floats, series: Indices) -> T
 def _innovations(
     active: Floats, given: Floats, terms: TimeTerms, ticks: Floats, series: Indices
 ) -> tuple[Floats, Floats]:
-    """What the terms, the `given` columns and its own past leave of each feature; and its memory."""
+    """Return each feature's residuals on the terms, the `given` columns and its own lags.
+
+    Also return the sum of its slopes on those lags, which is near 1 for a random walk.
+    """
     flat = active.reshape(len(ticks), -1)
     if terms.shocks:
         both = terms.removed_from(np.hstack([flat, given]), ticks, series)
@@ -173,7 +178,10 @@ def _innovations(
 def _offers(
     terms: TimeTerms, left: Floats, ticks: Floats, series: Indices, lags: int
 ) -> Iterator[tuple[TimeTerms, int]]:
-    """The terms with one more, and among how many that one was sought in the innovations `left`."""
+    """Yield the terms with each further one, and the number of candidates among which that one was sought.
+
+    Periods and shifts are sought in the residuals `left`.
+    """
     distinct, times = np.unique(ticks, return_inverse=True)
     if series.any() and 2 * len(distinct) <= len(ticks):
         yield TimeTerms(shocks=True), 1
@@ -196,7 +204,7 @@ def _offers(
 
 
 def _with_season(terms: TimeTerms, period: float, harmonics: int) -> TimeTerms:
-    """A whole pattern replaces the waves that it contains."""
+    """Add a season. One with all its harmonics replaces the shorter seasons that it contains."""
     whole = harmonics == period // 2
     kept = (each for each in terms.seasons if each[0] != period and not (whole and period % each[0] == 0))
     return terms._replace(seasons=(*kept, (period, harmonics)))
@@ -212,5 +220,4 @@ def _strongest_period(sums: Floats, ticks: Floats) -> float | None:
         power = power + np.abs(np.fft.rfft(np.bincount(places, own), size)) ** 2
     slowest = 2 * size // places[-1]
     period = size / (slowest + int(power[slowest:].argmax()))
-    # A whole number of steps is meant where it keeps within a tenth of a cycle over the whole series.
-    return round(period) if abs(1 / period - 1 / round(period)) * places[-1] < 0.1 else period
+    return round(period) if abs(1 / period - 1 / round(period)) * places[-1] < PHASE_ERROR else period

@@ -8,7 +8,7 @@ import numpy as np
 from satcausal.arrays import Flags, Floats
 from satcausal.regression.scaling import unit_columns
 
-DEPENDENT = 1e-7  # a column with a smaller share of its length to itself is a sum of the earlier ones
+DEPENDENT = 1e-7  # a column whose residual is a smaller share of its length is a sum of the earlier ones
 
 
 def fitted(targets: Floats, predictors: Floats) -> Floats:

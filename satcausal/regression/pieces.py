@@ -21,9 +21,9 @@ def row_slices(rows: int, columns: int) -> list[slice]:
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """Iterating yields the pieces in order. They may be views of a table, so callers must not change them.
+    """A matrix of this shape, whose rows `compute` gives. Iterating yields its pieces in order.
 
-    A matrix that fits in one piece is computed once and kept.
+    Pieces may be views of a table, so callers must not change them. A single piece is computed once and kept.
     """
 
     rows: int
@@ -49,11 +49,11 @@ class Pieces:
         return map(self.__getitem__, self.slices)
 
     def mapped(self, change: Callable[[Floats], Floats]) -> "Pieces":
-        """`change` must treat each row by itself, and keep the number of columns."""
+        """Apply `change` to every piece. It must treat each row by itself, and keep the number of columns."""
         return Pieces(self.rows, self.columns, lambda rows: change(self[rows]))
 
     def centred(self, *, keep_missing: bool = False) -> "Pieces":
-        """The columns less their means. Constant columns become exactly zero, and missing values too."""
+        """Subtract the columns' means. Constant columns become exactly zero, and by default so does NaN."""
         if len(self.slices) == 1 and not keep_missing:
             return Pieces.of(centred(self.whole))
         origin, totals, counts = np.full(self.columns, np.nan), np.zeros(self.columns), np.zeros(self.columns)

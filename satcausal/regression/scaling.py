@@ -40,9 +40,9 @@ def unit_columns(values: Floats) -> Floats:
 
 
 def normal_scores(values: Floats) -> Floats:
-    """Each column's ranks as normal quantiles (van der Waerden's scores), standardised.
+    """Replace each column's ranks by normal quantiles (van der Waerden's scores), and standardise them.
 
-    They have the columns' independences, and no outliers.
+    The scores have the same conditional independences as the columns, and no outliers.
     """
     from scipy.special import ndtri  # slow to import, and loading a table does not need it
 

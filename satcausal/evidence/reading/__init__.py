@@ -1,1 +1,1 @@
-"""The default evidence: a table of any columns and rows, read as one matrix of correlations."""
+"""The default evidence, which turns a table of any columns and rows into one matrix of correlations."""

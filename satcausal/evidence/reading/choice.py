@@ -14,17 +14,17 @@ from satcausal.evidence.reading import overrides, scales
 from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.costs import chance_correlation, chance_level
 from satcausal.evidence.reading.countable import as_counted
-from satcausal.evidence.reading.latent import clutter, uncut
+from satcausal.evidence.reading.latent import polychoric_correlations, soft_link_count
 from satcausal.evidence.reading.record import Reading
 from satcausal.evidence.reading.recorded import as_recorded
-from satcausal.evidence.reading.sample import ReadTable, Sample, Unscaled, grade_counts
+from satcausal.evidence.reading.sample import ReadTable, Sample, Unscaled, level_counts
 from satcausal.regression.least_squares import as_correlations
 
-ROWS_PER_CUT = 5  # with fewer for each column, polychoric correlations are too noisy to invert
+ROWS_PER_FEATURE = 5  # with fewer, polychoric correlations are too noisy to invert
 
 
 def read(table: Table, *, same_levels: bool = False) -> ReadTable:
-    """The table with its outliers set aside, each continuous column on its best scale, and a level for links.
+    """Set outliers aside, put each continuous column on its best scale, and choose a p-value for links.
 
     Its `reading` records these choices, and the table's options may override them. Only the columns that are
     linked to another have a say in a choice for the whole table. With `same_levels`, as a fitted model
@@ -41,7 +41,7 @@ def read(table: Table, *, same_levels: bool = False) -> ReadTable:
     if any(table.levels):
         linked = clear.max(axis=0) > 0.5
         counted = None if same_levels and table.continuous else as_counted(chosen, linked)
-        chosen = counted or replace(chosen, latent=_are_cuts(chosen, linked))
+        chosen = counted or replace(chosen, latent=_is_polychoric(chosen, linked))
     # Plain counts take no sample of the rows, and so need no order.
     if table.is_categorical and (not chosen.counted or chosen.environments or same_levels):
         chosen = with_rows_in_order(chosen)
@@ -49,7 +49,7 @@ def read(table: Table, *, same_levels: bool = False) -> ReadTable:
 
 
 def regressed(table: ReadTable, shifted: Sequence[str] = ()) -> ReadTable:
-    """For evidence that regresses even categories, after centring the shifts of these environments."""
+    """Record that even categories are regressed, and that these environments' batch shifts were centred."""
     categories = table.reading.categories and "regression"
     reading = replace(table.reading, categories=categories, straight=True, shifts=tuple(shifted))
     return _noted(replace(table, unscaled=None) if shifted else table, reading)
@@ -60,7 +60,7 @@ def _noted(table: ReadTable, reading: Reading) -> ReadTable:
 
 
 def _without_trends(table: Table) -> Table:
-    """They go before any scale is chosen, as they distort a column's distribution."""
+    """Remove the effects of time before a scale is chosen, as they distort a column's distribution."""
     if not table.time_terms:
         return table
     logged = grow_by_factors(table)
@@ -70,7 +70,10 @@ def _without_trends(table: Table) -> Table:
 
 
 def _on_best_scales(table: Table, orders: dict[int, Indices]) -> ReadTable:
-    """The levels are put in these `orders`. The values are copied once, and then changed in place."""
+    """Sort the rows, put the levels in these `orders`, drop outliers and choose the scales.
+
+    The values are copied once, and then changed in place.
+    """
     width = len(table.names) - len(table.constant)
     chosen = ReadTable(**{each.name: getattr(table, each.name) for each in fields(Table)}, width=width)
     if table.values is None:
@@ -121,24 +124,24 @@ def _record(loaded: Table, chosen: ReadTable) -> Reading:
     )
 
 
-def _are_cuts(table: ReadTable, linked: Flags) -> bool:
-    """Whether ordinal columns act through what was cut, rather than through their recorded values."""
+def _is_polychoric(table: ReadTable, linked: Flags) -> bool:
+    """Whether ordinal columns act through latent normal variables rather than their recorded values."""
     if asked := table.options.get("ordinal"):
         return bool(asked == "polychoric")
     if linked.sum() < 3:
         return False
     features = Features.of(table)
     kept = np.flatnonzero(linked[features.owner])
-    if overrides.against_polychoric(table, linked) or len(kept) * ROWS_PER_CUT > table.rows:
+    if overrides.against_polychoric(table, linked) or len(kept) * ROWS_PER_FEATURE > table.rows:
         return False
     correlations = as_correlations(features.pieces.centred().products()[np.ix_(kept, kept)])
     np.fill_diagonal(correlations, 1.0)
-    # The readings differ only in what a cut passes on between two other columns.
+    # The two models differ only where an ordinal column lies between two others.
     partners = (np.abs(correlations) > chance_correlation(table.rows, correlations.size)).sum(axis=1) - 1
-    sizes = grade_counts(table, features)
+    sizes = level_counts(table, features)
     counts = {place: sizes[at] for place, at in enumerate(kept.tolist()) if at in sizes}
     if not any(partners[at] > 1 for at in counts):
         return False
-    hidden, share = uncut(correlations, counts, table.rows)
-    # Both get the same information, or the reading that sees less would seem the tidier one.
-    return clutter(hidden, table.rows * share) < clutter(correlations, table.rows * share)
+    latent, share = polychoric_correlations(correlations, counts, table.rows)
+    # Both get the same information, or the reading that sees less would seem the sparser one.
+    return soft_link_count(latent, table.rows * share) < soft_link_count(correlations, table.rows * share)

@@ -1,4 +1,4 @@
-"""Columns as numbers to correlate: normal scores for ranks and grades, and indicators for categories."""
+"""Turn columns into features to correlate: normal scores if ordinal, and indicators if nominal."""
 
 import math
 from functools import partial
@@ -16,12 +16,14 @@ from satcausal.data.table import Table
 from satcausal.data.trends import without_time
 from satcausal.regression.pieces import Pieces, Rows
 
-FEWEST_IN_CATEGORY = 3  # rarer categories are counted with the commonest
-MOST_INDICATORS = 100  # a column; so are the categories beyond these
+# A category with fewer rows, or beyond so many in its column, is merged with the commonest. The first would
+# give no stable correlation, and the second bounds the size of the matrix.
+FEWEST_IN_CATEGORY, MOST_INDICATORS = 3, 100
+LEAST_SHRINKAGE = 1e-9  # keeps a singular matrix invertible
 
 
 class Shapes(NamedTuple):
-    """Per column, leaving out gaps."""
+    """Each field has an entry for every column. Missing values are left out."""
 
     rows: Floats
     skewness: Floats
@@ -29,7 +31,7 @@ class Shapes(NamedTuple):
 
     @property
     def departure(self) -> Floats:
-        """From a normal distribution: Jarque and Bera's statistic."""
+        """Jarque and Bera's statistic for the departure from a normal distribution."""
         return self.rows * (self.skewness**2 / 6 + self.kurtosis**2 / 24)
 
 
@@ -81,13 +83,16 @@ def cut_points(counts: NDArray) -> Floats:
 
 
 def group_scores(counts: NDArray) -> Floats:
-    """The mean of that variable in each group."""
+    """The mean of a standard normal variable in each of the ordered groups of these sizes."""
     density = np.concatenate([[0.0], normal_density(cut_points(counts)), [0.0]])
     return -np.diff(density) * counts.sum() / counts
 
 
 def normal_scores(column: Floats) -> Floats:
-    """The column as it would be if it were normal with the same ranks. Ties share a score, and gaps stay."""
+    """Replace each value by the mean of a normal variable over the range of its rank, or of its ties.
+
+    Unlike `regression.scaling.normal_scores`, this suits heavily tied columns, and keeps missing values.
+    """
     return by_rank(column, group_scores, np.nan) if len(column) else column
 
 
@@ -159,8 +164,8 @@ class Features(NamedTuple):
 
 
 def precision_of(correlations: Floats, rows: float) -> Floats:
-    """The inverse, shrunk towards the identity as the columns near the rows in number."""
-    shrinkage = max((len(correlations) / rows) ** 2, 1e-9)
+    """Invert the correlations, shrunk towards the identity as the columns near the rows in number."""
+    shrinkage = max((len(correlations) / rows) ** 2, LEAST_SHRINKAGE)
     matrix = correlations / (1 + shrinkage)
     np.fill_diagonal(matrix, 1.0)
     return np.asarray(np.linalg.inv(matrix), dtype=np.float64)

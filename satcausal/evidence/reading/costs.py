@@ -1,4 +1,4 @@
-"""What a link must show. Every pair, whatever its columns and rows, passes by chance equally seldom."""
+"""Set the evidence that a link needs, so that every pair of columns has the same false positive rate."""
 
 import math
 
@@ -8,10 +8,11 @@ from scipy.special import chdtri, lambertw, ndtr, ndtri
 
 from satcausal.arrays import Floats
 
-FALSE_LINKS = 0.5  # expected at most, however wide or short a table is
+FALSE_LINKS = 0.5  # at most so many false links are expected, however wide or short a table is
 FALSE_SHARE = 0.1  # and at most this many for each clear link, as in a false discovery rate
-BY_CHANCE = 0.1  # the same, for the links that only steer how a table is read
+BY_CHANCE = 0.1  # the expected false links among those that only steer how a table is read
 FEWEST_SPARE_ROWS = 0.5  # keeps a statistic positive where the features use up the rows
+NO_SKEW = 1e-3  # a smaller skewness makes no difference, and the formulas divide by it
 POWER = 0.8  # the convention for an effect that a study can detect
 
 
@@ -21,7 +22,7 @@ def chance_level(variables: int, clear_links: float = math.inf) -> float:
 
 
 def link_cost(rows: ArrayLike, *, level: float) -> Floats:
-    """In nats, for one coefficient: BIC's penalty, or what it takes to hold chance to `level`."""
+    """The cost of one coefficient in nats: BIC's penalty, or more if the p-value `level` needs it."""
     return np.maximum(np.log(np.maximum(rows, 2)) / 2, ndtri(level / 2) ** 2 / 2)
 
 
@@ -36,19 +37,19 @@ def spare_rows(rows: ArrayLike, features: ArrayLike) -> Floats:
 
 
 def tamed(statistic: Floats, df: Floats, skew: Floats) -> Floats:
-    """A χ² statistic less what one coincidence of rare values adds to it.
+    """Correct a χ² statistic for skewness, which coincidences of rare values cause.
 
     The count of such coincidences is about Poisson with this skewness, and its deviance has normal tails.
     """
     beyond = np.maximum(statistic - (df - 1), 0)
-    skew = np.maximum(skew, 1e-4)
+    skew = np.maximum(skew, NO_SKEW / 10)
     relative = skew * np.sqrt(beyond)
     return statistic - beyond + 2 * ((1 + relative) * np.log1p(relative) - relative) / skew**2
 
 
 def critical_statistic(cost: Floats, df: NDArray, skew: Floats) -> Floats:
     """The χ² statistic that, once `tamed`, is as rare as a likelihood ratio of `cost` on one coefficient."""
-    statistic, several, skewed = 2 * cost, df > 1, skew > 1e-3
+    statistic, several, skewed = 2 * cost, df > 1, skew > NO_SKEW
     statistic[several] = chdtri(df[several], 2 * ndtr(-np.sqrt(statistic[several])))
     others, skew = df[skewed] - 1, skew[skewed]
     deviance = (statistic[skewed] - others) * skew**2 / 2

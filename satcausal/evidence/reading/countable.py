@@ -1,4 +1,4 @@
-"""Whether a table is judged by full tables of counts, which serve best for links among categories."""
+"""Decide whether to judge a table by contingency tables, which serve best for links among categories."""
 
 from dataclasses import replace
 
@@ -11,8 +11,8 @@ from satcausal.data.ordinal import FEWEST_ORDINAL_LEVELS, contradicted
 from satcausal.evidence.reading import overrides
 from satcausal.evidence.reading.sample import ReadTable, Sample
 
-GROUPS = 3  # of a measurement that is counted: the fewest that show both a slope and a bend
-# Of the ordinal columns. Where more have their order contradicted, the codes are names that look ordered.
+GROUPS = 3  # a continuous column is cut into so many, the fewest that show both a slope and a bend
+# If the order of a larger share of the ordinal columns is contradicted, their codes only look ordered.
 MOST_CONTRADICTED = 0.2
 
 
@@ -24,29 +24,31 @@ def as_counted(table: ReadTable, linked: Flags) -> ReadTable | None:
     if any(table.options.get(name) for name in ("scales", "transform")):
         return None
     codes = [at for at in table.continuous if may_be_codes(table.unscaled.column(at))]
-    measured = [at for at in table.continuous if at not in codes]
-    if linked[measured].any() or (table.continuous and not linked.any()):
+    continuous = [at for at in table.continuous if at not in codes]
+    if linked[continuous].any() or (table.continuous and not linked.any()):
         return None
-    counted = _with_groups(table, codes, measured)
+    counted = _with_groups(table, codes, continuous)
     if table.options.get("ordinal") == "polychoric" or overrides.against_counts(counted):
         return None
-    if measured and _has_link(counted, measured):  # one that no line shows
+    if continuous and _has_link(counted, continuous):  # a link that no straight line shows
         return None
     return None if _are_mostly_ordinal(table, linked, codes) else counted
 
 
-def _with_groups(table: ReadTable, codes: list[int], measured: list[int]) -> ReadTable:
+def _with_groups(table: ReadTable, codes: list[int], continuous: list[int]) -> ReadTable:
     assert table.values is not None
     values, levels = table.values.copy(order="F"), list(table.levels)
-    for at in measured:
+    for at in continuous:
         column = values[:, at]
         cuts = np.nanquantile(column, np.arange(1, GROUPS) / GROUPS, method="lower")
         cuts = cuts.clip(max=np.nanmax(column[column < np.nanmax(column)]))
         column[:] = np.where(np.isnan(column), np.nan, np.searchsorted(cuts, column))
-    for at in codes + measured:
+    for at in codes + continuous:
         values[:, at], levels[at], _ = categorical(Column(values[:, at], None))
-    names = listed(table.names[at] for at in measured)
-    notes = [f"Counted in {GROUPS} groups, as only categories are plainly linked: {names}."] * bool(measured)
+    names = listed(table.names[at] for at in continuous)
+    notes = [f"Counted in {GROUPS} groups, as only categories are plainly linked: {names}."] * bool(
+        continuous
+    )
     return replace(
         table, values=values, levels=tuple(levels), counted=True, scales={}, notes=(*table.notes, *notes)
     )
@@ -57,7 +59,7 @@ def _has_link(table: ReadTable, columns: list[int]) -> bool:
 
 
 def _are_mostly_ordinal(table: ReadTable, linked: Flags, codes: list[int]) -> bool:
-    """Of the linked columns with over two values. Their order then gives more power than counts would."""
+    """Whether most linked columns of over two values are ordinal. Regression then has more power."""
     several = [at for at in np.flatnonzero(linked).tolist() if at in codes or len(table.levels[at] or ()) > 2]
     ordered = [at for at in several if at in table.ordinal or at in codes]
     if not ordered or 2 * len(ordered) < len(several):

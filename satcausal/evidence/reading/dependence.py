@@ -1,4 +1,4 @@
-"""Rows that are not independent samples: how many independent ones they are worth to each pair of columns."""
+"""Find the effective sample size of each pair of columns, where the rows are not independent."""
 
 from dataclasses import replace
 
@@ -16,12 +16,14 @@ from satcausal.regression.least_squares import fitted
 from satcausal.regression.scaling import centred, group_means, standardised
 
 MOSTLY_SINGLE = 2 / 3  # with more subjects a row, comparing within subjects would waste most rows
-HARDLY_SERIAL = 0.6  # where so many rows count, thinning would cost more power than it saves errors
+HARDLY_SERIAL = (
+    0.6  # with this effective share of the rows, thinning would cost more power than it saves errors
+)
 WORST_PAIRS = 0.1  # the quantile that sets the thinning: low, but safe from one odd pair
-FEWEST_THINNED = 20  # rows; no model can be fitted to fewer
-ROWS_PER_KEY = 10  # effective rows, for each sorted column and the mean, that a fit on those must leave
-CYCLE_TROUGH = 0.3  # a series that only forgets seldom has an autocorrelation so far below zero
-FAINT_MEMORY = 0.02  # the autocorrelation at which a series has forgotten
+FEWEST_THINNED = 20  # thinning keeps so many rows, as no model can be fitted to fewer
+ROWS_PER_KEY = 10  # a fit on the sorted columns needs so many effective rows for each coefficient
+CYCLE_TROUGH = 0.3  # a series with no cycle seldom has an autocorrelation so far below zero
+FAINT_MEMORY = 0.02  # sums of autocorrelations stop at this value, beyond which they add only noise
 
 
 def _autocorrelations(values: Floats) -> Floats:
@@ -39,7 +41,7 @@ def _until_faded(memory: Floats) -> Floats:
 
 
 def share_of_a_mean(values: Floats) -> Floats:
-    """Per column, the share of the rows that counts towards its mean."""
+    """Return the effective sample size of each column's mean, as a share of the rows."""
     return 1 / np.maximum(1 + 2 * _until_faded(_autocorrelations(centred(values))).sum(axis=0), 1)
 
 
@@ -51,9 +53,9 @@ def _is_sorted(column: Floats) -> bool:
 
 
 def _given_the_sort(values: Floats, points: Floats) -> Floats:
-    """The points less what the sorted columns explain, which is a link with those and no memory.
+    """Regress out the columns that the rows are sorted by, whose effect is not autocorrelation.
 
-    A column whose remainder still wanders stays whole: a fit on a date would flatter a real series.
+    A column whose residuals are still autocorrelated is left as it is, since it may be a real series.
     """
     keys = np.array([_is_sorted(column) for column in values.T])
     if not keys.any():
@@ -64,9 +66,9 @@ def _given_the_sort(values: Floats, points: Floats) -> Floats:
 
 
 def serial_share(values: Floats) -> Floats:
-    """Per pair of columns, the share of the rows that counts, by Bartlett's (1935) formula.
+    """Return each pair's effective sample size as a share of the rows, by Bartlett's (1935) formula.
 
-    A pair that is plainly linked is judged on what the other columns leave of it, as its link will be.
+    A pair that is plainly linked is judged on its residuals given the other columns, as its link will be.
     """
     points = standardised(values)
     rows, size = points.shape
@@ -89,13 +91,13 @@ def independent_step(table: Table) -> int:
     """How far apart rows must lie to be about independent; 1 if neighbours are."""
     if not table.serial or table.values is None or len(table.names) < 2:
         return 1
-    levelled = table.values - group_means(table.values, table.environment_of_row)
-    share = float(np.quantile(serial_share(levelled)[np.triu_indices(len(table.names), 1)], WORST_PAIRS))
+    batch_centred = table.values - group_means(table.values, table.environment_of_row)
+    share = float(np.quantile(serial_share(batch_centred)[np.triu_indices(len(table.names), 1)], WORST_PAIRS))
     return 1 if share > HARDLY_SERIAL else max(min(round(2 / share) - 1, table.rows // FEWEST_THINNED), 1)
 
 
 def thinned(table: Table, method: str) -> Table:
-    """For a model that cannot discount rows: those of a series that lie far enough apart."""
+    """Keep rows of a series that lie far apart, for a model that cannot lower its effective sample size."""
     if (step := independent_step(table)) == 1:
         return table
     kept = table.with_rows(np.arange(0, table.rows, step))
@@ -104,27 +106,27 @@ def thinned(table: Table, method: str) -> Table:
 
 
 def within_subjects(table: Table, features: Features) -> tuple[Floats, Floats | float]:
-    """The features less each subject's own level, and per pair the share of the rows that counts.
+    """Centre the features within subjects. Also return each pair's effective share of the rows.
 
-    Of a subject's level, the part stays that columns such as sex or arm explain, which are fixed for each
-    subject. It is scaled to be as precise as the differences within subjects.
+    The part of a subject's mean that fixed columns such as sex or arm explain is kept. It is scaled to be as
+    precise as the differences within subjects.
     """
     subjects = table.subjects
     assert subjects is not None
     sizes, rows = np.bincount(subjects), table.rows
     typical = float(sizes @ sizes) / rows  # the size of a row's subject, on average
-    points, gaps = standardised(features.values), np.isnan(features.values)
+    points, missing = standardised(features.values), np.isnan(features.values)
     past = np.isin(features.owner, list(table.past))
     if past.any() and not differ_beyond_the_past(points, past, subjects, BY_CHANCE):
         share = np.ones((len(past),) * 2)
-        fixed = _is_fixed(points, gaps, subjects)
+        fixed = _is_fixed(points, missing, subjects)
         share[np.ix_(fixed, fixed)] = 1 / typical
         return features.values, share
     if len(sizes) > MOSTLY_SINGLE * rows:
         return features.values, 1 / typical
-    fixed = _is_fixed(points, gaps, subjects)
-    means = group_means(np.where(gaps, np.nan, points), subjects)
-    values = np.where(gaps, 0, points - means)
+    fixed = _is_fixed(points, missing, subjects)
+    means = group_means(np.where(missing, np.nan, points), subjects)
+    values = np.where(missing, 0, points - means)
     share = np.full((len(fixed),) * 2, 1 - len(sizes) / rows)
     if past.any() and table.ticks is not None:
         values[:, ~fixed], left = without_panel_bias(
@@ -143,11 +145,11 @@ def within_subjects(table: Table, features: Features) -> tuple[Floats, Floats | 
         share[np.ix_(fixed, ~fixed)] = np.minimum(precision / weight, 1)
         share[np.ix_(~fixed, fixed)] = share[np.ix_(fixed, ~fixed)].T
         share[np.ix_(fixed, fixed)] = 1 / typical
-    values[gaps] = np.nan
+    values[missing] = np.nan
     return values, share
 
 
-def _is_fixed(points: Floats, gaps: NDArray[np.bool_], subjects: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _is_fixed(points: Floats, missing: NDArray[np.bool_], subjects: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Per feature, whether it never varies within a subject."""
-    values = np.where(gaps, np.nan, points)
+    values = np.where(missing, np.nan, points)
     return np.nan_to_num(np.fmax.reduce(np.abs(values - group_means(values, subjects)))) < 1e-9

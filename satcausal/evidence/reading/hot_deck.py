@@ -1,4 +1,4 @@
-"""Complete a table of categories several times over, so that its rows can be counted.
+"""Multiple hot-deck imputation for a table of categories, so that its rows can be counted.
 
 Each missing value takes that of a donor: a row that agrees with its own in the columns that best predict the
 missing one. Over the imputations, a cell's draws are spread evenly among its donors.
@@ -26,27 +26,30 @@ MOST_CELLS = 1 << 16  # bounds the memory of one table of donors
 
 
 def imputations(table: AnyTable) -> list[AnyTable]:
-    """The table alone if it is complete. Otherwise one for each percent of the rows that are not (White,
-    Royston and Wood 2011), up to `MOST_IMPUTATIONS`."""
+    """Return completed copies of the table, or the table alone if it is complete.
+
+    There is one copy for each percent of incomplete rows (White, Royston and Wood 2011), up to
+    `MOST_IMPUTATIONS`.
+    """
     assert table.values is not None
     if not np.isnan(table.values.min()):
         return [table]
     order, keys = column_order(table), row_keys(table)
     ordered = table.with_columns(order)
     assert ordered.values is not None
-    gaps, recorded = np.isnan(ordered.values.T), np.nan_to_num(ordered.values.T).astype(np.intp)
-    count = min(math.ceil(100 * gaps.any(axis=0).mean()), MOST_IMPUTATIONS)
-    gappy = np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1)).tolist()
+    missing, recorded = np.isnan(ordered.values.T), np.nan_to_num(ordered.values.T).astype(np.intp)
+    count = min(math.ceil(100 * missing.any(axis=0).mean()), MOST_IMPUTATIONS)
+    incomplete = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)).tolist()
     candidates, environment, completed = _most_correlated(ordered), table.environment_of_row, []
     for turn in range(count):
         codes = recorded.copy()
-        for step, at in enumerate(gappy * (ROUNDS + 1)):
+        for step, at in enumerate(incomplete * (ROUNDS + 1)):
             cells = np.zeros(table.rows, np.intp)
-            if step >= len(gappy):
-                cells = _cells(codes[at], ~gaps[at], [environment, *codes[candidates[at]]])
+            if step >= len(incomplete):
+                cells = _cells(codes[at], ~missing[at], [environment, *codes[candidates[at]]])
             # A row draws by its own key, so that a change in another row leaves its draws as they were.
-            chances = pd.util.hash_array(keys[gaps[at]] + np.uint64(step)) / 2**64
-            _draw(codes[at], gaps[at], cells, (chances + turn / count) % 1)
+            chances = pd.util.hash_array(keys[missing[at]] + np.uint64(step)) / 2**64
+            _draw(codes[at], missing[at], cells, (chances + turn / count) % 1)
         completed.append(replace(table, values=codes[np.argsort(order)].T.astype(np.float64)))
     return completed
 
@@ -59,7 +62,7 @@ def recorded_shares(table: Table) -> Floats:
 
 
 def recorded_share(table: Table) -> float:
-    """The same for an average pair."""
+    """The share of the rows that record both columns of an average pair."""
     return float(recorded_shares(table).mean())
 
 
@@ -91,9 +94,12 @@ def _cells(column: Codes, seen: NDArray[np.bool_], predictors: list[Codes]) -> C
         cells = np.unique(finer, return_inverse=True)[1]
 
 
-def _draw(column: Codes, gaps: NDArray[np.bool_], cells: Codes, chances: Floats) -> None:
-    """Each missing value has one of the `chances`. With no donor in its cell, it keeps its earlier fill."""
-    donors = column[~gaps][np.lexsort([column[~gaps], cells[~gaps]])]
-    sizes, own = np.bincount(cells[~gaps], minlength=cells.max() + 1), cells[gaps]
+def _draw(column: Codes, missing: NDArray[np.bool_], cells: Codes, chances: Floats) -> None:
+    """Impute each missing value from its cell's donors, by its uniform number in `chances`.
+
+    With no donor in its cell, a value keeps its earlier imputation.
+    """
+    donors = column[~missing][np.lexsort([column[~missing], cells[~missing]])]
+    sizes, own = np.bincount(cells[~missing], minlength=cells.max() + 1), cells[missing]
     places = (sizes.cumsum() - sizes)[own] + (chances * sizes[own]).astype(np.intp)
-    column[gaps] = np.where(sizes[own] > 0, donors[places.clip(max=len(donors) - 1)], column[gaps])
+    column[missing] = np.where(sizes[own] > 0, donors[places.clip(max=len(donors) - 1)], column[missing])

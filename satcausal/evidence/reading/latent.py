@@ -1,4 +1,4 @@
-"""Grades as cuts of hidden normal variables: their correlations, and whether the table bears that out.
+"""Polychoric correlations, which treat ordinal columns as latent normal variables cut at thresholds.
 
 Cutting weakens a correlation by a power series in it (Mehler's formula), which is inverted pair by pair.
 """
@@ -23,17 +23,19 @@ CLEAR_LINK = 4.0  # nats; a partial correlation counts no more than this against
 
 
 def _series(counts: NDArray) -> Floats:
-    """The Hermite coefficients of a grade's standardised normal score, as a function of what was cut."""
+    """The Hermite coefficients of an ordinal column's standardised normal score, in its latent variable."""
     scores, cuts = group_scores(counts), cut_points(counts)
     norms = np.sqrt([math.factorial(order) for order in range(1, TERMS + 1)])
     coefficients = (np.diff(scores) * normal_density(cuts)) @ hermevander(cuts, TERMS - 1) / norms
     return coefficients / math.sqrt(counts @ scores**2 / counts.sum())
 
 
-def uncut(correlations: Floats, counts: dict[int, NDArray], rows: float) -> tuple[Floats, Floats]:
-    """The correlations before cutting, and for each pair the share of the information that the cuts leave.
+def polychoric_correlations(
+    correlations: Floats, counts: dict[int, NDArray], rows: float
+) -> tuple[Floats, Floats]:
+    """Return the latent correlations, and each pair's effective share of the rows.
 
-    `counts` has the sizes of the grades of each cut column.
+    `counts` has the sizes of the levels of each ordinal column.
     """
     series = np.zeros((TERMS, len(correlations)))
     series[0] = 1
@@ -41,30 +43,30 @@ def uncut(correlations: Floats, counts: dict[int, NDArray], rows: float) -> tupl
         series[:, at] = _series(sizes)
     terms = series[:, :, None] * series[:, None, :]
     slopes = terms * np.arange(1, TERMS + 1)[:, None, None]
-    hidden = np.clip(correlations / terms[0], -STRONGEST, STRONGEST)
+    latent = np.clip(correlations / terms[0], -STRONGEST, STRONGEST)
     for _ in range(NEWTON_STEPS):
-        excess = hidden * polyval(hidden, terms, tensor=False) - correlations
-        slope = np.maximum(polyval(hidden, slopes, tensor=False), terms[0] / 4)
-        hidden = np.clip(hidden - excess / slope, -STRONGEST, STRONGEST)
-    hidden = np.where(terms[0] == 1, correlations, hidden)
-    np.fill_diagonal(hidden, 1.0)
-    spreads, axes = np.linalg.eigh(hidden)
+        excess = latent * polyval(latent, terms, tensor=False) - correlations
+        slope = np.maximum(polyval(latent, slopes, tensor=False), terms[0] / 4)
+        latent = np.clip(latent - excess / slope, -STRONGEST, STRONGEST)
+    latent = np.where(terms[0] == 1, correlations, latent)
+    np.fill_diagonal(latent, 1.0)
+    spreads, axes = np.linalg.eigh(latent)
     least = min(LEAST_EIGENVALUE, max(np.linalg.eigvalsh(correlations)[0], 0))
     if spreads[0] < least:
-        hidden = axes * np.maximum(spreads, least) @ axes.T
-        hidden /= np.sqrt(np.outer(hidden.diagonal(), hidden.diagonal()))
-    precision, blur = precision_of(hidden, rows), 1 / series[0] ** 2 - 1
-    # A cut costs least given nothing, and most given all the other columns. Tests lie in between.
-    # Only a plainly linked column adds its blur: chance alone inflates the correlations of rare events.
+        latent = axes * np.maximum(spreads, least) @ axes.T
+        latent /= np.sqrt(np.outer(latent.diagonal(), latent.diagonal()))
+    precision, noise = precision_of(latent, rows), 1 / series[0] ** 2 - 1
+    # Cutting loses least information given no other column, and most given all. Tests lie in between.
+    # Only a plainly linked column adds its noise: chance alone inflates the correlations of rare events.
     linked = np.abs(correlations) > chance_correlation(rows, len(correlations))
-    left = 1 / np.sqrt((1 + blur) * (1 + (precision * linked) ** 2 @ blur / precision.diagonal()))
-    return hidden, left * left[:, None]
+    left = 1 / np.sqrt((1 + noise) * (1 + (precision * linked) ** 2 @ noise / precision.diagonal()))
+    return latent, left * left[:, None]
 
 
 def rule_each_other_out(values: Floats, two_valued: list[int]) -> bool:
     """Whether a value of one column excludes a value of another, as being male excludes being pregnant.
 
-    Their hidden variables would be copies, and would leave no information in any column linked to them.
+    Their latent variables would be copies, and would leave no information in any column linked to them.
     """
 
     def marks(rows: Rows) -> Floats:
@@ -78,7 +80,7 @@ def rule_each_other_out(values: Floats, two_valued: list[int]) -> bool:
     return bool(((cells == 0) & (expected >= EXPECTED_IN_CELL) & ~np.eye(count, dtype=bool)[:, None]).any())
 
 
-def clutter(correlations: Floats, rows: Floats | float) -> float:
+def soft_link_count(correlations: Floats, rows: Floats | float) -> float:
     """A soft count of the partial correlations that are not zero. The wrong reading has more of them."""
     precision = np.linalg.pinv(correlations, hermitian=True)
     partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())

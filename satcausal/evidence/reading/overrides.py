@@ -65,11 +65,12 @@ def _lacks_environments(table: Table) -> str | None:
 
 
 def cut_columns(table: Table) -> list[int]:
+    """List the ordinal and two-valued columns."""
     return [at for at in range(len(table.names)) if is_cut(table, at)]
 
 
 def against_polychoric(table: Table, among: Flags | None = None) -> str | None:
-    """Why ordinal columns cannot be cuts of latent normal variables, if those `among` these cannot."""
+    """Say why the polychoric model cannot apply to the columns `among` these. None means that it can."""
     assert table.values is not None
     if not (cut := [at for at in cut_columns(table) if among is None or among[at]]):
         return NO_ORDINAL
@@ -81,7 +82,7 @@ def against_polychoric(table: Table, among: Flags | None = None) -> str | None:
 
 
 def against_counts(table: Table) -> str | None:
-    """Why the table cannot be judged by full tables of counts, if it cannot."""
+    """Say why the table cannot be judged by contingency tables. None means that it can."""
     if not table.is_categorical:
         return f"these columns are continuous: {listed(table.names[at] for at in table.continuous)}"
     if table.subjects is not None or table.past:

@@ -1,6 +1,6 @@
-"""Short series compared within subjects: undo what removing each subject's mean does to their memory.
+"""Correct Nickell's bias, which centring short series within subjects gives to the slopes on their lags.
 
-A mean of T rows holds the later noise, so the lags seem to act against it, by about 1 / T (Nickell 1981). The
+A mean of T rows includes later noise, which biases the slopes by about 1 / T (Nickell 1981). The
 bias follows from the slopes themselves, which are solved for as by Breitung, Kripfganz and Hayakawa (2022).
 """
 
@@ -10,12 +10,15 @@ from satcausal.arrays import Flags, Floats
 from satcausal.data.table import Table
 
 MOST_ROUNDS = 30  # each cuts the error by about half
+SETTLED = 1e-3  # the rounds end when they move the fit by this share of the first move
 LONGEST_MEMORY = 100  # steps. Series that are longer have next to no bias.
 
 
 def without_panel_bias(within: Floats, points: Floats, past: Flags, table: Table) -> tuple[Floats, float]:
-    """The features `within` subjects with unbiased slopes on the `past` ones, and the share of the rows that
-    then counts. `points` are the features before the subjects' means were removed."""
+    """Correct the features `within` subjects so that their slopes on the `past` ones are unbiased.
+
+    Also return the effective share of the rows. `points` are the features before centring within subjects.
+    """
     assert table.subjects is not None and table.ticks is not None
     order = np.lexsort([table.ticks, table.subjects])
     follows = (np.diff(table.subjects[order]) == 0) & (np.diff(table.ticks[order]) == 1)
@@ -30,14 +33,14 @@ def without_panel_bias(within: Floats, points: Floats, past: Flags, table: Table
     moves = []
     for _ in range(MOST_ROUNDS):
         noise = now - lags @ slopes
-        echo = noise.T @ noise / (len(noise) - len(sizes)) @ shift[~past]  # of the noise in the later lags
-        onward, total = slopes @ shift[~past] + shift[past], np.zeros(echo.shape)
+        carried = noise.T @ noise / (len(noise) - len(sizes)) @ shift[~past]  # its part in the later lags
+        onward, total = slopes @ shift[~past] + shift[past], np.zeros(carried.shape)
         onward /= max(np.abs(np.linalg.eigvals(onward)).max(), 1)  # no series explodes
         for weight in weights:
-            total, echo = total + weight * echo, echo @ onward
+            total, carried = total + weight * carried, carried @ onward
         better = biased + inverse @ total.T
         moves.append(float(np.linalg.norm(lags @ (better - slopes))))
-        if len(moves) > 1 and not moves[0] / 1000 < moves[-1] < moves[-2]:  # settled, or as near as it gets
+        if len(moves) > 1 and not SETTLED * moves[0] < moves[-1] < moves[-2]:  # or it no longer shrinks
             break
         slopes = better
     # The residuals also get the covariance that the right slopes would leave.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 from satcausal.data.options import SCALES, listed
 
-MOST_NAMED = 20  # columns or terms in one note
-MOST_PRINTED = 60  # columns
+MOST_NAMED = 20  # columns or terms in one note, so that it stays a few lines long
+MOST_PRINTED = 60  # columns in the printed reading, so that it fits about one screen
 SCALE_WORDS = {"recorded": "as recorded", "log": "as logarithms", "ranks": "by ranks"}
 SCALE_NOTES = {"ranks": "by their ranks, as normal scores", "log": "on a logarithmic scale"}
 
@@ -45,7 +45,7 @@ _TERM_TITLES = {
 
 
 class Column(NamedTuple):
-    """`None` stands for what the file of an earlier release does not say."""
+    """How one column was read. `None` stands for what the file of an earlier release does not say."""
 
     type: str  # as in `result.types`
     scale: str | None = None  # "recorded", "log" or "ranks"
@@ -141,7 +141,7 @@ class Reading:
                 yield f"{title}: {(', ' if key[0] == NOISE else '; ').join(shown + more)}."
 
     def choices(self) -> Iterator[Choice]:
-        """Those about the whole table, where it left anything to choose."""
+        """Yield the choices about the whole table, where there was anything to choose."""
         if self.automatic is None or self.source != "table":
             return
         if self.missing:

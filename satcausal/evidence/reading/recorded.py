@@ -1,4 +1,4 @@
-"""The reading of a method that chooses nothing. The default's reading starts from it too."""
+"""Describe a table that a method takes as it was recorded. The default's `Reading` starts from this too."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from satcausal.evidence.reading.record import Column, Reading
 
 
 def as_recorded(loaded: Table, used: Table, scale: str = "recorded") -> Reading:
-    """`used` is what the method made of the `loaded` table: it may have other types, and fewer rows.
+    """Describe the table that a method `used`, whose types and rows may differ from those `loaded`.
 
-    A method that puts every column on one other `scale` says which.
+    A method that puts every column on another `scale` names it.
     """
     counts = dict(zip(loaded.names, _missing_counts(loaded), strict=True))
     logged = {loaded.names[at] for at in loaded.continuous if loaded.options.get("transform")}

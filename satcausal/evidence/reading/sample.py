@@ -1,4 +1,4 @@
-"""One sample of rows as all that the default score and test need of it."""
+"""Summarise a sample of rows by all that the default score and test need: correlations and sample sizes."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,14 +17,16 @@ from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.reading import costs
 from satcausal.evidence.reading.columns import Features, shapes
 from satcausal.evidence.reading.dependence import serial_share, within_subjects
-from satcausal.evidence.reading.latent import uncut
+from satcausal.evidence.reading.latent import polychoric_correlations
 from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.evidence.reading.record import Reading
 from satcausal.regression.pieces import Rows
 
 HEAVY_TAILS = 1.0  # excess kurtosis; less makes no difference to a correlation's tails
-CLEAR = 0.02  # twice the clear links that a table of noise is expected to have
-TYPICAL_PAIR = 0.25  # the quantile of the pairs' rows that sets the scale of a score
+CLEAR = 0.02  # a table of pure noise is expected to have half this number of clear links
+CLEAR_RISE = 4  # a link goes from unclear to clear over this range of its χ² statistic, which is two nats
+TYPICAL_PAIR = 0.25  # this low quantile of the pairs' effective sample sizes scales a score cautiously
+FEWEST_TYPICAL_ROWS = 5  # keeps a score from vanishing where most pairs are never recorded together
 
 
 class Unscaled(NamedTuple):
@@ -43,11 +45,11 @@ class Unscaled(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ReadTable(Table):
-    """A table whose measurements stand on their chosen scales."""
+    """A table whose continuous columns are on their chosen scales."""
 
     reading: Reading = field(default_factory=lambda: Reading(columns={}))  # of the whole table
-    latent: bool = False  # grades and two-valued columns are cuts of hidden normal variables
-    normal: bool = False  # every column is a measurement, about normal and complete
+    latent: bool = False  # ordinal and two-valued columns follow the polychoric model
+    normal: bool = False  # every column is continuous, about normal and complete
     counted: bool = False  # categories alone, judged by full tables of counts
     width: int = 0  # the number of variables whose pairs could be linked by chance
     level: float = 1.0  # the p-value that a link must pass
@@ -74,7 +76,7 @@ class Sample:
     first: NDArray[np.int64]  # each variable's first feature, and one past the end
     width: int
     level: float
-    shares: Floats | None = None  # per pair of variables, the share of the rows that counts; None if all do
+    shares: Floats | None = None  # per pair of variables, the effective share of the rows; None if all are 1
     tails: Floats | None = None  # per variable, the root of its excess kurtosis; None if none is heavy
     damping: Floats | float = 1.0  # per feature, the factor on its correlations
 
@@ -107,7 +109,9 @@ class Sample:
         moments.matrix *= damping * damping[:, None]
         np.fill_diagonal(moments.matrix, 1.0)
         if table.latent:
-            moments.matrix, left = uncut(moments.matrix, grade_counts(table, features), table.rows)
+            moments.matrix, left = polychoric_correlations(
+                moments.matrix, level_counts(table, features), table.rows
+            )
             share = share * left
         shares = -features.largest(-np.broadcast_to(share, moments.matrix.shape))
         tails = np.sqrt(features.largest(np.where(kurtosis > HEAVY_TAILS, kurtosis, 0)))
@@ -128,17 +132,20 @@ class Sample:
 
     @property
     def is_plain(self) -> bool:
-        """Whether every pair is judged alike, on one coefficient."""
+        """Whether every pair has one coefficient, the same sample size and light tails."""
         alike = self.shares is None and self.tails is None
         return alike and len(self.sizes) == self.first[-1]
 
     @cached_property
     def typical_rows(self) -> float:
-        """A cautious figure for the independent rows behind a pair."""
+        """A cautious figure for the effective sample size of a pair."""
         if self.shares is None or len(self.shares) < 2:
             return self.moments.rows
         shares = self.shares[np.triu_indices_from(self.shares, 1)]
-        return max(self.moments.rows * float(np.quantile(shares, TYPICAL_PAIR)), min(self.moments.rows, 5))
+        return max(
+            self.moments.rows * float(np.quantile(shares, TYPICAL_PAIR)),
+            min(self.moments.rows, FEWEST_TYPICAL_ROWS),
+        )
 
     def pair_rows(self, x: NDArray, y: NDArray) -> Floats:
         rows = np.full(np.broadcast_shapes(x.shape, y.shape), float(self.moments.rows))
@@ -161,7 +168,7 @@ class Sample:
         for axis in () if self.is_plain else range(2):
             statistic = np.maximum.reduceat(statistic, self.first[:-1], axis=axis)
         np.fill_diagonal(statistic, 0)
-        return np.asarray(((statistic - needed) / 4 + 0.5).clip(0, 1))  # it rises over two nats
+        return np.asarray(((statistic - needed) / CLEAR_RISE + 0.5).clip(0, 1))
 
     @cached_property
     def bar(self) -> tuple[Floats, Floats]:
@@ -186,11 +193,12 @@ class Sample:
 
 
 def is_cut(table: Table, at: int) -> bool:
+    """Whether the polychoric model could apply to the column: it is ordinal or two-valued."""
     return at in table.ordinal or len(table.levels[at] or ()) == 2
 
 
-def grade_counts(table: Table, features: Features) -> dict[int, NDArray]:
-    """The sizes of the grades behind each feature that has two or more."""
+def level_counts(table: Table, features: Features) -> dict[int, NDArray]:
+    """Return the sizes of the levels of each ordinal or two-valued feature that varies."""
     cut = features.first[[at for at in range(len(table.names)) if is_cut(table, at)]].tolist()
     tallies = {at: Counter[float]() for at in cut}
     for piece in features.pieces:

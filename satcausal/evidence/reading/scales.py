@@ -1,4 +1,4 @@
-"""Choose the scale of each measurement: as recorded, logged, or by its ranks. Set wild rows aside.
+"""Choose the scale of each continuous column: as recorded, logged, or by its ranks. Find outliers.
 
 Dependence is at its most linear on the scale where it looks strongest (Breiman and Friedman 1985). Only
 pairs whose ranks are linked have a say, so that outliers which coincide by chance cannot choose the scale.
@@ -21,16 +21,19 @@ from satcausal.regression.scaling import centred
 
 RANKS, RECORDED, LOGGED = map(SCALES.index, ("ranks", "recorded", "log"))
 NORMAL_ENOUGH = 20.0  # Jarque and Bera's statistic; normal columns pass it about once in 500
-PARTNERS = 3  # the strongest links of each column that judge its scale
+PARTNERS = 3  # so many of a column's strongest links judge its scale; weaker ones would add mostly noise
 PREFER_RANKS = 0.5  # nats a column, as ranks are safe whatever the distribution
-MOST_JOINT = 300  # features whose links are also judged all at once
-WILD_GAP = 2.0  # wild values are this many times as far from the median as the next one
+# Links are also judged all at once, unless the features are so many that it is slow, or have too few rows.
+MOST_JOINT, ROWS_PER_JOINT = 300, 10
+OUTLIER_RATIO = 2.0  # an outlier is this many times as far from the median as the next value
+# Outliers are few: at most this share of the rows, and this share of their square root. More are a tail.
+OUTLIER_SHARE, OUTLIER_ROOT_SHARE = 1 / 50, 1 / 3
 
 
 def unusual_columns(table: Table, shape: Shapes) -> list[int]:
-    """The measurements that a normal distribution does not fit.
+    """List the continuous columns that a normal distribution does not fit.
 
-    A series that wanders is never normal, so it and its lags are judged by what its past leaves of it.
+    A random walk never looks normal, so a series and its lags are judged by its residuals on those lags.
     """
     assert table.values is not None
     departure = shape.departure
@@ -64,33 +67,33 @@ def rescale(table: ReadTable, scales: dict[int, int]) -> None:
 
 
 def _lowest_outlier(ranked: Floats, most: int) -> float:
-    """Where a wide gap parts the few highest values from the rest. A long tail alone has no such gap."""
+    """Return the least of the few highest values that lie far apart from the rest, or infinity."""
     if len(ranked) <= 2 * most:
         return math.inf
     top = ranked[-most - 1 :]
     distances = top - ranked[len(ranked) // 2]
-    gaps = np.flatnonzero((distances[1:] > WILD_GAP * distances[:-1]) & (distances[:-1] > 0))
+    gaps = np.flatnonzero((distances[1:] > OUTLIER_RATIO * distances[:-1]) & (distances[:-1] > 0))
     return float(top[gaps[0] + 1]) if len(gaps) else math.inf
 
 
 def outlying_rows(table: Table, unusual: list[int]) -> NDArray[np.bool_]:
-    """The few rows that are far out in several measurements at once, and so would link them all."""
+    """Mark the few rows that are outliers in several columns at once, and so would link them all."""
     assert table.values is not None
     if table.options.get("outliers") == "keep":
         return np.zeros(table.rows, dtype=bool)
-    most = max(1, int(min(table.rows / 50, math.sqrt(table.rows) / 3)))
+    most = max(1, int(min(OUTLIER_SHARE * table.rows, OUTLIER_ROOT_SHARE * math.sqrt(table.rows))))
     far_out = np.zeros(table.rows, np.intp)
     for column in (table.values[:, at] for at in unusual):
         ranked = np.sort(column)[: np.count_nonzero(~np.isnan(column))]
         far_out += (column >= _lowest_outlier(ranked, most)) | (
             column <= -_lowest_outlier(-ranked[::-1], most)
         )
-    wild = far_out > 1
-    return wild if wild.any() and not _form_a_category(table, wild) else np.zeros_like(wild)
+    outliers = far_out > 1
+    return outliers if outliers.any() and not _form_a_category(table, outliers) else np.zeros_like(outliers)
 
 
 def _form_a_category(table: Table, rows: NDArray[np.bool_]) -> bool:
-    """Then they are no accident: they show what a rare category does."""
+    """Whether the rows make up most of one rare category. They are then its effect, and not outliers."""
     assert table.values is not None
     for column in (table.values[:, at] for at, levels in enumerate(table.levels) if levels):
         shared = column == column[rows][0]
@@ -151,7 +154,7 @@ def _correlations(candidates: Pieces, columns: Indices) -> Floats:
 
 
 def _paired_correlations(candidates: Pieces, left: Indices, right: Indices) -> Floats:
-    """Of the columns at the same place in `left` and `right`. A wide table has too many pairs to take all."""
+    """Correlate the columns at the same place in `left` and `right`, without forming all pairs."""
     pairs = list(zip(left.ravel().tolist(), right.ravel().tolist(), strict=True))
     squares, products = np.zeros(candidates.columns), np.zeros(len(pairs))
     for piece in candidates:
@@ -192,7 +195,7 @@ def _best_versions(candidates: Pieces, position: Indices, owner: NDArray, free: 
     best = max((climbed(np.full(len(owner), version)) for version in versions), key=total)
     # Causes that add up on the recorded scale do so only together, which no pair shows.
     linked = np.union1d(a, b)
-    if 2 < len(linked) < min(MOST_JOINT, rows / 10) and (best[free] != RECORDED).any():
+    if 2 < len(linked) < min(MOST_JOINT, rows / ROWS_PER_JOINT) and (best[free] != RECORDED).any():
         both = _correlations(
             candidates, np.append(position[RECORDED, linked], position[best[linked], linked])
         )

@@ -9,7 +9,7 @@ from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.kernels.count_fits import CellTerms
 from satcausal.evidence.kernels.sparse_bits import Bits
-from satcausal.evidence.terms.fit import TermModel
+from satcausal.evidence.terms.model import TermModel
 
 
 class RegressionFit(NamedTuple):

@@ -20,7 +20,8 @@ from satcausal.evidence.kernels.sparse_bits import Bits
 from satcausal.evidence.kernels.terms import n_log_n_terms
 from satcausal.evidence.scores.forms import CountFit, Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore
-from satcausal.evidence.terms.fit import TermModel, term_fit, workspace
+from satcausal.evidence.terms.fit import term_fit, workspace
+from satcausal.evidence.terms.model import TermModel
 
 MOST_FEATURES = 256  # in one family. It sizes the scratch space; no search gets near it.
 REMEMBERED_TERMS = 1 << 14  # they fit a core's second cache

@@ -1,1 +1,1 @@
-"""What a variable's model has beyond a line: curves, interactions, and the spread and shape of its noise."""
+"""Terms beyond a straight line: curves, interactions, and the spread and shape of a variable's noise."""

@@ -1,4 +1,4 @@
-"""The features by which one column bends another's mean or sets its spread, smoothest first."""
+"""Build the basis functions for a parent's effect on a mean or a spread, smoothest first."""
 
 import math
 
@@ -10,9 +10,9 @@ from scipy.special import digamma, ndtr
 from satcausal.arrays import Floats
 from satcausal.regression.scaling import standardised
 
-DEGREE = 3
+DEGREE = 3  # cubic splines are the lowest with a continuous curvature
 KNOT_ROWS = 5000  # evenly spaced ranks, which are enough to place the knots and order the features
-FLAT = 1e-6  # the share of a feature's roughness and variance below which it is constant on these values
+FLAT = 1e-6  # a feature with a smaller relative size is constant on these values, up to rounding
 
 
 def orthonormal(features: Floats) -> Floats:
@@ -26,7 +26,7 @@ def orthonormal(features: Floats) -> Floats:
     return np.asarray(basis.T[1:][adds] * math.sqrt(features.shape[1]))
 
 
-def _drawn_in(column: Floats) -> Floats:
+def _with_short_tails(column: Floats) -> Floats:
     """A smooth scale on which the bulk is as recorded, and far-out values count as their logarithms."""
     low, middle, high = np.quantile(column, [0.1, 0.5, 0.9])
     return np.asarray(np.arcsinh((column - middle) / ((high - low) / 2 or column.std())))
@@ -40,7 +40,7 @@ def curve_features(count: int, line: Floats, *versions: Floats) -> Floats:
     tails, the second the bulk. No value may be missing.
     """
     line = standardised(line)[:, 0]
-    places = np.sum([_drawn_in(each) for each in versions], axis=0)
+    places = np.sum([_with_short_tails(each) for each in versions], axis=0)
     order = np.argsort(places)
     order = order[np.linspace(0, len(order) - 1, min(len(order), KNOT_ROWS)).round().astype(np.intp)]
     sorted_places, shares = places[order], np.linspace(0, 1, count)

@@ -12,7 +12,7 @@ from satcausal.evidence.reading.columns import Features
 from satcausal.evidence.reading.missing import estimated_moments
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.terms.features import AS_READ, SCALES, Span, TermFeatures, spline_count
-from satcausal.evidence.terms.fit import RESPONSE, VARIABLE, TermModel
+from satcausal.evidence.terms.model import RESPONSE, VARIABLE, TermModel
 from satcausal.evidence.terms.noise import MOST_CUTS, Singles
 from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.evidence.terms.selection import TERM
@@ -23,25 +23,26 @@ from satcausal.evidence.terms.trimming import trimmed
 ENTRY_COST, COEFFICIENT_SHARE = 3.0, 0.7
 BANDWIDTH_PER_TIE = 2.0  # times the share of the commonest value: wide enough to hide rounding
 NOISE_ROWS = 5000  # a longer table is thinned to this for the noise, which takes a pass over the rows
-BLOCK_ROWS = 4096
-# Rows times features: about 200 MB. Missing values take several copies, and many passes.
-MOST_CELLS, MOST_CELLS_WITH_GAPS = 5e7, 6e6
+BLOCK_ROWS = 4096  # so many are converted to double precision at a time, which bounds the memory
+# The rows times the features may take about 200 MB. Missing values take several copies, and many passes.
+MOST_CELLS, MOST_CELLS_IF_INCOMPLETE = 5e7, 6e6
 NEGLIGIBLE = 0.01  # of the rows. To drop so few incomplete ones loses less than to thin the table for them.
-Candidate = tuple[
-    float, int, int, Span, bool
-]  # a term's strength, its two parents, its features, and "nested"
+# A term's strength, its two parents, its features, and whether it is "nested" as in `TERM`.
+Candidate = tuple[float, int, int, Span, bool]
 
 
 def affordable_part(
     table: ReadTable, features: Features | None, sample: Sample, offer: Offer
 ) -> tuple[ReadTable, Features | None, Sample]:
-    """The same three, on a sample of the rows if the terms of all the rows would not fit in memory."""
+    """Keep only a sample of the rows, if the terms of all the rows would not fit in memory."""
     if not offer:
         return table, features, sample
     products = {(a, b): sample.sizes[a] * sample.sizes[b] for _, a, b in offer.products}
     curves = offer.curves.any(axis=0).sum() * spline_count(table.rows, offer)
     width = (sample.first[-1] + curves + sum(products.values())) * (1 + offer.shaped.mean())
-    count = max(int((MOST_CELLS_WITH_GAPS if table.has_missing_values else MOST_CELLS) / width), NOISE_ROWS)
+    count = max(
+        int((MOST_CELLS_IF_INCOMPLETE if table.has_missing_values else MOST_CELLS) / width), NOISE_ROWS
+    )
     if count >= table.rows:
         return table, features, sample
     assert table.values is not None
@@ -69,7 +70,7 @@ def _correlations(features: Singles) -> Floats:
 
 
 def _codes(table: ReadTable, rows: Indices) -> NDArray[np.int32]:
-    """`TermModel.codes`. Differences within subjects have no strata, so then all are missing."""
+    """Build `TermModel.codes`. Features centred within subjects have no strata, so then all are missing."""
     assert table.values is not None
     is_category = np.array([bool(levels) and table.subjects is None for levels in table.levels])
     codes = np.where(is_category, np.nan_to_num(table.values[rows], nan=-1), -1)
@@ -91,8 +92,8 @@ class _Layout:
         self.rows = made.sample.typical_rows
         self.noise_rows = made.table.rows if made.offer.in_full else NOISE_ROWS
         self.parameter_cost = penalty * math.log(max(self.rows, 2)) / 2
-        # A pair that fewer rows inform than the typical one pays more, as its link does.
-        self.dearness = self.rows / made.sample.pair_rows(*np.indices((size, size))).clip(1)
+        # A pair with a smaller effective sample size than the typical one pays more, as its link does.
+        self.cost_factors = self.rows / made.sample.pair_rows(*np.indices((size, size))).clip(1)
         self.variables, self.has_term = np.zeros(size, VARIABLE), np.zeros((size, size), bool)
         self.variables["levels"] = [len(levels or ()) for levels in made.table.levels]
         self.terms: list[tuple] = []
@@ -101,7 +102,7 @@ class _Layout:
     def add_child(self, child: int) -> None:
         made, offer, start = self.made, self.made.offer, len(self.responses)
         finest = BANDWIDTH_PER_TIE * commonest_count(made.values(AS_READ, child)[0]) / made.table.rows
-        cuts, cost = made.cuts(child), self.parameter_cost * np.median(self.dearness[child])
+        cuts, cost = made.cuts(child), self.parameter_cost * np.median(self.cost_factors[child])
         in_spread: list[Candidate] = [
             (offer.spreads[child, a], a, a, made.spread(a), made.sample.sizes[a] == 1)
             for a in np.flatnonzero(offer.spreads[child]).tolist()
@@ -141,8 +142,8 @@ class _Layout:
             entry_cost += self.parameter_cost * max(self.made.table.rows / self.noise_rows - 1, 0)
         for _, a, b, (first, end), nested in sorted(candidates, reverse=True):
             if end > first:
-                dear = max(self.dearness[child, a], self.dearness[child, b])
-                self.terms.append((a, b, first, end, nested, entry_cost * dear, feature_cost * dear))
+                factor = max(self.cost_factors[child, a], self.cost_factors[child, b])
+                self.terms.append((a, b, first, end, nested, entry_cost * factor, feature_cost * factor))
                 self.has_term[child, [a, b]] = True
         return start, len(self.terms)
 
@@ -150,7 +151,7 @@ class _Layout:
 def term_model(
     table: ReadTable, features: Features | None, sample: Sample, offer: Offer, penalty: float
 ) -> TermModel:
-    """`penalty` multiplies what each term costs.
+    """Build the model of the terms on offer. `penalty` multiplies what each term costs.
 
     Missing values are estimated along with the terms, so then `sample` gets the lines' new correlations.
     """

@@ -1,4 +1,4 @@
-"""The columns behind the terms on offer: lines on each scale, curves, products, and those of the spread."""
+"""Build the features of the terms on offer: lines on each scale, curves, products and terms of the spread."""
 
 import math
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from satcausal.regression.scaling import group_means
 # The scales of a regression. On the first, each column stands as the default reads it for straight lines.
 AS_READ, AS_RECORDED, AS_SCORES, AS_LOGS = SCALES = range(4)
 SCALE_OF_READING = {RECORDED: AS_RECORDED, RANKS: AS_SCORES, LOGGED: AS_LOGS}
-MOST_SPLINES = 1500  # features in all; a wide table's curves have fewer each
-FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve
+MOST_SPLINES = 1500  # features of all curves together, which bounds the size of their correlation matrix
+FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve; more follow finer detail, but slow each fit
 Span = tuple[int, int]
 
 
@@ -59,7 +59,7 @@ def _where_recorded(features_of: Callable[..., Floats], *columns: Floats) -> Flo
 
 
 class TermFeatures:
-    """Makes each feature once, when a term first needs it."""
+    """It builds each feature once, when a term first needs it."""
 
     def __init__(self, table: ReadTable, features: Features, sample: Sample, offer: Offer) -> None:
         self.table, self.features, self.sample, self.offer = table, features, sample, offer
@@ -80,7 +80,7 @@ class TermFeatures:
         return SCALE_OF_READING[self.table.scales.get(self.table.names[variable], RECORDED)]
 
     def _other_scales(self, variable: int) -> dict[int, float]:
-        """Those on which a variable is tried unless it is normal, with the log of their Jacobian a row."""
+        """Return the scales on which a non-normal variable is tried, with each one's mean log Jacobian."""
         if (
             not self.offer.shaped[variable]
             or self.table.unscaled is None
@@ -97,14 +97,13 @@ class TermFeatures:
         }
         if column.min() > 0:
             logs = np.log(column)
-            if (jacobian := math.log(column.std() / logs.std()) - logs.mean()) > 1 / len(
-                logs
-            ):  # it is nearer to normal
+            jacobian = math.log(column.std() / logs.std()) - logs.mean()
+            if jacobian > 1 / len(logs):  # the logarithms are nearer to normal
                 found[AS_LOGS] = jacobian
         return found
 
     def values(self, scale: int, variable: int) -> Floats:
-        """`[feature, row]`."""
+        """Return the variable's features on this scale, as `[feature, row]`."""
         if scale == AS_READ:
             return self.features.values.T[slice(*self.features.first[variable : variable + 2])]
         assert self.table.unscaled is not None
@@ -156,7 +155,7 @@ class TermFeatures:
         return block
 
     def _is_discrete(self, child: int) -> bool:
-        """Whether it has a likelihood of its own. What subjects or time leave of it is no longer discrete."""
+        """Whether it has a discrete likelihood. Centring within subjects or detrending rules that out."""
         is_whole = self.subjects is None and not self.table.time_terms
         return bool(np.resize(self.offer.discrete, len(self.table.names))[child]) and is_whole
 
@@ -169,15 +168,13 @@ class TermFeatures:
         for child in filter(self.is_nominal, range(len(self.table.names))):
             indicators = self.values(AS_READ, child)
             shares = (indicators > 0).sum(axis=1) / max(np.count_nonzero(~np.isnan(indicators[0])), 1)
-            left = (1 - np.append(0, shares.cumsum())).clip(
-                0
-            )  # the share of the rows in none of those so far
+            left = (1 - np.append(0, shares.cumsum())).clip(0)  # the share of the rows in no category so far
             own = entr(shares) + np.diff(entr(left)), shares * (1 - shares)
             found[slice(*self.features.first[child : child + 2])] = np.column_stack(own)
         return found
 
     def cuts(self, child: int) -> Floats:
-        """Between the levels of an ordinal child, on the scale of its feature."""
+        """Return the boundaries between the levels of an ordinal child, on the scale of its feature."""
         if not self._is_discrete(child) or self.sample.sizes[child] > 1:
             return np.empty(0)
         feature = self.means.blocks[1][self.features.first[child]]
@@ -194,6 +191,6 @@ class TermFeatures:
 
 
 def spline_count(rows: float, offer: Offer) -> int:
-    """As the rows grow, so does the detail that they show."""
+    """Choose the number of features for one curve. It grows with the fourth root of the rows."""
     curved = int(offer.curves.any(axis=0).sum())
     return max(min(round(2 * rows**0.25), FINEST_SPLINES, MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES)

@@ -1,4 +1,4 @@
-"""How much better than a line a variable's model fits, given its parents. This is the one compiled fit of it.
+"""Compute how much better a variable's model fits than a straight line, given its parents.
 
 The variable is tried on each of its scales. The parents always enter as lines; curves and products enter
 where they pay. Then the noise may have a scale that follows the parents, and a density of its own.
@@ -15,7 +15,8 @@ from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate, gather
 from satcausal.evidence.kernels.fits import ADDITIONS, FIT, array_at, nothing
 from satcausal.evidence.terms import noise as noises
-from satcausal.evidence.terms.noise import MOST_CUTS, Noise, Singles
+from satcausal.evidence.terms.model import RESPONSE, VARIABLE, TermModel
+from satcausal.evidence.terms.noise import Noise, Singles
 from satcausal.evidence.terms.ordinal import ordinal_gain
 from satcausal.evidence.terms.selection import (
     REPEATED,
@@ -32,59 +33,18 @@ from satcausal.evidence.terms.selection import (
 )
 from satcausal.evidence.terms.strata import MOST_SLOPES, MOST_STRATA, Strata, mean_log_variance, split_by
 
-# On offer to one family. It sizes the scratch space; the weakest terms beyond are not tried.
+# One family is offered at most so many. This sizes the scratch space; the weakest terms beyond are not tried.
 MOST_FEATURES = 400
 # With normal noise, a change of scale counts for at most so many times what it gains beside a free density.
 # A real one keeps most of its gain there, and one that outliers make keeps none.
 SPREAD_TRUST = 2.0
 
-# One variable on one scale. Its parents' lines and products are on that scale too.
-RESPONSE = np.dtype(
-    [
-        ("scale", np.int64),
-        ("jacobian", np.float64),  # what makes its likelihood one of the recorded values
-        ("finest", np.float64),  # the bandwidth that hides its rounding, in standard deviations
-        ("parameter_cost", np.float64),
-        ("mean_terms", np.int64, 2),  # the first and the end, in `TermModel.terms`
-        ("spread_terms", np.int64, 2),
-        ("cut_count", np.int64),  # 0 unless it has the likelihood of an ordinal variable
-        ("cuts", np.float64, MOST_CUTS),
-        ("is_nominal", np.bool_),  # its likelihood is bounded by its entropy
-    ]
-)
-VARIABLE = np.dtype(
-    [
-        ("responses", np.int64, 2),  # the first and the end; there are none if its model is the line
-        ("free_density", np.bool_),
-        ("levels", np.int64),  # 0 unless it is a category
-    ]
-)
 # Most families differ from another only by parents that add nothing, and so have its residuals.
 NOISE_FIT = np.dtype(
     [("key", np.int64)] + [(name, np.float64) for name in ("rows", "finest", "by_scale", "density")]
 )
 REMEMBERED = 16_381  # noise fits; a prime, so that all bits of a hash count
-HASH_FACTOR = 0x2545F4914F6CDD1D
-
-
-class TermModel(NamedTuple):
-    """The terms on offer in one sample of rows. All features are standardised."""
-
-    variables: NDArray[Any]  # of `VARIABLE`
-    responses: NDArray[Any]  # of `RESPONSE`
-    terms: NDArray[Any]  # of `TERM`, each response's strongest first
-    has_term: NDArray[np.bool_]  # [child, parent]; also true of `Offer.partners`
-    lines: NDArray[np.int64]  # [scale, variable]: the first feature and the end. Scale 0 is that of the line
-    correlations: Floats
-    features: Singles  # [feature, row]; NaN is a missing value
-    spread_correlations: Floats
-    spread_features: Singles  # 0 is a missing value
-    # [feature, 2]: of a nominal variable's indicators, the entropy given those before, and the variance.
-    indicators: Floats
-    codes: NDArray[np.int32]  # [variable, row]: each category's level; -1 is a missing value
-    effective_rows: float
-    thinning: float  # the share of the rows that the features hold
-    copies: float  # of a typical row among those, itself included. A bootstrap resample has about two.
+HASH_FACTOR = 0x2545F4914F6CDD1D  # the multiplier of the xorshift* generator, which mixes the bits well
 
 
 class Workspace(NamedTuple):
@@ -98,9 +58,9 @@ class Workspace(NamedTuple):
     regressors: NDArray[np.int64]
     triangle: Floats
     slopes: Floats
-    even_fits: NDArray[Any]  # of `NOISE_FIT`, by the hash of the regressors
+    constant_scale_fits: NDArray[Any]  # of `NOISE_FIT`, by the hash of the regressors
     size_correlations: Singles  # for each of those: `noise.correlate_sizes`
-    uneven_fits: NDArray[Any]  # by the hash of the regressors and the terms of the spread
+    varying_scale_fits: NDArray[Any]  # by the hash of the regressors and the terms of the spread
     taken: NDArray[np.int64]  # per term, its features in use
     best: NDArray[np.int64]  # the response, and 1 if its noise has a density of its own
 
@@ -155,7 +115,7 @@ def _list_lines(space: Workspace, scale: int, child: int) -> tuple[int, int]:
 
 @lean_helper
 def _left_by_lines(space: Workspace, responses: int, lines: int, size: int) -> float:
-    """Load `size` columns and sweep in the lines. Returns the log-determinant that they leave."""
+    """Load `size` columns and regress on the lines. Return the log-determinant of the residuals."""
     regression = space.regression
     load(regression, space.model.correlations, 0, size)
     for at in range(responses, lines):
@@ -171,7 +131,7 @@ def _note_taken(space: Workspace, count: int) -> None:
 
 @lean_helper
 def _drop_idle_lines(space: Workspace, lines: int, size: int, cost: float) -> None:
-    """A line that would not pay for itself stays out of the residuals, where it could gain only by chance."""
+    """Drop each line that does not pay for itself, since its residuals could gain only by chance."""
     work, model = space.regression.work, space.model
     while True:
         weakest, least = 0, work[0, 0] * 2 * cost / model.effective_rows
@@ -203,7 +163,7 @@ def _hashed(key: int, number: int) -> int:
 
 @lean_helper
 def _fill_residuals(space: Workspace, count: int) -> tuple[float, float]:
-    """Of the regression on `regressors`. Returns what `noise.standardise` does.
+    """Compute the residuals of the regression on `regressors`, and return what `noise.standardise` does.
 
     It is solved afresh, so that the same terms give the same residuals to the last bit.
     """
@@ -257,40 +217,45 @@ def _sweep_afresh(space: Workspace, size: int) -> int:
 
 @lean_helper
 def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tuple[float, bool]:
-    """What the residuals gain over normal noise of one variance, and whether a density of their own does.
+    """Return the gain over normal noise of constant variance, and whether a free density adds to it.
 
     Without `free_density`, the density serves only to keep outliers from passing for a change of scale.
     """
     model, regression, noise, response = space.model, space.regression, space.noise, space.model.responses[at]
     span, cost, weight = response["spread_terms"], response["parameter_cost"], model.effective_rows
     regressors, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
-    even, correlations = space.even_fits[key % REMEMBERED], space.size_correlations[key % REMEMBERED]
-    is_fresh = even["key"] != key
+    constant, correlations = (
+        space.constant_scale_fits[key % REMEMBERED],
+        space.size_correlations[key % REMEMBERED],
+    )
+    is_fresh = constant["key"] != key
     if is_fresh:
         rows, deviation = _fill_residuals(space, regressors)
-        even["key"], even["rows"], even["finest"] = key, rows, response["finest"] / deviation
-        even["density"] = noises.density_gain(noise, noise.residuals, rows, even["finest"], weight, cost)
+        constant["key"], constant["rows"], constant["finest"] = key, rows, response["finest"] / deviation
+        constant["density"] = noises.density_gain(
+            noise, noise.residuals, rows, constant["finest"], weight, cost
+        )
         noises.correlate_sizes(
             noise, model.terms[span[0] : span[1]], model.spread_features, rows, correlations
         )
-    count, size, spread_cost = _select_spread(space, span, correlations, even["rows"])
-    gain, density, if_normal = even["density"], even["density"], 0.0
+    count, size, spread_cost = _select_spread(space, span, correlations, constant["rows"])
+    gain, density, if_normal = constant["density"], constant["density"], 0.0
     if spread_cost:
         for block in regression.blocks[:count]:
             key = _hashed(key, ~(block["term"] << 16 | block["taken"])) if block["taken"] else key
-        uneven = space.uneven_fits[key % REMEMBERED]
-        if uneven["key"] != key:
-            rows = even["rows"] if is_fresh else _fill_residuals(space, regressors)[0]
+        varying = space.varying_scale_fits[key % REMEMBERED]
+        if varying["key"] != key:
+            rows = constant["rows"] if is_fresh else _fill_residuals(space, regressors)[0]
             size = _sweep_afresh(space, size)
             by_scale = noises.fit_scale(noise, regression, model.spread_features, size, rows, space.slopes)
-            uneven["by_scale"] = weight * by_scale - _by_chance(model, size - 1)
-            uneven["key"], uneven["density"] = (
+            varying["by_scale"] = weight * by_scale - _by_chance(model, size - 1)
+            varying["key"], varying["density"] = (
                 key,
-                noises.density_gain(noise, noise.scaled, rows, even["finest"], weight, cost),
+                noises.density_gain(noise, noise.scaled, rows, constant["finest"], weight, cost),
             )
-        if uneven["by_scale"] + uneven["density"] - spread_cost > gain:
-            gain, density = uneven["by_scale"] + uneven["density"] - spread_cost, uneven["density"]
-            if_normal = min(uneven["by_scale"] - spread_cost, SPREAD_TRUST * (gain - even["density"]))
+        if varying["by_scale"] + varying["density"] - spread_cost > gain:
+            gain, density = varying["by_scale"] + varying["density"] - spread_cost, varying["density"]
+            if_normal = min(varying["by_scale"] - spread_cost, SPREAD_TRUST * (gain - constant["density"]))
             _note_taken(space, count)
     return (gain, density > 0) if free_density else (if_normal, False)
 
@@ -299,7 +264,7 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
 def _ordinal_gain(space: Workspace, at: int, size: int) -> float:
     model, response = space.model, space.model.responses[at]
     count, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
-    known = space.even_fits[key % REMEMBERED]
+    known = space.constant_scale_fits[key % REMEMBERED]
     if count and known["key"] != key:
         rows, deviation = _fill_residuals(space, count)
         columns, cuts = space.regressors[: count + 1], response["cuts"][: response["cut_count"]]
@@ -317,7 +282,7 @@ def _ordinal_gain(space: Workspace, at: int, size: int) -> float:
 
 @lean_helper
 def _beyond_entropy(space: Workspace, indicators: int) -> float:
-    """What a normal likelihood of a nominal variable's indicators claims beyond the information in them.
+    """Return how far the normal likelihood of a nominal variable's indicators exceeds their entropy.
 
     That likelihood grows without limit as the parents come to determine an indicator. But an event of
     probability p has an entropy of at least 4 ln 2 p (1 - p), so the variance that is left bounds the gain.
@@ -348,7 +313,7 @@ def _varies_by_category(space: Workspace, response: Any) -> bool:
 
 @lean_helper
 def _fit_by_strata(space: Workspace, child: int, response: Any, lines: int) -> float:
-    """On the scale of `_gain`'s fit. The `lines` are the features that the family has paid for already."""
+    """Fit the conditional Gaussian model, on the scale of `_gain`. The `lines` are already paid for."""
     model, strata, count, slopes = space.model, space.strata, 1, 0
     for row in range(len(strata.of_row)):
         strata.of_row[row] = 0
@@ -376,7 +341,7 @@ def _by_chance(model: TermModel, parameters: int) -> float:
 
 @lean_helper
 def _gain(space: Workspace, child: int) -> float:
-    """Over the line, for the parents in `is_parent`. It is exactly 0 if the line itself is chosen."""
+    """Return the gain over a straight line, for the parents in `is_parent`. It is exactly 0 for the line."""
     model, regression = space.model, space.regression
     variable, weight = model.variables[child], model.effective_rows / 2
     best, by_line = -math.inf, math.nan

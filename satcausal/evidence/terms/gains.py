@@ -1,4 +1,4 @@
-"""The compiled fit of terms, for Python: what many families gain, and what one of them chose."""
+"""Call the compiled fit of terms from Python, for the gains of many families or the terms that one chose."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,8 @@ from satcausal.budget import StopFlag
 from satcausal.compiled import STOWED_WORDS, address_of, lean, stopped
 from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.kernels.fits import FIT, SIGNATURE, call_fit, stow_state
-from satcausal.evidence.terms.fit import TermModel, Workspace, term_fit, workspace
+from satcausal.evidence.terms.fit import Workspace, term_fit, workspace
+from satcausal.evidence.terms.model import TermModel
 from satcausal.evidence.terms.noise import Noise, density_gain, standardise
 from satcausal.threads import on_all_cores, spans
 
@@ -95,11 +96,12 @@ class TermGains:
         return gains
 
     def work(self, parents: int) -> float:
-        """As `LocalScore.work`, on average over the children that have terms."""
+        """Estimate `LocalScore.work` for one fit, on average over the children that have terms."""
         model, count = self.model, max(int(self.has_terms.sum()), 1)
         shaped = (
             model.variables["free_density"].sum() + np.count_nonzero(model.responses["cut_count"])
         ) / count
+        # The factors are rough costs of a pass over the rows, and of sweeping the lines and the terms.
         by_rows = shaped * (3000 + model.features.shape[1] * (4 + parents))
         terms = len(model.terms) / count * (parents + 1) / len(self.has_terms)
         return float(300 + 20 * parents**2 + 100 * terms**2 + by_rows * len(model.responses) / count)
@@ -131,7 +133,7 @@ class TermGains:
         return Chosen(int(response["scale"]), means, spreads, bool(space.best[1]))
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
-        """What the chosen mean leaves of the standardised child, on its chosen scale and the model's rows."""
+        """Return the standardised child's residuals from its chosen mean, on its chosen scale."""
         model, chosen = self.model, self.chosen(child, parents)
         lines, terms = model.lines[chosen.scale], chosen.mean_terms
         spans = [*lines[list(parents)].tolist(), *terms[["first", "end"]].tolist()]
@@ -142,7 +144,7 @@ class TermGains:
         return np.asarray(model.features[own] - slopes @ model.features[columns], np.float64)
 
     def density_gain(self, child: int, residuals: Floats) -> float:
-        """What a density of their own gains for the residuals of another fit of the standardised child."""
+        """Return what a free density gains for the residuals of another fit of the standardised child."""
         model, noise = self.model, Noise.empty(len(residuals), self.model.copies)
         noise.residuals[:] = residuals
         response = model.responses[model.variables[child]["responses"][0]]

@@ -1,4 +1,4 @@
-"""What a regression gains when its noise need not be normal with one variance. It takes the rows.
+"""Compute what a regression gains when its noise need not be normal with a constant variance.
 
 The log of the noise's scale is a sum of curves of the parents. Its density is a binned kernel estimate
 (Pham 2004), whose likelihood is lowered by what each point and its copies add to its own density.
@@ -20,7 +20,7 @@ Singles = NDArray[np.float32]  # twice as many fit a vector instruction
 F = np.float32
 over_rows = partial(lean_helper, fastmath={"reassoc", "contract"})  # lets the sums use vector instructions
 
-BINS_PER_BANDWIDTH = 3
+BINS_PER_BANDWIDTH = 3  # more bins would be slower, and hardly change the kernel estimate
 TAPS = np.exp(-((np.arange(-12, 13) / BINS_PER_BANDWIDTH) ** 2) / 2)  # a normal kernel, to four bandwidths
 TAPS /= TAPS.sum()
 REACH = 16.0  # standard deviations; a residual beyond counts as this
@@ -99,7 +99,7 @@ def dot(left: Singles, right: Singles) -> float:
 
 @over_rows
 def _to_unit_variance(values: Singles, rows: float) -> float:
-    """Returns the standard deviation that they had."""
+    """Scale the values in place, and return the standard deviation that they had."""
     squares = 0.0
     for row in range(len(values)):
         squares += float(values[row] * values[row])
@@ -138,7 +138,7 @@ def _count_bins(noise: Noise, values: Singles, per_bin: float, middle: int) -> N
 
 @over_rows
 def _gain_over_normal(counts: Floats, rows: float, bandwidth: float, copies: float) -> float:
-    """Per row: that of the smoothed histogram over a normal density that is blurred alike."""
+    """Return the log-likelihood per row of the kernel estimate, less that of a normal smoothed alike."""
     per_bin, half, entropy = BINS_PER_BANDWIDTH / bandwidth, len(TAPS) // 2, 0.0
     for at in range(half, len(counts) - half):
         if counts[at] > 0:
@@ -154,7 +154,7 @@ def _gain_over_normal(counts: Floats, rows: float, bandwidth: float, copies: flo
 def density_gain(
     noise: Noise, values: Singles, rows: float, finest: float, effective_rows: float, parameter_cost: float
 ) -> float:
-    """What standardised values gain by a density of their own, if it pays. `finest` bounds the bandwidth."""
+    """Return the penalised gain of a free density, or 0. `finest` is the least bandwidth."""
     usual, bins = max(_bandwidth(rows), finest), noise.bins
     per_bin = NARROWING * BINS_PER_BANDWIDTH / usual
     middle = int(REACH * per_bin) + NARROWING * len(TAPS)
@@ -193,7 +193,7 @@ def _measure_sizes(noise: Noise, values: Singles, rows: float) -> tuple[float, f
 def correlate_sizes(
     noise: Noise, terms: NDArray, features: Singles, rows: float, correlations: Singles
 ) -> None:
-    """Of the residuals' sizes with the features of these terms, one after another."""
+    """Correlate the residuals' sizes with the features of these terms, one after another."""
     deviation, at = math.sqrt(_measure_sizes(noise, noise.residuals, rows)[0]), 0
     for term in terms:
         for feature in range(term["first"], term["end"]):
@@ -202,7 +202,7 @@ def correlate_sizes(
 
 @over_rows
 def _rescale(noise: Noise, rows: float) -> float:
-    """Fill `scaled`. Returns the gain a row in the normal log-likelihood."""
+    """Fill `scaled`. Returns the gain per row in the normal log-likelihood."""
     total = 0.0
     for row in range(len(noise.scaled)):
         log_scale = min(max(noise.log_scales[row], F(-WIDEST_LOG_SCALE)), F(WIDEST_LOG_SCALE))
@@ -215,7 +215,10 @@ def _rescale(noise: Noise, rows: float) -> float:
 def fit_scale(
     noise: Noise, regression: Regression, features: Singles, size: int, rows: float, moments: Floats
 ) -> float:
-    """By Fisher's scoring on the swept columns. Returns the gain a row, and leaves the residuals `scaled`."""
+    """Fit the log scale to the swept columns by Fisher scoring.
+
+    Fill `scaled`, and return the gain per row.
+    """
     work, columns, gain = regression.work, regression.columns, 0.0
     for row in range(len(noise.scaled)):
         noise.log_scales[row], noise.scaled[row] = 0, noise.residuals[row]

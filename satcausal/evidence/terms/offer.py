@@ -1,11 +1,12 @@
-"""Which terms each variable is offered. They are chosen before any search, so the score is fixed.
+"""Choose the terms that each variable is offered. This happens before any search, so the score is fixed.
 
 A table that shows no departure from straight lines is offered none, and keeps the speed and proofs of lines.
 
-One clear departure among continuous columns opens all terms to all that are connected with it, and each
-family takes those that pay. There, discrete columns have a likelihood of their own. Elsewhere they keep the
-normal one, in which equivalent graphs tie. Its gains would favour one direction by artefact, so there an
-interaction or a spread must be clear from every side, and is then offered to every side.
+If continuous columns clearly depart from a line, every column connected with them is offered all terms, and
+each family takes those that pay. Discrete columns in such a group get a discrete likelihood. Other discrete
+columns keep the normal likelihood, under which equivalent graphs tie. A term would there favour one direction
+by artefact, so an interaction or a spread must be clear with each of its variables as the child, and is then
+offered to each.
 """
 
 import math
@@ -23,19 +24,24 @@ from satcausal.evidence.reading.dependence import within_subjects
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.terms.screen import CURVE_DEGREES, SPREAD_DEGREES, Screen
 
-WRONG_TERMS = 0.01  # of each kind, expected in a table that has none
+WRONG_TERMS = 0.01  # the expected number of false terms of each kind, in a table that has none
 MOST_TIED = 0.05  # of the rows. Where more share one value, a density would gain just by peaking there.
 JUDGED_ROWS = 2000  # enough to see that share
-FEWEST_ROWS = 20  # in a sample that is screened
-MOST_FEATURES = 1000  # a wider table is read by straight lines
-MOST_PARTNERS = 20  # a continuous variable may bend with so many others
-MOST_PRODUCTS, FEWEST_PRODUCTS = 400, 4  # shared out among the variables; and for each of them
-WIDEST_TERM = 24  # coefficients. A category with more has only main effects.
+FEWEST_ROWS = 20  # a smaller sample is not screened, as the tests are asymptotic
+MOST_FEATURES = 1000  # a wider table gets only straight lines, as its screen would take too long
+# These bound the time of a fit: the parents with which one variable may have a curve, the products that are
+# shared out among all variables (and the least for each), and the coefficients of one term.
+MOST_PARTNERS = 20
+MOST_PRODUCTS, FEWEST_PRODUCTS = 400, 4
+WIDEST_TERM = 24  # a category with more has only main effects
 Products = dict[tuple[int, int, int], float]  # by child and two parents, the lower first
 
 
 class Offer(NamedTuple):
-    """Each term on offer has its strength in the screen, which sets the order in which terms are tried."""
+    """The terms on offer.
+
+    Each has its strength in the screen, which sets the order in which they are tried.
+    """
 
     shaped: Flags  # per variable: it is tried on several scales, and its noise may have any density
     curves: Floats  # [child, parent]; 0 if not on offer
@@ -67,7 +73,7 @@ def commonest_count(column: Floats) -> int:
 
 
 def continuous_columns(table: ReadTable) -> Flags:
-    """The numbers with few ties, judged on a few thousand rows."""
+    """Mark the continuous columns that have few ties, as judged on `JUDGED_ROWS` rows."""
     assert table.values is not None
     ranked = np.sort(table.values[random_order(table)[:JUDGED_ROWS]], axis=0)
     reach = max(int(MOST_TIED * len(ranked)), 2)
@@ -76,7 +82,7 @@ def continuous_columns(table: ReadTable) -> Flags:
 
 
 def offered_terms(table: ReadTable, features: Features | None, sample: Sample, measured: int) -> Offer:
-    """Columns after the `measured` are intervention nodes."""
+    """Screen the table for terms. The columns after the first `measured` are intervention nodes."""
     size = len(table.names)
     if table.values is None or size < 2 or sample.first[-1] > MOST_FEATURES:
         return Offer.none(size)

@@ -18,19 +18,20 @@ from satcausal.evidence.terms.noise import F, Noise, Singles, add_scaled, dot, o
 STEPS, SETTLED = 6, 0.2  # the fit ends when a step would gain fewer nats than this
 LOGISTIC_SPREAD = 1.7  # the logistic curve that is closest to the normal one
 SUREST = 12.0  # log odds; a row counts as no surer than this
-LONGEST_STEP = 2.0  # of a threshold, in log odds
+LONGEST_STEP = 2.0  # log odds; a longer Newton step of a threshold could overshoot
+LEAST_GROWTH, MOST_GROWTH = -0.5, 1.0  # for the same reason, one step at most halves or doubles the slopes
 THRESHOLD, SCORE, WEIGHT, MOMENT = range(4)  # what `Noise.by_cut` holds for each cut
 LOGS_AT_ONCE = 16  # a product of so many probabilities cannot underflow
 
 
 @lean_inline_helper
-def _above(odds: np.float32) -> np.float32:
+def _logistic(odds: np.float32) -> np.float32:
     return F(1) / (F(1) + quick_exp(-min(max(odds, F(-SUREST)), F(SUREST))))
 
 
 @over_rows
 def _start(noise: Noise, values: Singles, cuts: Floats, rows: float, deviation: float) -> float:
-    """Start from least squares. Returns the log-likelihood a row of no parents, plus the log deviation."""
+    """Start from least squares. Return the log-likelihood per row with no parents, plus the log deviation."""
     index, recorded, total, squares = noise.log_scales, noise.recorded, F(0), F(0)
     for row in range(len(values)):
         value = values[row] if recorded[row] else F(0)
@@ -63,7 +64,7 @@ def _score_cuts(noise: Noise, cuts: Floats) -> tuple[float, float, float]:
     for at in range(len(cuts)):
         threshold, cut, score, weight, moment = F(by_cut[THRESHOLD, at]), F(cuts[at]), F(0), F(0), F(0)
         for row in range(len(index)):
-            above = _above(index[row] - threshold)
+            above = _logistic(index[row] - threshold)
             own_score = (F(noise.scaled[row] > cut) - above) * noise.recorded[row]
             own_weight = above * (F(1) - above) * noise.recorded[row]
             scores[row], weights[row] = scores[row] + own_score, weights[row] + own_weight
@@ -89,7 +90,7 @@ def _log_likelihood(noise: Noise, cuts: Floats) -> float:
         threshold, cut = F(noise.by_cut[THRESHOLD, at]), F(cuts[at])
         lower = F(cuts[at - 1]) if at else F(-math.inf)
         for row in range(len(index)):
-            above, value = _above(index[row] - threshold), noise.scaled[row]
+            above, value = _logistic(index[row] - threshold), noise.scaled[row]
             chances[row] = above if value > cut else chances[row] - (above if value > lower else F(0))
     total, product = 0.0, 1.0
     for row in range(len(index)):
@@ -101,7 +102,7 @@ def _log_likelihood(noise: Noise, cuts: Floats) -> float:
 
 @lean_helper
 def _solve(triangle: Floats, count: int, right: Floats) -> None:
-    """In place, from the eliminated correlations of the regressors."""
+    """Solve the normal equations in place, from the eliminated correlations of the regressors."""
     for pivot in range(count):
         for later in range(pivot + 1, count):
             right[later] -= triangle[later, pivot] / triangle[pivot, pivot] * right[pivot]
@@ -122,7 +123,7 @@ def ordinal_gain(
     deviation: float,
     steps: Floats,
 ) -> float:
-    """Per row, over a normal model that explains nothing. `columns` are the regressors and the response."""
+    """Return the gain per row over a normal model with no parents. The response is the last of `columns`."""
     count, index, by_cut = len(columns) - 1, noise.log_scales, noise.by_cut
     baseline = _start(noise, features[columns[count]], cuts, rows, deviation)
     for _ in range(STEPS):
@@ -132,7 +133,7 @@ def ordinal_gain(
             score -= by_cut[MOMENT, at] * by_cut[SCORE, at] / by_cut[WEIGHT, at]
             information -= by_cut[MOMENT, at] ** 2 / by_cut[WEIGHT, at]
             gain += by_cut[SCORE, at] ** 2 / by_cut[WEIGHT, at]
-        growth = min(max(score / max(information, SINGULAR), -0.5), 1.0)
+        growth = min(max(score / max(information, SINGULAR), LEAST_GROWTH), MOST_GROWTH)
         for at in range(len(cuts)):
             shift = min(max(by_cut[SCORE, at] / by_cut[WEIGHT, at], -LONGEST_STEP), LONGEST_STEP)
             by_cut[THRESHOLD, at] += growth * by_cut[MOMENT, at] / by_cut[WEIGHT, at] - shift

@@ -1,4 +1,4 @@
-"""Find where a table departs from straight lines, by score tests on what all other columns leave of each.
+"""Find where a table departs from straight lines, by score tests on each column's residuals given the rest.
 
 The statistics are scaled by their own spread, so rare values and unequal variances do not mislead them. A
 discrete column's mean is first allowed any rising link, which its bounds alone would call for.
@@ -20,12 +20,13 @@ from satcausal.regression.scaling import standardised
 CURVE_DEGREES, SPREAD_DEGREES = 3, 2  # polynomials beyond the line, and in all
 FARTHEST = 3.0  # standard deviations; a value beyond counts as this
 TINY = 1e-20  # keeps a constant feature from dividing by zero
-LINK_BINS = 32  # of a discrete column's prediction
+LINK_BINS = 32  # a discrete column's link function is fitted on so many bins, which is quicker than on rows
+FLAT = 1e-4  # a power with less variance repeats the lower ones, within single precision
 # A longer table is thinned until its rows times the work on each is this, but keeps the fewest rows.
 MOST_WORK, FEWEST_ROWS = 5e6, 4000
-WORK_PER_FEATURE = 30  # as much as on so many products
-MOST_PRODUCT_WORK = 1e10  # rows times features cubed
-MOST_MULTIPLIED = 200  # features; among more, no product is tried
+WORK_PER_FEATURE = 30  # one feature's own work equals that of so many pairs
+MOST_PRODUCT_WORK = 1e10  # the products are screened on fewer rows once rows times features cubed exceed this
+MOST_MULTIPLIED = 200  # among more features, even few rows would take too long, so no product is tried
 
 
 class Screen:
@@ -34,7 +35,7 @@ class Screen:
     def __init__(
         self, features: Features, within: Floats | None, is_discrete: Flags, samples: Sequence[Indices]
     ) -> None:
-        """Each of the shuffled `samples` of rows has its own lines. `within` lacks the subjects' levels."""
+        """Fit each of the shuffled `samples` of rows by itself. `within` is centred within subjects."""
         self._owner, size = features.owner, features.first[-1]
         # The number moves in steps, so that one more column seldom changes which rows are screened.
         doublings = round(math.log2(MOST_WORK / size / (size + WORK_PER_FEATURE) / FEWEST_ROWS))
@@ -77,6 +78,7 @@ class Screen:
         return np.column_stack([children, a[pairs], b[pairs]]), strengths[children, pairs].astype(np.float64)
 
     def confirmed(self, child: int, a: int, b: int) -> float:
+        """Test one product again, with the sandwich variance."""
         product = self._powers[0, a] * self._powers[0, b]
         return float(_statistics(self._residuals[child, None], (product - product.mean())[None, None])[0, 0])
 
@@ -91,7 +93,7 @@ def _polynomials(points: Singles) -> Singles:
         for earlier in powers[:degree]:
             power -= earlier * (np.vecdot(power, earlier) / power.shape[1])[:, None]
         variance = np.vecdot(power, power) / power.shape[1]
-        power *= np.where(variance > 1e-4, 1 / np.sqrt(variance + TINY), 0)[:, None]
+        power *= np.where(variance > FLAT, 1 / np.sqrt(variance + TINY), 0)[:, None]
     return powers
 
 
@@ -122,14 +124,14 @@ def _by_feature(points: Floats) -> Singles:
 
 
 def _unexplained(values: Floats, within: Floats | None, owner: NDArray, is_discrete: Flags) -> list[NDArray]:
-    """In one sample: `Screen.lines`, the residuals, their sizes, and the `_polynomials`."""
+    """Return one sample's `Screen.lines`, residuals, their sizes, and `_polynomials`."""
     filled, correlations = with_expected_values(values if within is None else within)
     lines, rows = _by_feature(filled), len(values)
     points = lines if within is None else _by_feature(standardised(values))
     precision = precision_of(correlations, rows)
     partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
     linear = rows * np.maximum(correlations**2, partial)
-    # What all other variables leave of each feature. A category's indicators must not predict each other.
+    # Regress each feature on all other variables. A category's indicators must not predict each other.
     residuals = np.linalg.solve(precision * (owner[:, None] == owner), precision).astype(np.float32) @ lines
     for at in np.flatnonzero(is_discrete[owner]):
         residuals[at] = _beyond_a_link(lines[at], residuals[at])

@@ -17,6 +17,7 @@ from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate
 REPEATED = 1e-7  # a feature with a smaller share of its variance left only repeats the others
 ROWS_PER_FEATURE = 5  # with fewer, a likelihood overrates the fit
 LEAST_GAIN = 1e-6  # nats; a change must gain more than rounding error, so that the turns end
+MOST_ROUNDS = 20  # over all the terms. A few suffice, and the limit guards against rounding error.
 U = np.uint64  # an unsigned index spares the test for negative ones
 
 # A term that a variable may have if `a` and `b` are among its parents. Only a product has two different ones.
@@ -46,7 +47,7 @@ class Regression(NamedTuple):
 
     @classmethod
     def empty(cls, features: int, widest: int) -> "Regression":
-        """`widest` is the most features in one term and the responses together."""
+        """Allocate the space. `widest` is the most features in one term and the responses together."""
         local, spare = np.empty((2, widest, widest))
         work = np.empty((features, features))
         return cls(np.empty(features, np.int64), work, np.zeros(features, BLOCK), local, spare)
@@ -54,7 +55,7 @@ class Regression(NamedTuple):
 
 @lean_inline_helper
 def is_swept(work: Floats, at: int) -> bool:
-    """Sweeping turns a variance of at most 1 into minus its inverse."""
+    """Whether the feature is a regressor. Sweeping turns a variance of at most 1 into minus its inverse."""
     return work[at, at] < -0.5
 
 
@@ -92,7 +93,7 @@ def load(regression: Regression, matrix: Floats, start: int, size: int) -> None:
 
 @lean_helper
 def log_determinant(matrix: Floats, start: int, count: int, spare: Floats) -> float:
-    """Of `count` rows of a lower triangle, from `start` on."""
+    """Return the log-determinant of `count` rows of a lower triangle, from `start` on."""
     if count == 1:
         return math.log(max(matrix[start, start], SINGULAR))
     for a in range(count):
@@ -165,7 +166,7 @@ def select(
     A term pays if `weight` times the fall in the responses' log-determinant exceeds its cost.
     """
     work, turn, settled, cost = regression.work, 0, 0, 0.0
-    while settled < count and turn < 20 * count:  # a few rounds suffice; the limit guards against rounding
+    while settled < count and turn < MOST_ROUNDS * count:
         block = regression.blocks[turn % count]
         start, before = block["start"], block["taken"]
         block["taken"] = _best_size(regression, block, terms[block["term"]], responses, weight, room)

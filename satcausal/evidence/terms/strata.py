@@ -1,4 +1,4 @@
-"""The fullest interaction with categories: a line and a variance for each combination of them.
+"""Fit a separate line and variance for each combination of a variable's categorical parents.
 
 This is the conditional Gaussian model (Lauritzen and Wermuth 1989). It takes a pass over the rows.
 """
@@ -64,7 +64,7 @@ def _sum_products(strata: Strata, features: Singles, count: int, width: int) -> 
 
 @lean_helper
 def mean_log_variance(strata: Strata, features: Singles, count: int, slopes: int, finest: float) -> float:
-    """Of the residuals, over the rows. It is infinite if a stratum has some rows, but too few for a line."""
+    """Average the log residual variance over the rows. It is infinite if a stratum has too few."""
     width, total, rows = slopes + 2, 0.0, 0.0
     _sum_products(strata, features, count, width)
     for stratum in range(count):

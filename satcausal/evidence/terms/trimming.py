@@ -1,18 +1,18 @@
 """Shorten the curves on offer, and drop the products, that no family is likely to take.
 
 A family's fit takes time with the square of its features. A term is judged twice, and leniently: by itself,
-and among all the child's terms. The first shows what other columns could stand in for, the second what is
-hidden behind larger effects.
+and among all the child's terms. The first keeps a term that other columns could stand in for, and the second
+one that larger effects hide.
 """
 
 import numpy as np
 
-from satcausal.evidence.terms.fit import TermModel
 from satcausal.evidence.terms.gains import TermGains
+from satcausal.evidence.terms.model import TermModel
 from satcausal.evidence.terms.selection import REPEATED
 
 LENIENT_COST = 1.5  # nats a feature, where BIC's penalty is 3.5 at 1,000 rows
-SPARE_FEATURES = 2  # of a curve, beyond those that either view would take
+SPARE_FEATURES = 2  # a curve keeps so many beyond those that either judgement takes, as a margin
 
 
 def _pays_beside_its_factors(model: TermModel, child: int, response: np.void, product: np.void) -> bool:
@@ -27,7 +27,7 @@ def _pays_beside_its_factors(model: TermModel, child: int, response: np.void, pr
 
 
 def trimmed(model: TermModel, parameter_cost: float) -> TermModel:
-    """`parameter_cost` is BIC's penalty, by which the terms were priced."""
+    """Return the model with fewer terms. `parameter_cost` is BIC's penalty, by which they were priced."""
     terms, responses = model.terms.copy(), model.responses.copy()
     lenient = terms.copy()
     lenient["entry_cost"] = 0

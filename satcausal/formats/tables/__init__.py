@@ -1,1 +1,1 @@
-"""Tables in files. `loading` is the one door."""
+"""Read and write tables in files. All reading goes through `loading`."""

@@ -9,7 +9,7 @@ CERTAIN_ROWS = 20  # in a shorter table, a sample may match the counts by chance
 
 
 def starts_with_arities(frame: pd.DataFrame, expected: bool) -> bool:
-    """Whether the first row is no sample. Less proof is needed where it is `expected`, in a `.dat` file."""
+    """Whether the first row counts the categories. Less proof is needed where that is `expected`."""
     first = pd.to_numeric(frame.iloc[0].astype(str), errors="coerce").to_numpy(dtype=float)
     counts = np.isfinite(first) & (first >= 1) & (first == first.round())
     if not counts.all():  # an added column, such as remarks, has no count; the others must then prove it

@@ -25,7 +25,7 @@ from satcausal.memory import is_out_of_memory
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
 SEPARATORS = "\t;,| "
-SAMPLE_LINES = 200
+SAMPLE_LINES = 200  # the layout is judged on so many, since splitting them in every way is slow
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?])')  # a spreadsheet's errors are cells
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
@@ -80,7 +80,7 @@ def _blocks(stream: IO[str]) -> Iterator[str]:
 
 @contextmanager
 def _long_cells() -> Iterator[None]:
-    """Under a wrong separator a line is one cell, and `csv` refuses any over 131,072 characters."""
+    """Lift `csv`'s limit on the length of a cell, since under a wrong separator a line is one cell."""
     former = csv.field_size_limit(2**31 - 1)
     try:
         yield
@@ -89,7 +89,7 @@ def _long_cells() -> Iterator[None]:
 
 
 def named_frame(frame: pd.DataFrame, names: list[str], above: int, file: str) -> pd.DataFrame:
-    """Numbered columns under their names, less what is blank, and what only counts or names."""
+    """Name the numbered columns. Drop blank rows and columns, a row of arities, and a column of row names."""
     notes = [f"Skipped lines above the table: {above}."] if above else []
     if frame.iloc[:, 0].hasnans:
         frame = frame.dropna(how="all").reset_index(drop=True)
@@ -202,7 +202,7 @@ def find_header(rows: list[Row], width: int, file: str, header: bool | None) -> 
 
 
 def _refuse_joined_cells(names: Row, body: list[Row], file: str) -> None:
-    """A spreadsheet that did not know the separator holds each line in one cell, and saves it so."""
+    """Refuse lines that are each one cell, as a spreadsheet saves them if it missed the separator."""
     if not body:
         return
     joined = [row.cells[0] for row in (names, *body)]
@@ -226,7 +226,7 @@ def _refuse_joined_cells(names: Row, body: list[Row], file: str) -> None:
 
 
 def _refuse_moved_comments(rows: list[Row], file: str) -> None:
-    """Moving the first column of a file takes the marks of its comments along."""
+    """Refuse comments whose # is in a later column, as happens when the first column was moved."""
     for at in range(1, len(rows[0].cells)):
         if COMMENT.match(rows[0].cells[at]):
             marked = [at < len(row.cells) and bool(COMMENT.match(row.cells[at])) for row in rows]
@@ -255,7 +255,7 @@ def _count_titles(rows: list[Row], width: int, header: bool | None) -> int:
 
 
 def _is_set_apart(row: Row, below: Row, body: list[Row]) -> bool:
-    """Whether a blank line parts a row from names and data, as it may a title of the table's own width."""
+    """Whether a blank line separates this row from the names and data, which marks it as a title."""
     if len(body) < 2 or below.start == row.end or body[0].start > below.end:
         return False
     return not _data_share(below.cells, body) and _data_share(body[0].cells, body[1:]) == 1
@@ -285,7 +285,7 @@ def _data_share(cells: list[str], body: list[Row]) -> float:
 
 
 def _decimal_mark(cells: list[str], separator: str) -> str | None:
-    """The mark that most numbers use in a way that no thousands separator could."""
+    """Find the decimal mark: the one that most numbers use in a way that no thousands separator could."""
     numbers = [
         cell.lstrip("+-") for cell in cells if ("." in cell or "," in cell) and _NUMBER.fullmatch(cell)
     ]
@@ -348,7 +348,7 @@ def _refuse_ragged(open_stream: Opener, layout: _Layout, file: str) -> None:
 
 
 def _grouped_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
-    """Numbers for a column that pandas left as text for its thousands separators or a dash."""
+    """Convert to numbers a column that pandas left as text for its thousands separators or a dash."""
     if decimal is None or not any(_NUMBER.fullmatch(str(cell)) for cell in column.iloc[:SAMPLE_LINES]):
         return column
     thousands = "[.'’ \u00a0\u202f]" if decimal == "," else "[,'’ \u00a0\u202f]"

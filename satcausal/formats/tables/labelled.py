@@ -1,4 +1,4 @@
-"""Stata, SPSS and SAS files, whose numbers may stand for labels or for gaps. pyreadstat decodes them."""
+"""Read Stata, SPSS and SAS files with pyreadstat. Their numbers may stand for labels or missing values."""
 
 import codecs
 import os
@@ -32,7 +32,7 @@ Labels = Mapping[Any, str]
 
 
 def read_labelled(path: PathLike, options: TableOptions) -> pd.DataFrame:
-    """The rows, with labels for codes and gaps for the values that the file declares missing.
+    """Read the rows, with labels in place of codes and NaN for the values that the file declares missing.
 
     The codes are gone afterwards, so `types` and `missing_values`, which may speak of them, apply here.
     """
@@ -58,7 +58,10 @@ def read_labelled(path: PathLike, options: TableOptions) -> pd.DataFrame:
 
 
 def _stated_measure(column: pd.Series, measure: str | None) -> str | None:
-    """SPSS's word for a column, unless its values are too many for that: it calls identifiers nominal too."""
+    """Return SPSS's "ordinal" or "nominal", unless the column has too many values for that.
+
+    SPSS calls identifiers nominal too.
+    """
     if measure not in ("ordinal", "nominal") or column.dtype.kind not in "iuf":
         return None
     most = FEW_CODES if measure == "ordinal" else min(MAX_LEVELS, column.count() / 2)
@@ -74,9 +77,8 @@ def _decoded(path: PathLike, encoding: str | None) -> tuple[pd.DataFrame, Any]:
     is_raw = function == "read_xport" and encoding is None
     options: dict[str, Any] = {"disable_datetime_conversion": True}
     if is_raw or (encoding and function != "read_por"):  # a portable file has its own table of characters
-        options["encoding"] = codecs.lookup(encoding or "latin-1").name.replace(
-            "_", "-"
-        )  # as iconv spells it
+        name = codecs.lookup(encoding or "latin-1").name
+        options["encoding"] = name.replace("_", "-")  # as iconv spells it
     with decoding(path, f"a {program} file") as stream:
         try:
             read = partial(getattr(pyreadstat, function), stream, **options)
@@ -99,7 +101,7 @@ def _decoded(path: PathLike, encoding: str | None) -> tuple[pd.DataFrame, Any]:
 
 
 def _catalogue_labels(path: PathLike, about: Any, notes: list[str]) -> dict[str, Labels]:
-    """SAS keeps labels in a file of their own: NAME.sas7bcat or formats.sas7bcat, beside the data."""
+    """Read the labels that SAS keeps beside the data, in NAME.sas7bcat or formats.sas7bcat."""
     import pyreadstat
 
     with reading(path) as file:
@@ -127,7 +129,7 @@ def _labelled(
     missing: Sequence[str],
     notes: list[str],
 ) -> pd.Series:
-    """Categories if every value has a label. Otherwise the labels only remark on some of the values."""
+    """Convert to categories if every value has a label. Otherwise keep the codes."""
     labels = {code: text.strip() for code, text in labels.items() if text.strip() not in ("", label(code))}
     named = [code for code, text in labels.items() if text in missing]
     column = column.mask(column.isin([*named, *missing, *as_numbers(missing), ""]))
@@ -165,17 +167,18 @@ def _labelled(
 
 
 def _off_scale(texts: Collection[str]) -> Collection[str]:
-    """Beside "Partial response" or "Improved", "No response" or "Declined" is a step of the scale."""
+    """List the labels that mean "no value". Beside "Improved", "Declined" is a step of the scale instead."""
     has_steps = any(re.search("respon|improv", text.casefold()) for text in texts if not is_no_answer(text))
     steps = ("no response", "declined") if has_steps else ()
     return [text for text in texts if is_no_answer(text) and text.casefold() not in steps]
 
 
 def _categories(column: pd.Series, codes: list[Any], texts: list[str], ordered: bool) -> pd.Series:
-    """Codes that share a label stay apart."""
+    """Convert the codes to labelled categories. Codes that share a label stay apart."""
     shared = pd.Index(texts).duplicated(keep=False)
     levels = [
-        f"{t} ({label(code)})" if twin else t for code, t, twin in zip(codes, texts, shared, strict=True)
+        f"{t} ({label(code)})" if is_shared else t
+        for code, t, is_shared in zip(codes, texts, shared, strict=True)
     ]
     cells = pd.Categorical(column, categories=codes, ordered=ordered).rename_categories(levels)
     return pd.Series(cells, column.index)

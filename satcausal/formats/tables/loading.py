@@ -1,4 +1,4 @@
-"""The one door for tabular input: whatever the user has, to a checked `Table`."""
+"""Turn any tabular input into a checked `Table`. Every method loads its data through here."""
 
 import json
 import os
@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from satcausal.budget import RUNNING
-from satcausal.data.build import table_from_covariance, table_from_frames
+from satcausal.data.build import table_from_frames
+from satcausal.data.covariance import table_from_covariance
 from satcausal.data.limits import require_room_to_load, require_room_to_search
 from satcausal.data.options import UNKNOWN, TableOptions, as_names, check_options, label, plain_options
 from satcausal.data.table import Table
@@ -33,14 +34,60 @@ BINARY_SUFFIXES = (*_PARQUET, *WORKBOOKS, *LABELLED)
 def load_table(source: Any, **options: Unpack[TableOptions]) -> Table:
     """Check and type a DataFrame, array, file or covariance matrix, or a list or dict of tables.
 
-    The options are those of `TableOptions`. The source is never changed.
+    Every method that takes a table accepts these options too. The source is never changed.
 
     Parameters
     ----------
     source
         The data. Each of several tables is an environment.
     **options
-        Such as `columns`, `exclude`, `types`, `missing_values`, `environment` and `targets`.
+        Those listed under Other Parameters. `None` is the same as leaving one out.
+
+    Other Parameters
+    ----------------
+    types
+        "continuous", "categorical" or "ordinal", for all columns or in a dict by name. In the dict, a list
+        gives an ordinal column's levels from lowest to highest.
+    columns, exclude
+        Use only these columns, or all but these. `columns` also names those of a table that has no names.
+    header, encoding
+        For a file, as in `read_table`.
+    missing
+        "complete" drops the rows with a missing value. "testwise" gives each test its own complete rows.
+    missing_values
+        Codes that mean "no value", such as -999: a list for all columns, or a dict by name.
+    frequency
+        The column that says how many samples each row stands for.
+    subject
+        The column whose equal values mark repeated measures of one unit.
+    lags
+        The rows are in time order, and this many earlier ones matter. 0 says that the order means nothing.
+    trends
+        With `lags`, "keep" leaves in the trends, seasons and shocks that subjects share.
+    transform
+        "log" takes the logarithm of every continuous column.
+    sample_size
+        The table is the covariance or correlation matrix of this many rows.
+    environment
+        The column that names each row's experimental condition.
+    targets
+        What each condition intervened on: a column, a file, a dict or list by environment, or "unknown".
+    intervention
+        "hard" cuts a target off from its causes, and is the default. "soft" only changes its mechanism.
+    straight
+        True makes the default evidence fit only straight lines.
+    scales
+        "recorded", "log" or "ranks", for all continuous columns or in a dict by name. This and the options
+        below override choices that the default score and test make from the data.
+    outliers
+        "keep" sets no row aside.
+    ordinal
+        "polychoric" treats ordinal and two-valued columns as cuts of latent normal variables. "recorded"
+        takes their levels as they are.
+    categories
+        "counts" judges categorical columns by contingency tables, and "regression" by indicators.
+    shifts
+        "keep" leaves in the batch shifts between environments that no target explains.
 
     Returns
     -------
@@ -88,14 +135,16 @@ def read_frame(
 ) -> pd.DataFrame:
     """Read a text, spreadsheet, Parquet, Stata, SPSS or SAS file, without judging its values.
 
-    `header` says whether the first row names the columns. It is needed only when that row looks like data.
-    With `text`, the cells of a delimited file stay as written, so 001 is not 1. `encoding` is that of a
-    text, Stata, SPSS or SAS file that is not in UTF-8, such as "cp1252".
-
     Parameters
     ----------
     path
         The file. Its suffix shows a binary format, and its first lines the layout of text.
+    header
+        Whether the first row names the columns. It is needed only when that row looks like data.
+    text
+        Keep the cells of a delimited file or a spreadsheet as written, so that 001 does not become 1.
+    encoding
+        That of a text, Stata, SPSS or SAS file that is not in UTF-8, such as "cp1252".
 
     Returns
     -------

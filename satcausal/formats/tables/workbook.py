@@ -14,11 +14,11 @@ from satcausal.formats.text import PathLike, decoding
 from satcausal.memory import require_memory
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-MEMORY_PER_BYTE = 4  # of the unpacked file, at the peak of reading. Where calamine lacks it, it aborts.
+MEMORY_PER_BYTE = 4  # reading takes this multiple of the unpacked file's size, and calamine aborts without it
 
 
 def read_workbook(path: PathLike, header: bool | None, text: bool) -> pd.DataFrame:
-    """The sheet with the most cells."""
+    """Read the sheet with the most cells."""
     with decoding(path, "a workbook") as stream:
         require_memory(MEMORY_PER_BYTE * _unpacked_size(stream), repr(os.fspath(path)))
         sheets = pd.read_excel(
@@ -74,8 +74,7 @@ def _typed(column: pd.Series, text: bool) -> pd.Series:
         return column.astype(float)
     if not text and pd.api.types.infer_dtype(column) == "string":
         numbers = pd.Series(as_numbers(column.dropna().unique()))
-        if (
-            not numbers.hasnans and numbers.duplicated().any()
-        ):  # codes such as 250.1 and 250.10 are no numbers
+        # Codes such as 250.1 and 250.10 differ only as text.
+        if not numbers.hasnans and numbers.duplicated().any():
             return column.astype("category")
     return column
