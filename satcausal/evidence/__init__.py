@@ -1,1 +1,1 @@
-"""What a table says about graphs: weighted independence facts, or scored families."""
+"""Evidence about graphs from a table: weighted results of independence tests, or scores of parent sets."""

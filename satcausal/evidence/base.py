@@ -1,4 +1,4 @@
-"""The one interface of evidence: its cost, allowed edges, equivalence, explanation and stored form."""
+"""The interface of all evidence: the cost of a graph, allowed edges, equivalence, explanation and storage."""
 
 import math
 from abc import ABC, abstractmethod
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from satcausal.evidence.basis import Basis
 
 Reasons = list[tuple[str, float]]  # pieces of evidence in words, each with its weight
+DETECTABLE_DECIMALS = 6  # stored for each pair; more would only enlarge a wide table's file
 
 
 class EdgeLimits(NamedTuple):
@@ -37,10 +38,10 @@ class EdgeLimits(NamedTuple):
 class Equivalence(NamedTuple):
     """Which graphs the evidence cannot tell apart."""
 
-    has_classes: bool  # a CPDAG, or with `by_mag` a PAG, stands for a class
+    has_classes: bool  # whether a CPDAG, or with `by_mag` a PAG, represents an equivalence class
     classes_tie: bool = False  # the evidence prefers no member of a class to another
     by_mag: bool = False  # graphs are compared by their maximal ancestral graphs, not by their own edges
-    targets: tuple[frozenset[str], ...] = ()  # per experiment, the variables acted on
+    targets: tuple[frozenset[str], ...] = ()  # per experiment, the variables intervened on
     context: tuple[str, ...] = ()  # intervention nodes
 
 
@@ -57,15 +58,15 @@ class LinkStatistics(NamedTuple):
     rows: NDArray[Any]  # the effective sample size
 
 
-# From a child, its parents and some other variables to the tests of its link with each, parents first.
+# Takes a child, its parents and other variables. Tests the child's link with each of them, parents first.
 LinkTests = Callable[[int, Sequence[int], Sequence[int]], LinkStatistics | None]
 
 
 class Misfit(NamedTuple):
-    """What the tests of a graph's missing links show. The defaults are those of a model that is true."""
+    """How far the tests of a graph's absent links depart from chance. The defaults describe a true model."""
 
-    inflation: float = 1.0  # of their statistics, beyond chance
-    weak_share: float = 0.0  # the probability that a missing link is a weak one
+    inflation: float = 1.0  # the factor by which the test statistics exceed their null distribution
+    weak_share: float = 0.0  # the probability that an absent link is in truth a weak one
 
 
 class Evidence(ABC):
@@ -75,37 +76,42 @@ class Evidence(ABC):
     maximised: ClassVar[bool] = False  # users see minus the cost, as a score
 
     variables: tuple[str, ...]
-    in_nats: bool = False
+    in_nats: bool = False  # whether costs are natural logs of likelihoods or odds
     threshold: float = 0.0  # the margin that a verdict needs by default
     isolated: tuple[str, ...] = ()  # constant columns: no edge may touch them
     notes: tuple[str, ...] = ()
-    basis: "Basis | None" = None  # how its table was taken, for `result.reading`
-    breaks_ties: bool = False  # equivalent graphs cost differently, but only by an artefact
-    uses_shape: bool = False  # curves and unequal variances part equivalent graphs, which proves no direction
-    # The edge prior that the default score includes. Unlike shape, it may favour a direction.
+    basis: "Basis | None" = None  # how the table was modelled, for `result.reading`
+    breaks_ties: bool = False  # equivalent graphs cost differently, but only as an artefact of the score
+    # Nonlinear terms and unequal variances give equivalent graphs different costs. That proves no direction.
+    uses_shape: bool = False
+    # The edge prior that the default score includes. Unlike those terms, it may favour a direction.
     edge_log_odds: NDArray[np.float64] | None = None
     beyond_separations: bool = False  # the cost also uses constraints that hold only in linear models
     arrow_margin: float = 0.0  # the lead that an arrow needs over graphs with the same links and without it
-    clipped: tuple[str, ...] = ()  # at these variables, the cost breaks ties only by an artefact
-    resolution: float = 0.0  # costs that differ by no more may differ only by a file's rounding
-    margin: float = math.inf  # a graph that a stored copy cannot cost is more than this worse than the best
-    # Per pair, or one entry for all: the weakest partial correlation that the rows would seldom miss.
+    clipped: tuple[str, ...] = ()  # censored variables, where a difference between directions is an artefact
+    resolution: float = 0.0  # a difference in cost up to this may be due to rounding in a score file
+    # Stored evidence may omit graphs, but only if they are more than this much worse than the best.
+    margin: float = math.inf
+    # Per pair, or one entry for all: the smallest partial correlation that the sample has power to detect.
     detectable: NDArray[np.float64] | None = None
-    # The tests by which verdicts allow for misfit, or what they showed. By default the model is trusted.
+    # The goodness-of-fit tests that verdicts allow for, or their result. By default the model is trusted.
     misfit: LinkTests | Misfit = Misfit()
 
     @abstractmethod
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
-        """Lower is better, and infinity rules the graph out. It checks the engines, so it shares no code."""
+        """The graph's cost. Lower is better, and infinity rules the graph out.
+
+        Engines' answers are checked against it, so it must share no code with them.
+        """
 
     @property
     def needs_probability(self) -> bool:
-        """Whether a verdict must be probable too: so for the default evidence, which knows its power."""
+        """Whether a verdict needs a high probability as well as a margin, as under the default evidence."""
         return self.detectable is not None
 
     @property
     def heaviest_weight(self) -> float:
-        """The largest finite weight that the user gave, which must not swamp the others."""
+        """The largest finite weight that the user gave. Callers check that it does not swamp the others."""
         return 0.0
 
     def edge_limits(self, model: str) -> EdgeLimits:
@@ -120,7 +126,7 @@ class Evidence(ABC):
         return Equivalence(has_classes=model == "dag")
 
     def prefers_direction(self, a: int, b: int, shared_parents: Sequence[int]) -> float:
-        """How much better a --> b fits than b --> a, where only an identifying model or a prior tells."""
+        """How much better a --> b fits than b --> a. It is 0 without an identifiable model or a prior."""
         log_odds = self.edge_log_odds
         return 0.0 if log_odds is None else float(log_odds[a, b] - log_odds[b, a])
 
@@ -129,14 +135,15 @@ class Evidence(ABC):
         return [("the evidence", self.cost(graph_against, separation) - self.cost(graph_for, separation))]
 
     def certainties(self) -> list[int]:
-        """Numbers for the pieces that no graph may contradict, simplest first. They explain a conflict."""
+        """Identifiers of the hard constraints, simplest first. They are used to explain a conflict."""
         return []
 
     def certainty_text(self, certainty: int) -> str:
+        """One of the `certainties` in words."""
         return f"certainty {certainty}"
 
     def keeping(self, certainties: Sequence[int]) -> "Evidence":
-        """Evidence that rules out only the graphs that contradict these certainties."""
+        """A copy of the evidence whose only hard constraints are these `certainties`."""
         return self
 
     @property
@@ -153,13 +160,13 @@ class Evidence(ABC):
         raise InputError("This kind of evidence has no stored form.")
 
     def stored_detectable(self) -> dict[str, Any]:
-        """As one number if all pairs share it. Six decimals keep a wide table's file small."""
+        """`detectable` for storage, as one number if all pairs share it."""
         if self.detectable is None or not self.detectable.size:
             return {}
-        sizes = np.round(self.detectable, 6)
+        sizes = np.round(self.detectable, DETECTABLE_DECIMALS)
         return {"detectable": sizes.tolist() if np.ptp(sizes) else float(sizes.flat[0])}
 
 
 def kind_of(data: object) -> str | None:
-    """The kind, if a method was given evidence in place of a table."""
+    """The kind of evidence that `data` is, or None if it is a table."""
     return data.kind if isinstance(data, Evidence) else None

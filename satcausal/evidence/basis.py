@@ -1,4 +1,4 @@
-"""What evidence hands to the result about its table: the reading, and the terms that each variable had."""
+"""The source of `result.reading`: how the table was modelled, and the nonlinear terms of each variable."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,12 +22,14 @@ class ChoosesTerms(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Basis:
+    """The table's reading, and the models that can say which terms a given family uses."""
+
     reading: Reading
-    names: Sequence[str] = ()  # the variables, as the gains number them
+    names: Sequence[str] = ()  # the variables, in the order in which `gains` numbers them
     gains: Mapping[str, ChoosesTerms] = field(default_factory=dict)  # by child
 
     def with_terms(self, names: Sequence[str], gains: TermGains | Sequence[TermGains | None] | None) -> Self:
-        """`gains` serves all the variables, or has an entry for each. None stands for straight lines."""
+        """A copy with these models of terms: one for all variables, or one each. None means linear."""
         each = gains if isinstance(gains, Sequence) else [gains] * len(names)
         by_child = {name: own for name, own in zip(names, each, strict=True) if own}
         measured = np.array([name in self.reading.columns for name in names])
@@ -38,7 +40,8 @@ class Basis:
     def reading_of(self, graph: Graph, supported: Sequence[Edge]) -> Reading:
         """The reading with the terms that the graph's families chose.
 
-        Shape may have directed an edge of `graph`, so only the `supported` causes direct a term.
+        An edge of `graph` may owe its direction to a nonlinear term alone, which is no proof. So a term is
+        reported as directed only if all its arrows are `supported`.
         """
         position, columns = {name: at for at, name in enumerate(self.names)}, dict(self.reading.columns)
         arrows = {edge[:2] for edge in supported}
@@ -69,6 +72,9 @@ class Basis:
 
 
 def _goes_beyond_lines(gains: TermGains, measured: Flags) -> bool:
-    """The terms of an intervention node only give each environment its own straight line."""
+    """Whether the model has nonlinear terms or non-Gaussian noise.
+
+    Terms with an intervention node do not count: they only give each environment its own linear model.
+    """
     terms, variables = gains.model.terms, gains.model.variables
     return bool((measured[terms["a"]] & measured[terms["b"]]).any() or variables["free_density"].any())

@@ -32,6 +32,7 @@ def groups(keys: NDArray) -> Iterator[tuple[NDArray, NDArray[np.intp]]]:
 
 
 def lexical_order(keys: NDArray) -> NDArray[np.intp]:
+    """The indices that sort the rows of `keys` lexicographically."""
     return np.lexsort(keys.T[::-1]) if keys.shape[1] else np.arange(len(keys))
 
 
@@ -47,7 +48,7 @@ class Counts:
     def of(cls, table: Table, rows: NDArray | None = None) -> Self:
         """The table's columns under their own indices; a continuous one has a single level.
 
-        A missing value reads as the first level, so choose `rows` that are complete in the columns counted.
+        A missing value is coded as the first level, so choose `rows` that are complete in the columns used.
         """
         assert table.values is not None
         chosen = slice(None) if rows is None else rows

@@ -18,12 +18,17 @@ from satcausal.graphs.separation import connected, manipulate
 if TYPE_CHECKING:
     from satcausal.evidence.basis import Basis
 
-MAX_VARIABLES = 62  # a set of variables is one machine word
-MAX_FACTS = 5_000_000
+MAX_VARIABLES = 62  # a set of variables is a bit mask in one signed 64-bit word
+MAX_FACTS = 5_000_000  # limits memory: the arrays alone take 41 bytes a fact
 STORED_COLUMNS = ("x", "y", "given", "intervened", "independent")  # whole numbers; the weights go beside them
 
 
 class Fact(NamedTuple):
+    """The statement that `x` and `y` are independent, or dependent, `given` other variables.
+
+    A graph that contradicts it pays `weight`. It holds in the experiment that sets the `intervened`.
+    """
+
     x: str
     y: str
     given: tuple[str, ...]
@@ -57,7 +62,7 @@ class Facts(Evidence):
     notes: tuple[str, ...] = ()
     # Per intervention node, its children if they are known, else None; empty if none are known.
     context_targets: tuple[tuple[str, ...] | None, ...] = ()
-    # Per pair, or one entry for all: the weakest partial correlation that the rows would seldom miss.
+    # Per pair, or one entry for all: the smallest partial correlation that the sample has power to detect.
     detectable: NDArray[np.float64] | None = None
     basis: "Basis | None" = None
 
@@ -78,8 +83,7 @@ class Facts(Evidence):
 
     def subset(self, positions: Sequence[int] | NDArray[np.intp]) -> "Facts":
         chosen = np.asarray(positions, dtype=np.intp)
-        columns = ("x", "y", "given", "intervened", "independent", "weight")
-        return replace(self, **{column: getattr(self, column)[chosen] for column in columns})
+        return replace(self, **{name: getattr(self, name)[chosen] for name in (*STORED_COLUMNS, "weight")})
 
     def named(self, mask: int) -> tuple[str, ...]:
         return tuple(name for position, name in enumerate(self.variables) if mask >> position & 1)
@@ -96,6 +100,7 @@ class Facts(Evidence):
 
     @cached_property
     def _by_context(self) -> NDArray[np.intp]:
+        """An order in which facts that share one search of the graph are adjacent."""
         return np.lexsort((self.x, self.given, self.intervened))
 
     def separated(self, graph: Graph, separation: str = "sigma") -> NDArray[np.bool_]:
@@ -189,14 +194,15 @@ def _separated(
     given: NDArray,
     intervened: NDArray,
 ) -> NDArray[np.bool_]:
+    """Per fact, whether its pair is separated. Adjacent facts in `order` share a search where they can."""
     size = len(directed)
     separated = np.empty(len(x), dtype=np.bool_)
-    cut, reached, last = (directed, bidirected), _members(0, size), -1
+    manipulated, reached, last = (directed, bidirected), _members(0, size), -1
     for at in order:
         new_experiment = last < 0 or intervened[at] != intervened[last]
         if new_experiment:
-            cut = manipulate(directed, bidirected, _members(intervened[at], size), sigma)
+            manipulated = manipulate(directed, bidirected, _members(intervened[at], size), sigma)
         if new_experiment or given[at] != given[last] or x[at] != x[last]:
-            reached = connected(cut[0], cut[1], x[at], _members(given[at], size))
+            reached = connected(manipulated[0], manipulated[1], x[at], _members(given[at], size))
         separated[at], last = not reached[y[at]], at
     return separated

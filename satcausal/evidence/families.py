@@ -13,6 +13,7 @@ from satcausal.budget import Budget
 from satcausal.evidence.base import EdgeLimits, Equivalence, Evidence, Reasons
 from satcausal.graphs.graph import Graph
 
+# The attributes that describe a score, apart from its values. `take_traits` copies them.
 TRAITS = (
     "notes",
     "in_nats",
@@ -32,13 +33,16 @@ TRAITS = (
 
 @dataclass(frozen=True, eq=False)
 class Families:
-    """Parent sets in compressed rows. Each variable's families are consecutive, best first."""
+    """Scored parent sets, in compressed sparse row form.
+
+    A family is a variable with one set of parents. Each variable's families are consecutive, best first.
+    """
 
     first_family: NDArray[np.int64]  # per variable, and one past the end
     score: NDArray[np.float64]
     first_parent: NDArray[np.int64]  # per family, and one past the end
     parents: NDArray[np.int32]  # ascending within a family
-    # Per variable, a score that no family left unscored can beat; None if the list is complete.
+    # Per variable, an upper bound on the families that were not scored; None if the list is complete.
     unscored: NDArray[np.float64] | None = None
 
     def __len__(self) -> int:
@@ -54,13 +58,12 @@ class FamilySource(Evidence):
     kind: ClassVar[str] = "families"
     maximised: ClassVar[bool] = True
     in_nats: bool = True
-    threshold: float = math.log(10)
+    threshold: float = math.log(10)  # a Bayes factor of 10, which is "strong" on Jeffreys's scale
 
-    # Whether the score holds no evidence between DAGs with one skeleton, the same v-structures and the same
-    # `targets` cuts. They tie, or differ only by artefact (K2, fNML) or by shape, so never assume
-    # equal scores.
+    # Whether the score holds no evidence between DAGs that are Markov equivalent, given the `targets`.
+    # Their scores may still differ, as an artefact (K2, fNML) or through nonlinear terms.
     score_equivalent: bool = False
-    targets: tuple[frozenset[int], ...] = ()  # per environment, the variables acted on
+    targets: tuple[frozenset[int], ...] = ()  # per environment, the variables intervened on
 
     @abstractmethod
     def score(self, child: int, parents: Sequence[int]) -> float:
@@ -76,18 +79,18 @@ class FamilySource(Evidence):
         forbidden: NDArray[np.bool_] | None = None,
         most_parents: int | None = None,
     ) -> Families:
-        """Every family that obeys the edge matrices and that no such subset beats by more than `slack`.
+        """Every family that obeys the edge matrices, unless a subset that does is over `slack` better.
 
         A graph with any other family is more than `slack` worse than the best DAG that obeys the matrices.
         Families with over `most_parents` may be left out.
         """
 
     def on_demand(self) -> Any:
-        """The same score as `TableScores`, which can score any family when asked; None for a mere list."""
+        """The score as `TableScores`, which can score any family on request; None for a fixed list."""
         return None
 
     def total_ceiling(self) -> float:
-        """A score that no DAG beats."""
+        """An upper bound on the score of any DAG."""
         return math.inf
 
     def cost(self, graph: Graph, separation: str = "sigma") -> float:
@@ -98,7 +101,7 @@ class FamilySource(Evidence):
 
     @property
     def is_small_matrix(self) -> bool:
-        """Whether `stored` gives the whole score, with no family listed."""
+        """Whether `stored` can hold the whole score as small matrices, so that no family need be listed."""
         return False
 
     def stored_traits(self) -> dict[str, Any]:
@@ -111,12 +114,12 @@ class FamilySource(Evidence):
         }
 
     def take_traits(self, source: "FamilySource") -> None:
-        """Become a stand-in for the source, with all that is known of it but its scores."""
+        """Copy the source's `TRAITS`, so that this object can stand in for it."""
         for name in TRAITS:
             setattr(self, name, getattr(source, name))
 
     def edge_limits(self, model: str) -> EdgeLimits:
-        """A family that is not allowed has no score, which says it all."""
+        """No limits are needed, because a family that is not allowed scores minus infinity."""
         return EdgeLimits.of_model(model, len(self.variables))
 
     def equivalence(self, model: str) -> Equivalence:
@@ -134,7 +137,7 @@ class FamilySource(Evidence):
             for first, second in ((a, b), (b, a))
         )
         if forward == backward or (self.margin < math.inf and min(forward, backward) == -math.inf):
-            return 0.0  # a list may lack both, and a stored part of one says nothing by what it lacks
+            return 0.0  # both may be unlisted, and a family omitted from a stored list is not ruled out
         return forward - backward if abs(forward - backward) > self.arrow_margin else 0.0
 
     def differences(self, graph_for: Graph, graph_against: Graph, separation: str) -> Reasons:

@@ -7,7 +7,7 @@ from satcausal.errors import SolverError
 
 
 def require_numbers(*arrays: Floats | None) -> None:
-    """A search would take a cost of NaN for a ban, and so prove what is false."""
+    """Refuse NaN and infinity. A search would treat them as a ban, and so prove a false result."""
     if any(each is not None and not np.isfinite(each).all() for each in arrays):
         raise SolverError(
             "The evidence for some links is not a number. This is a fault in satcausal. "

@@ -12,9 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Sets, as_sets
+from satcausal.evidence.kernels.cholesky import BOUND_ROUNDING as BOUND_ROUNDING
 from satcausal.evidence.kernels.cholesky import SINGULAR as SINGULAR
 from satcausal.evidence.kernels.cholesky import factorise
 from satcausal.regression.pieces import Pieces
+
+# A correlation matrix with a larger least eigenvalue has an inverse that is accurate enough for bounds.
+MIN_EIGENVALUE = 1e-7
 
 
 def features_of(sets: NDArray, first: NDArray[np.int64]) -> Sets:
@@ -71,7 +75,7 @@ class Correlations:
     @cached_property
     def is_well_conditioned(self) -> bool:
         """Whether the inverse is accurate enough to take bounds from."""
-        return self.rows > len(self.matrix) + 1 and bool(np.linalg.eigvalsh(self.matrix)[0] > 1e-7)
+        return self.rows > len(self.matrix) + 1 and bool(np.linalg.eigvalsh(self.matrix)[0] > MIN_EIGENVALUE)
 
     @cached_property
     def precision(self) -> NDArray[np.float64]:

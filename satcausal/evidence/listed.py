@@ -11,11 +11,13 @@ from satcausal.budget import Budget
 from satcausal.compiled import jit
 from satcausal.evidence.families import Families, FamilySource
 
+# A gain is a difference of two scores, so comparing two gains adds four rounding errors. This is their
+# largest sum in a file with three decimals.
 COARSEST_ROUNDING = 0.002
 
 
 def selected(families: Families, chosen: NDArray[np.int64], counts: NDArray[np.int64]) -> Families:
-    """The `chosen` families in that order, of which each variable in turn has `counts`."""
+    """The `chosen` families in that order. The first `counts[0]` belong to variable 0, and so on."""
     sizes = np.diff(families.first_parent)[chosen]
     first_parent = np.concatenate(([0], np.cumsum(sizes)))
     entries = np.repeat(families.first_parent[chosen] - first_parent[:-1], sizes) + np.arange(sizes.sum())
@@ -25,6 +27,7 @@ def selected(families: Families, chosen: NDArray[np.int64], counts: NDArray[np.i
 
 @jit
 def _position(first_parent: NDArray, parents: NDArray, start: int, end: int, wanted: NDArray) -> int:
+    """The family from `start` to `end` whose parents are the `wanted` ones, or -1."""
     for family in range(start, end):
         offset = first_parent[family]
         if first_parent[family + 1] - offset == len(wanted):
@@ -47,7 +50,10 @@ class ListedFamilies(FamilySource):
 
     @cached_property
     def _asymmetries(self) -> NDArray[np.float64]:
-        """For each edge that gains something alone, how much more or less it gains when reversed."""
+        """For each edge that improves on the empty parent set, how much its reverse's gain differs.
+
+        Under a score-equivalent score, these differences are only rounding errors.
+        """
         listed, size = self.listed, len(self.variables)
         child = np.repeat(np.arange(size), np.diff(listed.first_family))
         empty, single = (np.diff(listed.first_parent) == count for count in (0, 1))
@@ -59,8 +65,10 @@ class ListedFamilies(FamilySource):
         gain = dict(
             zip(ends, (listed.score[single] - listed.score[empty][child[single]]).tolist(), strict=True)
         )
-        gaps = [value - gain.get((b, a), 0) for (a, b), value in gain.items() if value > COARSEST_ROUNDING]
-        return np.abs(gaps)
+        differences = [
+            value - gain.get((b, a), 0) for (a, b), value in gain.items() if value > COARSEST_ROUNDING
+        ]
+        return np.abs(differences)
 
     @cached_property
     def score_equivalent(self) -> bool:  # type: ignore[override]
@@ -68,6 +76,7 @@ class ListedFamilies(FamilySource):
 
     @cached_property
     def resolution(self) -> float:  # type: ignore[override]
+        """The rounding error of a graph's score, estimated from that of single edges."""
         rounding = self._asymmetries[self._asymmetries <= COARSEST_ROUNDING]
         mostly_rounding = 2 * len(rounding) > len(self._asymmetries)
         return len(self.variables) * float(rounding.max()) if mostly_rounding else 0.0

@@ -19,15 +19,16 @@ from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.base import Equivalence, Evidence, Reasons
 from satcausal.evidence.families import Families, FamilySource
-from satcausal.evidence.gaussian import SINGULAR, Correlations
+from satcausal.evidence.gaussian import BOUND_ROUNDING, SINGULAR, Correlations
 from satcausal.evidence.identifiable.mechanisms import Rows, family_scores
 from satcausal.evidence.listed import selected
+from satcausal.evidence.scores.continuous import GAUSSIAN_WORK
 from satcausal.evidence.scores.forms import Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.graph import Graph, Matrix
 
-KEPT_LISTS = 4
+KEPT_LISTS = 4  # lists of families are large, so only the most recently used are cached
 
 
 class SquaredError(LocalScore):
@@ -37,11 +38,12 @@ class SquaredError(LocalScore):
         self.moments, self.penalty = Correlations.of(table, rows), penalty
         self.precision = 1.0
         self.most = self.moments.variances * self.moments.rows  # each variable's RSS with no parents
-        self.least = self.most * SINGULAR
+        self.least = self.most * SINGULAR  # and a lower bound on its RSS with any parents
         if self.moments.is_well_conditioned:
-            self.least = self.most / self.moments.precision.diagonal() * (1 - 1e-6)
+            self.least = self.most / self.moments.precision.diagonal() * (1 - BOUND_ROUNDING)
 
     def squares(self, child: int, parents: Sequence[int]) -> float:
+        """The family's residual sum of squares (RSS)."""
         return float(self.most[child] * self.moments.unexplained([list(parents)])[0, child])
 
     def scores(self, batch: Batch) -> Scores:
@@ -58,7 +60,7 @@ class SquaredError(LocalScore):
         return Form((fit,), link_costs=np.full((1, 1), self.penalty))
 
     def work(self, parents: int) -> float:
-        return 20.0
+        return GAUSSIAN_WORK
 
     def load(self, sets: NDArray) -> Scores:
         return np.full(len(sets), float(sets.shape[1]))
@@ -68,9 +70,10 @@ class SquaredError(LocalScore):
 
 
 class EqualVariance(Evidence):
-    """`cost` is minus the BIC. `score` and `families` are those of the highest precision that any DAG has.
+    """The equal-variance score. `cost` is minus the BIC; `score` and `families` use the `highest` precision.
 
-    A family that its subsets beat at that precision is beaten at every lower one, so one list serves all.
+    Every DAG's best precision lies from `lowest` to `highest`. A family that a subset beats at the highest is
+    beaten at every lower one, so one list serves all. `cells` counts the data values that are fitted.
     """
 
     kind: ClassVar[str] = "equal_variance"
@@ -105,7 +108,7 @@ class EqualVariance(Evidence):
         return self.table_scores.notes
 
     def _least_squares(self, table: Table) -> float:
-        """A total RSS that no DAG is below."""
+        """A lower bound on the total RSS of any DAG."""
         bounds = [sum(local.least[child] for child, local in self.fits.items())]
         if not any(self.targets):
             local, varying = next(iter(self.fits.values())), list(self.fits)
@@ -113,7 +116,7 @@ class EqualVariance(Evidence):
             if local.moments.is_well_conditioned:
                 # Residual variances multiply to at least the determinant, which bounds their mean.
                 log_product = np.linalg.slogdet(local.moments.matrix)[1] + np.log(local.most[varying]).sum()
-                bounds.append(len(varying) * math.exp(log_product / len(varying)) * (1 - 1e-6))
+                bounds.append(len(varying) * math.exp(log_product / len(varying)) * (1 - BOUND_ROUNDING))
         return float(max(bounds))
 
     def normaliser(self, precision: float) -> float:
@@ -137,7 +140,7 @@ class EqualVariance(Evidence):
         return self.table_scores.equivalence(model)._replace(classes_tie=False)
 
     def differences(self, graph_for: Graph, graph_against: Graph, separation: str) -> Reasons:
-        """At the logarithmic mean of their variances, squared errors differ by just what the scores do."""
+        """Compare at the logarithmic mean of the two variances, where the pieces add up to the true total."""
         precision = self.precision(graph_for)
         step = precision / self.precision(graph_against) - 1
         between = AtPrecision(self, precision * (math.log1p(step) / step if step else 1.0))
@@ -231,5 +234,5 @@ class AtPrecision(FamilySource):
         return source
 
     def total_ceiling(self) -> float:
-        """At the highest precision, no DAG's squared errors cost less than half the cells."""
+        """An upper bound. At the highest precision, every DAG's squared errors cost at least `cells / 2`."""
         return -self.share * self.model.cells / 2

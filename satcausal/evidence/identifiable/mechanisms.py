@@ -11,7 +11,6 @@ from satcausal.arrays import Floats
 from satcausal.data.convert import as_continuous, complete_rows, independent_rows, require_rows
 from satcausal.data.table import Table
 from satcausal.errors import InputError
-from satcausal.evidence.counting import as_sets
 from satcausal.evidence.gaussian import SINGULAR, Correlations
 from satcausal.evidence.identifiable.clipped import clipped_columns, clipped_note
 from satcausal.evidence.reading.dependence import thinned
@@ -24,12 +23,14 @@ from satcausal.regression.scaling import standardised
 
 Rows = NDArray[np.intp] | None
 Fit = Callable[[Table, Rows], "Mechanisms"]
-FEWEST_ROWS = 3
-ARROW_MARGIN = 5.0  # nats. At 100 rows, 3 draws twice the wrong arrows, and 8 a quarter fewer right ones
+FEWEST_ROWS = 3  # a line fits two rows exactly
+# The lead in nats that an arrow needs. At 100 rows, 3 gives twice as many wrong arrows, and 8 a quarter fewer
+# right ones.
+ARROW_MARGIN = 5.0
 
 
 def numeric_table(table: Table, method: str, *, linear: bool = True) -> Table:
-    """The table as complete numbers, with no experiments but hard interventions on known targets."""
+    """The table with complete, continuous columns. It refuses soft interventions and unknown targets."""
     for environment in table.environments:
         if environment.changed or not environment.targets_known:
             raise InputError(
@@ -43,7 +44,7 @@ def numeric_table(table: Table, method: str, *, linear: bool = True) -> Table:
 def family_scores(
     table: Table, on_rows: Callable[[Rows], LocalScore], max_parents: int | None, title: str
 ) -> TableScores:
-    """Score each variable on the rows where it was not set from outside."""
+    """Score each variable on the rows where it was not intervened on."""
     shared: dict[tuple, LocalScore] = {(): Flat()}
     scores = []
     for child, name in enumerate(table.names):
@@ -73,7 +74,7 @@ def family_scores(
 
 
 def model_scores(table: Table, fit: Fit, max_parents: int | None, title: str) -> TableScores:
-    """`family_scores` for a model that reads directions from the shapes of curves and noise."""
+    """`family_scores` for a model that identifies directions by nonlinearity or non-Gaussian noise."""
     source = family_scores(table, partial(fit, table), max_parents, title)
     source.arrow_margin, source.clipped = ARROW_MARGIN, clipped_columns(table)
     source.notes += tuple(clipped_note(source.clipped))
@@ -82,12 +83,11 @@ def model_scores(table: Table, fit: Fit, max_parents: int | None, title: str) ->
 
 def single(child: int, parents: Sequence[int]) -> Batch:
     """One family as a batch."""
-    sets, wanted = as_sets([list(parents)]), np.ones((1, 1), bool)
-    return Batch(sets, np.array([child]), wanted, np.zeros(1), np.zeros(1, np.uint8))
+    return Batch.of([list(parents)], [child])
 
 
 class Mechanisms(LocalScore):
-    """The linear Gaussian BIC, plus the gain of a richer fit where that pays for its parameters.
+    """The linear Gaussian BIC, plus the gain of a richer fit where that exceeds its penalty.
 
     So where the data look linear and Gaussian, equivalent DAGs tie, and no arrow is claimed.
     """
@@ -115,9 +115,9 @@ class Mechanisms(LocalScore):
         return linear + self.gains(batch)
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
-        """The standardised child less the fit that earned the family its score."""
+        """The standardised child's residuals under the fit that gave the family its score."""
         return least_squares.residuals(self.points[:, child], self.points[:, list(parents)])
 
     def log_likelihood_ratio(self, unexplained: Floats | float, by_line: Floats) -> Scores:
-        """The gain from leaving `unexplained` of a variance where the linear fit leaves `by_line`."""
+        """The gain of a fit with the residual variance `unexplained`, where the linear fit has `by_line`."""
         return -self.rows / 2 * np.log(np.maximum(unexplained, SINGULAR) / by_line)

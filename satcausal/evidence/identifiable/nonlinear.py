@@ -18,24 +18,31 @@ from satcausal.evidence.independence.regression import FOLDS, residuals
 from satcausal.evidence.scores.local import Batch, Scores
 from satcausal.evidence.terms.offer import Offer
 
-MOST_MULTIPLIED = 30  # variables; among more, the products are too many to list, and are left to the process
-RANK = 100
-BANDWIDTH = 1.2  # times the root of the number of parents, in standard deviations
-SIGNAL_TO_NOISE = np.logspace(-2, 6, 33)
+MOST_MULTIPLIED = 30  # with more variables, products are too many to list, and only the process fits them
+# The Gaussian process has up to this many kernel features, each with enough rows. More cost time.
+RANK, ROWS_PER_FEATURE = 100, 4
+# In standard deviations, times the root of the number of parents, as distances grow. A narrower kernel would
+# follow finer detail, and need more rows.
+BANDWIDTH = 1.2
+SIGNAL_TO_NOISE = np.logspace(-2, 6, 33)  # variance ratios tried, four a decade, from no signal to no noise
+# Rough effort in nanoseconds (see `LocalScore.work`), fixed and per row, of one fit of each kind.
+PROCESS_WORK, PROCESS_WORK_PER_ROW = 3e6, 4e3
+REGRESSOR_WORK, REGRESSOR_WORK_PER_ROW = 2e6, 5e3
 
 
 class _Process:
-    """A Gaussian process on some parents, for what their linear fit leaves of any children."""
+    """A Gaussian process on some parents, fitted to the residuals of their linear fit to several children."""
 
     def __init__(self, predictors: Floats, responses: Floats) -> None:
         rows, count = predictors.shape
-        features = kernel_features(predictors, BANDWIDTH * math.sqrt(count), min(RANK, max(rows // 4, 1)))
+        rank = min(RANK, max(rows // ROWS_PER_FEATURE, 1))
+        features = kernel_features(predictors, BANDWIDTH * math.sqrt(count), rank)
         line = np.linalg.qr(predictors)[0]
         self.features = features - line @ (line.T @ features)
         self.left = responses - line @ (line.T @ responses)
-        spreads, self.axes = np.linalg.eigh(self.features.T @ self.features)
+        eigenvalues, self.axes = np.linalg.eigh(self.features.T @ self.features)
         self.along = self.axes.T @ (self.features.T @ self.left)
-        signal = np.outer(SIGNAL_TO_NOISE, spreads.clip(min=0))
+        signal = np.outer(SIGNAL_TO_NOISE, eigenvalues.clip(min=0))
         self.shrinkage = SIGNAL_TO_NOISE[:, None] / (1 + signal)
         explained = self.shrinkage @ self.along**2 / np.maximum((self.left**2).sum(axis=0), SINGULAR)
         # [ratio, child]: the log marginal likelihood, less that with no process
@@ -48,7 +55,7 @@ class _Process:
 
 
 class Smooth(Additive):
-    """The better of curves with products of two parents, and a Gaussian process, which fits any surface."""
+    """Takes the better of two fits: additive curves with pairwise products, and a Gaussian process."""
 
     def offers(self) -> list[Offer]:
         lines, curves = super().offers()
@@ -62,6 +69,7 @@ class Smooth(Additive):
         return [lines, curves._replace(products=products)]
 
     def _process(self, parents: Sequence[int], children: NDArray[np.int64]) -> tuple[Scores, Floats]:
+        """Each child's gain and residuals under a Gaussian process. A fit that gains nothing is ruled out."""
         process = _Process(self.points[:, sorted(parents)], self.points[:, children])
         gains, noise = process.evidence.max(axis=0) - self.penalty * len(parents), process.residuals()
         for at, child in enumerate(children.tolist()):
@@ -77,7 +85,7 @@ class Smooth(Additive):
 
     def work(self, parents: int) -> float:
         shared_by = max(self.points.shape[1] - parents, 1)
-        return super().work(parents) + (3e6 + 4e3 * self.rows) / shared_by
+        return super().work(parents) + (PROCESS_WORK + PROCESS_WORK_PER_ROW * self.rows) / shared_by
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
         if parents:
@@ -88,7 +96,7 @@ class Smooth(Additive):
 
 
 class Regressed(NonGaussian):
-    """The user's regressor, judged on rows that it has not seen.
+    """Adds a fit by the user's regressor, scored by cross-validation.
 
     Each family is fitted once, so that a regressor with no fixed seed still gives one score.
     """
@@ -123,7 +131,7 @@ class Regressed(NonGaussian):
         return gains
 
     def work(self, parents: int) -> float:
-        return FOLDS * (2e6 + 5e3 * self.rows)
+        return FOLDS * (REGRESSOR_WORK + REGRESSOR_WORK_PER_ROW * self.rows)
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
         if self._gain(child, parents) > super().gains(single(child, parents))[0, 0]:

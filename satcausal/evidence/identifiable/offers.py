@@ -1,7 +1,8 @@
-"""Linear and additive models: the terms that each offers to the default score's fit.
+"""Linear non-Gaussian and additive models, fitted by offering terms to the default score's machinery.
 
-Both let the noise have any density. Were it held Gaussian, a line with other noise would score best from its
-wrong end, where it looks curved. Neither lets the variance change, since their noise is independent.
+Both let the noise have any density. With Gaussian noise assumed, a linear effect with other noise would score
+best in the wrong direction, where it looks curved. Neither lets the variance change, since the noise must be
+independent of the parents.
 """
 
 import math
@@ -22,41 +23,43 @@ from satcausal.evidence.terms.gains import TermGains
 from satcausal.evidence.terms.offer import Offer
 from satcausal.regression.scaling import normal_scores
 
-TIE_DIGITS = 6  # gains that agree to so many decimals are those of one fit
+TIE_DIGITS = 6  # gains that agree to this many decimals come from the same fit
+LOGISTIC_WORK, LOGISTIC_WORK_PER_ROW = 2e5, 100  # rough nanoseconds for the fit of a binary child
 
 
 class NonGaussian(Mechanisms):
-    """Lines, with noise of any density.
+    """Linear mechanisms with noise of any density, as in LiNGAM.
 
-    Its rival is a linear Gaussian system whose columns were measured on bent scales. That favours no
-    direction, and without it such columns would get arrows at random.
+    A family may instead take the score of a Gaussian copula: a linear Gaussian system seen through monotone
+    transformations. That favours no direction, and without it such columns would get arrows at random.
     """
 
     def __init__(self, table: Table, rows: Rows) -> None:
         super().__init__(table, rows)
         size = len(table.names)
         self.two_valued = np.array([len(np.unique(column)) == 2 for column in self.points.T])
-        # The density's bins are not symmetric, so each column takes a sign that its units cannot change.
+        # The density's bins are not symmetric. So each column is flipped to a sign that depends on the data
+        # alone, and negating a column cannot change its score.
         self.signs = np.where(np.vecdot(self.points, self.points) @ self.points < 0, -1, 1)
-        turned = ReadTable(table.names, (None,) * size, self.rows, self.points * self.signs)
+        flipped = ReadTable(table.names, (None,) * size, self.rows, self.points * self.signs)
         sample = Sample(self.moments, np.arange(size + 1), size, level=math.nan)
-        self.fits = [TermGains(term_model(turned, None, sample, offer, 1.0)) for offer in self.offers()]
+        self.fits = [TermGains(term_model(flipped, None, sample, offer, 1.0)) for offer in self.offers()]
 
     def offers(self) -> list[Offer]:
-        """A family takes the best of these, simplest first.
+        """The sets of terms to fit, simplest first. A family takes the best fit.
 
-        The fit chooses its terms before its density. A curve that chases outliers has smaller residuals, and
-        yet the line can have the better density, so the lines stay on offer by themselves.
+        A fit chooses its terms before its noise density. A curve that follows outliers has smaller residuals,
+        yet the line may have the better density, so the linear model is always fitted by itself too.
         """
         return [Offer.none(len(self.two_valued))._replace(shaped=~self.two_valued, in_full=True)]
 
     def noise_gain(self, child: int, residuals: Floats) -> float:
-        """What any fit's residuals gain over normal noise. Only a column with two values can lose."""
+        """What a free density gains over a normal one on these residuals. Only a binary child can lose."""
         if self.two_valued[child]:
             return two_valued_gain(self.points[:, child], residuals, self.penalty)
         return self.fits[0].density_gain(child, residuals * self.signs[child])
 
-    def _left_by(self, fit: TermGains, child: int, parents: Sequence[int]) -> Floats:
+    def _residuals_of(self, fit: TermGains, child: int, parents: Sequence[int]) -> Floats:
         return fit.residuals(child, parents) * self.signs[child]
 
     def _gains_of(self, fit: TermGains, batch: Batch) -> Scores:
@@ -66,13 +69,15 @@ class NonGaussian(Mechanisms):
                 break
             child, parents = int(batch.children[column]), batch.sets[index].tolist()
             noise = (
-                self._left_by(fit, child, parents) if gains[index, column] else self._off_line(child, parents)
+                self._residuals_of(fit, child, parents)
+                if gains[index, column]
+                else self._linear_residuals(child, parents)
             )
             gains[index, column] += self.noise_gain(child, noise)
         return gains
 
-    def _off_line(self, child: int, parents: Sequence[int]) -> Floats:
-        """In double precision, so that equivalent DAGs still tie."""
+    def _linear_residuals(self, child: int, parents: Sequence[int]) -> Floats:
+        """The least-squares residuals, in double precision so that equivalent DAGs still tie."""
         return Mechanisms.residuals(self, child, parents)
 
     def gains(self, batch: Batch) -> Scores:
@@ -82,13 +87,17 @@ class NonGaussian(Mechanisms):
         family = single(child, parents)
         gains = [self._gains_of(fit, family).item() for fit in self.fits]
         best = int(np.argmax(np.round(gains, TIE_DIGITS)))
-        return self._left_by(self.fits[best], child, parents) if best else self._off_line(child, parents)
+        return (
+            self._residuals_of(self.fits[best], child, parents)
+            if best
+            else self._linear_residuals(child, parents)
+        )
 
     @cached_property
     def shapes_alone(self) -> Scores:
-        """What each column gains with no parents."""
+        """What each column gains from a free density when it has no parents."""
         size = len(self.two_valued)
-        everyone = single(0, [])._replace(children=np.arange(size), wanted=np.ones((1, size), bool))
+        everyone = Batch.of([[]], np.arange(size))
         return NonGaussian.gains(self, everyone)[0]
 
     @cached_property
@@ -103,14 +112,16 @@ class NonGaussian(Mechanisms):
         scores, children = super().scores(batch), batch.children
         if not 0 < batch.sets.shape[1] <= self.linear.most_parents:
             return scores
-        rival = -self.rows / 2 * np.log(self.ranked_moments.unexplained(batch.sets)[:, children])
-        rival += (self.linear.alone + self.shapes_alone)[children] - self.penalty * batch.sets.shape[1]
-        bent = self.shapes_alone > 0
-        applies = (bent[batch.sets].any(axis=1, keepdims=True) | bent[children]) & ~self.two_valued[children]
-        return np.where(applies, np.maximum(scores, rival), scores)
+        copula = -self.rows / 2 * np.log(self.ranked_moments.unexplained(batch.sets)[:, children])
+        copula += (self.linear.alone + self.shapes_alone)[children] - self.penalty * batch.sets.shape[1]
+        non_gaussian = self.shapes_alone > 0
+        applies = (
+            non_gaussian[batch.sets].any(axis=1, keepdims=True) | non_gaussian[children]
+        ) & ~self.two_valued[children]
+        return np.where(applies, np.maximum(scores, copula), scores)
 
     def work(self, parents: int) -> float:
-        logistic = (2e5 + 100 * self.rows) * float(self.two_valued.mean())
+        logistic = (LOGISTIC_WORK + LOGISTIC_WORK_PER_ROW * self.rows) * float(self.two_valued.mean())
         return sum(fit.work(parents) + logistic for fit in self.fits)
 
 

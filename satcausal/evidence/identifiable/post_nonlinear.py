@@ -1,5 +1,6 @@
-"""Post-nonlinear models (Zhang and Hyvärinen 2009): a rising curve of the child is a sum of curves and noise.
+"""Post-nonlinear models (Zhang and Hyvärinen 2009): g(child) is additive in the parents, plus noise.
 
+The transformation g is increasing.
 The columns must be normal scores, so that the scale on which each was measured cannot matter.
 """
 
@@ -19,25 +20,27 @@ from satcausal.evidence.scores.local import Batch, Scores
 from satcausal.evidence.terms.fit import ROWS_PER_FEATURE
 from satcausal.evidence.terms.offer import MOST_TIED, commonest_count
 
-WIDTHS = (3, 6, 11, 17)  # features of each member, with its line; a family takes the width that scores best
-PIECES = 200  # of the child's range, each so short that a curve has one slope on it
-RIDGE = 1e-8  # one parent's features can repeat another's, or be absent
-MOST_STEPS = 60
-SETTLED = 1e-10  # nats
-TO_THE_EDGE = 0.7  # of the step at which the curve would stop rising
+# The numbers of features for each variable, counting its linear one. They run from a simple curve to a
+# detailed one, and a family takes the width that scores best.
+WIDTHS = (3, 6, 11, 17)
+PIECES = 200  # of the child's range, each so short that g has one slope on it
+RIDGE = 1e-8  # keeps the regression solvable where one parent's features repeat another's, or are absent
+MOST_STEPS = 60  # of Newton's method; a fit usually takes about eight
+SETTLED = 1e-10  # a step that gains less ends the fit; it is far below a tie between graphs
+TO_THE_EDGE = 0.7  # a step goes at most this share of the way to where g would stop increasing
 NEWTON_WORK = 4e5  # nanoseconds a family, for about eight steps at each width
-BLOCK = 128  # families that are fitted together
+BLOCK = 128  # families fitted together: enough to share NumPy's overhead, and few enough to notice a stop
 
 
 class _Pieces(NamedTuple):
-    """Short stretches of one column's range."""
+    """Short intervals of one column's range, with each feature's slope and the number of rows in each."""
 
     slopes: Floats  # [piece, feature]
     rows: Floats  # per piece
 
     @classmethod
     def of(cls, features: Floats) -> "_Pieces":
-        """The first of the `[feature, row]` is the column itself."""
+        """`features` is `[feature, row]`, and its first feature is the column itself."""
         order = np.argsort(features[0])
         column = features[0, order]
         ends = np.unique(column.searchsorted(np.linspace(column[0], column[-1], PIECES + 1)))
@@ -48,7 +51,7 @@ class _Pieces(NamedTuple):
 def _best_curves(left: Floats, slopes: Floats, rows: Floats) -> Floats:
     """Per family, the weights w that maximise rows · (log(slopes @ w) - wᵀ left w / 2), by Newton's method.
 
-    That is the Gaussian likelihood with the curve's Jacobian. It is concave, and keeps the curve rising.
+    That is the Gaussian likelihood with the Jacobian of g. It is concave, and keeps g increasing.
     """
     weights, moving = np.zeros(left.shape[:2]), np.arange(len(left))
     weights[:, 0] = left[:, 0, 0] ** -0.5  # the line
@@ -65,7 +68,7 @@ def _best_curves(left: Floats, slopes: Floats, rows: Floats) -> Floats:
 
 
 class PostNonlinear(Additive):
-    """The better of `Additive` and the same with a rising curve of the child, made of the same features."""
+    """Takes the better of `Additive` and the same fit to an increasing transformation of the child."""
 
     def __init__(self, table: Table, rows: Rows) -> None:
         super().__init__(table, rows)
@@ -78,13 +81,14 @@ class PostNonlinear(Additive):
         for at, first, end in np.unique(model.terms[["a", "first", "end"]]).tolist():
             curve = np.arange(first, end)[: WIDTHS[-1] - 1]
             self._own[at, 1 : 1 + len(curve)] = curve
+        # Only a column with few ties is transformed, since the Jacobian assumes a density.
         self._pieces = {
             at: _Pieces.of(self._features[own[own >= 0]].astype(np.float64))
             for at, own in enumerate(self._own)
             if commonest_count(self.points[:, at]) <= MOST_TIED * self.rows
         }
 
-    def _bent(self, sets: Sets, child: int, width: int) -> tuple[Scores, NDArray[np.intp], Floats]:
+    def _transformed_fit(self, sets: Sets, child: int, width: int) -> tuple[Scores, NDArray[np.intp], Floats]:
         """Per set: the gain under Gaussian noise, and the features and weights that sum to the residuals."""
         matrix, (slopes, rows) = self._correlations, self._pieces[child]
         own, given = self._own[child, :width], self._own[sets, :width].reshape(len(sets), -1)
@@ -101,12 +105,14 @@ class PostNonlinear(Additive):
         features = np.hstack([given, np.tile(own, (len(sets), 1))])
         return gains, features, np.hstack([-(fitted @ weights[..., None])[..., 0], weights])
 
-    def _best_bent(self, sets: Sets, child: int) -> Iterator[tuple[int, float, Floats]]:
-        """For each set whose best width pays for itself: its position, its gain and its residuals."""
+    def _best_transformed(self, sets: Sets, child: int) -> Iterator[tuple[int, float, Floats]]:
+        """For each set whose best width has a positive gain: its position, its gain and its residuals."""
         most, members = self._pieces[child].slopes.shape[1], sets.shape[1] + 1
         widths = sorted({min(width, most) for width in WIDTHS} - {1})
         fits = [
-            self._bent(sets, child, each) for each in widths if members * each * ROWS_PER_FEATURE <= self.rows
+            self._transformed_fit(sets, child, each)
+            for each in widths
+            if members * each * ROWS_PER_FEATURE <= self.rows
         ]
         for at in range(len(sets) if fits else 0):
             gain, features, weights = max(((g[at], f[at], w[at]) for g, f, w in fits), key=itemgetter(0))
@@ -122,7 +128,7 @@ class PostNonlinear(Additive):
                 if batch.stop[0]:
                     return gains
                 block = wanted[start : start + BLOCK]
-                for at, gain, _ in self._best_bent(batch.sets[block], child):
+                for at, gain, _ in self._best_transformed(batch.sets[block], child):
                     gains[block[at], column] = max(gains[block[at], column], gain)
         return gains
 
@@ -132,7 +138,7 @@ class PostNonlinear(Additive):
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
         if parents and child in self._pieces:
             family = single(child, parents)
-            for _, gain, noise in self._best_bent(family.sets, child):
+            for _, gain, noise in self._best_transformed(family.sets, child):
                 if gain > super().gains(family)[0, 0]:
                     return noise
         return super().residuals(child, parents)

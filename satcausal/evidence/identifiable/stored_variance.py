@@ -22,7 +22,7 @@ def _fit(group: Mapping[str, Any], names: tuple[str, ...], penalty: float) -> Sq
 
 
 class StoredEqualVariance(EqualVariance):
-    """From `EqualVariance.stored`, with the fields that all scores share read already."""
+    """The inverse of `EqualVariance.stored`. The caller reads the fields that all scores share."""
 
     def __init__(
         self,

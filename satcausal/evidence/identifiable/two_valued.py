@@ -1,4 +1,4 @@
-"""A column with two values has no noise to add, so its fit is judged by the probabilities that it gives."""
+"""The fit of a binary child. It has no additive noise, so its fit is scored by logistic regression."""
 
 import math
 
@@ -14,7 +14,8 @@ SETTLED = 1e-10  # nats: far below a tie, since equivalent DAGs must still tie
 def two_valued_gain(column: Floats, residuals: Floats, penalty: float) -> float:
     """What a fit of a standardised column gains or loses when judged as a logistic model, not a Gaussian one.
 
-    A small difference counts as none, so that equivalent DAGs still tie where the two models agree.
+    A loss of less than one `penalty` or a gain of less than two counts as none, so that equivalent DAGs
+    still tie where the two models agree. A larger gain is reduced by those two penalties.
     """
     as_gaussian = -len(column) / 2 * math.log(max(float(np.mean(residuals**2)), SINGULAR))
     difference = logistic_gain(column - residuals, column > 0, SETTLED) - as_gaussian

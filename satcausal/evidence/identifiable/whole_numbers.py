@@ -1,7 +1,7 @@
-"""Additive noise among whole numbers (Peters, Janzing and Schölkopf 2011).
+"""Additive noise models for integer columns (Peters, Janzing and Schölkopf 2011).
 
 Each joint value of the parents shifts one noise distribution, along the integers or around a cycle. That must
-beat two rivals that favour no direction: a free table, and a trend between the grades.
+beat two models that favour no direction: an unrestricted table, and an ordinal trend.
 """
 
 import math
@@ -12,29 +12,34 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, xlogy
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Integers
 from satcausal.data.columns import FEW_VALUES, few_values
 from satcausal.data.table import Table
 from satcausal.evidence.identifiable.mechanisms import Rows, single
 from satcausal.evidence.identifiable.nonlinear import Smooth
+from satcausal.evidence.independence.features import TIE_DECIMALS
 from satcausal.evidence.scores.local import Batch, Scores
 
 MOST_VALUES = 64  # with more, smooth curves fit as well and cost far less
-WIDEST = 1024  # steps from a column's lowest value to its highest
-MOST_ROUNDS = 30
-UNSEEN = 0.1  # the count granted to each noise value while shifts are chosen
-SETTLED = 1e-10  # nats
-Integers = NDArray[np.int64]
+WIDEST = 1024  # steps from a column's lowest value to its highest; every shift among them is tried
+LARGEST_EXACT = 2**53  # floats hold every integer up to here
+MOST_ROUNDS, MOST_STEPS = 30, 60  # guards against endless alignment of shifts, and endless Newton steps
+UNSEEN = 0.1  # a pseudo-count for each noise value, so that an unseen value rules out no shift
+SETTLED = 1e-10  # nats; a smaller gain is rounding error
+SAME_GAIN = 1e-6  # nats; two gains that differ by less come from the same fit
+RIDGE = 1e-9  # keeps the information matrix invertible
+WORK_PER_FAMILY, WORK_PER_VALUE = 1e6, 1e3  # rough nanoseconds: fixed, and for each parent in each row
 
 
 class _Column(NamedTuple):
     levels: Integers  # per row, the position of its value in `steps`
-    steps: Integers  # the values that occur, counted from the lowest in their greatest common step
+    steps: Integers  # the distinct values, less the lowest, divided by their greatest common divisor
 
     @classmethod
     def of(cls, values: Floats) -> "_Column | None":
+        """None unless the values are few integers in a narrow range."""
         distinct = few_values(values, MOST_VALUES)
-        if distinct is None or (distinct % 1).any() or np.ptp(distinct) > 2**53:
+        if distinct is None or (distinct % 1).any() or np.ptp(distinct) > LARGEST_EXACT:
             return None
         steps = (distinct - distinct[0]).astype(np.int64)
         steps //= max(np.gcd.reduce(steps), 1)
@@ -42,40 +47,46 @@ class _Column(NamedTuple):
 
 
 def _log_likelihood(counts: NDArray) -> float:
-    """Of a distribution for each row of counts."""
+    """The maximised multinomial log-likelihood, with a distribution for each row of counts."""
     return float(xlogy(counts, counts / counts.sum(axis=-1, keepdims=True)).sum())
 
 
 def _aligned(counts: Integers, steps: Integers, cycle: int, shifts: Integers) -> tuple[Integers, Integers]:
-    """From a first guess, the shift of each row of `counts`, and the counts of the noise that is left."""
+    """The shift of each row of `counts`, and the counts of the noise. It refits each in turn from a guess."""
     less_each_shift = (steps[:, None] - np.arange(cycle)) % cycle
     noise = np.bincount(less_each_shift.T[shifts].ravel(), counts.ravel(), cycle)
     for _ in range(MOST_ROUNDS):
-        before, shifts = shifts, (counts @ np.log(noise + UNSEEN)[less_each_shift]).round(9).argmax(axis=1)
+        fits = counts @ np.log(noise + UNSEEN)[less_each_shift]
+        before, shifts = shifts, fits.round(TIE_DECIMALS).argmax(axis=1)
         if (shifts == before).all():
             break
         noise = np.bincount(less_each_shift.T[shifts].ravel(), counts.ravel(), cycle)
     return shifts, noise.astype(np.int64)
 
 
-def _trend(counts: Integers, given: Floats, grades: Floats) -> float:
-    """The log-likelihood when each level's log odds rise with its grade times a sum of the `given` grades."""
-    sizes, levels = counts.sum(axis=1), len(grades)
+def _trend(counts: Integers, given: Floats, normal_scores: Floats) -> float:
+    """The maximised log-likelihood of linear-by-linear association, by Newton's method with step halving.
+
+    A level's log odds are its intercept, plus its normal score times a weighted sum of the `given` scores.
+    """
+    sizes, levels = counts.sum(axis=1), len(normal_scores)
     intercepts = np.broadcast_to(np.eye(levels)[:, 1:], (len(counts), levels, levels - 1))
-    terms = np.concatenate([intercepts, grades[:, None] * given[:, None]], axis=2)  # [cell, level, weight]
+    terms = np.concatenate(
+        [intercepts, normal_scores[:, None] * given[:, None]], axis=2
+    )  # [cell, level, weight]
     totals = counts.sum(axis=0)
     weights = np.append(np.log(totals[1:] / totals[0]), np.zeros(given.shape[1]))
     best, step = -math.inf, np.zeros_like(weights)
-    for _ in range(2 * MOST_ROUNDS):
-        log_chances = log_softmax(terms @ (weights + step), axis=1)
-        if (value := float((counts * log_chances).sum())) < best:
+    for _ in range(MOST_STEPS):
+        log_probabilities = log_softmax(terms @ (weights + step), axis=1)
+        if (value := float((counts * log_probabilities).sum())) < best:
             step /= 2
             continue
-        best, weights, chances = value, weights + step, np.exp(log_chances)
-        centred = (terms - chances[:, None] @ terms).reshape(counts.size, -1)
+        best, weights, probabilities = value, weights + step, np.exp(log_probabilities)
+        centred = (terms - probabilities[:, None] @ terms).reshape(counts.size, -1)
         gradient = counts.ravel() @ centred
-        information = centred.T * (sizes[:, None] * chances).ravel() @ centred
-        step = np.linalg.solve(information + 1e-9 * np.eye(len(step)), gradient)
+        information = centred.T * (sizes[:, None] * probabilities).ravel() @ centred
+        step = np.linalg.solve(information + RIDGE * np.eye(len(step)), gradient)
         if gradient @ step < SETTLED:
             break
     return best
@@ -93,34 +104,37 @@ class _Family:
         levels = len(child.steps)
         cells = np.bincount(self.cell * levels + child.levels, minlength=len(self.first_rows) * levels)
         self.counts = cells.reshape(-1, levels)
-        self.free = penalty * (levels - 1)  # the price of one distribution of the child
+        self.free = penalty * (levels - 1)  # the penalty for one distribution of the child
         self.alone = _log_likelihood(self.counts.sum(axis=0)) - self.free
 
-    def rival(self, grades: Floats, given: Floats) -> float:
-        """`grades` and `given` are the normal scores of the child and the parents, by row."""
+    def undirected(self, normal_scores: Floats, given: Floats) -> float:
+        """The score of the better model that favours no direction.
+
+        `normal_scores` and `given` hold the normal scores of the child and the parents, by row.
+        """
         table = _log_likelihood(self.counts) - self.free * math.prod(len(each.steps) for each in self.parents)
-        by_level = np.bincount(self.child.levels, grades) / self.counts.sum(axis=0)
+        by_level = np.bincount(self.child.levels, normal_scores) / self.counts.sum(axis=0)
         trend = _trend(self.counts, given[self.first_rows], by_level)
         return max(table, trend - self.free - self.penalty * len(self.parents))
 
     def additive(self) -> tuple[float, Integers]:
-        """The score and each row's noise. A shift costs the logarithm of the number that it could be."""
+        """The additive model's score and each row's noise. A shift costs the log of its number of choices."""
         steps, counts = self.child.steps, self.counts
         span, best = int(steps[-1]) + 1, (-math.inf, self.cell)
         means = np.rint(counts @ steps / counts.sum(axis=1)).astype(np.int64)
-        for cycle in (2 * span, span):  # the longer cycle is never closed, so it stands for the integers
+        for cycle in (2 * span, span):  # the longer cycle never wraps around, so it stands for the integers
             for start in (means, steps[counts.argmax(axis=1)]):
                 shifts, noise = _aligned(counts, steps, cycle, start)
-                price = self.penalty * (np.count_nonzero(noise) - 1) + (len(counts) - 1) * math.log(span)
-                if (score := _log_likelihood(noise) - price) > best[0] + SETTLED:
+                penalty = self.penalty * (np.count_nonzero(noise) - 1) + (len(counts) - 1) * math.log(span)
+                if (score := _log_likelihood(noise) - penalty) > best[0] + SETTLED:
                     best = score, (steps[self.child.levels] - shifts[self.cell] + cycle // 2) % cycle
-        # Shifts are so cheap that chance would often pay for them, so each parent must also earn a link.
-        earned = best[0] > self.alone + self.penalty * (len(self.parents) + 1)
-        return best if earned else (-math.inf, best[1])
+        # Shifts are so cheap that chance would often pay for them, so each parent must also gain a penalty.
+        is_significant = best[0] > self.alone + self.penalty * (len(self.parents) + 1)
+        return best if is_significant else (-math.inf, best[1])
 
 
 class WholeOrSmooth(Smooth):
-    """`Smooth`, and for a family of whole numbers what its counts gain over the child's own."""
+    """`Smooth`, plus the discrete models for families whose columns are all integers."""
 
     def __init__(self, table: Table, rows: Rows) -> None:
         super().__init__(table, rows)
@@ -128,7 +142,8 @@ class WholeOrSmooth(Smooth):
         values = table.values if rows is None else table.values[rows]
         self._columns = {at: column for at, own in enumerate(values.T) if (column := _Column.of(own))}
         self._whole = np.isin(np.arange(len(table.names)), list(self._columns))
-        # A density overstates what a close fit says of a few values, so it is used only where it is needed.
+        # A density overstates the fit to a column with few values. If all columns are integers, such a child
+        # gets the discrete models alone.
         self._counted_only = np.zeros_like(self._whole)
         if self._whole.all():
             self._counted_only[:] = [2 < len(each.steps) <= FEW_VALUES for each in self._columns.values()]
@@ -137,8 +152,9 @@ class WholeOrSmooth(Smooth):
         return _Family(self._columns[child], [self._columns[at] for at in parents], self.penalty)
 
     def _counted(self, child: int, parents: Sequence[int]) -> float:
+        """The best discrete model's gain over no parents, added to the child's continuous score with none."""
         family = self._family(child, parents)
-        best = max(family.additive()[0], family.rival(self.ranked[:, child], self.ranked[:, parents]))
+        best = max(family.additive()[0], family.undirected(self.ranked[:, child], self.ranked[:, parents]))
         return best - family.alone + float(self.linear.alone[child] + self.shapes_alone[child])
 
     def scores(self, batch: Batch) -> Scores:
@@ -156,7 +172,9 @@ class WholeOrSmooth(Smooth):
         return scores
 
     def work(self, parents: int) -> float:
-        counted = self._whole.mean() ** (parents + 1) * (1e6 + 1e3 * parents * self.rows)
+        counted = self._whole.mean() ** (parents + 1) * (
+            WORK_PER_FAMILY + WORK_PER_VALUE * parents * self.rows
+        )
         return super().work(parents) + float(counted)
 
     def residuals(self, child: int, parents: Sequence[int]) -> Floats:
@@ -164,6 +182,6 @@ class WholeOrSmooth(Smooth):
             family = self._family(child, sorted(parents))
             score, noise = family.additive()
             gain = self.scores(single(child, parents))[0, 0] - self.scores(single(child, []))[0, 0]
-            if score - family.alone > gain - 1e-6:
+            if score - family.alone > gain - SAME_GAIN:
                 return (noise - noise.mean()) / family.child.steps[family.child.levels].std()
         return super().residuals(child, parents)

@@ -15,7 +15,7 @@ from satcausal.evidence.independence.tails import fisher_combination
 from satcausal.evidence.terms.gains import TermGains
 
 Columns = NDArray[np.int32]
-MIN_ROWS = 5  # fewer rows are no evidence
+MIN_ROWS = 5  # a test with fewer rows gives no evidence: Fisher's z has only n - 3 degrees of freedom
 
 
 class Outcomes(NamedTuple):
@@ -31,11 +31,12 @@ class Outcomes(NamedTuple):
         return cls(np.full(count, np.nan), np.zeros(count), np.full(count, np.nan), np.zeros(count))
 
     def put(self, positions: NDArray | slice | int, outcomes: tuple) -> None:
+        """Write a value, or an array of values, of each field at these positions."""
         for mine, theirs in zip(self, outcomes, strict=True):
             mine[positions] = theirs
 
     def only(self, informative: NDArray[np.bool_]) -> Self:
-        """These outcomes, with the others erased."""
+        """Mark the tests that are not `informative` as giving no evidence, in place."""
         if not informative.all():
             self.put(~informative, (np.nan, 0.0, np.nan, 0.0))
         return self
@@ -44,12 +45,12 @@ class Outcomes(NamedTuple):
 class IndependenceTest(ABC):
     """A test bound to its data. Call it on a batch; the larger the batch, the more work is shared."""
 
-    affordable = 70_000  # tests of one sample that are run unasked: all those on 12 variables
-    cheap = False  # a test costs no pass over the rows
+    affordable = 70_000  # the most tests of one sample that are run by default: all 67,584 on 12 variables
+    cheap = False  # whether a test needs no pass over the rows
     names: tuple[str, ...]
     notes: tuple[str, ...] = ()
     bayes = True  # if False, a test may save time by leaving `log_bayes` at 0
-    gains: TermGains | None = None  # the terms beyond straight lines, if it has any
+    gains: TermGains | None = None  # the test's nonlinear terms, if it has any
     unused_rows = 0  # left out because the terms of all the rows would not fit in memory
 
     def __call__(self, x: ArrayLike, y: ArrayLike, given: ArrayLike) -> Outcomes:
@@ -64,22 +65,22 @@ class IndependenceTest(ABC):
 
     @abstractmethod
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
-        """The same, on a batch that is not empty and has the kernels' layout."""
+        """The work of `__call__`, on a batch that is not empty and has the kernels' layout."""
 
     @property
     def detectable(self) -> Floats | None:
-        """Per pair, or one entry for all: the weakest partial correlation that is seldom missed, if known."""
+        """Per pair, or for all: the smallest partial correlation that the test has power to detect."""
         return None
 
     def joined(self, tests: Sequence["IndependenceTest"], outcomes: Sequence[Outcomes]) -> Outcomes:
-        """Such tests of independent samples as one: Bayes factors multiply, and p-values join by Fisher."""
+        """Combine tests of independent samples: Bayes factors multiply, and p-values use Fisher's method."""
         log_p = fisher_combination(np.array([each.log_p for each in outcomes]))
         log_bayes = np.sum([each.log_bayes for each in outcomes], axis=0)
         return Outcomes.empty(len(log_p))._replace(log_p=log_p, log_bayes=log_bayes)
 
 
 class WithinEnvironments(IndependenceTest):
-    """Independence in every one of several samples."""
+    """Tests that an independence holds within each of several samples."""
 
     def __init__(self, parts: Sequence[IndependenceTest]) -> None:
         self.names, self._parts = parts[0].names, parts
@@ -108,7 +109,7 @@ class GivenThePast(IndependenceTest):
 
 
 class Recipe(NamedTuple):
-    """How to make a test from a table."""
+    """How to make an independence test from a table."""
 
     title: str
     build: Callable[[Table], IndependenceTest]
@@ -135,7 +136,7 @@ def sub_table(table: Table, rows: NDArray[np.intp], columns: NDArray) -> Table:
 
 
 class TestwiseDeletion(IndependenceTest):
-    """Each test on the rows that are complete for it. Tests that lose the same rows run together."""
+    """Runs each test on the rows that are complete for it. Tests that lose the same rows run together."""
 
     __test__ = False  # not for pytest to collect
 
@@ -143,12 +144,12 @@ class TestwiseDeletion(IndependenceTest):
         assert table.values is not None
         self.names, self._table, self._build = table.names, table, build
         self._missing = np.isnan(table.values.T)
-        self._gappy = np.asarray(self._missing.any(axis=1))
+        self._is_incomplete = np.asarray(self._missing.any(axis=1))
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         outcomes, involved = Outcomes.empty(len(x)), np.column_stack([x, y, given])
-        for gappy, at in groups(chosen_members(involved, self._gappy)):
-            rows = np.flatnonzero(~self._missing[gappy[gappy >= 0]].any(axis=0))
+        for incomplete, at in groups(chosen_members(involved, self._is_incomplete)):
+            rows = np.flatnonzero(~self._missing[incomplete[incomplete >= 0]].any(axis=0))
             if len(rows) >= MIN_ROWS:
                 used = np.setdiff1d(involved[at], [-1])
                 test = self._build(sub_table(self._table, rows, used))

@@ -1,4 +1,4 @@
-"""Tests by name."""
+"""The independence tests by name, and the choice of one for a table."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -73,7 +73,7 @@ TESTS = {
     "kernel": Recipe("kernel", KernelTest, _with_rows),
     "hsic": regression_test(),
 }
-# What "auto" chooses between, once it has read the table.
+# The tests that "auto" chooses between, depending on the table.
 MAIN_EFFECTS = Recipe("partial correlation", MainEffectsTest, takes_missing_values=True)
 CATEGORIES = Recipe("G²", FullTablesTest, takes_missing_values=True)
 # The names that bnlearn and causal-learn use.
@@ -121,7 +121,10 @@ def bind(table: Table, recipe: Recipe) -> IndependenceTest:
 
 
 def basis_of(loaded: Table, table: Table, tests: Sequence[IndependenceTest]) -> Basis:
-    """`table` is what `choose_test` made of the `loaded` one. The terms are those of the largest sample."""
+    """How the tests modelled the table, for `result.reading`. The terms are those of the largest sample.
+
+    `table` is the `loaded` table after `choose_test`.
+    """
     if not isinstance(table, ReadTable):
         return Basis(as_recorded(loaded, table))
     if table.testwise and table.has_missing_values:  # each test then chooses its own terms
@@ -142,7 +145,7 @@ def basis_of(loaded: Table, table: Table, tests: Sequence[IndependenceTest]) -> 
 def make_test(
     source: Table | Graph, test: TestOption = "auto", *, hidden: Iterable[str] = (), bayes: bool = True
 ) -> IndependenceTest:
-    """A batch test on a table's rows, pooled, or a graph's oracle. Its `notes` include the table's.
+    """A test on all the table's rows, pooled, or an oracle for a graph. Its `notes` include the table's.
 
     A caller that needs only p-values saves time with `bayes=False`.
     """

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from satcausal.arrays import Words
 from satcausal.compiled import jit
 from satcausal.data.table import Table
 from satcausal.evidence.counting import Counts, Sets, as_sets, lexical_order
@@ -21,17 +22,18 @@ from satcausal.evidence.independence.base import (
     Outcomes,
 )
 from satcausal.evidence.independence.tails import log_chi2_tail
-from satcausal.evidence.kernels.dense_bits import Words, cross, level_bits, strata
+from satcausal.evidence.kernels.dense_bits import cross, level_bits, strata
 from satcausal.evidence.kernels.rows import refine, workspace
 from satcausal.evidence.kernels.terms import n_log_n_terms
 
-G2, CHI2, ADJUSTED_DF, LOG_BAYES = range(4)
-SMALL_TABLE, FEW_LEVELS = 512, 16  # up to here, bit vectors beat a pass over the rows
+G2, CHI2, ADJUSTED_DF, LOG_BAYES = range(4)  # the sums that each test accumulates over its strata
+# Up to this many cells in a table and levels in a column, bit vectors beat a pass over the rows.
+SMALL_TABLE, FEW_LEVELS = 512, 16
 
 
 @jit
 def _log_table_count(totals: NDArray, others: NDArray, rows: int, log_factorial: NDArray) -> float:
-    """About the log of the number of tables with these margins (Jerdee, Kirkley and Newman 2024)."""
+    """An estimate of the log of the number of tables with these margins (Jerdee, Kirkley and Newman 2024)."""
     count, squares, log_count = len(totals), 0.0, 0.0
     for other in others:
         squares += other * other
@@ -47,7 +49,10 @@ def _log_table_count(totals: NDArray, others: NDArray, rows: int, log_factorial:
 def _add_stratum(
     cells: NDArray, found: int, margins: NDArray, terms: NDArray, bayes: bool, sums: NDArray
 ) -> None:
-    """Add the statistics of the table whose cells are `cells[:found]`, each (x, y, count)."""
+    """Add one stratum's statistics to `sums`. Its cells are `cells[:found]`, each (x, y, count).
+
+    `margins` is scratch space. Its first two rows hold the totals of x and y, and are left at zero.
+    """
     n_log_n, log_factorial = terms[0], terms[1]
     rows = 0
     for at in range(found):
@@ -77,9 +82,9 @@ def _add_stratum(
     if not bayes or height == rows or width == rows:  # totals of 1 make all tables equally likely anyway
         return
     down, across = margins[2, :height], margins[3, :width]
-    if height == 2 and width == 2:
+    if height == 2 and width == 2:  # the number of tables is then known exactly
         sums[LOG_BAYES] += surprise - math.log(min(down[0], down[1], across[0], across[1]) + 1)
-    else:
+    else:  # the estimate is not symmetric, so average its two orientations
         both = _log_table_count(down, across, rows, log_factorial)
         both += _log_table_count(across, down, rows, log_factorial)
         sums[LOG_BAYES] += surprise - both / 2
@@ -87,7 +92,7 @@ def _add_stratum(
 
 @jit
 def _sort_rows(stratum: NDArray, count: int, order: NDArray, ends: NDArray) -> None:
-    """List the rows stratum by stratum in `order`, and where each stratum ends."""
+    """Counting sort: list the rows by stratum in `order`, and the end of each stratum in `ends`."""
     for at in range(count + 1):
         ends[at] = 0
     for row in range(len(stratum)):
@@ -113,6 +118,7 @@ def _statistics(
     counts, cells = np.zeros(max(rows, most * most), np.int64), np.empty((rows + 1, 3), np.int64)
     margins, last_depth = np.zeros((4, most), np.int64), 0
     for test in range(len(x)):
+        # 1. Find each row's stratum.
         depth, shared = 0, test > 0
         while depth < width and given[test, depth] >= 0:
             column = given[test, depth]
@@ -130,6 +136,7 @@ def _statistics(
             levels[x[test]],
             levels[y[test]],
         )
+        # 2. Count all strata at once if their tables are small, and otherwise sort the rows by stratum.
         dense = counted[depth] * height * across <= rows  # then one pass fills every stratum's table
         if dense:
             for row in range(rows):
@@ -137,6 +144,7 @@ def _statistics(
         elif not is_sorted:
             _sort_rows(of_row, counted[depth], order, ends)
             is_sorted = True
+        # 3. List each stratum's nonzero cells, and add its statistics.
         for each in range(counted[depth]):
             found, offset = 0, each * height * across if dense else 0
             if dense:
@@ -196,6 +204,7 @@ class ContingencyTest(IndependenceTest):
         self._terms = np.stack([n_log_n_terms(largest), gammaln(np.arange(largest + 1) + 1.0)])
 
     def _sums(self, x: Columns, y: Columns, given: Sets) -> NDArray:
+        """The four sums of each test: by bit vectors for small tables, and row by row for the others."""
         size, sums = self._sizes, np.empty((len(x), 4))
         small = size[x] * size[y] * size[given].prod(axis=1) <= SMALL_TABLE
         if small.all():

@@ -14,7 +14,9 @@ from satcausal.evidence.independence.base import MIN_ROWS, Columns, Independence
 from satcausal.evidence.independence.tails import log_correlation_tails, log_normal_tails
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate, gather
 
-DETERMINED = 10 * SINGULAR  # a column with a smaller share of its variance left has nothing to test
+# A column with a smaller share of residual variance is determined by the conditioning set, and cannot be
+# tested. The factor keeps this clear of `SINGULAR`, at which the regression itself breaks down.
+DETERMINED = 10 * SINGULAR
 
 
 @jit
@@ -64,7 +66,7 @@ class CorrelationTest(IndependenceTest):
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         r = partial_correlations(self._matrices, x, y, given)[:, 0]
         spare = np.maximum(float(self._rows) - (given >= 0).sum(axis=1), MIN_ROWS - 1)
-        log_bayes = -self._rows / 2 * np.log1p(-r * r) - math.log(self._rows) / 2
+        log_bayes = -self._rows / 2 * np.log1p(-r * r) - math.log(self._rows) / 2  # BIC's approximation
         if self._student:
             outcomes = Outcomes(r, spare - 2, log_correlation_tails(r, spare - 2), log_bayes)
         else:

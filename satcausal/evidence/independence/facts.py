@@ -1,4 +1,4 @@
-"""From a table or an oracle to weighted facts: every pair, given every set up to a size."""
+"""Weighted facts from a table or an oracle: test every pair given every conditioning set up to a size."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -30,10 +30,13 @@ WEIGHTS = {
     "hard": "taken as certain",
 }
 BATCH_SECONDS = 0.1  # batches grow until they take this long, so the time limit is noticed soon
-# Chosen on simulations; benchmarks/verdicts.py measures their error rates on others. Categories and grades
-# pass on less of an effect, so more real ones go unseen, and a verdict must be surer.
+SMALLEST_BATCH, BATCH_GROWTH = 4, 16  # start small, since a test may be slow, and trust no single timing far
+CLOCK_TICK = 1e-6  # seconds; keeps a batch that seems to take no time from dividing by zero
+# The scale of the margin that a verdict needs; see `_threshold`. Both were chosen on simulations, and
+# benchmarks/verdicts.py measures their error rates on others. Categorical and ordinal variables attenuate
+# effects, so tests miss more real links, and a verdict needs a larger margin.
 THRESHOLD_PER_TEST, WITH_CATEGORIES = 32, 54
-GRACE_SECONDS = 5  # for the tests with no conditioning set, however short the limit
+GRACE_SECONDS = 5  # the tests with no conditioning set get this long, because no result exists without them
 NO_EVIDENCE = 1e-9  # a smaller weight is rounding error
 
 
@@ -90,7 +93,11 @@ def compute_facts(
 
 
 def _threshold(table: Table, plan: Plan, tests: int) -> float:
-    """Margins grow with the number of tests on the same rows, and mislead most in small samples."""
+    """The margin that a verdict needs by default.
+
+    Tests on the same rows repeat each other's errors, so it grows with the number of tests a pair. It shrinks
+    with the root of the sample size, but is at least the weight of two tests that find independence.
+    """
     pairs = sum(_count(setting, 0) for setting in plan.samples)
     rows = table.rows / max(len(table.environments), 1)
     one_test = math.log(rows) / 2  # the most that an independence weighs; alone, it misleads too often
@@ -109,6 +116,7 @@ def _count(setting: Setting, size: int) -> int:
 
 
 def _size_limit(plan: Plan, option: int | str | None, largest: int) -> tuple[int, list[str]]:
+    """The largest conditioning set that `max_conditioning` allows, and a note if that is a limit."""
     totals = {
         setting: np.cumsum([_count(setting, size) for size in range(largest + 1)], dtype=float)
         for setting in plan.samples
@@ -162,11 +170,11 @@ class _Runner:
     """Runs tests in batches that are short enough for the budget to stop them."""
 
     def __init__(self, budget: Budget) -> None:
-        self.budget, self._batch = budget, 4
+        self.budget, self._batch = budget, SMALLEST_BATCH
         self.out_of_time = False
 
     def run(self, test: IndependenceTest, x: Columns, y: Columns, given: Sets) -> Outcomes:
-        """The outcomes; those not reached in time are left as no evidence."""
+        """The tests' outcomes. Tests that were not reached in time give no evidence."""
         outcomes, done = Outcomes.empty(len(x)), 0
         while done < len(x):
             if self.budget.expired:
@@ -174,8 +182,8 @@ class _Runner:
                 break
             at, before = slice(done, done + self._batch), self.budget.elapsed
             outcomes.put(at, test(x[at], y[at], given[at]))
-            rate = len(x[at]) / max(self.budget.elapsed - before, 1e-6)
-            self._batch = int(np.clip(rate * BATCH_SECONDS, 4, 16 * self._batch))
+            rate = len(x[at]) / max(self.budget.elapsed - before, CLOCK_TICK)
+            self._batch = int(np.clip(rate * BATCH_SECONDS, SMALLEST_BATCH, BATCH_GROWTH * self._batch))
             done = at.stop
             self.budget.report(math.inf, -math.inf)
         return outcomes

@@ -1,4 +1,4 @@
-"""The default test where strata matter: a model for each, with main effects as the simplest alternative."""
+"""The default test where categories may interact: a test within strata, backed by one of main effects."""
 
 from functools import cached_property
 from typing import cast
@@ -19,9 +19,11 @@ from satcausal.evidence.reading.sample import ReadTable
 
 
 class FullTablesTest(IndependenceTest):
-    """Every further conditioning column splits the rows, until no table can show an effect.
+    """Tests within each stratum of the conditioning set, and also by main effects where that is valid.
 
-    Main effects lose no rows, and are a sound test where one of the pair is tied to at most one of the set.
+    Each conditioning column splits the rows further, so a stratified test soon loses power. A test of main
+    effects does not. It is valid if x or y depends on at most one column of the set, since then no
+    interaction among them can be missed.
     """
 
     def __init__(self, table: Table) -> None:
@@ -42,17 +44,18 @@ class FullTablesTest(IndependenceTest):
         return self._main_effects.detectable
 
     @cached_property
-    def _tied(self) -> NDArray[np.bool_]:
-        """`[a, b]`, with a last column for the padding: dependent, given nothing."""
+    def _associated(self) -> NDArray[np.bool_]:
+        """`[a, b]`: whether the two are marginally dependent. A last, false column serves the padding."""
         size = len(self.names)
         x, y = np.triu_indices(size, 1)
-        tied = np.zeros((size, size + 1), dtype=bool)
-        tied[x, y] = tied[y, x] = self._main_effects(x, y, np.empty((len(x), 0))).log_bayes > 0
-        return tied
+        associated = np.zeros((size, size + 1), dtype=bool)
+        associated[x, y] = associated[y, x] = self._main_effects(x, y, np.empty((len(x), 0))).log_bayes > 0
+        return associated
 
     def run(self, x: Columns, y: Columns, given: Sets) -> Outcomes:
         for test in self._full:
             test.bayes = self.bayes
+        # 1. Average the stratified test over the imputations, and discount it by the share that is recorded.
         table, recorded = self._table, self._recorded[x, y]
         outcomes = Outcomes(*np.mean([test.run(x, y, given) for test in self._full], axis=0))
         statistic, df, log_p, log_bayes = outcomes
@@ -63,14 +66,15 @@ class FullTablesTest(IndependenceTest):
             log_bayes[informative] = np.maximum(
                 (log_bayes * recorded)[informative] - (cost - np.log(table.rows) / 2), -cost
             )
-            # Among rare categories, a Bayes factor passes chance more often than the likelihood ratio allows.
+            # With rare categories, the Bayes factor gives too many false links, so the G² statistic caps it.
             np.fmin(log_bayes, statistic / 2 - cost, out=log_bayes, where=log_bayes > 0)
-        ties = np.minimum(*(self._tied[end[:, None], given].sum(axis=1) for end in (x, y)))
-        is_plain = log_bayes >= cost if self.bayes else log_p <= -2 * cost
-        at = np.flatnonzero((ties <= 1) & ~is_plain)
+        # 2. Unless the dependence is already clear, also try main effects where they are valid.
+        associates = np.minimum(*(self._associated[end[:, None], given].sum(axis=1) for end in (x, y)))
+        is_clear = log_bayes >= cost if self.bayes else log_p <= -2 * cost
+        at = np.flatnonzero((associates <= 1) & ~is_clear)
         if len(at):
             simple = self._main_effects.run(x[at], y[at], as_sets(given[at]))
-            # Two tries at one dependence share its level.
+            # A Bonferroni correction for the two tests.
             log_p[at] = np.minimum(np.fmin(log_p[at], simple.log_p) + np.log(2), 0)
             log_bayes[at] = np.maximum(np.where(informative[at], log_bayes[at], -np.inf), simple.log_bayes)
         return outcomes

@@ -12,16 +12,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from satcausal.arrays import Floats
 from satcausal.errors import InputError
-from satcausal.evidence.independence.features import kernel_features, median_distance
+from satcausal.evidence.independence.features import TIE_DECIMALS, kernel_features, median_distance
 from satcausal.evidence.independence.tails import log_chi2_tail
 from satcausal.regression.scaling import standardised
 
-MAX_RANK = 100
-FREQUENCIES = 256
-BLOCK_ROWS = 2048
+MAX_RANK = 100  # kernel features of a variable. A test's cost grows with its square; one column needs fewer.
+FREQUENCIES = 256  # random Fourier features in dHSIC. More approximate the kernel better, at quadratic cost.
+BLOCK_ROWS = 2048  # dHSIC takes this many rows at a time, which limits each array to 8 MB
+ORDERING_ROWS = 8  # enough rows to tell the columns apart
+NO_VARIANCE = 1e-20  # a smaller sum of eigenvalues is rounding error
 
 
 class Dependence(NamedTuple):
+    """The result of a kernel test of independence."""
+
     statistic: float  # the number of rows times the squared distance from independence
     log_p: float  # NaN if there is nothing to test, as with a constant column
 
@@ -35,10 +39,13 @@ def power_sums(covariance: Floats) -> Floats:
     return np.array([covariance.trace(), (covariance**2).sum(), (covariance @ covariance * covariance).sum()])
 
 
-def judge(statistic: float, sums: Floats) -> Dependence:
-    """Refer a statistic to Σ λ χ²₁, by a χ² with the same three moments (Buckley and Eagleson 1988)."""
+def chi2_mixture_test(statistic: float, sums: Floats) -> Dependence:
+    """The p-value of a statistic that follows Σ λ χ²₁, given the `power_sums` of the λ.
+
+    It uses the χ² distribution with the same three moments (Buckley and Eagleson 1988).
+    """
     first, second, third = sums
-    if first < 1e-20:
+    if first < NO_VARIANCE:
         return Dependence(math.nan, math.nan)
     df = second**3 / third**2
     return Dependence(
@@ -47,7 +54,7 @@ def judge(statistic: float, sums: Floats) -> Dependence:
 
 
 class Embedding:
-    """A variable's centred kernel features, and their share of the null distribution."""
+    """A variable's centred kernel features, and the `power_sums` that it adds to the null distribution."""
 
     def __init__(self, features: Floats) -> None:
         self.features = features
@@ -61,7 +68,9 @@ def embed(values: ArrayLike) -> Embedding:
 
 
 def hsic(a: ArrayLike | Embedding, b: ArrayLike | Embedding) -> Dependence:
-    """Test whether a and b are independent. Each has a row per sample, and one column or several.
+    """Test whether a and b are independent, by the Hilbert-Schmidt independence criterion (HSIC).
+
+    Each has a row per sample, and one column or several. The test can detect dependence of any form.
 
     Parameters
     ----------
@@ -86,7 +95,7 @@ def hsic(a: ArrayLike | Embedding, b: ArrayLike | Embedding) -> Dependence:
         raise InputError(
             f"HSIC needs the same samples on both sides, not {rows} and {len(second.features)} rows."
         )
-    return judge(
+    return chi2_mixture_test(
         ((first.features.T @ second.features) ** 2).sum() / max(rows - 1, 1), first.sums * second.sums
     )
 
@@ -120,7 +129,8 @@ def dhsic(values: ArrayLike) -> Dependence:
         return Dependence(math.nan, math.nan)
     if count == 2:
         return hsic(points[:, 0], points[:, 1])
-    points = points[:, np.lexsort(points[:8].round(9))]  # an order of the columns that their content fixes
+    # Sort the columns by their values, so that their given order cannot change the result.
+    points = points[:, np.lexsort(points[:ORDERING_ROWS].round(TIE_DECIMALS))]
     # Wider kernels for more columns keep their product from vanishing.
     widths = np.array([median_distance(column[:, None]) for column in points.T]) * math.sqrt(count / 2)
     frequencies = np.random.default_rng(0).standard_normal((count, FREQUENCIES)) / widths[:, None]
@@ -142,10 +152,11 @@ def dhsic(values: ArrayLike) -> Dependence:
         total += parts.sum(axis=0)
         scatter += parts.T @ parts
     covariance = (scatter - np.outer(total, total) / rows) / (rows - 1)
-    return judge(total @ total / rows / FREQUENCIES, power_sums(covariance / FREQUENCIES))
+    return chi2_mixture_test(total @ total / rows / FREQUENCIES, power_sums(covariance / FREQUENCIES))
 
 
 def _waves(points: Floats, frequencies: Floats) -> NDArray[np.complex128]:
+    """`[row, frequency]`: exp(i ω·x), whose mean over the rows is the empirical characteristic function."""
     phases = (points @ frequencies).astype(np.float32)  # single precision is ample, and several times faster
     waves = np.empty(phases.shape, dtype=np.complex128)
     waves.real, waves.imag = np.cos(phases), np.sin(phases)

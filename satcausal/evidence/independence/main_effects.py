@@ -1,7 +1,7 @@
-"""The default test: partial correlation on the table as it was read, and what the default score's terms add.
+"""The default test: partial correlation on the default model's scales, plus the gain of its nonlinear terms.
 
-Whatever the columns, the statistic is turned into that of one coefficient with the same p-value. So chance
-links are equally rare for all pairs, and no independence weighs more than that of two normal columns.
+Whatever the column types, the statistic is converted to that of one coefficient with the same p-value. So
+false links are equally rare for all pairs, and no independence weighs more than that of two normal columns.
 """
 
 import math
@@ -26,7 +26,9 @@ from satcausal.evidence.terms.design import affordable_part, term_model
 from satcausal.evidence.terms.gains import TermGains
 from satcausal.evidence.terms.offer import offered_terms
 
-AFFORDABLE_WITH_TERMS = 5000  # each test then takes two fits, some hundred times a correlation's work
+# The most tests that are run by default with nonlinear terms. Each then takes two fits, which is some hundred
+# times the work of a correlation.
+AFFORDABLE_WITH_TERMS = 5000
 
 
 @jit
@@ -46,6 +48,7 @@ def _block_fits(matrix: NDArray, given: Sets, x: Sets, y: Sets) -> NDArray:
         for a in range(size):
             for b in range(a + 1):
                 work[a, b] = matrix[columns[a], columns[b]]
+        # Regress on the conditioning set, keep a copy of y's residuals, and then regress on x too.
         for pivot in range(ends[0]):
             eliminate(work, pivot, size, DETERMINED)
         for a in range(ends[1], size):
@@ -90,6 +93,7 @@ class MainEffectsTest(IndependenceTest):
             ends = sample.first[x].astype(np.int32), sample.first[y].astype(np.int32)
         r = partial_correlations(self._matrices, *ends, features)[:, 0]
         rows = sample.pair_rows(x, y)
+        # The effective sample size, less the conditioning features in proportion.
         left = rows - (features >= 0).sum(axis=1) * (rows / sample.moments.rows)
         fit, df = -np.log1p(-r * r), np.ones(len(x))
         if sample.is_plain:
@@ -105,14 +109,15 @@ class MainEffectsTest(IndependenceTest):
             z, several = np.sqrt(np.maximum(statistic, 0)), df > 1
             z[several] = normal_quantile(log_chi2_tail(statistic[several], df[several]))
         if self.gains:
-            z = np.sqrt(np.maximum(z * z + 2 * self._beyond_lines(self.gains, x, y, given), 0))
+            z = np.sqrt(np.maximum(z * z + 2 * self._nonlinear_gain(self.gains, x, y, given), 0))
         log_bayes = z * z / 2 - costs.link_cost(rows, level=sample.level)
         log_p = log_normal_tails(z)
         outcomes = Outcomes(np.copysign(z, np.where(df > 1, 1, r)), df, log_p, log_bayes)
         return outcomes.only((left >= MIN_ROWS) & (df > 0) & ~np.isnan(z))
 
-    def _of_families(self, gains: TermGains, children: Columns, sets: Sets) -> Floats:
-        sets = -np.sort(-sets, axis=1)
+    def _family_gains(self, gains: TermGains, children: Columns, sets: Sets) -> Floats:
+        """The gain of the nonlinear terms for each child with its set as parents, through a cache."""
+        sets = -np.sort(-sets, axis=1)  # the padding of -1 comes last, and is stripped from the keys
         keys = [row.tobytes().rstrip(b"\xff") for row in as_sets(np.column_stack([children, sets]))]
         new = np.array(
             list({key: at for at, key in enumerate(keys) if key not in self._known_gains}.values()), int
@@ -123,12 +128,12 @@ class MainEffectsTest(IndependenceTest):
             self._known_gains.update(zip([keys[at] for at in own], found[:, 0].tolist(), strict=True))
         return np.array([self._known_gains[key] for key in keys])
 
-    def _beyond_lines(self, gains: TermGains, x: Columns, y: Columns, given: Sets) -> Floats:
-        """What the terms add to the log-likelihood ratio: the mean over the directions that have any."""
+    def _nonlinear_gain(self, gains: TermGains, x: Columns, y: Columns, given: Sets) -> Floats:
+        """What nonlinear terms add to the log-likelihood ratio: the mean of the directions that have any."""
         added = np.array(
             [
-                self._of_families(gains, child, np.column_stack([other, given]))
-                - self._of_families(gains, child, given)
+                self._family_gains(gains, child, np.column_stack([other, given]))
+                - self._family_gains(gains, child, given)
                 for child, other in ((x, y), (y, x))
             ]
         )
@@ -136,7 +141,7 @@ class MainEffectsTest(IndependenceTest):
         return np.average(added, axis=0, weights=has_term | ~has_term.any(axis=0))
 
     def joined(self, tests: Sequence[IndependenceTest], outcomes: Sequence[Outcomes]) -> Outcomes:
-        """One effect common to all samples is the simplest alternative, tried beside one for each."""
+        """Test for a common effect (Stouffer's method) and for separate ones, with Bonferroni's factor."""
         rows = np.array([cast(MainEffectsTest, test).sample.typical_rows for test in tests])[:, None]
         single = np.array([each.df == 1 for each in outcomes])
         signed = np.where(single, [each.statistic for each in outcomes], 0)

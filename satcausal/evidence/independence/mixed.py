@@ -32,10 +32,15 @@ from satcausal.evidence.independence.correlation import (
 from satcausal.evidence.independence.tails import log_chi2_tail
 from satcausal.regression.scaling import standardised
 
-SPARE_ROWS = 5  # a cell takes part if it has this many rows more than regressors
-MIN_STRATUM = 10  # rows, for the score test
+SPARE_ROWS = 5  # a cell is used if it has this many more rows than regressors, enough to estimate a variance
+MIN_STRATUM = 10  # the score test skips strata with fewer rows, whose fitted probabilities are unreliable
 MIN_VARIANCE_RATIO = 1e-3  # keeps a cell of tied values from giving infinite evidence
-MAX_ENTRIES = 1 << 22  # of a scratch array
+MAX_ENTRIES = 1 << 22  # limits a scratch array to 32 MB
+# A batch takes the moments of all its columns in one pass. The cost is quadratic in their number, so the
+# tests of a wider table are split into batches with about this many columns.
+BATCH_COLUMNS = 32
+RIDGE = 1e-9  # keeps the covariance of collinear regressors invertible
+NO_VARIANCE = 1e-8  # a direction of the score with less variance is rounding error
 
 
 @jit
@@ -53,6 +58,7 @@ def _cell_moments(columns: NDArray, used: NDArray, cell: NDArray, cells: int) ->
 
 
 def _outcomes(statistic: Floats, df: Floats, penalty: Floats) -> Outcomes:
+    """The outcomes of χ² statistics, with BIC's approximation of the log Bayes factor."""
     return Outcomes(statistic, df, log_chi2_tail(statistic, df), (statistic - penalty) / 2).only(df > 0)
 
 
@@ -62,6 +68,8 @@ def _mean_log_variance(rows: NDArray, regressors: int) -> Floats:
 
 
 class ConditionalGaussianTest(IndependenceTest):
+    """Chooses among four tests by the types of x, y and the conditioning set; see `run`."""
+
     def __init__(self, table: Table) -> None:
         assert table.values is not None
         self.names, self._discrete = table.names, ContingencyTest(table)
@@ -74,15 +82,19 @@ class ConditionalGaussianTest(IndependenceTest):
         x, y = np.where(self._categorical[y], [y, x], [x, y])  # a lone categorical column is x
         factors, slopes = chosen_members(given, self._categorical), chosen_members(given, ~self._categorical)
         sizes, outcomes = (slopes >= 0).sum(axis=1), Outcomes.empty(len(x))
+        # 1. All categorical: G².
         counted = self._categorical[y] & (sizes == 0)
         outcomes.put(counted, self._discrete(x[counted], y[counted], given[counted]))
+        # 2. Two categorical columns, given some continuous ones: a score test.
         scored = np.flatnonzero(self._categorical[y] & (sizes > 0))
         for _, among in groups(np.column_stack([factors, slopes])[scored]):
             at = scored[among]
             outcomes.put(at, self._score_tests(x[at], y[at], factors[at[0]], slopes[at[0], : sizes[at[0]]]))
+        # 3. All continuous: partial correlation.
         linear = ~self._categorical[x] & (factors < 0).all(axis=1)
         z, _, log_p, log_bayes = self._linear(x[linear], y[linear], given[linear])
         outcomes.put(linear, (z * z, ~np.isnan(z), log_p, log_bayes))
+        # 4. Otherwise: a likelihood ratio of regressions within cells.
         fitted = np.flatnonzero(~self._categorical[y] & ~linear)
         for key, among in groups(
             np.column_stack([np.where(self._categorical[x], x, -1), sizes, factors])[fitted]
@@ -92,11 +104,11 @@ class ConditionalGaussianTest(IndependenceTest):
         return outcomes
 
     def _batches(self, tests: NDArray, factors: NDArray, factor: int, size: int) -> list[NDArray]:
-        """Few enough tests at a time that the cells' moments stay small."""
+        """Split the tests into batches that are small enough for the cells' moments to fit `MAX_ENTRIES`."""
         cells = min(self._counts.table_sizes([[factor, *factors]])[0], self._counts.rows / SPARE_ROWS) + 1
         step = MAX_ENTRIES / cells
-        if len(self._columns) ** 2 > min(step, 1000):
-            step = min(math.sqrt(step), 32) / (size + 2)
+        if len(self._columns) ** 2 > step or len(self._columns) >= BATCH_COLUMNS:
+            step = min(math.sqrt(step), BATCH_COLUMNS) / (size + 2)
         return np.array_split(tests, math.ceil(len(tests) / max(int(step), 1)))
 
     def _ratio_tests(self, factor: int, x: Columns, y: Columns, factors: NDArray, slopes: Sets) -> Outcomes:
@@ -133,12 +145,14 @@ class ConditionalGaussianTest(IndependenceTest):
         def errors(column: int) -> tuple[Floats, Floats]:
             return _prediction_errors(self._counts.codes[column, rows], stratum, values)
 
-        statistic, df = np.array([_score(*errors(a), *errors(b)) for a, b in zip(x, y, strict=True)]).T
+        statistic, df = np.array(
+            [_score_statistic(*errors(a), *errors(b)) for a, b in zip(x, y, strict=True)]
+        ).T
         return _outcomes(statistic, df, df * math.log(len(rows)))
 
 
 def _correlation_tests(moments: NDArray, rows: NDArray, x: Columns, y: Columns, regressors: Sets) -> Outcomes:
-    """A partial correlation in each cell."""
+    """Test for a partial correlation in any cell, by the sum of the cells' scaled likelihood ratios."""
     r, size = partial_correlations(moments, x, y, regressors), regressors.shape[1]
     scale = rows / (_mean_log_variance(rows, size) - _mean_log_variance(rows, size + 1))
     usable = ~np.isnan(r)
@@ -150,7 +164,7 @@ def _correlation_tests(moments: NDArray, rows: NDArray, x: Columns, y: Columns, 
 def _homogeneity_tests(
     moments: NDArray, rows: NDArray, stratum: NDArray, y: Columns, regressors: Sets
 ) -> Outcomes:
-    """One regression and variance for each stratum, against one for each of its cells."""
+    """Test whether the cells of each stratum share one regression and variance."""
     size, cells = regressors.shape[1], np.bincount(stratum)
     pooled, pooled_rows = np.zeros((len(cells), *moments.shape[1:])), np.bincount(stratum, rows)
     np.add.at(pooled, stratum, moments)
@@ -165,7 +179,7 @@ def _homogeneity_tests(
 
 
 def _prediction_errors(codes: NDArray, stratum: NDArray, values: Floats) -> tuple[Floats, Floats]:
-    """Per level and row: indicator minus probability, and the probability, by linear discriminants."""
+    """`[level, row]`: the errors and the probabilities of a prediction by linear discriminant analysis."""
     levels, strata = int(codes.max()) + 1, int(stratum.max()) + 1
     cell = codes * strata + stratum
     counts = np.bincount(cell, minlength=levels * strata)
@@ -173,17 +187,21 @@ def _prediction_errors(codes: NDArray, stratum: NDArray, values: Floats) -> tupl
         counts, 1
     )
     within = values - means[:, cell]
-    slopes = np.linalg.solve(within @ within.T / len(cell) + 1e-9 * np.eye(len(values)), means)
+    slopes = np.linalg.solve(within @ within.T / len(cell) + RIDGE * np.eye(len(values)), means)
     offsets = np.where(counts, np.log(np.maximum(counts, 1)) - (slopes * means).sum(axis=0) / 2, -np.inf)
     scores = offsets.reshape(levels, strata).take(stratum, axis=1)
     for slope, column in zip(slopes, values, strict=True):
         scores += slope.reshape(levels, strata).take(stratum, axis=1) * column
-    chances = softmax(scores, axis=0)
-    return ((codes == np.arange(levels)[:, None]) - chances)[1:], chances[1:]  # the first level is implied
+    probabilities = softmax(scores, axis=0)
+    return ((codes == np.arange(levels)[:, None]) - probabilities)[1:], probabilities[
+        1:
+    ]  # the first level is implied
 
 
-def _score(x_errors: Floats, x_chances: Floats, y_errors: Floats, y_chances: Floats) -> tuple[float, float]:
-    """The statistic and its degrees of freedom; none if there are too many for the rows."""
+def _score_statistic(
+    x_errors: Floats, x_probabilities: Floats, y_errors: Floats, y_probabilities: Floats
+) -> tuple[float, float]:
+    """The score statistic and its degrees of freedom. Both are 0 if there are too few rows for them."""
     height, width, rows = len(x_errors), len(y_errors), x_errors.shape[1]
     if not 0 < height * width <= min(rows / SPARE_ROWS, math.sqrt(MAX_ENTRIES)):
         return 0.0, 0.0
@@ -191,22 +209,25 @@ def _score(x_errors: Floats, x_chances: Floats, y_errors: Floats, y_chances: Flo
     covariance = np.zeros((height * height, width * width))
     step = MAX_ENTRIES // max(height, width) ** 2 + 1
     for at in (slice(start, start + step) for start in range(0, rows, step)):
-        covariance += _variances(x_chances[:, at]) @ _variances(y_chances[:, at]).T / 2
+        covariance += _variances(x_probabilities[:, at]) @ _variances(y_probabilities[:, at]).T / 2
         covariance += _products(x_errors[:, at]) @ _products(y_errors[:, at]).T / 2
     square = (
         covariance.reshape(height, height, width, width).transpose(0, 2, 1, 3).reshape(height * width, -1)
     )
-    spreads, axes = np.linalg.eigh(square)
-    kept = spreads > 1e-8
-    return float((((x_errors @ y_errors.T).ravel() @ axes[:, kept]) ** 2 / spreads[kept]).sum()), kept.sum()
+    eigenvalues, axes = np.linalg.eigh(square)
+    kept = eigenvalues > NO_VARIANCE
+    return float(
+        (((x_errors @ y_errors.T).ravel() @ axes[:, kept]) ** 2 / eigenvalues[kept]).sum()
+    ), kept.sum()
 
 
 def _products(vectors: Floats) -> Floats:
+    """Per row of the data, the outer product of its vector with itself, flattened."""
     return (vectors[:, None] * vectors).reshape(-1, vectors.shape[1])
 
 
-def _variances(chances: Floats) -> Floats:
+def _variances(probabilities: Floats) -> Floats:
     """Per row, the covariance matrix of a multinomial draw, flattened."""
-    matrices = -_products(chances)
-    matrices[:: len(chances) + 1] += chances
+    matrices = -_products(probabilities)
+    matrices[:: len(probabilities) + 1] += probabilities
     return matrices

@@ -16,19 +16,22 @@ from satcausal.evidence.independence.hsic import (
     MAX_RANK,
     Dependence,
     Embedding,
+    chi2_mixture_test,
     embed,
     hsic,
-    judge,
     power_sums,
 )
 from satcausal.evidence.independence.regression import Smoother, residuals
 from satcausal.evidence.independence.tails import log_bayes_from_p
 from satcausal.regression.scaling import normal_scores
 
-ROWS_PER_COLUMN = 10  # a test needs this many rows for each column that it involves
-FEATURES = 6  # of each tested column
-CATEGORIES = 32  # rarer ones than these share a point
-CACHED_NUMBERS = 40_000_000
+ROWS_PER_COLUMN = 10  # a test needs this many rows for each column that it involves: the usual rule of thumb
+# A tested column is reduced to the leading principal components of a kernel of this rank. RCoT also uses only
+# a few features, since the null distribution takes all their pairwise products.
+FEATURES, KERNEL_RANK = 6, 40
+CATEGORIES = 32  # the commonest categories of a column are kept, and the rest merged, to limit the dimension
+CACHED_NUMBERS = 40_000_000  # limits each cache to 320 MB
+MIN_RESIDUAL_SHARE = 0.01  # of 1 - leverage, so that no row's residual is inflated more than tenfold
 
 T = TypeVar("T")
 PairTest = Callable[[int, int], Dependence]
@@ -42,7 +45,7 @@ def _cached(of_column: Callable[[int], T], rows: int, width: int) -> Callable[[i
 class NonlinearTest(IndependenceTest):
     """Tests that share a conditioning set share its regressions, even across batches."""
 
-    affordable = 2000
+    affordable = 2000  # each test makes passes over the rows, so far fewer are run by default
 
     def __init__(self, table: Table) -> None:
         assert table.values is not None
@@ -68,7 +71,7 @@ class NonlinearTest(IndependenceTest):
 
 
 class KernelTest(NonlinearTest):
-    """Whether features of x and of y stay correlated after kernel regression on the set.
+    """Tests whether features of x and y stay correlated after kernel regression on the conditioning set.
 
     This is Zhang, Peters, Janzing and Schölkopf's KCI (2011) in the low-rank form of Strobl, Zhang and
     Visweswaran's RCoT (2019), with Nyström features of normal scores in place of random Fourier features.
@@ -87,13 +90,13 @@ class KernelTest(NonlinearTest):
         smoother = Smoother(points, points)
         left = _cached(lambda column: smoother.residuals(features(column)), rows, FEATURES)
         # Residuals understate the errors, most of all in the rows that the fit follows closely.
-        correction = 1 / np.sqrt(np.maximum(1 - smoother.leverage, 0.01))[:, None]
+        correction = 1 / np.sqrt(np.maximum(1 - smoother.leverage, MIN_RESIDUAL_SHARE))[:, None]
 
         def test(x: int, y: int) -> Dependence:
             a, b = left(x), left(y)
             products = ((a * correction)[:, :, None] * b[:, None]).reshape(rows, -1)
             products -= products.mean(axis=0)
-            return judge(((a.T @ b) ** 2).sum() / rows, power_sums(products.T @ products / rows))
+            return chi2_mixture_test(((a.T @ b) ** 2).sum() / rows, power_sums(products.T @ products / rows))
 
         return test
 
@@ -110,7 +113,7 @@ def _coordinates(table: Table, column: int) -> Floats:
 
 def _leading_features(points: Floats) -> Floats:
     """The kernel's leading principal components."""
-    features = kernel_features(points, 1.0, 40)
+    features = kernel_features(points, bandwidth=1.0, rank=KERNEL_RANK)  # the points have unit scale
     return features @ np.linalg.eigh(features.T @ features)[1][:, -FEATURES:]
 
 

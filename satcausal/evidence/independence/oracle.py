@@ -1,4 +1,4 @@
-"""A graph as a test that is never wrong."""
+"""An independence oracle: separation in a known graph, with the interface of a test."""
 
 from collections.abc import Iterable
 
@@ -16,6 +16,7 @@ from satcausal.graphs.separation import SEPARATIONS, connected, manipulate
 
 @jit
 def _dependent(directed: NDArray, bidirected: NDArray, x: NDArray, y: Columns, given: Sets) -> NDArray:
+    """Per test, whether its pair is connected. Adjacent tests with the same x and set share a search."""
     dependent, reached = np.empty(len(x), np.bool_), np.zeros(len(directed), np.bool_)
     for test in range(len(x)):
         same = test > 0 and x[test] == x[test - 1]

@@ -36,14 +36,16 @@ from satcausal.graphs.graph import Graph
 class Setting(NamedTuple):
     """What a sample's tests are about. Variables are positions in `Plan.variables`."""
 
-    variables: tuple[int, ...]  # those that vary in the sample
+    variables: tuple[int, ...]  # the variables that vary in the sample
     intervened: frozenset[int] = frozenset()
-    fixed: frozenset[int] = frozenset()  # the same in every row, and so part of every conditioning set
+    fixed: frozenset[int] = frozenset()  # constant in the sample, and so part of every conditioning set
     node: int | None = None  # if given, the only tests are of this intervention node, the last column
 
 
 @dataclass
 class Plan:
+    """The tests to run for each setting, and what `Facts` must know about their variables."""
+
     variables: tuple[str, ...]
     title: str
     samples: dict[Setting, list[IndependenceTest]] = field(default_factory=dict)
@@ -55,7 +57,7 @@ class Plan:
 
     @property
     def detectable(self) -> NDArray[np.float64] | None:
-        """Per pair, or one entry for all: the weakest partial correlation that one sample seldom misses."""
+        """Per pair, the smallest partial correlation that some sample has power to detect."""
         weakest, known = np.ones((len(self.variables),) * 2), False
         for setting, tests in self.samples.items():
             for own in (test.detectable for test in tests if setting.node is None):
@@ -72,6 +74,7 @@ def plan_oracle(
     interventions: Sequence[Iterable[str]],
     separation: str,
 ) -> Plan:
+    """One oracle for each experiment."""
     plan = Plan(make_test(graph, test, hidden=hidden).names, "oracle")
     _refuse_too_many(len(plan.variables), 0)
     for targets in map(as_names, interventions):
@@ -83,6 +86,7 @@ def plan_oracle(
 
 
 def plan_table(table: Table, test: TestOption) -> Plan:
+    """One test for each environment, and one for each comparison of an environment with its baseline."""
     _refuse_too_many(len(table.names), len(_comparisons(table.environments)))
     loaded, (table, recipe) = table, choose_test(table, test)
     comparisons = _comparisons(table.environments)  # of the rows that the test keeps
@@ -114,7 +118,7 @@ def plan_table(table: Table, test: TestOption) -> Plan:
 
 
 def _add(plan: Plan, setting: Setting, sample: Table, test: IndependenceTest) -> None:
-    """Lagged columns are treated as intervention nodes are: each is tested given all the others."""
+    """Add a sample's test. Like an intervention node, each lagged column is tested given all the others."""
     if not sample.past:
         plan.samples.setdefault(setting, []).append(test)
         return
@@ -143,7 +147,7 @@ def _refuse_too_many(measured: int, nodes: int) -> None:
 
 
 def _comparisons(environments: Sequence[Environment]) -> list[tuple[Environment, Environment]]:
-    """Each environment whose mechanisms may have changed, after a baseline with the same hard targets."""
+    """Pairs of a baseline and an environment whose mechanisms may differ. Both have the same hard targets."""
 
     def altered(environment: Environment) -> bool:
         return bool(environment.changed) or not environment.targets_known
@@ -158,6 +162,7 @@ def _comparisons(environments: Sequence[Environment]) -> list[tuple[Environment,
 def _nodes(
     table: Table, comparisons: list[tuple[Environment, Environment]]
 ) -> dict[str, tuple[str, ...] | None]:
+    """The name of each comparison's intervention node, with its targets if they are known."""
     nodes: dict[str, tuple[str, ...] | None] = {}
     for baseline, other in comparisons:
         name = f"I_{other.name}"
@@ -171,7 +176,7 @@ def _nodes(
 def _sample(
     table: Table, rows: NDArray[np.intp], unmeasured: frozenset[int]
 ) -> tuple[Table, tuple[int, ...], frozenset[int]]:
-    """The rows' table of the columns that vary there, those columns, and the ones that do not."""
+    """The table of these rows and the columns that vary in them, those columns, and the constant ones."""
     assert table.values is not None
     varying, fixed = [], []
     for at in sorted(set(range(len(table.names))) - unmeasured - table.constant):
@@ -184,15 +189,20 @@ def _sample(
 
 
 def with_indicator(sample: Table, name: str, baseline_rows: int) -> Table:
+    """The sample with one more column, which is 1 after the first `baseline_rows`."""
     assert sample.values is not None
     values = np.vstack([sample.values.T, np.arange(sample.rows) >= baseline_rows]).T
     return replace(sample, names=(*sample.names, name), levels=(*sample.levels, ("0", "1")), values=values)
 
 
 def two_sample_recipe(recipe: Recipe, sample: Table) -> Recipe:
-    """Correlation would miss a new slope or variance, and an indicator has no additive noise."""
-    if recipe is MAIN_EFFECTS:  # it finds a new slope too, and alone can take any columns and rows
-        measurements = not any(sample.levels[:-1]) and sample.subjects is None and not sample.serial
-        return TESTS["cg"] if measurements else recipe
+    """The test to compare two environments with.
+
+    A correlation would miss a new slope or variance, and regression on additive noise does not suit an
+    indicator, so those tests are replaced.
+    """
+    if recipe is MAIN_EFFECTS:  # it finds a new slope too, and only it handles all column types and designs
+        continuous = not any(sample.levels[:-1]) and sample.subjects is None and not sample.serial
+        return TESTS["cg"] if continuous else recipe
     substitutes = {TESTS["t"].title: TESTS["cg"], TESTS["hsic"].title: TESTS["kernel"]}
     return substitutes.get(recipe.title, recipe)

@@ -1,4 +1,4 @@
-"""Nonlinear regression whose residuals are fit for an independence test."""
+"""Nonlinear regression whose residuals are suitable for an independence test."""
 
 import copy
 import math
@@ -12,10 +12,16 @@ from satcausal.errors import InputError
 from satcausal.evidence.independence.features import kernel_features, median_distance
 from satcausal.regression.scaling import normal_scores, standardised
 
-MAX_RANK = 250
-SINGLE_RANK = 12
-RIDGE = 1e-3
-FOLDS = 5
+# The number of kernel features trades bias against cost and overfitting. It grows with the root of the rows,
+# from a base, up to a maximum and while each feature has enough rows.
+BASE_RANK, RANK_PER_ROOT_ROW, MAX_RANK, ROWS_PER_FEATURE = 20, 4, 250, 5
+# Each predictor also gets a kernel of its own, for additive effects, if the rank allows it the minimum.
+MIN_SINGLE_RANK, SINGLE_RANK = 4, 12
+LONE_BANDWIDTH = 0.6  # times the median distance: the rows of a single predictor can support more detail
+RIDGE = 1e-3  # small, since underfitting leaves dependence in the residuals, which inflates a test's level
+NEGLIGIBLE = RIDGE / 100  # the ridge shrinks a direction with a smaller eigenvalue by 99%, so it is dropped
+LINEAR_SCALE = 1e3  # makes the linear terms so large that the ridge does not shrink them
+FOLDS = 5  # of cross-fitting a user's regressor: the customary number
 
 
 class Smoother:
@@ -28,19 +34,19 @@ class Smoother:
         """`coordinates` are the predictors' normal scores, if the caller has them."""
         rows = len(predictors)
         points = normal_scores(predictors) if coordinates is None else coordinates
-        rank = min(MAX_RANK, max(rows // 5, 1), 20 + int(4 * math.sqrt(rows)))
-        parts = [standardised(predictors) * 1e3]  # scaled so that the ridge leaves linear terms alone
-        parts.append(
-            kernel_features(points, median_distance(points) * (1 if points.shape[1] > 1 else 0.6), rank)
+        rank = min(
+            MAX_RANK, max(rows // ROWS_PER_FEATURE, 1), BASE_RANK + int(RANK_PER_ROOT_ROW * math.sqrt(rows))
         )
-        if 1 < points.shape[1] <= rank // 4:
+        bandwidth = median_distance(points) * (1 if points.shape[1] > 1 else LONE_BANDWIDTH)
+        parts = [standardised(predictors) * LINEAR_SCALE, kernel_features(points, bandwidth, rank)]
+        if 1 < points.shape[1] <= rank // MIN_SINGLE_RANK:
             each = min(SINGLE_RANK, rank // points.shape[1])
             parts += [kernel_features(column[:, None], 1.0, each) for column in points.T]
         features = np.hstack(parts)
         del parts
-        spreads, axes = np.linalg.eigh(features.T @ features)
-        kept = spreads > RIDGE / 100
-        self._basis = features @ (axes[:, kept] / np.sqrt(spreads[kept] + RIDGE))
+        eigenvalues, axes = np.linalg.eigh(features.T @ features)
+        kept = eigenvalues > NEGLIGIBLE
+        self._basis = features @ (axes[:, kept] / np.sqrt(eigenvalues[kept] + RIDGE))
         self.leverage = np.einsum("ij,ij->i", self._basis, self._basis) + 1 / rows
 
     def residuals(self, responses: Floats) -> Floats:
@@ -49,7 +55,7 @@ class Smoother:
 
 
 def residuals(response: ArrayLike, predictors: ArrayLike, regressor: Any = None) -> Floats:
-    """What is left of `response` after regression on the columns of `predictors`.
+    """The residuals of `response` after regression on the columns of `predictors`.
 
     A `regressor` with scikit-learn's `fit` and `predict` is copied, and predicts only rows that it has not
     seen: a forest's residuals on its own training rows are near zero.

@@ -1,7 +1,8 @@
 """Branch and bound over the subsets of a regression's candidates, each of them a block of features.
 
 The bound is that of Furnival and Wilson's leaps and bounds (1974): no subset fits better than all the
-candidates that are left. Candidates that matter most go first, so leaving them out soon ends a branch.
+remaining candidates together. The most useful candidates are decided first, because a branch that leaves
+them out is soon pruned.
 """
 
 import math
@@ -10,40 +11,42 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Integers
 from satcausal.budget import StopFlag
 from satcausal.compiled import jit, lean_inline_helper, lowest_bit, plain, stopped
-from satcausal.evidence.kernels.cholesky import copy_triangle, eliminate
+from satcausal.evidence.kernels.cholesky import BOUND_ROUNDING, copy_triangle, eliminate
 
-Integers = NDArray[np.int64]
-U = np.uint64  # an unsigned index spares the test for negative ones
-ROUNDING = 1e-6  # allowed for in the bound's log residual variance
-MAX_DOMINATORS = 1 << 10  # more would take longer than the search, which leaves few dominated sets anyway
-NODES_PER_CHECK = 1024  # of the stop flag
+U = np.uint64  # an unsigned index spares numba's test for negative ones
+# `undominated` compares with this many sets. More would take longer than the search, which leaves few
+# dominated sets anyway.
+MAX_DOMINATORS = 1 << 10
+NODES_PER_CHECK = 1024  # between looks at the stop flag: rare enough to cost nothing
 
 
 class Limits(NamedTuple):
+    """The most parents in a set, nodes to visit, and sets to return."""
+
     parents: int
     nodes: int
     sets: int
 
 
 class SubsetScore(NamedTuple):
-    """A set gains `-weight` times the log-determinant that it leaves of the child, less its costs.
+    """A set's gain is `-weight` times the log-determinant of the child's residuals, less its members' costs.
 
     Sets are masks, with a bit for each candidate.
     """
 
     weight: float
     costs: Floats  # per candidate
-    margin: float  # a set is of use unless a subset gains this much more
+    margin: float  # a set is kept unless a subset gains this much more
 
 
 class Stack(NamedTuple):
     """The search's state at each depth, which is the number of parents chosen.
 
-    Matrices are lower triangles over positions: the candidates' features, then the child's. Deciding on a
-    candidate swaps its features to the front of those still open.
+    Matrices are lower triangles over positions: the candidates' features, then the child's. A candidate is
+    open until the search branches on it, which swaps its features to the front of the open positions.
     """
 
     given: Floats  # the covariance, given the chosen parents
@@ -51,18 +54,18 @@ class Stack(NamedTuple):
     owner: Integers  # [depth, position]: the candidate; it has no entries for the child
     slopes: Floats  # [depth, parent's depth, position]: regression coefficients
     inflation: Floats  # [depth, parent's depth]: the diagonal of the inverse of the parents' covariance
-    spare: Floats  # one more matrix
+    spare: Floats  # a scratch matrix
 
 
 # The scalars of one depth.
 LEVEL = np.dtype(
     [
         ("start", np.int64),  # the first open position
-        ("chosen", np.int64),
-        ("open", np.int64),
-        ("spent", np.float64),  # the costs of the chosen
+        ("chosen", np.int64),  # the mask of the chosen parents
+        ("open", np.int64),  # the mask of the open candidates
+        ("spent", np.float64),  # the costs of the chosen parents
         ("best", np.float64),  # the highest gain known among their subsets
-        ("refund", np.float64),  # what dropping the parent chosen here would save; -inf if that is not simple
+        ("refund", np.float64),  # the cost of the parent chosen here; -inf if it or the child is a block
     ]
 )
 
@@ -79,7 +82,7 @@ def _swap(matrix: Floats, first: int, other: int) -> None:
 
 @lean_inline_helper
 def _log_determinant(stack: Stack, matrix: Floats) -> float:
-    """Of the child's block."""
+    """The log-determinant of the child's block of `matrix`."""
     child, size, total = stack.owner.shape[1], len(matrix), 0.0
     if child + 1 == size:
         return math.log(matrix[child, child])
@@ -92,7 +95,7 @@ def _log_determinant(stack: Stack, matrix: Floats) -> float:
 
 @lean_inline_helper
 def _bring_forward(stack: Stack, depth: int, start: int) -> int:
-    """Open with the candidate whose loss would hurt most. Returns the end of its features."""
+    """Move to the front the open candidate whose removal costs most fit. Return the end of its features."""
     full, owner, child = stack.full[depth], stack.owner[depth], stack.owner.shape[1]
     pick, most = start, 0.0
     for feature in range(U(child), U(len(full))):
@@ -139,7 +142,10 @@ def _choose(stack: Stack, depth: int, start: int, end: int) -> None:
 def _with_one_feature(
     stack: Stack, levels: NDArray, weight: float, depth: int, at: int
 ) -> tuple[float, float]:
-    """For a child and new parent of one feature each: the fit, and a gain from dropping another parent."""
+    """The fit with the feature `at` as a new parent, and the gain from then dropping one earlier parent.
+
+    The child must have one feature. The parent dropped is the best to drop by a first-order estimate.
+    """
     given, child = stack.given[depth], stack.owner.shape[1]
     inverse = 1 / given[at, at]
     coefficient = given[child, at] * inverse
@@ -158,19 +164,19 @@ def _with_one_feature(
 def promising_sets(
     stack: Stack, gains: SubsetScore, limits: Limits, stop: StopFlag
 ) -> tuple[Integers, Floats, bool]:
-    """Masks and gains of the sets that no subset seen beats by the margin, and whether the search ended."""
+    """The masks and gains of the sets that no visited subset beats by the margin, and whether that is all."""
     levels, child, size = np.zeros(len(stack.given), LEVEL), stack.owner.shape[1], len(stack.spare)
     weight, cheapest = gains.weight, gains.costs.min()
     levels[0]["open"] = ~(-1 << len(gains.costs)) if limits.parents else 0
     levels[0]["best"] = -weight * _log_determinant(stack, stack.given[0])
     masks, found, depth, nodes = [levels[0]["chosen"]], [levels[0]["best"]], 0, 0
     while depth >= 0:
-        # 1. Go back unless the best fit in reach, at the least cost, could come near the best subset.
+        # 1. Backtrack if the upper bound, less the cheapest candidate's cost, does not pass the best subset.
         level, full = levels[depth], stack.full[depth]
-        reach = -math.inf
+        bound = -math.inf
         if level["open"]:
-            reach = weight * (ROUNDING - _log_determinant(stack, full)) - level["spent"] + gains.margin
-        if reach - cheapest <= level["best"]:
+            bound = weight * (BOUND_ROUNDING - _log_determinant(stack, full)) - level["spent"] + gains.margin
+        if bound - cheapest <= level["best"]:
             depth -= 1
             continue
         nodes += 1
@@ -186,35 +192,37 @@ def promising_sets(
         end = _bring_forward(stack, depth, start)
         bit, cost = 1 << stack.owner[depth, start], gains.costs[stack.owner[depth, start]]
         level["start"], level["open"] = end, level["open"] ^ bit
-        simple = end == start + 1 and size == child + 1
-        level["refund"] = cost if simple else -math.inf
-        if simple:
+        one_feature = end == start + 1 and size == child + 1
+        level["refund"] = cost if one_feature else -math.inf
+        if one_feature:
             fit, without_one = _with_one_feature(stack, levels, weight, depth, start)
         else:
             _choose(stack, depth, start, end)
             fit, without_one = -weight * _log_determinant(stack, stack.given[depth + 1]), -math.inf
         gain = fit - level["spent"] - cost
-        rival = max(level["best"], gain + without_one)
-        if gain > rival - gains.margin:
+        best_subset = max(level["best"], gain + without_one)
+        if gain > best_subset - gains.margin:
             masks.append(level["chosen"] | bit)
             found.append(gain)
 
-        # 3. Branch: go on with it at the next depth, and afterwards without it at this one.
+        # 3. Branch: continue with this candidate at the next depth, and afterwards without it at this one.
         descend = (
-            level["open"] != 0 and depth + 1 < limits.parents and reach - cost - cheapest > max(rival, gain)
+            level["open"] != 0
+            and depth + 1 < limits.parents
+            and bound - cost - cheapest > max(best_subset, gain)
         )
         if descend:
             below = levels[depth + 1]
             below["start"], below["chosen"], below["open"] = end, level["chosen"] | bit, level["open"]
-            below["spent"], below["best"] = level["spent"] + cost, max(rival, gain)
-            if simple:
+            below["spent"], below["best"] = level["spent"] + cost, max(best_subset, gain)
+            if one_feature:
                 _choose(stack, depth, start, end)
             copy_triangle(full, stack.full[depth + 1], end)
             for at in range(end, child):
                 stack.owner[depth + 1, at] = stack.owner[depth, at]
-        # Many branches end with this loss, which shows in one entry before the whole matrix is updated.
-        rise = full[child, start] ** 2 / -full[start, start] / full[child, child] if simple else 0.0
-        if reach - cheapest - weight * rise / (1 + rise) <= level["best"]:
+        # One entry gives the fit lost without the candidate. That often prunes before the matrix is updated.
+        rise = full[child, start] ** 2 / -full[start, start] / full[child, child] if one_feature else 0.0
+        if bound - cheapest - weight * rise / (1 + rise) <= level["best"]:
             level["open"] = 0
         for pivot in range(start, end if level["open"] else start):
             eliminate(full, pivot, size, -math.inf)
@@ -227,14 +235,17 @@ def promising_sets(
 
 @jit
 def undominated(masks: Integers, gains: Floats, width: int, margin: float, stop: StopFlag) -> NDArray:
-    """Of sets sorted best first, those that no subset beats by `margin`. Only the leading ones are rivals."""
-    lacks = np.zeros((MAX_DOMINATORS // 64, width), np.int64)  # [word, candidate]: a bit for each rival
+    """Which sets no subset beats by `margin`. They must be sorted best first.
+
+    Only the first `MAX_DOMINATORS` sets without a better subset are tried as subsets. They are the rivals.
+    """
+    lacks = np.zeros((MAX_DOMINATORS // 64, width), np.int64)  # [word, candidate]: the rivals without it
     rival_gain, rivals = np.zeros(MAX_DOMINATORS), 0
     kept = np.ones(len(masks), np.bool_)
     for index in range(len(masks)):
         if stopped(stop):
             break
-        word = subsets = 0  # the rivals of one word that lack all that this set lacks
+        word = subsets = 0  # `subsets` has a bit for each rival in this word that is a subset of the set
         while 64 * word < rivals and not subsets:
             subsets = -1 if rivals >= 64 * word + 64 else (1 << rivals % 64) - 1
             outside = ~masks[index] & ~(-1 << width)

@@ -1,7 +1,7 @@
 """Sum a score's terms over the tables of many parent sets, each joined with many children.
 
-Sets that differ only in their last member share one partition into cells. Within a cell, the last member's
-commonest level is never counted: it is what the others leave.
+Sets that differ only in their last column share a stem, whose partition of the rows into cells is made once.
+Within a cell, the counts at the last column's commonest level are found by subtraction.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ COLUMN, KIND, LEVELS, BLOCKS = range(4)  # the fields of `Group.heads`
 class TermTables(NamedTuple):
     """`cell_term` for the priors of a batch, ready to look up."""
 
-    kind_of_set: NDArray[np.int64]
+    kind_of_set: NDArray[np.int64]  # sets of one kind have tables of one size, and so the same priors
     table_of: NDArray[np.int64]  # [kind of set, level of the child]; the last entry is for no child
     priors: NDArray[np.float64]  # per table
     tables: NDArray[np.float64]  # [table, n] for small n
@@ -29,13 +29,14 @@ class TermTables(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Sets that differ only in their last column, and what to count for each."""
+    """Sets that differ only in their last column, and what to count for each. The sets are its members."""
 
     heads: NDArray[np.int64]  # per member: that column, its kind, and how many `levels` and `blocks` it has
-    levels: NDArray[np.uint64]  # per member: those of its wanted children
-    blocks: NDArray[np.int64]  # per member: those that hold these levels
+    levels: NDArray[np.uint64]  # per member: the levels of its wanted children
+    blocks: NDArray[np.int64]  # per member: the blocks that hold these levels
     touched: NDArray[np.bool_]  # per block: whether any member needs it
-    sums: NDArray[np.float64]  # per member and entry of `levels`; the own sums follow the last possible one
+    # Per member, a sum for each entry of `levels`. The last columns hold the sums over the set's own table.
+    sums: NDArray[np.float64]
 
 
 @jit
@@ -46,9 +47,9 @@ def _count_group(
     by_level, by_block, first_level, _ = bits
     _, table_of, priors, tables, own = terms
     heads, levels, blocks, touched, sums = group
-    whole = np.zeros(len(by_level), np.int64)  # per level: its rows in the cell,
-    part = np.zeros(len(by_level), np.int64)  # those at one level of the last member,
-    rest = np.zeros(len(by_level), np.int64)  # and those that its levels so far leave
+    whole = np.zeros(len(by_level), np.int64)  # per level: its rows in the cell
+    part = np.zeros(len(by_level), np.int64)  # per level: its rows at one level of the member's column
+    rest = np.zeros(len(by_level), np.int64)  # per wanted level: its rows that are not yet counted
     no_child, small, spare = first_level[-1], tables.shape[1], edges[cells[1]]
     for cell in range(cells[0], cells[1]):
         start, end = edges[cell], edges[cell + 1]
@@ -63,7 +64,7 @@ def _count_group(
                 commonest = level if whole[U(level)] > whole[U(commonest)] else commonest
             for at in range(wanted):
                 rest[at] = whole[levels[U(member), at]]
-            for step in range(first, last + 1):
+            for step in range(first, last + 1):  # the extra step is the commonest level, which takes `rest`
                 size = whole[U(step if step < last else commonest)]
                 if size == 0 or step == commonest:
                     continue
@@ -85,8 +86,8 @@ def _count_group(
 
 
 @jit
-def _enlist(group: Group, member: int, first_level: NDArray, children: NDArray, wanted: NDArray) -> None:
-    """List what a member must count. Its column is set already."""
+def _list_levels(group: Group, member: int, first_level: NDArray, children: NDArray, wanted: NDArray) -> None:
+    """Fill in a member's `levels` and `blocks`. Its column must be set already."""
     heads, levels, blocks, touched, _ = group
     count = used = 0
     for level in range(first_level[heads[member, COLUMN]], first_level[heads[member, COLUMN] + 1]):
@@ -130,34 +131,37 @@ def sum_tables(
     )
     start = known = 0
     while start < len(sets) and not stopped(stop):
+        # 1. Partition the rows by the stem. The first `known` columns are as in the last group.
         for depth in range(known, stem):
             column, cells = sets[start, depth], (first_cell[depth], first_cell[depth + 1])
             levels = first_level[column], first_level[column + 1]
             first_cell[depth + 2], singles = split(lists, edges, cells, bits.by_level, levels)
             alone[depth + 1] = alone[depth] + singles
+        # 2. Gather the following sets with this stem.
         size, known = 0, stem
         while known == stem and size < most and start + size < len(sets):
             group.heads[size, COLUMN], group.heads[size, KIND] = (
                 sets[start + size, stem],
                 terms.kind_of_set[start + size],
             )
-            _enlist(group, size, first_level, children, wanted[start + size])
+            _list_levels(group, size, first_level, children, wanted[start + size])
             size += 1
             known = 0
             while (
                 known < stem and start + size < len(sets) and sets[start + size, known] == sets[start, known]
             ):
                 known += 1
+        # 3. Count them together.
         _count_group(bits, terms, lists, edges, (first_cell[stem], first_cell[stem + 1]), group, size)
         end = start + size
-        _hand_over(
+        _write_totals(
             terms, first_level, group, alone[stem], children, wanted[start:end], joint[start:], own[start:]
         )
         start = end
 
 
 @jit
-def _hand_over(
+def _write_totals(
     terms: TermTables,
     first_level: NDArray,
     group: Group,

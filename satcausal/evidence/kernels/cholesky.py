@@ -1,8 +1,7 @@
 """Regress columns on one another by Cholesky elimination, in its two forms.
 
-`regress_all` finds what k columns leave of all p others, in k² p / 2 steps that run as vectors. `eliminate`
-keeps to one small matrix, in k³ / 6 steps, and so suits one family or test of a wide table. With 6 parents
-among 500 columns, one family takes an eighth of the time of all its additions.
+`regress_all` regresses all p columns on k of them, in k² p / 2 vectorised steps. `eliminate` works on one
+small matrix, in k³ / 6 steps, and so suits a single family or test of a wide table.
 """
 
 import math
@@ -13,13 +12,15 @@ from numpy.typing import NDArray
 from satcausal.compiled import jit, lean, lean_inline, plain
 
 SINGULAR = 1e-13  # a smaller share of unexplained variance is rounding error
+BOUND_ROUNDING = 1e-6  # upper bounds allow for this much rounding error in a log residual variance
 
 
 @lean
 def regress_all(matrix: NDArray, column: int, depth: int, factor: NDArray, left: NDArray) -> None:
-    """Add `column` to the first `depth` regressors, unless they determine it.
+    """Add `column` to the first `depth` regressors, unless it is collinear with them.
 
-    `factor[d]` is the Cholesky row of regressor d, and `left[d]` the variance that the first d leave.
+    `factor[d]` is the Cholesky row of regressor d. `left[d]` holds every column's residual variance given
+    the first d regressors.
     """
     pivot, row, size = left[depth, column], factor[depth], len(matrix)
     scale = 1 / math.sqrt(pivot) if pivot > SINGULAR else 0.0
@@ -35,7 +36,7 @@ def regress_all(matrix: NDArray, column: int, depth: int, factor: NDArray, left:
 
 @jit
 def factorise(matrix: NDArray, sets: NDArray, determinants: NDArray, residuals: NDArray) -> None:
-    """Per set, its log-determinant and, if `residuals` has rows, the variance that it leaves of each column.
+    """Per set, fill in its log-determinant and, if `residuals` has rows, each column's residual variance.
 
     The work on a prefix is kept while the following sets share it.
     """

@@ -1,6 +1,7 @@
-"""The fit of a categorical child to its parents, and what one parent more does to it.
+"""The score of a categorical child given its parents, and the change from adding each further parent.
 
-A part is one sample of rows, which has its own stretch of the words.
+A part is one sample of rows, such as an environment or an imputed table. Each part has its own range of words
+in the bit vectors. A row that is alone in its cell adds a fixed term, so such cells are counted, not listed.
 """
 
 import math
@@ -9,21 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.arrays import Floats
+from satcausal.arrays import Floats, Integers
 from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper, popcount
 from satcausal.evidence.kernels.fits import FIT, REMOVALS, Parents, array_at, nothing
 from satcausal.evidence.kernels.sparse_bits import LANES, Bits, U, count_block, select, split
 from satcausal.evidence.kernels.terms import cell_term
 
-Integers = NDArray[np.int64]
 _LIST, _TABLE = nothing(1, np.int64), nothing(2, np.int64)
 PRIOR, COUNT, TERM = range(3)  # the fields of `CountParts.remembered`
 IN_CELL, AT_LEVEL = range(2)  # the rows of `CountParts.counts`
 JOINT_PRIOR, PARENT_PRIOR, SUM = range(3)  # the rows of `CountParts.by_level`
+# A term's slot in `CountParts.remembered` is its count plus about this much over its prior. The reciprocal
+# gives different small priors distant slots, and the offset keeps it within an integer's range.
+SLOT_SCALE, SLOT_OFFSET = 1e6, 1e-9
 
 
 class CellTerms(NamedTuple):
-    """With no prior, the fit is the log-likelihood."""
+    """The settings that turn counts into a score. With the defaults, it is the log-likelihood."""
 
     table_prior: float = 0.0  # shared out among the cells of a table, as in BDeu
     cell_prior: float = 0.0  # for each cell, as in K2
@@ -34,7 +37,7 @@ class CellTerms(NamedTuple):
 
 
 class CountParts(NamedTuple):
-    """The fields from `lists` on are one thread's scratch space."""
+    """The data of all parts. The fields from `lists` on are one thread's scratch space."""
 
     bits: Bits
     first_word: Integers  # per part, and one past the end
@@ -45,8 +48,8 @@ class CountParts(NamedTuple):
     regrets: Floats  # [arity, n]: what fNML takes off for a parents' cell of n rows; otherwise empty
     lists: Integers = _TABLE  # with `edges`, the cells of the parents
     edges: Integers = _LIST
-    blocks: Integers = _LIST  # those that hold a wanted level
-    counts: Integers = _TABLE  # per level: its rows in a cell, and those at one level of the child
+    blocks: Integers = _LIST  # the blocks that hold a candidate's level
+    counts: Integers = _TABLE  # per level: its rows in a cell, and its rows at one level of the child
     by_level: Floats = nothing(2)
     remembered: Floats = nothing(2)  # Dirichlet terms, which are far slower to compute than to look up
 
@@ -59,9 +62,10 @@ _fetch = fetcher(
 
 @lean_inline_helper
 def _term(fits: CountParts, count: int, prior: float) -> float:
+    """`cell_term`, from a table or a cache where possible."""
     if not prior:
         return fits.n_log_n[U(count)]
-    entry = fits.remembered[U((count + int(1e6 / (prior + 1e-9))) & (len(fits.remembered) - 1))]
+    entry = fits.remembered[U((count + int(SLOT_SCALE / (prior + SLOT_OFFSET))) & (len(fits.remembered) - 1))]
     if entry[PRIOR] != prior or entry[COUNT] != count:
         entry[PRIOR], entry[COUNT], entry[TERM] = prior, count, cell_term(count, prior)
     return entry[TERM]
@@ -79,7 +83,7 @@ def _arity(fits: CountParts, variable: int) -> int:
 
 @lean_inline_helper
 def _configurations(fits: CountParts, parents: Parents) -> tuple[float, int]:
-    """The parents' joint values are the product of these: of the ordinary ones, and of the exclusive ones."""
+    """The numbers of joint values of the ordinary parents and of the exclusive ones. These multiply."""
     ordinary, exclusive = 1.0, 1
     for parent in parents:
         if fits.exclusive[parent]:
@@ -95,10 +99,13 @@ def _penalty(terms: CellTerms, arity: int, size: float) -> float:
 
 
 @lean_helper
-def _apart_from_cells(
+def _priors_and_fixed_terms(
     fits: CountParts, part: int, arity: int, size: float, alone: int
 ) -> tuple[float, float, float]:
-    """For parents of `size` joint values: the priors, and the fit without the cells of several rows."""
+    """For parents with `size` joint values: a cell's prior with and without the child, and the fixed terms.
+
+    The fixed terms are the penalty, the normalising constants, and the rows that are `alone` in their cells.
+    """
     terms, fixed = fits.terms, -_penalty(fits.terms, arity, size)
     of_joint = of_parents = terms.table_prior
     if terms.growth:  # only then do the two tables' normalising constants differ
@@ -112,7 +119,7 @@ def _apart_from_cells(
 
 @lean_helper
 def _partition(fits: CountParts, part: int, parents: Parents) -> tuple[int, int]:
-    """List the parents' cells of several rows. Returns their number, and that of the other rows."""
+    """List the parents' cells that have several rows. Return their number, and the number of lone rows."""
     bits, lists, edges, start = fits.bits, fits.lists, fits.edges, fits.first_word[part]
     edges[0], edges[1] = 0, fits.first_word[part + 1] - start
     for entry in range(edges[1]):
@@ -132,8 +139,9 @@ def _partition(fits: CountParts, part: int, parents: Parents) -> tuple[int, int]
 
 @lean_helper
 def _sum_cells(fits: CountParts, part: int, child: int, size: float, cells: int, alone: int) -> float:
+    """The family's fit, from the cells that `_partition` listed."""
     arity, first = _arity(fits, child), fits.bits.first_level[child]
-    joint_prior, parent_prior, total = _apart_from_cells(fits, part, arity, size, alone)
+    joint_prior, parent_prior, total = _priors_and_fixed_terms(fits, part, arity, size, alone)
     for cell in range(cells):
         in_cell = 0
         for level in range(first, first + arity):
@@ -155,7 +163,7 @@ def _family_fit(fits: CountParts, part: int, child: int, parents: Parents) -> fl
 
 @lean_helper
 def _add_cell(fits: CountParts, child: int, cell: int, spare: int, blocks: int) -> None:
-    """Add to each wanted level's sum the terms of one parents' cell, cut down to that level."""
+    """Add to each candidate level's sum the terms of the rows that have that level in this cell."""
     bits, arity, first = fits.bits, _arity(fits, child), fits.bits.first_level[child]
     in_cell, at_level, sums = fits.counts[IN_CELL], fits.counts[AT_LEVEL], fits.by_level[SUM]
     for value in range(first, first + arity):
@@ -177,7 +185,7 @@ def _add_cell(fits: CountParts, child: int, cell: int, spare: int, blocks: int) 
 def _add_additions(
     fits: CountParts, part: int, child: int, parents: Parents, floor: float, gains: Floats
 ) -> None:
-    """A candidate is not counted if it would not pass `floor` even by telling the child's value."""
+    """Add each candidate's gain. One that could not pass `floor` even by a perfect fit is not counted."""
     first_level, by_level, arity = fits.bits.first_level, fits.by_level, _arity(fits, child)
     cells, alone = _partition(fits, part, parents)
     ordinary, exclusive = _configurations(fits, parents)
@@ -192,7 +200,7 @@ def _add_additions(
         if gains[v] - own - per_cell * (cells + alone) - _penalty(fits.terms, arity, size) <= floor:
             gains[v] = -math.inf
             continue
-        joint_prior, parent_prior, fixed = _apart_from_cells(fits, part, arity, size, alone)
+        joint_prior, parent_prior, fixed = _priors_and_fixed_terms(fits, part, arity, size, alone)
         gains[v] += fixed - own
         for level in range(first_level[v], first_level[v + 1]):
             by_level[JOINT_PRIOR, level], by_level[PARENT_PRIOR, level] = joint_prior, parent_prior
@@ -211,7 +219,7 @@ def _add_additions(
 def count_fit(
     state: int, job: int, part: int, child: int, members: Any, count: int, floor: float, out: Any, size: int
 ) -> float:
-    """The function that `fits` describes."""
+    """The function that `kernels.fits` describes, for tables of counts."""
     fits, parents, gains = _fetch(state), array_at(members, count), array_at(out, size)
     weight = fits.terms.weight
     if job == FIT:

@@ -1,19 +1,19 @@
 """Count one small table by AND and popcount, 64 rows to a word. Large ones are cheaper row by row.
 
-This form serves independence tests, each of which wants one table of its own. On tables of four of the alarm
-network's columns and 10,000 rows, it is 1.7 times as fast as `sparse_bits` and 11 times as fast as `rows`.
+This form serves independence tests, which each need one table. For those it is faster than `sparse_bits` and
+much faster than `rows`.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Words
 from satcausal.compiled import jit, popcount
-
-Words = NDArray[np.int64]
 
 
 @jit
 def _pack(codes: NDArray, first_level: NDArray, bits: Words) -> None:
+    """Set a bit in `bits[level]` for each row that has the level."""
     rows = codes.shape[1]
     for column in range(len(codes)):
         for level in range(first_level[column + 1] - first_level[column]):

@@ -2,7 +2,7 @@
 
     fit(state, job, part, child, parents, their number, floor, gains, their number)
 
-Calls by address mean that a search is compiled once for all scores, and only the fits in use are compiled.
+Calling by address lets a search be compiled once for all scores, and compiles only the fits in use.
 """
 
 import ctypes
@@ -57,6 +57,7 @@ def array_at(_context: Any, pointer: Any, length: Any) -> Any:
 
 @lean
 def stow_state(state: tuple, memory: NDArray[np.int64]) -> None:
+    """Write the tuple into `memory`, whose address is then the `state` argument of a fit."""
     stow(state, memory)
 
 

@@ -1,7 +1,7 @@
-"""The fit of a child's regression on its parents, and what one parent more or fewer does to it.
+"""The fit of a child's regression on its parents, and the change from adding or removing one parent.
 
-A variable is a block of features: one for a measurement, several for a category. A part is one sample of
-rows, with a correlation matrix of its own.
+A variable is a block of features: one if it is continuous, several if it is categorical. A part is one sample
+of rows, with its own correlation matrix.
 """
 
 import math
@@ -19,19 +19,19 @@ LOG_SINGULAR = math.log(SINGULAR)
 
 
 class RegressionParts(NamedTuple):
-    """`_fit` says how the numbers combine. The fields from `columns` on are one thread's scratch space."""
+    """The data of all parts, which `_fit` combines. Fields from `columns` on are a thread's scratch space."""
 
     matrices: Floats  # [part, feature, feature]
     first_feature: NDArray[np.int64]  # per variable, and one past the end
-    weights: Floats  # [part, child]
-    by_size: Floats  # [part, features in the family]
-    growth: float
-    squares: bool
+    weights: Floats  # [part, child]: half the sample size, for a likelihood
+    by_size: Floats  # [part, features in the family]: a term that depends on the family's size alone
+    growth: float  # how much the weight grows with each parent; only BGe has this
+    squares: bool  # weigh the residual variance itself, not its log, as the equal-variance score does
     columns: NDArray[np.int64] = nothing(1, np.int64)  # the features of the family at hand, the child's last
     work: Floats = nothing(2)  # a lower triangle for `eliminate`
     factor: Floats = nothing(2)  # with `left`, the state of `regress_all`
     left: Floats = nothing(2)
-    factored: NDArray[np.int64] = nothing(1, np.int64)  # each row's part and feature in one; then -1
+    factored: NDArray[np.int64] = nothing(1, np.int64)  # a key for each valid row of `factor`, then -1
 
 
 _fetch = fetcher(RegressionParts(nothing(3), nothing(1, np.int64), nothing(2), nothing(2), 0.0, False))
@@ -41,9 +41,9 @@ _fetch = fetcher(RegressionParts(nothing(3), nothing(1, np.int64), nothing(2), n
 def _fit(
     fits: RegressionParts, part: int, child: int, size: int, log_left: float, log_parents: float
 ) -> float:
-    """From the log-determinants of the child given its parents, and of the parents, with `size` features.
+    """The fit of a family of `size` features, from two log-determinants.
 
-    A likelihood weighs the first alone. BGe has a `growth`. Equal variances weigh the sum of `squares`.
+    `log_left` is that of the child's residuals, and `log_parents` that of the parents' correlations.
     """
     weight = fits.weights[part, child]
     if fits.squares:
@@ -58,7 +58,7 @@ def _log(variance: float) -> float:
 
 @lean_inline_helper
 def _list_features(fits: RegressionParts, child: int, parents: Parents) -> tuple[int, int]:
-    """Fill `columns`. Returns the number of the parents' features and of all, which is 0 without room."""
+    """Fill `columns`. Return how many features the parents and the family have, or zeros if too many."""
     size = given = 0
     for at in range(len(parents) + 1):
         variable, given = parents[at] if at < len(parents) else child, size
@@ -95,7 +95,7 @@ def _family_fit(fits: RegressionParts, part: int, child: int, parents: Parents) 
 
 @lean_helper
 def _add_removals(fits: RegressionParts, part: int, child: int, parents: Parents, gains: Floats) -> bool:
-    """Declines a family that has a block."""
+    """Add the change from removing each parent. Return False, and add nothing, if any member is a block."""
     given, size = _list_features(fits, child, parents)
     if size != len(parents) + 1:
         return False
@@ -145,9 +145,9 @@ def _log_block(fits: RegressionParts, part: int, start: int, width: int, depth: 
 def _add_additions(
     fits: RegressionParts, part: int, child: int, parents: Parents, floor: float, gains: Floats
 ) -> None:
-    """A candidate explains as much of the child as the child explains of it.
+    """Add the change from adding each candidate.
 
-    So one more step of the elimination, on the child, serves all candidates.
+    Partial correlation is symmetric, so one regression of all candidates on the family gives every change.
     """
     given, size = _list_features(fits, child, parents)
     _factorise(fits, part, size)
@@ -189,7 +189,7 @@ def _add_additions(
 def regression_fit(
     state: int, job: int, part: int, child: int, members: Any, count: int, floor: float, out: Any, size: int
 ) -> float:
-    """The function that `fits` describes."""
+    """The function that `kernels.fits` describes, for regressions."""
     fits, parents, gains = _fetch(state), array_at(members, count), array_at(out, size)
     if job == FIT:
         return _family_fit(fits, part, child, parents)

@@ -1,6 +1,6 @@
 """Count tables row by row. Only observed cells are stored, so any number of levels will do.
 
-It is the slowest of the three forms of counting, and serves where bit vectors would be too many.
+This is slower than `dense_bits` and `sparse_bits`, and serves where there are too many levels for them.
 """
 
 import numpy as np
@@ -11,12 +11,15 @@ from satcausal.evidence.kernels.terms import cell_term
 
 Sets = NDArray[np.int32]  # one set of columns a row, padded on the right with -1
 SMALL_TABLE = 4096  # cells counted at a time, which stay in the fastest cache
+MIN_SLOTS = 1024  # even with few rows, a table of up to this many cells then needs no hashing
+# Multiplicative hashing: the multiplier is that of xorshift64*, and the shift drops the poorly mixed bits.
+HASH_MULTIPLIER, HASH_SHIFT = 0x2545F4914F6CDD1D, 24
 
 
 @jit
 def workspace(rows: int) -> NDArray[np.int64]:
-    """The hash table that `refine` needs for this many rows."""
-    size = 1024
+    """The hash table that `refine` needs for this many rows: a power of two, and at most half full."""
+    size = MIN_SLOTS
     while size < 2 * rows:
         size *= 2
     return np.empty((2, size), np.int64)
@@ -33,7 +36,7 @@ def refine(cell: NDArray, cells: int, codes: NDArray, levels: int, finer: NDArra
     for row in range(len(cell)):
         slot = key = cell[row] * levels + codes[row]
         if hashed:
-            slot = (key * 0x2545F4914F6CDD1D >> 24) & (len(number) - 1)
+            slot = (key * HASH_MULTIPLIER >> HASH_SHIFT) & (len(number) - 1)
             while number[slot] >= 0 and owner[slot] != key:
                 slot = (slot + 1) & (len(number) - 1)
             owner[slot] = key
@@ -46,7 +49,7 @@ def refine(cell: NDArray, cells: int, codes: NDArray, levels: int, finer: NDArra
 
 @jit
 def _group(cell: NDArray, cells: int, grouped: NDArray, starts: NDArray) -> int:
-    """List the rows and their cells in `grouped`, each cell from its `starts`. Return the largest size."""
+    """Counting sort of the rows by cell into `grouped`, with offsets in `starts`. Return the largest size."""
     largest = 0
     for each in range(cells + 2):
         starts[each] = 0
@@ -67,7 +70,7 @@ def _tally(
 ) -> None:
     """Split the grouped cells by one more column, and raise `tally[n]` for each part of n rows.
 
-    As many cells go at once as fit the small table `counts`, so nothing is hashed.
+    Cells are taken in groups that fit the small table `counts`, so nothing is hashed.
     """
     cells, window = len(starts) - 1, len(counts) // levels
     for first in range(0, cells, window):
@@ -77,6 +80,7 @@ def _tally(
             key = (grouped[1, at] - first) * levels + codes[np.uint64(grouped[0, at])]
             grouped[2, at] = key
             counts[np.uint64(key)] += 1
+        # Read and clear the counts by slot or by row, whichever are fewer.
         dense = (last - first) * levels < starts[last] - starts[first]
         for at in range(
             np.uint64(0) if dense else start, np.uint64((last - first) * levels) if dense else end
@@ -105,6 +109,7 @@ def set_sums(codes: NDArray, levels: NDArray, sets: Sets, terms: NDArray, priors
     )
     cells[0], known, grouped_at, largest = 1, 0, -1, 0  # `cell` is up to date along `path[:known]`
     for index in range(len(sets)):
+        # 1. Partition the rows by the stem: all the set's columns but the last.
         stem = 0
         while stem + 1 < width and sets[index, stem + 1] >= 0:
             column = sets[index, stem]
@@ -116,11 +121,13 @@ def set_sums(codes: NDArray, levels: NDArray, sets: Sets, terms: NDArray, priors
             stem += 1
         if grouped_at != stem:
             largest, grouped_at = _group(cell[stem], cells[stem], grouped, starts), stem
+        # 2. Split by the last column, and tally how many cells have each size.
         if width and sets[index, stem] >= 0:
             column = sets[index, stem]
             _tally(grouped, starts[: cells[stem] + 1], codes[column], levels[column], counts, tally)
         else:
             tally[rows] += 1
+        # 3. Sum the terms over the sizes.
         prior = priors[index]
         for size in range(1, largest + 1):
             if tally[size]:

@@ -21,15 +21,16 @@ from satcausal.arrays import Floats
 from satcausal.compiled import lean, lean_inline_helper
 from satcausal.evidence.kernels.fits import ADDITIONS, FIT, REMOVALS, Parents, call_fit
 
+# One variable's record.
 CHILD = np.dtype(
     [
-        ("alone", np.float64),
+        ("alone", np.float64),  # the constant term of its score
         ("most_parents", np.int64),
-        ("first_part", np.int64),
+        ("first_part", np.int64),  # with `end_part`, its range in `Scorer.parts`
         ("end_part", np.int64),
     ]
 )
-# One fit that a family's score adds up.
+# One of the fits that add up to a family's score.
 PART = np.dtype(
     [
         ("fit", np.int64),  # the address of a function that `fits` describes
@@ -46,7 +47,7 @@ class Scorer(NamedTuple):
     parts: NDArray[Any]  # of `PART`
     allowed: NDArray[np.bool_]  # [child, parent]
     link_costs: Floats  # [child, parent]; one row if it serves all children
-    fewer: Parents  # scratch
+    fewer: Parents  # scratch space for a parent set less one member
 
 
 @lean_inline_helper
@@ -56,6 +57,7 @@ def _cost_row(scorer: Scorer, child: int) -> int:
 
 @lean_inline_helper
 def _on_part(part: Any, job: int, child: int, parents: Parents, floor: float, gains: Floats) -> float:
+    """Do a job of `kernels.fits` on one part."""
     members, out = parents.ctypes.data, gains.ctypes.data
     arguments = (
         part["state"],
@@ -83,6 +85,7 @@ def _on_parts(scorer: Scorer, job: int, child: int, parents: Parents, floor: flo
 
 @lean
 def family_score(scorer: Scorer, child: int, parents: Parents) -> float:
+    """The family's score, or minus infinity if it is not allowed."""
     own, costs = scorer.children[child], scorer.link_costs[_cost_row(scorer, child)]
     total = own["alone"] if len(parents) <= own["most_parents"] else -math.inf
     for parent in parents:
@@ -92,9 +95,10 @@ def family_score(scorer: Scorer, child: int, parents: Parents) -> float:
 
 @lean
 def addition_gains(scorer: Scorer, child: int, parents: Parents, floor: float, gains: Floats) -> None:
-    """The family must have a finite score. A gain is minus infinity where v cannot be added.
+    """Set `gains[v]` to the change from adding v as a parent. The family must have a finite score.
 
-    So may be any gain of at most `floor`, which saves time. Pass minus infinity to get them all.
+    The gain is minus infinity where v cannot be added. To save time, a gain of at most `floor` may be
+    reported as minus infinity too.
     """
     own, costs, allowed = (
         scorer.children[child],
@@ -113,7 +117,7 @@ def addition_gains(scorer: Scorer, child: int, parents: Parents, floor: float, g
 
 @lean
 def removal_gains(scorer: Scorer, child: int, parents: Parents, gains: Floats) -> None:
-    """The family must have a finite score."""
+    """Set `gains[j]` to the change from removing `parents[j]`. The family must have a finite score."""
     own, costs, count = scorer.children[child], scorer.link_costs[_cost_row(scorer, child)], len(parents)
     for at in range(count):
         gains[at] = costs[parents[at]]

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from satcausal.compiled import intrinsic, lean, lean_inline, popcount
 from satcausal.evidence.kernels.dense_bits import level_bits
 
-LANES = 8  # levels in a block
+LANES = 8  # levels in a block: eight words fill a 512-bit vector
 MOST_LEVELS = 128  # of a column; with more, counting row by row is faster and needs less memory
-U = numba.uint64  # an unsigned index spares the test for negative ones
+SORT_KEY_BITS = 62  # the leading columns are packed into one signed word to sort the rows by
+U = numba.uint64  # an unsigned index spares numba's test for negative ones
 
 
 class Bits(NamedTuple):
@@ -30,9 +31,9 @@ class Bits(NamedTuple):
 
 
 def bits_of(codes: NDArray[np.int32], levels: NDArray[np.int64]) -> Bits:
-    """The rows are sorted, since alike rows side by side make the cells' lists short."""
+    """The bit vectors of these columns. Rows are sorted first, so that a cell's rows share few words."""
     key = np.zeros(codes.shape[1], np.int64)
-    for column in np.flatnonzero(np.cumsum(np.log2(levels)) < 62):
+    for column in np.flatnonzero(np.cumsum(np.log2(levels)) < SORT_KEY_BITS):
         key = key * levels[column] + codes[column]
     by_level, first_level = level_bits(codes.take(np.argsort(key), axis=1), levels, MOST_LEVELS)
     by_level = np.pad(by_level, ((0, -len(by_level) % LANES), (0, 0)))
@@ -86,7 +87,10 @@ def select(lists: NDArray, start: int, end: int, by_level: NDArray, level: int, 
 
 @lean
 def split(lists: NDArray, edges: NDArray, cells: tuple, by_level: NDArray, levels: tuple) -> tuple[int, int]:
-    """Append the `cells` split by `levels`. Return the end of the new cells, and the rows now alone."""
+    """Append the `cells` split by `levels`. Return the end of the new cells, and the number of lone rows.
+
+    A cell of one row cannot split further, so it is counted and not listed.
+    """
     new, alone = cells[1], 0
     for cell in range(cells[0], cells[1]):
         for level in range(levels[0], levels[1]):

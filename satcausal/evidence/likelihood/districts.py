@@ -15,22 +15,24 @@ from satcausal.evidence.likelihood.equations import Equations, mark_regressors
 from satcausal.evidence.likelihood.fitting import district_misfit
 from satcausal.graphs.linked import CONFOUNDED, FORWARD
 
-NATURAL, CUT, CHANGED = range(3)  # a variable's mechanism in a regime: the usual one, none, or a new one
+# A variable's mechanism in a regime: the usual one, none (a hard intervention), or a new one (a soft one).
+NATURAL, CUT, CHANGED = range(3)
 PRECISE = 1e-9  # nats; a fit this close makes equivalent graphs tie
-# Nats for each parameter that is fitted again in a further regime. Chance gains as much once in twenty.
+# Nats for each parameter that is fitted again in a further regime. One parameter gains this much by chance
+# about once in twenty.
 REFIT_COST = 2.0
 
 
 class Moments(NamedTuple):
-    """All that the likelihood needs of a table. A regime is the rows in which the same things were done."""
+    """The sufficient statistics of a table. A regime is a group of rows with the same interventions."""
 
     covariance: NDArray[np.float64]  # [regime, feature, feature]
     mean: NDArray[np.float64]  # [regime, feature]
-    rows: NDArray[np.float64]  # [regime]: as many independent rows would tell as much
+    rows: NDArray[np.float64]  # [regime]: the effective sample size
     mechanism: NDArray[np.int64]  # [regime, variable]
-    first: NDArray[np.int64]  # each variable's first feature as it is read, and one past the end
-    equations: Equations  # the features of its terms and other scales come after those
-    # Only the files of earlier releases have these: variables of which any two act on the third jointly.
+    first: NDArray[np.int64]  # each variable's first feature, and one past the end
+    equations: Equations  # the features of nonlinear terms and of other scales follow the variables' own
+    # Only files from earlier releases have these: triples of variables that interact, and each one's gain.
     triples: NDArray[np.int64] = np.zeros((0, 3), np.int64)
     gains: NDArray[np.float64] = np.zeros(0)
 
@@ -45,7 +47,7 @@ def _equations(
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
     """The features of the members and then their regressors, and the edges among those features.
 
-    A variable's features share its edges, and each is a parent of the later ones.
+    A categorical variable's features share its edges, and each of them is a parent of the later ones.
     """
     first, total, width = moments.first, moments.mean.shape[1], 0
     features, place_of = np.empty(total, np.int64), np.empty(total, np.int64)
@@ -93,13 +95,13 @@ def _pooled(moments: Moments, regimes: NDArray, features: NDArray) -> tuple[NDAr
 
 @jit
 def _parameters(parents: NDArray, siblings: NDArray) -> int:
-    """Slopes and covariances, and a mean and a variance for each feature."""
+    """The number of parameters: slopes, error covariances, and a mean and a variance for each feature."""
     return parents.sum() + siblings.sum() // 2 + 2 * len(parents)
 
 
 @jit
 def _interaction_gain(moments: Moments, state: NDArray, members: NDArray) -> float:
-    """A triple gains if two of it point at the third. Markov equivalent ancestral graphs agree on that."""
+    """The gains of the triples that form a collider at a member. Equivalent ancestral graphs agree on it."""
     gain = 0.0
     for at in range(len(moments.gains)):
         has_collider = False
@@ -114,8 +116,9 @@ def _interaction_gain(moments: Moments, state: NDArray, members: NDArray) -> flo
 
 
 def _district_cost(moments: Moments, state: NDArray, members: NDArray, tolerance: float) -> float:
-    """`members` ascend, and `state` is a `Linked.state`. The fit stops at a gain of `tolerance` nats.
+    """The cost of the district of `members`, which must ascend. `state` is a `Linked.state`.
 
+    The fit stops once a sweep gains less than `tolerance` nats.
     Regimes that treat the members alike share one fit. A hard intervention takes its target out of the fit.
     """
     mechanism, cost, fitted = moments.mechanism, -_interaction_gain(moments, state, members), 0
@@ -153,9 +156,10 @@ district_cost = jit(_district_cost, _nrt=True)  # it allocates, even when a lean
 
 @jit
 def cost_given_errors(moments: Moments, edges: NDArray, child: int) -> float:
-    """A bound on the child's cost given the variables with a `FORWARD` edge and their errors, in one regime.
+    """A lower bound on the child's cost, given the variables with a `FORWARD` edge and their errors.
 
-    It regresses on all that their equations take from one another. With straight lines, that is themselves.
+    It regresses on every feature that their equations take from one another. In a linear model, those are
+    the variables themselves. The table must have one regime.
     """
     first, marks = moments.first, np.zeros(moments.mean.shape[1], np.bool_)
     for other in range(len(edges)):

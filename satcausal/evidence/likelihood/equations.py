@@ -1,4 +1,4 @@
-"""Which features stand in a variable's equation, once its parents are known.
+"""The regressors in a variable's equation, given its parents, and the penalties of its nonlinear terms.
 
 A curve or a product is one more regressor. An error is then still its variable less a function of the
 parents, so in an acyclic graph the Jacobian is 1, and the Gaussian likelihood of the errors stays exact.
@@ -15,23 +15,26 @@ from satcausal.graphs.linked import CONFOUNDED, FORWARD
 
 
 class Equations(NamedTuple):
-    """A term is in its child's equation whenever both its factors are parents. A curve names one twice."""
+    """The terms of all equations. A term is in use when both its factors are parents of its child.
+
+    A curve has the same variable as both factors.
+    """
 
     lines: NDArray[np.int64]  # [child, variable]: that variable's first feature, on the child's scale
-    first_term: NDArray[np.int64]  # each child's, and one past the end
+    first_term: NDArray[np.int64]  # per child, and one past the end
     factors: NDArray[np.int64]  # [term, 2]
-    spans: NDArray[np.int64]  # [term, 2]: its first feature and the end
-    prices: Floats  # [term]. A parent's effect on the variance has no features, and a negative price.
+    spans: NDArray[np.int64]  # [term, 2]: the range of its features
+    prices: Floats  # [term]: its penalty. An effect on the variance has no features, and a negative penalty.
 
     @classmethod
     def straight(cls, first: NDArray[np.int64]) -> Self:
-        """`first` is each variable's first feature, and one past the end."""
+        """Linear equations. `first` holds each variable's first feature, and one past the end."""
         lines, none = np.tile(first[:-1], (len(first) - 1, 1)), np.zeros((0, 2), np.int64)
         return cls(lines, np.zeros_like(first), none, none, np.zeros(0))
 
     @property
     def children(self) -> NDArray[np.intp]:
-        """Per term."""
+        """The child of each term."""
         return np.repeat(np.arange(len(self.lines)), np.diff(self.first_term))
 
 
@@ -55,9 +58,9 @@ def mark_regressors(equations: Equations, first: NDArray, child: int, edges: NDA
 
 @inline
 def price_of_borrowing(equations: Equations, parent: int) -> float:
-    """That of the parent's dearest term. A child that is also confounded with it pays as much again.
+    """The extra penalty for a child that is also confounded with this parent: that of its costliest term.
 
-    The two edges together pass the parent's curves on without its noise, as if the child had them too.
+    The two edges together can pass on the parent's curves without its noise, as if the child had them too.
     """
     price = 0.0
     for term in range(equations.first_term[parent], equations.first_term[parent + 1]):
@@ -67,7 +70,7 @@ def price_of_borrowing(equations: Equations, parent: int) -> float:
 
 @inline
 def price_of_terms(equations: Equations, child: int, edges: NDArray) -> float:
-    """`edges` is as for `mark_regressors`."""
+    """The total penalty of the child's terms in use. `edges` is as for `mark_regressors`."""
     price = 0.0
     for term in range(equations.first_term[child], equations.first_term[child + 1]):
         price += equations.prices[term] * _is_in_use(equations, term, edges)

@@ -18,20 +18,21 @@ from satcausal.evidence.likelihood.equations import price_of_terms
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.linked import states_of
 
-# Nats more for a pair that is both cause and effect and confounded. Such a pair can mimic a missing edge.
+# The extra penalty in nats for a bow: a pair with both an arrow and a confounder. A bow can mimic another
+# edge, and the penalty prefers the simpler reading.
 BOW_COST = 2.0
-THRESHOLD = math.log(19)  # a margin decides at the odds at which a probability does
-WELL_CONDITIONED = 1e-9  # the least eigenvalue from which a bound is taken
+THRESHOLD = math.log(19)  # the margin that a verdict needs: the log odds of a probability of 95%
+WELL_CONDITIONED = 1e-9  # a bound is taken only if the least eigenvalue is larger, and so not rounding error
 
 
 def districts_of(graph: Graph) -> list[NDArray[np.int64]]:
-    """The sets of positions that confounders connect."""
+    """The graph's districts: the connected components of its bidirected edges, as positions."""
     count, label = connected_components(csr_array(graph.bidirected))
     return [np.flatnonzero(label == each) for each in range(count)]
 
 
 def _misfit_given_all(moments: Moments, precision: NDArray[np.float64], variable: int) -> float:
-    """The log-determinant that is left of a variable by every feature that is not made from it.
+    """The log-determinant of a variable's residuals, given every feature that is not computed from it.
 
     In a causal order, the earlier errors and the variable's own regressors are all among those features.
     """
@@ -46,9 +47,9 @@ def _misfit_given_all(moments: Moments, precision: NDArray[np.float64], variable
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(Evidence):
-    """A graph costs minus its log-likelihood, counted from that of no edges, and a price for each edge.
+    """A graph costs minus its log-likelihood, relative to the empty graph, plus a penalty for each edge.
 
-    An arrow and a confounder have one price, so with straight lines Markov equivalent ancestral graphs tie.
+    Arrows and confounders have the same penalty, so in a linear model Markov equivalent ancestral graphs tie.
     """
 
     kind: ClassVar[str] = "likelihood"
@@ -61,7 +62,7 @@ class Likelihood(Evidence):
     context: tuple[str, ...] = ()  # lags and intervention nodes: nothing causes or confounds them
     isolated: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    targets: tuple[frozenset[str], ...] = ()  # of the experiments that decide marks
+    targets: tuple[frozenset[str], ...] = ()  # of the experiments that can orient edges
     detectable: NDArray[np.float64] | None = None
     pilot: Matrix | None = None  # the DAG around which the terms were chosen, if there are any
     uses_shape: bool = False
@@ -74,7 +75,7 @@ class Likelihood(Evidence):
         require_numbers(self.edge_costs, self.moments.covariance, self.moments.equations.prices)
 
     def log_likelihood(self, graph: Graph) -> float:
-        """Of an acyclic graph, with no price for its edges or terms."""
+        """The maximised log-likelihood of an acyclic graph, without penalties for edges or terms."""
         return -sum(self._fits(graph.reordered(self.variables)).values())
 
     def _fits(self, graph: Graph) -> dict[tuple[int, ...], float]:
@@ -84,8 +85,8 @@ class Likelihood(Evidence):
             for members in districts_of(graph)
         }
 
-    def _prices(self, graph: Graph) -> NDArray[np.float64]:
-        """Per variable, those of its terms and the edges that point at it. A confounder's ends share one."""
+    def _penalties(self, graph: Graph) -> NDArray[np.float64]:
+        """Per variable, the penalties of its terms and incoming edges. A confounder's is split in two."""
         prices = np.sum(self.edge_costs, axis=0, where=graph.directed)
         prices += np.sum(self.edge_costs, axis=0, where=graph.bidirected) / 2
         state = states_of(graph)
@@ -96,18 +97,18 @@ class Likelihood(Evidence):
         graph = graph.reordered(self.variables)
         if self.max_district and max(map(len, districts_of(graph))) > self.max_district:
             return math.inf
-        return float(self._prices(graph).sum()) - self.log_likelihood(graph)
+        return float(self._penalties(graph).sum()) - self.log_likelihood(graph)
 
     @property
     def pooled_covariance(self) -> NDArray[np.float64]:
-        """Of the variables as they are read, in all the rows. They have a mean of zero over those."""
+        """The covariance of the variables' own features over all rows, where their mean is zero."""
         width, rows = self.moments.first[-1], self.moments.rows
         covariance, mean = self.moments.covariance[:, :width, :width], self.moments.mean[:, :width]
         return np.tensordot(rows / rows.sum(), covariance + mean[:, :, None] * mean[:, None, :], 1)
 
     @cached_property
     def least_cost(self) -> float:
-        """A bound on every graph's: the best fit that each regime allows, at no price."""
+        """A lower bound on every graph's cost: the best fit that each regime allows, with no penalties."""
         moments = self.moments
         total = float(moments.equations.prices.clip(max=0).sum() - moments.gains.sum())
         for covariance, rows, mechanism in zip(
@@ -142,19 +143,19 @@ class Likelihood(Evidence):
         has_confounders = model != "dag"
         return Equivalence(
             has_classes=not (has_confounders and (self.targets or self.context)),
-            classes_tie=False,  # only the ancestral graphs of a class do
+            classes_tie=False,  # only the ancestral graphs of a class tie
             by_mag=has_confounders,
             targets=self.targets + tuple(frozenset([name]) for name in self.context),
             context=self.context,
         )
 
     def differences(self, graph_for: Graph, graph_against: Graph, separation: str) -> Reasons:
-        """One piece for each set of variables that the confounders of the two graphs connect."""
+        """One reason for each set of variables that the confounders of either graph connect."""
         graphs = [graph.reordered(self.variables) for graph in (graph_for, graph_against)]
         count, label = connected_components(graphs[0].bidirected | graphs[1].bidirected)
         weights = np.zeros(count)
         for sign, graph in zip((-1, 1), graphs, strict=True):
-            weights += sign * np.bincount(label, self._prices(graph))
+            weights += sign * np.bincount(label, self._penalties(graph))
             for members, fit in self._fits(graph).items():
                 weights[label[members[0]]] += sign * fit
         names = np.array(self.variables, dtype=object)

@@ -1,4 +1,4 @@
-"""The likelihood of a table, read as the default score reads it."""
+"""Build the `Likelihood` of a table, with the same column scales and terms as the default score."""
 
 import math
 from dataclasses import replace
@@ -26,10 +26,11 @@ from satcausal.evidence.scores.experiments import with_intervention_nodes
 from satcausal.evidence.terms.design import affordable_part
 from satcausal.evidence.terms.offer import offered_terms
 
-# Divided by the number of other variables, the prior odds of each edge. On simulations, odds from half to
+# The prior odds of each edge are this over the number of other variables. On simulations, odds from half to
 # three times these did about equally well.
 EDGE_ODDS = 0.55
-# The variance of an imaginary noise in each further feature. One curve on two scales then is not collinear.
+# A ridge: the variance of noise added to each feature of a term. It keeps two versions of one curve, on
+# different scales, from being collinear.
 FEATURE_NOISE = 1e-6
 LINES_NOTE = (
     "Evidence: the Gaussian likelihood of main effects, in nats, with a prior that favours few edges."
@@ -41,7 +42,7 @@ TERMS_NOTE = (
 
 
 def table_likelihood(table: Table, max_district: int | None, search: DagSearch) -> Likelihood:
-    """The notes include the table's. `search` is run only if the table departs from straight lines."""
+    """The table's likelihood, with its notes. `search` finds a pilot DAG, only if the table is nonlinear."""
     whole = with_intervention_nodes(read(table))
     assert isinstance(whole, ReadTable)
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
@@ -81,14 +82,14 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
 
 
 def _targets(table: Table) -> tuple[frozenset[str], ...]:
-    """An experiment that lacks a column cannot show all that responds, so it decides no marks."""
+    """The experiments' targets. One that lacks a column may miss a response, and so orients no edges."""
     whole = (each for each in table.environments if not each.unmeasured)
     acted_on = (frozenset(table.names[at] for at in each.intervened | each.changed) for each in whole)
     return tuple(dict.fromkeys(filter(None, acted_on)))
 
 
 def _with_prior(sample: Sample) -> Sample:
-    """The sample at the level that makes one coefficient pay BIC's penalty and the prior odds against it."""
+    """The sample with a level so strict that one coefficient pays BIC's penalty and its prior log odds."""
     price = math.log(sample.typical_rows) / 2 + math.log(max(sample.width - 1, 1) / EDGE_ODDS)
     return replace(sample, level=min(sample.level, 2 * float(ndtr(-math.sqrt(2 * price)))))
 
@@ -106,8 +107,8 @@ def _regimes(table: Table) -> list[tuple[NDArray[np.int64], NDArray[np.intp]]]:
 def _with_further(table: ReadTable, features: Features, own: Correlations, further: Floats) -> Correlations:
     """The moments of the table's `own` features, followed by further ones.
 
-    The first stay as they are read, as polychoric correlations for example, and the others keep their
-    regression on them. So the whole is a covariance matrix.
+    The first block is kept as it is, since it may hold polychoric correlations, for example. The further
+    features keep their regression on it, so that the whole is a valid covariance matrix.
     """
     if not further.size:
         return own
@@ -128,6 +129,7 @@ def _with_further(table: ReadTable, features: Features, own: Correlations, furth
 
 
 def _moments(table: ReadTable, features: Features | None, sample: Sample, terms: Terms | None) -> Moments:
+    """The sufficient statistics of each regime, with the features of the `terms` after the table's own."""
     first, pooled, regimes = sample.first.astype(np.int64), sample.moments, _regimes(table)
     further = np.empty((table.rows, 0)) if terms is None else terms.values
     if features is not None:
@@ -158,7 +160,7 @@ def _of_regime(
     mechanism: NDArray[np.int64],
     rows: NDArray[np.intp],
 ) -> tuple[Floats, Floats, NDArray[np.int64]]:
-    """Its covariance, mean and mechanisms, in standard deviations of the whole table."""
+    """One regime's covariance, mean and mechanisms, in standard deviations of the whole table."""
     part = table.with_rows(rows), features.with_rows(rows)
     own = _with_further(*part, Sample.of(*part).moments, further[rows])
     all_values, size = np.hstack([features.values, further]), features.first[-1]
@@ -169,7 +171,7 @@ def _of_regime(
     if table.subjects is None:  # else the moments are those within subjects
         shift = np.nanmean(values[:, seen], axis=0) - np.nanmean(all_values[:, seen], axis=0)
         mean[seen] = shift / scale[seen]
-    # One imaginary row keeps a category that a regime lacks from giving infinite evidence.
+    # One pseudo-observation keeps a category that a regime lacks from giving infinite evidence.
     categorical = np.array([levels is not None for levels in table.levels])[features.owner]
     covariance[:size, :size] += np.diag(categorical / len(rows))
     if not seen.all():  # a column that the regime lacks relates to the others as it does elsewhere

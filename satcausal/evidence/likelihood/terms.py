@@ -1,7 +1,7 @@
 """Fix each variable's scale, and the terms that each parent brings, before any search with confounders.
 
-The default score chooses its terms family by family. Here they are those that it chooses around one good
-DAG, the pilot: for the pilot's own parents, and for each further parent beside those. The likelihood then
+The default score chooses its terms family by family. Here they are fixed around one good DAG, the pilot: they
+are the terms chosen for the pilot's parents, and for each further parent added to those. The likelihood then
 needs only the covariances of these features, and a further parent never worsens a fit.
 """
 
@@ -31,6 +31,8 @@ DagSearch = Callable[[Sequence[LocalScore], Matrix], Matrix]
 
 
 class _Term(NamedTuple):
+    """A product of the parents a and b, or a curve if they are the same."""
+
     a: int
     b: int
     features: int  # how many; the smoothest come first. An effect on the variance has none.
@@ -48,6 +50,8 @@ class TermsByChild(tuple[tuple[int, list[_Term]], ...]):
 
 
 class Terms(NamedTuple):
+    """The fixed terms of all variables."""
+
     equations: Equations
     values: Floats  # [row, feature]: the features that follow the table's own
     pilot: Matrix
@@ -62,7 +66,7 @@ def fixed_terms(
     measured: int,
     search: DagSearch,
 ) -> Terms:
-    """Columns after the `measured` are intervention nodes."""
+    """Find the pilot DAG and the terms around it. Intervention nodes follow the `measured` columns."""
     fitted: dict[bytes | None, WithTerms] = {}
 
     def on_rows(has_terms: bool, rows: NDArray[np.intp] | None) -> LocalScore:
@@ -87,12 +91,13 @@ def fixed_terms(
     for child in np.flatnonzero(has_terms & allowed.any(axis=0)).tolist():
         for usual in regimes(table, child)[:1]:  # none, if every experiment sets the child
             gains = with_terms(rows_of(table, usual)).gains
-            chosen[child] = _around(gains, child, frozenset(np.flatnonzero(pilot[:, child]).tolist()))
+            chosen[child] = _terms_around(gains, child, frozenset(np.flatnonzero(pilot[:, child]).tolist()))
     made = TermFeatures(table, features, Sample.of(table, features), offer)
     return Terms(*_laid_out(made, chosen), pilot, TermsByChild(chosen))
 
 
-def _of_one_variance(gains: TermGains) -> TermGains:
+def _with_constant_variance(gains: TermGains) -> TermGains:
+    """The same model without effects on the variance."""
     responses = gains.model.responses.copy()
     responses["spread_terms"] = 0
     return TermGains(gains.model._replace(responses=responses))
@@ -102,18 +107,18 @@ def _with_normal_noise(gains: TermGains) -> TermGains:
     """The terms of the mean alone. These need no pass over the rows, which would slow a search tenfold."""
     variables = gains.model.variables.copy()
     variables["free_density"] = False
-    return _of_one_variance(TermGains(gains.model._replace(variables=variables)))
+    return _with_constant_variance(TermGains(gains.model._replace(variables=variables)))
 
 
-def _around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int, list[_Term]]:
-    """The child's scale under these parents, and each term that pays once its factors have joined them."""
+def _terms_around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int, list[_Term]]:
+    """The child's scale under these parents, and each term that is chosen once its factors are added."""
     scale = gains.chosen(child, sorted(parents)).scale
     variables, responses = gains.model.variables.copy(), gains.model.responses
     start, end = variables["responses"][child]
     response = start + responses["scale"][start:end].tolist().index(scale)
     variables["responses"][child] = response, response + 1
     on_scale = TermGains(gains.model._replace(variables=variables))
-    without_spread = _of_one_variance(on_scale)
+    without_spread = _with_constant_variance(on_scale)
 
     def spread_gain(family: frozenset[int]) -> float:
         asked = np.array([sorted(family)]), np.array([child]), np.ones((1, 1), bool), np.zeros(1, np.uint8)
@@ -128,8 +133,8 @@ def _around(gains: TermGains, child: int, parents: frozenset[int]) -> tuple[int,
             if (pair := (int(term["a"]), int(term["b"]))) in factors:
                 count = int(term["end"] - term["first"])
                 terms.append(_Term(*pair, count, term["entry_cost"] + count * term["feature_cost"]))
-    # An effect on the variance counts as a fixed gain. Each is judged beside the stronger ones, so that
-    # parents which tell the same are not paid twice.
+    # An effect on the variance counts as a fixed gain. Each is measured given the stronger ones, so that
+    # parents with the same information are not credited twice.
     spreads = set(gains.model.terms[slice(*responses[response]["spread_terms"])]["a"].tolist())
     alone = {a: spread_gain(parents | {a}) - spread_gain(parents - {a}) for a in spreads}
     family = parents

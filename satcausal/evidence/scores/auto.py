@@ -1,4 +1,4 @@
-"""The default score: one model of each variable given its parents, whose simplest case is the line."""
+"""The default score: it chooses counts or regression for the table, and adds nonlinear terms where needed."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ TERMS_NOTE = (
 
 
 def automatic_scoring(table: Table, penalty: float) -> Scoring:
-    """The notes include the table's. `penalty` multiplies what a link or a term costs."""
+    """The default local scores of a table, with its notes. `penalty` scales the cost of links and terms."""
     whole = with_intervention_nodes(read(table))
     features, shifted = without_shifts(whole, Features.of(whole)) if table.environments else (None, [])
     if whole.counted and not shifted:
@@ -44,8 +44,12 @@ def automatic_scoring(table: Table, penalty: float) -> Scoring:
 def _by_regression(
     table: ReadTable, features: Features | None, whole: Sample, offer: Offer, measured: int, penalty: float
 ) -> Scoring:
+    """Linear regressions, plus nonlinear terms for the variables that screening offers them to.
+
+    Columns after the first `measured` are intervention nodes. Each distinct set of rows gets its own fit.
+    """
     fitted: dict[bytes | None, tuple[LocalScore, WithTerms | None]] = {}
-    samples: dict[LocalScore, Sample] = {}  # behind each score
+    samples: dict[LocalScore, Sample] = {}  # the sample that each score was fitted on
 
     def on_rows(has_terms: bool, rows: NDArray[np.intp] | None) -> LocalScore:
         key = None if rows is None else rows.tobytes()

@@ -30,18 +30,20 @@ from satcausal.evidence.scores.source import TableScores
 from satcausal.graphs.network import DiscreteNetwork
 
 MAX_ESS = 1_000_000  # beyond it, rounding breaks the ties among equivalent DAGs
-MAX_PENALTY = 1000
+MAX_PENALTY = 1000  # a guard against mistakes: useful multiples of BIC's penalty are far smaller
 EdgePrior = float | Mapping[tuple[str, str], float] | None
 
 
 def _score_name(score: object, has_network: bool) -> str:
-    """bnlearn's suffixes -g and -cg may be given; the column types decide either way."""
+    """The score's name in the catalogue. bnlearn's suffixes -g and -cg are ignored: column types decide."""
     name = re.sub("-c?g$", "", score.lower()) if isinstance(score, str) else score
     require_known("score", name, ["auto", *TITLES])
     return "bde" if name == "auto" and has_network else str(name)
 
 
 def _log_odds(edge_prior: EdgePrior, names: tuple[str, ...]) -> NDArray[np.float64]:
+    """`[parent, child]`: the prior log odds of each edge. It is 0 for a pair that a mapping omits."""
+
     def log_odds(probability: Any) -> float:
         if not (isinstance(probability, Real) and 0 < float(probability) < 1):
             raise InputError(
@@ -98,7 +100,7 @@ def table_scores(
     edge_prior: EdgePrior = None,
     penalty: float | None = None,
 ) -> TableScores:
-    """The families of a table under a named score, or under the user's `score(child, parents)`."""
+    """The local scores of a table under a named score, or under the user's `score(child, parents)`."""
     own = _own_score(score, table.names)
     name = _score_name(score, prior_network is not None) if own is None else None
     _check_options(name, ess, prior_network, penalty)

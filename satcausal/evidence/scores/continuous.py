@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from satcausal.evidence.counting import Sets
-from satcausal.evidence.gaussian import Correlations
+from satcausal.evidence.gaussian import BOUND_ROUNDING, Correlations
 from satcausal.evidence.scores.forms import Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 
 LOG_2_PI_E = math.log(2 * math.pi * math.e)
+GAUSSIAN_WORK, BGE_WORK = 20.0, 25.0  # nanoseconds a family; see `LocalScore.work`
 
 
 class Gaussian(LocalScore):
@@ -37,22 +38,23 @@ class Gaussian(LocalScore):
         return Form((fit,), self.alone, np.full((1, 1), float(self.penalty)))
 
     def work(self, parents: int) -> float:
-        return 20.0
+        return GAUSSIAN_WORK
 
     def load(self, sets: Sets) -> Scores:
         return np.full(len(sets), float(sets.shape[1]))
 
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
+        """No parent set fits better than all other variables do, and each parent costs `penalty`."""
         if not self.moments.is_well_conditioned:
             return super().ceiling(children, parents)
-        best_gain = self.moments.rows / 2 * (np.log(self.moments.precision.diagonal()) + 1e-6)
+        best_gain = self.moments.rows / 2 * (np.log(self.moments.precision.diagonal()) + BOUND_ROUNDING)
         return (self.alone + best_gain)[children], np.full(len(children), self.penalty)
 
     def total_ceiling(self, children: NDArray[np.int64]) -> float:
         """The likelihood of a complete graph, with the penalty of the empty one."""
         if not self.moments.is_well_conditioned:
             return math.inf
-        log_determinant = np.linalg.slogdet(self.moments.matrix)[1] - 1e-6
+        log_determinant = np.linalg.slogdet(self.moments.matrix)[1] - BOUND_ROUNDING
         return float(self.alone[children].sum() - self.moments.rows / 2 * log_determinant)
 
 
@@ -98,4 +100,4 @@ class Bge(LocalScore):
         return scores
 
     def work(self, parents: int) -> float:
-        return 25.0
+        return BGE_WORK

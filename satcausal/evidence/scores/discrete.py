@@ -1,4 +1,4 @@
-"""Scores of categorical columns. Each is a sum over the cells of the family less one over the parents'."""
+"""Scores of categorical columns. Each is a sum over the family's cells less a sum over the parents' cells."""
 
 import math
 from abc import abstractmethod
@@ -20,14 +20,24 @@ from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.shared_tables import SharedTables
 from satcausal.threads import on_all_cores, spans
 
+# Rough effort in nanoseconds; see `LocalScore.work`.
 WORK_PER_ROW = 10.0  # of counting one table row by row
+WORK_PER_WORD, WORK_PER_CELL = 0.05, 2  # of counting one level by bit vectors, and of looking up its term
 WORK_PER_DIRICHLET = 200.0  # of the Bayesian score of one family, besides the counting
-FEW_ROW_VISITS = 100_000  # less work than this does not repay setting up the bit vectors
-TABLE_ENTRIES = 1 << 17
+ROWS_PER_CELL = 4  # the effort assumes at least this many, since cells of one row cost nothing
+LARGEST_POWER = 40  # estimates of a table's size count no more parents, so that they cannot overflow
+
+FEW_ROW_VISITS, FEW_TABLES = 100_000, 8  # a smaller batch does not repay setting up the bit vectors
+ROW_VISITS_PER_TASK = 10**7  # a thread's task takes about 0.1 s, so a stop is noticed soon
+# Terms are tabulated for small counts: at least this many counts, and otherwise up to this many entries,
+# which fill 1 MB of cache. Larger counts are computed as they occur.
+MIN_TABULATED, TABLE_ENTRIES = 64, 1 << 17
+TIGHT_BOUND_PARENTS = 3  # the bound from the best fit is computed only for larger sets, where it repays that
+EXACT_REGRETS = 300  # beyond this many rows, the asymptotic series of the regret is good to ten digits
 
 
 def configurations(levels: NDArray[np.int64], exclusive: NDArray[np.bool_], sets: Sets) -> Scores:
-    """Per set, its possible joint values. At most one `exclusive` column (intervention node) is on."""
+    """Per set, the number of possible joint values. At most one `exclusive` (intervention) column is on."""
     sizes, factors = np.ones(len(sets)), np.where(exclusive, 1.0, levels)
     for column in sets.T:
         sizes *= factors[column]
@@ -36,13 +46,14 @@ def configurations(levels: NDArray[np.int64], exclusive: NDArray[np.bool_], sets
 
 @jit
 def _subtract(joint: NDArray, parents: NDArray, kind: NDArray) -> None:
+    """Subtract from each family's sum the parents' part for its child's `kind` of arity."""
     for index in range(len(joint)):
         for at in range(len(kind)):
             joint[index, at] -= parents[index, kind[at]]
 
 
 class DiscreteScore(LocalScore):
-    """Σ over the family's cells of n ln n, or of a Dirichlet term, less what the parents' table gives."""
+    """The sum of n ln n, or of a Dirichlet term, over the family's cells, less the `parent_part`."""
 
     def __init__(self, counts: Counts, exclusive: NDArray[np.bool_]) -> None:
         self.counts, self.exclusive = counts, exclusive
@@ -75,14 +86,15 @@ class DiscreteScore(LocalScore):
         return joint
 
     def _count(self, batch: Batch, sizes: Scores) -> tuple[Scores, Scores]:
+        """The sums over each family's table and over each set's own, by the cheaper way of counting."""
         joint, own = np.zeros(batch.wanted.shape), np.zeros((len(sizes), 1 + len(self.own_terms)))
-        few = batch.wanted.size * self.counts.rows < FEW_ROW_VISITS or batch.wanted.size < 8
+        few = batch.wanted.size * self.counts.rows < FEW_ROW_VISITS or batch.wanted.size < FEW_TABLES
         if (
             few
             or not batch.sets.size
             or self._bit_work(batch.sets.shape[1]) > WORK_PER_ROW * self.counts.rows
         ):
-            step = 1 + 10**7 // (self.counts.rows * len(batch.children))  # short enough to notice a stop
+            step = 1 + ROW_VISITS_PER_TASK // (self.counts.rows * len(batch.children))
             pieces = [slice(start, start + step) for start in range(0, len(sizes), step)]
             on_all_cores(lambda at: self._by_rows(batch, at, sizes[at], joint[at], own[at]), pieces)
             return joint, own
@@ -94,7 +106,7 @@ class DiscreteScore(LocalScore):
                 bits, mine, batch.sets[at], batch.children, batch.wanted[at], joint[at], own[at], batch.stop
             )
 
-        on_all_cores(by_bits, spans(len(sizes), 10**7 // self.counts.rows))
+        on_all_cores(by_bits, spans(len(sizes), ROW_VISITS_PER_TASK // self.counts.rows))
         return joint, own
 
     def _by_rows(self, batch: Batch, at: slice, sizes: Scores, joint: Scores, own: Scores) -> None:
@@ -117,10 +129,11 @@ class DiscreteScore(LocalScore):
         return bits_of(self.counts.codes, self.counts.levels)
 
     def _terms(self, sizes: Scores, families: int) -> TermTables:
+        """Look-up tables of the cell terms that parent sets with these numbers of joint values need."""
         kinds, kind_of_set = np.unique(sizes, return_inverse=True)
         arity_of_level = np.append(np.repeat(self.counts.levels, self.counts.levels), 1)
         priors, table_of = np.unique(self.cell_priors(kinds[:, None] * arity_of_level), return_inverse=True)
-        small = min(self.counts.rows, max(64, min(TABLE_ENTRIES, families) // len(priors)))
+        small = min(self.counts.rows, max(MIN_TABULATED, min(TABLE_ENTRIES, families) // len(priors)))
         tables = cell_terms(small, priors)
         return TermTables(kind_of_set, table_of.reshape(len(kinds), -1), priors, tables, self.own_terms)
 
@@ -135,15 +148,17 @@ class DiscreteScore(LocalScore):
         rows, levels = self.counts.rows, float(self.counts.levels.mean())
         if self.arities[-1] > MOST_LEVELS:
             return math.inf
-        cells = min(levels ** min(parents, 40), rows / 4)
-        return levels * (min(rows, cells * rows / 64) / 20 + 2 * cells)
+        cells = min(levels ** min(parents, LARGEST_POWER), rows / ROWS_PER_CELL)
+        words = min(rows, cells * rows / 64)
+        return levels * (WORK_PER_WORD * words + WORK_PER_CELL * cells)
 
     def work(self, parents: int) -> float:
+        """One table serves each of its variables as the child."""
         return min(self._bit_work(parents), WORK_PER_ROW * self.counts.rows) / (parents + 1)
 
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
         """Every score here is at most the log-likelihood, which is highest with all columns as parents."""
-        top = self._best_fit[children] if parents > 3 else np.zeros(len(children))
+        top = self._best_fit[children] if parents > TIGHT_BOUND_PARENTS else np.zeros(len(children))
         return top, np.zeros(len(children))
 
     def total_ceiling(self, children: NDArray[np.int64]) -> float:
@@ -153,6 +168,7 @@ class DiscreteScore(LocalScore):
 
     @cached_property
     def _best_fit(self) -> Scores:
+        """Per column, its log-likelihood given all the others, from partitions by prefixes and suffixes."""
         counts, terms, space = self.counts, n_log_n_terms(self.counts.rows), workspace(self.counts.rows)
 
         def joined(left: tuple[NDArray, int], right: tuple[NDArray, int]) -> tuple[NDArray, int]:
@@ -173,7 +189,7 @@ class DiscreteScore(LocalScore):
 class Likelihood(DiscreteScore):
     """The maximised log-likelihood less `penalty` per free parameter, as in BIC.
 
-    The ceiling is that of de Campos and Ji (2011), tightened by the best possible fit.
+    The upper bound is that of de Campos and Ji (2011), tightened by the best possible fit.
     """
 
     def __init__(self, counts: Counts, exclusive: NDArray[np.bool_], penalty: float) -> None:
@@ -205,7 +221,7 @@ class Likelihood(DiscreteScore):
 
 
 class Bdeu(DiscreteScore):
-    """Buntine (1991). Each observed parent value costs at least ln(arity): de Campos and Ji (2011)."""
+    """BDeu (Buntine 1991). Each observed parent value costs at least ln(arity) (de Campos and Ji 2011)."""
 
     def __init__(self, counts: Counts, exclusive: NDArray[np.bool_], ess: float) -> None:
         super().__init__(counts, exclusive)
@@ -258,12 +274,12 @@ class QuotientDirichlet(Bdeu):
         return self.ess * table_sizes ** (self.growth - 1)
 
     def _by_size(self, table_sizes: Scores) -> Scores:
-        """What a table's score has besides the sum over its cells."""
+        """The terms of a table's score that depend only on its number of cells."""
         prior = self.ess * table_sizes**self.growth
         return gammaln(prior) - gammaln(prior + self.counts.rows) - self.size_penalty * table_sizes**2
 
     def parent_part(self, batch: Batch, sizes: Scores, own: Scores) -> Scores:
-        # The `ceiling` multiplies the load by r² - 1, so a cell's share of it is least for the largest r.
+        # The upper bound multiplies the load by r² - 1, so a cell's share of it is least for the largest r.
         arity = max(self.arities[-1], 2)
         per_cell = (1 - self.growth) * math.log(arity) / (arity**2 - 1)
         batch.load[:] = self.size_penalty * sizes**2 + per_cell * own[:, 1]
@@ -313,10 +329,10 @@ class Fnml(DiscreteScore):
         return own[:, :1] + own[:, 1:]
 
 
-def multinomial_regrets(rows: int, arities: list[int], exact_to: int = 300) -> Scores:
+def multinomial_regrets(rows: int, arities: list[int], exact_to: int = EXACT_REGRETS) -> Scores:
     """`[arity, n]`: ln C(n, arity), by the recurrence of Kontkanen and Myllymäki (2007).
 
-    Past `exact_to`, C(n, 2) comes from its asymptotic series, which is then good to ten digits.
+    Past `exact_to` rows, C(n, 2) comes from its asymptotic series, whose coefficients stand below.
     """
     n = np.arange(rows + 1.0)
     large = np.maximum(n, exact_to)

@@ -1,4 +1,4 @@
-"""What experiments mean for a score: which rows inform each mechanism, and nodes for unknown targets."""
+"""Experiments in a score: the rows that inform each mechanism, and intervention nodes for unknown targets."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -13,7 +13,10 @@ AnyTable = TypeVar("AnyTable", bound=Table)
 
 
 def with_intervention_nodes(table: AnyTable) -> AnyTable:
-    """The table with one more column, 0 or 1, for each environment of unknown targets but the baseline."""
+    """The table with an indicator column for each environment whose targets are unknown.
+
+    If all are unknown, the first environment is the baseline and gets none.
+    """
     unknown = [environment for environment in table.environments if not environment.targets_known]
     if len(unknown) == len(table.environments):
         unknown = unknown[1:]
@@ -33,7 +36,10 @@ def with_intervention_nodes(table: AnyTable) -> AnyTable:
 
 
 def regimes(table: Table, child: int) -> tuple[Regime, ...]:
-    """The child's usual mechanism, then each changed one. A hard intervention says nothing about any."""
+    """The environments of the child's usual mechanism, then those of each changed one.
+
+    Environments with a hard intervention on the child are left out, since they say nothing of its mechanism.
+    """
     if not table.environments:
         return ((),)
     natural = [(at, each) for at, each in enumerate(table.environments) if child not in each.intervened]
@@ -43,7 +49,7 @@ def regimes(table: Table, child: int) -> tuple[Regime, ...]:
 
 
 def rows_of(table: Table, regime: Regime) -> NDArray[np.intp] | None:
-    """None stands for all rows."""
+    """The rows of these environments, or None if that is all rows."""
     if len(regime) == len(table.environments):
         return None
     return np.concatenate([table.environments[at].rows for at in regime])

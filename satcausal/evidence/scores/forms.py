@@ -13,7 +13,7 @@ from satcausal.evidence.terms.model import TermModel
 
 
 class RegressionFit(NamedTuple):
-    """One sample's share of `kernels.regression_fits.RegressionParts`."""
+    """One part of `kernels.regression_fits.RegressionParts`, which explains the fields."""
 
     moments: Correlations
     first_feature: NDArray[np.int64]
@@ -30,7 +30,7 @@ class RegressionFit(NamedTuple):
 
 
 class CountFit(NamedTuple):
-    """One sample's share of `kernels.count_fits.CountParts`."""
+    """One part of `kernels.count_fits.CountParts`, which explains the fields."""
 
     bits: Bits
     rows: int
@@ -45,7 +45,7 @@ class Form(NamedTuple):
     fits: tuple[RegressionFit | CountFit, ...]
     alone: Floats = np.zeros(1)  # per child, or one for all
     link_costs: Floats = np.zeros((1, 1))  # [parent, child], or one for all
-    term_models: tuple[TermModel, ...] = ()  # what each adds to the line
+    term_models: tuple[TermModel, ...] = ()  # each adds the gain of nonlinear terms to the linear fit
 
     def plus(self, other: "Form") -> "Form":
         return Form(

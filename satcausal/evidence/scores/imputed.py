@@ -12,7 +12,7 @@ from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 
 
 class MeanOverImputations(LocalScore):
-    """The scores differ only in their counts, so the mean of their bounds holds for the mean."""
+    """The mean of one score over imputed tables. The mean of their upper bounds is a bound on it."""
 
     def __init__(self, parts: Sequence[DiscreteScore]) -> None:
         self.parts = parts

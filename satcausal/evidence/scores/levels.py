@@ -1,7 +1,8 @@
-"""Enumerate parent sets by size, for many children at once, as far as the score's ceiling allows.
+"""Enumerate parent sets by size, for many children at once, and prune them by the score's upper bound.
 
-`best[set, child]` is the best score of the set or any subset. It is infinite once the set and all its
-supersets are ruled out for that child.
+A level holds all surviving sets of one size. As in the Apriori algorithm, a set is built only if all its
+subsets survived. `best[set, child]` is the best score of the set or any subset. It is infinite once the set
+and all its supersets are ruled out for that child.
 """
 
 from collections.abc import Iterator
@@ -16,12 +17,12 @@ from satcausal.evidence.counting import Sets
 from satcausal.evidence.scores.local import Batch, LocalScore, Place, Scores
 from satcausal.evidence.scores.memo import Memo
 
-LEVEL_ENTRIES = 1 << 27  # nothing can be built on a larger level
-PIECE_ENTRIES = 1 << 20  # scored at a time
+LEVEL_ENTRIES = 1 << 27  # limits memory to 1 GB of scores: a larger level is scored, but not kept to extend
+PIECE_ENTRIES = 1 << 20  # families scored at a time: 8 MB of scores
 
 
 class Found(NamedTuple):
-    """Families in no order."""
+    """Scored families, in no particular order."""
 
     child: NDArray[np.int64]
     score: Scores
@@ -30,6 +31,8 @@ class Found(NamedTuple):
 
 
 class Level(NamedTuple):
+    """Parent sets of one size. Each field has a row for each set."""
+
     sets: Sets  # in lexicographic order
     subsets: NDArray[np.int32]  # [set, j]: where the set without its j-th member is in the level below
     best: Scores
@@ -54,7 +57,10 @@ class Piece(NamedTuple):
 def _extend(
     below: Level, supersets: NDArray, blocked: Scores, stems: NDArray, level: Level, stop: StopFlag
 ) -> tuple[int, int]:
-    """Fill `level` from these sets of `below`. Return how many of them it took, and the sets made."""
+    """Fill `level` by adding a later column to each of the `stems`, which are sets of `below`.
+
+    Stops when `level` is full. Returns the number of stems used and the number of sets made.
+    """
     (old_sets, old_subsets, old_best, _, old_excess), (sets, subsets, best, _, excess) = below, level
     size, made = old_sets.shape[1], 0
     for done in range(len(stems)):
@@ -84,21 +90,24 @@ def _extend(
 
 
 @jit
-def _hopeful(level: Level, load: Scores, top: Scores, weight: Scores, margin: float) -> NDArray:
-    """Rule out in `best` what cannot come within `margin` of a subset. Return the sets with hope left."""
-    best, hopeful = level.best, np.empty(len(load), np.bool_)
+def _apply_bounds(level: Level, load: Scores, top: Scores, weight: Scores, margin: float) -> NDArray:
+    """Rule out in `best` the families whose upper bound is `margin` below a subset's score.
+
+    Returns, per set, whether it survives for any child.
+    """
+    best, survives = level.best, np.empty(len(load), np.bool_)
     for index in range(len(load)):
         own, excess, count = load[index], level.excess[index], 0
         for at in range(len(top)):
             room = (top[at] - own * weight[at] > best[index, at] - margin) & (own * weight[at] < excess)
             best[index, at], count = best[index, at] if room else np.inf, count + room
-        hopeful[index] = count > 0
-    return hopeful
+        survives[index] = count > 0
+    return survives
 
 
 @jit
-def _settle(best: Scores, scores: Scores, margin: float) -> NDArray:
-    """Which families come within `margin` of their best subset. `best` takes in the scores."""
+def _update_best(best: Scores, scores: Scores, margin: float) -> NDArray:
+    """Raise `best` to the scores. Return which families came within `margin` of their best subset."""
     kept = np.empty(best.shape, np.bool_)
     for index in range(len(best)):
         for at in range(best.shape[1]):
@@ -108,7 +117,7 @@ def _settle(best: Scores, scores: Scores, margin: float) -> NDArray:
 
 
 class LevelWalk:
-    """The families of children with one score and the same `required` parents, plus any `allowed` ones."""
+    """Lists the families of children that share a score and their `required` parents, one size at a time."""
 
     def __init__(
         self,
@@ -134,7 +143,7 @@ class LevelWalk:
         return not self.finished and self._below is None and self.size > len(self.required)
 
     def _extensions(self) -> NDArray[np.int64]:
-        """For each set of the last level, the columns after its last member."""
+        """For each set of the last level, the number of columns after its last member."""
         assert self._below is not None
         sets, columns = self._below.sets, len(self._blocked)
         return columns - 1 - sets[:, -1].astype(np.int64) if sets.size else np.array([columns])
@@ -156,21 +165,23 @@ class LevelWalk:
             stems = stems[done:]
 
     def _prune(self, level: Level, load: Scores) -> NDArray[np.bool_]:
-        return _hopeful(level, load, *self.local.ceiling(self.children, self.size), self.margin)
+        return _apply_bounds(level, load, *self.local.ceiling(self.children, self.size), self.margin)
 
     def _piece(self, level: Level, stop: StopFlag) -> Piece:
+        """The level's sets that survive pruning, and the batch that scores them."""
         sets = level.sets
         if len(self.required):
             sets = np.hstack([np.tile(self.required, (len(sets), 1)), sets])
         load = self.local.load(sets)
-        hopeful = self._prune(level, load)
-        if not hopeful.all():
-            level, sets, load = level.part(hopeful), sets[hopeful], load[hopeful]
+        survives = self._prune(level, load)
+        if not survives.all():
+            level, sets, load = level.part(survives), sets[survives], load[survives]
         batch = Batch(sets, self.children, level.best < np.inf, load, stop, level.entropy)
         return Piece(level, batch)
 
     @property
     def _most_sets(self) -> int:
+        """The largest level that `LEVEL_ENTRIES` lets us keep."""
         return LEVEL_ENTRIES // max(len(self._blocked), 2 * (self.size - len(self.required)))
 
     def advance(self, memo: Memo, stop: StopFlag, *, keep: bool) -> None:
@@ -179,7 +190,7 @@ class LevelWalk:
         supersets = np.full((len(below.sets) if below else 0, len(self._blocked)), -1, np.int32)
         room = min(int(self._extensions().sum()), self._most_sets) if below else 1
         whole = Level.empty(room if keep else 0, self.size - len(self.required), len(self.children))
-        made, self.scored, hopeful, carried = 0, 0, False, dict[LocalScore, object]()
+        made, self.scored, survives, carried = 0, 0, False, dict[LocalScore, object]()
         memo.open((id(self.local), self.children.tobytes(), self.required.tobytes(), self.size))
         for level, batch in self._pieces(stop):
             first, made = made, made + len(level.sets)
@@ -191,7 +202,7 @@ class LevelWalk:
             scores = memo.scores(self.local, batch)
             if stop[0]:
                 return
-            hopeful |= self._take(level, batch, scores)
+            survives |= self._record(level, batch, scores)
             self.scored += int(np.count_nonzero(batch.wanted))
             if made <= len(whole.sets):
                 for kept, new in zip(whole.part(slice(first, made)), level, strict=True):
@@ -201,11 +212,13 @@ class LevelWalk:
         memo.close()
         self._below = whole.part(slice(made)) if made <= len(whole.sets) else None
         self._supersets, self.size = supersets, self.size + 1
-        self.finished = not hopeful or self.size > len(self.required) + self._candidates
+        self.finished = not survives or self.size > len(self.required) + self._candidates
 
-    def _take(self, level: Level, batch: Batch, scores: Scores) -> bool:
-        """Note the families that survive. Return whether a superset of one of the sets may."""
-        index, at = np.divmod(np.flatnonzero(_settle(level.best, scores, self.margin)), len(self.children))
+    def _record(self, level: Level, batch: Batch, scores: Scores) -> bool:
+        """Add the undominated families to `found`. Return whether any superset could still be one."""
+        index, at = np.divmod(
+            np.flatnonzero(_update_best(level.best, scores, self.margin)), len(self.children)
+        )
         parents = np.sort(batch.sets[index], axis=1).ravel()
         self.found.append(Found(self.children[at], scores[index, at], np.full(len(at), self.size), parents))
         if self._below and level.entropy.any():

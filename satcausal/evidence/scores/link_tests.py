@@ -9,14 +9,13 @@ import numpy as np
 from satcausal.arrays import Flags, Floats
 from satcausal.data.table import Table
 from satcausal.evidence.base import LinkStatistics
-from satcausal.evidence.counting import as_sets
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.scores.experiments import regimes, rows_of
 from satcausal.evidence.scores.local import Batch, LocalScore
 
 
 class LikelihoodRatios:
-    """What a link adds to a regression's score, with the link's own cost given back."""
+    """Likelihood-ratio tests: twice what a link adds to a regression's score before the link's cost."""
 
     def __init__(self, by_child: Mapping[int, tuple[LocalScore, Sample]], penalty: float) -> None:
         self._by_child, self._penalty = by_child, penalty
@@ -27,9 +26,7 @@ class LikelihoodRatios:
         local, sample = self._by_child[child]
 
         def scores(sets: list[list[int]]) -> Floats:
-            wanted, stop = np.ones((len(sets), 1), bool), np.zeros(1, np.uint8)
-            batch = Batch(as_sets(np.sort(sets)), np.array([child]), wanted, np.zeros(len(sets)), stop)
-            return local.scores(batch)[:, 0]
+            return local.scores(Batch.of(np.sort(sets), [child]))[:, 0]
 
         own, gains = scores([list(parents)]), [np.empty(0)]
         if parents:
@@ -73,7 +70,7 @@ def _in_commonest(codes: Floats) -> Flags:
 def _stratified(
     values: Floats, child: int, given: Sequence[int], others: Sequence[int]
 ) -> Iterator[tuple[float, int]]:
-    """Each statistic with its number of complete rows. It is NaN where the strata leave no variation."""
+    """Per other variable, the statistic and its number of complete rows. It is NaN if no stratum varies."""
     complete = np.flatnonzero(~np.isnan(values[:, [child, *given]]).any(axis=1))
     strata = np.unique(values[complete][:, list(given)], axis=0, return_inverse=True)[1]
     outcomes = _in_commonest(values[complete, child])

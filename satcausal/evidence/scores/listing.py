@@ -1,6 +1,8 @@
-"""List a table's undominated families, and tell beforehand whether that can be done in time.
+"""List a table's undominated families, and forecast whether that can be done in time.
 
-Work is counted in nanoseconds of a nominal machine, so that what is tried does not depend on the clock.
+A family is dominated if a subset of its parents scores better. Regressions are listed by branch and bound
+(`regression`), and other scores size by size (`levels`). Work is counted in nanoseconds of a nominal machine,
+so that what is tried does not depend on the clock.
 """
 
 import math
@@ -26,21 +28,25 @@ from satcausal.threads import on_all_cores
 MAX_FAMILIES = 1 << 25  # about 3 GB in the engines
 FEW_FAMILIES = 2_000_000  # up to here, scoring them all beats branch and bound under a limit on parents
 WORK_PER_ENTRY = 40.0  # of building a family from its subsets, besides scoring it
-WORK_IN_MEMORY = 5e9  # so few families that no level of them is too large to keep
-MOST_WORK = 1e30  # stands for any more
+WORK_IN_MEMORY = 5e9  # with less work than this, no level is too large to keep
+MOST_WORK = 1e30  # estimates stop here, far beyond any budget, so that they cannot overflow
 # A forecast walks over this many candidate parents, for this many children and groups of them. That is
 # at most 400,000 families, among them sets larger than any that a wide table could afford.
 SAMPLED_PARENTS, SAMPLED_CHILDREN, SAMPLED_GROUPS = 12, 12, 8
 WORK_PER_FAMILY = 1e4  # what the engines spend on each, in a proof that is hard enough to matter
 NO_SLACK = 0.01  # a margin up to this only keeps the ties
-LONG_LIST, PROBED_CHILDREN = 30_000, 3  # with more families a variable, the engines are slower than the sieve
+# With more families a variable, as counted for a few children, bound-based pruning beats the other engines.
+LONG_LIST, PROBED_CHILDREN = 30_000, 3
 WORK_PER_CANDIDATE = 10.0  # at each node of branch and bound
-HARDEST_SHARE = 3  # times an equal share of the work, for any one child; most need far less
-# A probe keeps the child's closest candidates. On sparse tables each further one adds about a quarter.
+HARDEST_SHARE = 3  # one child may take this many times an equal share of the work; most need far less
+# A trial run keeps this many of the child's closest candidates. On sparse tables each further one adds about
+# a quarter to the work. The forecast assumes less, so that it errs on the side of trying.
 PROBED_CANDIDATES, LEAST_GROWTH = 30, 1.15
-WORTH_PROBING = 5  # the growth from which a probe adds little to a search that succeeds
-RELATED = 3.0  # standard errors of a correlation
-NEVER_PRUNED = 2  # a forecast counts all sets up to this size
+WORTH_PROBING = 5  # a trial run is made only if the full search is at least this many times larger
+RELATED = 3.0  # standard errors: chance seldom gives a larger correlation
+NEVER_PRUNED = 2  # a forecast counts all sets up to this size, since bounds seldom prune them
+MOST_NODES = 1e18  # stands for no limit, and fits a 64-bit integer
+FEW_CHILDREN = 16  # no more searches than this run on one thread, since they do not repay starting others
 Listed = tuple[list[Found], bool]  # families, and whether that is all of them
 
 
@@ -56,7 +62,7 @@ class FamilyListing:
     margin: float
 
     def run(self, work: float, memo: Memo, stop: StopFlag) -> Listed:
-        """Gives up early where it would take more than `work`, but lists each child's smallest family."""
+        """List the families. If that would take more than `work`, list only each child's smallest family."""
         if not self.is_worth_trying(work):
             return self._smallest_families(memo)
         if self.regressions:
@@ -67,7 +73,7 @@ class FamilyListing:
         return self._by_levels(self.children, memo, np.ones(1, np.uint8))[0], False
 
     def is_worth_trying(self, work: float) -> bool:
-        """Branch and bound is forecast from a part of the candidates, and errs on the side of trying."""
+        """Whether the forecast fits `work`. Branch and bound is forecast by a trial on the hardest child."""
         if not self.regressions:
             return self.affordable_parents(work) == math.inf
         if not self._others.is_worth_trying(work):
@@ -82,7 +88,7 @@ class FamilyListing:
         return self._branch_and_bound(hardest, nodes, MAX_FAMILIES, never, PROBED_CANDIDATES)[1]
 
     def _nodes(self, child: int, work: float) -> float:
-        """The most that branch and bound may visit for this child."""
+        """The most nodes that branch and bound may visit for this child."""
         return (
             HARDEST_SHARE * work / len(self.regressions) / (WORK_PER_CANDIDATE * int(self._candidates[child]))
         )
@@ -151,9 +157,9 @@ class FamilyListing:
 
     @cached_property
     def regressions(self) -> dict[int, Form]:
-        """The children that branch and bound takes, with their scores, if it is the better way.
+        """The children to list by branch and bound, with their scores. It is empty if levels are faster.
 
-        Those with the most related candidates take longest, and come first so that a failure shows early.
+        Children with the most related candidates take longest, and come first so that a failure shows early.
         """
         size, most = len(self.limits), int(self.limits.max(initial=0))
         few = most < size // 2 and size * math.comb(size - 1, most) < FEW_FAMILIES
@@ -177,10 +183,11 @@ class FamilyListing:
     def _branch_and_bound(
         self, child: int, nodes: float, sets: float, stop: StopFlag, candidates: int | None = None
     ) -> tuple[Found, bool]:
+        """The child's families among its closest `candidates`, within limits on `nodes` and `sets`."""
         allowed = np.flatnonzero(self.allowed[:, child])
         closest = np.argsort(-closeness(self.regressions[child], child)[allowed], kind="stable")[:candidates]
         parents = np.flatnonzero(self.required[:, child]), allowed[closest]
-        limits = Limits(int(self.limits[child]), int(min(nodes, 1e18)), int(sets))
+        limits = Limits(int(self.limits[child]), int(min(nodes, MOST_NODES)), int(sets))
         return regression_families(self.regressions[child], child, *parents, self.margin, limits, stop)
 
     def is_long(self) -> bool:
@@ -207,7 +214,9 @@ class FamilyListing:
 
         searched = list(self.regressions)
         outcomes = (
-            on_all_cores(search, searched, warm=False) if count > 16 else [search(each) for each in searched]
+            on_all_cores(search, searched, warm=False)
+            if count > FEW_CHILDREN
+            else [search(each) for each in searched]
         )
         if failed:  # the engines would spend the time on a part of the list, and prove nothing
             return self._smallest_families(memo)
@@ -217,7 +226,7 @@ class FamilyListing:
         return [each for found, _ in outcomes for each in found] + others, True
 
     def _groups(self, children: list[int]) -> list[list[int]]:
-        """Children that can share a walk."""
+        """Groups of children with the same score, required parents and limit, which can share a walk."""
         groups: dict[tuple[LocalScore, bytes, int], list[int]] = {}
         for child in children:
             key = self.local_scores[child], self.required[:, child].tobytes(), self.limits[child]

@@ -1,26 +1,29 @@
-"""The one interface of local scores, and the scores that need no data of their own."""
+"""The interface of local scores, and the scores that wrap another score or a user's function."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from satcausal.budget import StopFlag
 from satcausal.errors import InputError
-from satcausal.evidence.counting import Sets
+from satcausal.evidence.counting import Sets, as_sets
 from satcausal.evidence.scores.forms import Form
 
 Scores = NDArray[np.float64]
 ScoreFunction = Callable[[str, tuple[str, ...]], float]
 LARGEST_SCORE = 1e15  # beyond it, a sum of scores loses whole nats
+# Rough effort in nanoseconds; see `LocalScore.work`.
+WORK_PER_EDGE = 3  # of adding one parent's prior or cost
+USER_FUNCTION_WORK = 200_000.0  # a guess: about one small regression in Python
 
 
 class Place(NamedTuple):
-    """Where a batch lies among all the sets of its size, which come batch after batch."""
+    """A batch's position among all the sets of its size, which lets a score reuse earlier batches' work."""
 
     first: int  # the position of its first set
     # `siblings[stems[s], v]` is the position of set s with v in place of its last member, or -1.
@@ -36,20 +39,41 @@ class Batch(NamedTuple):
     children: NDArray[np.int64]
     wanted: NDArray[np.bool_]  # per set and child
     load: Scores  # per set: `LocalScore.load`, which scoring may raise to a better value
-    stop: StopFlag
+    stop: StopFlag  # once it is set, scoring may return early with arbitrary values
     entropy: Scores | None = None  # per set, filled in by a score that has `excess`
     place: Place | None = None
 
+    @classmethod
+    def of(
+        cls,
+        sets: ArrayLike,
+        children: ArrayLike,
+        wanted: NDArray[np.bool_] | None = None,
+        stop: StopFlag | None = None,
+    ) -> Self:
+        """A batch that is not used for pruning. By default, all families are wanted and it never stops."""
+        sets, children = as_sets(sets), np.asarray(children)
+        wanted = np.ones((len(sets), len(children)), bool) if wanted is None else wanted
+        return cls(
+            sets, children, wanted, np.zeros(len(sets)), np.zeros(1, np.uint8) if stop is None else stop
+        )
+
 
 class LocalScore(ABC):
-    """Scores of families, a batch at a time.
+    """A decomposable score, which scores a batch of families at a time. Higher is better.
 
-    No superset of a parent set scores above `top[child] - load[set] * weight[child]`; see `ceiling`.
+    A subclass needs `scores` and `work`. The other methods supply upper bounds, which let the search prune:
+    neither a parent set nor any superset may score above `top[child] - load[set] * weight[child]`. Here
+    `ceiling` gives `top` and `weight`, and `load` gives the rest. For a Gaussian BIC, `top` is the best
+    possible fit, `load` the number of parents, and `weight` the penalty for each.
     """
 
     @abstractmethod
     def scores(self, batch: Batch) -> Scores:
-        """A new matrix, shaped like `batch.wanted` and arbitrary where that is false."""
+        """A new matrix of scores, with a row per parent set and a column per child.
+
+        Entries where `batch.wanted` is false may hold any value.
+        """
 
     @abstractmethod
     def work(self, parents: int) -> float:
@@ -60,21 +84,25 @@ class LocalScore(ABC):
         return None
 
     def load(self, sets: Sets) -> Scores:
+        """Per parent set, its complexity in the upper bound, such as its number of parameters."""
         return np.zeros(len(sets))
 
     def ceiling(self, children: NDArray[np.int64], parents: int) -> tuple[Scores, Scores]:
-        """Per child, `top` and `weight`. `parents` tells how much a tight bound is worth."""
+        """Per child, the upper bound's `top` and `weight`.
+
+        `parents` is the size of the sets at hand. A bound that is slow to compute can wait for large ones.
+        """
         return np.full(len(children), np.inf), np.zeros(len(children))
 
     def excess(self, sets: Sets, rises: Scores) -> Scores:
-        """Per set, a `load * weight` from which on any superset is better off without one of these members.
+        """Per set, a limit on `load * weight`. A superset that reaches it scores better without some member.
 
-        `rises[set, j]` is the entropy that member j adds to the others, plus the margin to be better by.
+        `rises[set, j]` is the entropy that member j adds to the others, plus the margin of the pruning.
         """
         return np.full(len(sets), np.inf)
 
     def total_ceiling(self, children: NDArray[np.int64]) -> float:
-        """A total score that no DAG over these variables beats, if the other columns are constant."""
+        """An upper bound on the score of any DAG over these variables, if the other columns are constant."""
         return math.inf
 
 
@@ -121,7 +149,7 @@ class WithEdgePrior(LocalScore):
         return total
 
     def work(self, parents: int) -> float:
-        return self.inner.work(parents) + 3 * parents
+        return self.inner.work(parents) + WORK_PER_EDGE * parents
 
     def form(self) -> Form | None:
         form = self.inner.form()
@@ -176,7 +204,7 @@ class UserScore(OneByOne):
         return float(value)
 
     def work(self, parents: int) -> float:
-        return 200_000.0
+        return USER_FUNCTION_WORK
 
 
 class Flat(LocalScore):

@@ -15,9 +15,15 @@ from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.evidence.scores.mixed import by_stratification
 from satcausal.threads import on_all_cores, spans
 
-CONVERGED = 1e-6  # the gain in log-likelihood that a further step must promise
-COLLINEAR = 1e-12
-MAX_TRIALS = 300
+CONVERGED = 1e-6  # Newton's method stops once a step would add less than this to the log-likelihood
+COLLINEAR = 1e-12  # a smaller share of a weight's information, given the earlier weights, is rounding error
+MAX_TRIALS = 300  # steps and halvings; ordinary fits take about `TYPICAL_STEPS`, and separated data far more
+LEAST_LOG_ODDS = -200.0  # keeps probabilities and their products clear of slow subnormal numbers
+LARGEST_PRODUCT = 1e200  # a running product moves into the sum of logs here, well before it overflows
+SETS_PER_TASK = 8  # the fewest regressions that repay handing to a thread
+# Rough effort in nanoseconds (see `LocalScore.work`): of setting up a fit, and of a step's terms in one row.
+WORK_PER_FIT, WORK_PER_EXPONENTIAL, WORK_PER_PRODUCT = 20_000, 12, 0.25
+TYPICAL_STEPS = 5
 vectorised = partial(jit, fastmath={"reassoc", "contract"})
 
 
@@ -41,52 +47,54 @@ def _design(values: NDArray, columns: NDArray, start: int, end: int) -> NDArray:
 
 
 @vectorised
-def _predict(design: NDArray, state: NDArray, weights: NDArray, chances: NDArray) -> float:
-    """Fill `chances[state, row]` and return the log-likelihood. State 0 has no weights."""
+def _predict(design: NDArray, state: NDArray, weights: NDArray, probabilities: NDArray) -> float:
+    """Fill `chances[state, row]` by softmax and return the log-likelihood. State 0 is the reference."""
     terms, rows = design.shape
-    for level in range(len(chances)):
+    for level in range(len(probabilities)):
         for row in range(rows):
-            chances[level, row] = 0.0
+            probabilities[level, row] = 0.0
         for term in range(terms if level else 0):
             weight = weights[(level - 1) * terms + term]
             for row in range(rows):
-                chances[level, row] += weight * design[term, row]
+                probabilities[level, row] += weight * design[term, row]
     total, product = 0.0, 1.0
     for row in range(rows):
         top, mass = 0.0, 0.0
-        for level in range(len(chances)):
-            top = max(top, chances[level, row])
-        total += chances[state[row], row] - top
-        for level in range(len(chances)):
-            gap = chances[level, row] - top
-            chances[level, row] = math.exp(max(gap, -200.0)) if gap < 0 else 1.0
-            mass += chances[level, row]
+        for level in range(len(probabilities)):
+            top = max(top, probabilities[level, row])
+        total += probabilities[state[row], row] - top
+        for level in range(len(probabilities)):
+            log_odds = probabilities[level, row] - top
+            probabilities[level, row] = math.exp(max(log_odds, LEAST_LOG_ODDS)) if log_odds < 0 else 1.0
+            mass += probabilities[level, row]
         share = 1 / mass
-        for level in range(len(chances)):
-            chances[level, row] *= share
+        for level in range(len(probabilities)):
+            probabilities[level, row] *= share
         product *= mass
-        if product > 1e200:  # one logarithm serves many rows
+        if product > LARGEST_PRODUCT:  # one logarithm serves many rows
             total, product = total - math.log(product), 1.0
     return total - math.log(product)
 
 
 @vectorised
-def _derivatives(design: NDArray, state: NDArray, chances: NDArray, stop: StopFlag) -> NDArray:
+def _derivatives(design: NDArray, state: NDArray, probabilities: NDArray, stop: StopFlag) -> NDArray:
     """The lower triangle of the information matrix, and the gradient as one more row."""
     terms, rows = design.shape
-    size = (len(chances) - 1) * terms
+    size = (len(probabilities) - 1) * terms
     system, weighted = np.zeros((size + 1, size + 1)), np.zeros(rows)
     for a in range(size):
         if stopped(stop):
             break
         level, term, total = a // terms + 1, a % terms, 0.0
         for row in range(rows):
-            total += ((state[row] == level) - chances[level, row]) * design[term, row]
+            total += ((state[row] == level) - probabilities[level, row]) * design[term, row]
         system[size, a] = total
         for other in range(1, level + 1):
             same = 1.0 if other == level else 0.0
             for row in range(rows):
-                weighted[row] = chances[level, row] * (same - chances[other, row]) * design[term, row]
+                weighted[row] = (
+                    probabilities[level, row] * (same - probabilities[other, row]) * design[term, row]
+                )
             for second in range(term + 1 if other == level else terms):
                 total = 0.0
                 for row in range(rows):
@@ -97,7 +105,7 @@ def _derivatives(design: NDArray, state: NDArray, chances: NDArray, stop: StopFl
 
 @jit
 def _solve(system: NDArray, step: NDArray, stop: StopFlag) -> float:
-    """Fill in Newton's step by Cholesky, skipping redundant weights. Return the gain that it promises."""
+    """Fill in Newton's step by Cholesky, skipping redundant weights. Return its predicted gain."""
     size, gain = len(step), 0.0
     for a in range(size):
         step[a] = COLLINEAR * system[a, a]  # the least variance that is not rounding error
@@ -117,19 +125,19 @@ def _solve(system: NDArray, step: NDArray, stop: StopFlag) -> float:
 
 @jit
 def _maximise(design: NDArray, state: NDArray, sizes: NDArray, converged: float, stop: StopFlag) -> float:
-    """The log-likelihood's supremum. `sizes` counts each state's rows.
+    """The log-likelihood's supremum, by Newton's method. `sizes` counts each state's rows.
 
-    A step that loses is halved, so separated states only bring the likelihood closer to its limit.
+    A step that lowers the likelihood is halved, so even under complete separation it approaches its limit.
     """
     terms, size = len(design), (len(sizes) - 1) * len(design)
-    weights, step, chances = np.zeros(size), np.zeros(size), np.zeros((len(sizes), len(state)))
+    weights, step, probabilities = np.zeros(size), np.zeros(size), np.zeros((len(sizes), len(state)))
     for level in range(1, len(sizes)):
         weights[(level - 1) * terms] = math.log(sizes[level] / sizes[0])
     best, gain = -np.inf, np.inf
     for _ in range(MAX_TRIALS):
-        value, forward = _predict(design, state, weights, chances), 1.0
+        value, forward = _predict(design, state, weights, probabilities), 1.0
         if value >= best:
-            best, gain = value, _solve(_derivatives(design, state, chances, stop), step, stop)
+            best, gain = value, _solve(_derivatives(design, state, probabilities, stop), step, stop)
         else:
             forward = -1.0
             for at in range(size):
@@ -177,7 +185,7 @@ class Logistic(LocalScore):
     """One regression on the continuous parents for each joint value of the categorical ones.
 
     Every stratum pays for all its parameters, however few its rows. The log-likelihood is at most zero, so
-    the penalty alone gives the ceiling.
+    the penalty alone gives the upper bound.
     """
 
     def __init__(
@@ -203,10 +211,11 @@ class Logistic(LocalScore):
                 scores[alike] = self._with_one_stratification(batch, batch.sets[alike], wanted[alike])
 
         groups = by_stratification(batch.sets, wanted, self.continuous)
-        on_all_cores(fill, [alike[span] for alike in groups for span in spans(len(alike), 8)])
+        on_all_cores(fill, [alike[span] for alike in groups for span in spans(len(alike), SETS_PER_TASK)])
         return scores
 
     def _with_one_stratification(self, batch: Batch, sets: Sets, wanted: NDArray[np.bool_]) -> Scores:
+        """The scores of parent sets that all have the same categorical members."""
         cell, _ = self.counts.cells(sets[0][~self.continuous[sets[0]]])
         order, ends = np.argsort(cell, kind="stable"), np.bincount(cell).cumsum()
         columns = np.sort(self.place[sets[self.continuous[sets]]].reshape(len(sets), -1), axis=1)
@@ -227,8 +236,9 @@ class Logistic(LocalScore):
         return np.zeros(len(children)), self.penalty * (self.counts.levels[children] - 1.0)
 
     def work(self, parents: int) -> float:
-        """About five steps, each with an exponential a state and a product a pair of weights in every row."""
+        """In every row, a step takes an exponential for each state and a product for each pair of weights."""
         share, free = self.continuous.mean(), np.maximum(self.counts.levels[~self.continuous] - 1.0, 1)
-        per_row = 5 * np.mean(12 * free + (free * (1 + share * parents)) ** 2 / 4)
-        regressed = 1 - (1 - share) ** parents
-        return float(self.multinomial.work(parents) + regressed * (20_000 + self.counts.rows * per_row))
+        weights = free * (1 + share * parents)
+        per_row = TYPICAL_STEPS * np.mean(WORK_PER_EXPONENTIAL * free + WORK_PER_PRODUCT * weights**2)
+        regressed = 1 - (1 - share) ** parents  # the share of the sets that have a continuous member
+        return float(self.multinomial.work(parents) + regressed * (WORK_PER_FIT + self.counts.rows * per_row))

@@ -1,6 +1,6 @@
-"""The default score of a table that is no plain normal sample: main effects, each link at a cost of its own.
+"""The default score's linear part for mixed or incomplete tables: main effects, with a cost for each link.
 
-It is the difference of one function of a family and of its parents, so equivalent DAGs tie.
+A family's score has the form f(family) - f(parents), so equivalent DAGs tie.
 """
 
 import math
@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.evidence.counting import Sets
-from satcausal.evidence.gaussian import SINGULAR, Correlations, features_of
+from satcausal.evidence.gaussian import BOUND_ROUNDING, SINGULAR, Correlations, features_of
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.scores.continuous import Gaussian
 from satcausal.evidence.scores.forms import Form, RegressionFit
-from satcausal.evidence.scores.local import Batch, LocalScore, Scores
+from satcausal.evidence.scores.local import WORK_PER_EDGE, Batch, LocalScore, Scores
+
+# Rough effort in nanoseconds (see `LocalScore.work`): of any family, and of each parent of a block.
+WORK_PER_FAMILY, WORK_PER_BLOCK_PARENT = 25.0, 20
 
 
 def main_effects(sample: Sample, penalty: float) -> LocalScore:
-    """Plain samples get the Gaussian score itself, which the searches have faster ways with."""
+    """The linear score of a sample. If it `is_plain`, that is `Gaussian`, for which searches are faster."""
     if sample.is_plain:
         return Gaussian(sample.moments, penalty * sample.moments.rows / 2 * sample.least_fit.item())
     link_costs = penalty * sample.typical_rows / 2 * sample.least_fit
@@ -26,7 +29,10 @@ def main_effects(sample: Sample, penalty: float) -> LocalScore:
 
 
 class MainEffects(LocalScore):
-    """A category's indicators enter and are predicted as one block (Andrews, Ramsey and Cooper 2019)."""
+    """The degenerate Gaussian score (Andrews, Ramsey and Cooper 2019).
+
+    A categorical variable's indicators form one block, both as a parent and as a child.
+    """
 
     def __init__(self, sample: Sample, effective_rows: float, link_costs: Scores) -> None:
         self.sample, self.first = sample, sample.first
@@ -64,7 +70,8 @@ class MainEffects(LocalScore):
         return Form((fit,), alone, self.link_costs)
 
     def work(self, parents: int) -> float:
-        return 25.0 + 3 * parents + 20 * parents * float((self.sample.sizes > 1).mean())
+        block_share = float((self.sample.sizes > 1).mean())
+        return WORK_PER_FAMILY + WORK_PER_EDGE * parents + WORK_PER_BLOCK_PARENT * parents * block_share
 
     def load(self, sets: Sets) -> Scores:
         return np.full(len(sets), float(sets.shape[1]))
@@ -76,15 +83,15 @@ class MainEffects(LocalScore):
         return fits, self.link_costs[:, children].min(axis=0)
 
     def _best_fit(self, child: int) -> float:
-        """With all the other variables as parents."""
+        """An upper bound on the child's fit: its fit with all the other variables as parents."""
         own = slice(*self.first[child : child + 2])
         product = self.moments.precision[own, own] @ self.moments.matrix[own, own]
-        return float(self.moments.rows / 2 * (np.linalg.slogdet(product)[1] + 1e-6))
+        return float(self.moments.rows / 2 * (np.linalg.slogdet(product)[1] + BOUND_ROUNDING))
 
     def total_ceiling(self, children: NDArray[np.int64]) -> float:
         """The likelihood of a complete graph, with no cost."""
         if not self.moments.is_well_conditioned:
             return math.inf
         apart = self.moments.log_determinants(features_of(children[:, None], self.first)).sum()
-        joint = np.linalg.slogdet(self.moments.matrix)[1] - 1e-6
+        joint = np.linalg.slogdet(self.moments.matrix)[1] - BOUND_ROUNDING
         return float(self.moments.rows / 2 * (apart - joint))

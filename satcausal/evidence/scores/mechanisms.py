@@ -13,12 +13,12 @@ from satcausal.evidence.basis import Basis
 from satcausal.evidence.scores.experiments import Regime, regimes, rows_of
 from satcausal.evidence.scores.local import Flat, LocalScore, PerEnvironment
 
-# Takes the child's kind, and the rows; None stands for all.
+# Makes a score from the child's kind (see `score_mechanisms`) and the rows. None stands for all rows.
 ScoreOnRows = Callable[[bool, NDArray[np.intp] | None], LocalScore]
 
 
 class Scoring(NamedTuple):
-    """A table's local scores. Intervention nodes follow its own columns."""
+    """A table's local scores, with intervention nodes last. `Evidence` explains the other fields."""
 
     names: tuple[str, ...]
     local_scores: list[LocalScore]
@@ -34,9 +34,10 @@ class Scoring(NamedTuple):
 def score_mechanisms(
     table: Table, measured: int, on_rows: ScoreOnRows, notes: Sequence[str], kinds: Sequence[bool] = ()
 ) -> Scoring:
-    """Variables of one kind with the same rows share one score. By default, the kind is "continuous".
+    """Make each variable's score with `on_rows`. Variables of one kind with the same rows share a score.
 
-    Columns after the `measured` are intervention nodes.
+    `kinds` has a flag for each variable, which by default says whether it is continuous. Columns after the
+    first `measured` are intervention nodes.
     """
     shared: dict[tuple[bool, tuple[Regime, ...]], LocalScore] = {}
     scores, flat = [], Flat()

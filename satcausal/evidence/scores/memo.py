@@ -1,4 +1,4 @@
-"""The scores of earlier walks, so that a walk with more slack counts only what is new."""
+"""A cache of the scores from earlier listings, so that a listing with more slack computes only new ones."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from satcausal.compiled import jit
 from satcausal.evidence.counting import Sets
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 
-MEMO_ENTRIES = 1 << 23
-WORK_PER_LOOKUP = 30.0
+MEMO_ENTRIES = 1 << 23  # limits memory to 64 MB of scores
+WORK_PER_LOOKUP = 30.0  # in nanoseconds; a score that is cheaper to compute is not cached
 
 
 class _Scored(NamedTuple):
@@ -37,7 +37,7 @@ def _positions(sets: Sets, among: Sets) -> NDArray:
 
 
 class Memo:
-    """A level is scored between `open` and `close`, in batches that follow each other."""
+    """Scores by level. Call `open`, then `scores` for each batch of the level in order, then `close`."""
 
     def __init__(self) -> None:
         self._levels: dict[object, _Scored] = {}
@@ -48,6 +48,7 @@ class Memo:
         self._room = MEMO_ENTRIES - sum(each.scores.size for at, each in self._levels.items() if at != key)
 
     def scores(self, local: LocalScore, batch: Batch) -> Scores:
+        """`local.scores(batch)`, computing only the families that the cache lacks."""
         if local.work(batch.sets.shape[1]) <= WORK_PER_LOOKUP:
             return local.scores(batch)
         assert batch.entropy is not None

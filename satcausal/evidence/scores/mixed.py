@@ -10,9 +10,16 @@ from satcausal.compiled import jit, stopped
 from satcausal.evidence.counting import Counts, Sets, as_sets, groups
 from satcausal.evidence.kernels.cholesky import SINGULAR, factorise
 from satcausal.evidence.scores.continuous import LOG_2_PI_E
-from satcausal.evidence.scores.discrete import configurations
+from satcausal.evidence.scores.discrete import LARGEST_POWER, configurations
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 from satcausal.threads import on_all_cores
+
+OTHER_PARAMETERS = 2  # of a regression, besides its slopes: the intercept and the variance
+# Rough effort in nanoseconds; see `LocalScore.work`.
+WORK_PER_FAMILY, WORK_PER_STRATUM = 40, 15
+WORK_PER_PASS, WORK_PER_ROW_AND_PARENT = 100_000, 5  # of one pass over the rows
+ROWS_PER_STRATUM = 3  # the effort assumes at least this many, since smaller strata are skipped
+PASSES_PER_CATEGORICAL_SET = 3  # allows for the mixed sets, which also need passes
 
 
 @jit
@@ -48,13 +55,13 @@ def _log_variances(
 ) -> NDArray:
     """`[set, column]`: the log of the residual variance in each row's stratum, summed over the rows.
 
-    Strata too small to leave a residual are passed over.
+    Strata with fewer rows than parameters are skipped.
     """
     matrices, variances = _correlations(values, cell, sizes)
     shape = len(sets), values.shape[1]
     total, left, determinants = np.zeros(shape), np.zeros(shape), np.zeros(len(sets))
     for stratum in range(len(sizes)):
-        if stopped(stop) or sizes[stratum] < sets.shape[1] + 2:
+        if stopped(stop) or sizes[stratum] < sets.shape[1] + OTHER_PARAMETERS:
             continue
         factorise(matrices[stratum], sets, determinants, left)
         for index in range(len(sets)):
@@ -75,9 +82,9 @@ def by_stratification(sets: Sets, wanted: NDArray[np.bool_], continuous: NDArray
 class ConditionalGaussian(LocalScore):
     """One regression on the continuous parents for each joint value of the categorical ones.
 
-    The likelihood is kept finite in two ways. Rows of a stratum too small to leave a residual count as they
-    do in one regression on all rows. A stratum fitted exactly gets the variance of rounding to the column's
-    finest step.
+    The likelihood is kept finite in two ways. Rows of a stratum with fewer rows than parameters take the
+    residual variance of the pooled regression. A stratum that is fitted exactly takes the variance of
+    rounding to the column's finest step h, which is h² / 12.
     """
 
     def __init__(
@@ -107,31 +114,31 @@ class ConditionalGaussian(LocalScore):
         return scores
 
     def _with_one_stratification(self, sets: Sets, children: NDArray[np.int64], stop: StopFlag) -> Scores:
+        """The scores of parent sets that all have the same categorical members."""
         categories = as_sets(sets[0][~self.continuous[sets[0]]])
         regressors = sets[self.continuous[sets]].reshape(len(sets), -1)
         cell, _ = self.counts.cells(categories)
-        sizes = np.bincount(cell)
-        if sets.size and len(cell) < regressors.shape[1] + 2:
+        sizes, per_stratum = np.bincount(cell), regressors.shape[1] + OTHER_PARAMETERS
+        if sets.size and len(cell) < per_stratum:
             return np.full((len(sets), len(children)), -np.inf)
         used, place = np.unique(np.append(children, regressors).astype(np.intp), return_inverse=True)
         columns = np.cumsum(self.continuous)[used] - 1
         values = self.values if len(used) == len(self.floors) else self.values.take(columns, axis=1)
         renamed = as_sets(place[len(children) :].reshape(regressors.shape))
         logs = _log_variances(values, cell, sizes, renamed, self.floors[columns], stop)
-        if sparse_rows := sizes[sizes < regressors.shape[1] + 2].sum():
+        if sparse_rows := sizes[sizes < per_stratum].sum():
             pooled = _log_variances(
                 values, 0 * cell, sizes.sum(keepdims=True), renamed, self.floors[columns], stop
             )
             logs += pooled * (sparse_rows / len(cell))
         logs = logs[:, place[: len(children)]]
-        parameters = configurations(self.counts.levels, self.exclusive, categories[None]) * (
-            regressors.shape[1] + 2
-        )
+        parameters = configurations(self.counts.levels, self.exclusive, categories[None]) * per_stratum
         return -(logs + self.counts.rows * LOG_2_PI_E) / 2 - self.penalty * parameters
 
     def work(self, parents: int) -> float:
         """A pass over the rows for each all-categorical set, and a logarithm per stratum for each family."""
-        share, width = 1 - self.continuous.mean(), len(self.floors)
-        strata = min(float(self.counts.levels.mean()) ** min(parents, 40), self.counts.rows / 3)
-        per_pass = 100_000 + self.counts.rows * (5 * parents + width**2 / 2)
-        return float(40 + 15 * strata + min(1, 3 * share**parents) * per_pass / width)
+        share, width, rows = 1 - self.continuous.mean(), len(self.floors), self.counts.rows
+        strata = min(float(self.counts.levels.mean()) ** min(parents, LARGEST_POWER), rows / ROWS_PER_STRATUM)
+        per_pass = WORK_PER_PASS + rows * (WORK_PER_ROW_AND_PARENT * parents + width**2 / 2)
+        passes = min(1, PASSES_PER_CATEGORICAL_SET * share**parents)
+        return float(WORK_PER_FAMILY + WORK_PER_STRATUM * strata + passes * per_pass / width)

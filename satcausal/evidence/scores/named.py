@@ -1,4 +1,4 @@
-"""The scores that have a name and a textbook meaning."""
+"""The textbook scores that users choose by name, such as BIC and BDeu."""
 
 import math
 
@@ -13,9 +13,7 @@ from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.scores.continuous import Bge, Gaussian
 from satcausal.evidence.scores.discrete import K2, Bdeu, Fnml, Likelihood
 from satcausal.evidence.scores.experiments import with_intervention_nodes
-from satcausal.evidence.scores.local import (
-    LocalScore,
-)
+from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.logistic import Logistic
 from satcausal.evidence.scores.mechanisms import Scoring, score_mechanisms
 from satcausal.evidence.scores.mixed import ConditionalGaussian
@@ -45,7 +43,7 @@ class NamedScore:
     ) -> None:
         self.table, self.name, self.ess, self.multiple = with_intervention_nodes(table), name, ess, penalty
         positions = np.arange(len(self.table.names))
-        self.nodes = positions >= len(table.names)
+        self.nodes = positions >= len(table.names)  # the intervention nodes
         self.constant = np.isin(positions, list(table.constant))
         self.continuous = np.array([levels is None for levels in self.table.levels])
         self.categorical = ~self.continuous & ~self.constant

@@ -14,14 +14,17 @@ from satcausal.evidence.kernels.terms import summed_terms
 from satcausal.evidence.scores.local import OneByOne
 from satcausal.graphs.network import DiscreteNetwork
 
-MAX_FACTOR = 1 << 26
+MAX_FACTOR = 1 << 26  # cells in a product of factors, which limits memory to 512 MB
+MAX_AXES = 50  # `np.einsum` has labels for 52
+CACHED_TABLES = 1 << 20  # limits the memory of the sums that families share
+WORK_PER_NODE, WORK_PER_ROW = 30_000, 50  # nanoseconds to eliminate a node, and to count a row
 Factor = tuple[list[int], NDArray[np.float64]]  # nodes, and a table with an axis for each
 
 
 def _product(factors: list[Factor], kept: list[int]) -> Factor:
     """The product of the factors, summed over all nodes but the `kept`."""
     sizes = {node: size for nodes, table in factors for node, size in zip(nodes, table.shape, strict=True)}
-    if math.prod(sizes.values()) > MAX_FACTOR or len(sizes) > 50:
+    if math.prod(sizes.values()) > MAX_FACTOR or len(sizes) > MAX_AXES:
         raise InputError("The prior network is too dense for families this large. Lower max_parents.")
     axis = {node: at for at, node in enumerate(sizes)}
     axes: list[int] = []
@@ -51,7 +54,7 @@ class NetworkPrior:
             self.states.append(np.array([network.states[name].index(level) for level in levels or ()]))
 
     def _marginal(self, nodes: list[int]) -> NDArray[np.float64]:
-        """Variable elimination over the ancestors, always where the new factor has the fewest nodes."""
+        """The joint distribution of these nodes, by variable elimination in minimum-degree order."""
         hidden = set(np.flatnonzero(self.graph.ancestry[:, nodes].any(axis=1)).tolist()) - set(nodes)
         factors = [self.factors[node] for node in sorted({*hidden, *nodes})]
 
@@ -82,13 +85,14 @@ class Bde(OneByOne):
 
     def __init__(self, counts: Counts, prior: NetworkPrior, ess: float) -> None:
         self.counts, self.prior, self.ess = counts, prior, ess
-        self._cached_sum = lru_cache(maxsize=1 << 20)(self._sum)
+        self._cached_sum = lru_cache(maxsize=CACHED_TABLES)(self._sum)
 
     def __reduce__(self) -> tuple:
         """The cache is bound to this object, so a copy starts its own."""
         return Bde, (self.counts, self.prior, self.ess)
 
     def _sum(self, columns: tuple[int, ...]) -> float:
+        """The sum of the Dirichlet terms over the observed cells of these columns."""
         _, example, sizes = np.unique(self.counts.cells(columns)[0], return_index=True, return_counts=True)
         codes = self.counts.codes[np.ix_(np.array(columns, int), example)]
         priors = self.ess * self.prior.probabilities(columns, codes)
@@ -98,4 +102,4 @@ class Bde(OneByOne):
         return self._cached_sum(tuple(sorted([child, *parents]))) - self._cached_sum(tuple(parents))
 
     def work(self, parents: int) -> float:
-        return (30_000 * len(self.prior.factors) + 50 * self.counts.rows) / (parents + 1)
+        return (WORK_PER_NODE * len(self.prior.factors) + WORK_PER_ROW * self.counts.rows) / (parents + 1)

@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Integers
 from satcausal.budget import StopFlag
 from satcausal.evidence.kernels.best_subsets import Limits, Stack, SubsetScore, promising_sets, undominated
 from satcausal.evidence.scores.forms import Form, RegressionFit
 from satcausal.evidence.scores.levels import Found
 
-MAX_CANDIDATES = 63  # a set of them is one word
-Integers = NDArray[np.int64]
+MAX_CANDIDATES = 63  # a set of candidates is a bit mask in one signed 64-bit word
 
 
 def suits(form: Form) -> bool:
-    """Whether the score is one likelihood whose links all cost something, on a matrix fit for bounds."""
+    """Whether branch and bound applies: one well-conditioned regression, with no negative link cost."""
     if form.term_models or len(form.fits) != 1 or not isinstance(fit := form.fits[0], RegressionFit):
         return False
     is_likelihood = not (fit.growth or fit.squares or fit.by_size.any())
@@ -36,6 +36,7 @@ def _features(fit: RegressionFit, variables: Integers) -> tuple[Integers, Intege
 
 
 def _start(fit: RegressionFit, child: int, required: Integers, candidates: Integers) -> Stack:
+    """The root of the search: the covariance given the `required` parents, swept on all candidates."""
     matrix, (features, owner) = fit.moments.matrix, _features(fit, np.append(candidates, child))
     given, owner = matrix[features[:, None], features], owner[owner < len(candidates)]
     if len(required):
@@ -67,7 +68,7 @@ def regression_families(
     limits: Limits,
     stop: StopFlag,
 ) -> tuple[Found, bool]:
-    """The child's families, and whether that is all of them. The score must be one that `suits`."""
+    """The child's families, and whether that is all of them. `suits(form)` must hold."""
     (fit,) = form.fits
     assert isinstance(fit, RegressionFit)
     size = len(fit.weights)

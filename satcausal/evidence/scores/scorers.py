@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.budget import StopFlag
 from satcausal.compiled import STOWED_WORDS, address_of
-from satcausal.evidence.counting import as_sets
 from satcausal.evidence.kernels.count_fits import CountParts, count_fit
 from satcausal.evidence.kernels.fits import ADDITIONS, IN_PYTHON, REMOVALS, SIGNATURE, nothing, stow_state
 from satcausal.evidence.kernels.regression_fits import RegressionParts, regression_fit
@@ -24,16 +23,16 @@ from satcausal.evidence.terms.fit import term_fit, workspace
 from satcausal.evidence.terms.model import TermModel
 
 MOST_FEATURES = 256  # in one family. It sizes the scratch space; no search gets near it.
-REMEMBERED_TERMS = 1 << 14  # they fit a core's second cache
-REMEMBERED_FAMILIES = 1 << 21  # of a score in Python: about 300 MB
+REMEMBERED_TERMS = 1 << 14  # slots in the cache of Dirichlet terms, which fits a core's L2 cache
+REMEMBERED_FAMILIES = 1 << 21  # cached for a score in Python: about 300 MB
 REGRESSION, COUNTS, PYTHON, TERMS = range(4)  # the kinds of fit; each model of terms is one from `TERMS` on
 
 
 class FamilyScorer:
-    """Makes and backs the `Scorer` of each thread, and must outlive them.
+    """Makes a `Scorer` for each thread. It owns their memory, and so must outlive them.
 
-    A score in Python gives minus infinity for new additions once `stop` is raised. If it fails, `stop` is
-    raised, and `check` then raises the error.
+    Once `stop` is set, a score in Python gives minus infinity for new additions. If such a score fails,
+    `stop` is set, and `check` raises the error.
     """
 
     def __init__(
@@ -52,7 +51,7 @@ class FamilyScorer:
         self._fits: dict[int, list] = {REGRESSION: [], COUNTS: []}
         self._term_models: list[TermModel] = []
         parts: list[tuple[int, int]] = []
-        forms = {local: self._enlist(local.form()) for local in dict.fromkeys(local_scores)}
+        forms = {local: self._register(local.form()) for local in dict.fromkeys(local_scores)}
         for child, local in enumerate(local_scores):
             (form, own_parts), own = forms[local], self._children[child]
             own["first_part"], own["end_part"] = len(parts), len(parts) + len(own_parts)
@@ -62,7 +61,7 @@ class FamilyScorer:
         self._kinds, self._parts = np.array([kind for kind, _ in parts]), np.zeros(len(parts), PART)
         self._parts["part"] = [part for _, part in parts]
         self._regressions = _regressions(self._fits[REGRESSION]) if self._fits[REGRESSION] else None
-        self._tallies = _tallies(self._fits[COUNTS]) if self._fits[COUNTS] else None
+        self._counts = _counts(self._fits[COUNTS]) if self._fits[COUNTS] else None
         self._stowed: list[tuple] = []  # keeps alive what compiled code knows only by address
         self._remembered: dict[tuple[int, ...], float] = {}
         self._error: BaseException | None = None
@@ -75,7 +74,7 @@ class FamilyScorer:
 
     @property
     def is_additive(self) -> bool:
-        """Whether the score is a regression without interactions, so that parents show their worth singly."""
+        """Whether the score is a regression without interactions, so that parents can be found one by one."""
         return bool((self._kinds == REGRESSION).all())
 
     def compiled(self) -> Scorer:
@@ -84,13 +83,14 @@ class FamilyScorer:
         parts["fit"] = ctypes.cast(self._callback, ctypes.c_void_p).value
         if self._regressions:
             self._attach(parts, REGRESSION, regression_fit, _with_regression_space(self._regressions))
-        if self._tallies:
-            self._attach(parts, COUNTS, count_fit, _with_counting_space(self._tallies))
+        if self._counts:
+            self._attach(parts, COUNTS, count_fit, _with_counting_space(self._counts))
         for kind, model in enumerate(self._term_models, TERMS):
             self._attach(parts, kind, term_fit, workspace(model))
         return Scorer(self._children, parts, self.allowed, self._link_costs, np.empty(self._size, np.int32))
 
     def _attach(self, parts: NDArray, kind: int, fit: object, state: tuple) -> None:
+        """Point the parts of this `kind` at the compiled function `fit` and its `state`."""
         memory = np.empty(STOWED_WORDS, np.int64)
         stow_state(state, memory)
         self._stowed.append((state, memory))
@@ -98,12 +98,16 @@ class FamilyScorer:
         parts["state"][self._kinds == kind] = memory.ctypes.data
 
     def check(self) -> None:
+        """Raise the error, if any, that a score in Python met inside compiled code."""
         if self._error is not None:
             error, self._error = self._error, None
             raise error
 
-    def _enlist(self, form: Form | None) -> tuple[Form, list[tuple[int, int]]]:
-        """The form, and each part's kind and number. One that does not suit the others is left to Python."""
+    def _register(self, form: Form | None) -> tuple[Form, list[tuple[int, int]]]:
+        """Add the form's fits. Return it, and each part's kind and number.
+
+        A score with no form, or with a different layout from the earlier ones, is called in Python.
+        """
         if form is None:
             return Form(()), [(PYTHON, 0)]
         kind = COUNTS if form.fits and isinstance(form.fits[0], CountFit) else REGRESSION
@@ -117,7 +121,7 @@ class FamilyScorer:
         return form, parts
 
     def _costs_by_child(self, forms: list[Form], further: Floats | None) -> Floats:
-        """A wide table is spared a square matrix if all its links cost the same."""
+        """`[child, parent]`: the link costs. If all are equal, one row is returned, to save memory."""
         caused = [forms[child].link_costs for child in np.flatnonzero(self.allowed.any(axis=1))]
         if further is None and all(costs.size == 1 and costs == caused[0] for costs in caused):
             return np.full((1, self._size), caused[0].item() if caused else 0.0)
@@ -146,12 +150,12 @@ class FamilyScorer:
             return -math.inf
 
     def _scores(self, child: int, sets: list[list[int]], stop: StopFlag) -> Floats:
+        """The child's scores in Python, through the cache. Those that a stop cut short are minus infinity."""
         keys = [(child, *sorted(parents)) for parents in sets]
         scores = np.array([self._remembered.get(key, np.nan) for key in keys])
         new = np.flatnonzero(np.isnan(scores)).tolist()
         if new and not stop[0] and not self._error:
-            wanted, load = np.ones((len(new), 1), bool), np.zeros(len(new))
-            batch = Batch(as_sets([sets[at] for at in new]), np.array([child]), wanted, load, stop)
+            batch = Batch.of([sets[at] for at in new], [child], stop=stop)
             found = self._local_scores[child].scores(batch)[:, 0]
             if not stop[0]:
                 if len(self._remembered) > REMEMBERED_FAMILIES:
@@ -197,7 +201,7 @@ def _with_regression_space(fits: RegressionParts) -> RegressionParts:
     )
 
 
-def _tallies(fits: list[CountFit]) -> CountParts:
+def _counts(fits: list[CountFit]) -> CountParts:
     largest, regrets = max(fits, key=lambda fit: fit.rows), nothing(2)
     if largest.regrets is not None:
         arities = np.unique(np.diff(largest.bits.first_level))
@@ -219,7 +223,7 @@ def _with_counting_space(fits: CountParts) -> CountParts:
     rows, levels = len(fits.n_log_n), len(fits.bits.by_level)
     return fits._replace(
         lists=np.empty((2 * rows + 2, 2), np.int64),  # the cells, and as much again to split them
-        edges=np.empty(rows + 4, np.int64),
+        edges=np.empty(rows + 4, np.int64),  # a cell has two rows or more, so this too has room for a split
         blocks=np.empty(len(fits.bits.by_block), np.int64),
         counts=np.zeros((2, levels), np.int64),
         by_level=np.zeros((3, levels)),

@@ -1,22 +1,27 @@
-"""Count each table once: swapping the child with a later last parent gives the same table."""
+"""Count each table once: exchanging the child with the last parent gives the same joint table.
+
+The table of a set with a child after its last member is stored. A later set, the sibling that ends in that
+child, then reuses it.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from satcausal.arrays import Indices
 from satcausal.compiled import jit
 from satcausal.evidence.counting import Sets
 from satcausal.evidence.scores.local import Batch, Place, Scores
 
-MOST_KEPT = 1 << 27  # beyond this many tables, no more are kept
-Indices = NDArray[np.int64]
+MOST_KEPT = 1 << 27  # tables, which limits memory to 1 GB of sums
+TO_COUNT, NOT_NEEDED = -1, -2  # sources of a table, other than a position among the stored sums
 
 
 @jit
 def _claim(
-    sets: Sets, children: Indices, wanted: NDArray, twins: tuple, ends: Indices, sums: Scores
+    sets: Sets, children: Indices, wanted: NDArray, position: tuple, ends: Indices, sums: Scores
 ) -> NDArray:
-    """Per family, where in `sums` its table will be found; -1 to count it, and -2 if it is not needed."""
-    first, stems, siblings, column = twins
+    """Per family, the source of its table: a position in `sums`, `TO_COUNT` or `NOT_NEEDED`."""
+    first, stems, siblings, column = position
     source, width = np.empty(wanted.shape, np.int32), len(children)
     for index in range(len(sets)):
         last, end = column[sets[index, -1]], ends[first + index + 1]
@@ -24,16 +29,17 @@ def _claim(
         for at in range(width):
             demand += wanted[index, at]
         for at in range(width - later):
-            source[index, at] = -1 if wanted[index, at] else -2
-            twin = siblings[stems[index], children[at]]
-            if wanted[index, at] and 0 <= twin < first + index and last >= 0:
-                spot = ends[twin + 1] - width + last
-                if spot >= ends[twin] and sums[spot] == sums[spot]:
+            source[index, at] = TO_COUNT if wanted[index, at] else NOT_NEEDED
+            sibling = siblings[stems[index], children[at]]
+            if wanted[index, at] and 0 <= sibling < first + index and last >= 0:
+                spot = ends[sibling + 1] - width + last
+                if spot >= ends[sibling] and not np.isnan(sums[spot]):
                     source[index, at] = spot
         for at in range(width - later, width):
-            # Where many children want this set, its later twins will probably want these tables.
+            # If many children want this set, its later siblings will probably want these tables.
             counted = wanted[index, at] or demand >= later
-            source[index, at], sums[end - width + at] = -1 if counted else -2, 0.0 if counted else np.nan
+            source[index, at] = TO_COUNT if counted else NOT_NEEDED
+            sums[end - width + at] = 0.0 if counted else np.nan
     return source
 
 
@@ -46,7 +52,7 @@ def _exchange(source: NDArray, joint: Scores, ends: Indices, sums: Scores) -> No
             if source[index, at] >= 0:
                 joint[index, at] = sums[source[index, at]]
         for at in range(width - later, width):
-            if source[index, at] == -1:
+            if source[index, at] == TO_COUNT:
                 sums[ends[index + 1] - width + at] = joint[index, at]
 
 
@@ -68,9 +74,9 @@ class SharedTables:
         self._sums.resize(int(self._ends[-1]), refcheck=False)
         column = np.full(place.siblings.shape[1], -1)
         column[batch.children] = np.arange(len(batch.children))
-        twins = place.first, place.stems, place.siblings, column
-        self._source = _claim(batch.sets, batch.children, batch.wanted, twins, self._ends, self._sums)
-        return self._source == -1
+        position = place.first, place.stems, place.siblings, column
+        self._source = _claim(batch.sets, batch.children, batch.wanted, position, self._ends, self._sums)
+        return self._source == TO_COUNT
 
     def exchange(self, place: Place, joint: Scores) -> None:
         """Keep the sums just counted, and fill in the others."""

@@ -13,7 +13,7 @@ from satcausal.graphs.graph import Matrix
 
 
 class ShortList(FamilySource):
-    """The families of up to `limit` parents, and some larger `extra` ones: each a child and its parents.
+    """The families of up to `limit` parents, plus some larger `extra` ones, given as (child, parents).
 
     An optimum over these is proven only against the DAGs within the limit.
     """

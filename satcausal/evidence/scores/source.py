@@ -21,9 +21,9 @@ from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.evidence.scores.stored import are_small_matrices, scores_content
 from satcausal.graphs.graph import Matrix
 
-WORK_PER_SECOND = 1e9  # of the time limit: a list that would take longer than all of it is not begun
-LEAST_WORK = 2e8  # is always tried, since a forecast would save nothing
-ROUNDING = 1e-9
+WORK_PER_SECOND = 1e9  # work is in nanoseconds: a list forecast to outlast the time limit is not begun
+LEAST_WORK = 2e8  # this much is always tried, since a forecast would save nothing
+ROUNDING = 1e-9  # scores that differ by less count as tied
 
 
 class TableScores(FamilySource):
@@ -60,9 +60,7 @@ class TableScores(FamilySource):
         wanted = ~self.impossible[sets, child].any(axis=1) & (sets.shape[1] <= self.limits[child])
         scores = np.full(len(sets), -np.inf)
         if wanted.any():
-            sets, stop = sets[wanted], np.zeros(1, np.uint8)
-            batch = Batch(sets, np.array([child]), np.ones((len(sets), 1), bool), np.zeros(len(sets)), stop)
-            scores[wanted] = local.scores(batch)[:, 0]
+            scores[wanted] = local.scores(Batch.of(sets[wanted], [child]))[:, 0]
         return scores
 
     def scorer(
@@ -92,7 +90,7 @@ class TableScores(FamilySource):
     def listing(
         self, slack: float, required: Matrix | None, forbidden: Matrix | None, most_parents: int | None
     ) -> FamilyListing:
-        """The job that `families` does, which can say what it would take."""
+        """The listing that `families` runs. It can also forecast its work."""
         limits = self.limits if most_parents is None else np.minimum(self.limits, most_parents)
         needed = np.zeros_like(self.impossible) if required is None else required
         ruled_out = self.impossible if forbidden is None else self.impossible | forbidden
@@ -121,14 +119,14 @@ class TableScores(FamilySource):
         )
 
     def total_ceiling(self) -> float:
-        """Infinite where the variables have no one score in common."""
+        """An upper bound on the score of any DAG. It is infinite unless the variables share one score."""
         linked = np.flatnonzero(~(self.impossible.all(axis=0) & self.impossible.all(axis=1)))
         first, *others = {self.local_scores[child] for child in linked.tolist()} or {Flat()}
         alone = sum(self.score(child, []) for child in set(range(len(self.variables))) - set(linked))
         return math.inf if others else first.total_ceiling(linked) + alone
 
     def ceilings(self) -> Scores:
-        """Per variable, a score that no family with a parent beats."""
+        """Per variable, an upper bound on the score of any family that has a parent."""
         tops = [local.ceiling(np.array([child]), 0)[0][0] for child, local in enumerate(self.local_scores)]
         return np.where(self.impossible.all(axis=0), -np.inf, tops)
 
@@ -142,6 +140,7 @@ def affordable_work(budget: Budget) -> float:
 
 
 def compressed(found: list[Found], variables: int, unscored: Scores | None) -> Families:
+    """The found families as `Families`: grouped by child, and best first."""
     none = Found(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int32))
     child, score, size, parents = (np.concatenate(column) for column in zip(none, *found, strict=True))
     counts = np.bincount(child, minlength=variables)

@@ -1,4 +1,4 @@
-"""Local scores that correlation matrices determine, as plain data. No family then needs listing."""
+"""Store the local scores that correlation matrices determine, so that no family need be listed."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.scores.continuous import Bge, Gaussian
-from satcausal.evidence.scores.local import Flat, LocalScore, PerEnvironment, WithEdgePrior
+from satcausal.evidence.scores.local import LARGEST_SCORE, Flat, LocalScore, PerEnvironment, WithEdgePrior
 from satcausal.evidence.scores.main_effects import MainEffects
 from satcausal.evidence.scores.saved_interactions import SavedInteractions
 
 MOST_CELLS = 1_000_000  # in all the matrices of one file, which then has about 10 MB
-LARGEST = 1e300
+LARGEST = 1e300  # a stored number beyond it, or a sample size below its reciprocal, would overflow
+LARGEST_CORRELATION = 1 + 1e-6  # allows for rounding
 Content = dict[str, Any]
 
 
@@ -26,7 +27,7 @@ def _parts(local: LocalScore) -> list[LocalScore]:
 
 
 def _in_order(local_scores: Sequence[LocalScore]) -> list[LocalScore]:
-    """Each score once, after those that it is made of."""
+    """Each distinct score once, with composite scores after their parts."""
     listed: list[LocalScore] = []
     for local in dict.fromkeys(local_scores):
         listed += [*_in_order(_parts(local)), local]
@@ -34,6 +35,7 @@ def _in_order(local_scores: Sequence[LocalScore]) -> list[LocalScore]:
 
 
 def _cells(local: LocalScore) -> float:
+    """The number of matrix entries that storing the score takes; infinite if it cannot be stored."""
     if type(local) is SavedInteractions:
         return _cells(local.inner)
     if type(local) in (Gaussian, Bge, MainEffects):
@@ -77,7 +79,7 @@ def _content(local: LocalScore) -> Content:
 
 
 def scores_content(local_scores: Sequence[LocalScore]) -> Content:
-    """They must be `are_small_matrices`. Variables and composite scores name a score by its position."""
+    """The scores as JSON. `are_small_matrices` must hold. Scores refer to each other by position."""
     place = {local: at for at, local in enumerate(_in_order(local_scores))}
     return {
         "scores": [_content(local) | {"parts": [place[part] for part in _parts(local)]} for local in place],
@@ -93,12 +95,12 @@ def _numbers(values: Any, count: int, least: float = -LARGEST, most: float = LAR
 
 
 def _number(value: Any, least: float) -> float:
-    return float(_numbers(value, 1, least, 1e15)[0])
+    return float(_numbers(value, 1, least, LARGEST_SCORE)[0])
 
 
 def _moments(content: Mapping[str, Any], size: int) -> Correlations:
     variances = _numbers(content["variances"], size, 0)
-    below = _numbers(content["correlations"], math.comb(size, 2), -1 - 1e-6, 1 + 1e-6)
+    below = _numbers(content["correlations"], math.comb(size, 2), -LARGEST_CORRELATION, LARGEST_CORRELATION)
     matrix = np.zeros((size, size))
     matrix[np.tril_indices(size, -1)] = below
     moments = Correlations(matrix + matrix.T + np.eye(size), _number(content["rows"], 0))
@@ -124,7 +126,7 @@ def _score(content: Mapping[str, Any], parts: list[LocalScore], size: int) -> Lo
         case "gaussian":
             return Gaussian(_moments(content, size), _number(content["penalty"], 0))
         case "bge":
-            return Bge(_moments(content, size), _number(content["ess"], 1e-300))
+            return Bge(_moments(content, size), _number(content["ess"], 1 / LARGEST))
         case "main_effects":
             return _main_effects(content, size)
         case "edge_prior":

@@ -6,7 +6,7 @@ from satcausal.evidence.terms.gains import TermGains
 
 
 class WithTerms(LocalScore):
-    """It has no ceiling, as nothing short of a fit bounds what the noise's shape may add."""
+    """This score has no upper bound, since only a fit can tell how much non-Gaussian noise adds."""
 
     def __init__(self, line: LocalScore, gains: TermGains) -> None:
         self.line, self.gains = line, gains
