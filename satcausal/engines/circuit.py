@@ -1,7 +1,8 @@
 """Formulas as arrays, and their compiled three-valued evaluation on a partly decided graph.
 
 A partly decided graph is an int64 array `[side, relation, node]` of bit masks, for up to 62 nodes. Side
-`CERTAIN` holds what every completion has, and side `POSSIBLE` what some completion may have.
+`CERTAIN` holds what every completion has, and side `POSSIBLE` what some completion may have. A formula is
+true on the first side if it must hold, and on the second if it may.
 """
 
 import math
@@ -28,10 +29,12 @@ from satcausal.knowledge.statements import (
 )
 
 CERTAIN, POSSIBLE = 0, 1
+# The kinds of gate. The first four look up a relation of the graph; spouses share a bidirected edge.
+# `COUNT` holds if the number of its true inputs is in a range, which covers and, or and not.
 CHILDREN, SPOUSES, NEIGHBOURS, DESCENDANTS, INSEPARABLE, SEPARATED, COUNT = range(7)
 RELATIONS = DESCENDANTS + 1
 KIND, FIRST, SECOND, GIVEN, INTERVENED = range(5)  # the columns of a gate
-START, END = GIVEN, INTERVENED  # the last two, of a COUNT gate
+START, END = GIVEN, INTERVENED  # what the last two columns mean in a `COUNT` gate
 GATE_OF = {
     HasEdge: CHILDREN,
     Confounded: SPOUSES,
@@ -55,7 +58,7 @@ class Circuit(NamedTuple):
 def build_circuit(
     weighted: Iterable[tuple[Formula, float]], targets: Iterable[Formula], variables: Sequence[str]
 ) -> tuple[Circuit, list[int]]:
-    """The circuit, and each target's own gate, whose `goal` the caller sets."""
+    """A circuit for the weighted formulas and the targets, and each target's gate. The caller sets `goal`."""
     position = {name: at for at, name in enumerate(variables)}
     gates: list[tuple[int, ...]] = []
     inputs: list[int] = []
@@ -87,7 +90,7 @@ def build_circuit(
 
 @lean_inline
 def close_descendants(graph: NDArray, side: int) -> None:
-    """Fill `DESCENDANTS` from `CHILDREN`."""
+    """Fill `DESCENDANTS` with the transitive closure of `CHILDREN`, by Warshall's algorithm."""
     size = graph.shape[2]
     for node in range(size):
         graph[side, DESCENDANTS, node] = graph[side, CHILDREN, node]
@@ -116,6 +119,7 @@ def has_inducing_path(graph: NDArray, side: int, a: int, b: int) -> bool:
 
 @jit
 def _connected(gates: NDArray, gate: int, graph: NDArray, side: int, sigma: bool) -> bool:
+    """Whether a `SEPARATED` gate's pair is connected in one side of the graph, after its intervention."""
     size = graph.shape[2]
     edges = np.empty((2, size, size), dtype=np.bool_)
     given, intervened = np.empty(size, dtype=np.bool_), np.empty(size, dtype=np.bool_)

@@ -1,4 +1,4 @@
-"""The weight of the formulas that a sampler's graph breaks, for graphs of any size."""
+"""The total weight of the formulas that a sampler's graph violates, for graphs of any size."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.graphs.separation import connected, inseparable, manipulate
 from satcausal.knowledge.statements import Formula, Separated
 
-MOST_IN_SETS = 62  # a gate holds each of its sets as one word
+MOST_IN_SETS = 62  # a gate holds each of its sets as a bit mask in one signed 64-bit word
 
 
 class Penalties(NamedTuple):
@@ -41,7 +41,7 @@ class Penalties(NamedTuple):
     gates: Integers
     inputs: Indices
     weights: Floats  # per gate, the cost of its being false
-    hard: float  # what a hard formula costs, for each step by which its count is missed
+    hard: float  # the cost of a violated hard formula, for each unit by which its count is out of range
     in_sets: Indices  # the variable that each bit of a gate's sets stands for
     pairs: Indices  # the two ends of each atom
     truths: Flags  # scratch, per gate
@@ -53,6 +53,7 @@ class Penalties(NamedTuple):
     def of(
         cls, weighted: Sequence[tuple[Formula, float]], names: Sequence[str], hard: float = math.inf
     ) -> Self:
+        """Compile the formulas. Variables in `separated` sets are numbered first, so as to fit the masks."""
         atoms = (atom for formula, _ in weighted for atom in formula.atoms() if isinstance(atom, Separated))
         in_sets = {name for atom in atoms for name in atom.given + atom.intervened}
         if len(in_sets) > MOST_IN_SETS:
@@ -79,6 +80,7 @@ class Penalties(NamedTuple):
         )
 
     def for_thread(self) -> Self:
+        """A copy with its own scratch space."""
         scratch = "truths", "descendants", "is_known", "pending"
         return self._replace(**{name: getattr(self, name).copy() for name in scratch})
 
@@ -92,7 +94,7 @@ def broken_weight_for(state_of: Callable, mark_reached: Callable) -> Callable[[P
 
     @partial(jit, _nrt=True)  # it allocates, though its callers are lean
     def separation_holds(rules: Penalties, graph: Any, gate: Integers) -> bool:
-        """Only the pair, the given variables and their ancestors can matter, so the rest are left out."""
+        """Evaluate a separation gate on the ancestors of its pair and given set, since no others matter."""
         relevant, nodes = np.zeros(rules.descendants.shape[1], np.int64), rules.pending
         for end in gate[FIRST : SECOND + 1]:
             include(relevant, end)
