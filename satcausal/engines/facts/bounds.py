@@ -1,7 +1,8 @@
 """Lower bounds on the cost of a search node and of each of its probes.
 
-The facts already violated count in full. Each core then pays its lightest remaining weight and takes that
-much from all its facts, so that nothing counts twice. What is `left` prices the probes' further losses.
+The facts that are already violated, or lost, count in full. A core is a set of facts of which every graph
+violates one. Each core adds its lightest remaining weight to the bound, and subtracts that from its facts,
+so that nothing counts twice. The weights that are `left` then bound each probe's further losses.
 """
 
 import math
@@ -18,19 +19,24 @@ from satcausal.engines.facts.vectors import WIDTH, load, splat, store, total, wh
 from satcausal.engines.facts.workspace import NODE, RANKS, Losses, NodeWorkspace, Packing
 
 VECTORS = BITS // WIDTH  # of weights, in one cell
-RANKS_PER_CLAIMANT = 4  # so the last rank takes the cores whose facts all have 16 claimants or more
+# A fact's load is the total demand of its cores over its weight. Ranks are this fine, so the last rank takes
+# the cores with a load of 16 or more.
+RANKS_PER_LOAD = 4
 
 
 class Paid(NamedTuple):
     """What the facts cost at a node."""
 
-    lost: float  # the weight of those violated already
-    least: float  # that, and what any way of deciding the open pairs must add
+    lost: float  # the weight of the facts that are already violated
+    least: float  # a lower bound: that, plus what any way of deciding the open pairs must add
 
 
 @lean_inline
 def _pay_lost(facts: FactBits, losses: Losses, left: NDArray) -> float:
-    """Also starts `left`. A dependence that holds already cannot be the fact that pays for a core."""
+    """The weight of the lost facts. It also sets `left` to the other facts' weights.
+
+    A dependence that already holds gets an infinite weight there, since it cannot be a core's violated fact.
+    """
     paid = splat(0.0)
     for cell in range(len(losses.lost)):
         lost, safe = losses.lost[cell], losses.connected[cell] & facts.claims[DEPENDENT, cell]
@@ -51,7 +57,7 @@ def _lightest(cores: NDArray, core: int, left: NDArray) -> float:
 
 @lean_inline
 def _list_live_cores(facts: FactBits, lost: NDArray, packing: Packing) -> int:
-    """List the cores that apply and have no lost fact, and sum their demand. Returns how many."""
+    """List the cores that apply and have no lost fact, and sum their demand. Return their number."""
     cores, live, demand = facts.cores, packing.live, packing.demand
     applying = int(facts.first_triggered[0])
     for core in range(applying):
@@ -75,7 +81,7 @@ def _list_live_cores(facts: FactBits, lost: NDArray, packing: Packing) -> int:
 
 @lean_inline
 def _rank_cores(cores: NDArray, packing: Packing, count: int) -> None:
-    """A counting sort, by the claimants to whichever of a core's two independences has fewer.
+    """Counting sort of the live cores, by the load on the less loaded of their two independences.
 
     This is the least-degree rule of greedy matching. It comes close to the bound of the linear program.
     """
@@ -84,8 +90,8 @@ def _rank_cores(cores: NDArray, packing: Packing, count: int) -> None:
         first_of_rank[rank] = 0
     for at in range(count):
         a, b = cores[packing.live[at], 0], cores[packing.live[at], 1]
-        claimants = min(demand[a] / np.float32(left[a]), demand[b] / np.float32(left[b]))
-        packing.rank[at] = int(min(RANKS - 1, RANKS_PER_CLAIMANT * claimants))
+        least_load = min(demand[a] / np.float32(left[a]), demand[b] / np.float32(left[b]))
+        packing.rank[at] = int(min(RANKS - 1, RANKS_PER_LOAD * least_load))
         first_of_rank[packing.rank[at] + 1] += 1
     for rank in range(RANKS):
         first_of_rank[rank + 1] += first_of_rank[rank]
@@ -96,6 +102,7 @@ def _rank_cores(cores: NDArray, packing: Packing, count: int) -> None:
 
 @lean_inline
 def _pay_cores(facts: FactBits, lost: NDArray, packing: Packing) -> float:
+    """The total that the cores add to the bound, taken greedily in order of rank."""
     cores, left = facts.cores, packing.left
     if not len(cores):
         return 0.0
@@ -133,7 +140,7 @@ def _ancestral_sets(facts: FactBits, graph: NDArray, word: int, pair: int) -> in
 
 @lean_inline
 def _cheapest_separation(facts: FactBits, space: NodeWorkspace, pair: int) -> float:
-    """In a maximal graph, a pair with no edge is separated by its ancestors. The least that this can cost."""
+    """The least cost of separating a pair. In a maximal graph, its ancestors do so if it has no edge."""
     losses, cheapest = space.losses, math.inf
     for word in range(len(facts.given)):
         cell = word * len(facts.pairs) + pair
@@ -149,6 +156,7 @@ def _cheapest_separation(facts: FactBits, space: NodeWorkspace, pair: int) -> fl
 
 @lean_inline
 def _pay_separations(facts: FactBits, domains: Domains, space: NodeWorkspace, maximal: bool) -> float:
+    """What the pairs without an edge add to the bound. It also fills `separation` for the open pairs."""
     left, separation, paid = space.packing.left, space.packing.separation, 0.0
     for pair in range(len(domains)):
         applies = maximal and facts.tested_fully[pair] and domains[pair] & NO_EDGE != 0
@@ -166,7 +174,7 @@ def _pay_separations(facts: FactBits, domains: Domains, space: NodeWorkspace, ma
 
 @lean
 def bound_node(facts: FactBits, domains: Domains, space: NodeWorkspace, decided: bool, maximal: bool) -> Paid:
-    """Needs the node's losses. A `decided` node is one graph, whose cost is exact."""
+    """Bound the node's cost, after `find_losses`. A `decided` node is one graph, whose cost is exact."""
     lost = facts.offset + _pay_lost(facts, space.losses, space.packing.left)
     if decided:
         return Paid(lost, lost)
@@ -176,7 +184,7 @@ def bound_node(facts: FactBits, domains: Domains, space: NodeWorkspace, decided:
 
 @lean
 def bound_probes(facts: FactBits, space: NodeWorkspace, count: int, paid: Paid) -> None:
-    """Add the facts' share to each probe's bound. Needs their losses, and what `bound_node` has left."""
+    """Add the facts' cost to each probe's bound. Call it after `find_losses` and `bound_node`."""
     probes, losses, left = space.probes, space.losses, space.packing.left
     for probe in range(NODE + 1, count):
         pair = probes.pair[probe]

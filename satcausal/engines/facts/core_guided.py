@@ -10,7 +10,8 @@ import numpy as np
 
 from satcausal.budget import StopFlag
 
-# Heavy literals are assumed first, which gives heavy cores. Of the steps tried, this one closed most gaps.
+# Stratification: heavy literals are assumed first, which gives heavy cores. The least weight assumed falls
+# by this factor at a time. Of the factors tried, this one proved the most optima.
 LEVEL_STEP = 8
 SHRINK_CONFLICTS = 30  # per attempt to drop a literal from a core; more cost time and hardly shrank them
 
@@ -18,8 +19,9 @@ SHRINK_CONFLICTS = 30  # per attempt to drop a literal from a core; more cost ti
 class CoreGuided:
     """Seeks a model whose false `soft` literals weigh less than `limit`, and then the lightest.
 
-    A core is a set of literals of which one must be false. It adds its lightest weight to `bound`, takes that
-    much from each member, and gets a counter, whose literal "at most one is false" has that weight.
+    A core is a set of literals of which one must be false. It adds its lightest weight to `bound`, subtracts
+    that from each member, and gets a counter (a totalizer), whose literal "at most one is false" has that
+    weight.
     """
 
     def __init__(self, oracle: Any, variables: int, soft: Mapping[int, int], limit: float) -> None:
@@ -31,6 +33,7 @@ class CoreGuided:
         self._pending: list[tuple[list[int], int]] = []  # cores that have no counter yet, with their shares
 
     def take(self, core: Iterable[int]) -> None:
+        """Add a core's lightest weight to the bound. Its counter is added later."""
         literals = sorted(set(core))
         share = min(self._weights.get(literal, 0) for literal in literals)
         if share:
@@ -40,7 +43,10 @@ class CoreGuided:
             self._pending.append((literals, share))
 
     def run(self, stop: StopFlag) -> bool:
-        """Whether nothing lighter than `limit` is left. Counters wait until no further core is found."""
+        """Search, and return whether it proved that nothing is lighter than `limit`.
+
+        Counters are added only when no further core is found (weight-aware core extraction).
+        """
         self._add_counters()
         level = max(self._weights.values(), default=0) / LEVEL_STEP
         while self.bound < self.limit:
@@ -67,6 +73,7 @@ class CoreGuided:
         return True
 
     def _keep(self, model: list[int]) -> None:
+        """Record the model if it is the lightest so far."""
         literals = np.array(list(self._soft))  # a variable that the model leaves out is false
         false = (np.isin(np.abs(literals), model) != (literals > 0)).tolist()
         weight = sum(weight for weight, is_false in zip(self._soft.values(), false, strict=True) if is_false)
@@ -74,13 +81,14 @@ class CoreGuided:
             self.model, self.limit = model, weight
 
     def _harden(self) -> None:
+        """Require each literal whose falsity alone would raise the bound to the limit."""
         for literal, weight in self._weights.items():
             if weight and self.bound + weight >= self.limit:
                 self._oracle.add_clause([literal])
                 self._weights[literal] = 0
 
     def _shrunk(self, core: list[int]) -> list[int]:
-        """Try to drop each literal, lightest first."""
+        """A smaller core, found by trying to drop each literal, lightest first."""
         untried, needed = sorted(core, key=self._weights.__getitem__, reverse=True), list[int]()
         while untried and len(untried) + len(needed) > 1:
             literal = untried.pop()
@@ -93,6 +101,7 @@ class CoreGuided:
         return needed + untried
 
     def _add_counters(self) -> None:
+        """Add a counter for each pending core, and relax the counters whose literals are in it."""
         from pysat.card import ITotalizer
 
         for core, share in self._pending:

@@ -11,7 +11,7 @@ from satcausal.compiled import lean_inline
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 
 Domains = NDArray[np.int64]  # [pair]
-VALUES = 8
+VALUES = 8  # the subsets of those three edges
 
 
 def values_with(edges: int) -> int:

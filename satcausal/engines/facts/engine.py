@@ -33,10 +33,11 @@ from satcausal.knowledge.statements import (
 from satcausal.problem import Problem, tie
 
 ENGINES = ("auto", "search", "sat", *(f"sat:{solver}" for solver in SOLVERS))
-OPENING_TURNS = 6  # of the search, before the SAT solver is asked whether any graph is allowed
-FEWEST_SHARED = 4  # formulas; fewer are quicker one by one
+OPENING_TURNS = 6  # of the search, which settle easy problems before the SAT solver's clauses are built
+FEWEST_SHARED = 4  # formulas that share one search; fewer are quicker one by one
 LARGEST_ENCODING = 1_000_000  # hard facts times variables squared; the search is quicker on more
 HARDENING_SHARE = 0.2  # of the time; on problems that the SAT solver can prove, it needs far less
+FLOOR_TOLERANCE = 0.1  # of a tie: a graph this near the floor ends the search, and stays well within a tie
 NOTHING = Outcome(None, math.inf, 0.0)
 
 
@@ -47,13 +48,16 @@ def facts_engine(name: str, problem: Problem[Facts], seed: int) -> "FactsEngine"
 
 
 def _merged(first: Outcome, second: Outcome) -> Outcome:
-    """Two outcomes for one formula, the second found below the first's cost."""
+    """Combine two outcomes for one formula. The second was sought below the first's cost."""
     best = second if second.cost < first.cost else first
     return best._replace(bound=min(best.cost, max(first.bound, second.bound)))
 
 
 def _kept_by_mag(atom: Atom, positive: bool) -> bool:
-    """A MAG has its graph's ancestors and observational separations, and all its direct causes and more."""
+    """Whether this literal holds in a graph's MAG whenever it holds in the graph.
+
+    A MAG has its graph's ancestors and observational separations, and all its direct causes and more.
+    """
     if isinstance(atom, Separated):
         return not atom.intervened
     return positive if isinstance(atom, HasEdge | Adjacent) else not isinstance(atom, Confounded)
@@ -67,7 +71,10 @@ def _counts_adjacencies(formula: Formula) -> bool:
 
 
 class FactsEngine(Engine):
-    """The search finds good graphs and the SAT solver finds legal ones. The choice is of which one proves."""
+    """Uses the compiled search to find good graphs, and the SAT solver to find feasible ones.
+
+    `choice` says which of the two proves the optimum.
+    """
 
     def __init__(self, problem: Problem[Facts], seed: int = 0, choice: str = "auto") -> None:
         super().__init__(problem, seed)
@@ -122,7 +129,7 @@ class FactsEngine(Engine):
                 found = found._replace(bound=0.0)
 
         def settled() -> bool:
-            enough = found.graph is not None and found.cost <= floor + tie(floor) / 10
+            enough = found.graph is not None and found.cost <= floor + FLOOR_TOLERANCE * tie(floor)
             return enough or found.bound >= min(cutoff, found.cost) or budget.expired
 
         if not settled() and found.graph is None and cutoff == math.inf:
@@ -150,7 +157,7 @@ class FactsEngine(Engine):
     def solve_each(self, formulas: Sequence[Formula], budget: Budget) -> Sequence[Outcome] | None:
         if self.name != "search" or len(formulas) < FEWEST_SHARED:
             return None
-        # A formula that nothing satisfies would keep the whole tree alive, so the SAT solver goes first.
+        # An unsatisfiable formula would prevent all pruning, so the SAT solver checks each one first.
         samples: list[Outcome] = []
         found: dict[Graph, Outcome] = {}
         for formula in formulas:
@@ -173,6 +180,7 @@ class FactsEngine(Engine):
         return [next(outcomes) if sample.bound < math.inf else sample for sample in samples]
 
     def _search(self, targets: Sequence[Formula], cutoff: float, floor: float, near: Graph | None) -> Search:
+        """A search over MAGs where the costs allow it, and otherwise over all graphs."""
         stands_in = self._mags is not None and not self._holds_in_mags(targets)
         space, underlying = self._mags or self._graphs, self._graphs if stands_in else None
         search = Search(space, targets, underlying=underlying, cutoff=cutoff, floor=floor, seed=self.seed)
@@ -188,7 +196,7 @@ class FactsEngine(Engine):
 
     @cached_property
     def _mags(self) -> Space | None:
-        """None unless a graph's cost under the facts is that of its MAG."""
+        """The space of MAGs, or None unless a graph's cost under the facts is that of its MAG."""
         by_mag = self.problem.model == "latent" and self.problem.evidence.observational
         return Space(self.problem, self._graphs.facts, ancestral=True) if by_mag else None
 
@@ -199,6 +207,7 @@ class FactsEngine(Engine):
         return not self.problem.evidence.known_targets and all(_kept_by_mag(*each) for each in literals)
 
     def _solver(self, budget: Budget, weighted: bool) -> SatSolver:
+        """The SAT solver for the whole problem if `weighted`, and otherwise for its hard part alone."""
         if weighted not in self._solvers:
             problem, facts = self.problem, self.problem.evidence
             if not weighted:
@@ -209,7 +218,7 @@ class FactsEngine(Engine):
         return self._solvers[weighted]
 
     def _any_graph(self, formula: Formula, budget: Budget) -> Outcome:
-        """A legal graph, or proof that there is none; perhaps neither, if the hard facts did not fit."""
+        """A feasible graph, or proof that there is none; perhaps neither, if the hard facts did not fit."""
         try:
             found = self._solver(budget, False).any_graph(formula, budget)
         except TimeoutError:

@@ -1,4 +1,4 @@
-"""Edges, and pairs of edges, that the search's bounds rule out without branching, for a SAT solver."""
+"""No-goods for a SAT solver: the edges, and pairs of edges, that the search's bounds rule out directly."""
 
 import math
 from collections.abc import Iterator
@@ -23,16 +23,19 @@ class PairValue(NamedTuple):
 
 
 class Hardening(NamedTuple):
-    """If any graph is wanted, one as cheap has all the settings of no nogood, and is ancestral if said so."""
+    """Restrictions that keep some optimal graph: it avoids every no-good and, if so marked, is ancestral."""
 
     nogoods: list[tuple[PairValue, ...]]
     ancestral: bool
 
 
 def harden(space: Space, formula: Formula, cutoff: float, budget: Budget) -> Hardening:
-    """Graphs that tie with the cutoff stay, so that the proof of an optimum is left to the solver."""
+    """Try each value of each pair, and record what the bounds then rule out.
+
+    Graphs that tie with the cutoff stay, so that the proof of an optimum is left to the solver.
+    """
     structure, (gate,) = space.structure([formula])
-    structure.circuit.goal[gate] = min(cutoff + tie(cutoff), space.facts.hard / 2)
+    structure.circuit.goal[gate] = min(cutoff + tie(cutoff), space.facts.infeasible)
     pairs, root = space.facts.pairs.tolist(), space.root.copy()
     implied: dict[PairValue, Domains] = {}
 
@@ -41,7 +44,7 @@ def harden(space: Space, formula: Formula, cutoff: float, budget: Budget) -> Har
             yield pair, PairValue(pairs[pair][0], pairs[pair][1], value)
 
     def narrowed(domains: Domains, stop: StopFlag) -> Domains:
-        """What is left when the search would branch next; all empty if that is nothing."""
+        """The domains just before the search would branch. They are all empty if no graph is left."""
         nodes = OpenNodes.of(domains)
         while nodes.height == 1 and not stop[0]:
             with space.workspace() as workspace:

@@ -22,6 +22,9 @@ from satcausal.problem import Problem
 BITS = 64
 MAX_SLOTS = 1 << 25  # at 20 bytes each, under a gigabyte
 INDEPENDENT, DEPENDENT = 0, 1
+# A hard fact weighs this many times all the soft weights together. A cost of half that or more then shows a
+# violated hard fact, with a wide margin for rounding.
+HARD_FACTOR = 4
 
 
 class FactBits(NamedTuple):
@@ -38,13 +41,18 @@ class FactBits(NamedTuple):
     offset: float  # paid by every graph, where facts contradict each other outright
     hard: float  # stands in for an infinite weight: more than twice all the others together
 
+    @property
+    def infeasible(self) -> float:
+        """A cost that only graphs which violate a hard fact reach."""
+        return self.hard / 2
+
     def without_cores(self) -> "FactBits":
-        """For pricing whole graphs, which need no lower bounds."""
+        """A copy for costing whole graphs, which need no lower bounds."""
         return self._replace(cores=self.cores[:0], first_triggered=np.zeros_like(self.first_triggered))
 
 
 def lay_out(problem: Problem[Facts]) -> FactBits | None:
-    """None if the facts are too scattered to fit."""
+    """The problem's facts as bits, or None if they have too many different conditions to fit."""
     facts = problem.evidence.subset(np.flatnonzero(problem.evidence.weight > 0))
     size = len(facts.variables)
     pairs = np.ascontiguousarray(np.transpose(np.triu_indices(size, 1)), dtype=np.int64)
@@ -59,7 +67,7 @@ def lay_out(problem: Problem[Facts]) -> FactBits | None:
 
     # Repeated facts add up, and opposite ones cancel, which leaves one claim in each slot.
     soft_total = facts.weight[facts.weight < math.inf].sum() + sum(r.weight for r in problem.knowledge.soft)
-    hard = 4 * (float(soft_total) + 1)
+    hard = HARD_FACTOR * (float(soft_total) + 1)
     claimed = np.array([_summed(facts, slot, claim, cells * BITS) for claim in (True, False)])
     cancelled = claimed.min(axis=0)
     weights = aligned_zeros(cells * BITS, np.float64)

@@ -2,6 +2,7 @@
 
 Walks that exist under every value contradict independences; walks that exist under none contradict
 dependences. Both are found by Floyd-Warshall, for a word of conditions and a vector of probes at once.
+`layout` defines conditions and words, and `workspace` defines probes.
 
 A walk ends at a node in one of two ports. Port `node` takes any end mark. The *onward* port `size + node`
 takes the mark that lets a walk go on: an arrowhead where the node is conditioned on, and a tail elsewhere.
@@ -14,16 +15,17 @@ from satcausal.engines.circuit import CERTAIN, POSSIBLE
 from satcausal.engines.facts.domains import Domains
 from satcausal.engines.facts.layout import DEPENDENT, INDEPENDENT, FactBits
 from satcausal.engines.facts.vectors import WIDTH, any_set, first, load, splat, store
-from satcausal.engines.facts.workspace import NODE, Losses, NodeWorkspace, Probes, Walks
+from satcausal.engines.facts.workspace import JOINS, NODE, Losses, NodeWorkspace, Probes, Walks
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 
 ALL = -1  # a word with every bit set
-PORT_JOINS, A_CAUSES_B, B_CAUSES_A, JOINS = 4, 4, 5, 6  # the layout of `_joins`
+# `_joins` gives four entries for pairs of ports, and then one for each arrow.
+PORT_JOINS, A_CAUSES_B, B_CAUSES_A = 4, 4, 5
 
 
 @lean_inline
 def _joins(value: int, given_a: int, given_b: int, free_a: int, free_b: int) -> tuple[int, ...]:
-    """The conditions under which a value joins each two ports of a and b, then those with each arrow."""
+    """The conditions under which a value's edges join each pair of ports, and then contain each arrow."""
     forward = free_b if value & FORWARD else 0
     backward = free_a if value & BACKWARD else 0
     confounded = free_a & free_b if value & CONFOUNDED else 0
@@ -41,7 +43,7 @@ def _joins_of(facts: FactBits, word: int, pair: int, value: int) -> tuple[int, .
 
 @lean_inline
 def _port_entries(a: int, b: int, size: int) -> tuple[int, int, int, int]:
-    """Where the port `_joins` go in `Walks.ports`."""
+    """The positions in `Walks.ports` of the four port entries of `_joins`."""
     row, onward_a, onward_b = 2 * size, size + a, size + b
     return b * row + a, onward_a * row + b, onward_b * row + a, onward_b * row + onward_a
 
@@ -65,7 +67,7 @@ def _read_edges(facts: FactBits, domains: Domains, word: int, side: int, edges: 
 
 @lean_inline
 def _start_walks(facts: FactBits, walks: Walks, sigma: bool) -> None:
-    """The walks of one edge, the same for every probe of the vector."""
+    """Start with the walks of one edge, which are the same for every probe of the vector."""
     size = facts.given.shape[1]
     for node in range(size):
         for entry in _port_entries(node, node, size):
@@ -117,7 +119,7 @@ def _confound_loops(walks: Walks, given: NDArray, word: int) -> None:
 
 @lean_inline
 def _close(walks: Walks, given: NDArray, word: int) -> None:
-    """Floyd-Warshall. Once walks may pass through a node, its onward port is no longer needed."""
+    """Extend the walks through each node in turn (Floyd-Warshall), and then drop that node's onward port."""
     size, ports, arrivals = given.shape[1], walks.ports, walks.arrivals
     row = 2 * size
     for node in range(size - 1, -1, -1):
@@ -158,7 +160,7 @@ def _compare_with_facts(facts: FactBits, space: NodeWorkspace, word: int, side: 
 
 @lean_inline
 def _list_losses(violated: NDArray, losses: Losses, word: int, pairs: int, count: int) -> None:
-    """Note what the node violates in this word, and for each probe the cells in which it violates more."""
+    """Record what the node violates in this word, and for each probe the cells where it violates more."""
     most = losses.cell.shape[1] - 1
     for pair in range(pairs):
         losses.lost[word * pairs + pair] = first(load(violated, pair))
@@ -167,7 +169,7 @@ def _list_losses(violated: NDArray, losses: Losses, word: int, pairs: int, count
         for pair in range(pairs):
             cell = word * pairs + pair
             bits = violated[(batch * pairs + pair) * WIDTH + element] & ~losses.lost[cell]
-            # Always written and kept only if it is not empty, as a branch here is mispredicted.
+            # Write every entry and keep only the nonempty ones, since a branch here would be mispredicted.
             losses.cell[probe, kept], losses.bits[probe, kept] = cell, bits
             kept += (bits != 0) & (kept < most)
         losses.cells[probe] = kept

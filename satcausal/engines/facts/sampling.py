@@ -1,7 +1,7 @@
 """Graphs drawn by how well they fit the facts: Gibbs sampling over pairs, with parallel tempering.
 
-A graph's probability is proportional to exp(-cost / temperature - the prices of its edges). Each chain keeps
-hotter copies, and swaps graphs with them to get past barriers.
+A graph's probability is proportional to exp(-cost / temperature - the prior costs of its edges). Each chain
+keeps replicas at higher temperatures, and swaps graphs with them to move between modes.
 """
 
 import math
@@ -29,19 +29,28 @@ from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.knowledge.statements import TRUE, survives_deletion
 from satcausal.problem import Problem
 
-# Chosen on simulations; benchmarks/verdicts.py measures the calibration on others.
-TESTS_PER_DEGREE = 2  # of temperature, since a pair's tests share their rows and repeat each other
-EDGE_ODDS, CONFOUNDER_ODDS = 3, 0.25  # divided by the number of other variables
-HEATING, MOST_COPIES = 4, 9  # the step in temperature between copies, unless that would take more of them
-ROUGH_COPIES = 2
-FORBIDDING, LENIENT = 1e99, 2.5  # prices of breaking a hard rule
-SWEEPS = 3  # between two graphs that are counted
-ROUND = 12  # graphs from each chain between two looks at the errors
+# These two lines were chosen on simulations, and benchmarks/verdicts.py measures the calibration on others.
+TESTS_PER_DEGREE = 2  # the temperature is a pair's tests over this, since they share rows and repeat errors
+EDGE_ODDS, CONFOUNDER_ODDS = 3, 0.25  # the prior odds of an edge are this over the number of other variables
+# The ratio between neighbouring replicas' temperatures, unless that would take more than the most replicas.
+# A larger ratio needs fewer of them, but fewer swaps are accepted.
+HEATING, MOST_REPLICAS = 4, 9
+ROUGH_REPLICAS = 2  # replicas in a short run, which has no time to use hotter ones
+# The energy of violating a hard rule. It is prohibitive, except in the last replica, which crosses such
+# graphs with odds of about 1 to 12.
+FORBIDDING, LENIENT = 1e99, 2.5
+SWEEPS = 3  # between two recorded graphs, since successive sweeps are correlated
+ROUND = 12  # graphs from each chain between two checks of the Monte Carlo error
 TESTS_PER_ROUND = 20_000  # tests times graphs: with many tests a round has fewer graphs to stay short
-ROUNDS_PER_COPY = 4  # before chains that agree are believed
+ROUNDS_PER_REPLICA = (
+    4  # the fewest before agreeing chains are believed, so that graphs can pass down the replicas
+)
+COST_ROUNDING = 1e-9  # the rounding error allowed in a cost, relative to the weight of a hard fact
 
 
 class Weighting(NamedTuple):
+    """The posterior's temperature, and the prior log odds against an arrow and against a confounder."""
+
     temperature: float
     edge_price: float
     confounder_price: float
@@ -59,29 +68,33 @@ class _Model(NamedTuple):
     structure: Structure
     root: NDArray[np.int64]
     prices: Floats  # [value]
-    ladder: Floats  # [copy]: its temperature, and its price for breaking a hard rule
+    replicas: Floats  # [replica]: its temperature, and its energy for violating a hard rule
 
 
-def _ladder(space: Space, temperature: float) -> Floats:
-    """Without knowledge, a few spare edges lead from one good graph to another, so a warm copy is enough.
+def _replicas(space: Space, temperature: float) -> Floats:
+    """The replicas' settings, coldest first.
 
-    Knowledge can bar that way. Then the copies go on until one hardly feels the evidence, and the last of all
-    may break hard rules, as the graphs that obey them need not be neighbours.
+    Without knowledge, a few extra edges lead from one good graph to another, so one warm replica is enough.
+    Knowledge can block that path. Then the temperatures rise until the evidence hardly matters, and the last
+    replica may violate hard rules, since the graphs that obey them need not be neighbours.
     """
     knowledge, heats = space.problem.knowledge, np.array([1.0, HEATING])
     if knowledge:
-        weights = space.facts.weights[space.facts.weights < space.facts.hard / 2]
+        weights = space.facts.weights[space.facts.weights < space.facts.infeasible]
         total = weights.sum() + sum(rule.weight for rule in knowledge.soft)
         top = max(total / temperature / max(len(space.root), 1), HEATING)
-        heats = np.geomspace(1, top, min(math.ceil(math.log(top, HEATING)) + 1, MOST_COPIES - 1))
-    ladder = [(temperature * heat, FORBIDDING) for heat in heats]
-    return np.array(ladder + [(ladder[-1][0], LENIENT)] * bool(knowledge))
+        heats = np.geomspace(1, top, min(math.ceil(math.log(top, HEATING)) + 1, MOST_REPLICAS - 1))
+    replicas = [(temperature * heat, FORBIDDING) for heat in heats]
+    return np.array(replicas + [(replicas[-1][0], LENIENT)] * bool(knowledge))
 
 
 @inline
-def _energy(model: _Model, cost: float, copy: int) -> float:
+def _energy(model: _Model, cost: float, replica: int) -> float:
+    """A replica's energy for a cost, which is split into its soft part and a count of hard violations."""
     broken = math.floor(cost / model.facts.hard + 0.5)
-    return (cost - broken * model.facts.hard) / model.ladder[copy, 0] + broken * model.ladder[copy, 1]
+    return (cost - broken * model.facts.hard) / model.replicas[replica, 0] + broken * model.replicas[
+        replica, 1
+    ]
 
 
 @jit
@@ -94,13 +107,13 @@ def _walk(
     drawn: NDArray,
     stop: NDArray,
 ) -> None:
-    """Fill `drawn` with graphs of the cold copy. Gumbel `noise` turns each random choice into a minimum."""
+    """Fill `drawn` with graphs of the coldest replica. Gumbel `noise` turns each draw into a minimum."""
     facts, structure, root, prices, _ = model
     probes = workspace.probes
     for sweep in range(len(noise)):
-        for copy in range(len(domains)):
-            domain = domains[copy]
-            for pair in range(len(root)):
+        for replica in range(len(domains)):
+            domain = domains[replica]
+            for pair in range(len(root)):  # Gibbs step: free one pair, cost its values, and draw one
                 domain[pair] = root[pair]
                 count = list_probes(structure, facts.pairs, domain, probes, workspace.relations)
                 find_losses(facts, domain, workspace, count, structure.sigma, stop)
@@ -108,18 +121,20 @@ def _walk(
                     return
                 paid = bound_node(facts, domain, workspace, count == 1, structure.maximal)
                 bound_probes(facts, workspace, count, paid)
-                costs[copy], least = paid.least + probes.bound[NODE], math.inf
+                costs[replica], least = paid.least + probes.bound[NODE], math.inf
                 for probe in range(NODE + 1, count):
                     value, cost = probes.value[probe], probes.bound[probe]
-                    energy = _energy(model, cost, copy) + prices[value] - noise[sweep, copy, pair, value]
+                    energy = (
+                        _energy(model, cost, replica) + prices[value] - noise[sweep, replica, pair, value]
+                    )
                     if energy < least:
-                        least, costs[copy], domain[pair] = energy, cost, 1 << value
-            if copy:
-                colder, coin = copy - 1, noise[sweep, copy, len(root)]
-                kept = _energy(model, costs[copy], copy) + _energy(model, costs[colder], colder)
-                swapped = _energy(model, costs[copy], colder) + _energy(model, costs[colder], copy)
+                        least, costs[replica], domain[pair] = energy, cost, 1 << value
+            if replica:  # propose a swap with the next colder replica
+                colder, coin = replica - 1, noise[sweep, replica, len(root)]
+                kept = _energy(model, costs[replica], replica) + _energy(model, costs[colder], colder)
+                swapped = _energy(model, costs[replica], colder) + _energy(model, costs[colder], replica)
                 if swapped - coin[0] < kept - coin[1]:
-                    costs[copy], costs[colder] = costs[colder], costs[copy]
+                    costs[replica], costs[colder] = costs[colder], costs[replica]
                     for pair in range(len(root)):
                         domain[pair], domains[colder, pair] = domains[colder, pair], domain[pair]
         for pair in range(len(root)):
@@ -128,19 +143,19 @@ def _walk(
 
 class _GibbsChain:
     def __init__(
-        self, space: Space, weighting: Weighting, ladder: NDArray, start: Graph, random: np.random.Generator
+        self, space: Space, weighting: Weighting, replicas: NDArray, start: Graph, random: np.random.Generator
     ) -> None:
         structure, (gate,) = space.structure([TRUE])
         structure.assumed[:], structure.circuit.goal[gate] = 0, math.inf
         structure.circuit.penalty[structure.circuit.penalty == math.inf] = space.facts.hard
         has = np.arange(VALUES)[:, None] & [FORWARD, BACKWARD, CONFOUNDED] > 0
         prices = has @ [weighting.edge_price, weighting.edge_price, weighting.confounder_price]
-        self._model = _Model(space.facts, structure._replace(maximal=False), space.root, prices, ladder)
+        self._model = _Model(space.facts, structure._replace(maximal=False), space.root, prices, replicas)
         self._space, self._random = space, random
         self._workspace = new_workspace(space.facts, one_pair=True)
-        self._domains = np.tile(space.domains(start), (len(ladder), 1))
+        self._domains = np.tile(space.domains(start), (len(replicas), 1))
         self.draws = max(1, min(ROUND, TESTS_PER_ROUND // max(len(space.problem.evidence), 1)))
-        self._costs = np.full(len(ladder), space.problem.cost(start))
+        self._costs = np.full(len(replicas), space.problem.cost(start))
 
     def advance(self, stop: StopFlag) -> WeightedGraphs | None:
         pairs = len(self._space.root)
@@ -150,7 +165,7 @@ class _GibbsChain:
         if stop[0]:
             return None
         graphs = WeightedGraphs.from_matrices(self._space.problem.variables, *self._space.matrices(drawn))
-        rounding = 1e-9 * self._space.facts.hard
+        rounding = COST_ROUNDING * self._space.facts.hard
         if not math.isclose(
             self._space.problem.cost(graphs.graph(self.draws - 1)), self._costs[0], abs_tol=rounding
         ):
@@ -159,19 +174,19 @@ class _GibbsChain:
 
 
 def facts_sampler(problem: Problem[Facts], start: Graph, seed: int, _budget: Budget) -> Sampler:
-    """`start` is any allowed graph."""
+    """A sampler of graphs under weighted facts. `start` is any feasible graph."""
     if not problem.evidence.in_nats:
         raise InputError("Probabilities need weights in nats. Start from a table, with the default weights.")
     facts = lay_out(problem)
     if facts is None:
         raise InputError("These facts have too many different conditioning sets. Lower max_conditioning.")
     space, prices = Space(problem, facts.without_cores(), ancestral=False), weighting(problem.evidence)
-    ladder, random = _ladder(space, prices.temperature), np.random.default_rng(seed)
-    # Rules that only forbid leave a way between any two graphs, and a short run could not use hot copies.
+    replicas, random = _replicas(space, prices.temperature), np.random.default_rng(seed)
+    # If the rules only forbid, deleting edges connects any two graphs, so a short run needs no hot replicas.
     only_forbids = all(survives_deletion(rule.formula) for rule in problem.knowledge.rules)
     chains, rough_chains = (
-        [_GibbsChain(space, prices, rungs, start, stream) for stream in random.spawn(CHAINS)]
-        for rungs in (ladder, ladder[:ROUGH_COPIES] if only_forbids else ladder)
+        [_GibbsChain(space, prices, own_replicas, start, stream) for stream in random.spawn(CHAINS)]
+        for own_replicas in (replicas, replicas[:ROUGH_REPLICAS] if only_forbids else replicas)
     )
-    fewest_rounds = ROUNDS_PER_COPY * len(ladder) * ROUND // chains[0].draws
+    fewest_rounds = ROUNDS_PER_REPLICA * len(replicas) * ROUND // chains[0].draws
     return Sampler(chains, fewest_rounds=fewest_rounds, rough_chains=rough_chains)

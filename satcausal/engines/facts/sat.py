@@ -1,4 +1,4 @@
-"""PySAT on the clause encoding: one kept solver for what must hold, and a fresh one for what is weighted."""
+"""PySAT on the clause encoding: one incremental solver for hard constraints, and a new one per optimum."""
 
 import math
 from collections.abc import Callable
@@ -80,6 +80,7 @@ class SatSolver:
         return Outcome(graph, cost, min(cost, cutoff, math.inf if finished else search.bound / scale))
 
     def _hardened(self, hardening: Hardening) -> list[list[int]]:
+        """The clauses that express the hardening."""
         directed, bidirected = self._graph.directed.tolist(), self._graph.bidirected.tolist()
 
         def denied(setting: PairValue) -> list[int]:
@@ -102,6 +103,8 @@ def _interruptible(
     budget: Budget,
     bound: Callable[[], float] = lambda: -math.inf,
 ) -> Any:
+    """Run `call`, while reporting `bound` and interrupting the solver once the budget ends."""
+
     def poll() -> None:
         budget.report(math.inf, bound())
         if budget.expired:

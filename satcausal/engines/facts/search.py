@@ -1,10 +1,10 @@
-"""The compiled search: a proof tree, and neighbourhood search for the good graphs that prune it.
+"""The compiled search: branch and bound for the proof, and large neighbourhood search for good graphs.
 
-One search serves any number of target formulas. A node lives while it may hold a graph that satisfies some
-target more cheaply than the best graph known for that target.
+One search serves any number of target formulas. A node stays open while it may hold a graph that satisfies
+some target more cheaply than the best graph known for that target.
 
-The tree is cut into parts that the cores search in rounds. Work is counted in probes, and what the parts find
-is taken in their order between rounds, so the outcome depends on neither the clock nor the number of cores.
+The tree is split into parts that threads search in rounds. Work is counted in probes, and the parts' results
+are merged in order between rounds, so the outcome depends on neither the clock nor the number of threads.
 """
 
 import math
@@ -25,29 +25,31 @@ from satcausal.problem import shaved, tie
 from satcausal.threads import on_all_cores
 
 FIRST_TURN = 70  # work per pair of variables: about one dive of the tree
-TURN_GROWTH = 1.5
+TURN_GROWTH = 1.5  # geometric, so that easy problems end early and hard ones switch seldom
 NEIGHBOURHOOD_WORK = 3000  # settles most neighbourhoods; the others are better left for a new one
 CALL_WORK = 150  # setting up a small search takes about as long as this many probes
 LEAST_LOCAL_SHARE = 0.1  # of a turn, to which neighbourhood search falls while it finds nothing
 PROOF_FIRST_PAIRS = 70  # with more pairs, one dive of the proof tree takes too long to come first
 ROUND_WORK = 6000  # per part: some milliseconds, beside which starting threads costs little
 ROUNDS_PER_TURN = 2  # at least; so a quick search stays in one part, where depth first finds graphs soonest
-MOST_PARTS, MOST_STACK_BYTES = 64, 2**28
+MOST_PARTS, MOST_STACK_BYTES = 64, 2**28  # enough parts to keep many threads busy, within 256 MB of stacks
 
 
 class _Part(NamedTuple):
+    """A share of the open nodes, which one thread searches."""
+
     structure: Structure
     nodes: OpenNodes
 
     @classmethod
     def of(cls, structure: Structure, nodes: OpenNodes) -> "_Part":
-        """With scratch space of its own for the circuit. The goals stay shared."""
+        """A part with its own scratch space for the circuit. The goals stay shared."""
         circuit = structure.circuit._replace(truth=structure.circuit.truth.copy())
         return cls(structure._replace(circuit=circuit), nodes)
 
 
 class Search:
-    """Graphs are wanted below `cutoff`, and a target is done once it has one that costs `floor`.
+    """Seeks each target's cheapest graph below `cutoff`. A target is done once its graph costs `floor`.
 
     With `underlying`, the MAGs of `space` stand in for that space's graphs, and each good one is searched
     for a graph that satisfies the formulas.
@@ -67,7 +69,7 @@ class Search:
         self._facts, self._targets, self._cutoff, self._floor = space.facts, targets, cutoff, floor
         self._exact, self._gates = self._graphs.structure(targets)
         self._goals = self._exact.circuit.goal
-        self._goals[self._gates] = shaved(min(cutoff, self._facts.hard / 2))
+        self._goals[self._gates] = shaved(min(cutoff, self._facts.infeasible))
         self._structure = underlying.for_mags(self._exact) if underlying else self._exact
         self._best: list[tuple[Graph | None, float]] = [(None, math.inf)] * len(targets)
         self._centres = [space.domains(Graph(space.problem.variables))] * len(targets)
@@ -112,6 +114,7 @@ class Search:
 
     @property
     def _satisfied(self) -> bool:
+        """Whether every target's goal is below the least cost that any graph can have."""
         return bool(self._goals.max() <= self._facts.offset - tie(0))
 
     @property
@@ -121,7 +124,7 @@ class Search:
     def _outcomes(self) -> list[Outcome]:
         offset = self._facts.offset
         unseen = max(self._unseen, offset)
-        bound = min(self._cutoff, unseen if unseen < self._facts.hard / 2 else math.inf)
+        bound = min(self._cutoff, unseen if unseen < self._facts.infeasible else math.inf)
         # A target that stopped at the floor left the tree before the bound was complete for it.
         return [
             Outcome(graph, cost, min(cost, bound if self._goals[gate] > -math.inf else offset))
@@ -132,6 +135,7 @@ class Search:
         return max(1, min(self._most_parts, int(work / (ROUNDS_PER_TURN * ROUND_WORK))))
 
     def _prove(self, parts: list[_Part], work: int, stop: StopFlag) -> None:
+        """Advance a proof by this much work, splitting its parts as more are wanted."""
         wanted = self._parts_for(work)
         while work > 0 and not self._finished and not stop[0]:
             while (
@@ -145,6 +149,7 @@ class Search:
             self._unseen = max(self._unseen, min((part.nodes.bound for part in parts), default=math.inf))
 
     def _improve(self, work: float, stop: StopFlag) -> None:
+        """Search neighbourhoods of the best graphs. Its share of the next turn halves if it finds nothing."""
         before, at_once = self._finds, self._parts_for(work)
         while work > 0 and not self._finished and not stop[0]:
             open_targets = np.flatnonzero(self._goals[self._gates] > -math.inf)
@@ -156,7 +161,7 @@ class Search:
         self._local_share = 1.0 if self._finds > before else max(self._local_share / 2, LEAST_LOCAL_SHARE)
 
     def _advance(self, parts: Sequence[_Part], work: int, stop: StopFlag) -> list[_Part]:
-        """Give each part this much work. Returns the searches below their MAGs that did not end meanwhile."""
+        """Give each part this much work. Return the unfinished searches for graphs under the MAGs found."""
 
         def next_cost(job: tuple[_Part, int]) -> float:
             part, until = job
@@ -175,7 +180,7 @@ class Search:
         return unfinished
 
     def _search_below(self, part: _Part, cost: float, stop: StopFlag) -> list[_Part]:
-        """Search the graphs that have the MAG which the part has just found, itself first."""
+        """Search the graphs that have the MAG that the part has just found, starting with the MAG itself."""
         found = part.nodes.last_found
         others = self._graphs.underlying(found, part.structure)
         below = _Part.of(self._exact, OpenNodes.of(others, found & self._graphs.root, bound=cost))
@@ -184,6 +189,7 @@ class Search:
         return [below] if below.nodes.height else []
 
     def _keep(self, cost: float, domains: Domains) -> None:
+        """Record this graph for each target that it satisfies and improves."""
         beaten = np.flatnonzero(cost < self._goals[self._gates]).tolist()
         graph, separation = self._graphs.graph(domains), self._space.problem.separation
         improved = [at for at in beaten if self._targets[at].holds(graph, separation)]

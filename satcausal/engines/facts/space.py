@@ -41,7 +41,10 @@ from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem
 
 GROUP_SIZE = 5  # nodes: their ten pairs are about as many as one neighbourhood's work can settle
-TWO_STARS_BELOW = 12  # nodes; in a larger graph, the pairs of one node are as many as that already
+# A star is all the pairs of one node. With fewer nodes than this, a neighbourhood frees two stars. With more,
+# one star alone has as many pairs as a group.
+TWO_STARS_BELOW = 12
+STAR_SHARE = 0.5  # of the neighbourhoods; the others are groups
 FOLLOW_EDGE = 0.8  # how often a group grows along an edge; the rest lets it find edges that are missing
 
 
@@ -86,7 +89,7 @@ class Space:
 
     @contextmanager
     def workspace(self) -> Iterator[NodeWorkspace]:
-        """One that no other thread is using."""
+        """Borrow a workspace that no other thread is using."""
         try:
             workspace = self._idle.pop()
         except IndexError:
@@ -95,14 +98,14 @@ class Space:
         self._idle.append(workspace)
 
     def _relations(self, structure: Structure, domains: Domains) -> Relations | None:
-        """Those of the node once the formulas have narrowed it; None if they leave no graph."""
+        """The node's relations once the formulas have narrowed it; None if they leave no graph."""
         with self.workspace() as workspace:
             relations = Relations(*map(np.zeros_like, workspace.relations))
             count = list_probes(structure, self.facts.pairs, domains.copy(), workspace.probes, relations)
         return relations if count else None
 
     def for_mags(self, structure: Structure) -> Structure:
-        """One of this space's structures, for a search in which MAGs stand in for its graphs."""
+        """Adapt one of this space's structures to a search in which MAGs stand in for its graphs."""
         root = self._relations(structure, self.root)
         allowed = root.graph[POSSIBLE] if root else structure.allowed
         return structure._replace(ancestral=True, maximal=True, stands_in=True, allowed=allowed)
@@ -145,7 +148,7 @@ class Space:
         """The centre with a few pairs freed: those of one or two nodes, or those within a linked group."""
         size, (a, b) = len(self.problem.variables), self.facts.pairs.T
         chosen = np.zeros(size, dtype=bool)
-        if random.random() < 0.5:
+        if random.random() < STAR_SHARE:
             chosen[random.integers(size, size=1 + (size < TWO_STARS_BELOW))] = True
             return np.where(chosen[a] | chosen[b], self.root, centre)
         for _ in range(min(GROUP_SIZE, size - 1)):

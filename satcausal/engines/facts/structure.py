@@ -1,4 +1,4 @@
-"""The probes that the class of graphs and the formulas leave open at a search node."""
+"""Propagate acyclicity and the formulas at a search node, and list the probes that remain."""
 
 import math
 from typing import NamedTuple
@@ -32,11 +32,13 @@ from satcausal.engines.facts.workspace import NODE, Probes, Relations
 
 
 class Structure(NamedTuple):
+    """All that constrains a graph apart from the facts: its class, and the formulas."""
+
     acyclic: bool
     ancestral: bool  # the domains are those of a MAG
     maximal: bool  # every pair without an edge can be separated
-    sigma: bool
-    has_atoms: bool  # otherwise the circuit says the same of every graph
+    sigma: bool  # use σ-separation, for cyclic graphs
+    has_atoms: bool  # otherwise the circuit has the same value for every graph
     stands_in: bool  # the MAG stands in for its underlying graphs, whose edges the formulas speak of
     allowed: NDArray[np.int64]  # [relation, node]: the edges that those graphs may have
     assumed: NDArray[np.int64]  # [node]: descendants that the formulas demand
@@ -45,6 +47,7 @@ class Structure(NamedTuple):
 
 @lean_inline
 def _set_pair(graph: NDArray, a: int, b: int, domain: int) -> None:
+    """Write a pair's domain into the certain and possible sides of the graph."""
     for relation, source, target, values in (
         (CHILDREN, a, b, WITH_FORWARD),
         (CHILDREN, b, a, WITH_BACKWARD),
@@ -58,7 +61,7 @@ def _set_pair(graph: NDArray, a: int, b: int, domain: int) -> None:
 
 
 @jit
-def _judge(structure: Structure, relations: Relations) -> tuple[float, float]:
+def _evaluate_formulas(structure: Structure, relations: Relations) -> tuple[float, float]:
     """The weight of the formulas that `relations.graph` must break, and the highest goal it may reach."""
     graph = edges = relations.graph
     for side in range(2):
@@ -72,7 +75,7 @@ def _judge(structure: Structure, relations: Relations) -> tuple[float, float]:
 
 @lean
 def _ban_cycles(structure: Structure, pairs: NDArray, relations: Relations) -> bool:
-    """Ban the values that would close a directed or almost directed cycle. False if one is closed."""
+    """Ban the values that would close a directed or almost directed cycle. Return False if there is one."""
     graph, demanded, barred = relations.graph, relations.demanded, relations.barred
     for node in range(len(barred)):
         demanded[CERTAIN, CHILDREN, node] = graph[CERTAIN, CHILDREN, node] | structure.assumed[node]
@@ -85,10 +88,10 @@ def _ban_cycles(structure: Structure, pairs: NDArray, relations: Relations) -> b
             never_below |= graph[CERTAIN, NEIGHBOURS, node] & ~graph[POSSIBLE, CHILDREN, node]
         if never_below & below[node]:
             return False
-        heirs = below[node] | 1 << node
-        while heirs:
-            barred[lowest_bit(heirs)] |= never_below
-            heirs &= heirs - 1
+        descendants = below[node] | 1 << node
+        while descendants:
+            barred[lowest_bit(descendants)] |= never_below
+            descendants &= descendants - 1
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
         banned = 0
@@ -117,7 +120,7 @@ def list_probes(
     narrowed, count = True, 0
     while narrowed:
         narrowed, count = False, NODE + 1
-        bounds[NODE], limits[NODE] = _judge(structure, relations)
+        bounds[NODE], limits[NODE] = _evaluate_formulas(structure, relations)
         if bounds[NODE] >= limits[NODE]:
             return 0
         if structure.acyclic and not _ban_cycles(structure, pairs, relations):
@@ -134,7 +137,7 @@ def list_probes(
                     bounds[count], limits[count] = bounds[NODE], limits[NODE]
                     if structure.has_atoms:
                         _set_pair(graph, a, b, 1 << value)
-                        bounds[count], limits[count] = _judge(structure, relations)
+                        bounds[count], limits[count] = _evaluate_formulas(structure, relations)
                     if bounds[count] < limits[count]:
                         count += 1
                     else:
@@ -145,6 +148,6 @@ def list_probes(
             if structure.has_atoms or domains[pair] != before:
                 _set_pair(graph, a, b, domains[pair])
     if structure.has_atoms:
-        _judge(structure, relations)  # they still describe the last probe
+        _evaluate_formulas(structure, relations)  # or else the relations would still describe the last probe
     probes.first_of[len(pairs)] = count
     return count

@@ -59,7 +59,7 @@ class OpenNodes(NamedTuple):
 
     @property
     def bound(self) -> float:
-        """The least that a graph not yet seen can cost, if it beats a goal."""
+        """A lower bound on the cost of any unseen graph that beats a goal."""
         return float(self.bounds[: self.height].min(initial=math.inf))
 
     @property
@@ -68,7 +68,7 @@ class OpenNodes(NamedTuple):
         return self.domains[self.height].copy()
 
     def split_off(self) -> "OpenNodes":
-        """Hand over the oldest node, which has the most below it."""
+        """Remove and return the oldest node, which has the largest subtree."""
         oldest, height = OpenNodes.of(self.domains[0], bound=self.bounds[0]), self.height
         self.domains[: height - 1] = self.domains[1:height]
         self.bounds[: height - 1] = self.bounds[1:height]
@@ -78,7 +78,7 @@ class OpenNodes(NamedTuple):
 
 @lean_inline
 def _rule_out(probes: Probes, domains: Domains, count: int) -> int:
-    """Drop the values whose bound reaches their limit. Returns how many, or -1 if a pair has none left."""
+    """Drop the values whose bound reaches their limit. Return how many, or -1 if a pair has none left."""
     dropped = 0
     for probe in range(NODE + 1, count):
         if probes.bound[probe] >= probes.limit[probe]:
@@ -104,7 +104,10 @@ def _side_bounds(probes: Probes, pair: int, split: int) -> tuple[float, float]:
 
 @lean_inline
 def _choose_split(probes: Probes, pair: int, domain: int) -> int:
-    """Adjacency first, then one end mark at a time: equivalent graphs then share most of their subtree."""
+    """The values on one side of the pair's branch.
+
+    Adjacency comes first, and then one end mark at a time, so equivalent graphs share most of their subtree.
+    """
     if domain & NO_EDGE:
         return NO_EDGE
     chosen, highest = 0, -math.inf
@@ -118,6 +121,7 @@ def _choose_split(probes: Probes, pair: int, domain: int) -> int:
 
 @lean_inline
 def _open_pairs_at(graph: NDArray, node: int) -> int:
+    """The number of undecided pairs at this node, but at least 1."""
     undecided = 0
     for relation in (CHILDREN, SPOUSES, NEIGHBOURS):
         undecided |= graph[POSSIBLE, relation, node] & ~graph[CERTAIN, relation, node]
@@ -128,7 +132,7 @@ def _open_pairs_at(graph: NDArray, node: int) -> int:
 def _choose_pair(pairs: NDArray, space: NodeWorkspace, domains: Domains, bound: float) -> int:
     """The undecided pair whose values raise the bound most, on both sides of its split; -1 if there is none.
 
-    Pairs at nearly finished nodes are favoured, since only a finished node blocks walks.
+    Pairs at variables with few undecided pairs are favoured, since only a fully decided one blocks walks.
     """
     probes, graph = space.probes, space.relations.graph
     least_rise = LEAST_RISE * min(probes.limit[NODE] - bound, bound)
@@ -150,14 +154,14 @@ def _choose_pair(pairs: NDArray, space: NodeWorkspace, domains: Domains, bound: 
 
 @lean_inline
 def _branch(nodes: OpenNodes, probes: Probes, pair: int) -> None:
-    """Split the top node in two. The cheaper side goes first, or on a tie the one with the plainer edge."""
+    """Split the top node in two. The cheaper side goes first, or on a tie the one with the lowest value."""
     domains, bounds, counters = nodes
     top = counters[HEIGHT] - 1
     values = domains[top, pair]
     later = _choose_split(probes, pair, values)
     later_bound, sooner_bound = _side_bounds(probes, pair, later)
-    plainest = values & -values
-    if later_bound < sooner_bound or (later_bound == sooner_bound and later & plainest):
+    lowest_value = values & -values
+    if later_bound < sooner_bound or (later_bound == sooner_bound and later & lowest_value):
         later, later_bound, sooner_bound = ~later, sooner_bound, later_bound
     for other in range(domains.shape[1]):
         domains[top + 1, other] = domains[top, other]
@@ -179,12 +183,13 @@ def explore(
         top = counters[HEIGHT] - 1
         domains = nodes.domains[top]
         counters[WORK] += NODE_WORK
+        # 1. Propagate the formulas and acyclicity.
         count = list_probes(structure, facts.pairs, domains, probes, space.relations)
         if not count or bounds[top] >= probes.limit[NODE]:
             counters[HEIGHT] = top
             continue
 
-        # Half of all nodes end at their own bound, so it is worked out before any probe's.
+        # 2. Bound the node itself. Half of all nodes end here, so this comes before any probe.
         find_losses(facts, domains, space, plain(1), structure.sigma, stop)
         if stopped(stop):
             break
@@ -198,6 +203,7 @@ def explore(
             return bound
         bounds[top] = max(bounds[top], bound)
 
+        # 3. Bound each probe, drop the values that cannot win, and branch unless many were dropped.
         find_losses(facts, domains, space, count, structure.sigma, stop)
         if stopped(stop):
             break

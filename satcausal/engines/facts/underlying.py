@@ -1,7 +1,7 @@
-"""What a partly decided MAG says of the edges of the graphs that have it as their MAG.
+"""Bounds on the edges of the underlying graphs of a partly decided MAG: the graphs that have it as their MAG.
 
 Facts, ancestors and separations depend on the MAG alone, and there are far fewer MAGs than graphs. So the
-search ranges over MAGs even where formulas speak of edges, which it then judges by these bounds.
+search ranges over MAGs even where formulas speak of edges, and evaluates those by these bounds.
 """
 
 from numpy.typing import NDArray
@@ -35,6 +35,7 @@ def _may_hide_confounder(mag: NDArray, cause: int) -> int:
 
 @lean_inline
 def _bound_from_above(mag: NDArray, allowed: NDArray, graph: NDArray) -> None:
+    """Fill in the edges that an underlying graph may have, and its descendants."""
     size = mag.shape[2]
     for node in range(size):
         graph[POSSIBLE, CHILDREN, node] = mag[POSSIBLE, CHILDREN, node] & allowed[CHILDREN, node]
@@ -52,6 +53,7 @@ def _bound_from_above(mag: NDArray, allowed: NDArray, graph: NDArray) -> None:
 
 @lean_inline
 def _may_reach_indirectly(graph: NDArray, cause: int) -> int:
+    """The nodes that `cause` may reach by a directed path of two edges or more."""
     reached, children = 0, graph[POSSIBLE, CHILDREN, cause]
     while children:
         child = lowest_bit(children)
@@ -62,7 +64,7 @@ def _may_reach_indirectly(graph: NDArray, cause: int) -> int:
 
 @lean_inline
 def _require_link(graph: NDArray, a: int, b: int) -> bool:
-    """Some edge joins the two. If only one may, it is certain; False if none may."""
+    """Record that some edge joins the two, and which if only one can. Return False if none can."""
     forward, backward = graph[POSSIBLE, CHILDREN, a] >> b & 1, graph[POSSIBLE, CHILDREN, b] >> a & 1
     confounded = graph[POSSIBLE, SPOUSES, a] >> b & 1
     graph[CERTAIN, NEIGHBOURS, a] |= 1 << b
@@ -77,7 +79,7 @@ def _require_link(graph: NDArray, a: int, b: int) -> bool:
 
 @lean
 def bound_underlying(mag: NDArray, allowed: NDArray, graph: NDArray) -> bool:
-    """Fill `graph` for the graphs with this MAG and only `allowed` edges. False if there is none."""
+    """Fill `graph` for the graphs with this MAG and only `allowed` edges. Return False if there is none."""
     size = mag.shape[2]
     _bound_from_above(mag, allowed, graph)
     for a in range(size):

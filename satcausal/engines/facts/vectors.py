@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from satcausal.compiled import intrinsic
 
-WIDTH = 8
+WIDTH = 8  # fills the widest registers, of 512 bits
 _WORDS, _FLOATS = ir.VectorType(ir.IntType(64), WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX = ir.IntType(32)
@@ -58,6 +58,8 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write the `index`-th vector of a contiguous array."""
+
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
 
@@ -84,6 +86,8 @@ def first(_typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def any_set(_typing: Any, words: Any) -> Any:
+    """Whether any bit of the vector is set."""
+
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         flags = builder.bitcast(builder.icmp_unsigned("!=", args[0], _WORDS([0] * WIDTH)), ir.IntType(WIDTH))
         return builder.icmp_unsigned("!=", flags, flags.type(0))
@@ -103,6 +107,8 @@ def where(_typing: Any, bits: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def total(_typing: Any, floats: Any) -> Any:
+    """The sum of the elements, added pairwise."""
+
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         terms = [builder.extract_element(args[0], _INDEX(at)) for at in range(WIDTH)]
         while len(terms) > 1:
@@ -114,6 +120,8 @@ def total(_typing: Any, floats: Any) -> Any:
 
 
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Make a Python operator apply this LLVM instruction to two vectors."""
+
     @intrinsic
     def apply(_typing: Any, left: Any, right: Any) -> Any:
         return left(left, right), lambda _c, builder, _s, args: getattr(builder, instruction)(*args)

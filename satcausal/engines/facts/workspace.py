@@ -1,4 +1,4 @@
-"""The arrays in which one thread works out a search node. The kernels allocate nothing themselves."""
+"""The arrays in which one thread evaluates a search node. The kernels allocate nothing themselves."""
 
 from typing import NamedTuple
 
@@ -13,11 +13,12 @@ from satcausal.engines.facts.vectors import WIDTH, aligned_zeros
 
 NODE = 0  # the probe that changes nothing
 MAX_LOSSES = 2048  # cells kept per probe, which is all of them up to 12 variables; fewer weaken the bound
-RANKS = 64  # of cores by their crowding; finer ones did not raise the bound
+JOINS = 6  # entries that `probing._joins` gives for a pair
+RANKS = 64  # into which cores are sorted by their load; finer ones did not raise the bound
 
 
 class Probes(NamedTuple):
-    """A probe gives one pair one of its values."""
+    """A probe tries one value of one pair, as a look-ahead. Each field has an entry for each probe."""
 
     pair: NDArray[np.int64]
     value: NDArray[np.int64]
@@ -33,13 +34,13 @@ class Relations(NamedTuple):
     underlying: NDArray[np.int64]  # the graphs that have `graph` as their MAG
     demanded: NDArray[np.int64]  # `graph` with the ancestors that the formulas demand
     barred: NDArray[np.int64]  # [node]: what must not descend from it or from one of its ancestors
-    banned: NDArray[np.int64]  # [pair]: the values that would make it so
+    banned: NDArray[np.int64]  # [pair]: the values that would close a cycle
 
 
 class Walks(NamedTuple):
     """Flat matrices, with one vector of probes per entry. `probing` explains the ports."""
 
-    edges: NDArray[np.int64]  # [pair, 6]: the node's own `_joins`, which every probe starts from
+    edges: NDArray[np.int64]  # [pair, JOINS]: the node's own `_joins`, which every probe starts from
     ports: NDArray[np.int64]  # [port, port], of which only the lower triangle is used
     arrivals: NDArray[np.int64]  # [port]: one whole row of that
     reach: NDArray[np.int64]  # [node, node]: directed paths
@@ -57,7 +58,7 @@ class Losses(NamedTuple):
 
 
 class Packing(NamedTuple):
-    """How the weights of the facts that are not lost are shared out among the cores."""
+    """How the weights of the facts that are not lost are divided among the cores; see `bounds`."""
 
     left: Floats  # [slot]: the weight that the bound has not used up
     demand: NDArray[np.float32]  # [slot]: what its cores could take if each were alone
@@ -77,7 +78,7 @@ class NodeWorkspace(NamedTuple):
 
 
 def new_workspace(facts: FactBits, *, one_pair: bool = False) -> NodeWorkspace:
-    """Room to probe every pair, or only `one_pair` but with none of its losses left out."""
+    """A workspace to probe every pair, or to probe `one_pair` at a time and keep all its losses."""
     (words, size), pairs, cores = facts.given.shape, len(facts.pairs), len(facts.cores)
     cells, probes = words * pairs, (2 if one_pair else pairs + 1) * VALUES
     graph = (2, RELATIONS, size)
@@ -93,7 +94,7 @@ def new_workspace(facts: FactBits, *, one_pair: bool = False) -> NodeWorkspace:
         Probes(integers(probes), integers(probes), np.zeros(probes), np.zeros(probes), integers(pairs + 1)),
         Relations(integers(*graph), integers(*graph), integers(*graph), integers(size), integers(pairs)),
         Walks(
-            edges=integers(pairs, 6),
+            edges=integers(pairs, JOINS),
             ports=vectors((2 * size) ** 2),
             arrivals=vectors(2 * size),
             reach=vectors(size**2),
