@@ -1,4 +1,4 @@
-"""Any formula as lazy rows: when a DAG breaks one, some edge among those to blame must change."""
+"""Formulas as lazy constraints: when a DAG violates one, add a no-good row that forces an edge to change."""
 
 import math
 from collections.abc import Sequence
@@ -14,11 +14,9 @@ from satcausal.engines.families.cuts.relaxation import Cuts
 from satcausal.engines.families.rules.no_goods import NoGoods, edge_count
 from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph, Matrix
-from satcausal.knowledge.statements import (
-    AtMost,
-)
+from satcausal.knowledge.statements import AtMost
 
-MAX_FIRST_ROWS = 200  # the other rules get their rows when a graph breaks them
+MAX_FIRST_ROWS = 200  # keeps the simplex small; the other rules get their rows when a graph violates them
 
 
 def _stacked(rows: Sequence[tuple[NDArray, float]], width: int) -> Cuts:
@@ -27,6 +25,8 @@ def _stacked(rows: Sequence[tuple[NDArray, float]], width: int) -> Cuts:
 
 
 class FormulaHandler:
+    """The `tree.LazyConstraints` for a list of formulas."""
+
     def __init__(self, demands: Sequence[Demand], program: FamilyProgram, variables: tuple[str, ...]) -> None:
         self.demands, self.program, self.variables = demands, program, variables
         self.weights = [demand.weight for demand in demands]
@@ -45,7 +45,7 @@ class FormulaHandler:
         ]
 
     def _count_rows(self, rule: int, columns: Indices) -> list[tuple[NDArray, float]]:
-        """Rows that say exactly what a count of edges says; none for other formulas."""
+        """Rows that express a count of edges exactly; none for other formulas."""
         count, size = self._counts[rule], self.program.size
         if count is None:
             return []
@@ -68,15 +68,18 @@ class FormulaHandler:
         hard = [rule for rule, weight in enumerate(self.weights) if weight == math.inf][:MAX_FIRST_ROWS]
         return _stacked([row for rule in hard for row in self._count_rows(rule, columns)], len(columns))
 
-    def _change_row(self, rule: int, blame: NoGoods, columns: Indices) -> tuple[NDArray, float]:
+    def _change_row(self, rule: int, no_good: NoGoods, columns: Indices) -> tuple[NDArray, float]:
+        """The no-good row: an edge must be added or removed, or an adjacency lost."""
         parents, child = self.program.parents[:, columns], self.program.child[columns]
 
-        def spread(matrix: Matrix) -> NDArray[np.int64]:
+        def by_column(matrix: Matrix) -> NDArray[np.int64]:
             return packed(matrix)[:, child]
 
-        changed = ((spread(blame.present) & ~parents) | (spread(blame.absent) & parents)).any(axis=0)
-        joins = np.bitwise_count((spread(blame.joined | blame.joined.T) & parents).view(np.uint64))
-        return changed - joins.sum(axis=0, dtype=np.int64), 1.0 - blame.joined.sum()
+        changed = ((by_column(no_good.present) & ~parents) | (by_column(no_good.absent) & parents)).any(
+            axis=0
+        )
+        joins = np.bitwise_count((by_column(no_good.joined | no_good.joined.T) & parents).view(np.uint64))
+        return changed - joins.sum(axis=0, dtype=np.int64), 1.0 - no_good.joined.sum()
 
     def cuts(self, rules: list[int], choice: Indices, columns: Indices) -> Cuts:
         graph, rows = self._graph(choice), []

@@ -1,4 +1,4 @@
-"""The relaxation at one node of the search, and the cuts that tighten it."""
+"""The linear relaxation at one node of the search, and the cuts that tighten it."""
 
 import copy
 from typing import Self
@@ -16,17 +16,31 @@ from satcausal.engines.families.cuts import rounding, simplex
 from satcausal.engines.families.cuts.simplex import Lp
 
 Cuts = tuple[NDArray[np.int8], Floats]  # rows and their right-hand sides
-WHOLE = 1e-6
-TIE_SLACK = (
-    1e-4  # columns of choices this near the cutoff stay, so that a root also serves the search for ties
-)
+WHOLE = 1e-6  # a value this near an integer counts as one: ten times the simplex's tolerance
+TIE_SLACK = 1e-4  # columns of choices this near the cutoff stay, so the root also serves the search for ties
 PERMANENT = -(10**9)  # the age of a row that is never dropped
-MAX_AGE = 2
+MAX_AGE = 2  # a row is dropped after this many rounds without being tight, to keep the dense inverse small
+# A round tries this many cuts of each kind, and keeps the deepest. More would tighten the bound a little, and
+# slow every later pivot.
 ZERO_HALF_TRIED, GOMORY_TRIED, ROUNDED_KEPT = 60, 10, 20
-WORK_PER_CALL = 5e8  # cells that one compiled call may touch before the clock is read
+DEPTH_DECIMALS = 9  # cuts whose depths agree to this many decimals are taken for duplicates
+MOST_PIVOTS = 20_000  # in one solve; a simplex that needs more has stalled
+COMPACT_BELOW = 0.9  # fixed columns are dropped only once no more than this share is left, to save copying
+LEAST_MEAN = 0.02  # smaller entries of the running mean are dropped, which keeps the search for cuts quick
+
+# Work is counted in cells: roughly, the matrix entries touched. It stands in for time, so that the search
+# does not depend on the clock.
+WORK_PER_CALL = 5e8  # the most in one compiled call, so that the time limit is noticed soon
+FEWEST_PIVOTS = 10  # in one call, so that even a huge program makes progress
+COLUMN_WORK = 20  # for each column in a pivot or a cut, besides its entries in the rows
+PIVOT_ROW_SHARE, CUT_ROW_SHARE = 1 / 4, 1 / 8  # of those entries, since most are zero or have no weight
+SETUP_PIVOTS, SETUP_WORK = 20, 1e6  # the overhead of a call: as much as these pivots, plus a fixed part
+CLUSTER_WORK = 1e5  # of one search for clusters, for each variable
+ELIMINATION_WORK = 50  # of finding the weights of rounding cuts, for each entry of the inverse
 
 
 def joined(*groups: Cuts | None) -> Cuts | None:
+    """All these cuts together, or None if there are none."""
     found = [group for group in groups if group]
     if len(found) < 2:
         return found[0] if found else None
@@ -47,7 +61,10 @@ def _edge_values(first: Indices, parents: Masks, values: Floats) -> Floats:
 
 
 class Relaxation:
-    """Bounds are regrets: costs above `program.least_cost`. Rows added here hold in this node's subtree."""
+    """One node's linear program. Its bounds are regrets: costs above `program.least_cost`.
+
+    Rows added here hold in this node's subtree.
+    """
 
     def __init__(self, program: FamilyProgram) -> None:
         size, count = program.size, len(program.cost)
@@ -63,18 +80,21 @@ class Relaxation:
         self.finished = False
         self.values = self.reduced = self._mean = np.zeros(count)
         self.multipliers = np.zeros(0)  # of the rows, in the last solve
-        self.work = [0.0]  # cells touched, shared with every copy
-        self.tied = np.zeros(count, dtype=bool)  # likewise: columns that closed nodes had near their cutoff
+        self.work = [0.0]  # in cells; a list, so that every copy shares it
+        self.tied = np.zeros(count, dtype=bool)  # shared too: columns that closed nodes had near their cutoff
 
-    def solve(self, cutoff: float, budget: Budget, limit: int = 20_000) -> bool:
-        """Whether a choice below `cutoff` may remain. Columns that no such choice uses are fixed at zero."""
+    def solve(self, cutoff: float, budget: Budget, limit: int = MOST_PIVOTS) -> bool:
+        """Solve, and return whether a choice below `cutoff` may remain.
+
+        Columns that no such choice can use are fixed at zero (reduced-cost fixing).
+        """
         lp = self.lp
         count = len(lp.cost)
-        cells = (len(lp.rows) / 4 + 20) * count + 2 * lp.inverse.size
+        cells = (PIVOT_ROW_SHARE * len(lp.rows) + COLUMN_WORK) * count + 2 * lp.inverse.size
         while True:
-            allowed = min(limit, int(WORK_PER_CALL / cells) + 10)
+            allowed = min(limit, int(WORK_PER_CALL / cells) + FEWEST_PIVOTS)
             bound, self.finished, pivots, values, reduced = simplex.solve(lp, cutoff, allowed)
-            self.work[0] += (pivots + 20) * cells + 1e6
+            self.work[0] += (pivots + SETUP_PIVOTS) * cells + SETUP_WORK
             limit -= pivots
             if pivots < allowed or not limit or budget.expired:
                 break
@@ -88,13 +108,13 @@ class Relaxation:
         return True
 
     def close(self) -> None:
-        """Note the columns of this node's choices that may tie with the best."""
+        """Record in `tied` the columns of this node's choices that may tie with the best."""
         self.tied[self.columns[self.lp.alive]] = True
 
     def with_rows(
         self, cuts: Cuts | None = None, permanent: bool = False, without: NDArray[np.bool_] | None = None
     ) -> Self:
-        """A copy with more rows or fewer columns. Idle rows and fixed columns are left behind."""
+        """A copy with the `cuts` added and the columns `without` fixed at zero. It drops old slack rows."""
         lp, node = self.lp, copy.copy(self)
         if without is not None:
             lp = lp._replace(alive=lp.alive & ~without)
@@ -102,7 +122,7 @@ class Relaxation:
         count = len(lp.cost)
         kept, basic = self._still_needed()
         columns = (lp.alive | basic).nonzero()[0]
-        if len(columns) > 0.9 * count:
+        if len(columns) > COMPACT_BELOW * count:
             columns = np.arange(count)
         else:
             node.columns, node._mean = self.columns[columns], self._mean[columns]
@@ -119,6 +139,7 @@ class Relaxation:
         return (~basic[count:] | (self.ages < MAX_AGE)).nonzero()[0], basic[:count]
 
     def with_edge(self, source: int, target: int) -> NDArray[np.bool_]:
+        """Per column, whether its family has this edge."""
         start, end = self.lp.first[target], self.lp.first[target + 1]
         holds = np.zeros(len(self.columns), dtype=bool)
         holds[start:end] = has(self.parents[:, start:end], source)
@@ -128,21 +149,21 @@ class Relaxation:
         return _edge_values(self.lp.first, self.parents, self.values)
 
     def whole_choice(self) -> Indices | None:
-        """The solution as a choice among this node's columns, if it is one. It may have a cycle."""
+        """The solution as a choice among this node's columns, if it is integral. It may have a cycle."""
         chosen = (self.values > 1 - WHOLE).nonzero()[0]
         return chosen if self.finished and len(chosen) == len(self.lp.first) - 1 else None
 
     def cluster_cuts(
         self, effort: int, orders: tuple[int, ...] = (1, 2, 3), point: Floats | None = None
     ) -> Cuts | None:
-        """Cuts that the solution violates, found at the solution or at another `point`."""
+        """Cluster cuts of these `orders` that the solution violates. They are sought at it, or at `point`."""
         values = self.values if point is None else point
         found = [self._cluster_rows(values, order, effort) for order in orders]
         rows, sides = (
             np.concatenate(found),
             np.array(orders, dtype=float).repeat([len(rows) for rows in found]),
         )
-        self.work[0] += 1e5 * len(self.lp.first)
+        self.work[0] += CLUSTER_WORK * len(self.lp.first)
         if point is not None:
             support = self.values.nonzero()[0]
             violated = rows[:, support] @ self.values[support] < sides - VIOLATION
@@ -158,7 +179,7 @@ class Relaxation:
     def smoothed(self) -> Floats:
         """A running mean of the solutions. Cuts found there last longer, so fewer rounds are needed."""
         self._mean = (self._mean + self.values) / 2
-        self._mean[self._mean < 0.02] = 0
+        self._mean[self._mean < LEAST_MEAN] = 0
         return self._mean
 
     def rounding_cuts(self, effort: int = 1) -> Cuts | None:
@@ -169,7 +190,8 @@ class Relaxation:
         weights = rounding.zero_half_weights(lp, lp.basis[falling], basic[falling], effort * ZERO_HALF_TRIED)
         weights = np.concatenate((weights, rounding.gomory_weights(lp, effort * GOMORY_TRIED)))
         rows, sides, depths = self._rounded_sums(weights)
-        self.work[0] += len(weights) * len(lp.cost) * (len(lp.rows) / 8 + 20) + 50 * lp.inverse.size
-        distinct = np.unique(-depths.round(9), return_index=True)[1][:ROUNDED_KEPT]
+        per_cut = len(lp.cost) * (CUT_ROW_SHARE * len(lp.rows) + COLUMN_WORK)
+        self.work[0] += len(weights) * per_cut + ELIMINATION_WORK * lp.inverse.size
+        distinct = np.unique(-depths.round(DEPTH_DECIMALS), return_index=True)[1][:ROUNDED_KEPT]
         distinct = distinct[depths[distinct] > 0]
         return (rows[distinct], sides[distinct]) if len(distinct) else None

@@ -6,23 +6,31 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.compiled import jit, lean, lowest_bit, popcount
 from satcausal.compiled.bits import has
-from satcausal.engines.families.cuts.simplex import Lp, combine, stretches, vectorised
+from satcausal.engines.families.cuts.simplex import Lp, combine, nonzero_ranges, vectorised
 
-MAX_SIDE = 100
-VIOLATION = 0.05
+MAX_SIDE = 100  # no coefficient exceeds the right-hand side, so all then fit the rows' 8 bits
+VIOLATION = 0.05  # a cut that is violated by less would hardly raise the bound
+# Rounding error must not push a number up to the next integer. The side gets more allowance than the
+# coefficients, since rounding it too low only weakens the cut.
+SIDE_ROUNDING, COEFFICIENT_ROUNDING = 1e-5, 1e-9
+WHOLE_WEIGHT = 1e-7  # an entry of the inverse this near an integer counts as one
+ABOVE_ANY = 1 << 20  # larger than any coefficient
 
 
 @vectorised
 def _round_up(
     lp: Lp, total: Floats, side: float, values: Floats, row: NDArray[np.int8]
 ) -> tuple[float, float]:
-    """Returns the new side and the distance by which the row cuts off `values`."""
-    side, norm, activity = np.ceil(side - 1e-5), 1.0, 0.0
+    """Round the sum of rows `total` up into `row`. Return its side, and its distance from `values`.
+
+    Each variable's least coefficient moves to the side, since the variable's columns add up to 1.
+    """
+    side, norm, activity = np.ceil(side - SIDE_ROUNDING), 1.0, 0.0
     for variable in range(len(lp.first) - 1):
-        start, end, least = np.uint64(lp.first[variable]), np.uint64(lp.first[variable + 1]), 1 << 20
+        start, end, least = np.uint64(lp.first[variable]), np.uint64(lp.first[variable + 1]), ABOVE_ANY
         for column in range(start, end):
-            total[column] = np.ceil(total[column] - 1e-9)
-            least = min(least, int(total[column]) if lp.alive[column] else 1 << 20)
+            total[column] = np.ceil(total[column] - COEFFICIENT_ROUNDING)
+            least = min(least, int(total[column]) if lp.alive[column] else ABOVE_ANY)
         for column in range(start, end):
             total[column] = (total[column] - least) * lp.alive[column]
         side -= least
@@ -37,7 +45,7 @@ def _round_up(
 @jit
 def rounded_sums(lp: Lp, values: Floats, weights: Floats) -> tuple[NDArray[np.int8], Floats, Floats]:
     """For each row of weights: the cut, its side and its depth, which is 0 if it is of no use."""
-    ends, total = stretches(lp.rows), np.zeros(len(lp.cost) + len(lp.rows))
+    ends, total = nonzero_ranges(lp.rows), np.zeros(len(lp.cost) + len(lp.rows))
     rows = np.zeros((len(weights), len(lp.cost)), np.int8)
     sides, depths = np.zeros(len(rows)), np.zeros(len(rows))
     for cut in range(len(rows)):
@@ -50,9 +58,12 @@ def rounded_sums(lp: Lp, values: Floats, weights: Floats) -> tuple[NDArray[np.in
 
 
 def gomory_weights(lp: Lp, count: int) -> Floats:
-    """From the rows of the inverse with a fractional value, the sparsest, with either sign."""
+    """Weights for Gomory cuts: the fractional parts of rows of the inverse, with either sign.
+
+    Of the rows whose basic value is fractional, it takes the `count` with the most integer entries.
+    """
     inverse = lp.inverse[np.abs(lp.inverse @ lp.sides % 1 - 0.5) < 0.5 - VIOLATION]
-    whole = np.abs(inverse - inverse.round()) < 1e-7
+    whole = np.abs(inverse - inverse.round()) < WHOLE_WEIGHT
     sparsest = np.argsort(-whole.sum(axis=1))[:count]
     inverse, whole = inverse[sparsest], whole[sparsest]
     return np.concatenate((inverse % 1 * ~whole, -inverse % 1 * ~whole))
@@ -79,6 +90,7 @@ def _parities(lp: Lp, columns: Indices) -> Indices:
 
 @lean
 def _is_violated(bits: Indices, row: int, values: Floats) -> bool:
+    """Whether this sum gives a violated cut: its side is odd, and its odd columns' values total under 1."""
     words, odd = bits.shape[1] // 2, 0.0
     for word in range(words if bits[row, -1] else 0):
         pending = bits[row, words + word]
@@ -89,7 +101,7 @@ def _is_violated(bits: Indices, row: int, values: Floats) -> bool:
 
 @jit
 def zero_half_weights(lp: Lp, columns: Indices, values: Floats, count: int) -> Floats:
-    """Sets of rows whose sum has an odd side and little value on odd columns (Koster et al. 2009).
+    """Weights for zero-half cuts: rows whose sum has an odd side and few odd columns (Koster et al. 2009).
 
     Gaussian elimination clears `columns`, which come in falling order of their `values`.
     """

@@ -15,13 +15,23 @@ from satcausal.compiled import jit, lean
 
 vectorised = partial(lean, fastmath={"reassoc", "contract", "nsz"})
 
-NOISE = 1e-11
+NOISE = 1e-11  # a smaller entry or multiplier is rounding error, and is set to zero to keep things sparse
+# The tolerated infeasibility of a value and of a reduced cost, and the smallest stable pivot. The dual one is
+# tighter than usual, because scores that differ very little must be told apart.
 PRIMAL_TOLERANCE, DUAL_TOLERANCE, PIVOT_TOLERANCE = 1e-7, 1e-10, 1e-7
-BLOCK = 32
+REFINEMENTS, REFINED = 3, 1e-9  # iterative refinement takes at most this many steps, or stops at this error
+LOST_ACCURACY = 1e-5  # with a larger error after refinement, the inverse is rebuilt from the first basis
+# Pivoting goes this far past the cutoff, in absolute and relative terms, so that the recomputed bound still
+# reaches it.
+OVERSHOOT, RELATIVE_OVERSHOOT = 1e-6, 1e-12
+NO_LIMIT = 1e200  # a finite stand-in for infinity, whose product with zero is not NaN
+BLOCK = 32  # columns that are skipped together if all are zero: one 256-bit vector of a row's bytes
 
 
 class Lp(NamedTuple):
-    first: Indices
+    """Minimise `cost @ x` over x >= 0, where each variable's columns add up to 1 and the `rows` hold."""
+
+    first: Indices  # each variable's first column, and one past the end
     cost: Floats
     alive: NDArray[np.bool_]  # the other columns are fixed at zero
     rows: NDArray[np.int8]
@@ -32,15 +42,15 @@ class Lp(NamedTuple):
 
 class Solution(NamedTuple):
     bound: float
-    finished: bool
+    finished: bool  # whether the optimum was reached
     pivots: int
     values: Floats  # columns, then surpluses
     reduced: Floats  # a choice costs at least `bound` plus the sum of these; the rows' multipliers follow
 
 
 @jit
-def stretches(rows: NDArray[np.int8]) -> Indices:
-    """Per row, the ends of the stretches of columns that are not all zero. Entry 0 counts those ends."""
+def nonzero_ranges(rows: NDArray[np.int8]) -> Indices:
+    """Per row, the start and end of each run of blocks that are not all zero. Entry 0 counts those ends."""
     count = rows.shape[1]
     ends = np.empty((len(rows), count // BLOCK + 4), np.int64)
     for row in range(len(rows)):
@@ -58,7 +68,7 @@ def stretches(rows: NDArray[np.int8]) -> Indices:
 
 @vectorised
 def combine(lp: Lp, ends: Indices, weights: Floats, total: Floats) -> None:
-    """The weighted sum of all rows, over columns and surpluses."""
+    """Fill `total` with the weighted sum of all rows, over columns and surpluses."""
     size, count, rows = len(lp.first) - 1, len(lp.cost), lp.rows
     for variable in range(size):
         weight = weights[variable]
@@ -80,6 +90,7 @@ def _add_row(target: Floats, weight: float, matrix: Floats, row: int) -> None:
 
 @lean
 def _price(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> None:
+    """Clip the rows' multipliers at zero, and compute the reduced costs from them."""
     for row in range(len(lp.first) - 1, len(duals)):
         duals[row] = duals[row] if duals[row] > NOISE else 0.0
     combine(lp, ends, duals, reduced)
@@ -91,12 +102,12 @@ def _price(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> None:
 
 @lean
 def _refresh(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> float:
-    """The basis's duals and reduced costs, by iterative refinement. Returns the error that is left."""
+    """Compute the basis's duals and reduced costs by iterative refinement. Return the remaining error."""
     for at in range(len(duals)):
         duals[at] = 0.0
         reduced[lp.basis[at]] = lp.cost[lp.basis[at]] if lp.basis[at] < len(lp.cost) else 0.0
     error = 0.0
-    for _ in range(3):
+    for _ in range(REFINEMENTS):
         for at in range(len(duals)):
             if reduced[lp.basis[at]] != 0:
                 _add_row(duals, reduced[lp.basis[at]], lp.inverse, at)
@@ -104,7 +115,7 @@ def _refresh(lp: Lp, ends: Indices, duals: Floats, reduced: Floats) -> float:
         error = 0.0
         for column in lp.basis:
             error = max(error, abs(reduced[column]))
-        if error < 1e-9:
+        if error < REFINED:
             break
     return error
 
@@ -121,7 +132,8 @@ def restart(lp: Lp) -> None:
 
 
 @lean
-def _certify(lp: Lp, duals: Floats, reduced: Floats) -> float:
+def _lagrangian_bound(lp: Lp, duals: Floats, reduced: Floats) -> float:
+    """A lower bound that holds for any multipliers. It shifts each variable's least reduced cost to 0."""
     bound = 0.0
     for row in range(len(duals)):
         bound += duals[row] * lp.sides[row]
@@ -138,7 +150,7 @@ def _certify(lp: Lp, duals: Floats, reduced: Floats) -> float:
 
 @lean
 def _leaving(lp: Lp, basic: Floats, norms: Floats) -> int:
-    """Dual steepest edge (Forrest and Goldfarb 1992), with exact norms."""
+    """The row to leave the basis, or -1 at the optimum: dual steepest edge (Forrest and Goldfarb 1992)."""
     best, steepest = -1, 0.0
     for at in range(len(basic)):
         fixed = lp.basis[at] < len(lp.cost) and not lp.alive[lp.basis[at]]
@@ -150,8 +162,11 @@ def _leaving(lp: Lp, basic: Floats, norms: Floats) -> int:
 
 @lean
 def _entering(slopes: Floats, reduced: Floats, barred: Floats, shortlist: Indices) -> int:
-    """Harris's ratio test: the largest pivot among those that nearly tie. `barred` is 0 or infinite."""
-    step, count = 1e200, 0
+    """The column to enter the basis, or -1 if none can. `barred` is infinite for those that may not.
+
+    This is Harris's ratio test, which takes the largest pivot among those that nearly tie.
+    """
+    step, count = NO_LIMIT, 0
     for column in range(len(slopes)):
         room = max(reduced[column], 0.0) + barred[column]
         if room < step * slopes[column] and slopes[column] > PIVOT_TOLERANCE:
@@ -169,6 +184,7 @@ def _entering(slopes: Floats, reduced: Floats, barred: Floats, shortlist: Indice
 def _pivot(
     lp: Lp, leaving: int, entering: int, basic: Floats, norms: Floats, scratch: Floats, nonzero: Indices
 ) -> None:
+    """Exchange the two in the basis, and update the inverse, the basic values and the rows' norms."""
     size, count, inverse = len(lp.first) - 1, len(lp.cost), lp.inverse
     height, used, pivot = len(basic), 0, 0.0
     for at in range(height):  # the entering column is sparse
@@ -202,6 +218,7 @@ def _pivot(
 
 @vectorised
 def _primal(lp: Lp, basic: Floats, norms: Floats) -> None:
+    """Compute the basic values, and the squared norm of each row of the inverse."""
     for row in range(len(basic)):
         value, norm = 0.0, 0.0
         for at in range(len(basic)):
@@ -212,28 +229,32 @@ def _primal(lp: Lp, basic: Floats, norms: Floats) -> None:
 @jit
 def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
     """Pivot until the optimum, a bound of `cutoff` (which must be finite), or `limit` pivots."""
-    height, width, ends = len(lp.basis), len(lp.cost) + len(lp.rows), stretches(lp.rows)
+    height, width, ends = len(lp.basis), len(lp.cost) + len(lp.rows), nonzero_ranges(lp.rows)
     duals, basic, norms, ray = np.zeros(height), np.zeros(height), np.zeros(height), np.zeros(height)
     reduced, slopes, barred, values = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     shortlist, scratch = np.empty(width, np.int64), np.zeros((2, height))
-    if not _refresh(lp, ends, duals, reduced) < 1e-5:
+    # 1. Recompute the duals and the basic values, since rows and columns may have changed.
+    if not _refresh(lp, ends, duals, reduced) < LOST_ACCURACY:
         restart(lp)
         _refresh(lp, ends, duals, reduced)
     _primal(lp, basic, norms)
     for column in range(len(lp.cost)):
         barred[column] = 0.0 if lp.alive[column] else np.inf
-    objective, pivots, leap = 0.0, 0, 0.0
+    objective, pivots, ray_step = 0.0, 0, 0.0
     for at in range(height):
         barred[lp.basis[at]], objective = np.inf, objective + duals[at] * lp.sides[at]
-    leaving = _leaving(lp, basic, norms)
-    while leaving >= 0 and pivots < limit and (objective < cutoff + 1e-6 + 1e-12 * abs(cutoff) or not pivots):
+    # 2. Pivot.
+    leaving, enough = _leaving(lp, basic, norms), cutoff + OVERSHOOT + RELATIVE_OVERSHOOT * abs(cutoff)
+    while leaving >= 0 and pivots < limit and (objective < enough or not pivots):
         for at in range(height):
             entry = lp.inverse[leaving, at]
             ray[at] = 0.0 if abs(entry) < NOISE else entry if basic[leaving] > 0 else -entry
         combine(lp, ends, ray, slopes)
         entering = _entering(slopes, reduced, barred, shortlist)
-        if entering < 0:  # infeasible: the bound rises without end along this ray
-            leap = 2 * (abs(cutoff - objective) + 1) / abs(basic[leaving])
+        if (
+            entering < 0
+        ):  # infeasible: the bound rises without end along this ray, so step well past the cutoff
+            ray_step = 2 * (abs(cutoff - objective) + 1) / abs(basic[leaving])
             break
         step = max(reduced[entering], 0.0) / slopes[entering]
         for column in range(width):
@@ -243,15 +264,16 @@ def solve(lp: Lp, cutoff: float, limit: int) -> Solution:
         objective, pivots = objective + step * abs(basic[leaving]), pivots + 1
         _pivot(lp, leaving, entering, basic, norms, scratch, shortlist)
         leaving = _leaving(lp, basic, norms)
+    # 3. Derive the bound afresh from the multipliers.
     if pivots:
         _refresh(lp, ends, duals, reduced)
-    if leap:
+    if ray_step:
         for at in range(height):
-            duals[at] += leap * ray[at]
+            duals[at] += ray_step * ray[at]
         _price(lp, ends, duals, reduced)
     for at in range(height):
         values[lp.basis[at]] = basic[at]
-    return Solution(_certify(lp, duals, reduced), leaving < 0, pivots, values, reduced)
+    return Solution(_lagrangian_bound(lp, duals, reduced), leaving < 0, pivots, values, reduced)
 
 
 @jit
@@ -266,6 +288,7 @@ def reshaped(lp: Lp, columns: Indices, kept: Indices, added: NDArray[np.int8], s
     first, basis = np.zeros(size + 1, np.int64), np.zeros(height, np.int64)
     new = Lp(first, np.zeros(count), np.zeros(count, np.bool_), rows, np.zeros(height), basis, inverse)
     renamed, variable = np.zeros(old_count + len(lp.rows), np.int64), 0  # one more than the new index
+    # 1. Copy the columns, and then the rows.
     for at in range(count):
         new.cost[at], new.alive[at], renamed[columns[at]] = (
             lp.cost[columns[at]],
@@ -283,6 +306,7 @@ def reshaped(lp: Lp, columns: Indices, kept: Indices, added: NDArray[np.int8], s
         else:
             for at in range(count):
                 rows[row, at] = source[np.uint64(columns[at])]
+    # 2. Copy the inverse, without the dropped rows and their surpluses.
     origin = np.zeros(old_height, np.int64)
     for at in range(old_height):
         origin[at] = at if at < size else size + kept[at - size]
@@ -295,6 +319,7 @@ def reshaped(lp: Lp, columns: Indices, kept: Indices, added: NDArray[np.int8], s
             for at in range(old_height):
                 inverse[filled, at] = lp.inverse[row, np.uint64(origin[at])]
             basis[filled], filled = renamed[lp.basis[row]] - 1, filled + 1
+    # 3. Each added row enters the basis with its surplus.
     for row in range(old_height, height):
         for at in range(old_height):
             if basis[at] < count and rows[row - size, basis[at]]:

@@ -16,16 +16,24 @@ from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.problem import shaved, tie
 
 EFFORT, DEEP_EFFORT = 30, 300  # steps per seed in the search for clusters; and once progress is slow
-RESTART_GROWTH = 4  # of the root's patience and effort
+SLOW_ROUNDS = 2  # after this many rounds with little progress, the costlier kinds of cuts are sought too
+RESTART_GROWTH = 4  # of the root's patience and effort; geometric, so that abandoned trees cost a fraction
 # Candidates for branching, and the pivots that try one out. More make a smaller tree of slower nodes.
 TRIALS, TRIAL_PIVOTS = 6, 100
+FRACTIONAL = 1e-4  # an edge's value must be this far from 0 and 1 to branch on it
+# These keep a product of gains informative when one side gains nothing, or before any trial.
+LEAST_GAIN, PRIOR_GAIN = 1e-6, 1e-3
+# The rounding heuristic perturbs its order this often. Between two runs, the tree does this much work for
+# each column, plus this share of all its work so far, so that the heuristic becomes rarer.
+ROUNDING_PERTURBATIONS, ROUNDING_INTERVAL, ROUNDING_BACKOFF = 5, 2e4, 0.01
+FIXED_PENALTY = 1e6  # makes that heuristic take a column that the node has dropped only as a last resort
 
 
 class Patience(NamedTuple):
     """How much work goes into cutting before the tree branches, and into a tree before it restarts."""
 
-    # Cutting stops once so many rounds have closed under `progress` of the gap. The root is more patient, as
-    # its cuts serve every node.
+    # Cutting stops once this many rounds have closed under `progress` of the optimality gap. The root is more
+    # patient, as its cuts serve every node.
     root_rounds: int = 10
     node_rounds: int = 1
     progress: float = 0.1
@@ -34,15 +42,16 @@ class Patience(NamedTuple):
     stalled: float = 0.9
 
 
-class Referee(Protocol):
-    """Rules that the columns do not already enforce."""
+class LazyConstraints(Protocol):
+    """A handler for the rules that the columns do not enforce. It adds rows when a choice violates them."""
 
     weights: list[float]  # infinite for a hard rule
 
     def first_rows(self) -> Cuts:
         """Rows over all columns that the hard rules imply."""
 
-    def broken(self, choice: Indices) -> list[int]: ...
+    def broken(self, choice: Indices) -> list[int]:
+        """The rules that the choice violates."""
 
     def cuts(self, rules: list[int], choice: Indices, columns: Indices) -> Cuts:
         """For each rule, a row over `columns` that `choice` violates and all that obey the rule satisfy."""
@@ -50,14 +59,18 @@ class Referee(Protocol):
 
 class _Node(NamedTuple):
     relaxation: Relaxation
-    paid: float = 0.0  # for the soft rules given up
-    waived: frozenset[int] = frozenset()
-    enforced: frozenset[int] = frozenset()
+    paid: float = 0.0  # the weight of the waived rules
+    waived: frozenset[int] = frozenset()  # soft rules that this subtree pays for, and so may violate
+    enforced: frozenset[int] = frozenset()  # soft rules that this subtree treats as hard
     share: float = 1.0  # of the whole tree, if each branching halves it
 
 
 class CutTree:
-    """A search that can pause. `orders` shares the best choice; with a `referee`, the tree keeps its own."""
+    """A search for the cheapest choice below `cutoff`. It can pause and resume.
+
+    `orders` is a local search that shares its best choice. `referee` handles lazy constraints, and with it
+    the tree keeps its own best choice.
+    """
 
     def __init__(
         self,
@@ -65,20 +78,20 @@ class CutTree:
         cutoff: float,
         *,
         orders: ListedOrderSearch | None = None,
-        referee: Referee | None = None,
+        referee: LazyConstraints | None = None,
         cuts: Cuts | None = None,
         patience: Patience | None = None,
         root: Relaxation | None = None,
     ) -> None:
         self._patience = patience or Patience()
-        self.program, self.orders, self.referee = program, orders, referee
+        self.program, self.orders, self.handler = program, orders, referee
         self.choice: Indices | None = None
         self.cost = math.inf
         # No choice costs this much, and the simplex needs a finite target.
-        dearest = program.cost[program.first[1:] - 1]
+        costliest = program.cost[program.first[1:] - 1]
         penalties = sum(weight for weight in referee.weights if weight < math.inf) if referee else 0
-        rounding = tie(float(np.abs(dearest).sum() + np.abs(program.cheapest).sum() + penalties))
-        self._cutoff, self._ceiling = cutoff, float(dearest.sum() + penalties) + 1 + rounding
+        rounding = tie(float(np.abs(costliest).sum() + np.abs(program.cheapest).sum() + penalties))
+        self._cutoff, self._upper_bound = cutoff, float(costliest.sum() + penalties) + 1 + rounding
         root = root or Relaxation(program)
         self.root = root.with_rows(cuts) if cuts else root
         if referee:
@@ -87,7 +100,7 @@ class CutTree:
         self._work = self.root.work
         self._gains = np.zeros((2, program.size, program.size))  # pseudo-costs: down and up, per pair
         self._trials = np.zeros((program.size, program.size))
-        self._next_guess = 0.0
+        self._next_rounding = 0.0
         self._root_effort, self._restart_at, self._root_gap = 1, math.inf, math.inf
         self.nodes = 0  # since the last restart
 
@@ -124,11 +137,11 @@ class CutTree:
     def _plan_restart(self) -> None:
         """At the first branch. Restarts end when the root no longer gains from them."""
         gap = self._room(_Node(self.root)) - self.root.bound
-        if not self.referee and gap < (1 - self._patience.progress) * self._root_gap:
+        if not self.handler and gap < (1 - self._patience.progress) * self._root_gap:
             self._restart_at, self._root_gap = self._patience.restart_work * self.work, gap
 
     def _restart(self) -> None:
-        """Give up a tree that has hardly begun to close, and cut longer and deeper at its root."""
+        """Abandon a tree that is still mostly open, and cut longer and deeper at its root."""
         self._restart_at = math.inf
         if sum(node.share for node in self._open) > self._patience.stalled:
             self._open, self.nodes, self._root_effort = (
@@ -138,7 +151,8 @@ class CutTree:
             )
 
     def _room(self, node: _Node) -> float:
-        return shaved(min(self.cutoff, self._ceiling)) - self.program.least_cost - node.paid
+        """The regret below which a choice in this node would improve on the best."""
+        return shaved(min(self.cutoff, self._upper_bound)) - self.program.least_cost - node.paid
 
     def _process(self, node: _Node, budget: Budget, work: float) -> list[_Node]:
         """Tighten a node; return its children, or itself if the search must pause."""
@@ -155,9 +169,9 @@ class CutTree:
                 continue
             whole = relaxation.whole_choice()
             if whole is not None:
-                cuts = relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,))
+                cuts = self._cycle_cuts(relaxation)
                 if cuts is None:
-                    return self._judge(node, whole, budget)
+                    return self._check_dag(node, whole, budget)
             elif (cuts := self._cuts(relaxation, self._room(node))) is None:
                 if not self.nodes:
                     self._plan_restart()
@@ -168,15 +182,19 @@ class CutTree:
                 self.root = relaxation
         return []
 
+    def _cycle_cuts(self, relaxation: Relaxation) -> Cuts | None:
+        """Cuts for an integral solution; None if it is a DAG. The effort allows for a cycle of any length."""
+        return relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,))
+
     def _halve(self, node: _Node, budget: Budget) -> list[_Node]:
-        """Make progress without a solution, where the simplex cannot finish: split one variable's columns."""
+        """Branch on half of one variable's columns. This needs no solution, so it works if pivoting fails."""
         relaxation, lp = node.relaxation, node.relaxation.lp
         self.nodes += 1
         counts = np.add.reduceat(lp.alive, lp.first[:-1], dtype=int)
         if counts.max() == 1:
             relaxation.values, whole = lp.alive.astype(float), lp.alive.nonzero()[0]
-            if not relaxation.cluster_cuts(2 * self.program.size + EFFORT, (1,)):
-                self._judge(node, whole, budget)
+            if not self._cycle_cuts(relaxation):
+                self._check_dag(node, whole, budget)
             return []
         start, end = lp.first[counts.argmax() : counts.argmax() + 2]
         halves = np.array_split(start + lp.alive[start:end].nonzero()[0], 2)
@@ -185,11 +203,11 @@ class CutTree:
 
     def _cuts(self, relaxation: Relaxation, room: float) -> Cuts | None:
         """Cuts for a fractional solution, unless the last rounds have closed too little of the gap."""
-        self._guess(relaxation)
+        self._round_to_order(relaxation)
         multiple = 1 if self.nodes else self._root_effort
         patience = self._patience.node_rounds if self.nodes else multiple * self._patience.root_rounds
         effort, progress = multiple * EFFORT, self._patience.progress
-        bounds = relaxation.history = (*relaxation.history[-max(patience, 2) :], relaxation.bound)
+        bounds = relaxation.history = (*relaxation.history[-max(patience, SLOW_ROUNDS) :], relaxation.bound)
 
         def slow(rounds: int) -> bool:
             return len(bounds) > rounds and bounds[-1] - bounds[-1 - rounds] < progress * (room - bounds[-1])
@@ -198,25 +216,25 @@ class CutTree:
             return None
         clusters = relaxation.cluster_cuts(effort, point=relaxation.smoothed())
         clusters = clusters or relaxation.cluster_cuts(effort)
-        if clusters and not slow(2) and not self.nodes:
+        if clusters and not slow(SLOW_ROUNDS) and not self.nodes:
             return clusters
         return joined(clusters, relaxation.cluster_cuts(DEEP_EFFORT, (1,)), relaxation.rounding_cuts())
 
-    def _guess(self, relaxation: Relaxation) -> None:
+    def _round_to_order(self, relaxation: Relaxation) -> None:
         """Now and then, round the fractional solution to an order and search from there."""
-        if self.orders and self.work >= self._next_guess:
-            penalty = self.program.regret + 1e6
+        if self.orders and self.work >= self._next_rounding:
+            penalty = self.program.regret + FIXED_PENALTY
             penalty[relaxation.columns] = relaxation.reduced - relaxation.values
-            self.orders.follow(penalty, 5)
-            self._next_guess = self.work + 2e4 * len(penalty) + self.work / 100
+            self.orders.follow(penalty, ROUNDING_PERTURBATIONS)
+            self._next_rounding = self.work + ROUNDING_INTERVAL * len(penalty) + ROUNDING_BACKOFF * self.work
 
-    def _judge(self, node: _Node, whole: Indices, budget: Budget) -> list[_Node]:
-        """Take a DAG that solves the node's relaxation, and carry on if rules stand against it."""
-        relaxation, referee = node.relaxation, self.referee
+    def _check_dag(self, node: _Node, whole: Indices, budget: Budget) -> list[_Node]:
+        """Record a DAG that solves the node's relaxation. If it violates rules, return nodes to resume."""
+        relaxation, handler = node.relaxation, self.handler
         choice = relaxation.columns[whole]
         relaxation.tied[choice] = True
-        broken = referee.broken(choice) if referee else []
-        weights = referee.weights if referee else []
+        broken = handler.broken(choice) if handler else []
+        weights = handler.weights if handler else []
         cost = float(self.program.cost[choice].sum()) + sum(weights[rule] for rule in broken)
         if cost < self.cutoff:
             self.choice, self.cost = choice, cost
@@ -227,8 +245,8 @@ class CutTree:
             return []
         binding = [rule for rule in broken if weights[rule] == math.inf or rule in node.enforced]
         undecided = [rule for rule in broken if rule not in node.waived]
-        if referee and binding:
-            cuts = referee.cuts(binding, choice, relaxation.columns)
+        if handler and binding:
+            cuts = handler.cuts(binding, choice, relaxation.columns)
         elif undecided:
             rule = max(undecided, key=weights.__getitem__)
             paying, obeying = self._split_rule(relaxation, rule)
@@ -245,7 +263,7 @@ class CutTree:
         return [relaxation.with_rows(), relaxation]
 
     def _split(self, relaxation: Relaxation, a: int, b: int, adjacency: bool) -> list[Relaxation]:
-        """The node without and with the edge or adjacency."""
+        """The node's two children: without and with the edge a --> b, or the adjacency."""
         holds = relaxation.with_edge(a, b)
         absent = relaxation.with_rows(without=holds | relaxation.with_edge(b, a) if adjacency else holds)
         if adjacency:
@@ -257,12 +275,13 @@ class CutTree:
         return [absent, relaxation.with_rows(without=others)]
 
     def _ranked_pairs(self, shares: Floats) -> list[tuple[int, int]]:
-        """Fractional pairs, by the product of the gains that each side has brought before."""
-        a, b = (np.abs(shares - 0.5) < 0.5 - 1e-4).nonzero()
+        """The best few fractional pairs, by the product of their two branches' pseudo-costs."""
+        a, b = (np.abs(shares - 0.5) < 0.5 - FRACTIONAL).nonzero()
         trials = self._trials[a, b]
-        mean = (self._gains.sum(axis=(1, 2)) + 1e-3) / (self._trials.sum() + 1)
+        mean = (self._gains.sum(axis=(1, 2)) + PRIOR_GAIN) / (self._trials.sum() + 1)
         down, up = (self._gains[:, a, b] + mean[:, None] * (trials == 0)) / np.maximum(trials, 1)
-        order = np.argsort(-(down * shares[a, b] + 1e-6) * (up * (1 - shares[a, b]) + 1e-6))[:TRIALS]
+        products = (down * shares[a, b] + LEAST_GAIN) * (up * (1 - shares[a, b]) + LEAST_GAIN)
+        order = np.argsort(-products)[:TRIALS]
         return list(zip(a[order].tolist(), b[order].tolist(), strict=True))
 
     def _branch(self, node: _Node, budget: Budget) -> list[_Node]:
@@ -282,7 +301,7 @@ class CutTree:
                 continue
             children = self._split(relaxation, a, b, adjacency)
             living = [child for child in children if child.solve(room, budget, TRIAL_PIVOTS)]
-            down, up = (min(child.bound, room) - relaxation.bound + 1e-6 for child in children)
+            down, up = (min(child.bound, room) - relaxation.bound + LEAST_GAIN for child in children)
             if adjacency:
                 self._gains[:, a, b] += down / shares[a, b], up / (1 - shares[a, b])
                 self._trials[a, b] += 1

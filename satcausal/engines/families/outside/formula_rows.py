@@ -36,6 +36,7 @@ def _negated(terms: Terms) -> Terms:
 
 
 def _at_least(left: Terms, right: Terms) -> Row:
+    """The row `left >= right`."""
     total: Counter[int] = Counter()
     for column, coefficient in left + _times(-1, right):
         total[column] += coefficient
@@ -45,10 +46,10 @@ def _at_least(left: Terms, right: Terms) -> Row:
 
 
 class FormulaRows:
-    """`edges[a, b]` is the column of that edge, or -1. `new_column` adds a binary column with a cost.
+    """Rows for formulas. `edges[a, b]` is that edge's column, or -1. `new_column(cost)` adds a binary column.
 
     Connectives and edges get all their rows at once. A path or a separation gets a column that claims it,
-    and a row whenever a graph belies the claim, since rows for all paths would be too many.
+    and a row whenever a graph contradicts the claim, since rows for all paths would be too many.
     """
 
     def __init__(
@@ -86,7 +87,7 @@ class FormulaRows:
         return [(self._claims[formula, value], 1)]
 
     def _require(self, formula: Formula, value: bool, condition: Terms) -> None:
-        """Where the condition is 1, the formula has this value."""
+        """Add rows that give the formula this value wherever the condition is 1."""
         if not isinstance(formula, Compound):
             self.rows.append(_at_least(self._claim(formula, value), condition))
             return
@@ -98,13 +99,13 @@ class FormulaRows:
                 claims = [term for part in formula.parts for term in self._claim(part, part_value)]
                 self.rows.append(_at_least(claims, _times(needed, condition)))
 
-    def belied(self, graph: Graph, values: Floats) -> Iterator[Row]:
-        """A row for each claim of `values` that the graph belies: one of the edges to blame must change."""
+    def violated(self, graph: Graph, values: Floats) -> Iterator[Row]:
+        """A no-good row for each claim in `values` that the graph contradicts."""
         for (formula, value), column in self._claims.items():
             if isinstance(formula, Atom) and values[column] > 0.5 and formula.holds(graph) != value:
-                blame, changes = NoGoods(formula, graph), Terms()
-                for edge in np.argwhere(blame.absent).tolist():
+                no_good, changes = NoGoods(formula, graph), Terms()
+                for edge in np.argwhere(no_good.absent).tolist():
                     changes += self._edge(*edge)
-                for edge in np.argwhere(blame.present).tolist():
+                for edge in np.argwhere(no_good.present).tolist():
                     changes += _negated(self._edge(*edge))
                 yield _at_least(changes, [(column, 1)])

@@ -16,7 +16,8 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
 from satcausal.problem import Problem
 
-SHAKES = 20  # per variable, for the first graph; the sizes that this engine takes need no more
+# Of the local search for a first graph, per variable. The small problems that this engine takes need no more.
+PERTURBATIONS = 20
 
 
 class ImsetEngine(Engine):
@@ -53,7 +54,7 @@ class ImsetEngine(Engine):
         if orders is None or orders.choice is None:
             return Outcome(None, math.inf, math.inf)
         imsets = characteristic_imsets(program)
-        orders.improve(SHAKES * program.size)
+        orders.improve(PERTURBATIONS * program.size)
         graph: Graph | None = program.graph(names, orders.choice)
         if graph and rules.left:
             graph = repaired(graph, rules, source, budget) or regrown(graph, rules, source, budget)

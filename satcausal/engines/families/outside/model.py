@@ -17,7 +17,7 @@ from satcausal.graphs.graph import Graph
 from satcausal.problem import shaved
 
 Values = Floats  # [column]
-CONTINUOUS, BINARY, FIRST_BRANCHED = 0, 1, 2  # the kinds of columns
+CONTINUOUS, BINARY, FIRST_BRANCHED = 0, 1, 2  # the kinds of columns, which are also branching priorities
 PRESENT = 1e-4  # a smaller value is a solver's rounding of zero
 
 
@@ -28,17 +28,17 @@ class Incumbent(Protocol):
     def cutoff(self) -> float: ...
 
     def offer(self, choice: Indices) -> None:
-        """A DAG, which may break the formulas."""
+        """Consider a DAG, which may violate the formulas."""
 
     def suggest(self, columns: Indices, values: Values) -> None:
-        """A solution that is fractional or has a cycle."""
+        """Take a hint from a solution that is fractional or has a cycle."""
 
 
 class OutsideModel:
     """Minimise `cost @ x`, which is a choice's cost less `offset`, with each column between 0 and 1.
 
-    The families come first. They are continuous, since whole edges make them whole, so that the solver
-    branches on adjacencies and edges. Only solutions below `room` are wanted. `rows` are not all: a solver
+    The families come first. They are continuous, since integral edges make them integral, so the solver
+    branches on adjacencies and edges. Only solutions below `room` are wanted. `rows` is incomplete: a solver
     adds `missing_rows` until a solution has none.
     """
 
@@ -75,7 +75,7 @@ class OutsideModel:
         return total
 
     def _add_edges(self) -> NDArray[np.int64]:
-        """Adjacencies are branched on first, so that equivalent DAGs stay in one branch."""
+        """Add columns for edges and adjacencies. Branching on the latter keeps equivalent DAGs together."""
         program, edges = self._program, np.full((self._program.size,) * 2, -1)
         possible = program.possible(program.parents)
         for a, b in np.argwhere(possible).tolist():
@@ -93,7 +93,7 @@ class OutsideModel:
                 self._add_sum(holders, FIRST_BRANCHED, cost)
 
     def _sparse_row(self, coefficients: NDArray, side: float) -> Row:
-        """`coefficients @ x >= side`, less each variable's commonest coefficient times its convexity row."""
+        """The row `coefficients @ x >= side`, made sparse by subtracting multiples of the convexity rows."""
         child, lowest = self._program.child, int(coefficients.min())
         counts = np.zeros((self._program.size, int(coefficients.max()) - lowest + 1), dtype=np.int64)
         np.add.at(counts, (child, coefficients.astype(np.int64) - lowest), 1)
@@ -114,7 +114,7 @@ class OutsideModel:
         return list(self._cluster_rows(families))
 
     def missing_rows(self, values: Values) -> list[Row]:
-        """Rows that a solution with whole edges violates. If it is a DAG, the incumbent is offered it."""
+        """Rows that a solution with integral edges violates. A DAG is also offered to the incumbent."""
         program, present = self._program, np.flatnonzero(values[: len(self._columns)] > PRESENT)
         # Families that differ only in parents outside the program may share the weight. Take the cheapest.
         choice = present[np.unique(program.child[present], return_index=True)[1]]
@@ -124,5 +124,5 @@ class OutsideModel:
             return cycles
         self._incumbent.offer(self._columns[choice])
         return list(
-            self._formulas.belied(Graph.from_matrices(self._variables, program.directed(choice)), values)
+            self._formulas.violated(Graph.from_matrices(self._variables, program.directed(choice)), values)
         )

@@ -20,17 +20,19 @@ from satcausal.errors import InputError, SolverError
 
 READ_ERROR = 1e-6  # of a bound, since PuLP reads a solution with eight digits
 REMEDY = "Use engine='auto', which needs no other program."
-# The root's cuts and the first graph are there already. CBC's own made it five times slower, and so did its
-# strong branching.
+# The model already has the root's cuts and a first graph. CBC's own cuts and heuristics made it five times
+# slower, and so did its strong branching. The tolerances are tightened to tell close scores apart.
 CBC_OPTIONS = ["increment 1e-8", "dualTolerance 1e-9", "cuts off", "heuristics off", "strong 0", "trust 0"]
 CUTOFF_SLACK = 1e-7  # keeps the best graph so far a solution, since CBC calls some time-outs infeasible
 GRACE_SECONDS = 1.0  # for a solver to stop by itself
 BUNDLED, GLPK = "PULP_CBC_CMD", "GLPK_CMD"
-# The solvers' default gaps amount to whole nats, and several of PuLP's adapters ignore a gap of exactly 0.
+# The solvers' default optimality gaps amount to whole nats, and several PuLP adapters ignore a gap of 0.
 NO_GAP = 1e-15
-# How the names start of the solvers to which PuLP passes a gap, or which have none by default.
+# Prefixes of the names of the solvers to which PuLP passes a gap, or which have none by default.
 WITHOUT_GAP = ("PULP_CBC", "COIN_CMD", "GLPK", "HiGHS", "SCIP", "FSCIP", "GUROBI", "CPLEX", "XPRESS")
 GLPK_MOST_SECONDS = 2**31 // 1000  # it counts milliseconds in 32 bits
+GUROBI_INTEGRALITY = 1e-9  # the tightest that it allows; its default, times a heavy weight, is whole nats
+LEAST_SECONDS = 0.01  # a solver may take a time limit of 0 for none
 
 
 def solver_names() -> dict[str, str]:
@@ -50,6 +52,7 @@ def require_installed(name: str) -> None:
 
 
 def _solver(name: str, seconds: float, room: float) -> Any:
+    """The PuLP solver, set to prove an exact optimum below `room` within the time."""
     limit = None if seconds == math.inf else seconds
     if name == GLPK and limit:
         # glpsol takes whole seconds, and PuLP calls its time-outs optimal. Rounded up, the limit passes only
@@ -58,8 +61,8 @@ def _solver(name: str, seconds: float, room: float) -> Any:
     solver = _named(name, timeLimit=limit)
     solver.optionsDict.update(gapRel=NO_GAP, gapAbs=NO_GAP)
     solver.gapRel = solver.gapAbs = NO_GAP
-    if name == "GUROBI":  # times a heavy weight, its usual tolerance for a whole number is whole nats
-        solver.solver_params.update(IntFeasTol=1e-9, MIPGapAbs=NO_GAP)
+    if name == "GUROBI":
+        solver.solver_params.update(IntFeasTol=GUROBI_INTEGRALITY, MIPGapAbs=NO_GAP)
     if isinstance(solver, pulp.COIN_CMD):
         solver.options = [*CBC_OPTIONS, f"cutoff {room + CUTOFF_SLACK * (1 + abs(room))!r}"]
     return solver
@@ -67,7 +70,10 @@ def _solver(name: str, seconds: float, room: float) -> Any:
 
 @contextmanager
 def _ended_after(seconds: float, solver: Any) -> Iterator[None]:
-    """CBC ignores its limit during a long first LP. Its own folder tells its process from other threads'."""
+    """End the solver's process if it overruns, as CBC does during a long first LP.
+
+    The process is recognised by its temporary folder, so that other threads' solvers are spared.
+    """
     parent = "." if " " in tempfile.gettempdir() else None  # PuLP splits CBC's command line at spaces
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         solver.tmpDir = os.path.basename(folder) if parent else folder
@@ -89,8 +95,8 @@ def _ended_after(seconds: float, solver: Any) -> Iterator[None]:
 class _PulpProblem:
     """The model with one more column, which stands for the best graph so far and is a first solution.
 
-    It costs the cutoff, and satisfies every row by itself. PuLP passes no cutoff to most solvers, and their
-    words for "infeasible" cannot be relied on.
+    It costs the cutoff, and satisfies every row by itself. It is needed because PuLP passes no cutoff to most
+    solvers, and their reports of infeasibility are unreliable.
     """
 
     def __init__(self, source: OutsideModel) -> None:
@@ -114,10 +120,10 @@ class _PulpProblem:
     def solve(self, name: str, budget: Budget) -> tuple[Values, bool] | None:
         """The optimal values, and whether they keep the best graph so far; None if time ran out first."""
         costs = [*zip(self._columns, self._source.cost, strict=True), (self._kept, self._source.room)]
-        if not name.startswith(WITHOUT_GAP):  # of an objective of 0, any relative gap is nothing
+        if not name.startswith(WITHOUT_GAP):  # shift the cutoff to 0, where a relative gap allows no error
             costs.append((self._one, -self._source.room))
         self._problem.setObjective(pulp.LpAffineExpression(costs))
-        started, seconds = time.monotonic(), max(budget.remaining, 0.01)
+        started, seconds = time.monotonic(), max(budget.remaining, LEAST_SECONDS)
         try:
             solver = _solver(name, seconds, float(self._source.room))
             with _ended_after(seconds, solver):
@@ -140,6 +146,7 @@ class _PulpProblem:
 
 
 def by_pulp(name: str, source: OutsideModel, budget: Budget) -> bool:
+    """Solve with the named solver. Return whether it proved that nothing is left below the model's `room`."""
     problem = _PulpProblem(source)
     while not budget.expired and (solution := problem.solve(name, budget)):
         values, is_kept = solution

@@ -18,14 +18,17 @@ SETTINGS = {
     "misc/usesymmetry": 0,
     "constraints/components/maxprerounds": 0,
     "presolving/maxrestarts": 0,
-    "numerics/dualfeastol": 1e-9,
-    "separating/zerohalf/freq": 1,
+    "numerics/dualfeastol": 1e-9,  # tighter than the default, to tell close scores apart
+    "separating/zerohalf/freq": 1,  # seek zero-half cuts at every depth
 }
-LAST = -(10**7)  # as a priority: after SCIP has seen to whole values and its own rows
-BOUND_TOLERANCE = 1e-6  # SCIP's own, on the rows
+LAST = -(10**7)  # a priority: check our rows after SCIP has checked integrality and its own rows
+EARLY = 10  # a priority: seek cluster cuts before SCIP's general cuts
+BOUND_TOLERANCE = 1e-6  # SCIP's default feasibility tolerance, by which its bound may be too high
 
 
 class _MissingRows(pyscipopt.Conshdlr):
+    """The lazy-constraint handler. SCIP prescribes the names of the `cons` methods."""
+
     def __init__(self, source: OutsideModel, columns: list[Any], budget: Budget) -> None:
         self.source, self.columns, self.budget = source, columns, budget
 
@@ -33,7 +36,7 @@ class _MissingRows(pyscipopt.Conshdlr):
         return np.array([self.model.getSolVal(solution, column) for column in self.columns])
 
     def _add_cut(self, row: Row) -> bool:
-        """Returns whether the node is infeasible."""
+        """Add the row, and return whether that makes the node infeasible."""
         cut = self.model.createEmptyRowUnspec(lhs=row.lower, rhs=None, local=False)
         self.model.cacheRowExtensions(cut)
         for at, coefficient in zip(row.columns, row.coefficients, strict=True):
@@ -69,6 +72,7 @@ class _MissingRows(pyscipopt.Conshdlr):
 
 
 def by_scip(source: OutsideModel, budget: Budget) -> bool:
+    """Solve with SCIP. Return whether it proved that nothing is left below the model's `room`."""
     model, columns = pyscipopt.Model(), []
     model.hideOutput()
     model.setPresolve(pyscipopt.SCIP_PARAMSETTING.OFF)
@@ -84,7 +88,7 @@ def by_scip(source: OutsideModel, budget: Budget) -> bool:
         model.addCons(total == row.lower if row.lower == row.upper else total >= row.lower)
     handler = _MissingRows(source, columns, budget)
     model.includeConshdlr(
-        handler, "missing", "", sepapriority=10, enfopriority=LAST, chckpriority=LAST, sepafreq=1
+        handler, "missing", "", sepapriority=EARLY, enfopriority=LAST, chckpriority=LAST, sepafreq=1
     )
     model.addPyCons(model.createCons(handler, "missing"))
     model.setObjlimit(source.room)

@@ -18,14 +18,17 @@ from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph
 from satcausal.problem import tie
 
-FIRST_SHAKE_WORK = 3e5  # per family: a cutoff near the optimum removes most columns, which repays it
-SHAKE_SHARE, ROOT_SHARE = 0.1, 0.5  # of the time left, at most
-GUESS_SHAKES = 5  # from the order that a relaxed solution suggests: enough to reach the nearest good one
+# Local search comes first, with this much work a family. A cutoff near the optimum removes most columns.
+LOCAL_SEARCH_WORK = 3e5
+# The largest shares of the remaining time for that search and for the root's cuts. The solver gets the rest.
+LOCAL_SEARCH_SHARE, ROOT_SHARE = 0.1, 0.5
+PERTURBATIONS = 5  # of the order that a relaxed solution suggests: enough to reach the nearest good one
+UNUSED_PENALTY = 2  # ranks a dropped column behind every column of the solution, whose penalty is at most 1
 HANDOVER_SECONDS = 2e-5  # per family: passing a model to an outside solver, which cannot be interrupted
 
 
 class _ByOrders:
-    """With no formulas, any order gives a graph."""
+    """The `Incumbent` if there are no formulas. Any order then gives a feasible graph."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -38,14 +41,14 @@ class _ByOrders:
         self._task.orders.offer(choice)
 
     def suggest(self, columns: Indices, values: Values) -> None:
-        penalty = self._task.program.regret + 2
+        penalty = self._task.program.regret + UNUSED_PENALTY
         penalty[columns] = 1 - values
-        self._task.orders.follow(penalty, GUESS_SHAKES)
+        self._task.orders.follow(penalty, PERTURBATIONS)
         self._task.show()
 
 
 class _ByFormulas:
-    """Only the solver's own DAGs count, each with the weight of the formulas that it breaks."""
+    """The `Incumbent` under formulas. It takes only the solver's DAGs, and adds their violated weight."""
 
     def __init__(
         self, program: FamilyProgram, demands: Sequence[Demand], variables: Sequence[str], limit: float
@@ -53,9 +56,9 @@ class _ByFormulas:
         self._program, self._demands, self._variables = program, demands, variables
         self.choice: Indices | None = None
         self.cost = math.inf
-        dearest = float(program.cost[program.first[1:] - 1].sum())
-        dearest += sum(weight for _, weight in demands if weight < math.inf)
-        self.cutoff = min(limit, dearest + 1 + tie(dearest))  # a solver needs a finite one
+        costliest = float(program.cost[program.first[1:] - 1].sum())
+        costliest += sum(weight for _, weight in demands if weight < math.inf)
+        self.cutoff = min(limit, costliest + 1 + tie(costliest))  # a solver needs a finite one
 
     def offer(self, choice: Indices) -> None:
         graph = Graph.from_matrices(self._variables, self._program.directed(choice))
@@ -76,7 +79,7 @@ class OutsideSolver:
     solve: Callable[[OutsideModel, Budget], bool]
 
     def __call__(self, task: Task, budget: Budget) -> None:
-        task.shake(FIRST_SHAKE_WORK * len(task.program.cost), budget.part(SHAKE_SHARE))
+        task.shake(LOCAL_SEARCH_WORK * len(task.program.cost), budget.part(LOCAL_SEARCH_SHARE))
         if task.done:
             return
         bound, proved = self._bound(task.program, _ByOrders(task), budget)
@@ -112,10 +115,10 @@ class OutsideSolver:
     ) -> tuple[float, bool]:
         """A bound on the choices below the incumbent's cutoff, and whether the solver finished."""
 
-        def guess(relaxation: Relaxation) -> None:
+        def suggest(relaxation: Relaxation) -> None:
             incumbent.suggest(relaxation.columns, relaxation.values)
 
-        strong = strengthened(program, lambda: incumbent.cutoff, budget.part(ROOT_SHARE), guess)
+        strong = strengthened(program, lambda: incumbent.cutoff, budget.part(ROOT_SHARE), suggest)
         spare = budget.remaining - HANDOVER_SECONDS * len(strong.columns)
         if spare <= 0:
             return strong.bound, False

@@ -10,15 +10,16 @@ from satcausal.arrays import Indices
 from satcausal.budget import Budget
 from satcausal.encodings.integer_program import Cluster, FamilyProgram
 from satcausal.engines.families.cuts.relaxation import TIE_SLACK, Cuts, Relaxation, joined
+from satcausal.engines.families.cuts.tree import DEEP_EFFORT, SLOW_ROUNDS
 
-# Cutting has stalled once so many rounds have closed under this share of the gap. That is far more patient
-# than the package's own tree, as a node costs an outside solver far more.
+# Cutting has stalled once this many rounds have closed under this share of the optimality gap. That is far
+# more patient than the package's own tree, as a node costs an outside solver far more.
 PATIENCE, PROGRESS = 40, 0.1
-SLOW_ROUNDS = 2  # after as many with little progress, the dearer kinds of cuts are sought too
-EFFORT, DEEP_EFFORT = 60, 300  # steps per seed in the search for clusters; and once progress is slow
-EFFORT_GROWTH, MOST_GROWTH = 4, 64  # of the search for cuts and of the patience, at each stall and in all
-FEW_COLUMNS = 500  # a solver finishes these quicker than further cuts would
-EXPORT_WORK = 2e9  # cells of the simplex, or about a second
+EFFORT = 60  # steps per seed in the search for clusters: twice the tree's, for the same reason
+# At each stall, the search for cuts and the patience grow by the first factor, up to the second in all.
+EFFORT_GROWTH, MOST_GROWTH = 4, 64
+FEW_COLUMNS = 500  # with no more columns, the solver finishes sooner than further cuts would
+EXPORT_WORK = 2e9  # the most work on the cuts for an exported file, in the simplex's cells: about a second
 
 
 class Strengthened(NamedTuple):
@@ -40,11 +41,11 @@ def _cluster_cuts(relaxation: Relaxation) -> Cuts | None:
 
 
 def strengthened(
-    program: FamilyProgram, cutoff: Callable[[], float], budget: Budget, guess: Callable[[Relaxation], None]
+    program: FamilyProgram, cutoff: Callable[[], float], budget: Budget, suggest: Callable[[Relaxation], None]
 ) -> Strengthened:
-    """`cutoff` is finite, and `guess` may lower it with what a solution of the relaxation suggests.
+    """Cut at the root until it stalls. `cutoff` is finite, and `suggest` may lower it by rounding a solution.
 
-    A column goes when the bound plus its reduced cost passes the cutoff. Both are worked out anew from the
+    A column is dropped when the bound plus its reduced cost passes the cutoff. Both are recomputed from the
     rows and their multipliers, so they do not rest on the accuracy of the simplex.
     """
     relaxation, bounds, growth = Relaxation(program), list[float](), 1
@@ -59,7 +60,7 @@ def strengthened(
         bounds.append(relaxation.bound)
         if budget.expired or not relaxation.finished:
             return _state(relaxation, program)
-        guess(relaxation)
+        suggest(relaxation)
         cuts = _cluster_cuts(relaxation)
         if relaxation.whole_choice() is None and (cuts is None or is_slow(SLOW_ROUNDS)):
             deep = relaxation.cluster_cuts(growth * DEEP_EFFORT, (1,) if cuts or growth == 1 else (1, 2, 3))
@@ -72,7 +73,7 @@ def strengthened(
 
 
 def binding_clusters(program: FamilyProgram, budget: Budget) -> list[Cluster]:
-    """The clusters that hold up the relaxation. Every DAG obeys their rows, so a file loses no solution."""
+    """The clusters whose rows raise the relaxation's bound. Every DAG obeys them, so a file may hold them."""
     relaxation = Relaxation(program)
     while relaxation.solve(math.inf, budget) and relaxation.finished and not budget.expired:
         cuts = _cluster_cuts(relaxation)

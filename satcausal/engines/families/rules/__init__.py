@@ -1,1 +1,1 @@
-"""Knowledge and formulas, as a search over families enforces them."""
+"""How a search over families enforces knowledge and formulas."""

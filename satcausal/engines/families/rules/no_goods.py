@@ -1,4 +1,4 @@
-"""Which edges must change before a DAG obeys a formula that it breaks."""
+"""No-goods: the edges of which one must change before a DAG can satisfy a formula that it violates."""
 
 import math
 from itertools import pairwise
@@ -23,7 +23,11 @@ from satcausal.knowledge.statements import (
 
 
 class NoGoods:
-    """Features of a DAG such that every DAG with all of them gives the formula the same value."""
+    """Features of a DAG such that every DAG with all of them gives the formula the same value.
+
+    They are three matrices: edges that are `present`, edges that are `absent`, and pairs that are `joined` in
+    either direction.
+    """
 
     def __init__(self, formula: Formula, graph: Graph) -> None:
         self.graph = graph
@@ -48,6 +52,7 @@ class NoGoods:
             self._explain_separation(formula, a, b, value)
 
     def _explain_count(self, formula: Compound, value: bool) -> None:
+        """Explain just enough of the parts to fix the compound's value."""
         wanted, count = formula.needs(value), len(formula.parts)
         unanimous = next((own for own, needed in wanted.items() if needed == count), None)
         for part in formula.parts:
@@ -59,6 +64,7 @@ class NoGoods:
                 self._explain(part, own)
 
     def _explain_path(self, a: int, b: int) -> None:
+        """Mark the edges of one directed path from a to b as present."""
         directed, path = self.graph.directed, [a]
         while not directed[path[-1], b]:
             path.append(int((directed[path[-1]] & self.graph.ancestry[:, b]).argmax()))
@@ -66,30 +72,31 @@ class NoGoods:
             self.present[edge] = True
 
     def _explain_no_path(self, a: int, b: int) -> None:
+        """Mark as absent every edge across a cut between a and b. Of two such cuts, take the smaller side."""
         below, above = self.graph.ancestry[a].copy(), self.graph.ancestry[:, b].copy()
         below[a] = above[b] = True
         side = below if below.sum() < above.sum() else ~above
         self.absent |= np.outer(side, ~side)
 
     def _explain_separation(self, atom: Separated, a: int, b: int, value: bool) -> None:
-        """Only parents of the named variables' ancestors matter. Then free each edge that can be freed."""
+        """Start from all edges into the named variables' ancestors, and drop each that does not matter."""
         named, given, cut = (
             np.isin(self.graph.nodes, names) for names in (atom.names, atom.given, atom.intervened)
         )
         edges, none = self.graph.directed & ~cut, np.zeros_like(self.graph.directed)
         matters = (named | self.graph.ancestry[:, named].any(axis=1)) & ~cut
-        blamed = (edges != value) & matters
-        np.fill_diagonal(blamed, False)
+        needed = (edges != value) & matters
+        np.fill_diagonal(needed, False)
         edges = edges & matters
-        for source, target in np.argwhere(blamed).tolist():
+        for source, target in np.argwhere(needed).tolist():
             if value and not matters[source]:
                 continue
             edges[source, target] = value
             if connected(edges, none, a, given)[b] == value:
                 edges[source, target] = not value
             else:
-                blamed[source, target] = False
-        (self.absent if value else self.present)[blamed] = True
+                needed[source, target] = False
+        (self.absent if value else self.present)[needed] = True
 
 
 class EdgeCount(NamedTuple):
@@ -106,7 +113,7 @@ class EdgeCount(NamedTuple):
 
 
 def edge_count(formula: Formula, index: dict[str, int]) -> EdgeCount | None:
-    """None unless every part is about one pair's edge."""
+    """The formula as a count of edges, or None unless every part is about a single edge or adjacency."""
     parts, (least, most) = (
         (formula.parts, formula.bounds) if isinstance(formula, Compound) else ([formula], (1, 1))
     )

@@ -1,4 +1,4 @@
-"""A first legal graph: change one edge at a time in a good graph that breaks the rules."""
+"""Find a first feasible graph, by changing one edge at a time in a good graph that violates the rules."""
 
 import math
 from functools import cache
@@ -13,7 +13,7 @@ from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.statements import Formula
 
-MAX_ADDITIONS = 200  # tried per step
+MAX_ADDITIONS = 200  # tried in each step. A no-good can name most absent edges, and each takes a score.
 
 
 class _Rule:
@@ -24,13 +24,13 @@ class _Rule:
         return self.count.holds(graph.directed) if self.count else self.formula.holds(graph)
 
     def changes(self, graph: Graph, movable: Matrix) -> tuple[list[list[int]], list[list[int]]]:
-        """Edges to delete and to add, any of which would weaken the case against the formula."""
+        """Edges to delete and to add. Changing any of them breaks the formula's current no-good."""
         if self.count and self.count.least < 0 and (self.count.signs > 0).all():  # a limit on edges
             counted = np.column_stack((self.count.sources, self.count.targets))
             return counted[(graph.directed & movable)[self.count.sources, self.count.targets]].tolist(), []
-        blame = NoGoods(self.formula, graph)
-        deletions = (blame.present | blame.joined | blame.joined.T) & graph.directed & movable
-        additions = np.argwhere(blame.absent & movable & ~graph.ancestry.T)
+        no_good = NoGoods(self.formula, graph)
+        deletions = (no_good.present | no_good.joined | no_good.joined.T) & graph.directed & movable
+        additions = np.argwhere(no_good.absent & movable & ~graph.ancestry.T)
         named = np.isin(graph.nodes, [name for atom in self.formula.atoms() for name in atom.names])
         nearest = np.argsort(-named[additions].sum(axis=1), kind="stable")[:MAX_ADDITIONS]
         return np.argwhere(deletions).tolist(), additions[nearest].tolist()
@@ -66,21 +66,23 @@ def repaired(graph: Graph, rules: SortedRules, source: FamilySource, budget: Bud
                 edges = sorted((edge for edge in deletions + additions if loss(edge) < math.inf), key=loss)
                 if not edges or budget.interrupted or (additions and budget.expired):  # deletions end soon
                     return None
-                curing = (edge for edge in (edges if additions else []) if rule.holds(_flipped(graph, *edge)))
-                parent, child = next(curing, edges[0])
+                sufficient = (
+                    edge for edge in (edges if additions else []) if rule.holds(_flipped(graph, *edge))
+                )
+                parent, child = next(sufficient, edges[0])
                 graph, movable[parent, child] = _flipped(graph, parent, child), False
                 parents[child] ^= {parent}
     return graph
 
 
 def regrown(graph: Graph, rules: SortedRules, source: FamilySource, budget: Budget) -> Graph | None:
-    """Where `graph` has no room for what the rules need: repair the barest graph, then add back what fits."""
-    legal = repaired(Graph.from_matrices(graph.nodes, rules.required), rules, source, budget)
-    if legal is None:
+    """A fallback for `repaired`: repair the graph of required edges, then add the edges that still fit."""
+    feasible = repaired(Graph.from_matrices(graph.nodes, rules.required), rules, source, budget)
+    if feasible is None:
         return None
-    hard, batches = _hard_rules(rules), [np.argwhere(graph.directed.T & ~legal.directed.T)]
+    hard, batches = _hard_rules(rules), [np.argwhere(graph.directed.T & ~feasible.directed.T)]
     while batches and not budget.expired:
-        batch, directed = batches.pop(), legal.directed.copy()
+        batch, directed = batches.pop(), feasible.directed.copy()
         children, parents = batch.T
         directed[parents, children] = True
         if is_acyclic(directed):
@@ -89,8 +91,8 @@ def regrown(graph: Graph, rules: SortedRules, source: FamilySource, budget: Budg
                 source.score(at, np.flatnonzero(directed[:, at]).tolist()) for at in {*children.tolist()}
             )
             if all(rule.holds(larger) for rule in hard) and all(map(math.isfinite, scores)):
-                legal = larger
+                feasible = larger
                 continue
         if len(batch) > 1:
             batches += np.array_split(batch, 2)
-    return legal
+    return feasible

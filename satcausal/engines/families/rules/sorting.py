@@ -1,4 +1,4 @@
-"""Sort knowledge and a formula into what the columns can enforce, and what is left for the tree."""
+"""Sort knowledge and a formula into rules that the families can enforce, and rules left to the search."""
 
 import copy
 import math
@@ -31,11 +31,14 @@ from satcausal.knowledge.statements import (
 )
 from satcausal.problem import Problem
 
-# A reward for an edge is priced into the families if it is at most this. It widens their slack as much.
+# A reward for an edge is built into the families' costs if it is at most this many nats. The list of families
+# needs as much more slack, so a larger reward would make it too long.
 MAX_REWARD = 10.0
 
 
 class Demand(NamedTuple):
+    """A formula, and the cost of violating it."""
+
     formula: Formula
     weight: float = math.inf
 
@@ -51,7 +54,10 @@ def _only_child(formula: Formula) -> str | None:
 
 
 def _nested_part(no_path: Matrix) -> Matrix:
-    """Rows of `no_path` cut down until each holds the next. Such bans say no more than one order does."""
+    """A large part of `no_path` whose rows are nested sets. Such bans can be enforced as a partial order.
+
+    A row is used if more than half of it can be kept.
+    """
     nested, last = np.zeros_like(no_path), np.ones(len(no_path), dtype=bool)
     counts = no_path.sum(axis=1)
     for source in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
@@ -85,6 +91,7 @@ class Rules:
         return self._implied.forbidden
 
     def extended(self, formula: Formula) -> Self:
+        """A copy with one more hard formula, propagated until nothing more follows."""
         rules = copy.copy(self)
         rules.__dict__.pop("sorted", None)
         rules._open, rules._separations = [*self._open, (formula, True)], dict(self._separations)
@@ -102,6 +109,7 @@ class Rules:
             )
 
     def _forces(self, atom: Atom, value: bool) -> bool:
+        """Whether what is known so far gives the atom this value."""
         if isinstance(atom, HasEdge | Ancestor):
             return self._implied.forces(atom, value)
         if isinstance(atom, Confounded):
@@ -113,7 +121,7 @@ class Rules:
         return joined if value else bool(self.forbidden[a, b] and self.forbidden[b, a])
 
     def _truth(self, formula: Formula) -> bool | None:
-        """The formula's value in every graph that obeys what is known so far, if that is plain."""
+        """The formula's value in every graph that obeys what is known so far; None if it is not settled."""
         if is_forced(formula, True, self._forces):
             return True
         return False if is_forced(formula, False, self._forces) else None
@@ -130,6 +138,7 @@ class Rules:
         return None
 
     def _assume_count(self, formula: Compound, value: bool) -> None:
+        """Assume a compound's undecided parts if they must all take one value, or else keep it open."""
         values = [self._truth(part) for part in formula.parts]
         (least, most), true, undecided = formula.bounds, values.count(True), values.count(None)
         counts = [count for count in range(undecided + 1) if (least <= true + count <= most) == value]
@@ -161,6 +170,7 @@ class Rules:
 
     @cached_property
     def sorted(self) -> "SortedRules":
+        """The hard and soft rules, grouped by how they are enforced."""
         path, no_path = self._stated.required_paths, self._stated.forbidden_paths
         nested, names, reachable = _nested_part(no_path), self.variables, self._implied.open_paths
         sorted_rules = SortedRules(self._implied, (nested & reachable).T | path)
@@ -181,15 +191,15 @@ class Rules:
 
 
 class SortedRules:
-    """The rules by how they are enforced."""
+    """The rules, grouped by how they are enforced."""
 
     def __init__(self, known: EdgeConstraints, before: Matrix) -> None:
         self.index, self.required, self.forbidden = known.position, known.required, known.forbidden
         self.before = before  # `[a, b]`: a comes before b in some order of the graph
         self.ordering: list[Demand] = []  # enforced by `before`
-        self.local: list[tuple[int, Demand]] = []  # priced into one variable's families
-        self.left: list[Demand] = []  # for the tree
-        self.constant = 0.0
+        self.local: list[tuple[int, Demand]] = []  # built into the costs of one variable's families
+        self.left: list[Demand] = []  # left to the search, as lazy constraints
+        self.constant = 0.0  # a cost that every graph pays
         self._rewards = np.zeros(len(before))
 
     @property
@@ -236,6 +246,7 @@ class SortedRules:
         return self.required.tobytes(), self.forbidden.tobytes(), self.before.tobytes(), tuple(self.local)
 
     def add(self, demand: Demand) -> None:
+        """File a rule as `local` if one variable's parents decide it, and otherwise as `left`."""
         formula, weight = demand
         atom = formula.parts[0] if isinstance(formula, Not) else formula
         if isinstance(atom, Adjacent | Inseparable) and (weight <= MAX_REWARD or atom is not formula):
@@ -252,6 +263,7 @@ class SortedRules:
             self._rewards[self.index[child]] += reward
 
     def _holds(self, formula: Formula, parents: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Per parent set, whether a local formula holds."""
         if isinstance(formula, Atom):
             return np.asarray(has(parents, self.index[formula.a]))
         assert isinstance(formula, Compound)

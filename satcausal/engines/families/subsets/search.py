@@ -1,4 +1,8 @@
-"""Dynamic programming over subsets (Silander and Myllymäki 2006), layer by layer and pruned by bounds."""
+"""Dynamic programming over subsets (Silander and Myllymäki 2006), layer by layer and pruned by bounds.
+
+Variables are placed one at a time, in a causal order. A state is the subset that remains to be placed, with
+the least cost of the placed ones. Layer k holds the states with k variables placed.
+"""
 
 import math
 from typing import NamedTuple
@@ -20,19 +24,28 @@ from satcausal.engines.families.subsets.tables import (
     table_bytes,
     tables_for,
 )
+from satcausal.evidence.kernels.rows import HASH_MULTIPLIER
 from satcausal.memory import memory_limit
 
-EMPTY = -1
+EMPTY = -1  # the key of a free slot
 BYTES_PER_STATE, BYTES_PER_SLOT = 16, 32  # a slot counts twice, for the copies made when a table grows
+FOLD_SHIFT, SLOT_SHIFT = 29, 30  # hashing folds the key's high bits down, and takes the product's mixed bits
+MIN_SLOTS = 256  # leaves room for all the successors of a state
+ENTRIES_PER_STATE = 3  # a slot has two entries, so a table grows when it is two thirds full
+MOST_SUCCESSORS = 64  # of one state: a bit of the word each
+# A new table has this many slots for each state of the last layer, but only so many extra slots, since a
+# large layer grows slowly.
+SLOTS_PER_STATE, MOST_EXTRA_SLOTS = 4, 1 << 20
+WORK_PER_STATE, WORK_PER_FAMILY = 3e3, 0.1  # of expanding a state; families are scanned 64 to a word
 
 
 def state_work(program: FamilyProgram) -> float:
-    """What expanding one subset takes, in the simplex's cells."""
-    return 3e3 + len(program.cost) / 10
+    """The work of expanding one subset, in the units of `cuts.relaxation`."""
+    return WORK_PER_STATE + WORK_PER_FAMILY * len(program.cost)
 
 
 class Heuristic(NamedTuple):
-    """Filled patterns. They also serve any program that only adds dominated families."""
+    """Filled pattern databases. They also serve any program that only adds dominated families."""
 
     members: Indices
     sizes: Indices
@@ -60,7 +73,7 @@ class Hashed(NamedTuple):
 def slot_of(table: Hashed, key: int) -> int:
     """Where the key is or belongs; its cost follows it."""
     last = len(table.keys) - 2
-    slot = ((key ^ key >> 29) * 0x2545F4914F6CDD1D >> 30) & last
+    slot = ((key ^ key >> FOLD_SHIFT) * HASH_MULTIPLIER >> SLOT_SHIFT) & last
     while table.keys[np.uint64(slot)] != key and table.keys[np.uint64(slot)] != EMPTY:
         slot = (slot + 2) & last
     return slot
@@ -68,6 +81,7 @@ def slot_of(table: Hashed, key: int) -> int:
 
 @lean_inline
 def keep_least(table: Hashed, key: int, cost: float) -> None:
+    """Store the cost under the key, unless a lower one is there."""
     slot = slot_of(table, key)
     fresh = table.keys[slot] == EMPTY
     if fresh or cost < table.costs[slot + 1]:
@@ -83,7 +97,7 @@ def _fill(table: Hashed, layer: Layer) -> None:
 
 def hashed(room: int, layer: Layer | None = None) -> Hashed:
     """A table of at least `room` slots."""
-    pairs = np.full(2 << max(room - 1, 255).bit_length(), EMPTY)
+    pairs = np.full(2 << (max(room, MIN_SLOTS) - 1).bit_length(), EMPTY)
     table = Hashed(pairs, pairs.view(np.float64), np.zeros(1, dtype=np.int64))
     if layer is not None:
         _fill(table, layer)
@@ -92,7 +106,10 @@ def hashed(room: int, layer: Layer | None = None) -> Hashed:
 
 @lean_inline
 def _closed_set(waits: Indices, remaining: int, movable: int) -> int:
-    """A set of variables that wait only for each other, with few movable ones. One of them can go next."""
+    """The movable members of a set whose variables wait only for each other. One of them can go next.
+
+    Of such sets it takes the one with the fewest, so that the search branches least.
+    """
     best, unseen = movable, remaining
     while unseen and best & best - 1:
         reached = pending = unseen & -unseen
@@ -110,8 +127,8 @@ def _closed_set(waits: Indices, remaining: int, movable: int) -> int:
 def moves(tables: Tables, remaining: int, room: float, slack: float) -> int:
     """The variables worth placing next, with their families in `tables.best`.
 
-    A graph within `slack` of the optimum gives no variable a family over `slack` dearer than one available
-    now. So a variable waits only for the parents of its families up to that cost.
+    A graph within `slack` of the optimum gives no variable a family that costs over `slack` more than one
+    that is available now. So a variable waits only for the parents of its families up to that cost.
     """
     movable, bits, waits, best = 0, remaining, tables.waits, tables.best
     while bits:
@@ -120,11 +137,11 @@ def moves(tables: Tables, remaining: int, room: float, slack: float) -> int:
         best[variable], bits = family, bits ^ bit
         if found:
             movable |= bit
-            dearest = tables.cost[family] + slack
+            highest_cost = tables.cost[family] + slack
             end = tables.first[variable + 1] if slack > 0 else family
-            while family < end:
+            while family < end:  # binary search for the first family beyond that cost
                 middle = (family + end) >> 1
-                family, end = (middle + 1, end) if tables.cost[middle] <= dearest else (family, middle)
+                family, end = (middle + 1, end) if tables.cost[middle] <= highest_cost else (family, middle)
         waits[variable] = tables.needs_before[family + variable] & remaining
         if not waits[variable]:
             return movable & bit
@@ -135,9 +152,9 @@ def moves(tables: Tables, remaining: int, room: float, slack: float) -> int:
 def _expand(
     tables: Tables, layer: Layer, start: int, end: int, cutoff: float, slack: float, table: Hashed
 ) -> int:
-    """Expand a chunk of the layer, or as much as the table has room for. Returns where to go on."""
+    """Expand a chunk of the layer, or as much as the table has room for. Return where to resume."""
     for at in range(start, end):
-        if 3 * (table.used[0] + 64) > len(table.keys):
+        if ENTRIES_PER_STATE * (table.used[0] + MOST_SUCCESSORS) > len(table.keys):
             return at
         remaining, cost = layer.keys[at], layer.costs[at]
         bits = moves(tables, remaining, cutoff - cost, slack)
@@ -149,6 +166,7 @@ def _expand(
 
 @lean
 def _least_total(tables: Tables, layer: Layer) -> float:
+    """A lower bound on the optimum: the least cost plus estimate in the layer."""
     least = np.inf
     for at in range(len(layer.keys)):
         least = min(least, layer.costs[at] + estimate(tables, layer.keys[at]))
@@ -157,7 +175,7 @@ def _least_total(tables: Tables, layer: Layer) -> float:
 
 @lean
 def _step_back(tables: Tables, layer: Layer, remaining: int, choice: Indices) -> int:
-    """The subset in `layer` from which `remaining` is reached most cheaply. Notes the family of that step."""
+    """The subset in `layer` from which `remaining` is reached most cheaply. That family goes in `choice`."""
     least, origin, chosen = np.inf, 0, 0
     for at in range(len(layer.keys)):
         if layer.keys[at] & remaining == remaining:
@@ -173,7 +191,10 @@ def _step_back(tables: Tables, layer: Layer, remaining: int, choice: Indices) ->
 def _complete(
     tables: Tables, layer: Layer, after: Hashed, limits: Floats, rests: Floats, used: NDArray
 ) -> None:
-    """Find each subset's cost to the end, and mark the families on paths below the cutoff."""
+    """Find each subset's cost to the end, and mark the families on paths below the cutoff.
+
+    `after` holds those costs for the next layer, and `limits` the cutoff and the slack.
+    """
     for at in range(len(rests)):
         remaining, room, rests[at] = layer.keys[at], limits[0] - layer.costs[at], np.inf
         bits = moves(tables, remaining, room, limits[1])
@@ -225,7 +246,7 @@ class SubsetSearch:
             self.ready = known is not None or fill_patterns(self.tables, budget)
 
     def optimum(self, cutoff: float, budget: Budget, states: float) -> tuple[bool, Indices | None]:
-        """Whether the search ended, and then the optimum, unless it is not below the cutoff."""
+        """Whether the search finished, and the optimal choice if it did and that is below the cutoff."""
         choice, remaining = np.zeros(self.program.size, dtype=np.int64), 0
         if self.ready and self.group >= self.program.size:
             _descend(self.tables, choice)
@@ -242,7 +263,7 @@ class SubsetSearch:
         """Build every layer, unless time, memory or the allowance of `states` runs out; raises `bound`.
 
         The optimum survives if it is below `cutoff`, and so does every such graph within `slack` of it.
-        A later call goes on from the last whole layer, and must raise neither.
+        A later call resumes from the last complete layer, and must not raise `cutoff` or `slack`.
         """
         self._room, self._slack = cutoff - self.program.least_cost, slack
         while self.ready and len(self.layers) <= self.program.size and len(self.layers[-1].keys):
@@ -258,12 +279,13 @@ class SubsetSearch:
         return not self.layers[-1].keys.any()
 
     def _next_layer(self, layer: Layer, budget: Budget, states: float) -> Layer | None:
-        table, done = hashed(min(4 * len(layer.keys), len(layer.keys) + (1 << 20))), 0
+        size = len(layer.keys)
+        table, done = hashed(min(SLOTS_PER_STATE * size, size + MOST_EXTRA_SLOTS)), 0
         while done < len(layer.keys):
             used = int(table.used[0])
             if budget.expired or self.states + used > states:
                 return None
-            if 3 * (used + 64) > len(table.keys):
+            if ENTRIES_PER_STATE * (used + MOST_SUCCESSORS) > len(table.keys):
                 if self.states * BYTES_PER_STATE + len(table.keys) * BYTES_PER_SLOT > self.memory:
                     self.out_of_memory = True
                     return None

@@ -16,28 +16,39 @@ from satcausal.compiled import jit, lean, lean_inline, lowest_bit
 from satcausal.compiled.subsets import least_of_supersets, without_nans
 from satcausal.encodings.integer_program import FamilyProgram
 
-MAX_VARIABLES = 62  # a subset is one signed word
-ENTRIES_PER_CALL = 1 << 21
+MAX_VARIABLES = 62  # a subset is a bit mask in one signed 64-bit word
+ENTRIES_PER_CALL = 1 << 21  # of the patterns, in one compiled call, so that the time limit is noticed soon
+# `blocked` takes 256 words for each 8 variables and 64 families. A family's other arrays take the rest.
+BYTES_PER_VARIABLE, OTHER_BYTES = 4, 80
+# A block must be large enough to repay reading each variable's families, and small enough for the cache.
+FEWEST_BLOCK_BITS, MOST_BLOCK_BITS = 9, 17
+RUN_BITS = 4  # the lowest bits give runs too short to vectorise, so a plain loop handles them
+RUN = 1 << RUN_BITS
+# Grouping only affects the bound's strength, so it is kept cheap. It looks at this many parent sets of each
+# variable, and starts its local search this many times.
+FAMILIES_COMPARED, RANDOM_STARTS = 3, 20
+ROUNDING = 1e-9  # a smaller affinity or gain is rounding error
 
 
 class Tables(NamedTuple):
-    """Subsets are masks of the variables that are not yet placed."""
+    """The search's look-up tables. Subsets are masks of the variables that are not yet placed."""
 
-    first: Indices
+    first: Indices  # each variable's first family, and one past the end; its cheapest come first
     cost: Floats
-    needs: Indices
-    needs_before: Indices  # what the variable's cheaper families need, together
-    first_word: Indices
+    needs: Indices  # per family, the variables that must be placed before it
+    needs_before: Indices  # [family + variable]: the union of the needs of the variable's cheaper families
+    first_word: Indices  # each variable's first word in `blocked`
     blocked: Indices  # [byte of the subset, its value, word]: a bit per family that needs one of these
     groups: Indices  # each group's first variable, and one past the end
     first_pattern: Indices
     patterns: Floats  # per group and subset, its least cost if all other variables are placed
-    waits: Indices  # scratch, per variable
-    best: Indices
+    waits: Indices  # scratch, per variable: the remaining variables that its good families need
+    best: Indices  # scratch, per variable: its cheapest available family
 
 
 @lean_inline
 def blocked_word(tables: Tables, remaining: int, word: int) -> int:
+    """A bit for each of the word's 64 families that needs one of the `remaining` variables."""
     taken = 0
     for byte in range(np.uint64(len(tables.blocked))):
         taken |= tables.blocked[byte, np.uint64(remaining >> np.int64(8 * byte) & 255), np.uint64(word)]
@@ -46,7 +57,10 @@ def blocked_word(tables: Tables, remaining: int, word: int) -> int:
 
 @lean_inline
 def best_family(tables: Tables, variable: int, remaining: int, limit: float) -> tuple[int, bool]:
-    """The cheapest family that needs none of `remaining`, or else one before which none is below `limit`."""
+    """The cheapest family that needs none of `remaining`, and whether it costs less than `limit`.
+
+    If it does not, the family returned is only the place where the scan stopped.
+    """
     family = tables.first[variable]
     for word in range(np.uint64(tables.first_word[variable]), np.uint64(tables.first_word[variable + 1])):
         if tables.cost[np.uint64(family)] >= limit:
@@ -71,6 +85,7 @@ def estimate(tables: Tables, remaining: int) -> float:
 
 @lean
 def _fill_blocked(tables: Tables) -> None:
+    """Fill `needs_before` and `blocked`: first for single variables, and then for each byte's unions."""
     blocked = tables.blocked
     for variable in range(len(tables.first) - 1):
         start, end, together = tables.first[variable], tables.first[variable + 1], 0
@@ -83,7 +98,7 @@ def _fill_blocked(tables: Tables) -> None:
                 )
                 bits &= bits - 1
         tables.needs_before[end + variable] = together
-        if end - start & 63:
+        if end - start & 63:  # the unused bits of the last word are always blocked
             blocked[0, 0, tables.first_word[variable + 1] - 1] = -1 << (end - start & 63)
     for byte in range(len(blocked)):
         for value in range(1, 256):
@@ -98,8 +113,8 @@ def _ends(lengths: Indices) -> Indices:
 
 
 def table_bytes(program: FamilyProgram) -> int:
-    """Without the patterns."""
-    return len(program.cost) * (4 * program.size + 80)
+    """The memory of the tables, without the patterns."""
+    return len(program.cost) * (BYTES_PER_VARIABLE * program.size + OTHER_BYTES)
 
 
 def tables_for(program: FamilyProgram, sizes: Indices, patterns: NDArray | None) -> Tables:
@@ -115,11 +130,14 @@ def tables_for(program: FamilyProgram, sizes: Indices, patterns: NDArray | None)
 
 
 @lean
-def _measure_ties(first: Indices, cost: NDArray, needs: Indices, ties: NDArray) -> None:
-    """`ties[a, b]`: what b loses without a, summed over its best families as their parents are taken away."""
-    for child in range(len(ties)):
+def _measure_affinity(first: Indices, cost: NDArray, needs: Indices, affinity: NDArray) -> None:
+    """Add to `ties[a, b]` what b loses without a as a parent.
+
+    The sum is over b's best family, then its best without those parents, and so on, with halving weights.
+    """
+    for child in range(len(affinity)):
         banned, family, weight = 0, first[child], 1.0
-        for _ in range(3):
+        for _ in range(FAMILIES_COMPARED):
             while family < first[child + 1] and needs[family] & banned:
                 family += 1
             bits = needs[family] if family < first[child + 1] else 0
@@ -128,31 +146,31 @@ def _measure_ties(first: Indices, cost: NDArray, needs: Indices, ties: NDArray) 
                 other = family
                 while other < first[child + 1] - 1 and needs[other] & (banned | bits & -bits):
                     other += 1
-                ties[lowest_bit(bits), child] += weight * (cost[other] - cost[family])
+                affinity[lowest_bit(bits), child] += weight * (cost[other] - cost[family])
                 bits &= bits - 1
             banned, weight = lost, weight / 2
 
 
 @jit
-def _improve_groups(ties: NDArray, group_of: Indices) -> float:
-    """Swap variables between groups while that keeps more ties inside. Returns the ties inside."""
-    size = len(ties)
+def _improve_groups(affinity: NDArray, group_of: Indices) -> float:
+    """Swap variables between groups while that raises the affinity within groups. Return that total."""
+    size = len(affinity)
     pull = np.zeros((size, size))
     for a in range(size):
         for b in range(size):
-            pull[a, group_of[b]] += ties[a, b]
+            pull[a, group_of[b]] += affinity[a, b]
     swapped = True
     while swapped:
         swapped = False
         for a in range(size):
             for b in range(a):
                 here, there = group_of[a], group_of[b]
-                gain = pull[a, there] - pull[a, here] + pull[b, here] - pull[b, there] - 2 * ties[a, b]
-                if gain > 1e-9:
+                gain = pull[a, there] - pull[a, here] + pull[b, here] - pull[b, there] - 2 * affinity[a, b]
+                if gain > ROUNDING:
                     group_of[a], group_of[b], swapped = there, here, True
                     for other in range(size):
-                        pull[other, here] += ties[other, b] - ties[other, a]
-                        pull[other, there] += ties[other, a] - ties[other, b]
+                        pull[other, here] += affinity[other, b] - affinity[other, a]
+                        pull[other, there] += affinity[other, a] - affinity[other, b]
     inside = 0.0
     for a in range(size):
         inside += pull[a, group_of[a]]
@@ -163,13 +181,13 @@ def grouped(program: FamilyProgram, sizes: Indices) -> Indices:
     """An order of the variables whose consecutive groups cut few of the likely cycles."""
     if len(sizes) == 1:
         return np.arange(program.size)
-    ties = np.zeros((program.size, program.size))
-    _measure_ties(program.first, program.cost, program.needs[0], ties)
-    ties = ties + ties.T
-    ties /= ties.max() + 1e-9
-    labels = np.tile(np.repeat(np.arange(len(sizes)), sizes), (20, 1))
+    affinity = np.zeros((program.size, program.size))
+    _measure_affinity(program.first, program.cost, program.needs[0], affinity)
+    affinity = affinity + affinity.T
+    affinity /= affinity.max() + ROUNDING
+    labels = np.tile(np.repeat(np.arange(len(sizes)), sizes), (RANDOM_STARTS, 1))
     starts = np.ascontiguousarray(np.random.default_rng(0).permuted(labels, axis=1))
-    return np.argsort(max(starts, key=lambda start: _improve_groups(ties, start)), kind="stable")
+    return np.argsort(max(starts, key=lambda start: _improve_groups(affinity, start)), kind="stable")
 
 
 @without_nans
@@ -200,23 +218,23 @@ def _lower(target: Floats, source: Floats, best: Floats) -> None:
 
 @without_nans
 def _finish_block(block: Floats, best: Floats) -> None:
-    """Let a variable of the low bits go first. Each stretch feeds the next as soon as it is final."""
-    for start in range(0, len(block), 16):
+    """Relax each subset by placing one of its low-bit variables first. A finished range feeds the next."""
+    for start in range(0, len(block), RUN):
         if start:
             width = start & -start
             _lower(
                 block[start : start + width], block[start - width : start], best[lowest_bit(start), start:]
             )
-        if len(block) < 16:
+        if len(block) < RUN:
             for subset in range(len(block)):
                 for bit in range(len(best)):
                     if subset >> bit & 1:
                         block[subset] = min(block[subset], block[subset ^ 1 << bit] + best[bit, subset])
             return
-        for subset in range(16):
+        for subset in range(RUN):
             here = np.uint64(start + subset)
             least = block[here]
-            for bit in range(4):
+            for bit in range(RUN_BITS):
                 if subset >> bit & 1:
                     least = min(least, block[here - np.uint64(1 << bit)] + best[bit, here])
             block[here] = least
@@ -224,6 +242,7 @@ def _finish_block(block: Floats, best: Floats) -> None:
 
 @without_nans
 def _fill(tables: Tables, group: int, start: int, end: int, best: Floats) -> None:
+    """Fill a group's patterns from `start` to `end`, by placing first a high-bit or a low-bit variable."""
     shift, offset, (low_bits, width) = tables.groups[group], tables.first_pattern[group], best.shape
     for high in range(start, end, width):
         block = tables.patterns[offset + high : offset + high + width]
@@ -240,9 +259,9 @@ def _fill(tables: Tables, group: int, start: int, end: int, best: Floats) -> Non
 
 
 def fill_patterns(tables: Tables, budget: Budget) -> bool:
-    """Returns whether the budget allowed it."""
-    # A block must be large enough to pay for reading each variable's families.
-    wanted = min(max((len(tables.cost) // (len(tables.first) - 1)).bit_length(), 9), 17)
+    """Fill every group's pattern database. Return False if the budget ended first."""
+    families = len(tables.cost) // (len(tables.first) - 1)
+    wanted = min(max(families.bit_length(), FEWEST_BLOCK_BITS), MOST_BLOCK_BITS)
     for group, size in enumerate(np.diff(tables.groups).tolist()):
         low_bits = min(size, wanted)
         best = np.empty((low_bits, 1 << low_bits))
