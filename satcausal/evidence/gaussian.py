@@ -28,6 +28,7 @@ def features_of(sets: NDArray, first: NDArray[np.int64]) -> Sets:
 
 @jit
 def _expanded(sets: Sets, first: NDArray) -> Sets:
+    """`features_of` where some variable has several features."""
     width = 0
     for members in sets:
         count = 0

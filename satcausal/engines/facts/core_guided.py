@@ -11,7 +11,7 @@ import numpy as np
 from satcausal.budget import StopFlag
 
 # Stratification: heavy literals are assumed first, which gives heavy cores. The least weight assumed falls
-# by this factor at a time. Of the factors tried, this one proved the most optima.
+# by this factor at a time. Of the factors tried, this one closed the most optimality gaps.
 LEVEL_STEP = 8
 SHRINK_CONFLICTS = 30  # per attempt to drop a literal from a core; more cost time and hardly shrank them
 

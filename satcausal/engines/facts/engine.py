@@ -118,6 +118,7 @@ class FactsEngine(Engine):
     def _solve(
         self, formula: Formula, budget: Budget, cutoff: float, floor: float, near: Graph | None
     ) -> Outcome:
+        """Search briefly, ask the SAT solver for a feasible graph if none is known, and then prove."""
         self.provers = frozenset()
         if self.name == "sat" and not self._weighted:
             return self._any_graph(formula, budget) if cutoff > 0 else NOTHING

@@ -67,7 +67,7 @@ class _Model(NamedTuple):
     facts: FactBits
     structure: Structure
     root: NDArray[np.int64]
-    prices: Floats  # [value]
+    prices: Floats  # [value]: the prior log odds against its edges
     replicas: Floats  # [replica]: its temperature, and its energy for violating a hard rule
 
 

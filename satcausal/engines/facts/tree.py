@@ -26,7 +26,7 @@ from satcausal.engines.facts.workspace import NODE, NodeWorkspace, Probes
 # The first three gave the fewest nodes on simulated tables of 8 and 10 variables.
 PROBE_AGAIN = 0.1  # when this share of the values is ruled out, probe again before branching
 ADJACENCY_DISCOUNT = 0.5  # an undecided adjacency shows its edge's cost in several probes at once
-LEAST_RISE = 0.02  # of the gap, added to each side's rise so that one flat side does not hide the other
+LEAST_RISE = 0.02  # of the optimality gap; added to each side's rise, so a flat side cannot hide the other
 NODE_WORK = 16  # bounding a node takes about as long as this many probes
 HEIGHT, WORK = 0, 1
 

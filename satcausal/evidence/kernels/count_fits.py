@@ -185,7 +185,7 @@ def _add_cell(fits: CountParts, child: int, cell: int, spare: int, blocks: int) 
 def _add_additions(
     fits: CountParts, part: int, child: int, parents: Parents, floor: float, gains: Floats
 ) -> None:
-    """Add each candidate's gain. One that could not pass `floor` even by a perfect fit is not counted."""
+    """Add each candidate's gain. It skips a candidate if even a perfect fit would not pass `floor`."""
     first_level, by_level, arity = fits.bits.first_level, fits.by_level, _arity(fits, child)
     cells, alone = _partition(fits, part, parents)
     ordinary, exclusive = _configurations(fits, parents)

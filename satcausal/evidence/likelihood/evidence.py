@@ -18,8 +18,8 @@ from satcausal.evidence.likelihood.equations import price_of_terms
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.linked import states_of
 
-# The extra penalty in nats for a bow: a pair with both an arrow and a confounder. A bow can mimic another
-# edge, and the penalty prefers the simpler reading.
+# The extra penalty in nats for a bow: a pair with both an arrow and a confounder. Such a pair can mimic an
+# edge that the graph lacks, so the plain edge is preferred.
 BOW_COST = 2.0
 THRESHOLD = math.log(19)  # the margin that a verdict needs: the log odds of a probability of 95%
 WELL_CONDITIONED = 1e-9  # a bound is taken only if the least eigenvalue is larger, and so not rounding error

@@ -81,6 +81,7 @@ def stored_likelihood(
     notes: tuple[str, ...],
     detectable: NDArray[np.float64] | None,
 ) -> Likelihood:
+    """The inverse of `Likelihood.stored`. It raises ValueError for malformed content."""
     size, limit = len(variables), content["max_district"]
     targets = tuple(map(frozenset, content["targets"]))
     edge_costs = _numbers(content["edge_costs"], size, size)

@@ -82,7 +82,7 @@ def table_likelihood(table: Table, max_district: int | None, search: DagSearch) 
 
 
 def _targets(table: Table) -> tuple[frozenset[str], ...]:
-    """The experiments' targets. One that lacks a column may miss a response, and so orients no edges."""
+    """The targets of the experiments that have all columns. The others may miss a response."""
     whole = (each for each in table.environments if not each.unmeasured)
     acted_on = (frozenset(table.names[at] for at in each.intervened | each.changed) for each in whole)
     return tuple(dict.fromkeys(filter(None, acted_on)))

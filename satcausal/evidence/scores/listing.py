@@ -201,6 +201,7 @@ class FamilyListing:
         return False
 
     def _by_regression(self, work: float, memo: Memo, stop: StopFlag) -> Listed:
+        """List the `regressions` by branch and bound, and the other children by levels."""
         count, failed = len(self.regressions), False
         # With slack, the caller wants the list itself. Without, it wants a proof, which must have time too.
         families = MAX_FAMILIES if self.margin > NO_SLACK else min(work / WORK_PER_FAMILY, MAX_FAMILIES)
@@ -238,6 +239,7 @@ class FamilyListing:
         return LevelWalk(self.local_scores[children[0]], children, required, allowed, self.margin)
 
     def _by_levels(self, children: list[int], memo: Memo, stop: StopFlag) -> Listed:
+        """List these children's families size by size, so that a stop leaves all the small ones."""
         walks = [self._walk(np.array(group), self.allowed[:, group]) for group in self._groups(children)]
         for walk in walks:  # whatever the budget, every variable gets its smallest family
             walk.advance(memo, np.zeros_like(stop), keep=True)

@@ -79,6 +79,7 @@ class NamedScore:
             )
 
     def _on_rows(self, continuous: bool, rows: NDArray[np.intp] | None) -> LocalScore:
+        """The score of a continuous or a categorical child on these rows."""
         if continuous and not self.mixed:
             moments = Correlations.of(self.table, rows)
             return Bge(moments, self.ess) if self.name == "bge" else Gaussian(moments, self.penalty)

@@ -150,7 +150,7 @@ class FamilyScorer:
             return -math.inf
 
     def _scores(self, child: int, sets: list[list[int]], stop: StopFlag) -> Floats:
-        """The child's scores in Python, through the cache. Those that a stop cut short are minus infinity."""
+        """The child's scores in Python, through the cache. After a stop, new ones are minus infinity."""
         keys = [(child, *sorted(parents)) for parents in sets]
         scores = np.array([self._remembered.get(key, np.nan) for key in keys])
         new = np.flatnonzero(np.isnan(scores)).tolist()
@@ -202,6 +202,7 @@ def _with_regression_space(fits: RegressionParts) -> RegressionParts:
 
 
 def _counts(fits: list[CountFit]) -> CountParts:
+    """Join the samples' bit vectors into one `CountParts`."""
     largest, regrets = max(fits, key=lambda fit: fit.rows), nothing(2)
     if largest.regrets is not None:
         arities = np.unique(np.diff(largest.bits.first_level))

@@ -35,6 +35,7 @@ class NoGoods:
         self._explain(formula, formula.holds(graph))
 
     def _explain(self, formula: Formula, value: bool) -> None:
+        """Mark features of the graph that suffice to give the formula this value."""
         if isinstance(formula, Compound):
             self._explain_count(formula, value)
             return

@@ -279,6 +279,7 @@ class SubsetSearch:
         return not self.layers[-1].keys.any()
 
     def _next_layer(self, layer: Layer, budget: Budget, states: float) -> Layer | None:
+        """The layer's successors, or None if time, memory or the allowance of `states` runs out."""
         size = len(layer.keys)
         table, done = hashed(min(SLOTS_PER_STATE * size, size + MOST_EXTRA_SLOTS)), 0
         while done < len(layer.keys):
