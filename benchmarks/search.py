@@ -1,13 +1,12 @@
-"""`learn` with no limit on parents, beside FLOP, BOSS and WINASOBS; dense proofs; and very wide tables.
+"""`learn` with no limit on parents, beside FLOP and WINASOBS; dense proofs; and very wide tables.
 
 Every graph is scored again by one BIC, outside the program that found it. `--quick` takes under two minutes.
 """
 
+import itertools
 import math
 import re
-import struct
 import subprocess
-import sys
 import tempfile
 from argparse import Namespace
 from functools import partial
@@ -22,7 +21,7 @@ from satcausal.graphs.equivalence import Pattern
 from satcausal.graphs.graph import ARROW, TAIL
 
 PARTS = ("gaussian", "categorical", "proofs", "wide")
-FLOP_RESTARTS = 50
+PENALTY = 2.0  # FLOP's default
 STRONG = 0.3  # the correlation of a parent with its child, given the other parents
 SAME_SCORE = 1e-4
 
@@ -36,48 +35,59 @@ def seconds_to(result: sc.ExactResult, score: float) -> float:
     return next((step.seconds for step in result.history if step.best >= score - SAME_SCORE), math.inf)
 
 
-def flop(data: pd.DataFrame) -> np.ndarray:
-    """One DAG of the class that FLOP finds. A penalty of 1 is BIC's; its default is 2."""
+def flop(data: pd.DataFrame, restarts: int) -> np.ndarray:
     import flopsearch
 
-    found = flopsearch.flop(data.to_numpy(), 1.0, restarts=FLOP_RESTARTS)
+    return flopsearch.flop(data.to_numpy(), PENALTY, restarts=restarts)
+
+
+def dag_of(found: np.ndarray) -> np.ndarray:
+    """One DAG of the class that FLOP returns."""
     marks = np.where(found == 1, ARROW, np.where(found + found.T > 0, TAIL, 0)).astype(np.int8)
-    return Pattern.from_marks(marks).extension().to_graph(data.columns).directed
+    return Pattern.from_marks(marks).extension().to_graph(map(str, range(len(found)))).directed
 
 
-def boss(data: pd.DataFrame) -> np.ndarray:
-    """With BIC's penalty and the default of one start."""
-    import causalget
+def race(data: pd.DataFrame, cap: float) -> tuple[float, float]:
+    """Each side's cheapest whole call that comes within a nat of the best score that either finds.
 
-    matrix = struct.pack("=II", *data.shape) + np.corrcoef(data.to_numpy().T).astype(np.float32).tobytes()
-    edges = np.frombuffer(causalget.boss_from_cov(matrix, bytes(12), 1.0, 1, 1), np.int32).reshape(-1, 3)
-    directed = np.zeros((data.shape[1],) * 2, bool)
-    directed[edges[:, 0], edges[:, 1]] = True
-    return directed
+    Each side doubles its effort until a call takes `cap` seconds, or it has matched our default call's score.
+    """
+    learn = partial(sc.learn, data, score="bic", penalty=PENALTY)
+    default = learn(time_limit=cap)
+    ours, theirs = [(default.objective, default.seconds)], []
+    for step in itertools.count():
+        found, seconds = harness.timed(partial(flop, data, 2**step // 2), 0)
+        theirs.append((score_of(default, dag_of(found)), seconds))
+        if theirs[-1][0] >= default.objective - 1 or seconds > cap:
+            break
+    target = max(score for score, _ in ours + theirs) - 1
+    for limit in itertools.takewhile(
+        lambda limit: limit < cap, (0.005 * 2**step for step in itertools.count())
+    ):
+        result, seconds = harness.timed(partial(learn, time_limit=limit), 0)
+        ours.append((result.objective, seconds))
+        if result.objective >= target:
+            break
+    our_time, their_time = (
+        min((seconds for score, seconds in calls if score >= target), default=math.inf)
+        for calls in (ours, theirs)
+    )
+    return our_time, min(
+        their_time, theirs[-1][1]
+    )  # where FLOP falls short, its longest call is a lower bound
 
 
 def gaussian(args: Namespace) -> None:
-    """We get half of FLOP's time, or the cap. Scores are given less the true DAG's."""
-    titles = "FLOP", "FLOP (s)", "Ours", "Ours reaches FLOP (s)", "BOSS", "BOSS (s)", "Ours reaches BOSS (s)"
-    harness.header("Variables", "Degree", *titles)
-    for size in args.sizes or ((30, 50, 100) if args.quick else (30, 50, 100, 200, 500)):
-        for degree in (4, 8):
-            data, truth = sc.simulate(
-                variables=size, degree=degree, rows=1000, seed=args.seed + size + degree
-            )
-            data = (data - data.mean()) / data.std()
-            theirs, seconds = harness.timed(partial(flop, data), 0)
-            result = sc.learn(data, score="bic", time_limit=min(seconds / 2, args.cap))
-            true, rival = score_of(result, truth.directed), score_of(result, theirs)
-            cells = [rival - true, seconds, result.objective - true, seconds_to(result, rival)]
-            if args.boss:
-                theirs, seconds = harness.timed(partial(boss, data), 0)
-                cells += [
-                    score_of(result, theirs) - true,
-                    seconds,
-                    seconds_to(result, score_of(result, theirs)),
-                ]
-            harness.row(size, degree, *cells)
+    harness.header("Variables", "Degree", "Ours (s)", "FLOP (s)", "Ratio")
+    for size in args.sizes or ((50, 100) if args.quick else (50, 75, 100, 200)):
+        ratios = []
+        for degree, repeat in itertools.product((4, 8), range(args.count)):
+            seed = args.seed + 1000 * repeat + size + degree
+            data = sc.simulate(variables=size, degree=degree, rows=1000, seed=seed).data
+            ours, theirs = race((data - data.mean()) / data.std(), args.cap)
+            ratios.append(theirs / ours)
+            harness.row(size, degree, ours, theirs, ratios[-1])
+        harness.mean_ratio(f"{size} variables", ratios)
 
 
 def winasobs(jar: Path, codes: pd.DataFrame, seconds: int) -> np.ndarray:
@@ -150,7 +160,7 @@ def wide(args: Namespace) -> None:
 def main() -> None:
     parser = harness.options(__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--boss", type=Path, help="the folder with a build of causal-get")
+    parser.add_argument("--count", type=int, default=2, help="Gaussian tables of each size and degree")
     parser.add_argument("--blip", type=Path, help="blip.jar; without it, the categorical part is left out")
     parser.add_argument("--sizes", type=int, nargs="+", help="numbers of variables")
     parser.add_argument("--seed", type=int, default=100)
@@ -159,8 +169,6 @@ def main() -> None:
     args = parser.parse_args()
     if not args.all_cores:
         harness.use_one_core(args.core)
-    if args.boss:
-        sys.path.append(str(args.boss))
     for model in ("linear", "discrete"):  # load the compiled code
         sc.learn(sc.simulate(model, variables=70, seed=0).data, score="bic", time_limit=2)
     for part in (gaussian, categorical, proofs, wide):

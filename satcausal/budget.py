@@ -10,7 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from contextvars import ContextVar
 from numbers import Real
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from numba.core import event
@@ -18,10 +18,13 @@ from numpy.typing import NDArray
 
 from satcausal.errors import InputError, OutOfTime
 from satcausal.memory import within_memory
-from satcausal.progress import COMPILER, Display, Progress, ProgressOption
+from satcausal.progress import COMPILER, Display, Progress, ProgressOption, projected_end
 
 T = TypeVar("T")
 StopFlag = NDArray[np.uint8]
+Limit = float | Literal["auto"] | None  # seconds; "auto" stops once the answer has settled; None has no end
+AUTO_SECONDS = 60  # the most that "auto" takes
+PROOF_TRIAL_SECONDS = 8.0  # under "auto", a proof gets this long before it must show progress
 POLL_SECONDS = 0.1
 REMOTE_INTERRUPT = ContextVar[threading.Event | None]("REMOTE_INTERRUPT", default=None)  # in a cluster's task
 RUNNING = ContextVar["Budget | None"]("RUNNING", default=None)  # that of the innermost `with`
@@ -56,12 +59,18 @@ event.register("numba:compiler_lock", CLOCK)
 class Budget:
     """A deadline. Inside `with`, Ctrl-C ends it early and progress is shown; a second Ctrl-C raises."""
 
-    def __init__(self, time_limit: float | None = None, progress: ProgressOption = False) -> None:
+    def __init__(self, time_limit: Limit = None, progress: ProgressOption = False) -> None:
+        self.asked, self.stops_when_settled = time_limit, time_limit == "auto"
+        if time_limit == "auto":
+            time_limit = AUTO_SECONDS
         if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
-            raise InputError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
+            raise InputError(
+                f"time_limit must be a positive number of seconds, 'auto' or None, not {time_limit!r}."
+            )
         self.time_limit, self.progress = time_limit, progress
         self._started = CLOCK.now()
         self._deadline = math.inf if time_limit is None else self._started + time_limit
+        self._proof_started = math.inf  # in seconds elapsed, for a step that must show progress
         self._interrupt = REMOTE_INTERRUPT.get() or threading.Event()
         self._is_watched = [False]  # whether a step that heeds Ctrl-C has begun; shared with its parts
         self._display = Display(progress)
@@ -102,7 +111,15 @@ class Budget:
     @property
     def remaining(self) -> float:
         """Seconds left; infinite with no limit."""
-        return 0.0 if self.interrupted else max(0.0, self._deadline - CLOCK.now())
+        if self.interrupted or self._has_stalled():
+            return 0.0
+        return max(0.0, self._deadline - CLOCK.now())
+
+    def _has_stalled(self) -> bool:
+        spent = self.elapsed - self._proof_started
+        if spent <= PROOF_TRIAL_SECONDS:
+            return False
+        return projected_end(self.history, self._proof_started, self.elapsed) > AUTO_SECONDS
 
     @property
     def expired(self) -> bool:
@@ -116,6 +133,15 @@ class Budget:
         """A budget for one step: this share of the time left, and no more than `at_most` seconds."""
         step = copy.copy(self)
         step._deadline = CLOCK.now() + min(self.remaining * fraction, at_most)
+        return step
+
+    def for_proof(self, preparation: float) -> Self:
+        """A budget that, under "auto", ends once the gap closes too slowly for a proof within the limit.
+
+        No progress is expected in the first `preparation` seconds.
+        """
+        step = copy.copy(self)
+        step._proof_started = self.elapsed + preparation if self.stops_when_settled else math.inf
         return step
 
     def at_least(self, seconds: float) -> Self:

@@ -3,13 +3,15 @@
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from numba.core import event
 
 QUIET_SECONDS = 0.5
+LOOK_BACK = 3  # a solver's turns grow threefold, so the last two thirds of its time show its latest pace
+MOST_FALLS = 100  # more would take for ever, and overflow the projection
 COMPILING = "Compiling this feature for its first use on this machine"
 
 
@@ -29,6 +31,15 @@ class Progress(NamedTuple):
         values = {"best": self.best, "bound": self.bound, "gap": self.gap}
         known = [f"{name} {value:,.2f}" for name, value in values.items() if math.isfinite(value)]
         return "  ".join([self.stage, *known, f"{self.seconds:.0f} s"])
+
+
+def projected_end(history: Sequence[Progress], started: float, now: float) -> float:
+    """When a proof's gap would close, if each fall as large as the latest takes `LOOK_BACK` times as long."""
+    earlier = [step.gap for step in history if step.seconds <= started + (now - started) / LOOK_BACK]
+    if not earlier or not history[-1].gap < earlier[-1] < math.inf:
+        return math.inf
+    falls_needed = history[-1].gap / (earlier[-1] - history[-1].gap)
+    return started + (now - started) * LOOK_BACK**falls_needed if falls_needed < MOST_FALLS else math.inf
 
 
 ProgressOption = bool | Callable[[Progress], None] | None

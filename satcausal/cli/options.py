@@ -15,6 +15,7 @@ from satcausal.errors import InputError
 from satcausal.formats.text import PAGES, PICTURES, output_suffix
 
 if TYPE_CHECKING:
+    from satcausal.budget import Limit
     from satcausal.results.effect import Effect
     from satcausal.results.result import Result
 
@@ -45,11 +46,13 @@ def flag_group(keyword: str, flags: Flags) -> Callable[[Command], Command]:
     return decorate
 
 
-def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> float | None:
+def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> "Limit":
+    if text.lower() == "auto":
+        return "auto"
     try:
         return None if text.lower() == "none" or float(text) == math.inf else float(text)
     except ValueError:
-        raise click.BadParameter("give a number of seconds, or none.") from None
+        raise click.BadParameter("give a number of seconds, auto or none.") from None
 
 
 def _knowledge(_context: click.Context, _option: click.Parameter, items: tuple[str, ...]) -> Any:
@@ -64,13 +67,12 @@ KNOWLEDGE_FLAG = {
         "help": "Background knowledge, such as 'not ancestor(B, A)'. Repeat the flag to give more.",
     }
 }
-DEFAULT_SECONDS = 60
 SOLVER_FLAGS: Flags = {
     "--engine": {"default": "auto", "help": "The solver to use. The manual lists them."},
     "--time-limit": {
-        "default": str(DEFAULT_SECONDS),
+        "default": "auto",
         "callback": _seconds,
-        "metavar": "SECONDS|none",
+        "metavar": "SECONDS|auto|none",
         "help": "Then the best answer so far is given. Ctrl-C does the same.",
     },
     "--seed": {

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from satcausal.cli.facts_options import facts_options
-from satcausal.cli.options import DEFAULT_SECONDS, Command, input_data, solver_options
+from satcausal.cli.options import Command, input_data, solver_options
 from satcausal.cli.score_options import score_options
 from satcausal.cli.suppes_options import suppes_options, with_suppes
 from satcausal.cli.table_options import table_options
 from satcausal.errors import InputError
 
 if TYPE_CHECKING:
-    from satcausal.budget import Budget
+    from satcausal.budget import Budget, Limit
     from satcausal.problem import Problem
     from satcausal.results.exact import ExactResult
 
@@ -35,8 +35,8 @@ class ResultSource:
     _solving_seconds: float = 0.0
 
     @property
-    def time_limit(self) -> float | None:
-        limit: float | None = self.solver.get("time_limit", DEFAULT_SECONDS)
+    def time_limit(self) -> "Limit":
+        limit: Limit = self.solver.get("time_limit", "auto")
         return limit
 
     def options(self, name: str) -> dict[str, Any]:
@@ -88,7 +88,7 @@ class ResultSource:
         if statements and method != "sbcn":
             data, options = self._read(method, data, options)
             _require_names(statements, data)
-        if method == "discover" and self.time_limit is not None:
+        if method == "discover" and isinstance(self.time_limit, float):
             options["time_limit"] = self.time_limit * discover_share
         result = getattr(satcausal, method)(data, **options)
         self._solving_seconds = result.seconds
@@ -126,12 +126,12 @@ class ResultSource:
             return families_problem(input_data(name), **options)[0]
         return discover_problem(input_data(name), budget, **options)
 
-    def time_left(self, result: "ExactResult") -> float | None:
+    def time_left(self, result: "ExactResult") -> "Limit":
         """The seconds that remain of the command's time limit. Ctrl-C uses them all up."""
         limit = self.time_limit
         if result.interrupted:
             return NO_TIME
-        return None if limit is None else max(limit - self._solving_seconds, NO_TIME)
+        return limit if limit is None or limit == "auto" else max(limit - self._solving_seconds, NO_TIME)
 
 
 def _require_names(statements: Sequence[str], data: Any) -> None:

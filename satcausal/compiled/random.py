@@ -24,6 +24,13 @@ def mixed(word: Any) -> Any:
     return word ^ word >> np.uint64(31)
 
 
+@lean_inline_helper
+def hash_with(key: int, word: int) -> Any:
+    """Fold a word into a hash. The product is unsigned, as LLVM assumes that a signed one never overflows."""
+    product = (np.uint64(key) ^ np.uint64(word)) * STEP + STEP
+    return np.int64(product ^ product >> np.uint64(32))
+
+
 @lean_inline
 def random_word(state: RandomState) -> Any:
     """64 random bits."""

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.compiled import jit, lean, lean_inline, lowest_bit, plain, popcount
 from satcausal.compiled.bits import has, include
+from satcausal.compiled.random import hash_with
 
 VIOLATION = 1e-3  # a constraint that is violated by less would hardly move the bound
 PATIENCE = 10  # a violated cluster stops growing after this many additions that do not lower its activity
 ROUNDING = 1e-9  # smaller changes of activity are floating-point error
 ZERO = 1e-7  # smaller LP values are within the solvers' tolerance of 0
-HASH_PRIME = 0x100000001B3  # the 64-bit FNV prime, for recognising a cluster that was already found
 OPEN, INSIDE, OUTSIDE = 0, 1, 2  # a variable is undecided, in the cluster, or ruled out of it
 
 
@@ -275,7 +275,7 @@ def find_clusters(first: NDArray, masks: NDArray, values: NDArray, order: int, e
             continue
         key, known = 0, False
         for word in range(len(masks)):
-            key = key * HASH_PRIME + clusters[count, word]
+            key = hash_with(key, clusters[count, word])
         for earlier in range(count):
             known |= keys[earlier] == key
         for word in range(len(masks) if known else 0):

@@ -9,15 +9,19 @@ import numpy as np
 
 from satcausal.arrays import Floats
 from satcausal.budget import Budget, StopFlag
-from satcausal.engines.mixing import Mixing
-from satcausal.graphs.weighted import WeightedGraphs
+from satcausal.engines.mixing import LEAST_EFFECTIVE_DRAWS, Mixing
+from satcausal.graphs.weighted import PATH, WeightedGraphs
 from satcausal.threads import cores
 
 CHAINS = 8  # with fewer, their spread is too rough a measure of the error
 WARM_UP = 0.15  # the share of the rounds that is left out
 GROWTH = 1.25  # of the rounds between two looks at the errors, so that at most a fifth of the work is spare
 MOST_ROUNDS = 3000  # chains that still disagree are stuck apart, and more time would hardly help
-ROUGH_PRECISION, ROUGH_ROUNDS = 0.05, 5
+ROUGH_PRECISION, ROUGH_ROUNDS = (
+    0.05,
+    5,
+)  # the largest standard error, and the fewest rounds, of a rough sample
+CHANGING_SHARE = 0.02  # of the verdicts. A sample has settled once endless sampling would change no more.
 MOST_KEPT = 200  # graphs from one chain between two looks, which bounds the memory
 MOST_KEPT_EDGES = 100_000  # likewise, for large graphs
 MOST_WATCHED = 20_000  # pairs whose errors decide when to stop: all, up to 141 variables
@@ -40,6 +44,8 @@ class Sampler(NamedTuple):
     most_rounds: int = MOST_ROUNDS
     # If the chains take far longer than margins do: those for the `rough` sample that answers settle for.
     rough_chains: Sequence[Chain] = ()
+    # If set, only verdicts are wanted, which need this probability. Sampling stops once those have settled.
+    verdict_level: float | None = None
 
     def rough(self) -> "Sampler":
         return Sampler(self.rough_chains, ROUGH_PRECISION, ROUGH_ROUNDS, self.most_rounds)
@@ -90,8 +96,18 @@ def _shares(stretches: list[_Stretch]) -> Floats:
     return np.asarray(sum(each.watched for each in stretches) / sum(each.rounds for each in stretches))
 
 
-def _largest_error(warm: list[list[_Stretch]]) -> float:
-    return float(standard_errors([_shares(own) for own in warm]).max(initial=0))
+def _is_precise(sampler: Sampler, warm: list[list[_Stretch]]) -> bool:
+    by_chain = np.array([_shares(own) for own in warm])
+    errors = standard_errors(by_chain)
+    largest = errors.max(initial=0)
+    if sampler.verdict_level is None or not sampler.precision < largest <= ROUGH_PRECISION:
+        return bool(largest <= sampler.precision)
+    from scipy.special import ndtr
+
+    paths = by_chain[:, PATH].mean(axis=0)
+    lead = np.maximum(paths, 1 - paths) - sampler.verdict_level
+    chance_of_change = ndtr(-np.abs(lead) / np.maximum(errors[PATH], np.finfo(float).tiny))
+    return bool(chance_of_change.sum() <= CHANGING_SHARE * (lead >= 0).sum())
 
 
 def _mixing(warm: list[list[_Stretch]]) -> Mixing:
@@ -123,6 +139,11 @@ def _walk_together(
 def sample(sampler: Sampler, budget: Budget) -> Sample:
     """Sample until the chains agree on every edge, confounder and path, or the budget ends."""
     history: list[list[_Stretch]] = [[] for _ in sampler.chains]
+    offered = budget.remaining
+
+    def can_still_mix(mixing: Mixing) -> bool:
+        """At best, the effective sample size grows in step with the time."""
+        return mixing.effective_draws * offered >= LEAST_EFFECTIVE_DRAWS * (offered - budget.remaining)
 
     def work(stop: StopFlag) -> bool:
         done = 0
@@ -135,9 +156,12 @@ def sample(sampler: Sampler, budget: Budget) -> Sample:
                 for own, rounds in zip(history, met, strict=True):
                     own.append(_stretch(rounds))
                 warm = [_warm(own) for own in history]
-                is_precise = done >= sampler.fewest_rounds and _largest_error(warm) <= sampler.precision
-                if is_precise and _mixing(warm).passes:
+                if done < sampler.fewest_rounds:
+                    continue
+                if (mixing := _mixing(warm)).passes and _is_precise(sampler, warm):
                     return True
+                if sampler.verdict_level and not can_still_mix(mixing):
+                    break
         return False
 
     converged = budget.run(work, lambda: budget.report(math.inf, -math.inf))

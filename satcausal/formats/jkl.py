@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from satcausal.budget import Budget
 from satcausal.compiled import inline, jit
+from satcausal.compiled.random import hash_with
 from satcausal.errors import EXCERPT_LENGTH, InputError, OutOfTime
 from satcausal.evidence.families import Families, FamilySource
 from satcausal.evidence.listed import ListedFamilies, selected
@@ -19,7 +20,6 @@ MAX_VARIABLES = 10_000  # the engines keep matrices over all pairs of variables
 MAX_SCORE = 1e15  # beyond this, a sum of scores loses whole nats
 WIDTH = 28  # characters; enough for any float in full
 EXACT_DIGITS = 15  # a float holds an integer of this many digits exactly
-HASH_PRIME = 0x100000001B3  # the 64-bit FNV prime; names are matched by their hashes
 NEWLINE, SPACE, HASH, MINUS, POINT, ZERO = b"\n #-.0"
 
 
@@ -55,7 +55,7 @@ def _scan(text: NDArray[np.uint8], starts: NDArray, numbers: NDArray, keys: NDAr
         else:
             start, key = at, 0
             while text[at] > SPACE:
-                key, at = (key ^ text[at]) * HASH_PRIME + 1, at + 1
+                key, at = hash_with(key, text[at]), at + 1
             starts[words], numbers[words], keys[words] = start, _plain_number(text, start, at), key
             lines[count] = words
             words, count, fresh = words + 1, count + fresh, False

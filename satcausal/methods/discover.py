@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from satcausal.budget import Budget
+from satcausal.budget import Budget, Limit
 from satcausal.engines.table import engine_for
 from satcausal.errors import InputError, require_count, require_known
 from satcausal.evidence.base import kind_of
@@ -58,7 +58,7 @@ def discover(
     hidden: Iterable[str] | None = None,
     interventions: Sequence[Iterable[str]] | None = None,
     engine: str = "auto",
-    time_limit: float | None = 60,
+    time_limit: Limit = "auto",
     seed: int = 0,
     progress: ProgressOption = None,
     **table_options: "Unpack[TableOptions]",
@@ -88,7 +88,8 @@ def discover(
     engine
         "auto", "search" (compiled branch and bound) or "sat" (PySAT), for tests.
     time_limit
-        Seconds for the whole call, after which the best graph so far is returned. None runs to a proof.
+        The most seconds for the whole call, after which the best graph so far is returned. None runs to a
+        proof. "auto" allows 60, but the result's questions stop once their verdicts have settled.
     progress
         True, False, or a function that takes a `Progress`. By default it is shown on a terminal.
 
@@ -122,7 +123,9 @@ def discover(
         if "tests" in kinds:
             is_trial = "likelihood" in kinds
             step, turns = (
-                (budget.part(TRIAL_SHARE), _trial_turns(data, time_limit)) if is_trial else (budget, math.inf)
+                (budget.part(TRIAL_SHARE), _trial_turns(data, budget.time_limit))
+                if is_trial
+                else (budget, math.inf)
             )
             result = _by_tests(data, graphs, options, engine, seed, step, turns)
             is_settled = result.status in (Status.OPTIMAL, Status.INFEASIBLE)

@@ -54,7 +54,7 @@ def solve_exactly(
         history=history,
         reasoner=reasoner,
         engine=prover,
-        time_limit=budget.time_limit,
+        time_limit=budget.asked,
         progress=budget.progress,
         interrupted=budget.interrupted,
         conflict=tuple(conflict),

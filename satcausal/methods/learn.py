@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from satcausal.budget import Budget
+from satcausal.budget import Budget, Limit
 from satcausal.engines.table import engine_for
 from satcausal.errors import InputError
 from satcausal.evidence.families import FamilySource
@@ -48,7 +48,7 @@ def learn(
     edge_prior: float | Mapping[tuple[str, str], float] | None = None,
     penalty: float | None = None,
     engine: str = "auto",
-    time_limit: float | None = 60,
+    time_limit: Limit = "auto",
     seed: int = 0,
     progress: ProgressOption = None,
     **table_options: "Unpack[TableOptions]",
@@ -80,8 +80,10 @@ def learn(
     engine
         "auto", or the name of one solver.
     time_limit
-        The most seconds for the whole call, after which the best graph so far is returned. If no proof is
-        within reach, the call ends once searches from independent starts agree. None runs to a proof.
+        The most seconds for the whole call, after which the best graph so far is returned. None runs to a
+        proof. "auto" allows 60, but gives up a proof after 8 unless its gap is closing fast enough, and the
+        result's questions stop once their verdicts have settled. If no proof is within reach, the call ends
+        once searches from independent starts agree.
     progress
         True, False, or a function that takes a `Progress`. By default it is shown on a terminal.
 

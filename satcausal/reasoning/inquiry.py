@@ -9,7 +9,7 @@ from numbers import Real
 from types import EllipsisType
 from typing import TYPE_CHECKING
 
-from satcausal.budget import Budget
+from satcausal.budget import PROOF_TRIAL_SECONDS, Budget, Limit
 from satcausal.engines.base import Outcome
 from satcausal.engines.sampling import Sample
 from satcausal.errors import InputError, require_count
@@ -42,10 +42,11 @@ CLASSES_SHARE = 0.25  # of the time for probabilities, kept for the classes of t
 BRIEF_SHARE, BRIEF_SECONDS = 0.1, 2.0  # for margins that are out of reach, but for the easy ones
 RIVALS_SECONDS = 5.0  # for listing the classes near the optimum, where probabilities can stand in for that
 GLANCE_SECONDS = 5.0  # for the verdicts on a summary's arrows, and for the sample behind them
-WIDE = 30  # variables, from which a table of margins takes minutes even after a proof
+# Variables from which, even after a proof, a table of margins takes many seconds, and minutes.
+SLOW_MARGINS, HOPELESS_MARGINS = 15, 30
 WIDEST_PROBABLE = 1000  # variables. A summary of more cannot wait for a sample.
 PAIRS_AT_ONCE = 4000  # even an unsolved question takes time, so a wide table is asked in blocks
-TimeLimit = float | EllipsisType | None  # left out, it is the limit of the call that made the result
+TimeLimit = Limit | EllipsisType  # left out, it is the limit of the call that made the result
 Statements = Iterable[str | Formula]
 
 
@@ -57,7 +58,7 @@ class Inquiry:
     graph: Graph  # the best found
     cost: float
     optimal: bool
-    time_limit: float | None
+    time_limit: Limit
     progress: ProgressOption
 
     def __getstate__(self) -> dict[str, object]:
@@ -84,8 +85,9 @@ class Inquiry:
             statements = [statements]
         return [as_formula(each, self.problem.variables) for each in statements]
 
-    def summary(self, time_limit: TimeLimit = ...) -> Summary:
-        with self.turn(time_limit) as budget:
+    def summary(self, time_limit: TimeLimit = ..., at_most: float = math.inf) -> Summary:
+        with self.turn(time_limit) as whole:
+            budget = whole.part(at_most=at_most)
             if self.optimal:
                 return summarise(self.reasoner, self.graph, self.cost, budget)
             is_narrow = len(self.problem.variables) <= WIDEST_PROBABLE
@@ -123,9 +125,10 @@ class Inquiry:
         """False where margins are out of reach, and probabilities can stand in for them."""
         if threshold is not None or not self.reasoner.posterior.can_sample:
             return True
-        if budget.time_limit is None or budget.time_limit > (self.time_limit or math.inf):
+        if budget.time_limit is None or budget.time_limit > (Budget(self.time_limit).time_limit or math.inf):
             return True  # there is more time now than the solve had
-        return self.optimal and not WIDE < len(self.problem.variables) < questions
+        widest = SLOW_MARGINS if budget.stops_when_settled else HOPELESS_MARGINS
+        return self.optimal and not widest < len(self.problem.variables) < questions
 
     def answers(
         self,
@@ -133,33 +136,42 @@ class Inquiry:
         threshold: float | None = None,
         time_limit: TimeLimit = ...,
         scheduler: str | None = None,
-        *,
-        exact: bool = True,
     ) -> list[Answer]:
-        """A `threshold` that is given leaves the verdicts to the margins alone.
-
-        Without `exact`, margins are proven only as far as the verdicts need.
-        """
-        formulas, needed = self._formulas(statements), self._threshold(threshold)
-        by_margins_alone = threshold is not None or not self.reasoner.posterior.can_sample
+        """A `threshold` that is given leaves the verdicts to the margins alone."""
+        formulas = self._formulas(statements)
         with self.turn(time_limit) as budget:
-            if by_margins_alone:
-                step = budget
-            elif self._seeks_margins(len(formulas), threshold, budget):
-                step = budget.part(1 - SAMPLING_SHARE)
-            else:
-                self._record_known(formulas)
-                step = budget.part(BRIEF_SHARE, at_most=BRIEF_SECONDS)
-            answers = self._margins(formulas, needed, step, scheduler, exact)
-            if not by_margins_alone and any(answer.is_open for answer in answers):
-                answers = self._by_probability(answers, budget)
+            return self._answers(formulas, threshold, budget, scheduler, exact=True)
+
+    def _answers(
+        self,
+        formulas: Sequence[Formula],
+        threshold: float | None,
+        budget: Budget,
+        scheduler: str | None,
+        exact: bool,
+    ) -> list[Answer]:
+        """Without `exact`, margins are proven only as far as the verdicts need."""
+        needed = self._threshold(threshold)
+        by_margins_alone = threshold is not None or not self.reasoner.posterior.can_sample
+        if by_margins_alone:
+            step = budget
+        elif self._seeks_margins(len(formulas), threshold, budget):
+            step = _beside_sampling(budget, 1 - SAMPLING_SHARE)
+        else:
+            self._record_known(formulas)
+            step = budget.part(BRIEF_SHARE, at_most=BRIEF_SECONDS)
+        answers = self._margins(formulas, needed, step, scheduler, exact)
+        if not by_margins_alone and any(answer.is_open for answer in answers):
+            answers = self._by_probability(answers, budget)
         alone = not self._checks_verdicts(threshold)
         return [replace(answer, by_margin_alone=alone, weigh=self._probability) for answer in answers]
 
     def supports(self, formulas: Sequence[Formula]) -> list[bool]:
         """Whether each verdict is "supported", as far as a few seconds show. For what a result prints."""
-        seconds = min(self.time_limit or math.inf, GLANCE_SECONDS)
-        answers = self.answers(formulas, time_limit=seconds, exact=False) if formulas else []
+        if not formulas:
+            return []
+        with self.turn() as budget:
+            answers = self._answers(formulas, None, budget.part(at_most=GLANCE_SECONDS), None, exact=False)
         return [answer.verdict is Verdict.SUPPORTED for answer in answers]
 
     def link_probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
@@ -182,7 +194,7 @@ class Inquiry:
         is_default = threshold is None and self.problem.evidence.needs_probability
         return is_default and self.reasoner.posterior.can_sample
 
-    def _record_known(self, formulas: list[Formula]) -> None:
+    def _record_known(self, formulas: Sequence[Formula]) -> None:
         """What knowledge settles outright needs no turn with the engine."""
         if not self.problem.knowledge:
             return
@@ -220,7 +232,7 @@ class Inquiry:
 
     def _margins(
         self,
-        formulas: list[Formula],
+        formulas: Sequence[Formula],
         threshold: float,
         budget: Budget,
         scheduler: str | None,
@@ -292,7 +304,7 @@ class Inquiry:
             probability = posterior.of_relation(PATH, self.graph, sampling)
             may_need_classes = threshold is None and probability is not None and posterior.can_sample
             if seeks_margins:
-                step = budget.part(1 - BRIEF_SHARE if may_need_classes else 1.0)
+                step = _beside_sampling(budget, 1 - BRIEF_SHARE) if may_need_classes else budget
             else:
                 step = budget.part(BRIEF_SHARE if self.optimal else 0.0, at_most=BRIEF_SECONDS)
             answers = self._path_margins(needed, step, scheduler)
@@ -347,11 +359,17 @@ class Inquiry:
         if not self.problem.knowledge:
             return 0.0
         with self.turn(time_limit) as budget:
+            budget.stops_when_settled = False  # this asks for a proof
             free = Reasoner(self.reasoner.engine.sibling(replace(self.problem, knowledge=Knowledge())))
             outcome = free.best(TRUE, budget)
             if not self.optimal or not is_proven(outcome):
                 raise TimeoutError("The cost of the knowledge needs both optima proven. Raise time_limit.")
         return max(0.0, self.cost - outcome.cost)
+
+
+def _beside_sampling(budget: Budget, share: float) -> Budget:
+    """For margins, where probabilities will decide what those leave open."""
+    return budget.part(share, PROOF_TRIAL_SECONDS if budget.stops_when_settled else math.inf)
 
 
 def _for_sampling(budget: Budget, at_most: float = math.inf) -> Budget:

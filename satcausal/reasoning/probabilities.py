@@ -21,6 +21,7 @@ from satcausal.reasoning.equivalents import DirectionPrior
 from satcausal.reasoning.misfit import misfit_notes
 from satcausal.reasoning.sampled import Sampled, SampledByClass
 from satcausal.reasoning.spreading import spread_over_classes
+from satcausal.reasoning.verdicts import SURE_WITHOUT_MARGIN
 from satcausal.reasoning.weak_links import with_weak_links
 
 if TYPE_CHECKING:
@@ -94,9 +95,12 @@ class Posterior:
             if is_rough:
                 sampler, budget = sampler.rough(), budget.part(at_most=ROUGH_SECONDS)
                 offered = math.inf if offered >= ROUGH_SECONDS else offered
+            if budget.stops_when_settled and not precise:
+                sampler, is_rough = sampler._replace(verdict_level=SURE_WITHOUT_MARGIN), True
             self._is_rough = is_rough
             self.adopt(sample(sampler, budget))
-            offered = offered if budget.expired else math.inf  # the chains gave up by themselves
+            if not (budget.expired or sampler.verdict_level):
+                offered = math.inf  # the chains gave up by themselves
         except InputError as error:
             self._failure, offered = error, math.inf
         except TimeoutError as error:

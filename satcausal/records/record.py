@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from satcausal.budget import Budget, Limit
 from satcausal.errors import InputError, require_count
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.summary import Summary
@@ -76,7 +77,7 @@ class Record:
     # The rest is for exact methods.
     reasoner: Reasoner | None = None
     engine: str | None = None  # the one that proved the bound
-    time_limit: float | None = None
+    time_limit: Limit = None
     progress: ProgressOption = None
     interrupted: bool = False  # by Ctrl-C
     conflict: tuple[str, ...] = ()  # when infeasible: a minimal set of items that contradict each other
@@ -118,12 +119,11 @@ class Record:
         if self.reasoner is None or self.estimate:
             shown, finished = self.estimate or self.graph, self.status is not Status.FEASIBLE
             return Summary(self.variables, shown.edges, complete=finished, proven=finished, form=shown.form)
-        limit = self.time_limit or math.inf
+        limit = Budget(self.time_limit).time_limit or math.inf
         left = limit - self.seconds
         if not self.is_solved:  # sampling would use all the time given, and a rough sample is enough
             left = min(left, self.seconds)
-        seconds = max(left, min(limit, LEAST_SUMMARY_SECONDS))
-        return self.inquiry().summary(seconds if seconds < math.inf else None)
+        return self.inquiry().summary(at_most=max(left, LEAST_SUMMARY_SECONDS))
 
     @cached_property
     def standing(self) -> Standing:

@@ -74,7 +74,8 @@ def saved_fields(content: Mapping[str, Any]) -> dict[str, Any]:
     best = Outcome(graph, cost, cost if "proviso" in fields else sign * fields["bound"])
     if problem.variables != fields["variables"] or math.isnan(best.bound):
         raise ValueError("its variables or bound do not fit its problem")
-    fields["time_limit"] = Budget(_number(content["time_limit"])).time_limit
+    limit = content["time_limit"]
+    fields["time_limit"] = Budget(limit if limit == "auto" else _number(limit)).asked
     fields["engine"], fields["conflict"] = str(content["engine"]), texts(content["conflict"])
     try:
         fields = resumed(fields, engine_for(problem), best)

@@ -45,7 +45,8 @@ def _evidence_content(record: Record, reasoner: Reasoner, margin: float | None) 
     try:
         stored = _storable(record, reasoner.problem, margin)
         problem = problem_content(stored) | {"misfit": reasoner.misfit._asdict()}
-        content = {"time_limit": json_number(record.time_limit), "problem": problem}
+        limit = record.time_limit
+        content = {"time_limit": limit if limit == "auto" else json_number(limit), "problem": problem}
     except InputError as error:  # the graph is still worth keeping
         return {"unanswerable": f"The evidence was not saved, so this result answers no queries. {error}"}
     if stored.evidence.margin < math.inf and record.graph and (sample := record.inquiry().sample()):
@@ -59,7 +60,7 @@ def _storable(record: Record, problem: Problem, margin: float | None) -> Problem
     A score that cannot be stored as a small matrix becomes a list of families. If the optimum is proven,
     these are the families of near-optimal graphs. If time runs out, they are only those of the best graph.
     """
-    limit, solvers, graph = record.time_limit, solvers_for(problem), record.graph
+    limit, solvers, graph = Budget(record.time_limit).time_limit, solvers_for(problem), record.graph
     if solvers is None or solvers.frozen is None:
         return problem
     if graph and margin is None and not record.is_solved and needs_band(problem.evidence):

@@ -37,6 +37,8 @@ CHECK_SECONDS = 3e-4  # a variable, kept back to score the graph here and in the
 SIEVE_MARGIN = 8.0  # nats: margins are exact up to here, three times what a verdict needs
 SHORT_LIST_WORK = 0.02  # of what the whole list may take: about a second by default
 SHORT_LIST_SHARE = 0.2  # of the time left, to solve it in
+# Under the time limit "auto": kicks a variable for an unproved graph, and seconds to solve the short list.
+SETTLED_KICKS, SETTLED_LIST_SECONDS = 64, 1.5
 NO_PROOF = (
     "There are too many parent sets to prove an optimum in this time. "
     "For a proof, set max_parents, choose fewer columns or give more time."
@@ -80,7 +82,7 @@ class SearchFirstEngine(Engine):
         floor: float = -math.inf,
         near: Graph | None = None,
     ) -> Outcome:
-        from satcausal.evidence.scores.source import affordable_work
+        from satcausal.evidence.scores.source import WORK_PER_SECOND, affordable_work
 
         self.notes, self.provers, knowledge = (), frozenset(), self._exact.knowledge
         rules = knowledge if self._has_proof or formula == TRUE else knowledge.extended(formula)
@@ -91,13 +93,16 @@ class SearchFirstEngine(Engine):
         if _is_short(listing, work) or len(listing.children) < len(known.required):
             return self._prove(formula, budget, cutoff, floor, near)
         attempt = _Attempt(self, self._source, known, formula, self._least_cost + known.constant, near)
-        if work > self._failed_with and listing.is_worth_trying(work):
+        if work > self._failed_with and not budget.expired and listing.is_worth_trying(work):
             if budget.remaining < BRIEF_SECONDS:
                 attempt.search(budget)
             else:
                 attempt.search(budget.part(FIRST_SHARE), FIRST_KICKS)
             self._sieve(listing, attempt, work, budget)
-            attempt.take(self._prove(formula, budget, cutoff, floor, attempt.best.graph or near))
+            # Only a list of regressions is too hard to forecast, so that its own time is on trial too.
+            listing_seconds = 0.0 if listing.regressions else sum(listing.unpruned_work) / WORK_PER_SECOND
+            step = budget.for_proof(listing_seconds) if formula == TRUE else budget
+            attempt.take(self._prove(formula, step, cutoff, floor, attempt.best.graph or near))
             self._failed_with = self._failed_with if attempt.is_settled(cutoff, floor) else work
         if not attempt.is_settled(cutoff, floor) and not (budget.expired and attempt.best.graph):
             self.notes = (NO_PROOF,)
@@ -143,7 +148,9 @@ class SearchFirstEngine(Engine):
             short = ShortList(self._source, limit, attempt.orders.families_found)
             exact, before = self._exact.sibling(replace(self.problem, evidence=short)), attempt.best
             share = 1 - SHORT_LIST_SHARE if attempt.breaks_rules else SHORT_LIST_SHARE
-            found = exact.solve(attempt.formula, budget.part(share).silent(), near=before.graph)
+            is_brief = budget.stops_when_settled and not attempt.rules.left and self.name == "auto"
+            step = budget.part(share, SETTLED_LIST_SECONDS if is_brief else math.inf)
+            found = exact.solve(attempt.formula, step.silent(), near=before.graph)
             attempt.take(found._replace(bound=-math.inf))
             if found.bound >= found.cost and found.graph:
                 parents = "1 parent" if limit == 1 else f"{limit} parents"
@@ -200,8 +207,10 @@ class _Attempt:
             if not rules.left and not rules.local:
                 budget.report(min(rules.constant - score, self.best.cost), self.best.bound)
 
-        if self.best.graph is None:
-            budget = budget.at_least(LEAST_SECONDS)
+        if budget.stops_when_settled:
+            kicks = min(kicks, SETTLED_KICKS)
+        if self.best.graph is None and budget.remaining < LEAST_SECONDS:
+            self.orders.run(budget.at_least(LEAST_SECONDS), 0, report)
         for_checks = min(CHECK_SECONDS * len(rules.required), budget.remaining / 4)
         self.orders.run(
             budget.part(at_most=budget.remaining - for_checks) if budget.time_limit else budget, kicks, report
@@ -210,7 +219,8 @@ class _Attempt:
             self._taken, graph = self.orders.score, self.orders.graph(self.problem.variables)
             legal: Graph | None = graph
             if rules.left or rules.local:
-                legal = repaired(graph, rules, source, budget) or regrown(graph, rules, source, budget)
+                step = budget if self.best.graph else budget.at_least(LEAST_SECONDS)
+                legal = repaired(graph, rules, source, step) or regrown(graph, rules, source, step)
                 self.breaks_rules = not all(demand.formula.holds(graph) for demand in rules.left)
             if legal is not None and (cost := self.problem.cost(legal)) < math.inf:
                 self.take(Outcome(legal, cost, -math.inf))

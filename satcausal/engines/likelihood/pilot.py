@@ -13,21 +13,12 @@ from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.graphs.graph import Matrix
 
-CHAINS = 2
 KICKS = 60  # of each chain, shared out among the variables; a wide table gets only the first climb
-
-
-class _PilotSearch(OrderSearch):
-    """It has as many chains on any machine, so that the evidence depends on the table alone."""
-
-    def __init__(self, scorer: FamilyScorer) -> None:
-        super().__init__(scorer)
-        del self._chains[CHAINS:]
 
 
 def _pilot(scores: Sequence[LocalScore], allowed: Matrix) -> Matrix:
     size = len(scores)
-    search = _PilotSearch(FamilyScorer(scores, allowed, np.full(size, size - 1)))
+    search = OrderSearch(FamilyScorer(scores, allowed, np.full(size, size - 1)))
     search.run(Budget(), KICKS // size)
     directed = np.zeros_like(allowed)
     for child, parents in enumerate(search.parents):

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satcausal.compiled import jit
+from satcausal.compiled.random import hash_with
 from satcausal.evidence.kernels.terms import cell_term
 
 Sets = NDArray[np.int32]  # one set of columns a row, padded on the right with -1
 SMALL_TABLE = 4096  # cells counted at a time, which stay in the fastest cache
 MIN_SLOTS = 1024  # even with few rows, a table of up to this many cells then needs no hashing
-# Multiplicative hashing: the multiplier is that of xorshift64*, and the shift drops the poorly mixed bits.
-HASH_MULTIPLIER, HASH_SHIFT = 0x2545F4914F6CDD1D, 24
 
 
 @jit
@@ -36,7 +35,7 @@ def refine(cell: NDArray, cells: int, codes: NDArray, levels: int, finer: NDArra
     for row in range(len(cell)):
         slot = key = cell[row] * levels + codes[row]
         if hashed:
-            slot = (key * HASH_MULTIPLIER >> HASH_SHIFT) & (len(number) - 1)
+            slot = hash_with(0, key) & (len(number) - 1)
             while number[slot] >= 0 and owner[slot] != key:
                 slot = (slot + 1) & (len(number) - 1)
             owner[slot] = key

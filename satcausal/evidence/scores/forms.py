@@ -9,7 +9,7 @@ from satcausal.arrays import Floats
 from satcausal.evidence.gaussian import Correlations
 from satcausal.evidence.kernels.count_fits import CellTerms
 from satcausal.evidence.kernels.sparse_bits import Bits
-from satcausal.evidence.terms.model import TermModel
+from satcausal.evidence.terms.gains import TermGains
 
 
 class RegressionFit(NamedTuple):
@@ -45,7 +45,7 @@ class Form(NamedTuple):
     fits: tuple[RegressionFit | CountFit, ...]
     alone: Floats = np.zeros(1)  # per child, or one for all
     link_costs: Floats = np.zeros((1, 1))  # [parent, child], or one for all
-    term_models: tuple[TermModel, ...] = ()  # each adds the gain of nonlinear terms to the linear fit
+    term_models: tuple[TermGains, ...] = ()  # each adds the gain of nonlinear terms to the linear fit
 
     def plus(self, other: "Form") -> "Form":
         return Form(

@@ -19,8 +19,8 @@ from satcausal.evidence.kernels.sparse_bits import Bits
 from satcausal.evidence.kernels.terms import n_log_n_terms
 from satcausal.evidence.scores.forms import CountFit, Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore
-from satcausal.evidence.terms.fit import term_fit, workspace
-from satcausal.evidence.terms.model import TermModel
+from satcausal.evidence.terms.fit import term_fit
+from satcausal.evidence.terms.gains import TermGains
 
 MOST_FEATURES = 256  # in one family. It sizes the scratch space; no search gets near it.
 REMEMBERED_TERMS = 1 << 14  # slots in the cache of Dirichlet terms, which fits a core's L2 cache
@@ -49,7 +49,7 @@ class FamilyScorer:
         self._children = np.zeros(self._size, CHILD)
         self._children["most_parents"] = most_parents
         self._fits: dict[int, list] = {REGRESSION: [], COUNTS: []}
-        self._term_models: list[TermModel] = []
+        self._term_models: list[TermGains] = []
         parts: list[tuple[int, int]] = []
         forms = {local: self._register(local.form()) for local in dict.fromkeys(local_scores)}
         for child, local in enumerate(local_scores):
@@ -86,7 +86,7 @@ class FamilyScorer:
         if self._counts:
             self._attach(parts, COUNTS, count_fit, _with_counting_space(self._counts))
         for kind, model in enumerate(self._term_models, TERMS):
-            self._attach(parts, kind, term_fit, workspace(model))
+            self._attach(parts, kind, term_fit, model.search_workspace())
         return Scorer(self._children, parts, self.allowed, self._link_costs, np.empty(self._size, np.int32))
 
     def _attach(self, parts: NDArray, kind: int, fit: object, state: tuple) -> None:

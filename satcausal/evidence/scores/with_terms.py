@@ -19,4 +19,4 @@ class WithTerms(LocalScore):
 
     def form(self) -> Form | None:
         form = self.line.form()
-        return form and form.plus(Form((), term_models=(self.gains.model,)))
+        return form and form.plus(Form((), term_models=(self.gains,)))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats
 from satcausal.compiled import fetcher, lean, lean_helper, lean_inline_helper
+from satcausal.compiled.random import hash_with
 from satcausal.evidence.kernels.cholesky import SINGULAR, eliminate, gather
 from satcausal.evidence.kernels.fits import ADDITIONS, FIT, array_at, nothing
 from satcausal.evidence.terms import noise as noises
@@ -44,7 +45,6 @@ NOISE_FIT = np.dtype(
     [("key", np.int64)] + [(name, np.float64) for name in ("rows", "finest", "by_scale", "density")]
 )
 REMEMBERED = 16_381  # noise fits; a prime, so that all bits of a hash count
-HASH_FACTOR = 0x2545F4914F6CDD1D  # the multiplier of the xorshift* generator, which mixes the bits well
 
 
 class Workspace(NamedTuple):
@@ -61,11 +61,14 @@ class Workspace(NamedTuple):
     constant_scale_fits: NDArray[Any]  # of `NOISE_FIT`, by the hash of the regressors
     size_correlations: Singles  # for each of those: `noise.correlate_sizes`
     varying_scale_fits: NDArray[Any]  # by the hash of the regressors and the terms of the spread
+    # `[slot]`: a family's key XOR the bits of its gain, and those bits. Threads share the table with no lock,
+    # as a half-written slot matches no key (Hyatt and Mann 2002).
+    known_gains: NDArray[np.int64]
     taken: NDArray[np.int64]  # per term, its features in use
     best: NDArray[np.int64]  # the response, and 1 if its noise has a density of its own
 
 
-def workspace(model: TermModel) -> Workspace:
+def workspace(model: TermModel, known_gains: NDArray[np.int64] | None = None) -> Workspace:
     widths = model.terms["end"] - model.terms["first"], np.diff(model.lines)
     widest = sum(int(each.max(initial=0)) for each in widths)
     spread_widths = [int(widths[0][slice(*span)].sum()) for span in model.responses["spread_terms"]]
@@ -82,6 +85,7 @@ def workspace(model: TermModel) -> Workspace:
         np.zeros(REMEMBERED, NOISE_FIT),
         np.empty((REMEMBERED, max(spread_widths, default=0)), np.float32),
         np.zeros(REMEMBERED, NOISE_FIT),
+        np.zeros((1, 2), np.int64) if known_gains is None else known_gains,
         np.zeros(len(model.terms), np.int64),
         np.zeros(2, np.int64),
     )
@@ -157,8 +161,8 @@ def _list_regressors(space: Workspace, size: int, key: int) -> tuple[int, int]:
 
 @lean_inline_helper
 def _hashed(key: int, number: int) -> int:
-    key = (key ^ number) * HASH_FACTOR
-    return key ^ (key >> 29) | 1 << 62
+    """A hash that is positive, so that it differs from the key of an empty slot."""
+    return int(hash_with(key, number) & (1 << 62) - 1 | 1 << 62)
 
 
 @lean_helper
@@ -223,7 +227,7 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
     """
     model, regression, noise, response = space.model, space.regression, space.noise, space.model.responses[at]
     span, cost, weight = response["spread_terms"], response["parameter_cost"], model.effective_rows
-    regressors, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
+    regressors, key = _list_regressors(space, size, _hashed(0, at))
     constant, correlations = (
         space.constant_scale_fits[key % REMEMBERED],
         space.size_correlations[key % REMEMBERED],
@@ -263,7 +267,7 @@ def _noise_gain(space: Workspace, at: int, size: int, free_density: bool) -> tup
 @lean_helper
 def _ordinal_gain(space: Workspace, at: int, size: int) -> float:
     model, response = space.model, space.model.responses[at]
-    count, key = _list_regressors(space, size, _hashed(HASH_FACTOR, at))
+    count, key = _list_regressors(space, size, _hashed(0, at))
     known = space.constant_scale_fits[key % REMEMBERED]
     if count and known["key"] != key:
         rows, deviation = _fill_residuals(space, count)
@@ -389,6 +393,22 @@ def _may_spread(space: Workspace, response: Any) -> bool:
     return False
 
 
+@lean_inline_helper
+def _code(number: int) -> int:
+    """A family's key is the XOR of its parents' codes and its child's (Zobrist hashing)."""
+    return int(hash_with(hash_with(0, number), 0))
+
+
+@lean_inline_helper
+def _remembered_gain(space: Workspace, child: int, key: int) -> float:
+    slot = space.known_gains[key & (len(space.known_gains) - 1)]
+    bits = slot[1]
+    if slot[0] ^ bits != key:
+        bits = np.float64(_gain(space, child)).view(np.int64)
+        slot[0], slot[1] = key ^ bits, bits
+    return np.int64(bits).view(np.float64)
+
+
 @lean
 def term_fit(
     state: int, job: int, part: int, child: int, members: Any, count: int, floor: float, out: Any, size: int
@@ -403,8 +423,9 @@ def term_fit(
     variable, has_term = space.model.variables[child], space.model.has_term[child]
     response = space.model.responses[variable["responses"][0]]
     is_curved = variable["free_density"] or response["cut_count"] > 0 or response["is_nominal"]
+    key = _code(~child)
     for parent in parents:
-        space.is_parent[parent] = True
+        space.is_parent[parent], key = True, key ^ _code(parent)
         is_curved |= has_term[parent]
     own = 0.0
     # The family itself has its turn first, so that there is one call and `_gain` is compiled once.
@@ -414,7 +435,7 @@ def term_fit(
         elif is_curved or (v >= 0 and has_term[v]):
             if v >= 0:
                 space.is_parent[v] = True
-            gain = _gain(space, child)
+            gain = _remembered_gain(space, child, key if v < 0 else key ^ _code(v))
             if v >= 0:
                 space.is_parent[v], gains[v] = False, gains[v] + gain - own
             else:

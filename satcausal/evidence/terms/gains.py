@@ -1,6 +1,7 @@
 """Call the compiled fit of terms from Python, for the gains of many families or the terms that one chose."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from satcausal.evidence.terms.model import TermModel
 from satcausal.evidence.terms.noise import Noise, density_gain, standardise
 from satcausal.threads import on_all_cores, spans
 
+KNOWN_FAMILIES = 1 << 20  # 16 MB: about as many as a minute of searching fits
 WORK_PER_JOB = 3e6  # nanoseconds; less does not repay a thread
 
 
@@ -68,6 +70,14 @@ class TermGains:
 
     def __reduce__(self) -> tuple:
         return TermGains, (self.model,)
+
+    @cached_property
+    def _known_gains(self) -> NDArray[np.int64]:
+        return np.zeros((KNOWN_FAMILIES, 2), np.int64)
+
+    def search_workspace(self) -> Workspace:
+        """For one thread of a search or sampler. All of these share the gains that any has worked out."""
+        return workspace(self.model, self._known_gains)
 
     def _fill(
         self, space: Workspace, sets: Sets, children: NDArray, wanted: NDArray, gains: Floats, stop: StopFlag

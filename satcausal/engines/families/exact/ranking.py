@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
-from satcausal.compiled import lean, lean_inline, lowest_bit
-from satcausal.compiled.random import STEP, mixed
+from satcausal.compiled import lean, lowest_bit
+from satcausal.compiled.random import STEP, hash_with, mixed
 from satcausal.encodings.clusters import links
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.base import Outcome
@@ -83,21 +83,15 @@ class _Stack(NamedTuple):
     found: Indices  # whole graphs: their families
 
 
-@lean_inline
-def _stirred(key: int, word: int) -> int:
-    key = (key ^ word) * 0x2545F4914F6CDD1D
-    return key ^ (key >> 32 & 0xFFFFFFFF)
-
-
 @lean
 def _is_new(tables: Tables, stack: _Stack, top: int, room: float, seen: Hashed) -> bool:
     """Whether no equivalent partial graph with the same future has been as cheap."""
-    remaining, key = stack.heads[top, 0], _stirred(stack.heads[top, 1], stack.heads[top, 0])
+    remaining, key = stack.heads[top, 0], hash_with(stack.heads[top, 1], stack.heads[top, 0])
     for variable in range(stack.picks.shape[1]):
         limit, word = stack.picks[top, variable], stack.above[top, variable]
         if remaining >> variable & 1 and limit < tables.first[variable + 1]:
             word = limit if tables.cost[limit] + estimate(tables, remaining ^ 1 << variable) < room else 0
-        key = _stirred(key, word + 1)
+        key = hash_with(key, word + 1)
     slot = slot_of(seen, key)
     if seen.keys[slot] != EMPTY and seen.costs[slot + 1] <= stack.costs[top] + 1e-9:
         return False

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget
 from satcausal.compiled import lean, lean_inline, lowest_bit, popcount
+from satcausal.compiled.random import hash_with
 from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.engines.families.cuts.relaxation import WORK_PER_CALL
 from satcausal.engines.families.subsets.tables import (
@@ -24,12 +25,10 @@ from satcausal.engines.families.subsets.tables import (
     table_bytes,
     tables_for,
 )
-from satcausal.evidence.kernels.rows import HASH_MULTIPLIER
 from satcausal.memory import memory_limit
 
 EMPTY = -1  # the key of a free slot
 BYTES_PER_STATE, BYTES_PER_SLOT = 16, 32  # a slot counts twice, for the copies made when a table grows
-FOLD_SHIFT, SLOT_SHIFT = 29, 30  # hashing folds the key's high bits down, and takes the product's mixed bits
 MIN_SLOTS = 256  # leaves room for all the successors of a state
 ENTRIES_PER_STATE = 3  # a slot has two entries, so a table grows when it is two thirds full
 MOST_SUCCESSORS = 64  # of one state: a bit of the word each
@@ -73,7 +72,7 @@ class Hashed(NamedTuple):
 def slot_of(table: Hashed, key: int) -> int:
     """Where the key is or belongs; its cost follows it."""
     last = len(table.keys) - 2
-    slot = ((key ^ key >> FOLD_SHIFT) * HASH_MULTIPLIER >> SLOT_SHIFT) & last
+    slot = hash_with(0, key) & last
     while table.keys[np.uint64(slot)] != key and table.keys[np.uint64(slot)] != EMPTY:
         slot = (slot + 2) & last
     return slot
