@@ -69,7 +69,7 @@ class Run:
             self.source = data.reordered(sorted(data.nodes))
         else:
             table = load_table(data, **(options or {}))
-            require_room_to_search(table, time_limit)
+            require_room_to_search(table, Budget(time_limit).time_limit)
             self.variables, self._loaded = table.names, table
             self.source = table.with_columns(column_order(table))
         # Ties are broken by position, which for a table follows from its values and not from its names.

@@ -70,10 +70,11 @@ KNOWLEDGE_FLAG = {
 SOLVER_FLAGS: Flags = {
     "--engine": {"default": "auto", "help": "The solver to use. The manual lists them."},
     "--time-limit": {
-        "default": "auto",
+        "default": "60",
         "callback": _seconds,
         "metavar": "SECONDS|auto|none",
-        "help": "Then the best answer so far is given. Ctrl-C does the same.",
+        "help": "The best answer so far is given then, or on Ctrl-C. learn and discover default to auto, "
+        "which also stops once the answer has settled.",
     },
     "--seed": {
         "type": int,

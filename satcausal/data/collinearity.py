@@ -65,7 +65,9 @@ def _check_values(names: list[str], values: Floats, columns: list[int]) -> None:
         return
 
     def products(some: Indices) -> Floats:
-        points = Pieces(len(some), len(columns), lambda part: values.T[np.ix_(columns, some[part])].T)
+        points = Pieces(
+            len(some), len(columns), lambda part: values.T[np.ix_(np.asarray(columns), some[part])].T
+        )
         return points.centred().products()
 
     # Columns that differ in some rows differ in all, so a long table seldom needs a full pass.

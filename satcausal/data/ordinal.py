@@ -69,7 +69,7 @@ def _sums_by_code(partner: Floats, levels: int, slots: Mapping[int, NDArray]) ->
     """
     if not levels:
         ranks = standard_rank(partner)
-        return {at: np.bincount(own, ranks)[1:, None] for at, own in slots.items()}
+        return {at: np.bincount(own, ranks)[1:, None].astype(float) for at, own in slots.items()}
     cells, width, sums = level_slots(partner), levels + 1, {}
     spreads = np.sqrt(np.bincount(cells, minlength=width)[1:].clip(min=1) / len(cells))
     for at, own in slots.items():

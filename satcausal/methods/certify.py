@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from satcausal.arrays import Indices
-from satcausal.budget import Budget
+from satcausal.budget import Budget, Limit
 from satcausal.certificates.search import SCALE, Model, ProvingTree
 from satcausal.certificates.vipr import OUT_OF_TIME, vipr_lines
 from satcausal.encodings.integer_program import packed
@@ -80,7 +80,7 @@ def _proof(model: Model, graph: Graph, budget: Budget) -> tuple[ProvingTree, dic
 
 
 def certify(
-    result: ExactResult, path: PathLike, *, time_limit: float | None = 60, progress: ProgressOption = None
+    result: ExactResult, path: PathLike, *, time_limit: Limit = 60, progress: ProgressOption = None
 ) -> Certificate:
     """Write a proof that a score problem's graph is optimal, for `verify` or any checker of VIPR files.
 

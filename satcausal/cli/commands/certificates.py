@@ -21,8 +21,12 @@ def certify(data: str, output: str, as_json: bool, source: ResultSource) -> None
     from satcausal.formats.text import require_folder
 
     require_folder(output)
+    from satcausal.budget import AUTO_SECONDS
+
     protect_inputs(output=output)
     source.method = source.method or "learn"
+    if source.time_limit == "auto":  # a certificate needs the proof, however slowly it comes
+        source.solver["time_limit"] = AUTO_SECONDS
     result = source.solve(data)
     written = satcausal.certify(
         result, output, time_limit=source.time_left(result), progress=source.solver.get("progress")
