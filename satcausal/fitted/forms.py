@@ -10,7 +10,7 @@ from satcausal.arrays import Flags, Floats, Indices
 from satcausal.data.table import Table
 from satcausal.errors import InputError
 from satcausal.evidence.reading.choice import read, regressed
-from satcausal.evidence.reading.columns import Features, normal_scores, shapes
+from satcausal.evidence.reading.columns import Features, mean_normal_scores, shapes
 from satcausal.evidence.reading.hot_deck import recorded_share
 from satcausal.evidence.reading.sample import Sample
 from satcausal.evidence.reading.scales import NORMAL_ENOUGH
@@ -149,7 +149,7 @@ class Forms:
         if not np.ptp(own) or (is_tied and (is_skewed or np.resize(self.offer.discrete, child + 1)[child])):
             return partial(ProportionalOdds, family, mean=mean)
         if is_skewed and not family.parents:  # its draws then keep within the recorded range
-            scale = Basis.of(child, own, normal_scores(own)[None])
+            scale = Basis.of(child, own, mean_normal_scores(own)[None])
         sizes = ((int(term["a"]), term["end"] - term["first"]) for term in chosen.spread_terms)
         spread = Design([(self._basis("spread", AS_READ, at).smoothest(count),) for at, count in sizes])
         normal = partial(Regression, family, scale, spread, True, mean=mean)

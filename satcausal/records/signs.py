@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from satcausal.arrays import Floats
 from satcausal.data.table import Table
-from satcausal.evidence.reading.columns import normal_scores
+from satcausal.evidence.reading.columns import mean_normal_scores
 from satcausal.evidence.reading.record import BEND, INTERACTION, Term
 from satcausal.graphs.graph import Graph
 
@@ -65,7 +65,7 @@ class _Family:
         kept = np.setdiff1d(np.arange(table.rows), np.concatenate([[], *acted_on])).astype(np.intp)
         values = table.values[np.ix_(kept[:: 1 + len(kept) // ROWS_FOR_SIGNS], np.array(columns))]
         for at, own in zip(columns, values[~np.isnan(values).any(axis=1)].T, strict=True):
-            scores = normal_scores(own)
+            scores = mean_normal_scores(own)
             self.bands.append(_indicators(own if table.levels[at] else np.digitize(scores, BAND_ENDS)))
             self.lines.append(scores[:, None] if _is_ordered(table, at) else self.bands[-1][:, 1:])
 

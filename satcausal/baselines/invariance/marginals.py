@@ -17,7 +17,7 @@ from satcausal.data.table import Environment, Table
 from satcausal.errors import InputError
 from satcausal.evidence.independence.base import MIN_ROWS
 from satcausal.evidence.independence.tails import log_bayes_from_p
-from satcausal.evidence.reading.columns import normal_scores
+from satcausal.evidence.reading.columns import mean_normal_scores
 from satcausal.evidence.reading.dependence import share_of_a_mean
 from satcausal.graphs.series import lagged_name
 from satcausal.knowledge.rules import Knowledge, Rule
@@ -146,7 +146,7 @@ def _effective_sample_size(table: Table, rows: NDArray[np.intp], at: int) -> flo
     if not table.serial and not table.past:
         return len(column)
     measured = table.levels[at] is None
-    points = normal_scores(column)[:, None] if measured else 1.0 * (column[:, None] == np.unique(column))
+    points = mean_normal_scores(column)[:, None] if measured else 1.0 * (column[:, None] == np.unique(column))
     return len(column) * float(share_of_a_mean(points).min())
 
 

@@ -88,7 +88,7 @@ def group_scores(counts: NDArray) -> Floats:
     return -np.diff(density) * counts.sum() / counts
 
 
-def normal_scores(column: Floats) -> Floats:
+def mean_normal_scores(column: Floats) -> Floats:
     """Replace each value by the mean of a normal variable over the range of its rank, or of its ties.
 
     Unlike `regression.scaling.normal_scores`, this suits heavily tied columns, and keeps missing values.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats, Indices
 from satcausal.data.options import SCALES
 from satcausal.data.table import Table
-from satcausal.evidence.reading.columns import Features, Shapes, normal_scores, shapes
+from satcausal.evidence.reading.columns import Features, Shapes, mean_normal_scores, shapes
 from satcausal.evidence.reading.costs import chance_correlation
 from satcausal.evidence.reading.sample import ReadTable
 from satcausal.regression.least_squares import as_correlations, residuals
@@ -62,7 +62,7 @@ def rescale(table: ReadTable, scales: dict[int, int]) -> None:
     for at, scale in scales.items():
         column = table.unscaled.column(at)
         table.values[:, at] = (
-            normal_scores(column) if scale == RANKS else np.log(column) if scale == LOGGED else column
+            mean_normal_scores(column) if scale == RANKS else np.log(column) if scale == LOGGED else column
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr
 
 from satcausal.arrays import Floats
-from satcausal.evidence.reading.columns import Features, normal_scores, shapes
+from satcausal.evidence.reading.columns import Features, mean_normal_scores, shapes
 from satcausal.evidence.reading.dependence import within_subjects
 from satcausal.evidence.reading.sample import ReadTable, Sample
 from satcausal.evidence.reading.scales import LOGGED, NORMAL_ENOUGH, RANKS, RECORDED, asked_scales
@@ -93,7 +93,7 @@ class TermFeatures:
             return {}
         found = {
             AS_RECORDED: 0.0,
-            AS_SCORES: bases.log_jacobian(column, normal_scores(column), commonest_count(column)),
+            AS_SCORES: bases.log_jacobian(column, mean_normal_scores(column), commonest_count(column)),
         }
         if column.min() > 0:
             logs = np.log(column)
@@ -109,7 +109,11 @@ class TermFeatures:
         assert self.table.unscaled is not None
         column = self.table.unscaled.column(variable)
         return (
-            normal_scores(column) if scale == AS_SCORES else np.log(column) if scale == AS_LOGS else column
+            mean_normal_scores(column)
+            if scale == AS_SCORES
+            else np.log(column)
+            if scale == AS_LOGS
+            else column
         )[None]
 
     def _add(self, block: Floats) -> Span:
@@ -151,7 +155,9 @@ class TermFeatures:
         block = self.values(AS_READ, variable)
         if len(block) == 1:
             count = max(self.splines // 2, 2)
-            block = _where_recorded(lambda own: bases.spread_features(normal_scores(own), count), block[0])
+            block = _where_recorded(
+                lambda own: bases.spread_features(mean_normal_scores(own), count), block[0]
+            )
         return block
 
     def _is_discrete(self, child: int) -> bool:
