@@ -52,7 +52,7 @@ def read_bif(path: PathLike) -> DiscreteNetwork:
     Parameters
     ----------
     path
-        A file in the Bayesian Interchange Format.
+        A file in the Bayesian Interchange Format, with up to 50,000,000 probabilities and 50 parents a node.
 
     Returns
     -------

@@ -133,6 +133,7 @@ class Graph:
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """The graph that `to_dict` described."""
         edges = [(edge["source"], edge["target"], edge["kind"]) for edge in content["edges"]]
         marked = {mark: content[mark] for mark in NODE_MARKS if mark in content}
         return cls(content["nodes"], edges, form=content.get("form"), **marked)

@@ -28,7 +28,7 @@ LARGEST_SCORE = 2**62 / SCALE  # so that sums of whole scores fit in 64 bits
 
 
 class Certificate(NamedTuple):
-    """`optimum` is the best sum of the rounded scores, over so many listed `families`."""
+    """A written proof. `optimum` is the best sum of rounded scores, and `families` is the number listed."""
 
     path: Path
     optimum: float
@@ -45,19 +45,19 @@ def _require_score_result(result: ExactResult) -> Graph:
     if result.graph is None:
         raise InputError(f"There is no graph to certify: the status is {result.status}.")
     if result.problem.evidence.margin < TIES:
-        raise InputError("This result was saved without its rivals' scores. Solve from the data again.")
+        raise InputError("This result was saved without other graphs' scores. Solve from the data again.")
     return result.graph
 
 
 def _solution(model: Model, choice: Indices) -> Indices:
-    """The families of a graph, with the column that it takes of each soft rule."""
+    """The columns of a graph: its families, and for each soft rule the one for holding or being violated."""
     graph = model.program.graph(model.variables, choice)
     rules = [column - model.demands[at].formula.holds(graph) for at, column in model.broken_column.items()]
     return np.array([*choice, *rules])
 
 
 def _proof(model: Model, graph: Graph, budget: Budget) -> tuple[ProvingTree, dict[str, Indices]]:
-    """The finished tree, with the result's solution, and another if rounding makes that better."""
+    """Run branch and cut. Returns its tree and the result's solution, with any that rounding makes better."""
     program = model.program
     parents = packed(graph.reordered(model.variables).directed)
     choice = np.flatnonzero((program.parents == parents[:, program.child]).all(axis=0))

@@ -1,4 +1,4 @@
-"""The entry points of the methods that test one independence after another."""
+"""The entry points of the constraint-based methods, which test one independence after another."""
 
 from collections.abc import Collection
 from typing import Any, Unpack
@@ -27,8 +27,8 @@ def pc(
     data
         Anything that `load_table` takes, or a `Graph` as oracle.
     test, alpha
-        The independence test and its level. By default the test is chosen from the table, and the level
-        falls from 0.05 as the table widens. A named test has the level 0.05.
+        The independence test, as for `discover`, and its level. By default the test is chosen from the table,
+        and the level falls from 0.05 as the table widens. A named test has the level 0.05.
     max_conditioning
         The largest conditioning set. None is no limit; "auto" sets one only if the tests would be too many.
     knowledge
@@ -42,7 +42,7 @@ def pc(
     -------
     Result
         Its `summary` is a class of DAGs and its `graph` one of them. `details["conflicts"]` lists the
-        findings that had to give way to stronger ones or to knowledge.
+        findings that stronger ones or knowledge overruled.
 
     Examples
     --------

@@ -33,7 +33,7 @@ def _graph(
     instance: PathLike,
     solution: PathLike,
 ) -> Graph | None:
-    """None if the solver says that there is no solution."""
+    """The graph of the solver's solution; None if the solver says that there is none."""
     if solutions.says_infeasible(text := read_text(solution)):
         return None
     if form.format == "jkl":
@@ -55,7 +55,7 @@ def _graph(
 
 
 def _checked(implied: Implied) -> Implied:
-    """Read inside `json_content`, so that a damaged side file is named."""
+    """Convert the side file's clusters. Call it inside `json_content`, which names a damaged file."""
     clusters = [
         {"members": tuple(map(int, each["members"])), "order": int(each["order"])}
         for each in dict(implied).get("clusters", ())

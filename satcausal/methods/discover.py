@@ -25,13 +25,13 @@ from satcausal.results.exact import ExactResult
 from satcausal.storage.graph_files import as_oracle
 
 TESTING_SHARE = 0.5  # of the time limit; the rest is kept for solving
-WIDE = 14  # columns, from which the search over tests gains by a first graph
-GUESS_SHARE = 0.2  # of the time, for that graph
+WIDE = 14  # columns, from which the search over tests gains by starting from the likelihood's best graph
+GUESS_SHARE = 0.2  # of the time, for finding that graph
 EVIDENCE = ("auto", "tests", "likelihood")
-# In variables. Tests are quickly proved up to the first size, mostly up to the second, and then seldom.
+# Numbers of variables. The tests' optimum is quickly proved up to the first, and mostly up to the second.
 SURELY_PROVED, OFTEN_PROVED = 7, 11
-# Between those sizes, the search gets so many turns for its proof. These take about ten seconds of a minute's
-# limit, and are counted in work so that the machine's speed does not choose the method.
+# Between those sizes, a proof gets this many turns under a limit of `TRIAL_LIMIT` seconds. They take about
+# ten seconds, but count operations, so that the machine's speed does not choose the method.
 TRIAL_TURNS, TRIAL_LIMIT = {8: 21, 9: 18, 10: 15, 11: 12}, 60
 TRIAL_SHARE = 0.7  # of the time limit, on a machine too slow for that work
 UNPROVED_NOTE = "The tests were too hard to prove, so the likelihood took their place."
@@ -70,8 +70,8 @@ def discover(
     data
         Anything that `load_table` takes; a facts file (`.json`) or its dict; or a `Graph` as oracle.
     evidence
-        "tests" weighs independence tests, and proves the best graph on up to about 11 variables.
-        "likelihood" scores linear models, at any size. "auto" takes tests where it can prove them.
+        "tests" weighs independence tests, and proves the best graph on up to about 11 variables. "likelihood"
+        scores a model with correlated errors, at any size. "auto" uses tests where a proof is in reach.
     model
         "latent" allows hidden confounders, "cyclic" also feedback, and "dag" neither.
     knowledge
@@ -80,9 +80,14 @@ def discover(
         The most variables that confounders may connect. It lets the likelihood's best graph be proved.
     separation
         "sigma" or "d". They differ only for cycles, where "d" suits linear systems.
-    test, weights, alpha, max_conditioning
-        How a table becomes weighted facts. By default, the test follows the column types and facts are
-        weighted by their log Bayes factors.
+    test
+        "auto" follows the column types. Otherwise "fisher-z" or "t" (continuous columns); "g2", "chi2",
+        "g2-adf" or "chi2-adf" (categorical); "cg" (mixed); "kernel" or "hsic" (nonlinear); or a function.
+    weights, alpha
+        Each test's weight. The default, "bayes", is its log Bayes factor. The others decide at the level
+        `alpha` (0.05): "pvalue" weighs by |ln p - ln alpha|, "constant" by 1, and "hard" by infinity.
+    max_conditioning
+        The largest conditioning set. None is no limit; "auto" sets one only if the tests would be too many.
     hidden, interventions
         For an oracle: the nodes that are not measured, and each experiment's targets.
     engine
@@ -90,8 +95,8 @@ def discover(
     time_limit
         The most seconds for the whole call, after which the best graph so far is returned. None runs to a
         proof. "auto" allows 60, but the result's questions stop once their verdicts have settled.
-    progress
-        True, False, or a function that takes a `Progress`. By default it is shown on a terminal.
+    seed, progress, **table_options
+        As for `learn`.
 
     Returns
     -------
@@ -122,11 +127,8 @@ def discover(
         kinds = _kinds_to_try(data, evidence, max_district, engine, model, options)
         if "tests" in kinds:
             is_trial = "likelihood" in kinds
-            step, turns = (
-                (budget.part(TRIAL_SHARE), _trial_turns(data, budget.time_limit))
-                if is_trial
-                else (budget, math.inf)
-            )
+            step = budget.part(TRIAL_SHARE) if is_trial else budget
+            turns = _trial_turns(data, budget.time_limit) if is_trial else math.inf
             result = _by_tests(data, graphs, options, engine, seed, step, turns)
             is_settled = result.status in (Status.OPTIMAL, Status.INFEASIBLE)
             if is_settled or budget.interrupted or not is_trial:
@@ -142,7 +144,7 @@ def _is_table(data: Any) -> bool:
 
 
 def _loaded(data: Any, options: "FactOptions") -> tuple[Any, "FactOptions"]:
-    """A table is read once, here. Returns it, or any other input as it is, and the options that are left."""
+    """Load a table, and pass any other input through. Returns it with the options that are left."""
     if not _is_table(data := as_oracle(data)):
         return data, options
     from satcausal.formats.tables.loading import load_table
@@ -152,7 +154,7 @@ def _loaded(data: Any, options: "FactOptions") -> tuple[Any, "FactOptions"]:
 
 
 def _need_for_tests(data: Any, engine: str, model: str | None, options: "FactOptions") -> str | None:
-    """What was asked for that only tests can give."""
+    """Name the input or option that rules out the likelihood, if there is one."""
     if not _is_table(data):
         return "a graph as oracle" if isinstance(data, Graph) else "a facts file"
     if model == "cyclic":
@@ -167,7 +169,7 @@ def _need_for_tests(data: Any, engine: str, model: str | None, options: "FactOpt
 def _kinds_to_try(
     data: Any, evidence: str, max_district: int | None, engine: str, model: str | None, options: "FactOptions"
 ) -> tuple[str, ...]:
-    """The kinds of evidence to use. The second, if there is one, steps in when the first is not proved."""
+    """The kinds of evidence to use. A second kind is the fallback if the first yields no proof."""
     require_known("evidence", evidence, EVIDENCE)
     need = "evidence='tests'" if evidence == "tests" else _need_for_tests(data, engine, model, options)
     if max_district is not None:
@@ -265,7 +267,7 @@ def facts_problem(
         refuse_options(options, "a facts file, whose tests have been run already")
         facts = data if kind_of(data) == Facts.kind else read_facts(data)
     else:
-        # pandas and scipy load only for those who bring a table
+        # Imported late, so that a facts file loads neither pandas nor scipy.
         from satcausal.evidence.independence.facts import compute_facts
         from satcausal.formats.tables.loading import load_table
 

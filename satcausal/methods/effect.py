@@ -62,8 +62,8 @@ def effect(
         A result or a saved one. Or any graph or graph file, which is taken as true: a DAG, a graph with
         confounders, a class of DAGs, a MAG or a PAG. Its nodes that the table lacks count as unmeasured.
     adjustment
-        A set of your own. If it is not valid, the answer names the path that spoils it. By default a result
-        gives all that precedes the cause, and a graph its most precise valid set.
+        Your own adjustment set. If it is not valid, the answer names a path that it leaves open. By default,
+        a result gives all that precedes the cause, and a graph gives its most precise valid set.
     contrast
         A value of the cause, and the one to compare it with. By default a number gets its slope, and
         categories the treated level against the baseline.
@@ -107,7 +107,7 @@ def effect(
         require_known("variable of the graph", name, dict.fromkeys(drawn.nodes))
         if name in drawn.latent | drawn.selected and data is not None:
             raise InputError(
-                f"The graph marks {name!r} as latent or selected. Remove the mark, or ask of another."
+                f"The graph marks {name!r} as latent or selected. Remove the mark, or name another."
             )
     if cause == outcome:
         raise InputError(f"cause and outcome are both {cause!r}. Name two different variables.")
@@ -120,7 +120,7 @@ def effect(
             raise InputError(f"{name} is about the data, and none were given. Leave it out.")
     else:
         table = _table(data, source, drawn, cause, table_options)
-        _refuse_twins(drawn, table)
+        _refuse_respellings(drawn, table)
         for name in cause, outcome:
             require_known("column", name, dict.fromkeys(table.names))
         request, measured = request_for(data, table, cause, outcome, seed=seed, **asked), _measured(table)
@@ -184,7 +184,7 @@ def _source(given: Any) -> Result | Graph:
 
 
 def _table(data: Any, source: Result | Graph, drawn: Graph, cause: str, given: Mapping[str, Any]) -> Table:
-    """Read as the result read it. Columns that the graph lacks are left out, so they cannot be refused."""
+    """Load with the result's table options. Columns that the graph lacks are left out, so none can fail."""
     options: Any = {name: value for name, value in given.items() if value is not None}
     if isinstance(data, Table):
         return load_table(data, **options)
@@ -207,21 +207,23 @@ def _measured(table: Table) -> list[str]:
     return [*table.names, *(name for option in design for name in as_names(table.options.get(option)))]
 
 
-def _refuse_twins(drawn: Graph, table: Table) -> None:
-    """A node that is missing from the table, and is only another spelling of a name, is a slip."""
+def _refuse_respellings(drawn: Graph, table: Table) -> None:
+    """Refuse a node that the table lacks if it is only another spelling of a name, as it is likely a typo."""
 
     def composed(name: str) -> str:
         return unicodedata.normalize("NFKC", name).strip()
 
     columns = {composed(name): name for name in (*table.left_out, *table.names)}
     for name in sorted(set(drawn.nodes) - {*table.names, *table.left_out} - drawn.latent - drawn.selected):
-        twins = [
+        spellings = [
             each
             for each in drawn.nodes
             if each != name and composed(each).casefold() == composed(name).casefold()
         ]
-        for twin in filter(None, [*twins, columns.get(composed(name))]):
-            both = f"{name!a} and {twin!a}" if composed(name) == composed(twin) else f"{name!r} and {twin!r}"
+        for other in filter(None, [*spellings, columns.get(composed(name))]):
+            both = (
+                f"{name!a} and {other!a}" if composed(name) == composed(other) else f"{name!r} and {other!r}"
+            )
             raise InputError(
                 f"{both} are spelt almost alike, and the table has no column for the first. If they are one "
                 "variable, give it one spelling. If not, mark the first as latent or rename it."
@@ -229,14 +231,13 @@ def _refuse_twins(drawn: Graph, table: Table) -> None:
 
 
 def _refuse_late_subgroup(population: Any, question: Question, source: Result | Graph) -> None:
-    """A Series such as `data.age > 60` keeps the name of its column."""
+    """Refuse a subgroup defined by an effect of the cause. `data.age > 60` keeps the name of its column."""
     name = population if isinstance(population, str) else label(getattr(population, "name", ""))
     late = source.descendants(question.cause) if isinstance(source, Graph) else question.named(question.after)
     if name in (question.outcome, *late):
         raise InputError(
-            f"The subgroup is picked by {name!r}, which may follow {question.cause!r}. Its treated "
-            "and untreated "
-            "rows would differ in more than that. Pick it by what came before the cause."
+            f"The subgroup is picked by {name!r}, which may follow {question.cause!r}. Its treated and "
+            "untreated rows would differ in more than that. Pick it by what came before the cause."
         )
 
 

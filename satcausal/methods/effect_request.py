@@ -60,7 +60,7 @@ def request_for(
 
 
 class _Columns:
-    """They are read from the source, since the table holds only the graph's columns."""
+    """Reads further columns from the source, since the table holds only the graph's."""
 
     def __init__(self, data: Any, table: Table) -> None:
         self._data, self._table = data, table

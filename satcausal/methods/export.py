@@ -63,7 +63,7 @@ CHUNKS: dict[str, Callable[[Any], Iterator[bytes]]] = {
 }
 COMMENT_MARKS = {"cnf": "c", "lp": "\\", "mps": "*"}  # by a part of the format's name
 HEADER_WIDTH = 78  # some readers of MPS stop at 80 characters
-# What an instance holds only to help a solver. The side file has it, so that `decode` need not find it again.
+# Redundant constraints that speed up a solver. The side file has them, so `decode` need not find them again.
 Implied = Mapping[str, Any]
 
 
@@ -368,7 +368,9 @@ def export(
     Parameters
     ----------
     data
-        What `discover`, `learn` or `sbcn` takes, with their `options`; or the result of any exact method.
+        Any input of `discover`, `learn` or `sbcn`, or the result of any exact method.
+    path
+        The file to write. Its side file, which `decode` needs, gets the same name with ".map.json" added.
     format
         "wcnf", "wcnf-old", "cnf", "facts", "bcause", "lp", "mps", "imset-lp", "imset-mps" or "jkl". By
         default the suffix decides.
@@ -376,12 +378,14 @@ def export(
         "discover", "learn" or "sbcn". By default it is "learn" if the input, an option or the format needs
         scores, and otherwise "discover".
     standalone
-        Leave out no family or district on the strength of satcausal's own solve, so that another solver's
-        optimum confirms ours. The file may be far larger.
+        Prune no family or district by means of satcausal's own solve, so that another solver's optimum is an
+        independent check. The file may be far larger.
     explicit_knowledge
         State the knowledge and Suppes' conditions as clauses or rows, and keep the families that they ban.
     origin
-        Words for the file's header on where the data come from.
+        Text for the file's header that says where the data come from.
+    time_limit, progress, **options
+        As for the method, except that `time_limit` is a number of seconds or None.
 
     Returns
     -------
@@ -395,14 +399,10 @@ def export(
     'lp'
     """
     format = chosen_format(path, format)
-    if (
-        isinstance(data, str | os.PathLike)
-        and os.path.exists(data)
-        and os.path.exists(path)
-        and os.path.samefile(data, path)
-    ):
+    is_file = isinstance(data, str | os.PathLike) and os.path.exists(data)
+    if is_file and os.path.exists(path) and os.path.samefile(data, path):
         raise InputError(f"{os.fspath(path)!r} is the input. Give the output another name.")
-    turn = data.reasoner.lock if isinstance(data, ExactResult) else nullcontext()
-    with turn, Budget(time_limit, progress) as budget:
+    lock = data.reasoner.lock if isinstance(data, ExactResult) else nullcontext()
+    with lock, Budget(time_limit, progress) as budget:
         form = Form(format, bool(standalone), bool(explicit_knowledge), origin and str(origin))
         return write_instance(_problem(data, format, method, budget, options), path, form, budget)

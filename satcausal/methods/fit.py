@@ -22,11 +22,11 @@ from satcausal.methods.options import ScoreOptions
 from satcausal.results.fitted import FittedModel
 from satcausal.storage.graph_files import load_graph, over_variables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of the JSON that the command `score` prints
 
 
 def _best_member(graph: Graph, source: FamilySource) -> Graph:
-    """The DAG that stands for a class. The class itself if the score gives it no one value."""
+    """The DAG that represents a class; or the class itself, if the score gives its DAGs different values."""
     if source.uses_shape:
         best = heaviest_dag(
             closed_pattern(graph), lambda child, parents: source.score(child, list(members(parents)))
@@ -49,17 +49,17 @@ def _as_dag(given: Any, variables: Sequence[str], source: FamilySource | None = 
 def score(
     data: Any, graph: Any, *, by_node: bool = False, **options: Unpack[ScoreOptions]
 ) -> float | dict[str, float]:
-    """The score of a DAG, or with `by_node` each variable's part of it. The options are those of `learn`.
-
-    Columns that the graph lacks count as unconnected. A CPDAG will do if its DAGs tie under the score.
-    Where only shape parts them, as the default score may, it gets the score of its best DAG.
+    """The score of a DAG, as `learn` computes it.
 
     Parameters
     ----------
-    data
-        As for `learn`.
+    data, **options
+        As for `learn`, with its options that choose the score, and those of `load_table`.
     graph
-        A `Graph`, a networkx graph or a file.
+        A `Graph`, a networkx graph or a file. Columns that it lacks count as unconnected. A CPDAG will do if
+        its DAGs tie. If only nonlinear terms or unequal variances separate them, the best of them is scored.
+    by_node
+        Return each variable's local score, by name, in place of the total.
 
     Returns
     -------
@@ -96,9 +96,9 @@ def fit(data: Any, graph: Any, *, ess: float = 0.0, **table_options: Unpack[Tabl
     data, **table_options
         As for `load_table`. In experiments, a variable is fitted on the rows where it was not set.
     graph
-        A DAG, whose arrows are taken as true. Or a result or a CPDAG, whose open directions are kept in mind.
+        A DAG, whose arrows are taken as true. Or a result or a CPDAG, whose open directions are remembered.
     ess
-        Imaginary rows, spread evenly over each table of probabilities so that nothing is impossible.
+        The equivalent sample size: pseudo-counts spread evenly over each table, so that no probability is 0.
 
     Returns
     -------

@@ -30,7 +30,7 @@ def lingam(
     knowledge
         Required and forbidden edges and adjacencies, forbidden ancestry and tiers.
     time_limit
-        Seconds, after which `InputError` is raised, as half an order is no answer. By default no limit.
+        Seconds, after which `InputError` is raised, as there is no partial answer. By default no limit.
 
     Returns
     -------
@@ -48,11 +48,8 @@ def lingam(
     require_known("algorithm", algorithm, ALGORITHMS)
     require_count("seed", seed)
     refuse_overrides(table_options, "lingam")
-    return fit_lingam(
-        OrderedRun("lingam", data, knowledge, table_options, linear=True, time_limit=time_limit),
-        algorithm,
-        seed,
-    )
+    run = OrderedRun("lingam", data, knowledge, table_options, linear=True, time_limit=time_limit)
+    return fit_lingam(run, algorithm, seed)
 
 
 def resit(
@@ -89,8 +86,5 @@ def resit(
     """
     require_level("alpha", alpha)
     refuse_overrides(table_options, "resit", curved=True)
-    return fit_resit(
-        OrderedRun("resit", data, knowledge, table_options, linear=False, time_limit=time_limit),
-        regressor,
-        alpha,
-    )
+    run = OrderedRun("resit", data, knowledge, table_options, linear=False, time_limit=time_limit)
+    return fit_resit(run, regressor, alpha)

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 def cpdag(dag: Any, targets: Iterable[Iterable[str]] = ()) -> Graph:
     """The essential graph of a DAG: an edge is directed if every equivalent DAG agrees on it.
 
-    `targets` lists, per environment, the names acted on; the result is then the interventional essential
-    graph (Hauser and Bühlmann 2012).
-
     Parameters
     ----------
     dag
         A graph of `-->` edges with no cycle, or a class of them.
+    targets
+        For each environment, the names intervened on. The result is then the interventional essential graph
+        (Hauser and Bühlmann 2012).
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""The entry points of the methods that improve a score step by step."""
+"""The entry points of the greedy methods, which improve a score step by step."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -39,7 +39,7 @@ def hill_climbing(
     data
         Anything that `load_table` takes, or a DAG as oracle.
     tabu
-        How many steps to take beyond a peak, never back to a recent graph. 0 is plain hill climbing.
+        The steps of tabu search past a local optimum, never back to a recent graph. 0 is plain hill climbing.
     knowledge
         Required and forbidden edges and adjacencies, forbidden ancestry, tiers and `max_parents`.
     time_limit
@@ -59,9 +59,8 @@ def hill_climbing(
     ('Smoking', 'Pollution')
     """
     require_count("tabu", tabu)
-    return _scored("hill_climbing", data, knowledge, OVER_DAGS, time_limit, options).search(
-        partial(climb, tabu=tabu)
-    )
+    scored = _scored("hill_climbing", data, knowledge, OVER_DAGS, time_limit, options)
+    return scored.search(partial(climb, tabu=tabu))
 
 
 def ges(
@@ -162,15 +161,15 @@ def order_search(
     time_limit: float | None = 60,
     **options: Unpack[ScoreOptions],
 ) -> Result:
-    """The search that `learn` starts with: local search over orders, with parents chosen stepwise.
+    """The search that `learn` starts with: iterated local search over orders, with stepwise parents.
 
     Parameters
     ----------
     data, **options
         As for `hill_climbing`.
     restarts, seed
-        The most times that each independent start goes on from a shaken order, and the seed of the shaking.
-        The search ends sooner if the starts agree.
+        The most times that each independent run perturbs its order and searches on, and the seed of those
+        perturbations. The search ends sooner if the runs agree.
     time_limit
         Seconds, after which the best graph so far is returned with a note.
     knowledge
@@ -190,9 +189,8 @@ def order_search(
     if restarts is not None:
         require_count("restarts", restarts)
     require_count("seed", seed)
-    return _scored("order_search", data, knowledge, OVER_ORDERS, time_limit, options).over_orders(
-        restarts, int(seed)
-    )
+    scored = _scored("order_search", data, knowledge, OVER_ORDERS, time_limit, options)
+    return scored.over_orders(restarts, int(seed))
 
 
 def known_order(

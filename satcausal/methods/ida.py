@@ -85,17 +85,21 @@ def ida(
 ) -> EffectsResult:
     """The possible total effects of `cause` on `target` in a linear model with no hidden confounders.
 
-    `effect` also takes confounders and categories, and allows for the doubt about the graph.
+    `effect` also handles hidden confounders and categories, and allows for uncertainty about the graph.
 
     Parameters
     ----------
+    data
+        Anything that `load_table` takes. The columns must be numeric, ordinal or binary.
+    cause, target
+        Two columns.
     graph
         A DAG or class of DAGs: a `Graph`, a file, or a result, whose `summary` is used.
         By default, `pc` finds it.
     knowledge
         As for `pc`. It narrows the class.
-    options
-        `test`, `alpha`, `max_conditioning` and `time_limit` for `pc`; and table options.
+    **options
+        `test`, `alpha`, `max_conditioning` and `time_limit` for `pc`; and the options of `load_table`.
 
     Returns
     -------
@@ -129,11 +133,8 @@ def ida(
     possible = sorted(_effects(table, question, pattern.to_graph(run.names)))
     dag = pattern.extension()
     assert dag is not None
-    notes = [
-        *table.notes,
-        *(found.notes if found else ()),
-        "Effects assume a linear model with no hidden causes.",
-    ]
+    assumption = "Effects assume a linear model with no hidden causes."
+    notes = [*table.notes, *(found.notes if found else ()), assumption]
     details = found.details if found else None
     basis = found.basis if found else Basis(as_recorded(run.table, table))
     result = run.result(

@@ -19,7 +19,7 @@ def equal_variance(
     Parameters
     ----------
     data
-        Anything that `load_table` takes. The columns must be continuous.
+        Anything that `load_table` takes. The columns must be numeric, ordinal or binary.
     time_limit, seed, **options
         As for `learn`: `max_parents`, `knowledge`, `engine`, `progress`, and the options of `load_table`.
 
@@ -47,10 +47,8 @@ def cam(
 
     Parameters
     ----------
-    data
-        Anything that `load_table` takes. The columns must be continuous.
-    time_limit, seed, **options
-        As for `learn`: `max_parents`, `knowledge`, `engine`, `progress`, and the options of `load_table`.
+    data, time_limit, seed, **options
+        As for `equal_variance`.
 
     Returns
     -------
@@ -79,16 +77,14 @@ def anm(
 ) -> ExactResult:
     """The best DAG of nonlinear mechanisms with additive noise of any density, in which parents may interact.
 
-    Among whole numbers of few values, the mechanism is any function, and the noise a whole number too.
+    For integer columns with few values, the mechanism may be any function, and the noise is an integer too.
 
     Parameters
     ----------
-    data
-        Anything that `load_table` takes. The columns must be numbers or grades.
+    data, time_limit, seed, **options
+        As for `equal_variance`.
     regressor
         Any object with scikit-learn's `fit` and `predict`. It replaces the built-in fits.
-    time_limit, seed, **options
-        As for `learn`: `max_parents`, `knowledge`, `engine`, `progress`, and the options of `load_table`.
 
     Returns
     -------
@@ -117,10 +113,8 @@ def pnl(
 
     Parameters
     ----------
-    data
-        Anything that `load_table` takes. The columns must be continuous.
-    time_limit, seed, **options
-        As for `learn`: `max_parents`, `knowledge`, `engine`, `progress`, and the options of `load_table`.
+    data, time_limit, seed, **options
+        As for `equal_variance`.
 
     Returns
     -------
@@ -146,10 +140,8 @@ def non_gaussian(
 
     Parameters
     ----------
-    data
-        Anything that `load_table` takes. The columns must be continuous.
-    time_limit, seed, **options
-        As for `learn`: `max_parents`, `knowledge`, `engine`, `progress`, and the options of `load_table`.
+    data, time_limit, seed, **options
+        As for `equal_variance`.
 
     Returns
     -------

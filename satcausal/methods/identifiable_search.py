@@ -61,10 +61,8 @@ class IdentifiableSearch(NamedTuple):
             return self._with_equal_variances()
         fit, title = FITS[method]
         if regressor is not None:
-            fit, title = (
-                partial(Regressed, regressor=regressor),
-                "cross-validated likelihood of your regressor",
-            )
+            fit = partial(Regressed, regressor=regressor)
+            title = "cross-validated likelihood of your regressor"
         table = numeric_table(self.table, method, linear=fit is NonGaussian)
         values = require_rows(table, method)
         if fit is PostNonlinear:
@@ -89,7 +87,7 @@ class IdentifiableSearch(NamedTuple):
         free = Problem(table_scores(table, "bic", max_parents=self.max_parents), "dag", problem.knowledge)
         rival = self._solve("learn", free, table, self.budget)
         details, note = _comparison(result, rival, -free.cost(graph))
-        if details["bic_difference"] < 0:  # no lead within a model that misfits directs an edge
+        if details["bic_difference"] < 0:  # the model fits badly, so no margin under it may direct an edge
             model.arrow_margin = math.inf
         return replace(
             with_table(result, table),
@@ -107,7 +105,7 @@ def _checked(result: ExactResult, table: Table, fit: Fit) -> ExactResult:
 
 
 def _comparison(result: ExactResult, rival: ExactResult, same_graph: float) -> tuple[dict[str, Any], str]:
-    """Set the BIC against the unrestricted model's, which is at least `same_graph`."""
+    """Compare the BIC with that of the model with free variances, which is at least `same_graph`."""
     assert result.objective is not None
     best = same_graph if rival.objective is None else max(same_graph, rival.objective)
     lead, proven = result.objective - best, result.status is rival.status is Status.OPTIMAL
@@ -120,7 +118,7 @@ def _comparison(result: ExactResult, rival: ExactResult, same_graph: float) -> t
 
 
 def _residuals(table: Table, graph: Graph, fit: Fit) -> dict[str, Floats]:
-    """In the columns' units, on the rows where no variable was set from outside."""
+    """Each variable's residuals, in its own units, on the rows without interventions."""
     values, fits, found = require_rows(table, "The model check"), {}, {}
     untouched = np.ones(table.rows, dtype=bool)
     for environment in table.environments:

@@ -31,7 +31,7 @@ def icp(
     target
         The column whose causes are sought.
     alpha
-        The chance of naming any variable that is no direct cause.
+        A bound on the probability of naming any variable that is not a direct cause.
     max_parents
         Try only sets of this size at most, which assumes that there are no more causes.
     knowledge
@@ -77,9 +77,9 @@ def marginal_changes(
     data, **table_options
         As for `icp`. One environment must have no targets.
     alpha
-        The most that the chance may be of wrongly calling any marginal changed.
+        A bound on the probability of wrongly calling any marginal changed (the family-wise error rate).
     hard
-        Give the statements no weights. By default each has one in nats, as a weak effect can pass for none.
+        Make the statements hard. By default each has a weight in nats, since a weak effect can be missed.
 
     Returns
     -------

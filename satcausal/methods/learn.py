@@ -78,14 +78,19 @@ def learn(
     penalty
         For "auto" and "bic": a multiple of the cost of each link. Above 1 gives fewer edges.
     engine
-        "auto", or the name of one solver.
+        "auto" alternates "dp" (dynamic programming) and "cuts" (branch and cut). "scip" and "cbc" are outside
+        solvers, as is any that PuLP lists, such as "HiGHS_CMD". "imset" searches over equivalence classes.
     time_limit
         The most seconds for the whole call, after which the best graph so far is returned. None runs to a
         proof. "auto" allows 60, but gives up a proof after 8 unless its gap is closing fast enough, and the
         result's questions stop once their verdicts have settled. If no proof is within reach, the call ends
         once searches from independent starts agree.
+    seed
+        For the search and for sampling. A search that ends without a proof may depend on it.
     progress
         True, False, or a function that takes a `Progress`. By default it is shown on a terminal.
+    **table_options
+        Those of `load_table`.
 
     Returns
     -------
@@ -113,9 +118,8 @@ def learn(
 
             data, table_options = load_table(data, **table_options), {}
         if model:
-            return _identified(
-                IdentifiableSearch(data, max_parents, knowledge, engine, seed, budget), model, score
-            )
+            search = IdentifiableSearch(data, max_parents, knowledge, engine, seed, budget)
+            return _identified(search, model, score)
         options: ScoreOptions = {"score": score, "max_parents": max_parents, **tuning, **table_options}
         problem, types = families_problem(data, knowledge=knowledge, **options)
         result = solve_exactly("learn", engine_for(problem, engine, seed), budget, types)
@@ -129,10 +133,8 @@ def _identified(search: "IdentifiableSearch", model: str, score: object) -> Exac
 
     refuse_overrides(search.table.options, model, curved=model in CURVED)
     result = search.best_dag(model, score.regressor if isinstance(score, OwnRegressor) else None)
-    reading = as_recorded(
-        search.table, result.table or search.table, "ranks" if model == "pnl" else "recorded"
-    )
-    return replace(result, basis=Basis(reading))
+    scale = "ranks" if model == "pnl" else "recorded"
+    return replace(result, basis=Basis(as_recorded(search.table, result.table or search.table, scale)))
 
 
 def _identifiable_model(score: object) -> str | None:
@@ -165,7 +167,7 @@ def family_source(data: Any, **options: "Unpack[ScoreOptions]") -> tuple[FamilyS
         return data if isinstance(data, FamilySource) else read_jkl(data), None
     if model := _identifiable_model(options.get("score")):
         raise InputError(f"The score {model!r} works only with learn. Use that, or choose another score.")
-    # pandas and scipy load only for those who bring a table
+    # Imported late, so that a score file loads neither pandas nor scipy.
     from satcausal.evidence.scores.catalogue import table_scores
     from satcausal.formats.tables.loading import load_table
 

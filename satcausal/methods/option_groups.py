@@ -1,6 +1,6 @@
-"""Options that travel together. `learn`, `discover` and `pc` describe them.
+"""Groups of options that are passed on together. `learn`, `discover` and `pc` describe them.
 
-`options` joins these with a table's. That loads pandas, which a file of scores or facts does not need.
+The module `options` adds a table's options. It loads pandas, which a file of scores or facts does not need.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

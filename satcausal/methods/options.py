@@ -1,4 +1,4 @@
-"""All that a method passes on in `**options`, as types that editors can complete."""
+"""The options that each method passes on in `**options`, as types that editors can complete."""
 
 from typing import Any
 
@@ -14,31 +14,31 @@ from satcausal.methods.option_groups import (
 
 
 class ScoreOptions(ScoreChoice, TableOptions, total=False):
-    """From a table to its local scores."""
+    """The options that turn a table into local scores."""
 
 
 class FactOptions(FactChoice, TableOptions, total=False):
-    """From a table to its weighted facts."""
+    """The options that turn a table into weighted facts."""
 
 
 class ProblemOptions(ScoreOptions, FactChoice, EvidenceChoice, GraphChoice, total=False):
-    """From a table to the problem of `learn` or of `discover`."""
+    """The options that define a problem of `learn` or `discover`."""
 
 
 class ExactOptions(ProblemOptions, EngineChoice, total=False):
-    """From a table to the result of `learn` or of `discover`, for a caller that has its own seed."""
+    """All the options of `learn` and `discover` but `seed`, for a caller that has its own."""
 
     time_limit: float | None
 
 
 class IdentifiableOptions(EngineChoice, TableOptions, total=False):
-    """Those of `learn` that apply to a model which identifies the DAG."""
+    """The options of `learn` that apply to a model which identifies the DAG."""
 
     max_parents: int | None
     knowledge: Any
 
 
 class PcOptions(TestChoice, TableOptions, total=False):
-    """From a table to the result of `pc`."""
+    """The options of `pc`, except `knowledge`."""
 
     time_limit: float | None

@@ -37,7 +37,7 @@ from satcausal.results.exact import ExactResult
 
 
 class SbcnOptions(EventOptions, ModelOptions, total=False):
-    """From a cohort's files to the problem of `sbcn`."""
+    """The options that turn a cohort's files into the problem of `sbcn`."""
 
 
 @known_options
@@ -88,19 +88,24 @@ def sbcn(
         Anything that `load_events` takes: a 0/1 table, a MAF, a GISTIC table, or a list of them.
     score
         "auto", the most accurate; "bic", "aic", "loglik" or "bdeu", which are solved exactly; "prima_facie"
-        for every arc that meets the conditions; or "cmpn", "dmpn", "xmpn" or "mpn" for gates.
+        for every arc that meets the conditions; or "cmpn", "dmpn", "xmpn" or "mpn" for gates. Gate scores and
+        `search_patterns` allow up to 300,000 sets of inputs, which is about 120 events at three inputs.
     max_parents, ess, knowledge
         As for `learn`.
     covariates
-        Subtype, stage or the like: a table, a file, or names of columns in `events` or `samples`.
+        Subtype, stage or the like: a table, Series, array or file, or columns of `events` or `samples`.
     burden
         Whether "auto" allows for each sample's mutation burden. By default it does where burden varies.
     alpha, screen, order, weighted
         How the conditions apply, as for `suppes`.
     clonality
         Order pairs by a MAF's cell or allele fractions where those decide. A string names their column.
-    patterns, groups, same_gene, search_patterns, lifted
-        Formulas over events that may act as one cause: written, generated, searched for, or in the table.
+    patterns, same_gene, search_patterns
+        Formulas over events that may act as one cause: stated, made of each gene's events, or searched for.
+    groups
+        Try a gate on every two or more of up to 8 genes: a list for OR, or `{"xor": [...]}`.
+    lifted
+        For columns that already are patterns: a dict, or a file of two columns, that gives their events.
     columns, exclude, min_frequency, top, samples, header, encoding, silent, by_type, low_level
         How the cohort is read, as for `load_events`.
     bootstrap, resampling
@@ -182,10 +187,12 @@ def suppes(
 
     Parameters
     ----------
+    events
+        Anything that `load_events` takes.
     alpha
         Require both conditions to be significant at this level, adjusted over all pairs.
-    screen
-        "observed" frequencies, or "capri" for that program's bootstrap screen.
+    screen, seed
+        "observed" frequencies, or "capri" for that program's bootstrap screen, which uses the seed.
     order
         A list of events or groups of them, earliest first, or a dict of times. It replaces frequency.
     weighted
@@ -210,7 +217,6 @@ def suppes(
     return Knowledge(tuple(learner.on(Rows.of(cohort), seed).suppes_rules()))
 
 
-@known_options
 @known_options
 def progression_problem(
     events: Any, *, seed: int = 0, **options: Unpack[SbcnOptions]

@@ -26,7 +26,12 @@ if TYPE_CHECKING:
 class ExactResult(Result):
     """The result of an exact method. It keeps its problem, so it can answer further questions.
 
-    Each method's `time_limit` is in seconds, and defaults to that of the call that made the result.
+    Parameters of its methods:
+
+    - `time_limit` is in seconds, and defaults to that of the call that made the result.
+    - `threshold` is the margin that a verdict needs. If it is given, the margin alone decides. By default it
+      depends on the data, and a verdict may need a high probability too.
+    - `scheduler` is the address of a Dask scheduler. Without one, a long list uses the local cores.
 
     Examples
     --------
@@ -57,11 +62,7 @@ class ExactResult(Result):
     def query(
         self, statement: str | Formula, *, threshold: float | None = None, time_limit: TimeLimit = ...
     ) -> Answer:
-        """Weigh a statement such as `"ancestor(A, B)"` against its negation.
-
-        `threshold` is the margin that a verdict needs. If it is given, the margin alone decides. By default
-        it depends on the data, and a verdict may need a high probability too.
-        """
+        """Weigh a statement such as `"ancestor(A, B)"` against its negation."""
         return self.queries([statement], threshold=threshold, time_limit=time_limit)[0]
 
     def queries(
@@ -72,19 +73,13 @@ class ExactResult(Result):
         time_limit: TimeLimit = ...,
         scheduler: str | None = None,
     ) -> list[Answer]:
-        """`query` for many statements, which share their work and one time limit.
-
-        A long list is run on the local cores, or on the Dask `scheduler` at this address.
-        """
+        """`query` for many statements, which share their work and one time limit."""
         return self.inquiry().answers(statements, threshold, time_limit, scheduler)
 
     def ancestors(
         self, *, threshold: float | None = None, time_limit: TimeLimit = ..., scheduler: str | None = None
     ) -> "pd.DataFrame":
-        """A table of the margin, verdict and probability of "source causes target", for every ordered pair.
-
-        The options are those of `queries`.
-        """
+        """A table of the margin, verdict and probability of "source causes target", for each ordered pair."""
         return self.inquiry().ancestors(threshold, time_limit, scheduler)
 
     def in_best_graphs(

@@ -90,7 +90,8 @@ def read_graph(path: PathLike, format: str | None = None) -> Graph:
     Parameters
     ----------
     path
-        A graph, a network or a saved result. A string may also be the text of one.
+        A graph, a network or a saved result. A string may also be the text of one. DOT and dagitty files may
+        nest 50 braces and hold 2,000,000 edges.
     format
         "dot", "dagitty", "graphml", "gml", "json", "tetrad", "bnlearn", "bif", "edges", or a matrix's
         coding: "matrix", "pcalg", "pcalg-pag" or "causal-learn".
@@ -115,7 +116,10 @@ def read_graph(path: PathLike, format: str | None = None) -> Graph:
 def write_graph(graph: Any, path: PathLike, format: str | None = None) -> None:
     """Write a graph, a network or a fitted model. Without a `format`, the suffix decides.
 
-    A format that cannot hold one of the names or edges refuses the graph.
+    A format that cannot hold one of the names or edges refuses the graph. JSON holds any name, and no other
+    format holds control characters. Dagitty's refuses backslashes, BIF double quotes, Tetrad's spaces, commas
+    and semicolons, and bnlearn's square brackets, bars and colons. DOT refuses a leading "%", and an unpaired
+    backslash at the end or before a quote. Edge lists and matrices refuse a space at either end of a name.
 
     Parameters
     ----------
