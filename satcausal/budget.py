@@ -23,15 +23,15 @@ from satcausal.progress import COMPILER, Display, Progress, ProgressOption, proj
 T = TypeVar("T")
 StopFlag = NDArray[np.uint8]
 Limit = float | Literal["auto"] | None  # seconds; "auto" stops once the answer has settled; None has no end
-AUTO_SECONDS = 60  # the most that "auto" takes
+AUTO_SECONDS = 60  # the time limit under "auto"
 PROOF_TRIAL_SECONDS = 8.0  # under "auto", a proof gets this long before it must show progress
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1  # between two checks of the clock while compiled code runs
 REMOTE_INTERRUPT = ContextVar[threading.Event | None]("REMOTE_INTERRUPT", default=None)  # in a cluster's task
-RUNNING = ContextVar["Budget | None"]("RUNNING", default=None)  # that of the innermost `with`
+RUNNING = ContextVar["Budget | None"]("RUNNING", default=None)  # the budget of the innermost `with`
 
 
 class _Clock(event.Listener):
-    """Seconds that stand still while numba compiles or loads code, so every run gets equally far."""
+    """A clock that pauses while numba compiles or loads code, so a first run gets as far as a later one."""
 
     def __init__(self) -> None:
         self.depth = 0
@@ -70,9 +70,9 @@ class Budget:
         self.time_limit, self.progress = time_limit, progress
         self._started = CLOCK.now()
         self._deadline = math.inf if time_limit is None else self._started + time_limit
-        self._proof_started = math.inf  # in seconds elapsed, for a step that must show progress
+        self._proof_started = math.inf  # in seconds elapsed; see `for_proof`
         self._interrupt = REMOTE_INTERRUPT.get() or threading.Event()
-        self._is_watched = [False]  # whether a step that heeds Ctrl-C has begun; shared with its parts
+        self._is_watched = [False]  # whether any step checks for Ctrl-C yet; copies share this list
         self._display = Display(progress)
         self._cleanup = ExitStack()
         self.sign = 1.0  # turns the engines' costs into the user's units
@@ -136,7 +136,7 @@ class Budget:
         return step
 
     def for_proof(self, preparation: float) -> Self:
-        """A budget that, under "auto", ends once the gap closes too slowly for a proof within the limit.
+        """A budget that, under "auto", ends once the optimality gap closes too slowly for a proof in time.
 
         No progress is expected in the first `preparation` seconds.
         """
@@ -166,7 +166,7 @@ class Budget:
         self._display.show(Progress(self._display.stage, self.sign * cost, self.sign * bound, self.elapsed))
 
     def run(self, work: Callable[[StopFlag], T], poll: Callable[[], None] = lambda: None) -> T:
-        """Call `work(stop)` on another thread, and raise `stop[0]` when the budget ends.
+        """Call `work(stop)` on another thread, and set `stop[0]` when the budget ends.
 
         Compiled loops see neither the clock nor Ctrl-C: they test `compiled.stopped(stop)`. `poll` is
         called ten times a second meanwhile, to report progress or to interrupt an outside solver.

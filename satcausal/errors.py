@@ -1,4 +1,4 @@
-"""The package's exceptions, and the refusals that many options share."""
+"""The package's exceptions, and the checks that many options share."""
 
 import difflib
 import math
@@ -73,7 +73,7 @@ def require_amount(option: str, value: object) -> None:
 
 
 def require_share(option: str, value: object) -> None:
-    """As `require_level`, but 0 and 1 are allowed."""
+    """Refuse an option that is not a number from 0 to 1."""
     if not (isinstance(value, Real) and 0 <= float(value) <= 1):
         raise InputError(f"{option} must be a share or probability from 0 to 1, not {value!r}.")
 

@@ -1,4 +1,4 @@
-"""How options travel. A function names those that it uses, and takes those that it passes on as
+"""How options are passed on. A function names the options that it uses, and takes the others as
 `**options: Unpack[Group]`, where the group is a `TypedDict`. Defaults stay with the function that uses them.
 """
 
@@ -33,7 +33,7 @@ def refuse_options(names: Iterable[str], subject: str) -> None:
 
 
 def option_names(function: Callable[..., Any]) -> list[str]:
-    """The function's parameters, with its group's. A group in quotes is not yet imported, and adds none."""
+    """The function's parameters, including those of its option group unless that annotation is a string."""
     names: list[str] = []
     for parameter in signature(function).parameters.values():
         if parameter.kind is Parameter.VAR_KEYWORD:

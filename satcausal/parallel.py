@@ -17,13 +17,13 @@ from satcausal.threads import cores
 
 Task = TypeVar("Task")
 T = TypeVar("T")
-TRIAL_SECONDS = 0.5  # how long tasks run here, to learn their pace
+TRIAL_SECONDS = 0.5  # tasks run in this process for so long, to measure their speed
 WORTH_PROCESSES_SECONDS = 5.0  # less work than this does not repay starting processes
-BATCHES_PER_WORKER = 8
+BATCHES_PER_WORKER = 8  # more batches balance the load better, but each one sends the function again
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.01
-STOP_SECONDS = 2.0  # how long stopped tasks get to hand in what they have
-IN_WORKER = ContextVar("IN_WORKER", default=False)  # the cores are taken, so a nested map is a loop
+STOP_SECONDS = 2.0  # the time that stopped tasks get to return their partial results
+IN_WORKER = ContextVar("IN_WORKER", default=False)  # the cores are in use, so a nested map runs serially
 _STOP_SIGNALS: dict[str, threading.Event] = {}
 
 
@@ -40,11 +40,11 @@ def parallel_map(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> list[T]:
-    """`[function(task) for task in tasks]`. Closures and lambdas will do; put each task's seed in the task.
+    """`[function(task) for task in tasks]`. The function may be a closure. Put each task's seed in the task.
 
     Short jobs stay in this process. Longer ones go to `workers` processes, by default one a core.
     With `scheduler`, the address of a Dask scheduler, every task goes to its workers. Ctrl-C stops them.
-    If a `Budget` takes that Ctrl-C, the results so far are returned, and the others are left out.
+    If a `Budget` handles that Ctrl-C, only the results so far are returned.
     """
     tasks = list(tasks)
     if workers is not None:
@@ -126,7 +126,7 @@ def _on_cluster(function: Callable[[Task], T], tasks: Sequence[Task], scheduler:
 
 
 def _wait(futures: Sequence[Any], give_up: Callable[[], bool]) -> None:
-    """Until all are done or one has failed."""
+    """Wait until all are done, one has failed, or `give_up()` is true."""
     while not (give_up() or all(f.done() for f in futures) or any(f.status == "error" for f in futures)):
         time.sleep(POLL_SECONDS)
 
@@ -137,7 +137,7 @@ def dask_slots(client: Any) -> int:
 
 
 def _run_while_cheap(function: Callable[[Task], T], tasks: Sequence[Task]) -> list[T]:
-    """The first results: all of them, unless the rest is worth other processes."""
+    """Run tasks in this process until the rest would repay starting others. Returns the results so far."""
     results: list[T] = []
     started = CLOCK.now()
     for done, task in enumerate(tasks, 1):

@@ -17,7 +17,7 @@ MODELS = {
     "latent": "hidden confounders allowed, no feedback",
     "cyclic": "hidden confounders and feedback allowed",
 }
-MAX_WEIGHT = 1e15
+MAX_WEIGHT = 1e15  # a float has about 16 digits, so a larger weight would round the others away
 TIE = 1e-6  # costs this close count as equal
 
 Kind = TypeVar("Kind", bound=Evidence)
@@ -28,8 +28,8 @@ def tie(cost: float) -> float:
     return max(TIE, 1e-12 * abs(cost)) if math.isfinite(cost) else 0.0
 
 
-def shaved(cost: float) -> float:
-    """A bound that reaches this proves the cost: the difference is a tenth of a tie."""
+def just_below(cost: float) -> float:
+    """The cost less a tenth of its tie tolerance. A lower bound that reaches this proves the cost optimal."""
     return cost - tie(cost) / 10
 
 
@@ -70,9 +70,9 @@ class Problem(Generic[Kind]):
         return self.evidence.edge_limits(self.model)
 
     def cost(self, graph: Graph) -> float:
-        """Violated weight or minus the score, plus broken knowledge; infinite if the graph is not allowed.
+        """The evidence's cost plus the weights of the violated rules; infinite if the graph is not allowed.
 
-        This uses no engine's code, so it is the check on all of them.
+        This shares no code with the engines, so it checks them independently.
         """
         graph = graph.reordered(self.variables)
         if not self.edge_limits.admit(graph) or (self.model != "cyclic" and not graph.is_acyclic):

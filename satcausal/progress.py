@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from numba.core import event
 
-QUIET_SECONDS = 0.5
+QUIET_SECONDS = 0.5  # a shorter run shows no progress line
 LOOK_BACK = 3  # a solver's turns grow threefold, so the last two thirds of its time show its latest pace
-MOST_FALLS = 100  # more would take for ever, and overflow the projection
+MOST_FALLS = 100  # the projection is exponential in the number of falls, so this prevents an overflow
 COMPILING = "Compiling this feature for its first use on this machine"
 
 
@@ -34,7 +34,7 @@ class Progress(NamedTuple):
 
 
 def projected_end(history: Sequence[Progress], started: float, now: float) -> float:
-    """When a proof's gap would close, if each fall as large as the latest takes `LOOK_BACK` times as long."""
+    """When the optimality gap would close, if each fall like the latest took `LOOK_BACK` times as long."""
     earlier = [step.gap for step in history if step.seconds <= started + (now - started) / LOOK_BACK]
     if not earlier or not history[-1].gap < earlier[-1] < math.inf:
         return math.inf
@@ -84,7 +84,7 @@ class Display:
 
 
 class _Compiler(event.Listener):
-    """Knows when numba compiles. A terminal sees the functions counted; other watchers are told once."""
+    """Reports numba's compiling: a live count of functions on a terminal, and elsewhere a single notice."""
 
     def __init__(self) -> None:
         self.depth = self.functions = 0

@@ -7,11 +7,12 @@ from typing import TypeVar
 
 Job = TypeVar("Job")
 T = TypeVar("T")
+PIECES_PER_CORE = 16  # so that no core idles for long when pieces take unequal times
 
 
 @cache
 def cores() -> int:
-    """How many this process may use, within any container's quota."""
+    """The number of cores that this process may use, within any container's quota."""
     from joblib import cpu_count
 
     return int(cpu_count())
@@ -27,6 +28,6 @@ def on_all_cores(work: Callable[[Job], T], jobs: Sequence[Job], *, warm: bool = 
 
 
 def spans(count: int, at_least: int) -> list[slice]:
-    """`count` items cut into a few pieces a core, none smaller than `at_least`."""
-    step = max(at_least, -(-count // (16 * cores())) if count > at_least else 0, 1)
+    """Cut `count` items into slices for `on_all_cores`. Only the last may be shorter than `at_least`."""
+    step = max(at_least, -(-count // (PIECES_PER_CORE * cores())) if count > at_least else 0, 1)
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]

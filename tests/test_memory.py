@@ -138,7 +138,7 @@ def test_a_table_too_wide_for_the_time_limit_is_refused(monkeypatch):
 
 def test_with_no_time_for_confounders_the_likelihood_gives_its_dag(monkeypatch):
     monkeypatch.setattr(engine, "SETUP_SECONDS", 1e3)
-    monkeypatch.setattr(engine, "Landscape", lambda *_: pytest.fail("the walk was prepared"))
+    monkeypatch.setattr(engine, "Target", lambda *_: pytest.fail("the walk was prepared"))
     result = sc.discover(sc.example()[["Smoking", "Pollution", "Inflammation"]], evidence="likelihood")
     assert result.graph.parents("Inflammation") == ("Smoking", "Pollution")
     assert result.status == "feasible" and engine.NO_WALK in result.notes

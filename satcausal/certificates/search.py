@@ -222,7 +222,7 @@ class ProvingTree(CutTree):
         self.model, root = model, _Relaxation(model)
         self._whole = root.case
         if model.demands:
-            super().__init__(model.program, cutoff, referee=_RecordingHandler(model), root=root)
+            super().__init__(model.program, cutoff, handler=_RecordingHandler(model), root=root)
         else:
             super().__init__(model.program, cutoff, orders=ListedOrderSearch(model.program, 0), root=root)
 

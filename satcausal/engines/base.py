@@ -35,9 +35,9 @@ class Engine(ABC):
     """A solver bound to one problem. It may keep what it learns between calls, which never overlap."""
 
     name: str
-    notes: tuple[str, ...] = ()  # for the result: what the latest solve has to add about its proof
-    provers: frozenset[str] = frozenset()  # the engines that it handed the latest proof to, if any
-    horizon = math.inf  # no bound above this can be proven, as the evidence at hand ends there
+    notes: tuple[str, ...] = ()  # notes for the result on the latest solve
+    provers: frozenset[str] = frozenset()  # the names of any other engines that did the latest proof
+    horizon = math.inf  # no bound above this can be proven, because costlier graphs were pruned or not stored
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
         self.problem = problem
@@ -49,7 +49,7 @@ class Engine(ABC):
 
     @property
     def prover(self) -> str:
-        """The name of what proved the latest bound."""
+        """The name of the engine that proved the latest bound."""
         return "+".join(sorted(self.provers)) or self.name
 
     def for_class(self, pattern: Graph) -> "Engine | None":

@@ -18,7 +18,7 @@ from satcausal.engines.sampling import Sampler
 from satcausal.evidence.identifiable.equal_variance import AtPrecision, EqualVariance
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
-from satcausal.problem import Problem, shaved, tie
+from satcausal.problem import Problem, just_below, tie
 
 KEPT_ENGINES = 16  # engines hold large tables, so only the most recently used are cached
 # At each precision, prove this many nats more than is needed there, because the bound between two precisions
@@ -92,11 +92,11 @@ class EqualVarianceEngine(Engine):
             tried.add(precision)
             bounds[precision] = max(found.bound, bounds.get(precision, 0.0))
             cost = math.inf if found.graph is None else self.problem.cost(found.graph)
-            improved = cost < shaved(best.cost)
+            improved = cost < just_below(best.cost)
             if improved:
                 best, near = Outcome(found.graph, cost, -math.inf), found.graph
             goal, interval = min(cutoff, best.cost), self._weakest_interval(bounds)
-            proven = interval.bound >= shaved(goal)
+            proven = interval.bound >= just_below(goal)
             bound = goal if proven else interval.bound
             budget.report(best.cost, bound)
             precision = self._next_precision(interval, tried, best.graph if improved else None)

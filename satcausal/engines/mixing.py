@@ -1,7 +1,7 @@
 """Whether Markov chains have mixed: split R-hat and the effective sample size (Gelman et al. 2013, 11.4).
 
-Every quantity is whether a graph has some edge or path, so its share in a half of a chain gives its variance
-there too. The variances are summed over the quantities, as among thousands some always stray by chance.
+Each quantity is the indicator of an edge or a path, so its mean in half a chain also gives its variance
+there. The variances are summed over the quantities, because among thousands some always deviate by chance.
 """
 
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ import numpy as np
 
 from satcausal.arrays import Flags, Floats
 
-LARGEST_R_HAT = 1.1
-LEAST_EFFECTIVE_DRAWS = 100
-# Variances that sum to less are those of one rare edge. The chains then agree on all that matters.
+LARGEST_R_HAT = 1.1  # the usual limit
+LEAST_EFFECTIVE_DRAWS = 100  # gives a probability a standard error of at most 0.05
+# Added to the variance within chains, so that a disagreement on a single rare edge does not fail the check.
 NEGLIGIBLE_VARIANCE = 0.01
 
 
@@ -22,7 +22,7 @@ class Mixing(NamedTuple):
 
     @classmethod
     def of(cls, halves: Floats) -> "Mixing":
-        """From `[half of a chain, ...]`: each quantity's share in each."""
+        """`halves[half of a chain, ...]` holds each quantity's mean in that half."""
         within, between = _variances(halves)
         return cls(*map(float, _diagnostics(within.sum(), between.sum(), len(halves))))
 
@@ -40,7 +40,7 @@ def each_has_mixed(halves: Floats) -> Flags:
 
 
 def _variances(halves: Floats) -> tuple[Floats, Floats]:
-    """Within the halves, and between them."""
+    """The variances within the halves, and between them."""
     return (halves * (1 - halves)).mean(axis=0), np.var(halves, axis=0, ddof=1)
 
 

@@ -14,35 +14,32 @@ from satcausal.graphs.weighted import PATH, WeightedGraphs
 from satcausal.threads import cores
 
 CHAINS = 8  # with fewer, their spread is too rough a measure of the error
-WARM_UP = 0.15  # the share of the rounds that is left out
-GROWTH = 1.25  # of the rounds between two looks at the errors, so that at most a fifth of the work is spare
-MOST_ROUNDS = 3000  # chains that still disagree are stuck apart, and more time would hardly help
-ROUGH_PRECISION, ROUGH_ROUNDS = (
-    0.05,
-    5,
-)  # the largest standard error, and the fewest rounds, of a rough sample
-CHANGING_SHARE = 0.02  # of the verdicts. A sample has settled once endless sampling would change no more.
-MOST_KEPT = 200  # graphs from one chain between two looks, which bounds the memory
-MOST_KEPT_EDGES = 100_000  # likewise, for large graphs
-MOST_WATCHED = 20_000  # pairs whose errors decide when to stop: all, up to 141 variables
+WARM_UP = 0.15  # the share of the rounds that is discarded as burn-in
+GROWTH = 1.25  # in the rounds between two convergence checks, so at most a fifth of the work is wasted
+MOST_ROUNDS = 3000  # chains that still disagree are stuck in different modes, and more time would hardly help
+ROUGH_PRECISION, ROUGH_ROUNDS = 0.05, 5  # a rough sample's largest standard error and fewest rounds
+CHANGING_SHARE = 0.02  # a sample has settled once endless sampling would change only this share of verdicts
+MOST_KEPT = 200  # graphs kept from one chain between two checks, which bounds the memory
+MOST_KEPT_EDGES = 100_000  # the same limit in edges, for large graphs
+MOST_WATCHED = 20_000  # pairs whose errors decide when to stop; up to 141 variables, that is all of them
 
 
 class Chain(Protocol):
     def advance(self, stop: StopFlag) -> WeightedGraphs | None:
-        """Walk on for one round, and return the graphs met: a few dozen, in well under a second.
+        """Run one round, and return the graphs visited: a few dozen, in well under a second.
 
-        Each must obey the hard knowledge. None means that `stop` was raised. Chains run on threads.
+        Each must obey the hard knowledge. None means that `stop` was set. Chains run on threads.
         """
 
 
 class Sampler(NamedTuple):
-    """`CHAINS` independent chains whose graphs follow the posterior, and when to believe them."""
+    """`CHAINS` independent chains whose graphs follow the posterior, with their stopping rule."""
 
     chains: Sequence[Chain]
     precision: float = 0.025  # the largest standard error at which sampling stops
-    fewest_rounds: int = 8  # before chains that agree are believed; two are enough if time runs out
+    fewest_rounds: int = 8  # before convergence is checked; two are enough if time runs out
     most_rounds: int = MOST_ROUNDS
-    # If the chains take far longer than margins do: those for the `rough` sample that answers settle for.
+    # Cheaper chains for a `rough` sample, which answers use where `chains` take far longer than margins do.
     rough_chains: Sequence[Chain] = ()
     # If set, only verdicts are wanted, which need this probability. Sampling stops once those have settled.
     verdict_level: float | None = None
@@ -52,7 +49,7 @@ class Sampler(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """The graphs of each chain. The chains weigh the same."""
+    """The graphs of each chain. All chains have the same total weight."""
 
     chains: Sequence[WeightedGraphs]
     converged: bool  # they have mixed, and are as precise as was asked
@@ -60,12 +57,12 @@ class Sample(NamedTuple):
 
     @property
     def has_mixed(self) -> bool:
-        """A sample that has not gives no verdict."""
+        """Whether the chains passed the check of mixing. If not, the sample gives no verdicts."""
         return self.mixing.passes if self.mixing else self.converged
 
 
 class _Stretch(NamedTuple):
-    """What one chain met between two looks at the errors."""
+    """The graphs that one chain visited between two convergence checks."""
 
     graphs: WeightedGraphs  # their weights sum to the number of rounds
     watched: Floats  # `shares` of the watched sources, times the number of rounds
@@ -73,7 +70,7 @@ class _Stretch(NamedTuple):
 
 
 def standard_errors(shares: Sequence[Floats] | Floats) -> Floats:
-    """Of the mean over chains, from each chain's own shares."""
+    """The standard errors of the mean over chains, from each chain's own shares."""
     return np.asarray(np.std(shares, axis=0, ddof=1) / math.sqrt(len(shares)))
 
 
@@ -87,7 +84,7 @@ def _stretch(met: list[WeightedGraphs]) -> _Stretch:
 
 
 def _warm(stretches: list[_Stretch]) -> list[_Stretch]:
-    """Those after the warm-up."""
+    """The stretches after the burn-in."""
     before = np.cumsum([0, *(each.rounds for each in stretches)])
     return stretches[min(int(np.searchsorted(before, WARM_UP * before[-1])), len(stretches) - 1) :]
 
@@ -111,7 +108,7 @@ def _is_precise(sampler: Sampler, warm: list[list[_Stretch]]) -> bool:
 
 
 def _mixing(warm: list[list[_Stretch]]) -> Mixing:
-    """All chains have stretches of the same lengths. A single one cannot be split, and is taken whole."""
+    """Split each chain at the same stretch. A chain of one stretch cannot be split, and is taken whole."""
     done = np.cumsum([each.rounds for each in warm[0]])
     middle = int(np.abs(done - done[-1] / 2).argmin()) + 1
     return Mixing.of(
@@ -122,7 +119,7 @@ def _mixing(warm: list[list[_Stretch]]) -> Mixing:
 def _walk_together(
     sampler: Sampler, rounds: int, pool: ThreadPoolExecutor, stop: StopFlag
 ) -> list[list[WeightedGraphs]]:
-    """Per chain, its rounds. They go in step, so that all have come as far when time runs out."""
+    """Return each chain's rounds. The chains run in step, so all are equally long when time runs out."""
     met: list[list[WeightedGraphs]] = [[] for _ in sampler.chains]
     run = pool.map if cores() > 1 else map
     for _ in range(rounds):
@@ -142,7 +139,7 @@ def sample(sampler: Sampler, budget: Budget) -> Sample:
     offered = budget.remaining
 
     def can_still_mix(mixing: Mixing) -> bool:
-        """At best, the effective sample size grows in step with the time."""
+        """Assume, optimistically, that the effective sample size grows in proportion to the time."""
         return mixing.effective_draws * offered >= LEAST_EFFECTIVE_DRAWS * (offered - budget.remaining)
 
     def work(stop: StopFlag) -> bool:

@@ -11,15 +11,15 @@ from satcausal.problem import Problem
 
 
 class Solvers(NamedTuple):
-    """What one kind of evidence offers. Each job but the first may be left out."""
+    """The solvers of one kind of evidence. Only `engine` is required."""
 
     # From the user's `engine=`, the problem and a seed.
     engine: Callable[[str, Problem, int], Engine]
     # Chains over graphs, from the problem, the best graph found and a seed. The budget is for setting them
     # up. They give all probabilities, and the verdicts and summaries that have no proof.
     sampler: Callable[[Problem, Graph, int, Budget], Sampler] | None = None
-    # For evidence that must be worked out before it can be stored: the problem with all that graphs within a
-    # margin of the best need, given the margin and a legal graph's cost. Either may be None.
+    # For evidence that is computed on demand: a copy of the problem that can be stored, and that covers all
+    # graphs within a margin of the best. It takes the margin and a legal graph's cost; either may be None.
     frozen: Callable[[Problem, float | None, Budget, float | None], Problem] | None = None
     # Exact probabilities of each "edge" and "ancestor"; None where this problem has no such sum.
     summed: Callable[[Problem, Budget], Probabilities | None] | None = None

@@ -29,7 +29,7 @@ class Alternative(NamedTuple):
 def alternatives(
     reasoner: Reasoner, budget: Budget, *, classes: bool, within: float
 ) -> Iterator[Alternative]:
-    """Only proven ranks are yielded; `TimeoutError` tells a list that time cut short from a whole one."""
+    """Yield only graphs whose rank is proven. Raises `TimeoutError` if time cuts the list short."""
     features = reasoner.features
     if classes and not features.has_classes:
         raise InputError("With cycles, or confounders and experiments, only single graphs can be listed.")

@@ -1,4 +1,4 @@
-"""The table of whether each variable causes each other. It is filled as matrices, since it may be vast."""
+"""The table of verdicts on every ancestral relation. It is computed as matrices, since it may be large."""
 
 import math
 from collections.abc import Iterable
@@ -35,9 +35,10 @@ def ancestor_table(
     agreement: Agreement | None,
     needed: float | None,
 ) -> "pd.DataFrame":
-    """`answers` hold the margins that were sought. With `agreement`, probabilities decide the other pairs.
+    """Build the table from the `answers` whose margins were sought, and the `probability` of each path.
 
-    If a probability is `needed`, a verdict must also have that, and power.
+    With `agreement`, probabilities decide the pairs that have no proven margin. With `needed`, a verdict
+    must also have that probability, and the sample must have enough power.
     """
     problem = classes.problem
     size, position = len(problem.variables), {name: at for at, name in enumerate(problem.variables)}

@@ -60,9 +60,9 @@ class Answer:
     graph_against: Graph | None
     reasoner: Reasoner = field(repr=False, compare=False)
     open_in_class: bool = False  # the margin may be an artefact: an equivalent graph is on the other side
-    rivals_unchecked: bool = False  # it is not proven that the margin rests on more than shape
-    likely: Verdict | None = None  # the verdict by probability, if no margin is proven and that was sampled
-    by_margin_alone: bool = True  # otherwise a verdict also needs power and probability
+    rivals_unchecked: bool = False  # the margin may rest on shape alone, as time ran out for that check
+    likely: Verdict | None = None  # the verdict from sampling, if no margin is proven
+    by_margin_alone: bool = True  # otherwise a verdict also needs statistical power and a high probability
     weigh: Callable[[Formula], float | None] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -88,19 +88,19 @@ class Answer:
 
     @property
     def leaning(self) -> Verdict:
-        """What the margin says or, where none is proven, the probability across equivalent graphs."""
+        """The verdict before the checks of power and probability: by the margin, or else by sampling."""
         if abs(self.margin) <= self.threshold or self.open_in_class or self.rivals_unchecked:
             return self.likely or Verdict.UNDETERMINED
         return Verdict.SUPPORTED if self.margin > 0 else Verdict.REFUTED
 
     @property
     def lacks_power(self) -> bool:
-        """Whether the evidence leans against an effect that too few rows were there to detect."""
+        """Whether the evidence is against an effect, but the sample is too small to have detected one."""
         return not self.by_margin_alone and (self.detectable or 0) > LARGEST_MISSED
 
     @property
     def is_improbable(self) -> bool:
-        """Whether the evidence leans one way, but leaves too much probability on the other."""
+        """Whether the evidence favours one side, but with too low a probability for a verdict."""
         if self.by_margin_alone or self.leaning is Verdict.UNDETERMINED:
             return False
         sign = 1 if self.leaning is Verdict.SUPPORTED else -1
@@ -119,7 +119,7 @@ class Answer:
 
     @cached_property
     def probability(self) -> float | None:
-        """Over all graphs, worked out on first use. None for a constant, or evidence that gives none."""
+        """The posterior probability, computed on first use. None for a constant column, or if unavailable."""
         if math.isinf(self.margin):
             return float(self.margin > 0)
         if self.weigh is None or self.problem.constants_in(self.statement):
@@ -204,9 +204,7 @@ class Answer:
         if constants := self.problem.constants_in(self.statement):
             return f"{constants[0]} is constant, so the data say nothing about it."
         if math.isinf(self.margin):
-            return (
-                f"It holds in {'all graphs that fit' if self.margin > 0 else 'none of the graphs that fit'}."
-            )
+            return f"It holds in {'all' if self.margin > 0 else 'none of the'} graphs that fit."
         if self.is_improbable:
             return f"{self._lead()}, but {self._doubt()}."
         if self.is_open:

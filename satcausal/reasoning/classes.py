@@ -1,4 +1,4 @@
-"""What a graph shares with those that are equivalent to it and obey the knowledge."""
+"""The edge marks that a graph shares with all equivalent graphs that obey the knowledge."""
 
 import math
 from functools import cached_property
@@ -18,11 +18,11 @@ from satcausal.problem import Problem
 from satcausal.reasoning.features import Features
 
 Link = tuple[int, int, str]  # an edge by the positions of its ends
-DECISIVE = math.log(10)  # nats by which a score or weighted knowledge must favour a direction to fix it
+DECISIVE = math.log(10)  # a score or weighted knowledge fixes a direction if it favours it by odds of 10 to 1
 
 
 class Known(NamedTuple):
-    """What every allowed graph may or must have. Rows are sources."""
+    """The edges and paths that an allowed graph may or must have. Rows are sources."""
 
     may_cause: Matrix
     must_cause: Matrix
@@ -40,7 +40,7 @@ def _known(problem: Problem) -> Known:
 
 
 class Classes:
-    """The marks of a graph's class, with those that knowledge or an identifying score decides."""
+    """Gives the marks of a graph's class, and adds any that knowledge or an identifiable model decides."""
 
     def __init__(self, features: Features) -> None:
         self.features, self.problem = features, features.problem
@@ -53,7 +53,7 @@ class Classes:
         return _known(self.problem)
 
     def of(self, graph: Graph) -> Graph:
-        """A CPDAG or PAG; where the model has no such graph, the links with few marks."""
+        """A CPDAG or PAG. If the model has neither, the links with the marks that knowledge gives."""
         last, names = self._last, self.problem.variables
         if last is None or last[0] is not graph:  # a table of answers asks about one graph many times
             if self.problem.model == "dag":
@@ -81,7 +81,7 @@ class Classes:
         return _informed_pag(graph, self.known) if self.problem.knowledge else pag(graph)
 
     def _of_dag(self, edges: list[tuple[int, int]]) -> list[Link]:
-        """Direct each edge that has one way left, and then those that follow (Meek 1995)."""
+        """Direct each edge that can go only one way, and then apply the rules of Meek (1995)."""
         dag = [0] * len(self.position)
         for parent, child in edges:
             dag[child] |= 1 << parent
@@ -98,12 +98,12 @@ class Classes:
             return True
         preference = self.problem.evidence.prefers_direction(a, b, list(members(shared_parents)))
         preference += self._rewards.get((a, b), 0) - self._rewards.get((b, a), 0)
-        # An arrow that goes against the preference may have only shape to thank.
-        return (preference if self.features.shape_parts_dags else abs(preference)) > DECISIVE
+        # An arrow against the preference may be due to nonlinear terms alone, which prove no direction.
+        return (preference if self.features.shape_splits_classes else abs(preference)) > DECISIVE
 
     @cached_property
     def _rewards(self) -> dict[tuple[int, int], float]:
-        """What weighted rules about single edges and paths pay for an edge."""
+        """The net weight of the soft rules on single edges and paths that favour each edge."""
         rewards: dict[tuple[int, int], float] = {}
         for rule in self.problem.knowledge.soft:
             for atom, truth in forced_literals(rule.formula):
@@ -120,9 +120,8 @@ def _experimental_pag(features: Features, graph: Graph, known: Known) -> Graph:
     known = Known(*(np.pad(matrix, (0, added)) for matrix in known))
     directed, bidirected = (np.pad(matrix, (0, added)) for matrix in (graph.directed, graph.bidirected))
     directed[size:, :size], known.may_reach[size:, :size] = acted_on, True
-    for alone in acted_on[acted_on.sum(axis=1) == 1].argmax(
-        axis=1
-    ):  # all that then responds descends from it
+    # If an experiment has a single target, every variable that responds to it descends from that target.
+    for alone in acted_on[acted_on.sum(axis=1) == 1].argmax(axis=1):
         known.may_reach[alone, :size] = known.must_reach[alone, :size] = graph.ancestry[alone]
     whole = Graph.from_matrices(list(map(str, range(size + added))), directed, bidirected)
     marks = _informed_pag(whole, known).marks[:size, :size]
@@ -149,7 +148,7 @@ def _informed_pag(graph: Graph, known: Known) -> Graph:
 
 
 def _informed_links(features: Features, graph: Graph, known: Known) -> list[Edge]:
-    """Where graphs have no class, only the links, with no mark that knowledge does not give."""
+    """For a model without equivalence classes: the links, with only the marks that knowledge gives."""
     names, edges = features.problem.variables, list[Edge]()
     for a, b in np.argwhere(np.triu(features.view(graph).adjacency)).tolist():
         ways = [way for way in ((a, b), (b, a)) if known.may_cause[way]]

@@ -1,7 +1,7 @@
-"""The DAGs that are equivalent to one and obey the knowledge, weighed by that knowledge alone.
+"""The DAGs that are equivalent to a given one and obey the knowledge, weighted by that knowledge alone.
 
-A score that uses shape parts equivalent DAGs, but that is no evidence between them. So nothing here asks the
-score or an engine.
+A score that uses shape (nonlinear terms or unequal variances) gives equivalent DAGs different values, but
+those are no evidence of direction. So this module calls neither the score nor an engine.
 """
 
 import math
@@ -24,28 +24,29 @@ from satcausal.problem import TIE
 from satcausal.reasoning.classes import Classes
 
 UNTIMED_STEPS = 100  # a search this short is finished even when time is up. Most take one step.
-MOST_PARTS_KEPT = 2000  # sampled graphs share most of their undirected parts, so these are kept
-Truth = bool | tuple[int, int]  # of a formula in all the DAGs of a pattern, or an open edge that bears on it
+MOST_PARTS_KEPT = 2000  # a cache of chain components, most of which recur among sampled graphs
+# A formula's value if all the DAGs of a pattern agree on it; otherwise an undirected edge that it depends on.
+Truth = bool | tuple[int, int]
 
 
 class Demand(NamedTuple):
     formula: Formula
-    weight: float  # what breaking it costs
+    weight: float  # the cost of violating it
 
 
 class DirectionPrior:
-    """What experiments, knowledge and the edge prior say between equivalent DAGs."""
+    """The prior among equivalent DAGs, from experiments, knowledge and the edge prior."""
 
     def __init__(self, classes: Classes) -> None:
         problem, known = classes.problem, classes.known
         self.names, self.position, self.targets = problem.variables, classes.position, classes.targets
-        self.fixed = rows_of(known.must_reach | ~known.may_cause.T)  # if the two are linked
         self.may_link = known.may_cause | known.may_cause.T
-        self.is_given = known.must_reach | ~known.may_cause.T  # this arrow, by knowledge or an experiment
+        self.is_given = known.must_reach | ~known.may_cause.T  # [a, b]: any link between them is a --> b
+        self.fixed = rows_of(self.is_given)  # the same as bit sets, without the experiments added below
         for targets in classes.features.targets:
             acted_on = np.isin(self.names, list(targets))
             self.is_given |= acted_on != acted_on[:, None]
-        self.rules: list[Demand] = []  # those that speak of more than one edge
+        self.rules: list[Demand] = []  # the rules that are not just a cost on one edge
         log_odds = problem.evidence.edge_log_odds
         costs = np.zeros_like(known.may_cause, float) if log_odds is None else -log_odds
         for formula, weight, _ in edge_constraints(problem.knowledge, self.names).unexpressed:
@@ -63,7 +64,7 @@ class DirectionPrior:
         return -sum(self.arrow_costs[each, node] for each in members(parents & self.costly_parents[node]))
 
     def orientations(self, nodes: int, whole: Pattern, narrowed: Pattern) -> Orientations:
-        """For one connected part of the undirected edges of an essential graph."""
+        """The weighted orientations of one chain component of an essential graph."""
         key = nodes, *((whole.undirected[node], narrowed.parents[node] & nodes) for node in members(nodes))
         if (found := self._orientations.get(key)) is None:
             if len(self._orientations) >= MOST_PARTS_KEPT:
@@ -104,10 +105,10 @@ def _onward(pattern: Pattern) -> list[int]:
 
 
 class _Piece(NamedTuple):
-    """Some DAGs of a class, with an upper bound on their total weight."""
+    """A subset of a class's DAGs, with an upper bound on their total weight."""
 
     pattern: Pattern
-    truths: list[Truth]  # of the open rules
+    truths: list[Truth]  # of the rules on which the class's DAGs may differ
     parts: list[tuple[int, Orientations]]
     log_weight: float
 
@@ -135,7 +136,7 @@ class Equivalents:
 
     @cached_property
     def _demands(self) -> list[Demand]:
-        """All that tells the members apart: the open rules, and the costs of the open arrows."""
+        """The demands on which members may differ: the undecided rules, and the costs of undirected edges."""
         prior, names = self._prior, self._prior.names
         return self._rules + [
             Demand(~HasEdge(names[a], names[b]), float(prior.arrow_costs[a, b]))
@@ -152,7 +153,7 @@ class Equivalents:
 
     @cached_property
     def _paths(self) -> dict[bool, list[int]]:
-        """Per node, those that it may reach (True) and that it may fail to reach (False)."""
+        """Per node, the bit set of nodes that it may reach (True) and that it may fail to reach (False)."""
         nodes, onward = [1 << node for node in range(len(self._dag))], _onward(self.pattern)
         return {
             True: [reachable(onward, node) for node in nodes],
@@ -160,14 +161,14 @@ class Equivalents:
         }
 
     def _lacks_plainly(self, formula: Formula) -> bool:
-        """A quick answer on paths, since a table asks about every pair in many classes."""
+        """Rule out a statement on a path without a search, as a table asks of every pair in many classes."""
         position, atom = self._prior.position, formula.parts[0] if isinstance(formula, Not) else formula
         if not isinstance(atom, Ancestor):
             return False
         return not self._paths[atom is formula][position[atom.a]] >> position[atom.b] & 1
 
     def member(self, formula: Formula, slack: float, budget: Budget) -> Pattern | None:
-        """One in which the formula holds, and that knowledge puts at most `slack` behind the given DAG.
+        """Find a member that satisfies the formula, with at most `slack` more penalty than the given DAG.
 
         Raises `TimeoutError` if a long search meets the end of the budget.
         """
@@ -196,7 +197,7 @@ class Equivalents:
         return None
 
     def shared(self, budget: Budget) -> Pattern:
-        """The arrows of all the members that knowledge likes no less than the given DAG."""
+        """The arrows common to all members whose penalty under the knowledge is at most the given DAG's."""
         pattern, names = self.pattern.copy(), self._prior.names
         reversible = [0] * len(names)  # per node, the parents that are its children in some member
         for child, parents in enumerate(self._dag if self._demands else ()):
@@ -234,8 +235,8 @@ class Equivalents:
     def tried(self, random: Random) -> list[int] | None:
         """One try of adaptive rejection sampling: a member drawn by its weight, or None.
 
-        The draw knows only the costs of single arrows. If the other rules reject it, its piece of the class
-        is split on an edge that mattered, so the next try is likelier to succeed.
+        The proposal includes only the costs of single arrows. If the other rules reject a draw, its piece of
+        the class is split on an edge that caused this, so the next try is likelier to succeed.
         """
         at = drawn_position([piece.log_weight for piece in self._pieces], random)
         piece, dag = self._pieces[at], self._whole.parents.copy()
@@ -257,8 +258,8 @@ class Equivalents:
 
 
 class NearClasses(NamedTuple):
-    """Classes whose best DAGs lie below some cost, best first."""
+    """The equivalence classes whose best DAGs cost less than some cutoff, best first."""
 
-    classes: list[tuple[Equivalents, float]]  # each with how far below
+    classes: list[tuple[Equivalents, float]]  # each with its distance below the cutoff
     complete: bool
     seconds_offered: float

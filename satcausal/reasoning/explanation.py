@@ -15,7 +15,7 @@ from satcausal.problem import Problem
 if TYPE_CHECKING:
     import pandas as pd
 
-CONFLICT_SECONDS = 60
+CONFLICT_SECONDS = 60  # for explaining an infinite margin, since `explain` takes no time limit
 
 
 def differences(problem: Problem, graph_for: Graph | None, graph_against: Graph | None) -> "pd.DataFrame":
@@ -35,7 +35,7 @@ def differences(problem: Problem, graph_for: Graph | None, graph_against: Graph 
 
 
 def ruled_out_by(engine: Engine, formula: Formula, weight: float) -> "pd.DataFrame":
-    """The hard items that leave no graph for the formula, each with this infinite weight."""
+    """The hard rules and facts that together rule out the formula, each listed with the infinite `weight`."""
     import pandas as pd
 
     asked = Rule(formula, math.inf, "")
@@ -48,7 +48,7 @@ def ruled_out_by(engine: Engine, formula: Formula, weight: float) -> "pd.DataFra
 def minimal_conflict(problem: Problem, new_engine: Callable[[Problem], Engine], budget: Budget) -> list[str]:
     """Hard rules and facts that no graph obeys together, none of which can be left out.
 
-    This is QuickXplain (Junker 2004). If time runs out, the items still conflict but some may be spare.
+    This is QuickXplain (Junker 2004). If time runs out, the items still conflict but may not be minimal.
     """
     evidence = problem.evidence
     items: list[Rule | int] = [rule for rule in problem.knowledge.rules if rule.weight == math.inf]

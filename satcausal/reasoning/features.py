@@ -29,8 +29,8 @@ def literal(atom: Atom, value: bool) -> Formula:
     return atom if value else ~atom
 
 
-class Twins(NamedTuple):
-    """The graphs that satisfy `formula` and cost at most `slack` more than a given one."""
+class NearTies(NamedTuple):
+    """Graphs that count as tied with a given one: they satisfy `formula`, and cost at most `slack` more."""
 
     formula: Formula
     slack: float
@@ -46,8 +46,8 @@ class Features:
         self.has_classes, self.by_mag = equivalence.has_classes, equivalence.by_mag
         self.targets, self.context = equivalence.targets, equivalence.context
         self.classes_tie = equivalence.classes_tie and not problem.knowledge
-        # Then each DAG stands for all those of its class that the knowledge allows.
-        self.shape_parts_dags = problem.evidence.uses_shape and problem.model == "dag"
+        # If shape scores equivalent DAGs differently, each DAG stands for all the allowed DAGs of its class.
+        self.shape_splits_classes = problem.evidence.uses_shape and problem.model == "dag"
 
     def in_mag(self, a: str, b: str) -> bool:
         """An intervention node's edges name its targets, so they are never those that a MAG adds."""
@@ -94,7 +94,7 @@ class Features:
         return self.drawn_orientation(self.equivalence_class(graph))
 
     def drawn_orientation(self, shown: Graph) -> dict[Atom, bool]:
-        """What the marks of a class say."""
+        """The orientation claims that the marks of a CPDAG or PAG make."""
         marks, names = shown.marks, self.problem.variables
         return {
             self.tail(names[a], names[b]): bool(marks[b, a] == TAIL)
@@ -103,7 +103,7 @@ class Features:
         }
 
     def same_class(self, graph: Graph) -> Formula:
-        """One skeleton, the class's own marks, and no further v-structure."""
+        """The formula for the graph's class: its skeleton, the class's marks, and no further v-structure."""
         claims = self.skeleton(graph) | self.class_orientation(graph)
         # Another class most often lacks one of the few links, so these are checked first.
         parts = [literal(atom, claims[atom]) for atom in sorted(claims, key=lambda atom: not claims[atom])]
@@ -115,24 +115,24 @@ class Features:
         return all_of(parts)
 
     @property
-    def has_twins(self) -> bool:
+    def has_near_ties(self) -> bool:
         evidence = self.problem.evidence
         return bool(
-            self.shape_parts_dags or evidence.breaks_ties or evidence.arrow_margin or evidence.clipped
+            self.shape_splits_classes or evidence.breaks_ties or evidence.arrow_margin or evidence.clipped
         )
 
-    def twins(self, graph: Graph) -> Iterator[Twins]:
-        """The graphs that only chance or an artefact scores lower. None breaks more weighted rules."""
+    def near_ties(self, graph: Graph) -> Iterator[NearTies]:
+        """The graphs that score lower only by chance or by an artefact, and violate no further soft rule."""
         evidence = self.problem.evidence
         kept = [rule.formula for rule in self.problem.knowledge.soft if rule.formula.holds(graph)]
         if evidence.breaks_ties:
-            yield Twins(all_of([self.same_class(graph), *kept]), math.inf, in_class=True)
+            yield NearTies(all_of([self.same_class(graph), *kept]), math.inf, in_class=True)
         if evidence.arrow_margin:
             links = [literal(atom, value) for atom, value in self.skeleton(graph).items()]
-            yield Twins(all_of([*links, *kept]), evidence.arrow_margin, in_class=False)
+            yield NearTies(all_of([*links, *kept]), evidence.arrow_margin, in_class=False)
         if evidence.clipped:
             elsewhere = [HasEdge(a, b) for a, b, _ in graph.edges if not {a, b} & {*evidence.clipped}]
-            yield Twins(all_of([self.same_class(graph), *elsewhere, *kept]), math.inf, in_class=True)
+            yield NearTies(all_of([self.same_class(graph), *elsewhere, *kept]), math.inf, in_class=True)
 
     def same_graph(self, graph: Graph) -> Formula:
         atoms: list[Atom] = [HasEdge(*ends) for a, b in self.pairs() for ends in ((a, b), (b, a))]

@@ -1,4 +1,4 @@
-"""All that can be asked of a solved problem. Each question takes its turn, and then starts its own clock."""
+"""The questions that a solved problem answers. Each waits for the lock, and then starts its time limit."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,14 +37,14 @@ if TYPE_CHECKING:
 
 MARGINS_SHARE = 0.7  # of the time, when verdicts must then be checked against equivalent graphs
 SAMPLING_SHARE = 0.25  # of the time, when margins are sought too
-LEAST_SAMPLING_SECONDS = 2.0
+LEAST_SAMPLING_SECONDS = 2.0  # even if the solve had a tiny time limit
 CLASSES_SHARE = 0.25  # of the time for probabilities, kept for the classes of the sampled graphs
-BRIEF_SHARE, BRIEF_SECONDS = 0.1, 2.0  # for margins that are out of reach, but for the easy ones
-RIVALS_SECONDS = 5.0  # for listing the classes near the optimum, where probabilities can stand in for that
-GLANCE_SECONDS = 5.0  # for the verdicts on a summary's arrows, and for the sample behind them
-# Variables from which, even after a proof, a table of margins takes many seconds, and minutes.
+BRIEF_SHARE, BRIEF_SECONDS = 0.1, 2.0  # where most margins are out of reach, this still finds the easy ones
+RIVALS_SECONDS = 5.0  # for listing the classes near the optimum, where sampling is the fallback
+GLANCE_SECONDS = 5.0  # for the verdicts on a printed summary's arrows, and for the sample behind them
+# From these numbers of variables, a table of margins takes many seconds and minutes, even after a proof.
 SLOW_MARGINS, HOPELESS_MARGINS = 15, 30
-WIDEST_PROBABLE = 1000  # variables. A summary of more cannot wait for a sample.
+WIDEST_PROBABLE = 1000  # with more variables, sampling is too slow for a summary
 PAIRS_AT_ONCE = 4000  # even an unsolved question takes time, so a wide table is asked in blocks
 TimeLimit = Limit | EllipsisType  # left out, it is the limit of the call that made the result
 Statements = Iterable[str | Formula]
@@ -52,7 +52,7 @@ Statements = Iterable[str | Formula]
 
 @dataclass(frozen=True)
 class Inquiry:
-    """`ExactResult` documents the questions. All that they find is kept by the reasoner."""
+    """`ExactResult` documents these questions. The reasoner caches their findings."""
 
     reasoner: Reasoner
     graph: Graph  # the best found
@@ -62,7 +62,7 @@ class Inquiry:
     progress: ProgressOption
 
     def __getstate__(self) -> dict[str, object]:
-        """A function that shows progress stays with the process that gave it."""
+        """A progress callback is not pickled, since it belongs to this process."""
         return vars(self) | {"progress": False if callable(self.progress) else self.progress}
 
     @property
@@ -76,7 +76,7 @@ class Inquiry:
 
     @contextmanager
     def turn(self, time_limit: TimeLimit = ...) -> Iterator[Budget]:
-        """Sole use of the engine and the evidence, with a budget that starts when other threads are done."""
+        """Take the lock on the engine and the evidence. The budget starts once the lock is held."""
         with self.reasoner.lock, self._budget(time_limit, self.progress) as budget:
             yield budget
 
@@ -122,7 +122,7 @@ class Inquiry:
             return self.reasoner.posterior.probability(formula, self.graph, _for_sampling(budget))
 
     def _seeks_margins(self, questions: int, threshold: float | None, budget: Budget) -> bool:
-        """False where margins are out of reach, and probabilities can stand in for them."""
+        """False where margins are out of reach, and probabilities can replace them."""
         if threshold is not None or not self.reasoner.posterior.can_sample:
             return True
         if budget.time_limit is None or budget.time_limit > (Budget(self.time_limit).time_limit or math.inf):
@@ -167,7 +167,7 @@ class Inquiry:
         return [replace(answer, by_margin_alone=alone, weigh=self._probability) for answer in answers]
 
     def supports(self, formulas: Sequence[Formula]) -> list[bool]:
-        """Whether each verdict is "supported", as far as a few seconds show. For what a result prints."""
+        """Whether each verdict is "supported", within a few seconds. It serves a result's printed summary."""
         if not formulas:
             return []
         with self.turn() as budget:
@@ -175,7 +175,7 @@ class Inquiry:
         return [answer.verdict is Verdict.SUPPORTED for answer in answers]
 
     def link_probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """Empty where verdicts need no probabilities, or there are none."""
+        """Each pair's probability of being linked. Empty if verdicts need none, or none are available."""
         if not pairs or not self._checks_verdicts(None) or len(self.graph.nodes) > WIDEST_PROBABLE:
             return []
         posterior, index = self.reasoner.posterior, self.problem.variables.index
@@ -190,12 +190,12 @@ class Inquiry:
         return [] if links is None else [float(links[index(a), index(b)]) for a, b in pairs]
 
     def _checks_verdicts(self, threshold: float | None) -> bool:
-        """Whether they need power and probability too."""
+        """Whether verdicts need power and probability as well as a margin."""
         is_default = threshold is None and self.problem.evidence.needs_probability
         return is_default and self.reasoner.posterior.can_sample
 
     def _record_known(self, formulas: Sequence[Formula]) -> None:
-        """What knowledge settles outright needs no turn with the engine."""
+        """Record the statements that knowledge alone settles, so that they need no solve."""
         if not self.problem.knowledge:
             return
         known, index = self.reasoner.classes.known, self.graph.index
@@ -239,14 +239,14 @@ class Inquiry:
         exact: bool = True,
     ) -> list[Answer]:
         sides = [side for formula in formulas for side in (formula, ~formula)]
-        guarded = self.reasoner.features.has_twins
+        guarded = self.reasoner.features.has_near_ties
         step = budget.part(MARGINS_SHARE if guarded else 1.0)
         outcomes = best_of_each(self.reasoner, sides, step, threshold, scheduler, exact)
         answers = [
             Answer.between(formula, holding, failing, threshold, self.reasoner)
             for formula, holding, failing in zip(formulas, outcomes[::2], outcomes[1::2], strict=True)
         ]
-        if self.reasoner.features.shape_parts_dags:
+        if self.reasoner.features.shape_splits_classes:
             return [self._beyond_shape(answer, budget) for answer in answers]
         if self.problem.evidence.beyond_separations:
             return [self._within_class(answer, budget) for answer in answers]
@@ -254,14 +254,9 @@ class Inquiry:
 
     def _beyond_shape(self, answer: Answer, budget: Budget) -> Answer:
         """Withhold a verdict unless every class near the optimum is proven to agree in all its DAGs."""
-        winner = answer.graph_for if answer.margin > 0 else answer.graph_against
-        if (
-            not 0 < abs(answer.margin) < math.inf
-            or winner is None
-            or not depends_on_direction(answer.statement)
-        ):
+        winner, other_side = _sides(answer)
+        if not 0 < abs(answer.margin) < math.inf or winner is None or not depends_on_direction(other_side):
             return answer
-        other_side = ~answer.statement if answer.margin > 0 else answer.statement
         disputed = has_equivalent(self.reasoner, winner, other_side, budget)
         if abs(answer.margin) <= answer.threshold:
             return replace(answer, open_in_class=bool(disputed))
@@ -271,8 +266,8 @@ class Inquiry:
         return replace(answer, open_in_class=bool(disputed), rivals_unchecked=disputed is None)
 
     def _within_class(self, answer: Answer, budget: Budget) -> Answer:
-        """Withhold a verdict unless the marks of the winning graph's class bear it out."""
-        winner = answer.graph_for if answer.margin > 0 else answer.graph_against
+        """Withhold a verdict unless the marks of the winning graph's class imply it."""
+        winner, _ = _sides(answer)
         if abs(answer.margin) <= answer.threshold or winner is None or math.isinf(answer.margin):
             return answer
         alone = WeightedGraphs.from_matrices(winner.nodes, winner.directed[None], winner.bidirected[None])
@@ -280,17 +275,16 @@ class Inquiry:
         return replace(answer, open_in_class=bool((holds if answer.margin > 0 else fails) < 0.5))
 
     def _guarded(self, answer: Answer, budget: Budget) -> Answer:
-        """Withhold a verdict unless all the winning graph's twins are proven to agree."""
-        winner = answer.graph_for if answer.margin > 0 else answer.graph_against
+        """Withhold a verdict unless all graphs that nearly tie with the winner are proven to agree."""
+        winner, other_side = _sides(answer)
         if abs(answer.margin) <= answer.threshold or winner is None or math.isinf(answer.margin):
             return answer
-        other_side = ~answer.statement if answer.margin > 0 else answer.statement
-        for twins in self.reasoner.features.twins(winner):
-            if abs(answer.margin) < twins.slack:
-                reasoner = self.reasoner.for_class_of(winner) if twins.in_class else self.reasoner
-                cutoff = self.problem.cost(winner) + twins.slack
-                twin = reasoner.best(twins.formula & other_side, budget, cutoff=cutoff, floor=cutoff)
-                if twin.bound < cutoff:
+        for near_ties in self.reasoner.features.near_ties(winner):
+            if abs(answer.margin) < near_ties.slack:
+                reasoner = self.reasoner.for_class_of(winner) if near_ties.in_class else self.reasoner
+                cutoff = self.problem.cost(winner) + near_ties.slack
+                tied = reasoner.best(near_ties.formula & other_side, budget, cutoff=cutoff, floor=cutoff)
+                if tied.bound < cutoff:
                     return replace(answer, open_in_class=True)
         return answer
 
@@ -315,7 +309,7 @@ class Inquiry:
             return ancestor_table(self.reasoner.classes, self.graph, answers, probability, agreement, sure)
 
     def _path_margins(self, threshold: float, budget: Budget, scheduler: str | None) -> list[Answer]:
-        """For as many ordered pairs as time allows."""
+        """The margins of `ancestor(a, b)`, for as many ordered pairs as time allows."""
         size, pairs = len(self.problem.variables), permutations(self.problem.variables, 2)
         answers: list[Answer] = []
         while left := size * (size - 1) - len(answers):
@@ -367,13 +361,20 @@ class Inquiry:
         return max(0.0, self.cost - outcome.cost)
 
 
+def _sides(answer: Answer) -> tuple[Graph | None, Formula]:
+    """The best graph on the side that the margin favours, and the formula of the other side."""
+    if answer.margin > 0:
+        return answer.graph_for, ~answer.statement
+    return answer.graph_against, answer.statement
+
+
 def _beside_sampling(budget: Budget, share: float) -> Budget:
-    """For margins, where probabilities will decide what those leave open."""
+    """The budget for margins, where sampling will decide the statements that they leave open."""
     return budget.part(share, PROOF_TRIAL_SECONDS if budget.stops_when_settled else math.inf)
 
 
 def _for_sampling(budget: Budget, at_most: float = math.inf) -> Budget:
-    """For a sample that no call has set a limit on. The solve's own limit may have been tiny."""
+    """The budget for a sample on which the caller has set no limit."""
     return budget.part(SAMPLING_SHARE, at_most).at_least(LEAST_SAMPLING_SECONDS)
 
 

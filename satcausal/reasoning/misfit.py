@@ -14,12 +14,12 @@ from satcausal.evidence.base import LinkStatistics, LinkTests, Misfit
 from satcausal.graphs.graph import Graph
 
 MOST_PAIRS = 10_000  # tests, which are plenty for one estimate. A wider table has only some children tested.
-# The root mean square partial correlation of the pairs that have no real link. Beforehand, it is zero with
+# The root mean square partial correlation of the pairs that have no real link. Its prior is zero with
 # probability one half, and otherwise log-uniform over this range.
 WEAK_SIZES = np.geomspace(0.01, 0.15, 25)
 # The same for real links, most of which are of moderate strength: sizes, and their shares.
 LINK_SIZES, LINK_SHARES = np.array([0.35, 1.05]), np.array([0.8, 0.2])
-DENSITIES = (np.arange(20) + 0.5) / 20  # the share of the pairs that are real links is uniform beforehand
+DENSITIES = (np.arange(20) + 0.5) / 20  # a uniform prior on the share of the pairs that are real links
 NEGLIGIBLE_SHARE = 0.01  # of weak links. Fewer would move a probability by less than its sampling error.
 
 
@@ -29,7 +29,7 @@ class _Tests(NamedTuple):
 
 
 def _tests(link_tests: LinkTests, best: Graph) -> _Tests | None:
-    """Each variable against its parents, and against the others that do not descend from it."""
+    """Test each variable against its parents, and against its other non-descendants."""
     size, related, found = len(best.nodes), best.ancestry | best.ancestry.T, []
     for child in range(0, size, math.ceil(size**2 / MOST_PAIRS)):
         is_parent = best.directed[:, child]
@@ -64,7 +64,7 @@ def estimated_misfit(link_tests: LinkTests, best: Graph) -> Misfit:
 
 
 def _weak_share(inflation: float, rows: float) -> float:
-    """Inflation divides the cost of a link, ½ ln N. The odds that a link so gains are those of a weak one."""
+    """Inflation divides a link's penalty, ½ ln N. A weak link accounts for the probability that this adds."""
     usual = rows**-0.5
     share = (usual ** (1 / inflation) - usual) / (1 - usual)
     return float(share) if share >= NEGLIGIBLE_SHARE else 0.0

@@ -27,18 +27,18 @@ from satcausal.reasoning.weak_links import with_weak_links
 if TYPE_CHECKING:
     import pandas as pd
 
-# Answers use the exact sum up to here, where it is as quick as sampling unless the score is a slow one.
+# Answers use the exact sum up to this size and time. It is as quick as sampling, unless the score is slow.
 QUICK_SUM_VARIABLES, QUICK_SUM_SECONDS = 14, 2.0
 SUM_SHARE = 0.7  # of the time for a whole table; the rest samples if the sum does not finish
-SETUP_SHARE = 0.3  # of the time for sampling
-ROUGH_SECONDS = 5.0
-RETRY_FACTOR = 2  # chains that did not agree start again only with so many times as long
+SETUP_SHARE = 0.3  # of the time for sampling, for setting up the chains
+ROUGH_SECONDS = 5.0  # the limit on a rough sample, which an answer waits for
+RETRY_FACTOR = 2  # an attempt that ran out of time is repeated only with this many times as long
 SHAPE_NOTE = "Shape proves no direction, so equivalent graphs are treated alike."
 NO_SAMPLER = "Probabilities need a sampler, and this evidence has none. Use margins or the bootstrap."
 
 
 class Posterior:
-    """Keeps what it works out. `best` is the best graph found, from which the chains start."""
+    """Computes probabilities, and caches them. `best` is the best graph found, from which chains start."""
 
     def __init__(self, classes: Classes, seed: int, misfit: Callable[[], Misfit]) -> None:
         self._classes, self._problem, self._seed, self._misfit = classes, classes.problem, seed, misfit
@@ -63,12 +63,12 @@ class Posterior:
 
     @property
     def sample(self) -> Sample | None:
-        """The latest, if any has been drawn."""
+        """The latest sample, if any has been drawn."""
         return self._sampled.sample if self._sampled else None
 
     def adopt(self, drawn: Sample) -> None:
         """Take over a sample of the same problem. A later attempt that fails leaves it in place."""
-        by_class = self._problem.evidence.uses_shape and not self._classes.features.shape_parts_dags
+        by_class = self._problem.evidence.uses_shape and not self._classes.features.shape_splits_classes
         self._sampled = (SampledByClass if by_class else Sampled)(
             drawn, self._classes, self._allowing_for_misfit
         )
@@ -80,7 +80,7 @@ class Posterior:
         return [with_weak_links(chain, prior, share, random) for chain in chains]
 
     def sampled(self, best: Graph, budget: Budget, *, precise: bool = False) -> Sampled | None:
-        """None if the evidence has no sampler, or time ran out. Only `precise` waits for slow chains."""
+        """None if there is no sampler, or time ran out. Without `precise`, a rough sample will do."""
         is_final = self._sampled is not None and self._sampled.sample.converged
         is_futile = is_final or budget.remaining <= RETRY_FACTOR * self._seconds_offered
         if (is_futile and not (precise and self._is_rough)) or not (self._solvers and self._solvers.sampler):
@@ -89,7 +89,7 @@ class Posterior:
         budget.stage("Sampling graphs")
         try:
             sampler = self._solvers.sampler(self._problem, best, self._seed, budget.part(SETUP_SHARE))
-            if self._classes.features.shape_parts_dags:
+            if self._classes.features.shape_splits_classes:
                 sampler = spread_over_classes(sampler, DirectionPrior(self._classes), self._seed)
             is_rough = bool(sampler.rough_chains) and not precise
             if is_rough:
@@ -142,10 +142,8 @@ class Posterior:
 
     def table(self, best: Graph, budget: Budget) -> "pd.DataFrame":
         """One row for each ordered pair. `attrs["notes"]` says how it was found."""
-        columns, note = (
-            self._summed(budget.part(SUM_SHARE)),
-            "The probabilities are exact sums over all DAGs.",
-        )
+        columns = self._summed(budget.part(SUM_SHARE))
+        note = "The probabilities are exact sums over all DAGs."
         if columns is None:
             if (sampled := self.sampled(best, budget, precise=True)) is None:
                 raise self._failure if not budget.expired or self._seconds_offered else _no_time()

@@ -36,7 +36,7 @@ class Findings(NamedTuple):
 class Reasoner:
     """Checks each graph that the engine returns, and shares graphs and bounds among later questions.
 
-    Engines and evidence keep state, so whoever uses them holds `lock`.
+    Engines and evidence keep state, so callers must hold `lock`.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -64,7 +64,7 @@ class Reasoner:
 
     @cached_property
     def misfit(self) -> Misfit:
-        """That of the best graph found."""
+        """How far the table departs from the best graph found."""
         with self.lock:
             known, best = self.problem.evidence.misfit, self.known(TRUE).graph
             if isinstance(known, Misfit):
@@ -95,7 +95,7 @@ class Reasoner:
         return _resumed(*copy.deepcopy(self._portable()))
 
     def for_class_of(self, graph: Graph) -> "Reasoner":
-        """A reasoner for the graph's whole class, some of which may have been too poor to store."""
+        """A reasoner for the graph's whole class, including members that scored too low to be stored."""
         if graph not in self._of_class:
             engine = self.engine.for_class(self.features.equivalence_class(graph))
             self._of_class[graph] = Reasoner(engine) if engine else None
@@ -106,7 +106,7 @@ class Reasoner:
         return Findings(self._costs, self._bounds)
 
     def adopt(self, findings: Findings) -> None:
-        """Take over what a reasoner for the same problem has found, and so has checked already."""
+        """Merge the findings of another reasoner for the same problem, which has checked them already."""
         for graph, cost in findings.costs.items():
             if graph not in self._costs:
                 self._costs[graph] = cost
@@ -115,7 +115,7 @@ class Reasoner:
             self._bounds[formula] = max(bound, self._bounds.get(formula, -math.inf))
 
     def unsettled(self, formulas: Sequence[Formula], budget: Budget) -> list[Formula]:
-        """Those about which more time could prove more; none once the time is up."""
+        """The formulas on which more time could prove more; none once the time is up."""
         pending = []
         for formula in formulas:
             if budget.expired:
@@ -125,7 +125,7 @@ class Reasoner:
         return pending
 
     def known(self, formula: Formula, *, hurried: bool = False) -> Outcome:
-        """What earlier solves show about the formula. `hurried` tries one never solved on one graph only."""
+        """The outcome known from earlier solves. If `hurried`, a new formula is tried on one graph only."""
         own = self._bounds.get(formula)
         bound = self._bounds[TRUE] if own is None else max(self._bounds[TRUE], own)
         for cost, graph in self._graphs[:1] if hurried and own is None else self._graphs:

@@ -1,4 +1,4 @@
-"""Under a score that uses shape, a class is as good as its best DAG. Find what the good classes dispute."""
+"""Check a verdict against the classes near the optimum, where a class scores as its best DAG does."""
 
 import math
 from collections.abc import Sequence
@@ -14,8 +14,8 @@ from satcausal.reasoning.equivalents import Equivalents, NearClasses
 from satcausal.reasoning.probabilities import RETRY_FACTOR
 from satcausal.reasoning.reasoner import Reasoner, is_proven
 
-# With more classes so near the optimum, sampling is the quicker way to a verdict. An engine that ranks
-# classes lists thousands in a second; any other needs an ever harder solve for each.
+# With more classes near the optimum, sampling reaches a verdict sooner. An engine that ranks classes lists
+# thousands in a second; any other needs an ever harder solve for each.
 MOST_RANKED, MOST_ONE_BY_ONE = 5000, 50
 
 
@@ -51,12 +51,12 @@ def _listed(reasoner: Reasoner, within: float, budget: Budget) -> NearClasses:
 
 
 def has_equivalent(reasoner: Reasoner, graph: Graph, formula: Formula, budget: Budget) -> bool | None:
-    """Whether the formula holds in an equivalent that knowledge likes no less. None if time ran out."""
+    """Whether the formula holds in an equivalent DAG with no more penalty. None if time ran out."""
     return _any_has(formula, [(reasoner.equivalents(graph), 0.0)], budget)
 
 
 def has_rival(reasoner: Reasoner, formula: Formula, within: float, budget: Budget) -> bool | None:
-    """Whether the formula holds in some DAG that only shape puts over `within` behind the optimum.
+    """Whether the formula holds in an allowed DAG of a class that is at most `within` behind the optimum.
 
     None if that is not proven either way.
     """
@@ -68,9 +68,9 @@ def has_rival(reasoner: Reasoner, formula: Formula, within: float, budget: Budge
 def bound_by_near_classes(
     reasoner: Reasoner, formulas: Sequence[Formula], within: float, budget: Budget
 ) -> None:
-    """Record that each formula which no near class allows costs over `within` more than the optimum.
+    """Record a bound for each formula that no near class satisfies: over `within` above the optimum.
 
-    That proves verdicts from few families, where margins of hundreds of nats need nearly all of them scored.
+    This proves verdicts from few families, whereas a margin of hundreds of nats needs nearly all of them.
     """
     problem, optimum = reasoner.problem, reasoner.known(TRUE).cost
     if problem.knowledge.soft or problem.evidence.edge_log_odds is not None:

@@ -26,9 +26,9 @@ from satcausal.knowledge.statements import (
 from satcausal.reasoning.classes import Classes, Link
 
 RELATIONS: dict[type[Formula], int] = {HasEdge: EDGE, Confounded: CONFOUNDER, Ancestor: PATH}
-MOST_CLASSES = 512  # a share of 0.95 among so many has a standard error of 0.01
-FEWEST_CLASSES = 16  # worked out even when time is up
-LEAST_ERROR = 0.001  # chains that all miss a graph this rare agree exactly, and are still off
+MOST_CLASSES = 512  # with this many, a share of 0.95 has a standard error of 0.01
+FEWEST_CLASSES = 16  # computed even when time is up
+LEAST_ERROR = 0.001  # chains that all miss a graph this rare agree exactly, but still have an error
 CLASSES_SECONDS = 5.0  # for all the classes behind `SampledByClass`
 Chains = Sequence[WeightedGraphs]
 
@@ -66,12 +66,12 @@ class MarkShares(NamedTuple):
     """Probabilities of what an equivalence class shows between a row and a column."""
 
     link: Floats
-    tail: Floats  # at the row, which so causes the column
-    arrowhead: Floats  # at the column, which so does not cause the row
+    tail: Floats  # a tail at the row, so the row causes the column
+    arrowhead: Floats  # an arrowhead at the column, so the column does not cause the row
 
 
 class SampledClasses:
-    """Some of the sampled graphs, each between two others that bound its class.
+    """A subsample of graphs, each with a lower and an upper bound on the edges of its equivalence class.
 
     `fewest` has the edges that all equivalent graphs have. `most` has every edge that some have, and a
     confounder on each link.
@@ -83,9 +83,8 @@ class SampledClasses:
         chosen: list[int] = []
         bounds = []
         known: dict[bytes, tuple[NDArray, NDArray]] = {}
-        for at in (
-            np.random.default_rng(0).permutation(len(graphs)).tolist()
-        ):  # so that any first part is fair
+        # The order is random, so that stopping early still leaves a fair subsample.
+        for at in np.random.default_rng(0).permutation(len(graphs)).tolist():
             if budget.expired and len(chosen) >= FEWEST_CLASSES:
                 break
             if (key := graphs.edges_of(at).tobytes()) not in known:
@@ -101,10 +100,8 @@ class SampledClasses:
     def _range(self, formula: Formula) -> tuple[Flags, Flags]:
         """Per class, whether the formula surely holds in all its graphs, and whether it may hold in one."""
         if isinstance(formula, Compound):
-            ranges = np.array([self._range(part) for part in formula.parts], int).reshape(
-                -1, 2, len(self.own)
-            )
-            (sure, possible), (least, most) = ranges.sum(axis=0), formula.bounds
+            ranges = np.array([self._range(part) for part in formula.parts], int)
+            (sure, possible), (least, most) = ranges.reshape(-1, 2, len(self.own)).sum(axis=0), formula.bounds
             return (least <= sure) & (possible <= most), (least <= possible) & (sure <= most)
         own = truths(self.own, formula, self._separation)
         if isinstance(formula, Separated):
@@ -116,7 +113,7 @@ class SampledClasses:
         return own & sure, own | possible
 
     def _separation_range(self, atom: Separated, own: Flags) -> tuple[Flags, Flags]:
-        """Equivalent graphs differ only on experiments. More edges never separate more."""
+        """Equivalent graphs differ only under interventions. Adding edges never adds a separation."""
         if not atom.intervened:
             return own, own
         most = self.most.without_confounders() if self._problem.model == "dag" else self.most
@@ -139,7 +136,7 @@ class SampledClasses:
         return Agreement(self.fewest.shares()[PATH].copy(), 1 - self.most.shares()[PATH])
 
     def midway_shares(self) -> Floats:
-        """`WeightedGraphs.shares`, where what a class leaves open counts half."""
+        """`WeightedGraphs.shares`, in which a relation that a class leaves open counts as one half."""
         known = self._classes.known
         may = np.array([known.may_cause, known.may_confound, known.may_reach])
         must = np.array([known.must_cause, np.zeros_like(known.may_cause), known.must_reach])
@@ -163,7 +160,7 @@ def _bounds(links: list[Link], size: int) -> tuple[NDArray, NDArray]:
 
 
 class Sampled:
-    """One sample, with what has been worked out from it.
+    """One sample, and the quantities computed from it.
 
     Probabilities come from the chains as `redraw` leaves them. Classes are those of the graphs as sampled.
     """

@@ -15,11 +15,11 @@ from satcausal.threads import cores
 
 JOINT_SHARE = 0.8  # of the time, offered to an engine that solves all the formulas at once
 FIRST_TRY_SHARE = 0.3  # of the time then left, spent on trying each formula straight to a proof
-ALONE_SECONDS = 5.0  # what is still open after this long repays a copy of the problem for each core
+ALONE_SECONDS = 5.0  # formulas still open after this long repay a copy of the problem for each core
 START_SECONDS = 2.0  # kept back for sending the work to a cluster
 ANSWER_SECONDS = 4e-6  # kept back for each formula, to turn its outcome into an answer
-LAST_LOOK_SECONDS = 0.1  # for trying the formulas that time left unsolved on every graph found
-REACH_GROWTH = 4
+LAST_LOOK_SECONDS = 0.1  # for checking the unsolved formulas against every graph found
+REACH_GROWTH = 4  # each round proves margins this many times as large as the last
 
 
 def best_of_each(
@@ -32,12 +32,12 @@ def best_of_each(
 ) -> list[Outcome]:
     """`Reasoner.best` for many formulas.
 
-    When time is short, each is first proven `decisive` worse than the optimum, and then by ever more.
-    Without `exact`, that first step is all.
+    When time is short, each is first proven to cost `decisive` more than the optimum, and that bound is then
+    raised in rounds. Without `exact`, only the first step is taken.
     """
     wanted = [formula for formula in formulas if not reasoner.problem.constants_in(formula)]
     solving = budget.part(at_most=budget.remaining - len(formulas) * ANSWER_SECONDS)
-    if reasoner.features.shape_parts_dags and len(wanted) > 2:  # a single question is quick by itself
+    if reasoner.features.shape_splits_classes and len(wanted) > 2:  # a single question is quick by itself
         bound_by_near_classes(reasoner, wanted, decisive, solving.part(FIRST_TRY_SHARE, ALONE_SECONDS))
     if exact:
         _solve(reasoner, wanted, solving, decisive, scheduler)
@@ -120,5 +120,5 @@ def _round(reasoner: Reasoner, formulas: Sequence[Formula], budget: Budget, cuto
         if budget.expired:
             return
         budget.stage(f"Question {done + 1} of {len(pending)}")
-        # Three even shares each, since most questions need far less than one.
+        # Each gets three times its even share of the time, since most questions need far less.
         reasoner.best(formula, budget.part(min(1.0, 3 / (len(pending) - done))), cutoff=cutoff)

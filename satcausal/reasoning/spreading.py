@@ -1,8 +1,7 @@
-"""Spread the weight of each sampled DAG over its class, for a score that uses shape.
+"""Spread the weight of each sampled DAG over its equivalence class, for a score that uses shape.
 
-The chains themselves stay on the DAGs that the score favours, so they move as they would otherwise. Only what
-they report is redrawn, exactly and afresh each time. Their agreement and their errors are then those of the
-probabilities that the user sees.
+The chains move as they would otherwise. Only the graphs that they report are redrawn, exactly and
+independently each time. So the convergence checks apply to the probabilities that the user sees.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,7 @@ from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.reasoning.equivalents import DirectionPrior, Equivalents
 
 MOST_OPEN_EDGES = 3  # a class with no more has at most eight DAGs, and each gets its exact share
-CLASSES_KEPT = 256  # by each chain, which often returns to a graph
+CLASSES_KEPT = 256  # in each chain's cache, since a chain often returns to a graph
 
 
 class _SpreadChain:
@@ -35,7 +34,7 @@ class _SpreadChain:
         return Equivalents(self._prior, dag)
 
     def _spread(self, equivalents: Equivalents, times: int, stop: StopFlag) -> Iterator[tuple[list, float]]:
-        """The members that stand for a DAG which was met so many times, each with its share."""
+        """The members that replace a DAG which was visited `times` times, each with its share."""
         if sum(map(int.bit_count, equivalents.pattern.undirected)) <= 2 * MOST_OPEN_EDGES:
             yield from equivalents.listed()
             return
@@ -55,7 +54,7 @@ class _SpreadChain:
             spread += [(_edges(dag), weight * share) for dag, share in dags if weight * share]
         if stop[0]:
             return None
-        self._random.shuffle(spread)  # thinning takes even steps, which must not fall in with a class's order
+        self._random.shuffle(spread)  # thinning takes even steps, which could align with a class's order
         return WeightedGraphs.from_edges(met.nodes, *zip(*spread, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""Which parts of a summary hold up: its arrows that are supported causes, and its links that are solid."""
+"""Which arrows of a summary are supported causes, and which of its links are doubtful."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,12 +11,12 @@ from satcausal.reasoning.inquiry import Inquiry
 from satcausal.reasoning.verdicts import SURE
 
 Tiers = Sequence[Sequence[str]]
-MOST_PLACED = 4  # variables whose place in time a user is asked for
+MOST_PLACED = 4  # the user is asked for the time order of at most this many variables
 
 
 class Standing(NamedTuple):
-    causes: tuple[Edge, ...]  # the supported arrows; of a method with no verdicts, those that time directs
-    doubtful: Mapping[Edge, float]  # the edges whose link is not solid, with its probability
+    causes: tuple[Edge, ...]  # the supported arrows; for a method without verdicts, those that time directs
+    doubtful: Mapping[Edge, float]  # the edges whose link has a probability below `SURE`, with that value
 
     @classmethod
     def of(cls, summary: Summary, inquiry: Inquiry) -> Self:
@@ -37,7 +37,7 @@ class Standing(NamedTuple):
         return cls(tuple(edge for edge in summary.edges if edge.kind == "-->" and is_earlier(*edge[:2])), {})
 
     def unsettled(self, summary: Graph) -> list[Edge]:
-        """The solid links that are no supported causes."""
+        """The edges that are neither supported causes nor doubtful."""
         listed = {*self.causes, *self.doubtful}
         return [edge for edge in summary.edges if edge not in listed]
 
@@ -57,7 +57,7 @@ class Standing(NamedTuple):
 
 
 def most_telling(unsettled: Sequence[Edge]) -> tuple[list[str], list[Edge]]:
-    """A few variables whose place in time would direct most of these links, and the links that it would."""
+    """Choose a few variables whose time order would direct most of these links. Returns both."""
     chosen: list[str] = []
     left = list(unsettled)
     while left and len(chosen) < MOST_PLACED:

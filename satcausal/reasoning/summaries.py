@@ -50,7 +50,7 @@ class _Claims:
                 self.shared.pop(self.features.tail(*end), None)
 
     def differing(self, atoms: list[Atom] | None = None) -> Formula:
-        """A graph lacks one of these shared features; by default, any."""
+        """The formula that a graph lacks one of these shared features; by default, any of them."""
         return any_of(
             literal(atom, not self.shared[atom]) for atom in (self.shared if atoms is None else atoms)
         )
@@ -84,7 +84,7 @@ class _Claims:
 
 
 class _ClassClaims(_Claims):
-    """Where shape parts equivalent DAGs: what all the allowed DAGs of the optimal classes share."""
+    """For a score that uses shape: the features shared by all the allowed DAGs of the optimal classes."""
 
     def __init__(self, reasoner: Reasoner, graph: Graph, budget: Budget) -> None:
         self._reasoner, self._budget = reasoner, budget
@@ -103,7 +103,7 @@ class _ClassClaims(_Claims):
         return self.features.skeleton(shown) | self.features.drawn_orientation(shown)
 
     def meet_tied_classes(self, budget: Budget) -> bool:
-        """Whether it is proven that there are no others."""
+        """Narrow the claims to all tied classes. Returns whether it is proven that there are no others."""
         tied = near_classes(self._reasoner, self.features.problem.evidence.resolution, budget)
         for equivalents, _ in tied.classes:
             self.keep_agreed(self._of_class(equivalents))
@@ -146,7 +146,7 @@ class _ClassClaims(_Claims):
         return kept
 
     def summary(self, proven: dict[Atom, bool], complete: bool) -> Summary:
-        if not self._met_all_classes:  # one that was not met may leave open an arrow of its own best DAG
+        if not self._met_all_classes:  # an unlisted class may leave open an arrow that its best DAG has
             unsure = self._arrows(proven) - self._compelled(proven)
             ends = {self.features.tail(*pair) for arrow in unsure for pair in permutations(arrow)}
             proven, complete = {atom: proven[atom] for atom in proven.keys() - ends}, complete and not unsure
@@ -154,29 +154,31 @@ class _ClassClaims(_Claims):
 
 
 def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> Summary:
-    """What all graphs share that tie with the optimal `graph`."""
+    """The features shared by all graphs that tie with the optimal `graph`."""
     budget.stage("Comparing the best graphs")
     features, cutoff = reasoner.features, cost + max(tie(cost), reasoner.problem.evidence.resolution)
-    claims = _ClassClaims(reasoner, graph, budget) if features.shape_parts_dags else _Claims(features, graph)
+    claims = (
+        _ClassClaims(reasoner, graph, budget) if features.shape_splits_classes else _Claims(features, graph)
+    )
     joint = budget.part(JOINT_PROOF_SHARE)
     if _listed_all_classes(reasoner, claims, joint, cutoff):
         return claims.summary(claims.shared, complete=True)
 
-    twins_met = _met_twins(reasoner, claims, graph, joint)
+    ties_met = _met_near_ties(reasoner, claims, graph, joint)
 
     def holds_in_all(atoms: list[Atom], step: Budget) -> bool | None:
-        nonlocal twins_met
+        nonlocal ties_met
         outcome = reasoner.best(claims.differing(atoms), step, cutoff=cutoff, floor=cutoff)
         if outcome.graph is not None and outcome.cost <= cutoff:
             claims.meet(outcome.graph)
-            twins_met &= _met_twins(reasoner, claims, outcome.graph, step)
+            ties_met &= _met_near_ties(reasoner, claims, outcome.graph, step)
             return False
         return True if outcome.bound >= cutoff else None
 
     while (verdict := holds_in_all(list(claims.shared), joint)) is False:
         pass
     if verdict:
-        return claims.summary(claims.shared, complete=twins_met)
+        return claims.summary(claims.shared, complete=ties_met)
     drawn, proven = claims.worth_proving(), {}
     for done, atom in enumerate(drawn):
         if atom in claims.shared and holds_in_all([atom], budget.part(1 / (len(drawn) - done))):
@@ -184,21 +186,21 @@ def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> 
     return claims.summary(proven, complete=False)
 
 
-def _met_twins(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget) -> bool:
-    """Count as tied the graphs that only chance or an artefact scores lower. False if time ran out."""
+def _met_near_ties(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget) -> bool:
+    """Count as tied the graphs that score lower only by chance or an artefact. False if time ran out."""
     if isinstance(claims, _ClassClaims):
         return True
     if reasoner.problem.evidence.beyond_separations:
         claims.leave_open_marks(reasoner.classes.of(graph))
     finished = True
-    for twins in () if claims.features.classes_tie else claims.features.twins(graph):
-        cutoff = reasoner.problem.cost(graph) + twins.slack
+    for near_ties in () if claims.features.classes_tie else claims.features.near_ties(graph):
+        cutoff = reasoner.problem.cost(graph) + near_ties.slack
         while True:
-            twin = reasoner.best(twins.formula & claims.differing(), budget, cutoff=cutoff, floor=cutoff)
-            if twin.graph is None or twin.cost > cutoff:
+            tied = reasoner.best(near_ties.formula & claims.differing(), budget, cutoff=cutoff, floor=cutoff)
+            if tied.graph is None or tied.cost > cutoff:
                 break
-            claims.meet(twin.graph)
-        if twin.bound < cutoff:
+            claims.meet(tied.graph)
+        if tied.bound < cutoff:
             claims.leave_open_in_class(graph)
             finished = False
     return finished
@@ -239,7 +241,7 @@ def agreement(
     def word(formula: Formula) -> str:
         if formula not in shared:
             return varies
-        if words and reasoner.features.shape_parts_dags and depends_on_direction(formula):
+        if words and reasoner.features.shape_splits_classes and depends_on_direction(formula):
             disputed = has_rival(reasoner, ~formula if shared[formula] else formula, 0.0, budget)
             if disputed is not False:
                 return varies if disputed else "unknown"

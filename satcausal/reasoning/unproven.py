@@ -1,4 +1,4 @@
-"""What a result shows before any graph is proven best: the links and marks that are probable."""
+"""The summary of a result whose graph is not proven optimal: the links and marks that are probable."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from satcausal.graphs.summary import Summary
 from satcausal.reasoning.classes import Classes
 from satcausal.reasoning.sampled import MarkShares
 
-PROBABLE = 0.5  # showing just what is likelier than not gives the fewest wrong marks
+PROBABLE = 0.5  # showing only the marks that are likelier than not minimises the expected number of errors
 
 
 def _summary(classes: Classes, edges: list[Edge], uncertain: list[Edge]) -> Summary:
@@ -16,7 +16,7 @@ def _summary(classes: Classes, edges: list[Edge], uncertain: list[Edge]) -> Summ
 
 
 def class_summary(classes: Classes, best: Graph) -> Summary:
-    """For want of probabilities, the class of the best graph found."""
+    """The class of the best graph found, for when there are no probabilities."""
     return _summary(classes, list(classes.of(best).edges), [])
 
 

@@ -1,8 +1,8 @@
-"""The rule for verdicts, and what a verdict against a link rests on.
+"""The rule for verdicts, and the basis of a verdict against a link.
 
-A proven margin says which way the evidence leans. Where none is proven, the probability does: that the
-statement holds, or fails, in the true graph and in all that are equivalent to it. With the default evidence,
-that leaning becomes a verdict only if it is probable, and if the rows could have shown what it denies.
+A proven margin says which side the evidence favours. Without one, the probability decides that the statement
+holds, or fails, in the true graph and all its equivalents. With the default evidence, the favoured side
+becomes a verdict only if it is probable, and if the sample had the power to detect any effect that it denies.
 """
 
 from enum import StrEnum
@@ -18,7 +18,7 @@ from satcausal.reasoning.classes import Classes
 # The probabilities that a verdict needs: beside a margin, and with none. They were chosen on simulations, so
 # that verdicts of each kind are 95% true.
 SURE, SURE_WITHOUT_MARGIN = 0.85, 0.95
-LARGEST_MISSED = 0.2  # a partial correlation. If the rows could miss a larger one, they refute nothing.
+LARGEST_MISSED = 0.2  # a sample that could miss a larger partial correlation than this refutes nothing
 
 
 class Verdict(StrEnum):
@@ -55,12 +55,12 @@ def likely_sign(probability: ArrayLike, holds_in_class: ArrayLike, fails_in_clas
 
 
 def needed_probability(misfit: Misfit) -> float:
-    """A margin speaks of the model, so it counts only as far as the graph's missing links can be trusted."""
+    """The probability needed beside a margin. A margin assumes the model, so this rises with the misfit."""
     return SURE + misfit.weak_share * (SURE_WITHOUT_MARGIN - SURE)
 
 
 def is_probable(sign: ArrayLike, probability: ArrayLike, needed: float) -> NDArray[np.bool_]:
-    """Whether the side that the sign favours has the probability needed. NaN never has."""
+    """Whether the side that the sign favours has the probability needed. False for NaN."""
     return np.asarray(np.where(np.greater(sign, 0), probability, np.subtract(1, probability)) >= needed)
 
 

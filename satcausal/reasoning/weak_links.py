@@ -18,7 +18,7 @@ from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.reasoning.equivalents import DirectionPrior
 from satcausal.reasoning.sampled import truths
 
-SWEEPS = 40  # tries at each edge. The turn of a whole path takes about the square of its length.
+SWEEPS = 40  # tries at each edge; reversing a whole path takes about the square of its length
 DRAWS = 400  # from each chain, so that eight give a share near 0.9 with a standard error of 0.005
 MOST_EDGES = 40_000  # in one chain's draws, which bounds the time for large graphs
 FEWEST_DRAWS = 25
@@ -26,7 +26,7 @@ FEWEST_DRAWS = 25
 
 @inline
 def _is_weak(chances: Floats, key: int, a: int, b: int) -> bool:
-    """The same for both orders of a pair, and for as long as the key stays."""
+    """Draw by a hash, so that the answer is symmetric in the pair and fixed for each `key`."""
     word = mixed(np.uint64(key + min(a, b) * len(chances) + max(a, b)))
     return bool(word / 2.0**64 < chances[a, b])
 
@@ -76,13 +76,13 @@ def with_weak_links(
     draws = int(np.clip(MOST_EDGES * len(graphs) // max(len(graphs.edges), 1), FEWEST_DRAWS, DRAWS))
     before = graphs.chosen(graphs.evenly_spaced(draws))
     edges, parents = before.edges.copy(), np.zeros((size, words_for(size)), np.int64)
-    # Barker's rule. An arrow that knowledge or an experiment gives stays.
+    # Barker's acceptance rule. An arrow that knowledge or an experiment fixes is never reversed.
     turns = ~prior.is_given / (1 + np.exp(np.minimum(prior.arrow_costs.T - prior.arrow_costs, 100)))
     state = random_state(int(random.integers(1 << 63)))
     _walk(before.first_edge, edges, np.where(prior.may_link, share, 0.0), turns, parents, state)
     owner = np.repeat(np.arange(draws), np.diff(before.first_edge))
     edges = edges[np.lexsort((edges, owner))]
-    # The walk knows only single arrows. The other rules accept or reject it whole, by Metropolis's rule.
+    # The walk allows only for the costs of single arrows. A Metropolis test then applies the other rules.
     gain = _broken_weight(before, prior) - _broken_weight(replace(before, edges=edges), prior)
     is_accepted = np.log(random.random(draws)) < gain
     return replace(before, edges=np.where(is_accepted[owner], edges, before.edges)).normalised()

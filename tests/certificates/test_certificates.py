@@ -69,7 +69,7 @@ def test_each_way_to_close_a_node_has_its_steps(tmp_path, monkeypatch, change):
     if change == "branch at once":
         monkeypatch.setattr(tree.CutTree, "_cuts", lambda *_: None)
     if change == "leave bounds short":
-        monkeypatch.setattr(tree, "shaved", lambda cost: cost + 1e-7)
+        monkeypatch.setattr(tree, "just_below", lambda cost: cost + 1e-7)
     assert certified(result, tmp_path / "proof.vipr").count("{ uns") > 3
 
 

@@ -182,22 +182,22 @@ def test_the_search_keeps_to_lags_and_experiments(no_proof):
 
 @pytest.mark.parametrize("knowledge", KNOWLEDGE)
 @pytest.mark.parametrize("kind", ["linear", "mixed"])
-def test_the_sieve_keeps_the_optimum_and_near_margins(kind, knowledge, monkeypatch):
-    size = 6 if "max_parents(3)" in knowledge else 8  # with more, that limit is listed without the sieve
+def test_pruning_keeps_the_optimum_and_near_margins(kind, knowledge, monkeypatch):
+    size = 6 if "max_parents(3)" in knowledge else 8  # with more, that limit is listed without pruning
     data = table(kind, 2, variables=size)[0].assign(same=1)
     whole = sc.learn(data, knowledge=knowledge, straight=True)
     make_listing_dear(monkeypatch)
     monkeypatch.setattr(pruning, "is_worthwhile", lambda listing, work: True)
-    sieved = sc.learn(data, knowledge=knowledge, straight=True)
-    assert sieved.reasoner.engine.horizon < math.inf
-    assert sieved.status == "optimal" and sieved.objective == pytest.approx(whole.objective)
-    assert sieved.summary.edges == whole.summary.edges
+    pruned = sc.learn(data, knowledge=knowledge, straight=True)
+    assert pruned.reasoner.engine.horizon < math.inf
+    assert pruned.status == "optimal" and pruned.objective == pytest.approx(whole.objective)
+    assert pruned.summary.edges == whole.summary.edges
     statements = [f"{name}(X{a}, X{a + 1})" for name in ("edge", "ancestor") for a in range(size - 1)]
-    for ours, theirs in zip(sieved.queries(statements), whole.queries(statements), strict=True):
+    for ours, theirs in zip(pruned.queries(statements), whole.queries(statements), strict=True):
         if ours.exact:
             assert ours.margin == pytest.approx(theirs.margin, abs=1e-6)
         else:
-            assert search_first.SIEVE_MARGIN - 1e-6 <= abs(ours.margin) <= abs(theirs.margin) + 1e-6
+            assert search_first.PRUNING_MARGIN - 1e-6 <= abs(ours.margin) <= abs(theirs.margin) + 1e-6
 
 
 @pytest.mark.parametrize("method", [sc.hill_climbing, sc.ges, sc.gies, sc.order_search])

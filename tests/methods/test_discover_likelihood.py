@@ -9,9 +9,9 @@ from click.testing import CliRunner
 import satcausal as sc
 from satcausal.cli.main import main
 from satcausal.engines.likelihood import walker as walkers
-from satcausal.engines.likelihood.ladder import Ladder, Landscape
+from satcausal.engines.likelihood.replicas import Replicas, Target
 from satcausal.engines.likelihood.rules import demands_of
-from satcausal.engines.likelihood.sampling import CONFOUNDER_COST, rungs
+from satcausal.engines.likelihood.sampling import CONFOUNDER_COST, replica_weights
 from satcausal.graphs.graph import Graph
 from satcausal.graphs.linked import CONFOUNDED, FORWARD, states_of
 from satcausal.knowledge.statements import TRUE
@@ -80,8 +80,8 @@ def test_the_walk_follows_the_posterior():
     graphs = [Graph(problem.variables, chain(*edges)) for edges in product(*arrows, *hidden)]
     costs = np.array([problem.cost(graph) + CONFOUNDER_COST * graph.bidirected.sum() / 2 for graph in graphs])
     states, weights = np.array([states_of(graph) for graph in graphs]), np.exp(costs.min() - costs)
-    ladder = Ladder(Landscape(problem.evidence, demands_of(problem, TRUE)), states[0], [0])
-    met = ladder.walk(rungs(4), 12_000, np.zeros(1, np.uint8))
+    replicas = Replicas(Target(problem.evidence, demands_of(problem, TRUE)), states[0], [0])
+    met = replicas.walk(replica_weights(4), 12_000, np.zeros(1, np.uint8))
     for bit in (FORWARD, CONFOUNDED):
         expected = np.average(states & bit > 0, axis=0, weights=weights)
         assert np.abs((met & bit > 0).mean(axis=0) - expected).max() < 0.025
@@ -164,7 +164,7 @@ def test_the_command_takes_the_limit_on_districts():
 
 def test_a_district_that_cannot_be_fitted_is_listed_once(example, monkeypatch):
     monkeypatch.setattr(walkers, "district_cost", lambda *_: np.nan)
-    fits = Landscape(example.problem.evidence, demands_of(example.problem, TRUE)).terrain([0]).fits
+    fits = Target(example.problem.evidence, demands_of(example.problem, TRUE)).workspace([0]).fits
     walker = walkers.Walker.at(states_of(Graph(example.variables, [])))
     with np.errstate(over="ignore"):
         rises = [walkers.refit.py_func(walker, fits, 0) for _ in range(len(walker.refitted))]

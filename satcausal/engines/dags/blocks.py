@@ -1,13 +1,13 @@
-"""Redraw the families of a few nearby variables together. This turns round several edges in one step.
+"""A block move redraws the families of a few nearby variables, and so can reverse several edges at once.
 
-Single edges cannot pass between two good graphs when all those in between have spare edges. So, as in the
-Gibbs sampler of Goudie and Mukherjee, a block of variables gives up its parents. Any other variable then
-descends from a known part of the block, and a family *needs* those members that its parents descend from. New
-families make no cycle just if the members have an order in which each follows all that it needs.
+Single-edge moves cannot pass between two good graphs when all graphs in between have needless edges. So, as
+in the Gibbs sampler of Goudie and Mukherjee, a block of variables drops its parents. Any other variable then
+descends from a known part of the block, and a family *needs* those members that its parents descend from. The
+new families are acyclic exactly if the members have an order in which each follows all that it needs.
 
 The proposal sums over those orders by dynamic programming, and over a short list of good families, the
-*cores*. A member keeps whatever parents it has beyond its core. Metropolis's test then corrects for these
-extra parents and for the number of orders, so the lists affect only how fast the chain mixes.
+*cores*. A member keeps any parents that it has beyond its core. The Metropolis-Hastings ratio corrects for
+these extra parents and for the number of orders, so the lists affect only how fast the chain mixes.
 """
 
 import math
@@ -25,7 +25,7 @@ from satcausal.engines.dags.penalty import may_keep
 from satcausal.engines.dags.state import Dag, Model, Workspace, score_of, toggle
 from satcausal.engines.penalties import Penalties
 
-LARGEST = 8  # variables in a block
+LARGEST = 8  # variables in a block, so that a set of members fits in one byte
 NEGLIGIBLE = 20.0  # nats: a term so far below a sum is left out of it
 OLD, NEW = range(2)
 
@@ -116,9 +116,9 @@ def _log_add(a: float, b: float) -> float:
 
 @lean_inline_helper
 def _weigh_cores(
-    model: Model, space: Workspace, cores: Cores, block: Block, place: int, count: int, cooling: float
+    model: Model, space: Workspace, cores: Cores, block: Block, place: int, count: int, beta: float
 ) -> None:
-    """Fill the member's `needs` and `within`. A core that is ruled out needs the member itself."""
+    """Fill the member's `needs` and `within`. A core is ruled out by making it need the member itself."""
     child, own, reach = block.members[place], 1 << place, block.reach
     within, needs, fixed = block.within[place], block.needs[place], 0
     for at in range(list_members(model.earlier[child], space.members)):
@@ -135,7 +135,7 @@ def _weigh_cores(
             needed |= reach[np.uint64(cores.parents[at])]
         needs[core - first] = needed
         if not needed & own:
-            within[needed] = _log_add(within[needed], cooling * cores.score[core])
+            within[needed] = _log_add(within[needed], beta * cores.score[core])
     for at in range(extras):
         reach[space.members[at]] ^= own
     for other in range(count):
@@ -149,19 +149,19 @@ def _weigh_cores(
 
 
 @lean_inline_helper
-def _draw_core(dag: Dag, cores: Cores, block: Block, place: int, before: int, cooling: float) -> int:
+def _draw_core(dag: Dag, cores: Cores, block: Block, place: int, before: int, beta: float) -> int:
     first, end = cores.first_family[block.members[place]], cores.first_family[block.members[place] + 1]
     left, total, drawn = uniform(dag.random), block.within[place, before], -1
     for core in range(first, end):
         if not block.needs[place, core - first] & ~before:
-            drawn, left = core, left - math.exp(cooling * cores.score[core] - total)
+            drawn, left = core, left - math.exp(beta * cores.score[core] - total)
             if left < 0:
                 break
     return drawn
 
 
 @lean_inline_helper
-def _draw_cores(dag: Dag, cores: Cores, block: Block, count: int, cooling: float) -> None:
+def _draw_cores(dag: Dag, cores: Cores, block: Block, count: int, beta: float) -> None:
     """Sum over the members' orders, and then draw one from its end, with a core for each member."""
     sums, within = block.sums, block.within
     sums[0] = 0.0
@@ -180,12 +180,12 @@ def _draw_cores(dag: Dag, cores: Cores, block: Block, count: int, cooling: float
             if weight > -math.inf:
                 last, left = place, left - math.exp(weight - sums[subset])
         subset ^= 1 << last
-        block.chosen[NEW, last] = _draw_core(dag, cores, block, last, subset, cooling)
+        block.chosen[NEW, last] = _draw_core(dag, cores, block, last, subset, beta)
 
 
 @lean_inline_helper
 def _orders(cores: Cores, block: Block, side: int, count: int) -> float:
-    """In how many orders of the members each follows all that its core needs."""
+    """Count the orders of the members in which each follows all that its core needs."""
     ways = block.sums
     ways[: 1 << count] = 0.0
     ways[0] = 1.0
@@ -211,7 +211,7 @@ def _exchange(model: Model, dag: Dag, cores: Cores, block: Block, count: int) ->
 def _beyond_cores(
     model: Model, dag: Dag, space: Workspace, cores: Cores, block: Block, side: int, count: int
 ) -> float:
-    """What the extra parents add to the changed cores; minus infinity if the move could not be undone."""
+    """The score that extra parents add to the changed cores; minus infinity if the move has no reverse."""
     total = 0.0
     for place in range(count):
         child, core = block.members[place], block.chosen[side, place]
@@ -231,9 +231,9 @@ def redraw_block(
     cores: Cores,
     block: Block,
     wanted: int,
-    cooling: float,
+    beta: float,
 ) -> None:
-    """`cooling` multiplies the scores. It is 1, or less while the chains are being spread out."""
+    """The inverse temperature `beta` multiplies the scores. It is below 1 while the chains are dispersed."""
     count = choose_block(model, dag, space, cores, block, wanted)
     for place in range(count):
         child = block.members[place]
@@ -244,11 +244,11 @@ def redraw_block(
             block.extras[place, word] = dag.parents[child, word]
         for at in range(cores.first_parent[core], cores.first_parent[core + 1]):
             flip(block.extras[place], cores.parents[at])
-        _weigh_cores(model, space, cores, block, place, count, cooling)
-    _draw_cores(dag, cores, block, count, cooling)
+        _weigh_cores(model, space, cores, block, place, count, beta)
+    _draw_cores(dag, cores, block, count, beta)
     gain = math.log(_orders(cores, block, OLD, count) / _orders(cores, block, NEW, count))
-    gain -= cooling * _beyond_cores(model, dag, space, cores, block, plain(OLD), count)
+    gain -= beta * _beyond_cores(model, dag, space, cores, block, plain(OLD), count)
     _exchange(model, dag, cores, block, count)
-    gain += cooling * _beyond_cores(model, dag, space, cores, block, plain(NEW), count)
+    gain += beta * _beyond_cores(model, dag, space, cores, block, plain(NEW), count)
     if gain == -math.inf or not may_keep(rules, dag, gain, uniform(dag.random)):
         _exchange(model, dag, cores, block, count)

@@ -1,4 +1,4 @@
-"""Find the families that block moves choose among: the best for each way that a block could be ordered."""
+"""Find the cores, among which block moves choose: the best families for each way to order a block."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from satcausal.engines.dags.state import Dag, Model, Workspace, row_of, score_of
 from satcausal.evidence.families import Families
 from satcausal.evidence.listed import selected
 
-CLIMBS = 4  # for each member of a block
+CLIMBS = 4  # greedy searches for each member of a block; more find more cores, but delay the sampling
 CLOSE = 3.0  # nats: a parent that adds less is often absent, so the family without it is a core too
 MOST_CORES, MOST_PARENTS = 1000, 8  # on average, for each variable and each core; they size the arrays
 FAMILIES, PARENTS = range(2)
@@ -79,9 +79,9 @@ def add_families(
 def _climb(
     model: Model, dag: Dag, space: Workspace, block: Block, found: Found, child: int, after: int
 ) -> None:
-    """From the child's parents to a best family with no descendant of the members that come `after` it.
+    """Select parents stepwise from the present ones, without descendants of the members that come `after`.
 
-    Half the climbs also do without one present parent, to find what could stand in for it.
+    Half the searches also ban one present parent, to find substitutes for it.
     """
     family, key = found.family, model.child_codes[child]
     family[:] = 0
@@ -121,26 +121,19 @@ def find_cores(
     block_sizes: Words,
     stop: StopFlag,
 ) -> None:
-    """Around this DAG, for one block of each size. Of `cores`, only the neighbours are used."""
+    """Add cores near this DAG, for one block of each size. Of `cores`, only the neighbours are used."""
     for wanted in block_sizes:
         count = choose_block(model, dag, space, cores, block, wanted)
         for place in range(count):
             for _ in range(CLIMBS):
                 if stopped(stop):
                     return
-                _climb(
-                    model,
-                    dag,
-                    space,
-                    block,
-                    found,
-                    block.members[place],
-                    below(dag.random, 1 << count) | 1 << place,
-                )
+                after = below(dag.random, 1 << count) | 1 << place
+                _climb(model, dag, space, block, found, block.members[place], after)
 
 
 def as_cores(found: Found, size: int, links: Words) -> Cores:
-    """`links` has a row for each pair of neighbours. A pair that it repeats joins more blocks."""
+    """`links` has a row for each pair of neighbours. A repeated pair is drawn into blocks more often."""
     count = found.counts[FAMILIES]
     order = np.lexsort((-found.scores[:count], found.children[:count]))
     listed = Families(np.empty(0, np.int64), found.scores, found.first_parent[: count + 1], found.parents)

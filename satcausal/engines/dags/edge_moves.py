@@ -66,7 +66,7 @@ def sweep_edges(model: Model, dag: Dag, space: Workspace, rules: Penalties, vari
 
 @lean_helper
 def _turn(model: Model, dag: Dag, a: int, b: int) -> int:
-    """Take the pair one step round the cycle of no edge, a --> b and b --> a. With b first, it steps back.
+    """Step the pair through the cycle of no edge, a --> b and b --> a. Swapping a and b steps it back.
 
     Returns the number of required edges that this removed, less those that it restored.
     """
@@ -82,7 +82,7 @@ def _turn(model: Model, dag: Dag, a: int, b: int) -> int:
 
 @lean_helper
 def _score_of_ends(model: Model, dag: Dag, space: Workspace, ends: Words) -> float:
-    """The total of these variables' families, each once; minus infinity if one lies on a cycle."""
+    """The total score of these variables, each counted once; minus infinity if one lies on a cycle."""
     total = 0.0
     for at in range(len(ends)):
         variable, is_new = ends[at], True

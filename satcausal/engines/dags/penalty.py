@@ -27,7 +27,7 @@ broken_weight = broken_weight_for(_state_of, _mark_reached)
 
 @lean_inline_helper
 def may_keep(rules: Penalties, dag: Dag, gain: float, coin: float) -> bool:
-    """Metropolis's test of a change that has been made. `gain` is its log ratio, leaving the rules aside."""
+    """The Metropolis test of a change that has been made. `gain` is its log ratio without the rules."""
     penalty = broken_weight(rules, dag) if len(rules.gates) else 0.0
     if not math.log(coin) < gain + dag.penalty[0] - penalty:
         return False

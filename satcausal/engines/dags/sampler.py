@@ -1,4 +1,4 @@
-"""Set up the chains: find good families around the best graph, and spread the chains out from it.
+"""Set up the chains: find good families around the best graph, and disperse the chains' starts from it.
 
 The constants were chosen for the least time to match the exact sum, on tables of 16 to 20 variables.
 """
@@ -28,25 +28,25 @@ from satcausal.graphs.graph import Graph
 from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.problem import Problem
 
-BLOCK_SIZES = (2, 3, 4, 3, 6)  # in turn. Small blocks are cheap, and large ones reach further.
+BLOCK_SIZES = (2, 3, 4, 3, 6)  # used in turn: small blocks are cheap, and large ones reach further
 BLOCKS, SWEEPS = 0.3, 2  # between two draws: blocks for each variable, and sweeps over all single edges
-MOST_RULED_CHANGES = 20  # between two draws; each must check all the rules
-FAMILIES_PER_ROUND = 500  # draws times variables: a round must outweigh its call from Python
-# Before sampling, each chain walks on flattened scores, and then on less flattened ones. So the chains start
-# apart, and their agreement means something. Cores are sought around every graph on the way.
-COOLINGS, SPREADING_DRAWS, BLOCKS_SEARCHED = (0.4, 0.6, 1.0), 8, 1.5
-# On few variables, chains can find their way back from graphs that hardly fit at all, so they start there.
-NARROW, NARROW_COOLINGS = 14, (0.01, 0.1, *COOLINGS)
-# On more, most chains start from the peaks that further searches reach, with so many kicks a variable.
-# A peak this many nats behind the best has no weight, and a chain would only be stuck on it.
-SEARCHES, KICKS, FAR_BEHIND = 3, 5, 20.0
-FEWEST_ROUNDS = 10
-# Standard errors. The largest of a few hundred errors is then below 0.05; a wide table cannot wait for that.
+MOST_RULED_CHANGES = 20  # calls of `change_ruled_pairs` between two draws; each must check all the rules
+FAMILIES_PER_ROUND = 500  # draws times variables, so that a round outweighs the cost of its call from Python
+# Each chain is first annealed through these inverse temperatures. The starts are then overdispersed, so that
+# agreement is evidence of mixing. Cores are sought around every graph on the way.
+BETAS, SPREADING_DRAWS, BLOCKS_SEARCHED = (0.4, 0.6, 1.0), 8, 1.5
+# On few variables, chains can recover from graphs that hardly fit at all, so they start hotter.
+NARROW, NARROW_BETAS = 14, (0.01, 0.1, *BETAS)
+# On more, most chains start from the local optima of further searches, with so many iterations per variable.
+# An optimum that is `FAR_BEHIND` nats below the best has no weight, and a chain would only be stuck there.
+SEARCHES, ITERATIONS, FAR_BEHIND = 3, 5, 20.0
+FEWEST_ROUNDS = 10  # before convergence is checked
+# Target standard errors. The first keeps hundreds of errors below 0.05, but is too slow on a wide table.
 PRECISION, WIDE, WIDE_PRECISION = 0.0125, 30, 0.02
 
 
 class _Scratch(NamedTuple):
-    """What one thread needs for itself."""
+    """One thread's scratch space."""
 
     space: Workspace
     rules: Penalties
@@ -80,13 +80,13 @@ class _Walker:
         block, searched = self._list_cores(), self._block_sizes(BLOCKS_SEARCHED)
         drawn = np.empty((SPREADING_DRAWS, *dags[0].children.shape), np.int64)
         starts = copy.deepcopy(dags)
-        for cooling in (*(NARROW_COOLINGS if self._size <= NARROW else COOLINGS), None):
+        for beta in (*(NARROW_BETAS if self._size <= NARROW else BETAS), None):
             for dag in dags:
                 find_cores(model, dag, space, self._cores, block, self._found, searched, stop)
             block = self._list_cores()
-            if cooling is None or stop[0]:
+            if beta is None or stop[0]:
                 break
-            pace = self._pace._replace(cooling=cooling, sweeps=int(cooling == 1))
+            pace = self._pace._replace(beta=beta, sweeps=int(beta == 1))
             for dag in dags:
                 walk(model, dag, space, rules, self._cores, block, pace, drawn, stop)
                 self._links.append(np.column_stack(np.divmod(edges_of(dag.children[None])[1], self._size)))
@@ -118,16 +118,16 @@ class _Chain(NamedTuple):
         return self.walker.draw(self.dag, stop)
 
 
-def _other_peaks(
+def _other_optima(
     problem: Problem[FamilySource], target: Target, best: Graph, seeds: list[int], budget: Budget
 ) -> Iterator[Graph]:
-    """Good graphs from independent searches. They obey the knowledge, or their cost would be infinite."""
+    """Local optima of independent searches. They obey the knowledge, or their cost would be infinite."""
     if len(best.nodes) <= NARROW or problem.evidence.on_demand() is None or not target.scorer.is_compiled:
         return
     rules, limit = Rules.of(problem).sorted, problem.cost(best) + FAR_BEHIND
     for seed in takewhile(lambda _: not budget.expired, seeds):
         search = OrderSearch(target.scorer, rules.required, rules.before, seed)
-        search.run(budget, KICKS)
+        search.run(budget, ITERATIONS)
         if search.parents and problem.cost(graph := search.graph(best.nodes)) < limit:
             yield graph
 
@@ -140,7 +140,7 @@ def dag_sampler(problem: Problem[FamilySource], best: Graph, seed: int, budget: 
         )
     target, start = target_of(problem, budget), best.reordered(problem.variables)
     seeds = np.random.default_rng(seed).integers(1 << 63, size=CHAINS).tolist()
-    starts = [start, *_other_peaks(problem, target, start, seeds[:SEARCHES], budget.part(0.5))]
+    starts = [start, *_other_optima(problem, target, start, seeds[:SEARCHES], budget.part(0.5))]
     dags = [target.dag(each, own) for each, own in zip(cycle(starts), seeds)]
     walker = _Walker(target, starts, budget, dags)
     precision = PRECISION if len(start.nodes) <= WIDE else WIDE_PRECISION

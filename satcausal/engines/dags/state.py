@@ -1,6 +1,6 @@
 """One chain's DAG, as bit sets of any width, and the scores of its families.
 
-A family's key is the exclusive or of random codes for its child and its parents, so one change updates it.
+A family's key is a Zobrist hash: the XOR of random codes for its child and parents, which one XOR updates.
 """
 
 import math
@@ -16,12 +16,12 @@ from satcausal.compiled.random import RandomState
 from satcausal.compiled.reach import reach_from
 from satcausal.evidence.kernels.scorer import Scorer, addition_gains, family_score, removal_gains
 
-ROW_CELLS = 1 << 23  # gains that one thread remembers: 128 MB with their chances
-ROWS_PER_VARIABLE = 1024  # enough for the families that chains meet often
+ROW_CELLS = 1 << 23  # gains in one thread's cache: 128 MB with their probabilities
+ROWS_PER_VARIABLE = 1024  # enough for the families that chains visit often
 
 
 class Model(NamedTuple):
-    """What all chains share."""
+    """The data that all chains share."""
 
     parent_codes: Words
     child_codes: Words
@@ -43,7 +43,7 @@ class Dag(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's scorer, scratch space, and rows: what each change of one parent does to a family."""
+    """One thread's scorer, scratch space and cache. A family's *row* has the gain of toggling each parent."""
 
     scorer: Scorer
     row_keys: Words
@@ -73,7 +73,7 @@ def toggle(model: Model, dag: Dag, parent: int, child: int) -> None:
 
 @lean_inline_helper
 def find_descendants(model: Model, dag: Dag, space: Workspace, start: int) -> None:
-    """Into `space.seen`."""
+    """Mark the descendants of `start` in `space.seen`."""
     space.seen[:] = 0
     reach_from(dag.children, model.later, start, space.seen, space.pending)
 
@@ -114,7 +114,7 @@ def _fill_row(model: Model, space: Workspace, child: int, family: Words, key: in
 
 @lean_inline_helper
 def row_of(model: Model, space: Workspace, child: int, family: Words, key: int) -> int:
-    """The family's row. It holds until the next call."""
+    """The family's row in the cache. It is valid until the next call."""
     row = key & len(space.row_keys) - 1
     if space.row_keys[row] != key:
         _fill_row(model, space, child, family, key, row)

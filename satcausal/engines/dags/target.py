@@ -1,4 +1,4 @@
-"""A problem's score and knowledge, in the forms that the moves take."""
+"""A problem's score and knowledge, converted for the compiled moves."""
 
 import math
 from typing import NamedTuple
@@ -21,10 +21,10 @@ from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import AtMost, HasEdge, Not
 from satcausal.problem import Problem
 
-SHORT_LIST = 300  # families a variable. Longer lists would slow the block moves, so they are pruned.
+SHORT_LIST = 300  # families per variable. Longer lists would slow the block moves, so they are pruned.
 PRUNED_SLACK = 2.0  # nats. A family that a subset beats by more is reached through single edges.
-# With interactions, parents may matter only together, and a climb by single parents misses them. So on few
-# variables, a score that uses shape lists its undominated families as cores, in this share of the time.
+# With interactions, parents may matter only together, and stepwise selection misses them. On few variables,
+# a score that uses shape therefore lists its undominated families as cores, in this share of the time.
 MOST_LISTED_VARIABLES, LISTING_SHARE = 14, 0.5
 
 
@@ -43,7 +43,7 @@ class Target(NamedTuple):
 
 
 class _Asked(OneByOne):
-    """Any source, a family at a time."""
+    """Adapts any source of scores by asking it for one family at a time."""
 
     def __init__(self, source: FamilySource) -> None:
         self._source = source
@@ -56,7 +56,7 @@ class _Asked(OneByOne):
 
 
 def _is_in_scorer(demand: Demand, size: int) -> bool:
-    """Whether a rule about one family is all in `SortedRules.edge_costs` or `parent_limits`."""
+    """Whether `SortedRules.edge_costs` or `parent_limits` fully express this rule about one family."""
     formula, weight = demand
     if weight < math.inf:
         return isinstance(formula.parts[0] if isinstance(formula, Not) else formula, HasEdge)

@@ -21,7 +21,7 @@ class Pace(NamedTuple):
     sweeps: int  # over all single edges
     block_sizes: Words  # one block of each
     ruled_changes: int
-    cooling: float = 1.0
+    beta: float = 1.0
 
 
 @lean
@@ -40,7 +40,7 @@ def walk(
     dag.penalty[0] = broken_weight(rules, dag)
     for draw in range(len(drawn)):
         for wanted in pace.block_sizes:
-            redraw_block(model, dag, space, rules, cores, block, wanted, pace.cooling)
+            redraw_block(model, dag, space, rules, cores, block, wanted, pace.beta)
         for _ in range(pace.ruled_changes if len(rules.pairs) else 0):
             change_ruled_pairs(model, dag, space, rules, block.members)
         for step in range(pace.sweeps * len(dag.keys)):

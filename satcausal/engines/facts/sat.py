@@ -14,7 +14,7 @@ from satcausal.engines.facts.hardening import Hardening, PairValue
 from satcausal.evidence.facts import Facts
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, FORWARD
 from satcausal.knowledge.statements import Formula
-from satcausal.problem import Problem, shaved
+from satcausal.problem import Problem, just_below
 
 # These can be interrupted, give correct cores, and have permissive licences.
 SOLVERS = ("glucose3", "minisat22")
@@ -70,7 +70,7 @@ class SatSolver:
                 raise TimeoutError
             oracle.append_formula(clauses)
             search = CoreGuided(
-                oracle, self._graph.cnf.variables, self._encoding.soft, shaved(cutoff) * scale
+                oracle, self._graph.cnf.variables, self._encoding.soft, just_below(cutoff) * scale
             )
             for core in self._cores:
                 search.take(core)

@@ -21,7 +21,7 @@ from satcausal.engines.facts.structure import Structure
 from satcausal.engines.facts.tree import WORK, OpenNodes, explore
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
-from satcausal.problem import shaved, tie
+from satcausal.problem import just_below, tie
 from satcausal.threads import on_all_cores
 
 FIRST_TURN = 70  # work per pair of variables: about one dive of the tree
@@ -69,7 +69,7 @@ class Search:
         self._facts, self._targets, self._cutoff, self._floor = space.facts, targets, cutoff, floor
         self._exact, self._gates = self._graphs.structure(targets)
         self._goals = self._exact.circuit.goal
-        self._goals[self._gates] = shaved(min(cutoff, self._facts.infeasible))
+        self._goals[self._gates] = just_below(min(cutoff, self._facts.infeasible))
         self._structure = underlying.for_mags(self._exact) if underlying else self._exact
         self._best: list[tuple[Graph | None, float]] = [(None, math.inf)] * len(targets)
         self._centres = [space.domains(Graph(space.problem.variables))] * len(targets)
@@ -197,5 +197,5 @@ class Search:
             domains = self._space.domains(graph)
         for at in improved:
             self._best[at], self._centres[at] = (graph, cost), domains
-            self._goals[self._gates[at]] = shaved(cost) if shaved(cost) > self._floor else -math.inf
+            self._goals[self._gates[at]] = just_below(cost) if just_below(cost) > self._floor else -math.inf
         self._finds += len(improved)

@@ -1,7 +1,7 @@
 """Independent draws from the posterior over the DAGs of a few variables (Talvitie et al. 2019).
 
 A DAG has one layering: first its roots, then the roots of the rest, and so on. Each later variable has its
-parents among the earlier layers, and at least one in the last of them. So the weight of all the ways to go on
+parents among the earlier layers, and at least one in the last of them. So the total weight of all completions
 depends only on the variables placed and on the last layer. A table of those weights takes O(4^n) steps.
 
 Unlike a Markov chain, this needs no compiled code, which would take most of a first run to compile.
@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 from satcausal.arrays import Floats, Indices
 from satcausal.budget import Budget, StopFlag
-from satcausal.engines.families.posterior import edge_limits, log2_weights, weighty_families
+from satcausal.engines.families.posterior import edge_limits, log2_weights, probable_families
 from satcausal.engines.sampling import CHAINS, MOST_KEPT, Sampler
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.weighted import WeightedGraphs
@@ -91,7 +91,7 @@ class _Layerings:
 
 
 class _Draws:
-    """It stands in for a Markov chain."""
+    """Independent draws, with the interface of a Markov chain."""
 
     def __init__(self, nodes: tuple[str, ...], layerings: _Layerings, random: np.random.Generator) -> None:
         self._nodes, self._layerings, self._random = nodes, layerings, random
@@ -104,12 +104,12 @@ class _Draws:
 def exact_sampler(problem: Problem[FamilySource], seed: int, budget: Budget) -> Sampler | None:
     """None unless there are few variables, only edges as knowledge, and time to score every family.
 
-    The families of a score that uses shape are too slow to score for that.
+    A score that uses shape is excluded, since scoring all its families is too slow.
     """
     size, source = len(problem.variables), problem.evidence
     if size > MOST_VARIABLES or source.uses_shape or not (limits := edge_limits(problem)):
         return None
-    families = weighty_families(source, budget, limits.required, limits.forbidden)
+    families = probable_families(source, budget, limits.required, limits.forbidden)
     if families.unscored is not None:
         return None
     layerings = _Layerings(log2_weights(families, size) * np.log(2))

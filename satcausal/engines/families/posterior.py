@@ -77,7 +77,7 @@ def _over_orders(within: NDArray, before: NDArray, after: NDArray) -> None:
 
 @jit
 def _terms(within: NDArray, base: int, free: NDArray, sets: NDArray, powers: NDArray, values: NDArray) -> int:
-    """For every T outside `base`: the set base + T, and -Π(-A_j) as value and power. Return T's choices."""
+    """For every T outside `base`, fill base + T and -Π(-A_j). Returns how many variables T may hold."""
     sets[0], powers[0], values[0], choices = base, 0, -1.0, 0
     for node in range(len(within)):
         if not base >> node & 1 and within[node, base] > -np.inf:
@@ -103,14 +103,10 @@ def _scaled(value: float, power: int) -> float:
 def _over_dags(
     within: NDArray, bases: NDArray, before: NDArray, after: NDArray, found: NDArray, stop: StopFlag
 ) -> None:
-    """`before` and `after` hold a value and a power a set. `found` gets the weights of edges and of paths."""
+    """`before` and `after` hold a value and a power per set. `found` gets the weights of edges and paths."""
     size, count = within.shape
-    free, sets, powers, values = (
-        np.zeros(size, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count),
-    )
+    free, sets, powers = np.zeros(size, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
+    values = np.zeros(count)
     before[0, 0] = after[count - 1, 0] = 1.0
     for base in bases:
         if stopped(stop):
@@ -126,9 +122,8 @@ def _over_dags(
         values[0] = 0.0
         for term in range(1, 1 << choices):
             target = U(sets[term])
-            values[term] = _scaled(
-                values[term] * after[target, 0], powers[term] + int(after[target, 1]) - power
-            )
+            shift = powers[term] + int(after[target, 1]) - power
+            values[term] = _scaled(values[term] * after[target, 0], shift)
         scale = before[base, 0] * math.exp2(before[base, 1] + after[base, 1] - after[0, 1])
         for choice in range(choices - 1, -1, -1):
             with_node, weight = values[1 << choice :], 0.0
@@ -144,9 +139,8 @@ def _credit(within: NDArray, base: int, node: int, weight: float, found: NDArray
     """Share out the weight of the DAGs in which `base` is all the node's non-descendants."""
     for other in range(len(within)):
         if base >> other & 1:
-            found[0, other, node] += weight * (
-                1 - math.exp2(within[node, base ^ 1 << other] - within[node, base])
-            )
+            share_without = math.exp2(within[node, base ^ 1 << other] - within[node, base])
+            found[0, other, node] += weight * (1 - share_without)
         elif other != node:
             found[1, node, other] += weight
 
@@ -179,7 +173,7 @@ def _sum(families: Families, size: int, stop: StopFlag) -> Posterior | None:
     return None if stop[0] else Posterior(*(found / after[0, 0]).clip(0, 1))
 
 
-def weighty_families(source: FamilySource, budget: Budget, required: Matrix, forbidden: Matrix) -> Families:
+def probable_families(source: FamilySource, budget: Budget, required: Matrix, forbidden: Matrix) -> Families:
     """All the families of the DAGs whose probability is not negligible."""
     size = len(source.variables)
     # Putting a better subset in place of a family beyond this slack shows that all such DAGs are negligible.
@@ -204,7 +198,7 @@ def posterior(
             f"Exact probabilities need at most {MAX_VARIABLES} variables, and there are {size:,}. "
             "Choose some with the columns option, or use margins or the bootstrap."
         )
-    families = weighty_families(source, budget, required, forbidden)
+    families = probable_families(source, budget, required, forbidden)
     found = budget.run(lambda stop: _sum(families, size, stop)) if families.unscored is None else None
     if found is None:
         raise TimeoutError(

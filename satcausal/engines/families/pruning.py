@@ -1,8 +1,8 @@
-"""List just the families of the DAGs near a known one, where a dense regression has millions undominated.
+"""Bound-based pruning for dense regressions: list only the families of DAGs that score near a known one.
 
 In any order, the fits of the variables on all their predecessors add up to the same total. A DAG's score is
-that total less each variable's loss: what its parents cost, and fit worse than all its predecessors. Losses
-are small and never negative, so 16 bits hold the least loss of each variable after each subset. Dynamic
+that total less each variable's *loss*: its parents' penalty, plus their shortfall in fit against all its
+predecessors. Losses are small and never negative, so 16 bits hold the least after each subset. Dynamic
 programming (Silander and Myllymäki 2006) from both ends then tells which families a good DAG can have.
 Losses are rounded down, so the list misses none, and an exact engine proves the optimum on it.
 """
@@ -30,9 +30,9 @@ from satcausal.threads import cores, on_all_cores
 
 Losses = NDArray[np.uint16]
 FEWEST_VARIABLES, MOST_VARIABLES = 20, 28  # with fewer, any list is short; each more doubles time and memory
-WORK_PER_SUBSET = 20.0  # and variable
-MOST_STEPS = 30_000  # in the total loss allowed. Two such sums still fit 16 bits.
-MOST_FAMILIES = 200_000  # a variable: with more, the known DAG is too poor for the sieve to help
+WORK_PER_SUBSET = 20.0  # for each variable, in the units of `affordable_work`
+MOST_STEPS = 30_000  # the allowed total loss is cut into so many steps. Two such sums still fit 16 bits.
+MOST_FAMILIES = 200_000  # per variable: with more, the known DAG is too poor for pruning to help
 LOW_BITS = 14  # a table over so many bits stays in the cache
 ROUNDING = 1e-4  # nats, allowed for in the threshold
 
@@ -59,7 +59,7 @@ def _index(mask: int, bit: int) -> int:
 
 @jit
 def _log_determinants(matrix: Floats, first: NDArray, stop: StopFlag) -> Floats:
-    """Of every subset, depth first. `matrix` lists the variables from the last to the first."""
+    """The log determinant of every subset, depth first. `matrix` lists the variables from last to first."""
     count, size = len(first) - 1, len(matrix)
     table, given = np.zeros(1 << count), np.empty((count + 1, size, size))
     subsets, following, depth = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64), 0
@@ -88,7 +88,7 @@ def _misfit(child: _Child, table: Floats, mask: int) -> float:
 
 @lean_inline_helper
 def _cost(child: _Child, table: Floats, index: int) -> float:
-    """Minus the family's score, but for a constant."""
+    """Minus the family's score, up to a constant."""
     mask, low = _mask(index, child.bit), index & len(child.low_costs) - 1
     cost = _misfit(child, table, mask) + child.low_costs[low] + child.high_costs[index >> LOW_BITS]
     return cost if popcount(mask) <= child.most_parents else math.inf
@@ -127,7 +127,7 @@ def _least_totals(losses: Losses, forwards: bool, stop: StopFlag) -> Losses:
 def _useful(
     child: _Child, table: Floats, step: float, before: Losses, after: Losses
 ) -> tuple[NDArray, Floats]:
-    """The masks and costs of the families that some set of predecessors has room for."""
+    """The masks and costs of the families that fit the allowed loss after some set of predecessors."""
     lack = np.empty(len(table) // 2)  # minus the most that a family may cost there
     for index in range(len(lack)):
         mask = _mask(index, child.bit)
@@ -151,9 +151,8 @@ def _subset_sums(absent: Floats, present: Floats) -> Floats:
 
 def _child(listing: FamilyListing, form: Form, weight: float, at: int) -> _Child:
     size, required = len(listing.limits), listing.required[:, at]
-    costs = np.where(
-        listing.allowed[:, at] | required, np.broadcast_to(form.link_costs, (size, size))[:, at], np.inf
-    )
+    link_costs = np.broadcast_to(form.link_costs, (size, size))[:, at]
+    costs = np.where(listing.allowed[:, at] | required, link_costs, np.inf)
     absent, present = np.delete(np.where(required, np.inf, 0.0), at), np.delete(costs, at)
     return _Child(
         1 << at,
@@ -165,22 +164,22 @@ def _child(listing: FamilyListing, form: Form, weight: float, at: int) -> _Child
 
 
 def is_worthwhile(listing: FamilyListing, work: float) -> bool:
-    """Whether the sieve takes this score, fits the work and memory, and would spare a long list."""
+    """Whether pruning applies to this score, fits the work and memory, and would avoid a long list."""
     size = len(listing.limits)
     if not FEWEST_VARIABLES <= size <= MOST_VARIABLES or 2 * len(listing.regressions) <= size:
-        return False  # where most variables are lags, the others are soon ordered, however long their lists
+        return False  # if most variables are lags, the rest are quickly ordered, however long their lists
     one_matrix = len({local for local in listing.local_scores if not isinstance(local, Flat)}) == 1
     memory = (size + 12 + 4 * cores()) << size  # the losses, three tables, and each thread's costs
     fits = WORK_PER_SUBSET * size * 2**size <= work and memory <= memory_limit()
     return one_matrix and fits and listing.is_long()
 
 
-def sieved(listing: FamilyListing, least_score: float, budget: Budget) -> Families | None:
+def pruned_families(listing: FamilyListing, least_score: float, budget: Budget) -> Families | None:
     """Every family of every DAG that scores at least this. None if time runs out, or if they are too many."""
-    return budget.run(lambda stop: _sieved(listing, least_score, stop))
+    return budget.run(lambda stop: _pruned_families(listing, least_score, stop))
 
 
-def _sieved(listing: FamilyListing, least_score: float, stop: StopFlag) -> Families | None:
+def _pruned_families(listing: FamilyListing, least_score: float, stop: StopFlag) -> Families | None:
     form, variables = next(iter(listing.regressions.values())), range(len(listing.limits))
     (fit,) = form.fits
     assert isinstance(fit, RegressionFit)
@@ -203,11 +202,9 @@ def _sieved(listing: FamilyListing, least_score: float, stop: StopFlag) -> Famil
         if stop[0]:
             return None
         masks, costs = _useful(children[at], table, step, before, after)
-        return (
-            found_from(at, masks, constants[at] - costs, np.array(variables))
-            if len(masks) < MOST_FAMILIES
-            else None
-        )
+        if len(masks) >= MOST_FAMILIES:
+            return None
+        return found_from(at, masks, constants[at] - costs, np.array(variables))
 
     found = [each for each in on_all_cores(families_of, variables) if each is not None]
     return compressed(found, len(children), None) if len(found) == len(children) and not stop[0] else None

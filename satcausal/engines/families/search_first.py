@@ -21,24 +21,24 @@ from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.engines.families.stored_list import StoredFamilies
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import TRUE, Formula
-from satcausal.problem import Problem, shaved
+from satcausal.problem import Problem, just_below
 
 if TYPE_CHECKING:
     from satcausal.evidence.scores.listing import FamilyListing
     from satcausal.evidence.scores.source import TableScores
 
 QUICK_WORK = 3e8  # a list that takes no more, even unpruned, is made at once: a first graph would not help
-NARROW = 13  # variables
+NARROW = 13  # variables; see `_is_short`
 FIRST_SHARE = 0.4  # of the time, for the search that comes before a proof or a short list
-FIRST_KICKS = 15  # a variable, before a proof, which corrects whatever they miss
+FIRST_ITERATIONS = 15  # per variable, before a proof; few are needed, as the proof corrects any miss
 BRIEF_SECONDS = 1.0  # with less, a proof will hardly correct the first graph, so that is searched in full
 LEAST_SECONDS = 0.1  # for a first graph, even if reading the table took all the time
-CHECK_SECONDS = 3e-4  # a variable, kept back to score the graph here and in the independent check
-SIEVE_MARGIN = 8.0  # nats: margins are exact up to here, three times what a verdict needs
-SHORT_LIST_WORK = 0.02  # of what the whole list may take: about a second by default
-SHORT_LIST_SHARE = 0.2  # of the time left, to solve it in
-# Under the time limit "auto": kicks a variable for an unproved graph, and seconds to solve the short list.
-SETTLED_KICKS, SETTLED_LIST_SECONDS = 64, 1.5
+CHECK_SECONDS = 3e-4  # per variable, kept back to score the graph here and in the independent check
+PRUNING_MARGIN = 8.0  # nats: margins are exact up to here, three times what a verdict needs
+SHORT_LIST_WORK = 0.02  # of the work allowed for the whole list: about a second by default
+SHORT_LIST_SHARE = 0.2  # of the time left, for solving over the short list
+# Under the time limit "auto": iterations per variable for an unproved graph, and seconds for the short list.
+SETTLED_ITERATIONS, SETTLED_LIST_SECONDS = 64, 1.5
 NO_PROOF = (
     "There are too many parent sets to prove an optimum in this time. "
     "For a proof, set max_parents, choose fewer columns or give more time."
@@ -55,7 +55,7 @@ class SearchFirstEngine(Engine):
         super().__init__(exact.problem, exact.seed)
         self.name, self._exact = exact.name, exact
         self._has_proof = False  # of the optimum under the knowledge alone
-        self._failed_with = 0.0  # the most work with which its list turned out too long
+        self._failed_with = 0.0  # the largest allowance of work under which a proof has failed
 
     def sibling(self, problem: Problem) -> Engine:
         exact = self._exact.sibling(problem)
@@ -97,9 +97,9 @@ class SearchFirstEngine(Engine):
             if budget.remaining < BRIEF_SECONDS:
                 attempt.search(budget)
             else:
-                attempt.search(budget.part(FIRST_SHARE), FIRST_KICKS)
-            self._sieve(listing, attempt, work, budget)
-            # Only a list of regressions is too hard to forecast, so that its own time is on trial too.
+                attempt.search(budget.part(FIRST_SHARE), FIRST_ITERATIONS)
+            self._prune(listing, attempt, work, budget)
+            # Listing regressions takes a time that cannot be forecast, so it counts against the proof.
             listing_seconds = 0.0 if listing.regressions else sum(listing.unpruned_work) / WORK_PER_SECOND
             step = budget.for_proof(listing_seconds) if formula == TRUE else budget
             attempt.take(self._prove(formula, step, cutoff, floor, attempt.best.graph or near))
@@ -107,22 +107,22 @@ class SearchFirstEngine(Engine):
         if not attempt.is_settled(cutoff, floor) and not (budget.expired and attempt.best.graph):
             self.notes = (NO_PROOF,)
             if formula != TRUE:  # one of many questions
-                attempt.search(budget, kicks=1)
+                attempt.search(budget, iterations=1)
             limit = listing.affordable_parents(SHORT_LIST_WORK * min(work, 1e12))
             if formula == TRUE or (attempt.best.graph is None and cutoff == math.inf):
                 self.notes += self._go_on(attempt, int(min(limit, len(known.required))), budget)
         best = attempt.best
         return best if best.cost < cutoff else Outcome(None, math.inf, best.bound)
 
-    def _sieve(self, listing: "FamilyListing", attempt: "_Attempt", work: float, budget: Budget) -> None:
+    def _prune(self, listing: "FamilyListing", attempt: "_Attempt", work: float, budget: Budget) -> None:
         """Where it pays, give the exact engine only the families of DAGs near the first graph."""
         from satcausal.engines.families import pruning
 
         if attempt.formula != TRUE or attempt.best.graph is None or self.horizon < math.inf:
             return
         if pruning.is_worthwhile(listing, work):
-            horizon = attempt.best.cost + SIEVE_MARGIN
-            if families := pruning.sieved(listing, attempt.rules.constant - horizon, budget):
+            horizon = attempt.best.cost + PRUNING_MARGIN
+            if families := pruning.pruned_families(listing, attempt.rules.constant - horizon, budget):
                 near = StoredFamilies(self.problem.variables, families)
                 near.take_traits(self._source)
                 self._exact, self.horizon = self._exact.sibling(replace(self.problem, evidence=near)), horizon
@@ -137,11 +137,11 @@ class SearchFirstEngine(Engine):
         return outcome
 
     def _go_on(self, attempt: "_Attempt", limit: int, budget: Budget) -> tuple[str, ...]:
-        """With no proof in reach, find the best graph. Returns what can be said for it."""
+        """With no proof in reach, search for the best graph. Returns notes on what is proven of it."""
         from satcausal.evidence.scores.short_list import ShortList
 
         notes: tuple[str, ...] = ()
-        # Steps of one parent miss parents that matter only together, and know nothing of most rules.
+        # Stepwise selection misses parents that matter only together, and ignores most rules.
         needs_list = attempt.rules.left or self.name != "auto" or not attempt.orders.scorer.is_additive
         if needs_list and (limit > 1 or attempt.rules.left):
             attempt.search(budget.part(FIRST_SHARE))
@@ -155,7 +155,7 @@ class SearchFirstEngine(Engine):
             if found.bound >= found.cost and found.graph:
                 parents = "1 parent" if limit == 1 else f"{limit} parents"
                 notes = (f"It is proven that no DAG with at most {parents} a variable scores higher.",)
-            if found.graph and found.cost < shaved(before.cost):
+            if found.graph and found.cost < just_below(before.cost):
                 attempt.orders.suggest(found.graph.directed)
         attempt.search(budget)
         return notes
@@ -189,7 +189,7 @@ class _Attempt:
         if near is not None:
             self.orders.suggest(near.reordered(self.problem.variables).directed)
         self.best = Outcome(None, math.inf, bound)
-        self.breaks_rules = False  # the search's own best graph does, so it had to be changed
+        self.breaks_rules = False  # whether the search's best graph violates a rule, and so needed repair
         self._taken = -math.inf  # the search's score when its graph was last taken
 
     def is_settled(self, cutoff: float, floor: float) -> bool:
@@ -197,10 +197,10 @@ class _Attempt:
 
     def take(self, outcome: Outcome) -> None:
         """A tie goes to the newer graph, which may come with a proof."""
-        graph, cost, _ = outcome if shaved(outcome.cost) <= self.best.cost else self.best
+        graph, cost, _ = outcome if just_below(outcome.cost) <= self.best.cost else self.best
         self.best = Outcome(graph, cost, min(cost, max(outcome.bound, self.best.bound)))
 
-    def search(self, budget: Budget, kicks: float = math.inf) -> None:
+    def search(self, budget: Budget, iterations: float = math.inf) -> None:
         rules, source = self.rules, self.problem.evidence
 
         def report(score: float) -> None:
@@ -208,13 +208,12 @@ class _Attempt:
                 budget.report(min(rules.constant - score, self.best.cost), self.best.bound)
 
         if budget.stops_when_settled:
-            kicks = min(kicks, SETTLED_KICKS)
+            iterations = min(iterations, SETTLED_ITERATIONS)
         if self.best.graph is None and budget.remaining < LEAST_SECONDS:
             self.orders.run(budget.at_least(LEAST_SECONDS), 0, report)
         for_checks = min(CHECK_SECONDS * len(rules.required), budget.remaining / 4)
-        self.orders.run(
-            budget.part(at_most=budget.remaining - for_checks) if budget.time_limit else budget, kicks, report
-        )
+        step = budget.part(at_most=budget.remaining - for_checks) if budget.time_limit else budget
+        self.orders.run(step, iterations, report)
         if self.orders.score > self._taken:
             self._taken, graph = self.orders.score, self.orders.graph(self.problem.variables)
             legal: Graph | None = graph

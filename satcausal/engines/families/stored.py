@@ -1,4 +1,4 @@
-"""Freeze a score as a list of families, and reason soundly from a list that holds only the good ones."""
+"""Store a score as a list of families, and reason soundly from a list that holds only the good ones."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -64,8 +64,9 @@ def is_score_list(source: FamilySource) -> bool:
 def needed_families(
     problem: Problem[FamilySource], margin: float, budget: Budget, cost: float | None, banned: bool = False
 ) -> Families:
-    """Those that a graph within `margin` of the optimum can use, and with `banned` also their like that have
-    a forbidden edge. `cost` is that of any legal graph, if one is known.
+    """The families that a graph within `margin` of the optimum can use.
+
+    With `banned`, forbidden edges are allowed in them. `cost` is that of any legal graph, if one is known.
     """
     source, known = problem.evidence, Rules.of(problem)
     if not (known.contradictory or is_score_list(source)):
@@ -137,7 +138,7 @@ def cut_to(problem: Problem[FamilySource], graph: Graph) -> Problem:
 
 
 def _standing_for(source: FamilySource, families: Families, margin: float = math.inf) -> StoredFamilies:
-    """These families, with all else that is known of the source."""
+    """These families as a source, with the other traits of `source`."""
     stored = StoredFamilies(source.variables, families)
     stored.take_traits(source)
     stored.margin = margin
@@ -152,7 +153,7 @@ def _unscored_families(parent_sets: Sequence[Sequence[Sequence[int]]]) -> Famili
 
 
 def _class_engine(problem: Problem[FamilySource], pattern: Graph) -> Engine:
-    """Decides which DAGs of a class obey a formula, though their families were not stored.
+    """An engine that decides which DAGs of a class obey a formula, though their families were not stored.
 
     A member's parents are those that the class fixes, and a clique of its undirected neighbours.
     """

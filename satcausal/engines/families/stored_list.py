@@ -12,12 +12,12 @@ from satcausal.encodings.integer_program import FamilyProgram
 from satcausal.evidence.families import Families
 from satcausal.evidence.listed import ListedFamilies, selected
 
-MOST_RIVALS = 2000  # per variable. Comparing with fewer subsets only keeps more families.
+MOST_RIVALS = 2000  # possible subsets to compare with, per variable. The limit only keeps more families.
 
 
 @jit
 def _mark_kept(first: NDArray, score: NDArray, masks: NDArray, slack: float, kept: NDArray) -> None:
-    """Scores fall, so the first undominated subset of a family is its best one."""
+    """Families are sorted by falling score, so the first undominated subset of one is its best subset."""
     rivals = np.empty(MOST_RIVALS, dtype=np.int64)
     for child in range(len(first) - 1):
         count = 0
@@ -44,9 +44,8 @@ class StoredFamilies(ListedFamilies):
             return listed
         program, kept = FamilyProgram.of(listed), np.ones(len(listed), dtype=bool)
         _mark_kept(listed.first_family, listed.score, program.parents, float(slack), kept)
-        return selected(
-            listed, np.flatnonzero(kept), np.bincount(program.child[kept], minlength=program.size)
-        )
+        counts = np.bincount(program.child[kept], minlength=program.size)
+        return selected(listed, np.flatnonzero(kept), counts)
 
     def stored(self) -> dict[str, Any]:
         listed = self.listed

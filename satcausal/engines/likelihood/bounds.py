@@ -1,8 +1,8 @@
-"""Tables over all sets of variables, which show the districts that no cheap graph can have.
+"""Lower bounds over all sets of variables, which prune the districts that no cheap graph can have.
 
-Put the variables of a graph in a causal order, and charge each district to its last member, less the least
-that the others could cost by themselves. Letting every variable choose its charge freely, given the set
-before it, relaxes the problem to one that dynamic programming solves.
+Put the variables of a graph in a causal order. The *charge* of a district's last member is the district's
+cost, less the least that the other members could cost alone. Letting every variable choose its charge freely,
+given the set before it, is a relaxation that dynamic programming solves.
 """
 
 import math
@@ -18,7 +18,7 @@ from satcausal.encodings.district_program import Districts
 
 Table = NDArray[np.float64]  # [variable, set], where the set does not hold the variable
 STRICTLY = -1e-8  # a slack that leaves out the many districts that only tie with their members' families
-ROUNDING = 1e-7  # nats; the best families pass even a sieve with that slack
+ROUNDING = 1e-7  # nats; it lets the best families pass even with that negative slack
 MOST_CANDIDATES = 2_000_000  # districts to fit, which take about 200 MB and half a minute
 
 
@@ -41,7 +41,7 @@ def least_beyond(table: Table) -> Table:
 
 @jit
 def _around(charges: Table, earlier: NDArray) -> tuple[Table, float]:
-    """What all other variables are charged at least, if this one follows this set; and the least total."""
+    """Per variable and set of predecessors, the least charge of all the others; and the least total."""
     size, sets = charges.shape
     leading, trailing = np.full(sets, math.inf), np.full(sets, math.inf)
     leading[0] = trailing[-1] = 0.0
@@ -68,12 +68,12 @@ class Charges(NamedTuple):
 
 
 class Families:
-    """What each variable costs as a district of its own."""
+    """The cost of each variable and parent set, as a district of one."""
 
     def __init__(self, fit: Table, least_fit: Table, price: Table) -> None:
         """`price` is infinite for the parent sets that the knowledge rules out.
 
-        `least_fit` bounds the fit given a set and the errors of its members. With straight lines it is `fit`.
+        `least_fit` bounds the fit given a set and the errors of its members. In a linear model it is `fit`.
         """
         self.fit, self.least_fit, self.price = fit, least_fit, price
         self.best = least_within(fit + price)
@@ -100,7 +100,7 @@ class Families:
 
 
 class Relaxed(NamedTuple):
-    others: Table  # what all other variables are charged at least, if this set precedes this one
+    others: Table  # the least total charge of all other variables, if this set precedes this one
     bound: float  # on the cost of every graph
 
     @classmethod
@@ -115,8 +115,8 @@ class Relaxed(NamedTuple):
         return np.where(self.others < math.inf, math.inf, -math.inf)
 
 
-class Sieve(NamedTuple):
-    """Lets through the districts that may be in a graph within `slack` of the best, or below a goal."""
+class Pruner(NamedTuple):
+    """Keeps the districts that may be in a graph within `slack` of the best, or below a goal."""
 
     families: Families
     slack: float
@@ -126,7 +126,7 @@ class Sieve(NamedTuple):
     def limits(self) -> Table:
         """The most that a variable may be charged, if this set must precede it.
 
-        Above `slack`, the members' own families would make the graph that much cheaper, in the same order.
+        Beyond `slack`, splitting the district into single families would make the graph that much cheaper.
         """
         limits = self.families.best + self.slack
         return limits if self.room is None else np.minimum(limits, self.room)

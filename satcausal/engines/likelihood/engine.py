@@ -7,8 +7,8 @@ import numpy as np
 
 from satcausal.budget import Budget
 from satcausal.engines.base import Engine, Outcome, suffices
-from satcausal.engines.likelihood.ladder import Landscape, States
 from satcausal.engines.likelihood.proof import TIES, Prover, can_be_proved
+from satcausal.engines.likelihood.replicas import States, Target
 from satcausal.engines.likelihood.rules import Demands, demands_of
 from satcausal.engines.likelihood.search import search
 from satcausal.engines.likelihood.start import best_dag
@@ -25,10 +25,10 @@ ENGINES = ("auto", "search")
 SEARCH_SHARE = 0.2  # of the time, where a proof follows
 DAG_SHARE = 0.3  # of the time for a search
 DAG_ALONE_SHARE = 0.8  # where no time would be left for a walk; the rest is for checking the graph
-SETUP_SECONDS = 1e-10  # times the variables cubed: preparing a walk, which cannot be interrupted
-WALK_BYTES = 120  # for each pair of variables
+SETUP_SECONDS = 1e-10  # times the number of variables cubed, to prepare a walk; that cannot be interrupted
+WALK_BYTES = 120  # a walk's memory for each pair of variables
 NO_WALK = "No time or memory was left to try hidden confounders. Raise time_limit, or choose fewer columns."
-FIRST_SHARE = 0.7  # of the time, where hard rules may defeat the walk and need a SAT solver's help
+FIRST_SHARE = 0.7  # of the time, if there are hard rules; a SAT solver steps in if the walk cannot meet them
 
 
 def likelihood_engine(name: str, problem: Problem[Likelihood], seed: int = 0) -> Engine:
@@ -68,7 +68,7 @@ class LikelihoodEngine(Engine):
             found = Outcome(best.graph, best.cost, min(best.cost, max(found.bound, proved.bound)))
             self._has_proved |= is_finished
             self.provers = frozenset(["scip"] if is_finished else [])
-            if not (is_finished or budget.expired):  # the list of districts ends here
+            if not (is_finished or budget.expired):  # a higher bound would need too many districts
                 self.horizon = min(self.horizon, found.bound)
         return found if found.cost < cutoff else Outcome(None, math.inf, found.bound)
 
@@ -82,14 +82,14 @@ class LikelihoodEngine(Engine):
         if not can_walk and formula.holds(near) and (cost := problem.cost(near)) < math.inf:
             self.notes = (NO_WALK,) if problem.model != "dag" else ()
             return Outcome(near, cost, bound)
-        landscape = Landscape(problem.evidence, demands)
+        target = Target(problem.evidence, demands)
         first = budget.part(FIRST_SHARE if any(weight == math.inf for _, weight in demands.left) else 1.0)
-        found = search(landscape, self._start(near, demands), self.seed, first, floor)
+        found = search(target, self._start(near, demands), self.seed, first, floor)
         if found is None:
             legal = self._any_graph(formula, budget)
             if legal.graph is None or math.isinf(problem.cost(legal.graph)):
                 return Outcome(None, math.inf, math.inf if legal.bound == math.inf else bound)
-            found = search(landscape, states_of(legal.graph), self.seed, budget, floor)
+            found = search(target, states_of(legal.graph), self.seed, budget, floor)
             assert found is not None
         graph = graph_of(problem.variables, found)
         return Outcome(graph, problem.cost(graph), bound)

@@ -1,4 +1,4 @@
-"""List the districts that pass a `Sieve`. Bounds from the tables of single variables spare most fits."""
+"""List the districts that a `Pruner` keeps. Bounds from the tables of single variables avoid most fits."""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from satcausal.engines.likelihood.bounds import (
     ROUNDING,
     STRICTLY,
     Families,
-    Sieve,
+    Pruner,
     Table,
     TooManyError,
 )
@@ -28,7 +28,7 @@ from satcausal.graphs.graph import Matrix
 from satcausal.graphs.linked import CONFOUNDED, FORWARD
 from satcausal.threads import on_all_cores, spans
 
-FITS_A_JOB = 500
+FITS_A_JOB = 500  # the fewest districts that are worth handing to a thread
 
 
 @jit
@@ -45,9 +45,8 @@ def _fit_each(moments: Moments, districts: Districts, fits: NDArray, stop: StopF
                 count += 1
                 parents, siblings = districts.parents[at, place], districts.siblings[at, place]
                 for other in range(size):  # a fit reads only the members' columns
-                    state[other, member] = FORWARD * (parents >> other & 1) | CONFOUNDED * (
-                        siblings >> other & 1
-                    )
+                    is_parent, is_sibling = parents >> other & 1, siblings >> other & 1
+                    state[other, member] = FORWARD * is_parent | CONFOUNDED * is_sibling
         fits[at] = district_cost(moments, state, members[:count], PRECISE)
 
 
@@ -92,7 +91,7 @@ def _fill_least_fits(moments: Moments, child: int, fits: NDArray, stop: StopFlag
 
 
 def least_fit_table(evidence: Likelihood, fit: Table, budget: Budget) -> Table:
-    """See `Families`. Only evidence with one regime has use for it."""
+    """The `least_fit` of `Families`. Only evidence with one regime uses it."""
     moments = evidence.moments
     if moments.is_linear or len(moments.rows) > 1 or (evidence.max_district or 1) == 1:
         return fit
@@ -111,12 +110,12 @@ def has_only_pairs(evidence: Likelihood) -> bool:
 
 def least_charges(evidence: Likelihood, may_confound: Matrix, families: Families, budget: Budget) -> Table:
     """Per variable and set, a bound on its charge as the last of any district that the set may precede."""
-    sieve = Sieve(families, STRICTLY)
+    pruner = Pruner(families, STRICTLY)
     if has_only_pairs(evidence):
         bounds = Known.before_scans(families.best)
-        scan_pairs(evidence, may_confound, sieve, bounds, budget)
+        scan_pairs(evidence, may_confound, pruner, bounds, budget)
         return bounds.charges
-    return families.lowered_by(listed(evidence, may_confound, sieve, budget))
+    return families.lowered_by(listed(evidence, may_confound, pruner, budget))
 
 
 def _connections(members: tuple[int, ...], may_confound: Matrix) -> Iterator[list[int]]:
@@ -162,36 +161,33 @@ def _prices(evidence: Likelihood, families: Families, districts: Districts) -> N
 
 
 def _least_fits(families: Families, districts: Districts) -> NDArray[np.float64]:
-    """Those of complete districts, whose members have all the parents. They hold for lines in one regime."""
+    """Lower bounds from saturated districts, whose members share all parents. They need one linear regime."""
     members, present = districts.members, districts.members >= 0
     bits = np.where(present, 1 << members.clip(0), 0)
-    outside = np.bitwise_or.reduce(districts.parents, axis=1, keepdims=True) & ~bits.sum(
-        axis=1, keepdims=True
-    )
-    return np.asarray(
-        np.where(present, families.fit[members, outside | bits.cumsum(1) - bits], 0.0).sum(axis=1)
-    )
+    inside = bits.sum(axis=1, keepdims=True)
+    outside = np.bitwise_or.reduce(districts.parents, axis=1, keepdims=True) & ~inside
+    fits = families.fit[members, outside | bits.cumsum(1) - bits]
+    return np.asarray(np.where(present, fits, 0.0).sum(axis=1))
 
 
-def listed(evidence: Likelihood, may_confound: Matrix, sieve: Sieve, budget: Budget) -> Districts:
-    """All districts within the evidence's limit that pass the sieve, with their costs."""
-    families, has_one_regime = sieve.families, len(evidence.moments.rows) == 1
+def listed(evidence: Likelihood, may_confound: Matrix, pruner: Pruner, budget: Budget) -> Districts:
+    """All districts within the evidence's limit that the pruner keeps, with their costs."""
+    families, has_one_regime = pruner.families, len(evidence.moments.rows) == 1
     costs = families.fit + families.price
-    own = np.nonzero((costs < math.inf) & (costs <= sieve.limits + ROUNDING))
+    own = np.nonzero((costs < math.inf) & (costs <= pruner.limits + ROUNDING))
     parts = [_single(costs, own)]
     candidates: list[Districts] = []
     for count in range(min(evidence.max_district or 1, len(may_confound)), 1, -1):
         if count == 2 and has_one_regime:
-            candidates += candidate_pairs(evidence, may_confound, sieve, budget)
+            candidates += candidate_pairs(evidence, may_confound, pruner, budget)
         else:
             candidates += _all_of_size(count, may_confound, families)
     if candidates:
         larger = Districts.joined(candidates)
         larger = larger._replace(cost=_prices(evidence, families, larger))
         if has_one_regime and evidence.moments.is_linear:
-            larger = larger.chosen(
-                sieve.passes(larger._replace(cost=larger.cost + _least_fits(families, larger)))
-            )
+            least_costs = larger.cost + _least_fits(families, larger)
+            larger = larger.chosen(pruner.passes(larger._replace(cost=least_costs)))
         larger = larger._replace(cost=larger.cost + _fits(evidence, larger, budget))
-        parts.append(larger.chosen(sieve.passes(larger)))
+        parts.append(larger.chosen(pruner.passes(larger)))
     return Districts.joined(parts)

@@ -1,7 +1,7 @@
-"""Random changes to a graph. Each has a reverse, and returns the odds of drawing the reverse against itself.
+"""Reversible proposals. Each returns its Hastings ratio: the probability of the reverse move over its own.
 
-The moves on a path of two edges cross in one step what single edges could cross only through a far worse
-graph. Retyping an edge also moves among the graphs of one equivalence class.
+The moves on a path of two edges reach in one step what single edges could reach only through a far worse
+graph. Changing the type of an edge also moves among the graphs of one equivalence class.
 """
 
 from typing import NamedTuple
@@ -59,19 +59,19 @@ def _unlink(graph: Linked, changes: Changes, a: int, b: int) -> float:
 
 @lean_inline
 def _chance_of_edge(graph: Linked, a: int, b: int) -> float:
-    """That a random node and a random neighbour of it are this pair."""
+    """The probability that a random node and a random neighbour of it are this pair."""
     return (1 / graph.degree[a] + 1 / graph.degree[b]) / len(graph.degree)
 
 
 @lean_inline
-def _chance_of_pair(appeal: NDArray, size: int, a: int, b: int) -> float:
-    """That `ADD` draws this pair, in either order."""
-    return 2 * (appeal[a * size + b + 1] - appeal[a * size + b])
+def _chance_of_pair(proposal: NDArray, size: int, a: int, b: int) -> float:
+    """The probability that `ADD` draws this pair, in either order."""
+    return 2 * (proposal[a * size + b + 1] - proposal[a * size + b])
 
 
 @lean
 def _swap(graph: Linked, changes: Changes, a: int, b: int) -> float:
-    """Two linked nodes trade places, but for the children that only one of them has."""
+    """Swap two linked nodes, except in their edges to children that only one of them has."""
     before = _chance_of_edge(graph, a, b)
     for other in range(len(graph.state)):
         of_a, of_b = plain(graph.state[a, other]), plain(graph.state[b, other])
@@ -97,26 +97,24 @@ def _on_path(
         paths_before = graph.degree[middle] * (graph.degree[middle] - 1)
         odds = _unlink(graph, changes, a, middle) * _redraw(graph, changes, random, a, b)
         odds *= paths_before / (graph.degree[b] * (graph.degree[b] - 1))
-    return (
-        odds * _redraw(graph, changes, random, middle, b)
-        if move in (SHORTCUT_AND_RETYPE, SLIDE_AND_RETYPE)
-        else odds
-    )
+    if move in (SHORTCUT_AND_RETYPE, SLIDE_AND_RETYPE):
+        odds *= _redraw(graph, changes, random, middle, b)
+    return odds
 
 
 @lean
-def propose(graph: Linked, changes: Changes, random: RandomState, appeal: NDArray) -> float:
-    """Make one move, and return its odds; zero if it does not apply.
+def propose(graph: Linked, changes: Changes, random: RandomState, proposal: NDArray) -> float:
+    """Make one move, and return its Hastings ratio; zero if it does not apply.
 
-    `appeal` holds the running sum, from 0 to 1, of each ordered pair's chance to be drawn for a new edge.
+    `proposal` holds the cumulative probabilities, from 0 to 1, of drawing each ordered pair for a new edge.
     """
     size, move = len(graph.state), MOVES[below(random, len(MOVES))]
     if move == ADD:
-        a, b = divmod(plain(np.searchsorted(appeal, uniform(random), side="right")) - 1, size)
+        a, b = divmod(plain(np.searchsorted(proposal, uniform(random), side="right")) - 1, size)
         if graph.state[a, b]:
             return 0.0
         odds = _redraw(graph, changes, random, a, b)
-        return odds * _chance_of_edge(graph, a, b) / _chance_of_pair(appeal, size, a, b)
+        return odds * _chance_of_edge(graph, a, b) / _chance_of_pair(proposal, size, a, b)
     node = below(random, size)
     degree = graph.degree[node]
     if degree < (1 if move <= SWAP else 2):
@@ -124,7 +122,7 @@ def propose(graph: Linked, changes: Changes, random: RandomState, appeal: NDArra
     at = below(random, degree)
     other = plain(graph.neighbours[node, at])
     if move == REMOVE:
-        odds = _chance_of_pair(appeal, size, node, other) / _chance_of_edge(graph, node, other)
+        odds = _chance_of_pair(proposal, size, node, other) / _chance_of_edge(graph, node, other)
         return odds * _unlink(graph, changes, node, other)
     if move == RETYPE:
         return _redraw(graph, changes, random, node, other)

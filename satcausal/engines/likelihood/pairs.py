@@ -1,4 +1,4 @@
-"""Scan all districts of two while fitting few, by bounds from the tables of single variables.
+"""Scan all districts of two members, but fit only those that the tables of single variables cannot prune.
 
 A pair fits no better than if its last member also had the first and all its parents as parents. With no
 arrow between them, either may be taken as the last. With one, the first member's further parents are
@@ -21,7 +21,7 @@ from satcausal.encodings.district_program import Districts
 from satcausal.engines.likelihood.bounds import (
     MOST_CANDIDATES,
     ROUNDING,
-    Sieve,
+    Pruner,
     Table,
     TooManyError,
     least_beyond,
@@ -34,16 +34,16 @@ from satcausal.graphs.linked import CONFOUNDED, FORWARD
 from satcausal.threads import on_all_cores
 
 LIST, BOUND, FIT = range(3)  # the jobs of a scan
-MOST_OF_A_PAIR = 300_000
-LEAST_VARIANCE = 1e-7  # with less left, rounding could spoil the bound from instruments
-RATIO_ROUNDING = 1e-6
+MOST_OF_A_PAIR = 300_000  # candidates for one ordered pair; it sizes the buffer of a scan
+LEAST_VARIANCE = 1e-7  # with a smaller eigenvalue, rounding could spoil the bound from instruments
+RATIO_ROUNDING = 1e-6  # taken off that bound's log ratio, to allow for rounding
 
 
 class Known(NamedTuple):
-    """What scans have found, per variable and set."""
+    """The results of scans so far, per variable and set."""
 
-    charges: Table  # the least, alone or in a pair that was scanned
-    scanned: Table  # all pairs with a bound up to this were
+    charges: Table  # the least charge, alone or in a pair that was scanned
+    scanned: Table  # all pairs whose bound is at most this have been scanned
 
     @classmethod
     def before_scans(cls, charges: Table) -> Self:
@@ -55,13 +55,13 @@ class _Tables(NamedTuple):
     least_fit: Table  # see `Families`
     price: Table
     best: Table
-    limits: Table  # see `Sieve.limits`
+    limits: Table  # see `Pruner.limits`
     most_to_spend: Table  # the most by which the limit of any superset exceeds its least fit
     by_price: NDArray[np.int32]
 
     @classmethod
-    def of(cls, sieve: Sieve) -> Self:
-        families, limits = sieve.families, sieve.limits
+    def of(cls, pruner: Pruner) -> Self:
+        families, limits = pruner.families, pruner.limits
         with np.errstate(invalid="ignore"):
             excess = np.where(families.least_fit < math.inf, families.least_fit - limits, math.inf)
         fits = families.fit, families.least_fit
@@ -73,7 +73,7 @@ class _Pair(NamedTuple):
     last: int
     price: float
     moments: Moments
-    partial: Floats  # per set of others, the two's covariance given it; empty if not known
+    partial: Floats  # per set of others, the pair's covariance matrix given it; empty if not known
 
     @classmethod
     def of(cls, evidence: Likelihood, first: int, last: int) -> Self:
@@ -82,14 +82,11 @@ class _Pair(NamedTuple):
 
 
 def _partial_covariances(evidence: Likelihood, a: int, b: int) -> Floats:
-    """Each variable in turn doubles the list of matrices: it is left out, or regressed out."""
+    """Sweep over all sets. Each variable doubles the list of matrices: it is left out, or regressed out."""
     first, covariance = evidence.moments.first, evidence.moments.covariance[0]
     sizes = np.diff(first)
-    if (
-        not evidence.moments.is_linear
-        or sizes[a] * sizes[b] > 1
-        or np.linalg.eigvalsh(covariance)[0] < LEAST_VARIANCE
-    ):
+    is_simple = evidence.moments.is_linear and sizes[a] * sizes[b] <= 1
+    if not is_simple or np.linalg.eigvalsh(covariance)[0] < LEAST_VARIANCE:
         return np.empty((2, 2, 0))
     features = [*np.delete(np.arange(first[-1]), first[[a, b]]), first[a], first[b]]
     matrices = covariance[np.ix_(features, features)][..., None]
@@ -103,7 +100,7 @@ def _partial_covariances(evidence: Likelihood, a: int, b: int) -> Floats:
 
 @inline
 def _instruments_misfit(pair: _Pair, controls: int, with_instruments: int) -> float:
-    """By how much the instruments explain even that blend of the two which they explain least."""
+    """The limited-information (LIML) bound, from the pair's combination that instruments explain least."""
     wide, narrow = pair.partial[:, :, controls], pair.partial[:, :, with_instruments]
     product = wide[0, 0] * wide[1, 1] - wide[0, 1] ** 2
     total = wide[0, 0] * narrow[1, 1] + wide[1, 1] * narrow[0, 0] - 2 * wide[0, 1] * narrow[0, 1]
@@ -134,7 +131,7 @@ def _fitted(pair: _Pair, of_first: int, of_last: int) -> float:
 
 @jit
 def _scan(pair: _Pair, tables: _Tables, job: int, known: Known, found: NDArray, stop: StopFlag) -> int:
-    """Go through the choices of the two parent sets that may pass the sieve.
+    """Go through the choices of the two parent sets that the pruner may keep.
 
     `LIST` counts them, and `found` takes as many as it can. `BOUND` and `FIT` lower the last member's row
     of `known.charges`, by their bounds or by their fits.
@@ -176,10 +173,10 @@ def _scan(pair: _Pair, tables: _Tables, job: int, known: Known, found: NDArray, 
 
 
 def candidate_pairs(
-    evidence: Likelihood, may_confound: Matrix, sieve: Sieve, budget: Budget
+    evidence: Likelihood, may_confound: Matrix, pruner: Pruner, budget: Budget
 ) -> list[Districts]:
-    """Those that may pass the sieve, as yet with no cost."""
-    tables, total = _Tables.of(sieve), 0
+    """The districts of two that the pruner may keep. Their costs are not yet filled in."""
+    tables, total = _Tables.of(pruner), 0
     nothing = Known.before_scans(np.full_like(tables.fit, math.inf))
 
     def of_pair(a: int, b: int, stop: StopFlag) -> Districts:
@@ -204,14 +201,14 @@ def candidate_pairs(
 
 
 def scan_pairs(
-    evidence: Likelihood, may_confound: Matrix, sieve: Sieve, known: Known, budget: Budget
+    evidence: Likelihood, may_confound: Matrix, pruner: Pruner, known: Known, budget: Budget
 ) -> None:
-    """Add to `known` the pairs that may pass the sieve.
+    """Add to `known` the pairs that the pruner may keep.
 
-    A sieve with a goal lets so few through that those which might lower a charge are fitted.
+    A pruner with a goal keeps so few that each pair which might lower a charge is fitted, not just bounded.
     """
-    tables, none = _Tables.of(sieve), np.empty((0, 2), np.int32)
-    job = BOUND if sieve.room is None else FIT
+    tables, none = _Tables.of(pruner), np.empty((0, 2), np.int32)
+    job = BOUND if pruner.room is None else FIT
 
     def lower(last: int, stop: StopFlag) -> None:
         for first in np.flatnonzero(may_confound[last]).tolist():

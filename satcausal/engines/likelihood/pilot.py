@@ -1,4 +1,4 @@
-"""The likelihood of a table, with the quick order search that chooses its curves and products."""
+"""The likelihood of a table. A quick order search gives the pilot DAG, which chooses its nonlinear terms."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,13 @@ from satcausal.evidence.scores.local import LocalScore
 from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.graphs.graph import Matrix
 
-KICKS = 60  # of each chain, shared out among the variables; a wide table gets only the first climb
+ITERATIONS = 60  # of each chain, divided among the variables; a wide table gets only the first descent
 
 
 def _pilot(scores: Sequence[LocalScore], allowed: Matrix) -> Matrix:
     size = len(scores)
     search = OrderSearch(FamilyScorer(scores, allowed, np.full(size, size - 1)))
-    search.run(Budget(), KICKS // size)
+    search.run(Budget(), ITERATIONS // size)
     directed = np.zeros_like(allowed)
     for child, parents in enumerate(search.parents):
         directed[list(parents), child] = True

@@ -1,4 +1,4 @@
-"""Prove the best graph whose districts are within a limit.
+"""Prove a graph optimal among those whose districts are within a size limit.
 
 The tables of `bounds` honour the rules about one variable's parents and about order. They leave a few
 hundred districts, among which an integer program chooses. Any other rule joins that program as clauses,
@@ -19,8 +19,8 @@ from satcausal.engines.base import Outcome
 from satcausal.engines.likelihood.bounds import (
     STRICTLY,
     Families,
+    Pruner,
     Relaxed,
-    Sieve,
     Table,
     TooManyError,
     least_within,
@@ -51,7 +51,7 @@ WIDTHS = (TIES, 3, 7.5, 12, *range(18, 90, 6), *range(90, 200, 15), 300, 1000, m
 
 
 class Sorted(NamedTuple):
-    """Demands by the place where they are met."""
+    """The demands, grouped by how they are enforced: in the tables, as an order, or as clauses."""
 
     parent_counts: tuple[tuple[int, int, int, int], ...]  # a variable, a set, and the least and most in it
     before: Matrix
@@ -82,7 +82,7 @@ def _sorted(demands: Demands, variables: tuple[str, ...]) -> Sorted:
 
 @dataclass
 class _Tables:
-    """For one set of allowed parents. Each listing raises `charges`, which bound those of every district."""
+    """The tables for one set of allowed parents. Each listing tightens the lower bounds in `charges`."""
 
     families: Families
     may_confound: Matrix
@@ -96,11 +96,11 @@ class _Base:
 
     tables: _Tables
     best: Outcome
-    tied: Districts | None = None  # those of its best graphs, once a question has needed them
+    tied: Districts | None = None  # the districts of its best graphs, once a question has needed them
 
 
 def _kept(latest: dict[object, T], key: object, value: T) -> T:
-    """Keep the last two. A table of questions alternates between the problem's own and each question's."""
+    """Cache the last two values, as a table of questions alternates between the problem's and its own."""
     latest.pop(key, None)
     latest[key] = value
     if len(latest) > 2:
@@ -109,7 +109,7 @@ def _kept(latest: dict[object, T], key: object, value: T) -> T:
 
 
 class Prover:
-    """Keeps its tables for later formulas."""
+    """Proves optima for one problem, and caches its tables for later formulas."""
 
     def __init__(self, problem: Problem[Likelihood]) -> None:
         self.problem = problem
@@ -134,8 +134,8 @@ class Prover:
     def unsolved(self, demands: Demands, budget: Budget) -> LinearInstance | None:
         """The program with every district that its members' own families do not beat. It needs no solve."""
         rules = _sorted(demands, self.problem.variables)
-        sieve = Sieve(self._families(demands, rules, budget), TIES + sum(w for _, w in rules.general))
-        districts = listed(self.problem.evidence, demands.may_confound, sieve, budget)
+        pruner = Pruner(self._families(demands, rules, budget), TIES + sum(w for _, w in rules.general))
+        districts = listed(self.problem.evidence, demands.may_confound, pruner, budget)
         if not np.isin(np.arange(len(rules.before)), districts.members).all():
             return None
         if len(districts.cost) > MOST_EXPORTED:
@@ -172,7 +172,7 @@ class Prover:
         return Families(*self._fits, price)
 
     def _widened(self, base: _Base, rules: Sorted, budget: Budget, cutoff: float) -> Outcome:
-        """Choose among the graphs that are ever further above the base's bound, until the best is there."""
+        """Solve over ever wider bands above the base's bound, until a band holds the optimum."""
         least = base.best.bound
         best = Outcome(None, math.inf, least)
         for width in WIDTHS:
@@ -196,26 +196,26 @@ class Prover:
     def _listed(
         self, tables: _Tables, before: Matrix, goal: float, slack: float, budget: Budget
     ) -> Districts:
-        """The districts of the graphs that cost no more than the goal. Each shorter list bounds better."""
+        """The districts of the graphs that cost at most `goal`. Each pruning tightens the next one."""
         evidence, families = self.problem.evidence, tables.families
         room = Relaxed.of(tables.charges, before).room(goal)
         if has_only_pairs(evidence):
-            scan_pairs(evidence, tables.may_confound, Sieve(families, STRICTLY, room), tables.fitted, budget)
+            scan_pairs(evidence, tables.may_confound, Pruner(families, STRICTLY, room), tables.fitted, budget)
             fitted = tables.fitted.charges
             # A pair that was not fitted is charged more than the room.
             tables.charges = least_within(np.minimum(fitted, np.maximum(tables.charges, room)))
             room = Relaxed.of(fitted, before).room(goal)
-        districts = listed(evidence, tables.may_confound, Sieve(families, slack, room), budget)
+        districts = listed(evidence, tables.may_confound, Pruner(families, slack, room), budget)
         while True:
             room = Relaxed.of(families.lowered_by(districts), before).room(goal)
-            if (passes := Sieve(families, slack + TIES, room).passes(districts)).all():
+            if (passes := Pruner(families, slack + TIES, room).passes(districts)).all():
                 return districts
             districts = districts.chosen(passes)
 
     def _tied(self, base: _Base, before: Matrix, budget: Budget) -> Districts:
-        """The districts of the base's best graphs. So few leave a formula little to encode.
+        """The districts of the base's best graphs. They are so few that a formula is cheap to encode.
 
-        Those not yet met are made a little cheaper, until even so the best graph has none.
+        Districts not yet seen in an optimum get a small discount, until even then the optimum has none.
         """
         if base.tied is None:
             districts = self._listed(base.tables, before, base.best.cost + TIES, TIES, budget)
@@ -234,7 +234,7 @@ class Prover:
     def _choose(
         self, districts: Districts, rules: Sorted, goal: float, best: Outcome, budget: Budget
     ) -> tuple[Outcome, bool]:
-        """`best`, improved by a list that holds the best graph if that costs less than `goal`."""
+        """Solve over a list that holds any optimum below `goal`. Returns the best, and if it was solved."""
         if len(districts.cost) > MOST_COLUMNS or budget.expired:
             return best, False
         values, is_solved = None, True
@@ -256,7 +256,7 @@ def can_be_proved(problem: Problem[Likelihood]) -> bool:
 
 
 def district_instance(problem: Problem[Likelihood], budget: Budget, standalone: bool) -> LinearInstance:
-    """The program over the districts that the best graphs may have, as far as a solve or none shows."""
+    """The program over the districts that a best graph may have. Unless `standalone`, a solve prunes it."""
     if not can_be_proved(problem):
         raise InputError(
             f"The likelihood is an integer program only with max_district, on up to {MOST_VARIABLES} "

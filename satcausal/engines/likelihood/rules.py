@@ -13,17 +13,14 @@ from satcausal.engines.penalties import broken_weight_for
 from satcausal.graphs.graph import Matrix
 from satcausal.graphs.linked import Linked, reach, states_from
 from satcausal.knowledge.edges import MATRIX_OF, conjuncts, edge_constraints, forced_literals
-from satcausal.knowledge.statements import (
-    Ancestor,
-    Formula,
-)
+from satcausal.knowledge.statements import Ancestor, Formula
 from satcausal.problem import MAX_WEIGHT, Problem
 
-HARD = 1000 * MAX_WEIGHT  # what a broken hard rule costs a walk, which so mends it before all else
+HARD = 1000 * MAX_WEIGHT  # the penalty of a violated hard rule, so that a walk repairs it before all else
 
 
 class Demands(NamedTuple):
-    """The edges that are allowed, and the weighted formulas that this leaves. A hard one weighs infinity."""
+    """The allowed edges, and the weighted formulas that these do not express. A hard one weighs infinity."""
 
     may_cause: Matrix
     may_confound: Matrix

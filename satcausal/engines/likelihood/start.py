@@ -1,6 +1,6 @@
-"""The graph from which the search sets out: a good DAG, from the order search.
+"""The search's starting graph: a good DAG from the order search.
 
-From an empty graph, a walk builds dense tangles that it cannot undo.
+From an empty graph, a walk builds dense subgraphs that it cannot undo.
 """
 
 import numpy as np
@@ -17,11 +17,11 @@ from satcausal.evidence.scores.scorers import FamilyScorer
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.graphs.separation import is_acyclic
 
-KICKS = 4  # for each variable; the walk mends what more would
+ITERATIONS = 4  # per variable; few are needed, since the walk improves the DAG anyway
 
 
 def _obeying(pilot: Matrix, may_cause: Matrix, required: Matrix, before: Matrix) -> Matrix:
-    """The required edges and the pilot's. One that the rules forbid is turned round, or else left out."""
+    """The required edges and the pilot's. An edge that the rules forbid is reversed, or else left out."""
     directed = required.copy()
     for a, b in np.argwhere(pilot).tolist():
         for edge in ((a, b), (b, a)):
@@ -34,9 +34,9 @@ def _obeying(pilot: Matrix, may_cause: Matrix, required: Matrix, before: Matrix)
 
 
 def best_dag(evidence: Likelihood, demands: Demands, seed: int, budget: Budget) -> Graph:
-    """It heeds only the rules about single edges and paths.
+    """A good DAG under the rules about single edges and paths. Other rules are ignored.
 
-    Evidence with terms brings its own DAG. Straight lines are fitted to all rows alike.
+    Evidence with nonlinear terms brings its pilot DAG. Otherwise, linear models are fitted to pooled rows.
     """
     moments, names = evidence.moments, evidence.variables
     size, required, before = len(names), demands.required & demands.may_cause, demands.before
@@ -48,5 +48,5 @@ def best_dag(evidence: Likelihood, demands: Demands, seed: int, budget: Budget) 
     sample = Sample(Correlations(evidence.pooled_covariance, moments.rows.sum()), moments.first, size, level)
     scorer = FamilyScorer([main_effects(sample, 1.0)] * size, demands.may_cause, np.full(size, size - 1))
     search = OrderSearch(scorer, required, before, seed)
-    search.run(budget, KICKS)
+    search.run(budget, ITERATIONS)
     return search.graph(names)

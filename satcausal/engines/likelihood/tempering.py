@@ -1,7 +1,7 @@
-"""Walks at three temperatures that trade parts of their graphs. The search and the sampler both run them.
+"""Parallel tempering at three temperatures, with cluster swaps. The search and the sampler both use it.
 
-Swapping whole graphs, as parallel tempering does, is ever less often accepted as graphs grow. Here two
-walkers swap one connected cluster of their differences, so a local gain passes down at any size.
+The usual swap of whole graphs is accepted ever less often as graphs grow. Here two walkers swap one connected
+cluster of their differences, so a local gain reaches the coldest walker at any size.
 """
 
 import math
@@ -32,36 +32,34 @@ from satcausal.engines.penalties import Penalties
 STEPS = 5  # for each variable and walker, between two rounds of swaps
 
 
-class Terrain(NamedTuple):
-    """What the walkers of one thread share."""
+class Workspace(NamedTuple):
+    """The cache, rules and random state that the walkers of one thread share."""
 
     fits: Fits
     allowed: NDArray[np.uint8]  # per pair, the bits that its state may have
     rules: Penalties
     edge_costs: Floats
-    appeal: Floats  # see `moves.propose`
+    proposal: Floats  # see `moves.propose`
     random: RandomState
 
 
 @lean
-def prepare(walker: Walker, terrain: Terrain) -> None:
+def prepare(walker: Walker, space: Workspace) -> None:
     """Work out the costs of a new walker."""
     for node in range(len(walker.shares)):
-        refit(walker, terrain.fits, node)
+        refit(walker, space.fits, node)
     decide(walker, plain(1) > 0)
-    walker.penalty[0] = broken_weight(terrain.rules, walker.graph)
+    walker.penalty[0] = broken_weight(space.rules, walker.graph)
 
 
 @lean
-def _step(walker: Walker, terrain: Terrain, weights: NDArray) -> None:
-    """One step of Metropolis and Hastings."""
-    odds, keep = propose(walker.graph, walker.changes, terrain.random, terrain.appeal), plain(0) > 0
-    if odds > 0 and is_legal(walker.graph, walker.changes, terrain.allowed):
-        room = math.log(odds / uniform(terrain.random)) - rise(
-            walker, terrain.fits, terrain.edge_costs, weights
-        )
-        if room + weights[FIT] * walker.penalty[0] > 0:  # else not even mending every rule would pay
-            broken = broken_weight(terrain.rules, walker.graph)
+def _step(walker: Walker, space: Workspace, weights: NDArray) -> None:
+    """One Metropolis-Hastings step."""
+    odds, keep = propose(walker.graph, walker.changes, space.random, space.proposal), plain(0) > 0
+    if odds > 0 and is_legal(walker.graph, walker.changes, space.allowed):
+        room = math.log(odds / uniform(space.random)) - rise(walker, space.fits, space.edge_costs, weights)
+        if room + weights[FIT] * walker.penalty[0] > 0:  # otherwise it fails even if it satisfies every rule
+            broken = broken_weight(space.rules, walker.graph)
             keep = weights[FIT] * (broken - walker.penalty[0]) < room
             walker.penalty[0] = broken if keep else walker.penalty[0]
     decide(walker, keep)
@@ -69,7 +67,7 @@ def _step(walker: Walker, terrain: Terrain, weights: NDArray) -> None:
 
 @lean
 def _swap_cluster(one: Walker, two: Walker, start: int) -> bool:
-    """Trade the arrowheads at the start and at all that they tie to it. False if those are too many."""
+    """Swap the differing arrowheads at `start` and at all nodes tied to it. False if none or too many."""
     cluster, is_member, is_traded = one.graph.reached, one.graph.seen, two.graph.seen
     cluster[0], is_member[start] = start, True
     done, count, fits = 0, 1, True
@@ -94,19 +92,19 @@ def _swap_cluster(one: Walker, two: Walker, start: int) -> bool:
 
 
 @lean
-def trade(one: Walker, two: Walker, terrain: Terrain, weights: NDArray, tries: int) -> None:
+def trade(one: Walker, two: Walker, space: Workspace, weights: NDArray, tries: int) -> None:
     """Offer swaps to two walkers, whose weights are the first two rows."""
     for _ in range(tries):
-        keep = _swap_cluster(one, two, below(terrain.random, len(one.shares)))
+        keep = _swap_cluster(one, two, below(space.random, len(one.shares)))
         for walker in (one, two):
-            keep = keep and is_legal(walker.graph, walker.changes, terrain.allowed)
+            keep = keep and is_legal(walker.graph, walker.changes, space.allowed)
         if keep:
-            total = rise(one, terrain.fits, terrain.edge_costs, weights[0])
-            total += rise(two, terrain.fits, terrain.edge_costs, weights[1])
-            first, second = broken_weight(terrain.rules, one.graph), broken_weight(terrain.rules, two.graph)
+            total = rise(one, space.fits, space.edge_costs, weights[0])
+            total += rise(two, space.fits, space.edge_costs, weights[1])
+            first, second = broken_weight(space.rules, one.graph), broken_weight(space.rules, two.graph)
             total += weights[0, FIT] * (first - one.penalty[0]) + weights[1, FIT] * (second - two.penalty[0])
             stays_legal = first < HARD or one.penalty[0] >= HARD
-            keep = stays_legal and total < -math.log(uniform(terrain.random))
+            keep = stays_legal and total < -math.log(uniform(space.random))
             if keep:
                 one.penalty[0], two.penalty[0] = first, second
         decide(one, keep)
@@ -116,7 +114,7 @@ def trade(one: Walker, two: Walker, terrain: Terrain, weights: NDArray, tries: i
 @lean
 def walk(
     walkers: tuple[Walker, Walker, Walker],
-    terrain: Terrain,
+    space: Workspace,
     weights: NDArray,
     met: NDArray,
     stop: StopFlag,
@@ -125,15 +123,15 @@ def walk(
 
     `weights` has a row for each walker, coldest first. Returns the number of rounds done.
     """
-    size = len(terrain.edge_costs)
+    size = len(space.edge_costs)
     for done in range(len(met)):
-        for rung in range(len(walkers) - 1, -1, -1):
+        for level in range(len(walkers) - 1, -1, -1):
             for _ in range(STEPS * size):
                 if stopped(stop):
                     return done
-                _step(walkers[rung], terrain, weights[rung])
-            if rung:
-                trade(walkers[rung - 1], walkers[rung], terrain, weights[rung - 1 :], 1 + size // 4)
+                _step(walkers[level], space, weights[level])
+            if level:
+                trade(walkers[level - 1], walkers[level], space, weights[level - 1 :], 1 + size // 4)
         for a in range(size):
             for b in range(size):
                 met[done, a, b] = walkers[0].graph.state[a, b]

@@ -1,4 +1,4 @@
-"""One graph on a walk, and what a change to it costs. Only the districts that change are fitted again."""
+"""One replica's graph, and the cost of a change to it. Only the districts that change are fitted again."""
 
 import math
 from typing import NamedTuple, Self
@@ -14,13 +14,13 @@ from satcausal.evidence.likelihood.equations import price_of_terms
 from satcausal.evidence.likelihood.evidence import BOW_COST
 from satcausal.graphs.linked import BACKWARD, CONFOUNDED, DIRECTED, FORWARD, Linked, reach, set_pair
 
-ROUGH = 0.02  # nats; a walk needs no closer fit, and each digit more would cost it another sweep
+ROUGH = 0.02  # the tolerance of a fit in nats; a walk needs no more, and each digit would cost another sweep
 INTO_FIRST, INTO_SECOND = BACKWARD | CONFOUNDED, FORWARD | CONFOUNDED  # the bits with an arrowhead there
 FIT, PRICES, CONFOUNDERS = range(3)  # the parts of a cost, which a temperature weighs differently
 
 
 class Fits(NamedTuple):
-    """The districts met lately, by a hash of their edges. A new one takes the place of any other."""
+    """A cache of the costs of districts, by a hash of their edges. A collision replaces the older entry."""
 
     moments: Moments
     keys: NDArray[np.int64]
@@ -33,7 +33,7 @@ class Walker(NamedTuple):
     changes: Changes
     shares: NDArray[np.float64]  # per node, an even share of its district's cost, with its terms' prices
     new_shares: NDArray[np.float64]  # the same after the changes; NaN where they alter nothing
-    refitted: NDArray[np.int64]  # the nodes with a new share, after their number
+    refitted: NDArray[np.int64]  # the number of nodes with a new share, and then those nodes
     penalty: NDArray[np.float64]  # one entry: the weight of the broken rules
 
     @classmethod
@@ -53,7 +53,7 @@ def _hash(node: int, other: int, bits: int) -> int:
 
 @lean
 def refit(walker: Walker, fits: Fits, node: int) -> float:
-    """How much more the members of the node's district now cost; zero if they are counted already."""
+    """The rise in the cost of the node's district; zero if that district is counted already."""
     if not math.isnan(walker.new_shares[node]):
         return 0.0
     graph, key = walker.graph, plain(0)
@@ -70,10 +70,8 @@ def refit(walker: Walker, fits: Fits, node: int) -> float:
     if fits.keys[slot] != key:
         for last in range(1, len(members)):  # an insertion sort, which allocates nothing
             for at in range(last, 0, -1):
-                members[at - 1], members[at] = (
-                    min(members[at - 1], members[at]),
-                    max(members[at - 1], members[at]),
-                )
+                a, b = members[at - 1], members[at]
+                members[at - 1], members[at] = min(a, b), max(a, b)
         cost = district_cost(fits.moments, graph.state, members, ROUGH)
         for member in members:
             cost += price_of_terms(fits.moments.equations, member, graph.state[:, member])

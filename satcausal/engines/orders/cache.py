@@ -1,7 +1,8 @@
-"""The families that a search has met, each with the changes of one parent that would improve it.
+"""A cache of the families that a search has visited, each with the single changes that would improve it.
 
-Choosing a variable's parents is then a walk from family to family, which scores nothing twice. The
-grow-shrink trees of BOSS keep such walks from the empty set; these start anywhere.
+An *option* of a family is a variable that would raise its score as one more parent. Stepwise selection is
+then a walk through the cache, which scores nothing twice. The grow-shrink trees of BOSS cache such walks from
+the empty set; these may start anywhere.
 """
 
 import math
@@ -16,11 +17,11 @@ from satcausal.compiled import lean_helper, lean_inline_helper, plain, stopped
 from satcausal.evidence.kernels.scorer import Scorer, addition_gains, removal_gains
 
 GAIN = 1e-7  # a smaller change in score is rounding error
-MOST_OPTIONS = 128  # kept for a family, so that memory grows only in step with a table's width
-NO_FAMILY = 0  # scores minus infinity
+MOST_OPTIONS = 128  # kept for a family, so that memory grows only linearly with the number of variables
+NO_FAMILY = 0  # a placeholder that scores minus infinity
 UNKNOWN, NONE = -2, -1
 FAMILIES, ENTRIES = range(2)  # the counts in `FamilyCache.used`
-# A family's parents and options are stretches of the entries. An option is a parent that it would gain by.
+# A family's parents and options are ranges of entries in `FamilyCache.variables` and `gains`.
 FAMILY = np.dtype(
     [
         ("key", np.int64),
@@ -30,7 +31,7 @@ FAMILY = np.dtype(
         ("end_parent", np.int32),
         ("first_option", np.int32),  # or `UNKNOWN`
         ("end_option", np.int32),
-        ("weakest", np.int32),  # the entry of the parent that it gains most by losing; `NONE` or `UNKNOWN`
+        ("weakest", np.int32),  # the entry of the parent whose removal gains most; or `NONE` or `UNKNOWN`
     ]
 )
 
@@ -64,14 +65,13 @@ def new_cache(size: int) -> FamilyCache:
 
 @lean_inline_helper
 def is_nearly_full(cache: FamilyCache) -> bool:
-    return 4 * cache.used[FAMILIES] > 3 * len(cache.families) or 4 * cache.used[ENTRIES] > 3 * len(
-        cache.gains
-    )
+    used = cache.used
+    return 4 * used[FAMILIES] > 3 * len(cache.families) or 4 * used[ENTRIES] > 3 * len(cache.gains)
 
 
 @lean_inline_helper
 def _slot(cache: FamilyCache, key: int) -> int:
-    """Where the key is or belongs."""
+    """The slot of the hash table that holds the key, or would hold it."""
     slot = key & (len(cache.slots) - 1)
     while cache.slots[slot] != NO_FAMILY and cache.families[cache.slots[slot]]["key"] != key:
         slot = (slot + 1) & (len(cache.slots) - 1)
@@ -112,7 +112,7 @@ def family_of(cache: FamilyCache, child: int, parents: NDArray[np.int32], score:
 
 @lean_inline_helper
 def _neighbour(cache: FamilyCache, family: int, entry: int) -> int:
-    """The family with this option of its own, or without this parent."""
+    """The family after adding the option, or removing the parent, at this entry."""
     own, variable = cache.families[family], plain(cache.variables[entry])
     key = own["key"] ^ cache.codes[0, variable]
     known = plain(cache.slots[_slot(cache, key)])

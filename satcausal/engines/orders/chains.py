@@ -1,4 +1,4 @@
-"""Iterated local search over orders: kick the order at one spot, repair around it, and keep it if it is good.
+"""Iterated local search over orders: perturb the order at one spot, descend, and accept it if it is good.
 
 The constants were chosen on Gaussian tables of 60 to 200 variables and mean degree 4 to 12, and on
 categorical ones of 223 and 400, by the score reached in equal time.
@@ -33,10 +33,10 @@ from satcausal.evidence.kernels.scorer import family_score
 SWEEP_PATIENCE = (
     8.0  # far moves matter most in a poor order, so each round opens with a sweep that tries them
 )
-REPAIR_PATIENCE = 1.0  # after a kick, more kicks gain more than farther moves would
-MOST_TUCKS = 3  # in a kick; longer kicks leave deeper peaks, and take longer to repair
-OPTION_ODDS = 10  # one tuck in so many makes way for an option, which costs more than turning an edge
-HEAT = 2.0  # nats at the start of a round; regressions do best a little colder, and counts a little hotter
+REPAIR_PATIENCE = 1.0  # after a perturbation, more iterations gain more than farther moves would
+MOST_TUCKS = 3  # in a perturbation; more escape deeper local optima, but take longer to repair
+OPTION_ODDS = 10  # one tuck in so many reorders a variable and an option; reversing an edge is cheaper
+START_TEMPERATURE = 2.0  # nats; regressions do best a little colder, and counts a little hotter
 
 
 class ParentLists(NamedTuple):
@@ -48,8 +48,8 @@ class Start(NamedTuple):
     required: ParentLists
     suggested: ParentLists  # taken where they are better than what stepwise selection finds
     before: NDArray[np.bool_]  # [a, b]: a must precede b
-    held_by: Indices  # per variable, how many that must precede it have no place yet
-    lead: Floats  # per variable, its claim to the next place
+    held_by: Indices  # per variable, how many of its required predecessors are not yet placed
+    lead: Floats  # per variable, its priority for the next place
 
 
 @lean_helper
@@ -58,16 +58,14 @@ def _copy_state(chain: OrderChain, source: int, target: int) -> None:
         if target == CURRENT:
             adopt(chain, at, chain.families[source, at], False)
             chain.place[chain.orders[source, at]] = at
-        chain.families[target, at], chain.orders[target, at] = (
-            chain.families[source, at],
-            chain.orders[source, at],
-        )
+        chain.families[target, at] = chain.families[source, at]
+        chain.orders[target, at] = chain.orders[source, at]
     chain.scores[target] = chain.scores[source]
 
 
 @lean_helper
 def _choose_all(chain: OrderChain) -> None:
-    """Let every variable choose its parents again in the current order, and note their roles afresh."""
+    """Choose every variable's parents again in the current order, and rebuild `roles`."""
     for a in range(len(chain.place)):
         for b in range(len(chain.place)):
             chain.roles[a, b] &= FIXED
@@ -145,7 +143,7 @@ def begin(chain: OrderChain, start: Start) -> bool:
 def _descend(chain: OrderChain, patience: float, undone: float) -> None:
     """Move waiting variables, in random order, until none gains.
 
-    Coming back to the score `undone` means that a kick was undone, and there is nothing more to find.
+    A return to the score `undone` means that the perturbation was undone, so nothing more is tried.
     """
     waiting = chain.waiting
     while waiting[-1] and not stopped(chain.stop):
@@ -159,7 +157,7 @@ def _descend(chain: OrderChain, patience: float, undone: float) -> None:
 
 @lean_inline_helper
 def _tuck(chain: OrderChain, late: int, early: int) -> None:
-    """Move `late` before `early`, with its ancestors between the two and all that must precede them."""
+    """GRaSP's tuck: move `late` before `early`, with its ancestors and required predecessors between them."""
     order, cache, start, end = chain.orders[CURRENT], chain.cache, chain.place[early], chain.place[late]
     chain.marked[late] = True
     for at in range(end, start, -1):
@@ -176,8 +174,8 @@ def _tuck(chain: OrderChain, late: int, early: int) -> None:
 
 
 @lean_inline_helper
-def _kick(chain: OrderChain) -> None:
-    """Turn round a few neighbouring edges, or make way for options."""
+def _perturb(chain: OrderChain) -> None:
+    """Reverse a few neighbouring edges by tucks, or reorder a variable and one of its options."""
     cache, variable = chain.cache, below(chain.random, len(chain.place))
     wake(chain, variable)
     for _ in range(1 + below(chain.random, MOST_TUCKS)):
@@ -195,20 +193,20 @@ def _kick(chain: OrderChain) -> None:
 
 
 @lean
-def improve(chain: OrderChain, kicks: int) -> None:
-    """One round: a sweep over all variables, then kicks. Losses are accepted ever less, as in annealing."""
+def improve(chain: OrderChain, iterations: int) -> None:
+    """One round: a sweep over all variables, then perturbations, accepted as in simulated annealing."""
     scores = chain.scores
     for variable in range(len(chain.place)):
         wake(chain, variable)
-    for done in range(kicks + 1):
+    for done in range(iterations + 1):
         if stopped(chain.stop):
             break
         if done:
-            _kick(chain)
+            _perturb(chain)
         _descend(chain, REPAIR_PATIENCE if done else SWEEP_PATIENCE, scores[ACCEPTED] if done else -math.inf)
         chance = uniform(chain.random)
-        bearable = GAIN - HEAT * (1 - done / max(kicks, 1)) * math.log(chance)
-        if scores[CURRENT] > scores[ACCEPTED] - bearable:
+        tolerated = GAIN - START_TEMPERATURE * (1 - done / max(iterations, 1)) * math.log(chance)
+        if scores[CURRENT] > scores[ACCEPTED] - tolerated:
             _copy_state(chain, CURRENT, ACCEPTED)
             if scores[CURRENT] > scores[BEST] + GAIN:
                 _copy_state(chain, CURRENT, BEST)

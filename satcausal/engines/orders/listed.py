@@ -1,7 +1,7 @@
 """Iterated local search over orders for a list of families, with insertion moves (Lee and van Beek 2017).
 
-`engines.orders` steps from family to family, which a list does not allow: it has gaps where families were
-pruned. This form serves score files, and turns the fractional solutions of branch and cut into graphs.
+The rest of `engines.orders` changes one parent at a time, which fails on a list from which families were
+pruned. This search serves score files, and rounds the fractional solutions of branch and cut to graphs.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from satcausal.encodings.clusters import Links, links
 from satcausal.encodings.integer_program import FamilyProgram
 
 ORDER, PLACE, CHOICE = range(3)
-GAIN = 1e-9
+GAIN = 1e-9  # a smaller change in cost is rounding error
+MOST_MOVES = 5  # in one perturbation; more escape deeper local optima, but take longer to repair
 
 
 class _OrderState(NamedTuple):
@@ -27,7 +28,7 @@ class _OrderState(NamedTuple):
     shared: Links  # what all the families of a variable need; under tiers, that is most variables
     state: Indices  # the variable at each place, each variable's place, and its best family there
     waiting: NDArray[np.bool_]  # variables whose neighbourhood changed
-    prices: Floats  # per place: the moved variable's own cost, and the loss of the one passed
+    prices: Floats  # per place: the moved variable's cost there, and the loss of the variable that it passes
     options: Indices  # per variable, its family with the moved one before it and after it
     random: RandomState
 
@@ -84,7 +85,7 @@ def _price_places(walk: _OrderState, moved: int) -> None:
 
 @lean
 def _choose_place(walk: _OrderState, here: int, wanted: int) -> tuple[int, float]:
-    """The cheapest place, drawn among equals, or the legal one nearest to `wanted`; and the cost's change."""
+    """The cheapest place (ties at random), or the legal one nearest to `wanted`; and the change in cost."""
     own, losses, now, best, best_rank, best_total, equals = np.inf, 0.0, 0.0, here, np.inf, 0.0, 0
     for place in range(len(walk.waiting)):
         own = min(own, walk.prices[0, place])
@@ -142,17 +143,15 @@ def _descend(walk: _OrderState) -> float:
 
 
 @lean
-def _shake(walk: _OrderState) -> float:
+def _perturb(walk: _OrderState) -> float:
     """Force a few neighbouring variables in front of a parent, or to a random place."""
     size, change = len(walk.waiting), 0.0
     variable = below(walk.random, size)
-    for _ in range(1 + below(walk.random, plain(5))):
+    for _ in range(1 + below(walk.random, plain(MOST_MOVES))):
         start, end = walk.first[variable], walk.first[variable + 1]
-        family = (
-            walk.state[CHOICE, variable]
-            if below(walk.random, plain(2))
-            else start + below(walk.random, end - start)
-        )
+        family = walk.state[CHOICE, variable]
+        if not below(walk.random, plain(2)):
+            family = start + below(walk.random, end - start)
         entry, count = walk.links.first_parent[family], walk.links.first_parent[family + 1]
         other = walk.links.parents[entry + below(walk.random, count - entry)] if count > entry else variable
         wanted = walk.state[PLACE, other] if other != variable else below(walk.random, size)
@@ -169,16 +168,16 @@ def _copy(source: Indices, target: Indices) -> None:
 
 
 @jit
-def _search(walk: _OrderState, shakes: int, tolerance: float) -> None:
+def _search(walk: _OrderState, iterations: int, tolerance: float) -> None:
     """Accept a worse local optimum while it stays within `tolerance` of the best. Ends on the best."""
     for variable in range(len(walk.waiting)):
         walk.state[CHOICE, variable] = _first_fitting(walk, variable, walk.first[variable], plain(-1))
         walk.waiting[variable] = True
     _descend(walk)
     accepted, best, excess = walk.state.copy(), walk.state.copy(), 0.0
-    for done in range(shakes):
-        change = _shake(walk) + _descend(walk)
-        if change < GAIN or excess + change < tolerance * (1 - done / shakes):
+    for done in range(iterations):
+        change = _perturb(walk) + _descend(walk)
+        if change < GAIN or excess + change < tolerance * (1 - done / iterations):
             excess += change
             _copy(walk.state, accepted)
             if excess < GAIN:
@@ -220,7 +219,7 @@ def _greedy_order(walk: _OrderState, penalty: NDArray) -> bool:
 
 
 class ListedOrderSearch:
-    """The cheapest choice found so far, by this search or by any other that offers one."""
+    """Holds the cheapest choice of families so far, whether this search found it or another offered it."""
 
     def __init__(self, program: FamilyProgram, seed: int) -> None:
         self.program = program
@@ -230,11 +229,9 @@ class ListedOrderSearch:
         scratch = np.zeros(size, dtype=bool), np.zeros((2, size)), np.zeros((2, size), dtype=np.int64)
         state, random = np.zeros((3, size), dtype=np.int64), random_state(seed)
         shared = np.ascontiguousarray(np.bitwise_and.reduceat(program.needs, program.first[:-1], axis=1))
-        own = (
-            links(program.needs & ~shared.take(program.child, axis=1), size)
-            if shared.any()
-            else program.links
-        )
+        own = program.links
+        if shared.any():
+            own = links(program.needs & ~shared.take(program.child, axis=1), size)
         lists = program.first, program.regret, program.child, own, links(shared, size)
         self._walk = _OrderState(*lists, state, *scratch, random)
         self.follow(program.regret)
@@ -244,14 +241,14 @@ class ListedOrderSearch:
         if cost < self.cost:
             self.choice, self.cost = choice.copy(), cost
 
-    def follow(self, penalty: Floats, shakes: int = 0) -> None:
+    def follow(self, penalty: Floats, iterations: int = 0) -> None:
         """Search from an order that favours the families of low penalty."""
         if _greedy_order(self._walk, penalty):
-            _search(self._walk, shakes, (self.cost - self.program.least_cost) / self.program.size / 8)
+            _search(self._walk, iterations, (self.cost - self.program.least_cost) / self.program.size / 8)
             self.offer(self._walk.state[CHOICE])
 
-    def improve(self, shakes: int) -> None:
+    def improve(self, iterations: int) -> None:
         """Search on from the best choice."""
         penalty = np.full(len(self.program.cost), np.inf)
         penalty[self.choice] = 0
-        self.follow(penalty, shakes)
+        self.follow(penalty, iterations)

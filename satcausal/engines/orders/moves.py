@@ -1,7 +1,7 @@
-"""Move one variable in an order, and let every variable that it concerns choose its parents again.
+"""Insertion moves: move one variable in an order, and choose the parents of the affected variables again.
 
-A pass of one variable over another changes a family only if one is the other's parent or option. So a move
-costs a look at a byte for each variable passed, and a few steps through the cache for each such event.
+When one variable passes another, a family changes only if one is the other's parent or option (see `cache`).
+That is an *event*. A move reads one byte for each variable passed, and the cache only for each event.
 """
 
 import math
@@ -39,12 +39,10 @@ class OrderChain(NamedTuple):
     families: Indices  # [state, variable]
     scores: NDArray[np.float64]  # per state
     place: Indices  # per variable, in the current order
-    roles: NDArray[
-        np.uint8
-    ]  # [a, b]: a's role in b's current family; `FIXED` if they may not pass each other
+    roles: NDArray[np.uint8]  # [a, b]: a's role in b's family; `FIXED` if they may not pass each other
     has_fixed: NDArray[np.bool_]  # per variable: whether any must precede it
     events: NDArray[Any]
-    waiting: Indices  # the variables to try moving; the last entry is their number
+    waiting: Indices  # the queue of variables to try moving; the last entry is its length
     is_waiting: NDArray[np.bool_]
     marked: NDArray[np.bool_]
     random: RandomState
@@ -59,7 +57,7 @@ def wake(chain: OrderChain, variable: int) -> None:
 
 @lean_inline_helper
 def chosen(chain: OrderChain, child: int, family: int, limit: int) -> int:
-    """The child's family among the variables placed before `limit`, found from this one."""
+    """Choose the child's parents stepwise from this family, among the variables placed before `limit`."""
     return best_nearby(
         chain.cache, chain.scorer, family, chain.required[child], chain.place, limit, chain.stop
     )
@@ -117,7 +115,7 @@ def _list_events(chain: OrderChain, moved: int, side: int, farthest: int, patien
     concerns = FIXED | (OPTION if side == EARLIER else PARENT)
     at, own, passed, gain = here, chain.families[CURRENT, moved], plain(NO_FAMILY), 0.0
     count, best, idle = 0, 0.0, 0
-    chain.place[moved] = -1 if side == EARLIER else len(order)  # as those that it passes see it
+    chain.place[moved] = -1 if side == EARLIER else len(order)  # it is beyond each variable that it passes
     while gain > -math.inf:
         event, count = events[count], count + 1
         event["place"], event["own"], event["passed"], event["gain"] = at, own, passed, gain
@@ -160,7 +158,7 @@ def _carry_out(chain: OrderChain, moved: int, side: int, last_event: int, there:
 
 @lean_inline_helper
 def insert(chain: OrderChain, moved: int, patience: float) -> None:
-    """Move the variable to its best place, drawn among equals so that equivalent DAGs take turns."""
+    """Move the variable to its best place. Ties are broken at random, so equivalent DAGs are explored."""
     best, best_side, best_event, equals = -math.inf, 0, 0, 0
     for side in range(2):
         for at in range(_list_events(chain, moved, side, side * (len(chain.place) - 1), patience)):

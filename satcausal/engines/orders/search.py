@@ -1,4 +1,4 @@
-"""The order search as its callers see it: two independent chains, run until they agree."""
+"""The driver of the order search: two independent chains of iterated local search, run until they agree."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,13 +17,13 @@ from satcausal.graphs.bitsets import ancestor_sets, rows_of
 from satcausal.graphs.graph import Graph, Matrix
 from satcausal.threads import cores
 
-CHAINS = 2  # on any machine, so that its cores do not choose the graph. The best of more is hardly better.
-SAME_SCORE = 1e-4
-# Kicks a variable. Agreement counts after this many: chains often meet early at a peak just below the top.
-KICKS_TO_AGREE = 30
-FEWEST_KICKS = 1000  # in all: on a narrow table they are nearly free, as its families are soon cached
+CHAINS = 2  # on any machine, so that the graph does not depend on its cores. More chains hardly do better.
+SAME_SCORE = 1e-4  # nats; chains this close have reached the same optimum
+# Agreement counts after this many iterations per variable, as chains often meet early at a local optimum.
+ITERATIONS_TO_AGREE = 30
+FEWEST_ITERATIONS = 1000  # in all: on a narrow table they are nearly free, as its families are soon cached
 IDLE_ROUNDS = 4  # chains that disagree give up after so many rounds with no gain, which is 94% of their work
-SPARE_TIME = 0.9  # the last round plans for this share of the time left, so that it ends cold
+SPARE_TIME = 0.9  # the last round plans for this share of the time left, so that its annealing finishes
 PRIORITY = 1e12  # per ancestor in a suggested graph; it outweighs any gain in score
 
 
@@ -54,18 +54,18 @@ class OrderSearch:
         self._seeds = np.random.SeedSequence(seed).spawn(CHAINS)
         self._chains: list[OrderChain | None] = [None] * CHAINS
         self._suggested: Matrix | None = None
-        self._kicks, self._idle = 0, 0  # of each chain so far; and rounds since the last gain
-        self._kicks_to_agree = max(KICKS_TO_AGREE * self._size, FEWEST_KICKS)
-        self._pace = 0.0  # seconds a kick
+        self._iterations, self._idle = 0, 0  # of each chain so far; and rounds since the last gain
+        self._iterations_to_agree = max(ITERATIONS_TO_AGREE * self._size, FEWEST_ITERATIONS)
+        self._pace = 0.0  # seconds per iteration
         self.score = -math.inf  # stays so if the score rules out some variable's required parents alone
         self.parents: list[tuple[int, ...]] = []
         self.families_found: set[tuple[int, tuple[int, ...]]] = set()  # in each chain's best after each round
 
     @property
     def agreed(self) -> bool:
-        """Whether two chains have reached the best score, and have tried long enough to leave it."""
+        """Whether both chains have reached the best score, and have searched on for long enough."""
         reached = sum(self._score_of(at) > self.score - SAME_SCORE for at in range(len(self._chains)))
-        return reached > 1 and self._idle > 0 and self._kicks >= self._kicks_to_agree
+        return reached > 1 and self._idle > 0 and self._iterations >= self._iterations_to_agree
 
     def graph(self, names: Sequence[str]) -> Graph:
         return Graph(names, [(names[a], names[b]) for b, parents in enumerate(self.parents) for a in parents])
@@ -77,9 +77,12 @@ class OrderSearch:
         self._suggested, self._idle = directed, 0
 
     def run(
-        self, budget: Budget, kicks: float = math.inf, report: Callable[[float], None] = lambda score: None
+        self,
+        budget: Budget,
+        iterations: float = math.inf,
+        report: Callable[[float], None] = lambda score: None,
     ) -> None:
-        """Go on until the chains agree, the budget ends, or each has had so many `kicks` a variable.
+        """Search until the chains agree, the budget ends, or each has done `iterations` per variable.
 
         Each round is as long as all before it, and anneals anew. Only the last one depends on the clock.
         """
@@ -87,7 +90,7 @@ class OrderSearch:
             self._round(range(len(self._chains)), 0, budget)
             report(self.score)
         while -math.inf < self.score and not (self.agreed or self._idle >= IDLE_ROUNDS or budget.expired):
-            wanted = min(max(self._kicks, self._size), kicks * self._size - self._kicks)
+            wanted = min(max(self._iterations, self._size), iterations * self._size - self._iterations)
             if wanted < 1:
                 break
             runners, turns = list(range(len(self._chains))), len(self._chains) / self._threads
@@ -98,8 +101,8 @@ class OrderSearch:
             self._round(runners, int(wanted), budget)
             self._pace = (budget.elapsed - started) / turns / int(wanted)
             if len(runners) == len(self._chains):
-                self._kicks += int(wanted)
-                late = 2 * self._kicks >= self._kicks_to_agree
+                self._iterations += int(wanted)
+                late = 2 * self._iterations >= self._iterations_to_agree
                 self._idle = self._idle + late if self.score < before + SAME_SCORE else 0
             report(self.score)
 
@@ -107,12 +110,12 @@ class OrderSearch:
         chain = self._chains[at]
         return -math.inf if chain is None else float(chain.scores[BEST])
 
-    def _round(self, runners: Sequence[int], kicks: int, budget: Budget) -> None:
+    def _round(self, runners: Sequence[int], iterations: int, budget: Budget) -> None:
         def advance(at: int, stop: StopFlag) -> None:
             if self._chains[at] is None and not (at and stop[0]):  # one chain starts whatever the time
                 self._chains[at] = self._new_chain(at, stop)
             if chain := self._chains[at]:
-                improve(chain._replace(stop=stop), kicks)
+                improve(chain._replace(stop=stop), iterations)
 
         def work(stop: StopFlag) -> None:
             self.scorer.stop = stop
@@ -156,12 +159,11 @@ class OrderSearch:
             marked=np.zeros(size, bool),
             random=random_state(int(rng.integers(2**62))),
         )
-        # Chance picks the roots. A variable that can have no parent loses nothing by coming first.
+        # The roots are chosen at random. A variable that can have no parent loses nothing by coming first.
         lead, suggested = rng.random(size) + PRIORITY * ~self.scorer.allowed.any(axis=1), self._required
         if at == 0 and self._suggested is not None:
-            lead -= PRIORITY * np.array(
-                [each.bit_count() for each in ancestor_sets(rows_of(self._suggested.T)) or ()]
-            )
+            ancestors = ancestor_sets(rows_of(self._suggested.T)) or ()
+            lead -= PRIORITY * np.array([each.bit_count() for each in ancestors])
             suggested = _parent_lists(self._suggested, self._required)
         start = Start(self._required, suggested, self._before, held_by, lead)
         return chain if begin(chain, start) else None

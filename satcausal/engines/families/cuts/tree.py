@@ -13,7 +13,7 @@ from satcausal.engines.base import suffices
 from satcausal.engines.families.cuts import simplex
 from satcausal.engines.families.cuts.relaxation import Cuts, Relaxation, joined
 from satcausal.engines.orders.listed import ListedOrderSearch
-from satcausal.problem import shaved, tie
+from satcausal.problem import just_below, tie
 
 EFFORT, DEEP_EFFORT = 30, 300  # steps per seed in the search for clusters; and once progress is slow
 SLOW_ROUNDS = 2  # after this many rounds with little progress, the costlier kinds of cuts are sought too
@@ -68,7 +68,7 @@ class _Node(NamedTuple):
 class CutTree:
     """A search for the cheapest choice below `cutoff`. It can pause and resume.
 
-    `orders` is a local search that shares its best choice. `referee` handles lazy constraints, and with it
+    `orders` is a local search that shares its best choice. `handler` enforces lazy constraints, and with it
     the tree keeps its own best choice.
     """
 
@@ -78,24 +78,24 @@ class CutTree:
         cutoff: float,
         *,
         orders: ListedOrderSearch | None = None,
-        referee: LazyConstraints | None = None,
+        handler: LazyConstraints | None = None,
         cuts: Cuts | None = None,
         patience: Patience | None = None,
         root: Relaxation | None = None,
     ) -> None:
         self._patience = patience or Patience()
-        self.program, self.orders, self.handler = program, orders, referee
+        self.program, self.orders, self.handler = program, orders, handler
         self.choice: Indices | None = None
         self.cost = math.inf
         # No choice costs this much, and the simplex needs a finite target.
         costliest = program.cost[program.first[1:] - 1]
-        penalties = sum(weight for weight in referee.weights if weight < math.inf) if referee else 0
+        penalties = sum(weight for weight in handler.weights if weight < math.inf) if handler else 0
         rounding = tie(float(np.abs(costliest).sum() + np.abs(program.cheapest).sum() + penalties))
         self._cutoff, self._upper_bound = cutoff, float(costliest.sum() + penalties) + 1 + rounding
         root = root or Relaxation(program)
         self.root = root.with_rows(cuts) if cuts else root
-        if referee:
-            self.root = self.root.with_rows(referee.first_rows(), permanent=True)
+        if handler:
+            self.root = self.root.with_rows(handler.first_rows(), permanent=True)
         self._open = [_Node(self.root)]
         self._work = self.root.work
         self._gains = np.zeros((2, program.size, program.size))  # pseudo-costs: down and up, per pair
@@ -152,7 +152,7 @@ class CutTree:
 
     def _room(self, node: _Node) -> float:
         """The regret below which a choice in this node would improve on the best."""
-        return shaved(min(self.cutoff, self._upper_bound)) - self.program.least_cost - node.paid
+        return just_below(min(self.cutoff, self._upper_bound)) - self.program.least_cost - node.paid
 
     def _process(self, node: _Node, budget: Budget, work: float) -> list[_Node]:
         """Tighten a node; return its children, or itself if the search must pause."""

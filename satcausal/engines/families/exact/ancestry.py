@@ -24,7 +24,7 @@ from satcausal.knowledge.statements import Ancestor, Formula, Not
 from satcausal.memory import memory_limit
 
 MAX_VARIABLES = 18
-STEPS_PER_SECOND = 4e8
+STEPS_PER_SECOND = 4e8  # an estimate, to tell whether the sweeps fit the time left
 BREAK_EVEN_VARIABLES = 13  # here the sweeps cost about one solve, and twice as much with each variable more
 
 
@@ -34,7 +34,7 @@ def _fits(size: int, seconds: float) -> bool:
 
 
 class _Chains(NamedTuple):
-    """Tip n stands for no chain, and the last column for no family."""
+    """The tables of the dynamic program. Tip n stands for no chain, and the last column for no family."""
 
     best: NDArray[np.int32]  # [placed, tip, variable]: its cheapest column that has the tip as a parent
     cost: Floats  # per column
@@ -124,7 +124,7 @@ def ancestor_outcomes(
     sweeps: dict[tuple[int, bool], list[tuple[int, int]]] = {}
     for position, (atom, formula) in enumerate(zip(atoms, formulas, strict=True)):
         wanted = atom is formula
-        if wanted or not rules.ordering:  # the order that shows no path need not show the knowledge too
+        if wanted or not rules.ordering:  # an order that rules out the path need not agree with the tiers
             sweeps.setdefault((rules.index[atom.a], wanted), []).append((position, rules.index[atom.b]))
     outcomes = [Outcome(None, math.inf, bound)] * len(formulas)
     for (source, wanted), targets in sweeps.items():
@@ -133,15 +133,15 @@ def ancestor_outcomes(
         sweeper.sweep(source, wanted)
         for position, target in targets:
             parents, cost = sweeper.optimum(target)
-            graph = (
-                None if parents is None else Graph.from_matrices(names, unpacked(parents[None], len(names)))
-            )
+            graph = None
+            if parents is not None:
+                graph = Graph.from_matrices(names, unpacked(parents[None], len(names)))
             outcomes[position] = Outcome(graph, cost + rules.constant, cost + rules.constant)
     return outcomes
 
 
 def _sweeper(search: RelaxedSearch, rules: SortedRules, budget: Budget) -> AncestrySearch | None:
-    """It needs the families that have each variable as a parent, and then the plain ones."""
+    """Score the pools that `AncestrySearch` needs. None if time ran out."""
     pools = []
     for parent in range(len(rules.required)):
         required = rules.required.copy()

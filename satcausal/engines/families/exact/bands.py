@@ -1,4 +1,4 @@
-"""Enforce the rules that columns cannot, among graphs within an ever wider band above the relaxed optimum.
+"""Enforce the rules that span several families, within an ever wider band above the relaxation's optimum.
 
 A family that a subset beats by more than the band is in no such graph: with the subset, the graph would obey
 the relaxation and beat its optimum.
@@ -21,10 +21,10 @@ from satcausal.engines.families.rules.sorting import SortedRules
 from satcausal.engines.families.subsets.tables import MAX_VARIABLES
 from satcausal.graphs.separation import is_acyclic
 from satcausal.knowledge.statements import survives_deletion
-from satcausal.problem import shaved
+from satcausal.problem import just_below
 
-FIRST_BAND = 2.0  # nats: few families lie this near, and most answers to a question do
-WIDEST_BAND = 1e5  # nats: a band this wide spares hardly any family, so the search takes all
+FIRST_BAND = 2.0  # nats: few families lie this near, but most answers to a question do
+WIDEST_BAND = 1e5  # nats: a band this wide prunes hardly any family, so the search takes all
 BAND_GROWTH = 4  # so that the last band costs more than all the earlier ones together
 NARROWING_PATIENCE = 10  # times the first proof's work; beyond it, the tree is quicker on all the columns
 FEW_CHOICES = 256  # so few are checked one by one, which spares a first run from compiling the tree
@@ -40,7 +40,7 @@ def search_bands(
     cutoff: float,
     floor: float,
 ) -> tuple[Outcome, frozenset[str]]:
-    """Improve `best`, the cheapest legal graph known, and raise its bound. Names the provers."""
+    """Improve `best`, the cheapest legal graph known, and raise its bound. Returns the provers too."""
     base, band, provers = relaxed.bound + rules.constant, FIRST_BAND, relaxed.provers
     undominated = all(survives_deletion(demand.formula) for demand in rules.left)
     while best.bound < min(best.cost, cutoff) and not suffices(best.cost, floor) and not budget.expired:
@@ -58,14 +58,14 @@ def search_bands(
         elif math.prod(np.diff(program.first).tolist()) <= FEW_CHOICES:
             solved = _by_listing(program, FormulaHandler(rules.left, program, names), limit, relaxed.provers)
         else:
-            tree = CutTree(program, limit, referee=FormulaHandler(rules.left, program, names), cuts=cuts)
+            tree = CutTree(program, limit, handler=FormulaHandler(rules.left, program, names), cuts=cuts)
             tree.run(budget, floor=floor - rules.constant)
             solved = Solved(tree.choice, tree.cost, tree.bound, provers=frozenset({"cuts"}))
         if solved.choice is not None:
             best = Outcome(search.graph(program, solved.choice), solved.cost + rules.constant, best.bound)
         is_finished = solved.bound >= min(limit, solved.cost)
         proven = min(top, best.cost) if is_finished else solved.bound + rules.constant
-        provers = solved.provers if shaved(proven) > best.bound else provers
+        provers = solved.provers if just_below(proven) > best.bound else provers
         best, band = best._replace(bound=max(best.bound, proven)), band * BAND_GROWTH
     return best._replace(bound=min(best.bound, best.cost)), provers
 
@@ -77,7 +77,7 @@ def _by_listing(
     choices = np.array(list(product(*(range(*ends) for ends in pairwise(program.first)))), np.int64)
     best, least = None, limit
     for choice in sorted(choices, key=lambda choice: program.cost[choice].sum()):
-        if (cost := math.fsum(program.cost[choice])) >= shaved(least):
+        if (cost := math.fsum(program.cost[choice])) >= just_below(least):
             break
         if is_acyclic(unpacked(program.needs[:, choice], program.size).T):
             cost += sum(rules.weights[rule] for rule in rules.broken(choice))
@@ -88,7 +88,7 @@ def _by_listing(
 def _narrowed(
     program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget
 ) -> tuple[FamilyProgram, Cuts | None]:
-    """From the first proof: fewer columns that hold every choice below the cutoff, and perhaps rows."""
+    """Use the first proof to drop columns that no choice below the cutoff has, and to reuse its cuts."""
     if relaxed.subsets and program.size <= MAX_VARIABLES and cutoff < math.inf:
         used = used_columns(program, relaxed, cutoff, budget, NARROWING_PATIENCE)
         if used is not None and len(used):

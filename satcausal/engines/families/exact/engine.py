@@ -1,7 +1,7 @@
 """Solve a score problem with one more formula. Engines differ only in the `Method` that proves a DAG best.
 
-The parts: `relaxed` finds the best DAG under the rules that columns can enforce, `bands` enforces the others,
-`ancestry` answers many questions at once, and `ranking` lists graphs in order of cost.
+`relaxed` finds the best DAG under the rules that each concern one family or an order, and `bands` enforces
+the others. `ancestry` answers many questions at once, and `ranking` lists graphs in order of cost.
 """
 
 import math
@@ -19,7 +19,7 @@ from satcausal.engines.families.rules.sorting import Rules, SortedRules
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph
 from satcausal.knowledge.statements import Formula
-from satcausal.problem import Problem, shaved
+from satcausal.problem import Problem, just_below
 
 RELAXED_SHARE = 0.8  # of the time, so that a graph which breaks the other rules can still be repaired
 NOTHING = Outcome(None, math.inf, math.inf)
@@ -60,7 +60,7 @@ class FamilyEngine(Engine):
                 NOTHING if rules.contradictory else self._search(rules.sorted, budget, cutoff, floor, near)
             )
             if known and outcome.bound < outcome.cost:
-                tied = shaved(outcome.cost) <= known.cost
+                tied = just_below(outcome.cost) <= known.cost
                 outcome = outcome._replace(bound=outcome.cost if tied else max(outcome.bound, known.cost))
             if plain and outcome.bound == outcome.cost:
                 self._optimum = outcome
@@ -75,11 +75,11 @@ class FamilyEngine(Engine):
             graph, relaxed = self._relaxed.best(rules, budget, cutoff, floor, near)
         self.provers = relaxed.provers
         best = Outcome(graph, relaxed.cost + rules.constant, relaxed.bound + rules.constant)
-        if shaved(cutoff) <= best.bound < best.cost:
+        if just_below(cutoff) <= best.bound < best.cost:
             best = best._replace(bound=max(best.bound, cutoff))
         if graph is None or all(demand.formula.holds(graph) for demand in rules.left):
             return best
-        narrow = cutoff - best.bound < FIRST_BAND  # greedy changes will not land there
+        narrow = cutoff - best.bound < FIRST_BAND  # a greedy repair would not get below so near a cutoff
         legal = None if narrow else repaired(graph, rules, self.problem.evidence, budget)
         if legal is None and cutoff == math.inf:
             legal = regrown(graph, rules, self.problem.evidence, budget)

@@ -1,4 +1,4 @@
-"""The cheapest DAG of a program: split into components, each given to a method that proves its optimum."""
+"""Find a program's cheapest DAG, by proving the optimum of each strongly connected component."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -21,21 +21,21 @@ from satcausal.engines.families.subsets.tables import MAX_VARIABLES, table_bytes
 from satcausal.engines.orders.listed import ListedOrderSearch
 from satcausal.errors import InputError
 from satcausal.memory import memory_limit
-from satcausal.problem import shaved
+from satcausal.problem import just_below
 
 # Work is counted in cells of the simplex, so that a run does not depend on the clock.
-PATTERN_WORK, SHAKE_WORK = 3e2, 2e2  # per entry; per shake and family
+PATTERN_WORK, ITERATION_WORK = 3e2, 2e2  # per entry of a pattern database; per family in a local search step
 # The first turn is short, so that easy problems wait for nothing. Growing threefold, all the turns before
 # the last cost half as much as it does.
 FIRST_TURN, TURN_GROWTH = 1e8, 3
-SHAKE_CALL, TREE_CALL = 4e9, 2e9  # work between reports
-LARGEST_HALF = 24  # the subset search rarely succeeds with more than two groups, so it waits for those
-KEPT_BYTES = 2**29  # of patterns, held for later questions; larger ones are filled again when needed
+LOCAL_SEARCH_CALL, TREE_CALL = 4e9, 2e9  # work between two reports of progress
+LARGEST_HALF = 24  # the subset search rarely succeeds with over two groups, so it waits until two will do
+KEPT_BYTES = 2**29  # of pattern databases, kept for later questions; larger ones are rebuilt when needed
 FIRST_ROUND_SHARE = 0.2  # of the time, among all components
 
 
 class SubsetProof(NamedTuple):
-    """What a proof by the subset search leaves for later questions."""
+    """The work and the heuristic of a proof by the subset search, which later questions reuse."""
 
     work: float
     heuristic: Heuristic | None
@@ -47,7 +47,7 @@ class Solved(NamedTuple):
     bound: float
     subsets: SubsetProof | None = None
     ties: Callable[[], tuple[FamilyProgram, Cuts]] | None = None  # a smaller program with all the optima
-    provers: frozenset[str] = frozenset()  # of the package's own methods, those that ended a proof
+    provers: frozenset[str] = frozenset()  # the package's own methods that finished a proof
 
 
 @dataclass
@@ -72,18 +72,18 @@ class Task:
 
     @property
     def done(self) -> bool:
-        return self.bound >= shaved(self.cutoff)
+        return self.bound >= just_below(self.cutoff)
 
     def prove(self, bound: float) -> None:
         self.bound = max(self.bound, min(bound, self.cutoff))
         self.show()
 
-    def shake(self, work: float, budget: Budget) -> None:
+    def search_locally(self, work: float, budget: Budget) -> None:
         """Spend this much work on local search."""
-        per_shake = SHAKE_WORK * (len(self.program.cost) + 300)
-        while work >= per_shake and not budget.expired and not self.done:
-            self.orders.improve(int(min(work, SHAKE_CALL) / per_shake) + 1)
-            work -= SHAKE_CALL
+        per_iteration = ITERATION_WORK * (len(self.program.cost) + 300)
+        while work >= per_iteration and not budget.expired and not self.done:
+            self.orders.improve(int(min(work, LOCAL_SEARCH_CALL) / per_iteration) + 1)
+            work -= LOCAL_SEARCH_CALL
             self.show()
 
 
@@ -92,7 +92,7 @@ Method = Callable[[Task, Budget], None]
 
 @runtime_checkable
 class EnforcesRules(Protocol):
-    """A `Method` that also proves under the rules that columns cannot enforce, with no help from the tree."""
+    """A `Method` that also enforces the rules that span several families, without our branch and cut."""
 
     def under_rules(
         self,
@@ -105,7 +105,7 @@ class EnforcesRules(Protocol):
 
 
 def group_size(program: FamilyProgram, work: float) -> int:
-    """The largest group whose patterns fit this work and the memory. All variables are worth more work."""
+    """The largest group whose pattern database fits the work and memory. An exact one may take more work."""
     affordable = min(
         math.log2(work / PATTERN_WORK), math.log2(max(memory_limit() - table_bytes(program), 16) / 8)
     )
@@ -125,7 +125,7 @@ class _SubsetTurns:
         if self.search is None or self.search.group < group:
             self.search = None  # frees the memory first
             self.search = SubsetSearch(task.program, group, budget)
-        ended, choice = self.search.optimum(shaved(cutoff), budget, work / state_work(task.program))
+        ended, choice = self.search.optimum(just_below(cutoff), budget, work / state_work(task.program))
         if choice is not None:
             task.orders.offer(choice)
         if ended:
@@ -143,7 +143,7 @@ def _take_turns(task: Task, budget: Budget, *, cuts: bool, subsets: bool) -> Non
     while (cuts or subsets) and not task.done and not budget.expired:
         group = group_size(program, TURN_GROWTH * work) if subsets else 0
         if group < program.size:
-            task.shake(work / 20, budget)
+            task.search_locally(work / 20, budget)
         # A turn too short to finish the root's cuts is better spent on subsets.
         if cuts and group < program.size and (not subsets or work > 2e4 * count):
             tree = tree or CutTree(program, task.limit, orders=task.orders)
@@ -257,7 +257,7 @@ def cheapest_dag(
     cost, bound = math.fsum(program.cost[choice]), totals()[1]
     if all(task.bound >= task.orders.cost for task in tasks):
         bound = cost
-    elif bound >= shaved(cutoff):
+    elif bound >= just_below(cutoff):
         bound = max(bound, cutoff)
     trees = [(own, task.tree) for task, own in zip(tasks, columns, strict=True)]
     ties = partial(_tied_program, program, trees) if bound == cost else None

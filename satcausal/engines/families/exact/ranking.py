@@ -1,7 +1,7 @@
 """DAGs or equivalence classes in order of cost: list a band above the optimum, then a wider one.
 
-Within a band, exact patterns guide a depth-first search. It branches on families and not on orders, so it
-meets each DAG once.
+Within a band, an exact pattern database guides a depth-first search. It branches on families and not on
+orders, so it visits each DAG once.
 """
 
 import math
@@ -35,13 +35,11 @@ from satcausal.engines.families.subsets.search import (
     slot_of,
 )
 from satcausal.engines.families.subsets.tables import Tables, best_family, estimate
-from satcausal.problem import shaved
+from satcausal.problem import just_below
 
 Labels = NDArray[np.uint64]
-STEPS_PER_CALL = 1 << 18
-MAX_SEEN = (
-    1 << 25
-)  # words; the table of partial graphs only saves work, so it starts afresh when this is full
+STEPS_PER_CALL = 1 << 18  # between two checks of the clock
+MAX_SEEN = 1 << 25  # words; the table of partial graphs only saves work, so it is cleared when this is full
 # The listing needs a table of all subsets, which takes 2 MB at the first size and 512 MB at the second.
 FEW_VARIABLES, MOST_VARIABLES = 18, 26
 FIRST_KEPT, KEPT_GROWTH = 128, 4  # graphs of one band; a band with more is searched again
@@ -65,14 +63,13 @@ def family_labels(program: FamilyProgram, classes: bool, targets: Sequence[froze
     labels = np.zeros(len(own), dtype=np.uint64)
     np.add.at(labels, owner, _hashes(own[owner] | 1 << lists.parents, 0))
     for salt, acted_on in enumerate(set(targets) or [frozenset()], 1):
-        labels += (_hashes(parents | own, salt) - _hashes(parents, salt)) * ~np.isin(
-            program.child, list(acted_on)
-        )
+        is_free = ~np.isin(program.child, list(acted_on))
+        labels += (_hashes(parents | own, salt) - _hashes(parents, salt)) * is_free
     return labels
 
 
 class _Stack(NamedTuple):
-    """Partial graphs, depth first."""
+    """The depth-first search's stack of partial graphs."""
 
     heads: Indices  # the unassigned variables, the sum of the labels, and whether this is a return visit
     costs: Floats
@@ -85,7 +82,7 @@ class _Stack(NamedTuple):
 
 @lean
 def _is_new(tables: Tables, stack: _Stack, top: int, room: float, seen: Hashed) -> bool:
-    """Whether no equivalent partial graph with the same future has been as cheap."""
+    """Whether no equivalent partial graph with the same completions has been seen at this cost or less."""
     remaining, key = stack.heads[top, 0], hash_with(stack.heads[top, 1], stack.heads[top, 0])
     for variable in range(stack.picks.shape[1]):
         limit, word = stack.picks[top, variable], stack.above[top, variable]
@@ -130,17 +127,15 @@ def _push(tables: Tables, stack: _Stack, top: int, variable: int, family: int) -
         stack.above[new, other] = before ^ bit | above if before & bit else before
         stack.picks[new, other] = stack.picks[top, other]
     stack.picks[new, variable], stack.above[new, variable] = family, above
-    stack.heads[new, 0], stack.heads[new, 1] = (
-        stack.heads[top, 0] ^ bit,
-        stack.heads[top, 1] + stack.labels[family],
-    )
+    stack.heads[new, 0] = stack.heads[top, 0] ^ bit
+    stack.heads[new, 1] = stack.heads[top, 1] + stack.labels[family]
     stack.heads[new, 2] = 0
     stack.costs[new], stack.counts[0] = stack.costs[top] + tables.cost[family], new + 1
 
 
 @lean
 def _explore(tables: Tables, stack: _Stack, cutoff: float, seen: Hashed) -> None:
-    """Branch: a variable takes its best available family or a dearer one, or waits for a cheaper one."""
+    """Branch: a variable takes its best available family or a costlier one, or waits for a cheaper one."""
     for _ in range(STEPS_PER_CALL):
         if not stack.counts[0] or stack.counts[1] == len(stack.found) or 3 * seen.used[0] > len(seen.keys):
             return
@@ -179,15 +174,14 @@ def best_choices(
         if budget.expired:
             return None
         if 3 * seen.used[0] > len(seen.keys):
-            seen = (
-                hashed(len(seen.keys), seen.layer()) if len(seen.keys) < MAX_SEEN else hashed(MAX_SEEN // 2)
-            )
+            can_grow = len(seen.keys) < MAX_SEEN
+            seen = hashed(len(seen.keys), seen.layer()) if can_grow else hashed(MAX_SEEN // 2)
         _explore(search.tables, stack, cutoff - program.least_cost, seen)
         best, stack.counts[1] = np.concatenate((best, found[: stack.counts[1]])), 0
         best = best[program.regret[best].sum(axis=1).argsort(kind="stable")]
         best = best[np.sort(np.unique(labels[best].sum(axis=1), return_index=True)[1])[:keep]]
         if len(best) == keep:
-            cutoff = shaved(program.cost[best[-1]].sum())
+            cutoff = just_below(program.cost[best[-1]].sum())
     return np.sort(search.columns[best], axis=1), labels[best].sum(axis=1)
 
 
@@ -257,4 +251,4 @@ def _by_bands(
                 break
             keep *= KEPT_GROWTH
         band *= 2 if len(seen) < 10 else 1.3  # once graphs appear, their number grows fast with the band
-        reached = max(reached, shaved(top)) if top < cutoff else cutoff
+        reached = max(reached, just_below(top)) if top < cutoff else cutoff

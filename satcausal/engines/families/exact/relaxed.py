@@ -1,6 +1,6 @@
-"""The best DAG under the rules that a program's columns can enforce, leaving the other rules aside.
+"""The relaxation: the best DAG under the rules that a program's columns can enforce, ignoring the others.
 
-The families that it needs are scored as a pool, and the latest pools are kept for the next search.
+A *pool* is a list of scored families for it. The latest pools are cached for the next search.
 """
 
 import math
@@ -19,7 +19,7 @@ from satcausal.engines.families.rules.sorting import Rules, SortedRules
 from satcausal.engines.families.subsets.search import SubsetSearch, state_work
 from satcausal.evidence.families import FamilySource
 from satcausal.graphs.graph import Graph, Matrix
-from satcausal.problem import Problem, shaved
+from satcausal.problem import Problem, just_below
 
 SCORING_SHARE = 0.8  # of the time left, so that an unfinished scoring still ends with a graph
 MOST_SPARE_SLACK = 4  # times the slack asked for; a list with more has too many needless families to reuse
@@ -37,7 +37,7 @@ class Pool(NamedTuple):
 class Pools:
     def __init__(self, source: FamilySource) -> None:
         self.source = source
-        self._kept: dict[bool, Pool] = {}  # the latest with the least slack, and with more
+        self._kept: dict[bool, Pool] = {}  # the latest pool with the least slack, and the latest with more
 
     def pool(self, rules: SortedRules, slack: float, budget: Budget, required: Matrix | None = None) -> Pool:
         """`required` takes the place of the rules' own required edges. Such a pool is not kept."""
@@ -116,6 +116,6 @@ def used_columns(
     group = portfolio.group_size(program, portfolio.TURN_GROWTH * work)
     search = SubsetSearch(program, group, budget, heuristic)
     complete = search.run(
-        cutoff, budget, patience * work / state_work(program), cutoff - shaved(relaxed.bound)
+        cutoff, budget, patience * work / state_work(program), cutoff - just_below(relaxed.bound)
     )
     return search.used_columns(budget) if complete else None

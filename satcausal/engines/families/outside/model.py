@@ -14,7 +14,7 @@ from satcausal.engines.families.outside.formula_rows import FormulaRows
 from satcausal.engines.families.outside.strengthening import Strengthened
 from satcausal.engines.families.rules.sorting import Demand
 from satcausal.graphs.graph import Graph
-from satcausal.problem import shaved
+from satcausal.problem import just_below
 
 Values = Floats  # [column]
 CONTINUOUS, BINARY, FIRST_BRANCHED = 0, 1, 2  # the kinds of columns, which are also branching priorities
@@ -62,7 +62,7 @@ class OutsideModel:
 
     @property
     def room(self) -> float:
-        return shaved(self._incumbent.cutoff) - self.offset
+        return just_below(self._incumbent.cutoff) - self.offset
 
     def _add_column(self, cost: float, kind: int = BINARY) -> int:
         self.cost.append(cost)

@@ -79,13 +79,13 @@ class OutsideSolver:
     solve: Callable[[OutsideModel, Budget], bool]
 
     def __call__(self, task: Task, budget: Budget) -> None:
-        task.shake(LOCAL_SEARCH_WORK * len(task.program.cost), budget.part(LOCAL_SEARCH_SHARE))
+        task.search_locally(LOCAL_SEARCH_WORK * len(task.program.cost), budget.part(LOCAL_SEARCH_SHARE))
         if task.done:
             return
         bound, proved = self._bound(task.program, _ByOrders(task), budget)
         task.prove(bound)
         task.prover = self.name if proved else "cuts"  # only the root's bound can have ended it otherwise
-        task.shake(math.inf, budget)  # with any time that was too short for the solver
+        task.search_locally(math.inf, budget)  # with any time that was too short for the solver
 
     def under_rules(
         self,
