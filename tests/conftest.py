@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+# Each test process has one core. Threads of BLAS that wait for another would spin, and slow the others down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -44,7 +44,7 @@ class Standing(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         return {
             "supported_causes": [list(edge[:2]) for edge in self.causes],
-            "doubtful_links": [[*edge, round(share, 3)] for edge, share in self.doubtful.items()],
+            "doubtful_links": [[*edge, float(share)] for edge, share in self.doubtful.items()],
         }
 
     @classmethod

@@ -120,7 +120,7 @@ def test_pooled_sachs_is_valid_and_free_of_order_and_names(method, shared):
     assert is_valid(textbook) and textbook.details["conflicts"] and "Conflicts" in str(textbook)
     result = getattr(sc, method)(data)
     assert is_valid(result)
-    for seed in range(5):
+    for seed in range(1 if method == "sgs" else 3):  # sgs tries every conditioning set, which is slow
         columns = np.random.default_rng(seed).permutation(data.columns)
         assert getattr(sc, method)(data[columns]).summary == result.summary
         unnamed = getattr(sc, method)(data[columns].to_numpy()).summary

@@ -196,19 +196,19 @@ def test_a_jkl_file_has_no_comments_for_gobnilp_to_refuse(tmp_path):
         (rc2, "wcnf", {"method": "discover", "evidence": "tests"}),
         (scip, "lp", {"method": "learn", "knowledge": "adjacent(v0, v1)"}),
         (cbc, "mps", {"method": "discover", "max_district": 2}),
-        (scip, "lp", {"method": "discover", "max_district": 3, "knowledge": "confounded(v0, v3)"}),
+        (scip, "lp", {"method": "discover", "max_district": 3, "knowledge": "confounded(v0, v2)"}),
     ],
 )
 def test_a_standalone_file_needs_no_solve_of_ours(tmp_path, monkeypatch, solver, format, options):
-    own = getattr(sc, options["method"])(table(), **{k: v for k, v in options.items() if k != "method"})
+    data = table(3 if options.get("max_district") == 3 else 4)  # SCIP takes half a minute on one more column
+    own = getattr(sc, options["method"])(data, **{k: v for k, v in options.items() if k != "method"})
     with monkeypatch.context() as patch:
         for solve in ("families.stored.family_engine", "likelihood.proof.Relaxed"):
             patch.setattr(f"satcausal.engines.{solve}", None)
         assert (
-            "own solve"
-            not in sc.export(table(), tmp_path / f"a.{format}", standalone=True, **options).notes[-1]
+            "own solve" not in sc.export(data, tmp_path / f"a.{format}", standalone=True, **options).notes[-1]
         )
-    result = round_trip(tmp_path, table(), solver, format, own.objective, standalone=True, **options)
+    result = round_trip(tmp_path, data, solver, format, own.objective, standalone=True, **options)
     assert not any("own solve" in note for note in result.notes)
 
 

@@ -7,6 +7,7 @@ trees on its residuals. They are stacked, so each is weighted by how well it pre
 import warnings
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -132,8 +133,9 @@ class Learner:
                 limits = np.minimum(straight, target.min()), np.maximum(straight, target.max())
                 parts[1][:, new] = parts[1][:, new].clip(*limits)
             if with_trees:
-                trees = self._trees(target, known, fitted, binary)
-                added = trees.predict(np.vstack(versions)).reshape(len(versions), -1)
+                with _thread_pools().limit(limits=1, user_api="openmp"):
+                    trees = self._trees(target, known, fitted, binary)
+                    added = trees.predict(np.vstack(versions)).reshape(len(versions), -1)
                 added -= (not binary) * RELEARNED * parts[1][:, new]
                 # Trees cost most of the time, so they are dropped if they do no good in the first fold.
                 left = target[new] - (expit(parts[1, 0, new]) if binary else parts[1, 0, new])
@@ -181,6 +183,15 @@ class Learner:
             random_state=self._seed % 2**32,
         )
         return trees.fit(self._features[rows], left, sample_weight=weights if np.ptp(weights) else None)
+
+
+@cache
+def _thread_pools() -> Any:
+    """Small trees gain little from threads, which make them up to ten times slower on a busy machine."""
+    import sklearn.ensemble  # noqa: F401 (only a library that is loaded can be limited)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _calibrated(probabilities: Floats, target: Floats, weights: Floats) -> Floats:

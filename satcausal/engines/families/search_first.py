@@ -37,8 +37,7 @@ CHECK_SECONDS = 3e-4  # per variable, kept back to score the graph here and in t
 PRUNING_MARGIN = 8.0  # nats: margins are exact up to here, three times what a verdict needs
 SHORT_LIST_WORK = 0.02  # of the work allowed for the whole list: about a second by default
 SHORT_LIST_SHARE = 0.2  # of the time left, for solving over the short list
-# Under the time limit "auto": iterations per variable for an unproved graph, and seconds for the short list.
-SETTLED_ITERATIONS, SETTLED_LIST_SECONDS = 64, 1.5
+SETTLED_LIST_SECONDS = 1.5  # to solve the short list in, under the time limit "auto"
 NO_PROOF = (
     "There are too many parent sets to prove an optimum in this time. "
     "For a proof, set max_parents, choose fewer columns or give more time."
@@ -207,8 +206,6 @@ class _Attempt:
             if not rules.left and not rules.local:
                 budget.report(min(rules.constant - score, self.best.cost), self.best.bound)
 
-        if budget.stops_when_settled:
-            iterations = min(iterations, SETTLED_ITERATIONS)
         if self.best.graph is None and budget.remaining < LEAST_SECONDS:
             self.orders.run(budget.at_least(LEAST_SECONDS), 0, report)
         for_checks = min(CHECK_SECONDS * len(rules.required), budget.remaining / 4)

@@ -22,6 +22,7 @@ SAME_SCORE = 1e-4  # nats; chains this close have reached the same optimum
 # Agreement counts after this many iterations per variable, as chains often meet early at a local optimum.
 ITERATIONS_TO_AGREE = 30
 FEWEST_ITERATIONS = 1000  # in all: on a narrow table they are nearly free, as its families are soon cached
+SETTLED_AFTER = 2  # times the iterations to agree: under the time limit "auto", chains then stop regardless
 IDLE_ROUNDS = 4  # chains that disagree give up after so many rounds with no gain, which is 94% of their work
 SPARE_TIME = 0.9  # the last round plans for this share of the time left, so that its annealing finishes
 PRIORITY = 1e12  # per ancestor in a suggested graph; it outweighs any gain in score
@@ -86,6 +87,8 @@ class OrderSearch:
 
         Each round is as long as all before it, and anneals anew. Only the last one depends on the clock.
         """
+        if budget.stops_when_settled:
+            iterations = min(iterations, SETTLED_AFTER * self._iterations_to_agree / self._size)
         if self._chains[0] is None or (self._chains[-1] is None and not budget.expired):
             self._round(range(len(self._chains)), 0, budget)
             report(self.score)
