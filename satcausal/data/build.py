@@ -28,7 +28,7 @@ from satcausal.data.names import (
     wanted_columns,
     with_text_names,
 )
-from satcausal.data.options import TableOptions, as_list, as_names, label, listed
+from satcausal.data.options import MOST_NAMED, TableOptions, as_list, as_names, label, listed
 from satcausal.data.order import SERIAL_NOTE, is_serial
 from satcausal.data.ordinal import FEWEST_ORDINAL_LEVELS, contradicted
 from satcausal.data.remarks import refuse_remarks, refuse_totals_row
@@ -259,7 +259,9 @@ def _variables(
     numbering = [] if is_counted else row_numbers(doubted, design.of_row)
     named = identifiers(doubted, design.subjects is not None, notes)
     if refused := [name for name in empty if name in wanted]:
-        raise Problem(f"There are no values in {listed(refused, 20)}. Exclude such columns.", exclude=refused)
+        raise Problem(
+            f"There are no values in {listed(refused, MOST_NAMED)}. Exclude such columns.", exclude=refused
+        )
     reasons = {
         "empty": empty,
         "names or identifiers": named,
@@ -268,7 +270,7 @@ def _variables(
     for reason, names in reasons.items():
         if names:
             keep = " Name a column in types to keep it." * (reason != "empty")
-            notes.append(f"Left out as {reason}: {listed(names, 20)}.{keep}")
+            notes.append(f"Left out as {reason}: {listed(names, MOST_NAMED)}.{keep}")
     kept = {name: column for name, column in columns.items() if name not in {*empty, *named, *numbering}}
     require_names(list(kept))
     if "" in kept:
@@ -351,7 +353,7 @@ def _describe_types(table: Table, any_coded: bool) -> str:
             by_type[kind].append(name)
     found = [kind for kind, names in by_type.items() if names] or ["continuous"]
     if len(found) > 1:
-        note = " ".join(f"{kind.capitalize()}: {listed(by_type[kind], 20)}." for kind in found)
+        note = " ".join(f"{kind.capitalize()}: {listed(by_type[kind], MOST_NAMED)}." for kind in found)
     else:
         note = f"All columns are {found[0]}."
     if any_coded:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from satcausal.arrays import Floats
 from satcausal.data.collinearity import FEWEST_CASES, TOLERANCE
 from satcausal.data.columns import as_numbers
-from satcausal.data.options import listed
+from satcausal.data.options import MOST_NAMED, listed
 from satcausal.data.remedies import Problem
 from satcausal.data.table import Table
 from satcausal.regression.least_squares import correlations_of, determined_columns, keep_their_variance
@@ -120,7 +120,7 @@ def _refuse_total(names: list[str], numbers: Floats) -> None:
         total = rounded
     raise Problem(
         f"Column {names[total]!r} is a total or other linear function of "
-        f"{listed(names[:total] + names[total + 1 :], 20)}. Exclude it, or exclude those parts.",
+        f"{listed(names[:total] + names[total + 1 :], MOST_NAMED)}. Exclude it, or exclude those parts.",
         exclude=[names[total]],
     )
 
@@ -175,7 +175,8 @@ def _refuse_one_hot(names: list[str], marks: Floats, whole: bool) -> None:
     pairs_by_chance = (counts.sum() ** 2 - counts @ counts) / 2 / len(marks)
     if pairs_by_chance >= FEWEST_CASES:
         raise Problem(
-            f"Columns {listed(names, 20)} are a one-hot set: no row has two of them. Exclude all but one, "
+            f"Columns {listed(names, MOST_NAMED)} are a one-hot set: no row has two of them. "
+            "Exclude all but one, "
             "or better, replace them by one column of categories, as pandas.from_dummies does.",
             exclude=[name for at, name in enumerate(names) if at != counts.argmax()],
         )

@@ -12,6 +12,7 @@ from satcausal.errors import InputError, require_count, require_known
 TYPES = ("continuous", "categorical", "ordinal")
 SCALES = ("ranks", "recorded", "log")
 UNKNOWN = "unknown"
+MOST_NAMED = 20  # columns or terms in one message, so that it stays a few lines long
 # The options that override a choice of the default score and test.
 OVERRIDES = ("scales", "outliers", "ordinal", "categories", "shifts")
 _CHOICES = {

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from satcausal.data.options import listed
+from satcausal.data.options import MOST_NAMED, listed
 from satcausal.data.time_terms import TimeTerms
 
 
 def constant_note(constant: Sequence[str]) -> list[str]:
-    return [f"Left unconnected because constant: {listed(constant, 20)}."] if constant else []
+    return [f"Left unconnected because constant: {listed(constant, MOST_NAMED)}."] if constant else []
 
 
 @dataclass(frozen=True)

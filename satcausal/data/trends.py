@@ -12,7 +12,7 @@ from satcausal.data.time_terms import TimeTerms
 from satcausal.regression.scaling import group_means, standardised
 
 WRONG_TERMS = 0.01  # the chance of taking a term that is not there, which costs only a few rows
-DEGREES, HARMONICS = (1, 2, 3, 5, 8), (1, 2, 4, 8)  # on offer; finer detail is left to the lags
+DEGREES, HARMONICS = (1, 2, 3, 5, 8), (1, 2, 4, 8)  # candidates; finer detail is left to the lags
 PLAIN_DEGREE = 3  # a trend up to a cubic does no harm, even where a random walk only seems to have one
 PERIODS = (4, 5, 7, 12, 24, 52)  # quarters, working days, days, months, hours and weeks, in any pattern
 MOST_TERMS = 8  # steps of forward selection, which bounds its time

@@ -105,7 +105,7 @@ class FamilySource(Evidence):
         return False
 
     def stored_traits(self) -> dict[str, Any]:
-        """What every stored form of a score holds."""
+        """The fields that every stored form of a score has."""
         return {
             "score_equivalent": bool(self.score_equivalent),
             "breaks_ties": bool(self.breaks_ties),

@@ -17,6 +17,7 @@ MOST_CELLS = 1 << 27  # in any one step, which is 1 GB of floats. A question tha
 BLOCK_CELLS = 1 << 18  # rows are taken in blocks of about this size, which suits the cache
 OPERANDS_AT_ONCE = 3  # NumPy has fast loops for so many
 RESCALE_AFTER = 8  # factors, as a long product of probabilities would underflow
+TINY, LOWEST_LOG = 1e-300, -1e300  # replace 0 and its log when rescaling, so an impossible row stays 0
 Axes = tuple[int, ...]  # a factor's variables. It has one more axis, last, for the rows
 
 
@@ -38,11 +39,11 @@ def _elimination_order(factors: Sequence[Axes], target: int, states: Mapping[int
     cells = {at: math.prod(map(states.__getitem__, around[at])) for at in states if at != target}
     order = {}
     while cells:
-        gone = min(cells, key=cells.__getitem__)
-        order[gone] = cells.pop(gone)
-        joined = around.pop(gone) - {gone}
+        eliminated = min(cells, key=cells.__getitem__)
+        order[eliminated] = cells.pop(eliminated)
+        joined = around.pop(eliminated) - {eliminated}
         for at in joined - {target}:
-            around[at] = joined | around[at] - {gone}
+            around[at] = joined | around[at] - {eliminated}
             cells[at] = math.prod(map(states.__getitem__, around[at]))
     return order | {target: states[target]}
 
@@ -60,7 +61,7 @@ def _plan(
     operands, lengths, steps = list(factors), [1] * len(factors), []
     for place, axes in enumerate(factors):
         buckets[min(axes, key=turn.__getitem__)].append(place)
-    for gone, bucket in buckets.items():
+    for eliminated, bucket in buckets.items():
         bucket.sort(key=lambda place: len(operands[place]))
         while bucket:
             taken, bucket = bucket[:OPERANDS_AT_ONCE], bucket[OPERANDS_AT_ONCE:]
@@ -68,13 +69,13 @@ def _plan(
             letters = dict(zip(set().union(*inputs), ascii_letters, strict=False))
             if len(letters) == len(ascii_letters):
                 return math.inf, []
-            kept = tuple([at for at in letters if at != gone or bucket or gone == target])
+            kept = tuple([at for at in letters if at != eliminated or bucket or eliminated == target])
             *given, made = ["".join(map(letters.__getitem__, axes)) for axes in (*inputs, kept)]
             length = sum(map(lengths.__getitem__, taken))
             steps.append(_Step(taken, f"{'...,'.join(given)}...->{made}...", length >= RESCALE_AFTER))
             if bucket:
                 bucket.insert(0, len(operands))
-            elif gone != target:
+            elif eliminated != target:
                 buckets[min(kept, key=turn.__getitem__, default=target)].append(len(operands))
             operands.append(kept)
             lengths.append(1 if length >= RESCALE_AFTER else length)
@@ -82,7 +83,7 @@ def _plan(
 
 
 class Contraction:
-    """A plan of variable elimination, which is false if it is too large to run.
+    """A plan of variable elimination, which is falsy if it is too large to run.
 
     `cells` is the size of its largest table. It is infinite if an unknown variable is continuous.
     """
@@ -101,8 +102,9 @@ class Contraction:
         return self.cells <= MOST_CELLS
 
     def probabilities(self, known: Values, rows: int, floor: float = -np.inf) -> Floats:
-        """`[row, state]`, and NaN in an impossible row. No log density falls below `floor`.
+        """The target's probabilities as `[row, state]`, with NaN in an impossible row.
 
+        Factors are raised to at least exp(`floor`); a regression's is first scaled to a maximum of 1.
         An unknown variable may be in `known` too, with NaN in the rows that lack it.
         """
         found, step = np.empty((rows, self.states[self.part.target])), max(int(BLOCK_CELLS / self.cells), 1)
@@ -117,7 +119,7 @@ class Contraction:
         operands = dict(enumerate([self._factor(each, axes, known, floor) for each, axes in pairs]))
         for place, (taken, subscripts, rescales) in enumerate(self.steps, start=len(operands)):
             product = np.einsum(subscripts, *map(operands.pop, taken))
-            operands[place] = product / _largest(product, 1e-300) if rescales else product
+            operands[place] = product / _largest(product, TINY) if rescales else product
         return operands.popitem()[1]
 
     def _factor(self, mechanism: Mechanism, axes: Axes, known: Values, floor: float) -> Floats:
@@ -126,7 +128,7 @@ class Contraction:
         if not isinstance(mechanism, Frequencies):
             values = {at: self._grid(at, axes) if at in axes else known[at] for at in members}
             logs = mechanism.log_density(values) + np.zeros([*(self.states[at] for at in axes), 1])
-            factor = np.exp(logs - _largest(logs, -1e300))
+            factor = np.exp(logs - _largest(logs, LOWEST_LOG))
         elif given := [at for at in members if at not in axes]:
             table = mechanism.table.transpose([members.index(at) for at in (*axes, *given)])
             factor = table[(..., *[known[at].astype(np.int64) for at in given])]
@@ -149,7 +151,7 @@ def _largest(factor: Floats, least: float) -> Floats:
 
 
 def gaussian(part: Part, known: Values, rows: int) -> tuple[Floats, float] | None:
-    """The target's mean in each row, and its standard deviation. None unless the part is linear and normal.
+    """The target's mean in each row, and its standard deviation. None unless the model is linear Gaussian.
 
     The standardised residuals are then linear in the unknowns, so least squares gives their posterior means.
     """

@@ -34,7 +34,7 @@ class Family(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """What a mechanism is fitted to."""
+    """The data that a mechanism is fitted to."""
 
     values: Values
     size: int

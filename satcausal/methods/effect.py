@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from satcausal.data.options import TableOptions, as_names, label, listed, refuse_overrides
+from satcausal.data.options import MOST_NAMED, TableOptions, as_names, label, listed, refuse_overrides
 from satcausal.data.table import Table
 from satcausal.effects.analysis import analyse
 from satcausal.effects.estimation.comparison import Request
@@ -156,7 +156,7 @@ def _notes(
     if table and (absent := [name for name in question.hidden if name not in latent]):
         near = [suggestion(name, table.left_out) for name in absent]
         hint = next((f" {text}" for text in near if text.startswith("Did you mean")), "")
-        yield f"Not in the table, so taken as unmeasured: {listed(absent, 20)}.{hint}"
+        yield f"Not in the table, so taken as unmeasured: {listed(absent, MOST_NAMED)}.{hint}"
     if isinstance(source, Graph) and source.selected and record.identified:
         yield f"This is the effect in the rows that were selected by {listed(sorted(source.selected))}."
     if graphs.window(question.cause, None).steps:

@@ -19,7 +19,7 @@ CONFLICT_SECONDS = 60  # for explaining an infinite margin, since `explain` take
 
 
 def differences(problem: Problem, graph_for: Graph | None, graph_against: Graph | None) -> "pd.DataFrame":
-    """What each piece of evidence adds to the margin between two graphs, largest first."""
+    """The contribution of each piece of evidence to the margin between two graphs, largest first."""
     import pandas as pd
 
     rows: list[tuple[str, float]] = []

@@ -1,4 +1,4 @@
-"""Spread the weight of each sampled DAG over its equivalence class, for a score that uses shape.
+"""Spread each sampled DAG's weight over its equivalence class, for a score with `Evidence.uses_shape`.
 
 The chains move as they would otherwise. Only the graphs that they report are redrawn, exactly and
 independently each time. So the convergence checks apply to the probabilities that the user sees.

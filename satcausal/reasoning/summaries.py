@@ -18,7 +18,7 @@ JOINT_PROOF_SHARE = 0.7  # the rest of the time proves claims one by one
 
 
 class _Claims:
-    """The features shared by the optimal graphs seen so far."""
+    """The features shared by the optimal graphs seen so far. Each is a *claim* until it is proven."""
 
     def __init__(self, features: Features, graph: Graph) -> None:
         self.features = features
@@ -31,7 +31,7 @@ class _Claims:
         )
         return self.features.skeleton(graph) | orientation(graph)
 
-    def meet(self, graph: Graph) -> None:
+    def narrow_to(self, graph: Graph) -> None:
         self.keep_agreed(self._of(graph))
 
     def keep_agreed(self, other: dict[Atom, bool]) -> None:
@@ -44,7 +44,7 @@ class _Claims:
         self.shared = {atom: value for atom, value in self.shared.items() if fixed.get(atom) == value}
 
     def leave_open_marks(self, shown: Graph) -> None:
-        """Claim nothing about the ends that this class leaves open."""
+        """Drop the claims about the edge ends that this CPDAG or PAG does not orient."""
         for a, b, kind in shown.edges:
             for end in {"o->": [(a, b)], "o-o": [(a, b), (b, a)], "---": [(a, b), (b, a)]}.get(kind, []):
                 self.shared.pop(self.features.tail(*end), None)
@@ -84,11 +84,14 @@ class _Claims:
 
 
 class _ClassClaims(_Claims):
-    """For a score that uses shape: the features shared by all the allowed DAGs of the optimal classes."""
+    """The features shared by all the allowed DAGs of the optimal equivalence classes.
+
+    It serves scores whose nonlinear terms or unequal variances give equivalent DAGs different values.
+    """
 
     def __init__(self, reasoner: Reasoner, graph: Graph, budget: Budget) -> None:
         self._reasoner, self._budget = reasoner, budget
-        self._has_all_arrows, self._met_all_classes = True, False
+        self._has_all_arrows, self._saw_all_classes = True, False
         super().__init__(reasoner.features, graph)
 
     def _of(self, graph: Graph) -> dict[Atom, bool]:
@@ -102,16 +105,16 @@ class _ClassClaims(_Claims):
         shown = pattern.to_graph(self.features.problem.variables)
         return self.features.skeleton(shown) | self.features.drawn_orientation(shown)
 
-    def meet_tied_classes(self, budget: Budget) -> bool:
+    def narrow_to_tied_classes(self, budget: Budget) -> bool:
         """Narrow the claims to all tied classes. Returns whether it is proven that there are no others."""
         tied = near_classes(self._reasoner, self.features.problem.evidence.resolution, budget)
         for equivalents, _ in tied.classes:
             self.keep_agreed(self._of_class(equivalents))
-        self._met_all_classes = tied.complete
+        self._saw_all_classes = tied.complete
         return tied.complete
 
     def worth_proving(self) -> list[Atom]:
-        """Also the missing links between two neighbours of an arrow's head, since they compel arrows."""
+        """Add the claims that an arrow's tail is not adjacent to its head's neighbours, which compel it."""
         arrows = self._arrows(self.shared)
         links = [atom for atom, value in self.shared.items() if value and isinstance(atom, LINKS)]
         ends = [pair for link in links for pair in permutations(link.names)]
@@ -124,15 +127,16 @@ class _ClassClaims(_Claims):
         return {(atom.a, atom.b) if claims[atom] else (atom.b, atom.a) for atom in drawn}
 
     def _compelled(self, proven: dict[Atom, bool]) -> set[tuple[str, str]]:
-        """Of the arrows in every optimal DAG, those that are sure to be in all their equivalents too."""
+        """The proven arrows that are compelled, and so are in every equivalent of an optimal DAG too."""
         prior, arrows = self._reasoner.direction_prior, self._arrows(proven)
         apart = {
             frozenset(atom.names) for atom, value in proven.items() if isinstance(atom, LINKS) and not value
         }
 
         def is_given(a: str, b: str) -> bool:
-            is_cut = any((a in names) != (b in names) for names in self.features.targets)
-            return is_cut or bool(prior.fixed[prior.position[a]] >> prior.position[b] & 1)
+            """Whether an intervention on just one end, or the knowledge, fixes the direction."""
+            is_intervened = any((a in names) != (b in names) for names in self.features.targets)
+            return is_intervened or bool(prior.fixed[prior.position[a]] >> prior.position[b] & 1)
 
         def follows(a: str, b: str) -> bool:
             """By the first two rules of Meek (1995)."""
@@ -146,7 +150,7 @@ class _ClassClaims(_Claims):
         return kept
 
     def summary(self, proven: dict[Atom, bool], complete: bool) -> Summary:
-        if not self._met_all_classes:  # an unlisted class may leave open an arrow that its best DAG has
+        if not self._saw_all_classes:  # an unlisted class may leave open an arrow that its best DAG has
             unsure = self._arrows(proven) - self._compelled(proven)
             ends = {self.features.tail(*pair) for arrow in unsure for pair in permutations(arrow)}
             proven, complete = {atom: proven[atom] for atom in proven.keys() - ends}, complete and not unsure
@@ -161,24 +165,24 @@ def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> 
         _ClassClaims(reasoner, graph, budget) if features.shape_splits_classes else _Claims(features, graph)
     )
     joint = budget.part(JOINT_PROOF_SHARE)
-    if _listed_all_classes(reasoner, claims, joint, cutoff):
+    if _narrow_by_listing(reasoner, claims, joint, cutoff):
         return claims.summary(claims.shared, complete=True)
 
-    ties_met = _met_near_ties(reasoner, claims, graph, joint)
+    saw_all_ties = _narrow_to_near_ties(reasoner, claims, graph, joint)
 
     def holds_in_all(atoms: list[Atom], step: Budget) -> bool | None:
-        nonlocal ties_met
+        nonlocal saw_all_ties
         outcome = reasoner.best(claims.differing(atoms), step, cutoff=cutoff, floor=cutoff)
         if outcome.graph is not None and outcome.cost <= cutoff:
-            claims.meet(outcome.graph)
-            ties_met &= _met_near_ties(reasoner, claims, outcome.graph, step)
+            claims.narrow_to(outcome.graph)
+            saw_all_ties &= _narrow_to_near_ties(reasoner, claims, outcome.graph, step)
             return False
         return True if outcome.bound >= cutoff else None
 
     while (verdict := holds_in_all(list(claims.shared), joint)) is False:
         pass
     if verdict:
-        return claims.summary(claims.shared, complete=ties_met)
+        return claims.summary(claims.shared, complete=saw_all_ties)
     drawn, proven = claims.worth_proving(), {}
     for done, atom in enumerate(drawn):
         if atom in claims.shared and holds_in_all([atom], budget.part(1 / (len(drawn) - done))):
@@ -186,8 +190,8 @@ def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> 
     return claims.summary(proven, complete=False)
 
 
-def _met_near_ties(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget) -> bool:
-    """Count as tied the graphs that score lower only by chance or an artefact. False if time ran out."""
+def _narrow_to_near_ties(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget) -> bool:
+    """Narrow the claims to graphs that score lower only by chance or an artefact. False if time ran out."""
     if isinstance(claims, _ClassClaims):
         return True
     if reasoner.problem.evidence.beyond_separations:
@@ -199,16 +203,17 @@ def _met_near_ties(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Bu
             tied = reasoner.best(near_ties.formula & claims.differing(), budget, cutoff=cutoff, floor=cutoff)
             if tied.graph is None or tied.cost > cutoff:
                 break
-            claims.meet(tied.graph)
+            claims.narrow_to(tied.graph)
         if tied.bound < cutoff:
             claims.leave_open_in_class(graph)
             finished = False
     return finished
 
 
-def _listed_all_classes(reasoner: Reasoner, claims: _Claims, budget: Budget, cutoff: float) -> bool:
+def _narrow_by_listing(reasoner: Reasoner, claims: _Claims, budget: Budget, cutoff: float) -> bool:
+    """Narrow the claims to each tied equivalence class in turn. Returns whether all were listed."""
     if isinstance(claims, _ClassClaims):
-        return claims.meet_tied_classes(budget)
+        return claims.narrow_to_tied_classes(budget)
     if not claims.features.classes_tie:
         return False
     classes = reasoner.engine.ranked(budget, classes=True, cutoff=cutoff)
@@ -217,7 +222,7 @@ def _listed_all_classes(reasoner: Reasoner, claims: _Claims, budget: Budget, cut
     for outcome in islice(classes, MOST_CLASSES_LISTED):
         if reasoner.checked(outcome).graph is None or outcome.graph is None:
             return False
-        claims.meet(outcome.graph)
+        claims.narrow_to(outcome.graph)
     return next(classes, None) is None
 
 

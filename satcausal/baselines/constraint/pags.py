@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from satcausal.baselines.constraint.patterns import Objection, completed, direct_known
+from satcausal.baselines.constraint.patterns import ColliderCost, completed, direct_known
 from satcausal.graphs.bitsets import ancestor_sets, matrix_of, members, reachable, rows_of
 from satcausal.graphs.equivalence import Marks, Pattern
 from satcausal.graphs.graph import ARROW, CIRCLE, TAIL, Matrix
@@ -16,13 +16,13 @@ class Mag:
     no class, tails become arrowheads until it is a MAG. So a conflict withdraws causal claims and adds none.
     """
 
-    def __init__(self, marks: Marks, required: Matrix, no_paths: Matrix, objection: Objection) -> None:
+    def __init__(self, marks: Marks, required: Matrix, no_paths: Matrix, collider_cost: ColliderCost) -> None:
         heads, circles = marks == ARROW, marks == CIRCLE
         pattern = Pattern.from_skeleton(rows_of(marks != 0))
         for arrows in required, heads & (marks.T == TAIL), heads & circles.T:
             direct_known(pattern, arrows)
         pattern.undirected = rows_of(circles & circles.T)
-        self.adjacent, self.children = pattern.adjacent, completed(pattern, objection).children
+        self.adjacent, self.children = pattern.adjacent, completed(pattern, collider_cost).children
         self._required, self._no_paths = rows_of(required), rows_of(no_paths)
         while self._repair():
             pass

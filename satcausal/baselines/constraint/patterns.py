@@ -10,7 +10,7 @@ from satcausal.graphs.equivalence import Pattern
 from satcausal.graphs.graph import Matrix
 
 Triple = tuple[int, int, int]  # a, middle, b; a < b, and the two are not adjacent
-Objection = Callable[[int, int, int], float]  # the signature of `Triples.objection`
+ColliderCost = Callable[[int, int, int], float]  # the signature of `Triples.collider_cost`
 TIE_BREAK = 1e-6  # so small that undecided triples only break ties between the decided ones
 
 
@@ -36,7 +36,7 @@ class Triples:
         self.is_collider = {t: t[1] not in given for t, given in sets.items() if t not in self.undecided}
         self.colliders = [triple for triple in lacking if triple not in self.undecided]
 
-    def objection(self, middle: int, new: int, old: int) -> float:
+    def collider_cost(self, middle: int, new: int, old: int) -> float:
         """The evidence against the colliders that `new` parents form with each other and the `old` ones."""
         triples = {(min(a, b), middle, max(a, b)) for a in members(new) for b in members(new | old)}
         against = sum(self.strength[each] for each in sorted(triples) if not self.is_collider.get(each, True))
@@ -76,13 +76,13 @@ def direct_known(pattern: Pattern, arrows: Matrix) -> list[tuple[int, int]]:
     return refused
 
 
-def completed(pattern: Pattern, objection: Objection) -> Pattern:
+def completed(pattern: Pattern, collider_cost: ColliderCost) -> Pattern:
     """Orient every edge without a cycle. Any new collider is the one with the least evidence against it."""
     dag = pattern.copy()
     left = dag.remove_sinks((1 << len(dag.adjacent)) - 1)
     while left:
         sinks = [node for node in members(left) if not dag.children[node] & left]
-        sink = min(sinks, key=lambda node: objection(node, dag.undirected[node], dag.parents[node]))
+        sink = min(sinks, key=lambda node: collider_cost(node, dag.undirected[node], dag.parents[node]))
         for neighbour in members(dag.undirected[sink]):
             dag.orient(neighbour, sink)
         left = dag.remove_sinks(left ^ 1 << sink)
@@ -105,8 +105,8 @@ def best_dag(known: Pattern, triples: Triples) -> Pattern:
         acyclic = not reachable(pattern.children, 1 << middle) & ends
         if (
             acyclic
-            and triples.objection(middle, new, pattern.parents[middle]) <= triples.strength[a, middle, b]
+            and triples.collider_cost(middle, new, pattern.parents[middle]) <= triples.strength[a, middle, b]
         ):
             for end in members(new):
                 pattern.orient(end, middle)
-    return completed(pattern, triples.objection)
+    return completed(pattern, triples.collider_cost)

@@ -77,7 +77,7 @@ class Samples:
 
         Pairs on which the experiments disagree are in neither. `level` is the log of the significance level.
         """
-        causes, inert = np.zeros((2, *linked.shape), dtype=bool)
+        causes, no_effect = np.zeros((2, *linked.shape), dtype=bool)
         plain = [e for e in self.environments if e.targets_known and not e.intervened and not e.changed]
         baseline = max(plain, key=lambda each: len(each.rows)).rows if plain else None
         for environment, test in zip(self.environments, self._parts, strict=False):
@@ -92,10 +92,10 @@ class Samples:
                     continue
                 # Indirect evidence must be clear: p at most the square of the level.
                 visible = self._at_equal_power(baseline, environment.rows, target, others) <= 2 * level
-                inert[target, others] |= (log_p > level) & visible
+                no_effect[target, others] |= (log_p > level) & visible
                 if len(acted_on) == 1:
                     causes[target, others] |= self._shifts(baseline, environment.rows, others) <= 2 * level
-        return causes & ~inert & ~causes.T, inert & ~causes
+        return causes & ~no_effect & ~causes.T, no_effect & ~causes
 
     def _at_equal_power(self, baseline: NDArray, rows: NDArray, target: int, others: NDArray) -> Floats:
         """The log p-values of dependence on the target in the baseline, at the experiment's power.

@@ -40,6 +40,7 @@ class ConstraintSearch:
         self.undecided: list[list[str]] = []
 
     def _skeleton(self, pools: Matrix, apart: Matrix) -> None:
+        """Unlink the pairs in `apart`, then those that a subset of an end's row of `pools` separates."""
         self.linked &= ~apart
         thin(self.separators, self.linked, self.edges.required_adjacent, lambda: pools)
 
@@ -73,8 +74,8 @@ class ConstraintSearch:
             self.conflicts.append(f"{names[a]} and {names[b]} are dependent, but knowledge allows no edge.")
         children = matrix_of(known.children)
         known = Pattern.from_marks(np.where(children, ARROW, self.linked * TAIL).astype(np.int8))
-        causes, inert = self.samples.experiments(self.linked, self.separators.level)
-        for a, b in direct_known(known, causes | inert.T & ~inert):
+        causes, no_effect = self.samples.experiments(self.linked, self.separators.level)
+        for a, b in direct_known(known, causes | no_effect.T & ~no_effect):
             self.conflicts.append(
                 f"The experiments suggest that {names[a]} causes {names[b]}, which other arrows rule out."
             )
@@ -111,13 +112,15 @@ class ConstraintSearch:
         )
 
     def _oriented(self, triples: Triples) -> list[Marks]:
-        """The marks that FCI's rules give, those of a MAG that is close to them, and those of its PAG."""
+        """Three matrices of marks: the output of FCI's rules, a MAG close to that, and the MAG's PAG."""
         # Where rules conflict the first wins, so order the variables by the data and not by their names.
         order = np.argsort(-self.separators.strength.sum(axis=1), kind="stable").tolist()
         ranked, back = np.ix_(order, order), np.ix_(*[np.argsort(order)] * 2)
 
-        def objection(middle: int, *parents: int) -> float:
-            return triples.objection(order[middle], *(bits_of(order[v] for v in members(s)) for s in parents))
+        def collider_cost(middle: int, *parents: int) -> float:
+            return triples.collider_cost(
+                order[middle], *(bits_of(order[v] for v in members(s)) for s in parents)
+            )
 
         def separates(*ranks: int) -> bool:
             middle, a, b = (order[rank] for rank in ranks)
@@ -125,21 +128,22 @@ class ConstraintSearch:
 
         known = self._known_marks()[ranked]
         found = orient_pag(known, separates)
-        member = Mag(found, self.edges.required[ranked], self.run.no_paths[ranked], objection)
+        member = Mag(found, self.edges.required[ranked], self.run.no_paths[ranked], collider_cost)
         return [marks[back] for marks in (found, member.marks, member.shared_marks(known))]
 
     def _separates(self, middle: int, a: int, b: int) -> bool:
+        """Whether `middle` is in the separating set of a and b. True if none was found."""
         given = self.separators.separating_set(a, b)
         return given is None or middle in given
 
     def _known_marks(self) -> Marks:
         """The starting marks: an arrowhead at a known non-cause, a tail at a known cause, else a circle."""
-        causes, inert = self.samples.experiments(self.linked, self.separators.level)
+        causes, no_effect = self.samples.experiments(self.linked, self.separators.level)
         required, not_cause = self.edges.required, self.edges.forbidden
         causes = required | causes & ~not_cause & ~required.T
-        # As in discover, a lag counts as a cause from outside.
+        # As in discover, a lagged variable is exogenous, so it is a cause of its neighbours.
         causes[self.run.past] = (self.linked & ~not_cause)[self.run.past]
-        marks = np.where(causes | (not_cause | inert).T, ARROW, CIRCLE)
+        marks = np.where(causes | (not_cause | no_effect).T, ARROW, CIRCLE)
         marks[causes.T] = TAIL
         return (marks * self.linked).astype(np.int8)
 

@@ -62,7 +62,7 @@ class ScoredRun:
         self.notes += samples.report(separators)
 
     def over_classes(self, turning: bool) -> Result:
-        """Run GES, with one round of phases. With `turning`, run GIES, which repeats them while they gain."""
+        """Run GES, with one round of phases. With `turning`, run GIES, which repeats them while they help."""
 
         def searcher(gains: Gains, rules: EdgeRules, start: list[int]) -> list[int]:
             search, before = ClassSearch(gains, rules, start, self.targets), -np.inf
@@ -77,6 +77,8 @@ class ScoredRun:
         return self.search(searcher)
 
     def over_orders(self, restarts: int | None, seed: int) -> Result:
+        """Run local search over orders of the variables."""
+
         def searcher(gains: Gains, rules: EdgeRules, _start: list[int]) -> list[int]:
             return self._by_order_search(gains, rules, math.inf if restarts is None else restarts, seed)
 
@@ -159,8 +161,8 @@ class ScoredRun:
     def search(self, searcher: Searcher, resumable: bool = True) -> Result:
         """Run the search and build the result.
 
-        The knowledge's cost is the gain from continuing without it. If the searcher is not `resumable` from a
-        given DAG, hill climbing continues in its place.
+        `knowledge_cost` is the rise in score when the search continues without the knowledge. If the searcher
+        is not `resumable` from a given DAG, hill climbing continues in its place.
         """
         allowed = (self.possible | self.rules.joined) & ~self.assumed
         gains = Gains(self.source, allowed & ~self.forbidden, self.limit, self.run.budget)
@@ -171,9 +173,9 @@ class ScoredRun:
         elif self.run.knowledge:
             none, free = self.padded(None, False), Gains(self.source, allowed, self.limit, self.run.budget)
             onward = searcher if resumable else partial(climb, tabu=TABU)
-            bound = score if resumable else gains.total(onward(gains, self.rules, dag))
-            unbound = free.total(onward(free, EdgeRules(none, none, self.rules.no_paths[:0]), dag))
-            details["knowledge_cost"] = cost = max(unbound - bound, 0.0)
+            constrained = score if resumable else gains.total(onward(gains, self.rules, dag))
+            unconstrained = free.total(onward(free, EdgeRules(none, none, self.rules.no_paths[:0]), dag))
+            details["knowledge_cost"] = cost = max(unconstrained - constrained, 0.0)
             self.notes.append(f"Without the knowledge, the search goes on to a score {cost:,.2f} higher.")
         ruled_out = self.forbidden | self.assumed
         ruled_out[:, len(self.run.names) :] = True

@@ -19,6 +19,7 @@ from satcausal.evidence.listed import selected
 CLIMBS = 4  # greedy searches for each member of a block; more find more cores, but delay the sampling
 CLOSE = 3.0  # nats: a parent that adds less is often absent, so the family without it is a core too
 MOST_CORES, MOST_PARENTS = 1000, 8  # on average, for each variable and each core; they size the arrays
+LEAST_GAIN = 1e-6  # nats: a smaller gain is rounding error
 FAMILIES, PARENTS = range(2)
 
 
@@ -94,7 +95,7 @@ def _climb(
         elif model.required[child, parent]:
             return
     while True:
-        gains, best, most = space.gains[row_of(model, space, child, family, key)], -1, 1e-6
+        gains, best, most = space.gains[row_of(model, space, child, family, key)], -1, LEAST_GAIN
         for other in range(len(gains)):
             if gains[other] > most and not block.reach[other] & after and other != banned:
                 best, most = other, gains[other]

@@ -22,9 +22,10 @@ from satcausal.knowledge.statements import AtMost, HasEdge, Not
 from satcausal.problem import Problem
 
 SHORT_LIST = 300  # families per variable. Longer lists would slow the block moves, so they are pruned.
+SOURCE_WORK = 200_000.0  # nanoseconds, roughly, to score one family by a call from Python
 PRUNED_SLACK = 2.0  # nats. A family that a subset beats by more is reached through single edges.
 # With interactions, parents may matter only together, and stepwise selection misses them. On few variables,
-# a score that uses shape therefore lists its undominated families as cores, in this share of the time.
+# a score with nonlinear terms therefore lists its undominated families as cores, in this share of the time.
 MOST_LISTED_VARIABLES, LISTING_SHARE = 14, 0.5
 
 
@@ -52,7 +53,7 @@ class _Asked(OneByOne):
         return self._source.score(child, parents)
 
     def work(self, parents: int) -> float:
-        return 200_000.0
+        return SOURCE_WORK
 
 
 def _is_in_scorer(demand: Demand, size: int) -> bool:

@@ -25,7 +25,7 @@ RANKS_PER_LOAD = 4
 
 
 class Paid(NamedTuple):
-    """What the facts cost at a node."""
+    """The cost of the facts at a node of the search."""
 
     lost: float  # the weight of the facts that are already violated
     least: float  # a lower bound: that, plus what any way of deciding the open pairs must add
@@ -156,7 +156,7 @@ def _cheapest_separation(facts: FactBits, space: NodeWorkspace, pair: int) -> fl
 
 @lean_inline
 def _pay_separations(facts: FactBits, domains: Domains, space: NodeWorkspace, maximal: bool) -> float:
-    """What the pairs without an edge add to the bound. It also fills `separation` for the open pairs."""
+    """Return the part of the bound due to pairs without an edge, and fill `separation` for the open pairs."""
     left, separation, paid = space.packing.left, space.packing.separation, 0.0
     for pair in range(len(domains)):
         applies = maximal and facts.tested_fully[pair] and domains[pair] & NO_EDGE != 0

@@ -2,6 +2,7 @@
 
 Facts, ancestors and separations depend on the MAG alone, and there are far fewer MAGs than graphs. So the
 search ranges over MAGs even where formulas speak of edges, and evaluates those by these bounds.
+A partly decided graph is an array of bit sets, indexed by `[CERTAIN or POSSIBLE, relation, node]`.
 """
 
 from numpy.typing import NDArray
@@ -64,7 +65,7 @@ def _may_reach_indirectly(graph: NDArray, cause: int) -> int:
 
 @lean_inline
 def _require_link(graph: NDArray, a: int, b: int) -> bool:
-    """Record that some edge joins the two, and which if only one can. Return False if none can."""
+    """Make a and b adjacent, and fix the edge if only one kind is possible. Return False if none is."""
     forward, backward = graph[POSSIBLE, CHILDREN, a] >> b & 1, graph[POSSIBLE, CHILDREN, b] >> a & 1
     confounded = graph[POSSIBLE, SPOUSES, a] >> b & 1
     graph[CERTAIN, NEIGHBOURS, a] |= 1 << b

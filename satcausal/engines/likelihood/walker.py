@@ -110,7 +110,7 @@ def is_legal(graph: Linked, changes: Changes, allowed: NDArray) -> bool:
 
 @lean
 def rise(walker: Walker, fits: Fits, edge_costs: NDArray, weights: NDArray) -> float:
-    """What the changes add to the sum of `FIT`, `PRICES` and `CONFOUNDERS` under these weights."""
+    """The rise that the changes cause in the sum of `FIT`, `PRICES` and `CONFOUNDERS` under these weights."""
     total = 0.0
     for at in range(walker.changes.used[0]):
         a, b, old = walker.changes.pairs[at, 0], walker.changes.pairs[at, 1], walker.changes.pairs[at, 2]

@@ -54,7 +54,7 @@ class NonGaussian(Mechanisms):
         return [Offer.none(len(self.two_valued))._replace(shaped=~self.two_valued, in_full=True)]
 
     def noise_gain(self, child: int, residuals: Floats) -> float:
-        """What a free density gains over a normal one on these residuals. Only a binary child can lose."""
+        """The gain of a kernel density over a normal one on the residuals. Only a binary child can lose."""
         if self.two_valued[child]:
             return two_valued_gain(self.points[:, child], residuals, self.penalty)
         return self.fits[0].density_gain(child, residuals * self.signs[child])
@@ -95,7 +95,7 @@ class NonGaussian(Mechanisms):
 
     @cached_property
     def shapes_alone(self) -> Scores:
-        """What each column gains from a free density when it has no parents."""
+        """Each column's gain in score from non-normal noise when it has no parents."""
         size = len(self.two_valued)
         everyone = Batch.of([[]], np.arange(size))
         return NonGaussian.gains(self, everyone)[0]

@@ -27,8 +27,8 @@ PIECES = 200  # of the child's range, each so short that g has one slope on it
 RIDGE = 1e-8  # keeps the regression solvable where one parent's features repeat another's, or are absent
 MOST_STEPS = 60  # of Newton's method; a fit usually takes about eight
 SETTLED = 1e-10  # a step that gains less ends the fit; it is far below a tie between graphs
-TO_THE_EDGE = 0.7  # a step goes at most this share of the way to where g would stop increasing
-NEWTON_WORK = 4e5  # nanoseconds a family, for about eight steps at each width
+FRACTION_TO_BOUNDARY = 0.7  # a step goes at most this share of the way to where g would stop increasing
+NEWTON_WORK = 4e5  # nanoseconds per family, for about eight steps at each width
 BLOCK = 128  # families fitted together: enough to share NumPy's overhead, and few enough to notice a stop
 
 
@@ -52,15 +52,18 @@ def _best_curves(left: Floats, slopes: Floats, rows: Floats) -> Floats:
     """Per family, the weights w that maximise rows · (log(slopes @ w) - wᵀ left w / 2), by Newton's method.
 
     That is the Gaussian likelihood with the Jacobian of g. It is concave, and keeps g increasing.
+    `left` is the covariance of the child's features that the parents leave unexplained.
     """
     weights, moving = np.zeros(left.shape[:2]), np.arange(len(left))
     weights[:, 0] = left[:, 0, 0] ** -0.5  # the line
     for _ in range(MOST_STEPS):
-        relative, pull = slopes / (weights[moving] @ slopes.T)[..., None], rows.sum() * left[moving]
-        gradient = rows @ relative - (pull @ weights[moving, :, None])[..., 0]
-        step = np.linalg.solve(relative.mT * rows @ relative + pull, gradient[..., None])
+        relative, quadratic = slopes / (weights[moving] @ slopes.T)[..., None], rows.sum() * left[moving]
+        gradient = rows @ relative - (quadratic @ weights[moving, :, None])[..., 0]
+        step = np.linalg.solve(relative.mT * rows @ relative + quadratic, gradient[..., None])
         steepest_fall = (-relative @ step).max(axis=1)
-        weights[moving] += step[..., 0] * TO_THE_EDGE / np.maximum(steepest_fall, TO_THE_EDGE)
+        weights[moving] += (
+            step[..., 0] * FRACTION_TO_BOUNDARY / np.maximum(steepest_fall, FRACTION_TO_BOUNDARY)
+        )
         moving = moving[np.vecdot(gradient, step[..., 0]) > SETTLED]
         if not len(moving):
             break
@@ -74,7 +77,7 @@ class PostNonlinear(Additive):
         super().__init__(table, rows)
         model = self.fits[-1].model
         self._features = model.features
-        # Each variable's line and then its curve's features. The index -1 is a feature that adds nothing.
+        # `_own` lists each variable's linear feature and then its splines. -1 pads it, and indexes zeros.
         self._correlations = np.pad(model.correlations, (0, 1))
         self._own = np.full((len(table.names), WIDTHS[-1]), -1)
         self._own[:, 0] = model.lines[0, :, 0]

@@ -12,7 +12,7 @@ SETTLED = 1e-10  # nats: far below a tie, since equivalent DAGs must still tie
 
 
 def two_valued_gain(column: Floats, residuals: Floats, penalty: float) -> float:
-    """What a fit of a standardised column gains or loses when judged as a logistic model, not a Gaussian one.
+    """The change in score when a standardised column's fit is judged as logistic rather than Gaussian.
 
     A loss of less than one `penalty` or a gain of less than two counts as none, so that equivalent DAGs
     still tie where the two models agree. A larger gain is reduced by those two penalties.

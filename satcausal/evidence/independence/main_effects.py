@@ -129,7 +129,7 @@ class MainEffectsTest(IndependenceTest):
         return np.array([self._known_gains[key] for key in keys])
 
     def _nonlinear_gain(self, gains: TermGains, x: Columns, y: Columns, given: Sets) -> Floats:
-        """What nonlinear terms add to the log-likelihood ratio: the mean of the directions that have any."""
+        """The nonlinear terms' part of the log-likelihood ratio, averaged over the directions with any."""
         added = np.array(
             [
                 self._family_gains(gains, child, np.column_stack([other, given]))

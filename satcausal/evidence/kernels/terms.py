@@ -1,4 +1,4 @@
-"""What one cell of a table of counts adds to a score."""
+"""The contribution of one cell of a contingency table to a score."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""What one district costs: minus its log-likelihood given its parents, summed over the experiments.
+"""One district's cost: minus its log-likelihood given its parents, summed over the experiments.
 
 A district is a set of variables that confounders connect. The likelihood of a graph is a product over its
 districts (Tian and Pearl 2002), so a change to one district leaves the other terms as they are.

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
-from satcausal.data.options import SCALES, listed
+from satcausal.data.options import MOST_NAMED, SCALES, listed
 
-MOST_NAMED = 20  # columns or terms in one note, so that it stays a few lines long
 MOST_PRINTED = 60  # columns in the printed reading, so that it fits about one screen
 SCALE_WORDS = {"recorded": "as recorded", "log": "as logarithms", "ranks": "by ranks"}
 SCALE_NOTES = {"ranks": "by their ranks, as normal scores", "log": "on a logarithmic scale"}
@@ -31,6 +30,7 @@ SERIAL = {
 SOURCES = ("table", "covariance", "events")
 _WAYS = {"missing": MISSING, "ordinal": ORDINAL, "categories": CATEGORIES, "serial": SERIAL}
 
+# The kinds of term: a nonlinear effect, an interaction, heteroscedastic noise and non-normal noise.
 BEND, INTERACTION, SPREAD, NOISE = "bend", "interaction", "spread", "noise"
 # By kind of term, and whether its direction is known.
 _TERM_TITLES = {
@@ -45,13 +45,13 @@ _TERM_TITLES = {
 
 
 class Column(NamedTuple):
-    """How one column was read. `None` stands for what the file of an earlier release does not say."""
+    """How one column was read. A field is `None` if an earlier release saved the result without it."""
 
     type: str  # as in `result.types`
     scale: str | None = None  # "recorded", "log" or "ranks"
     missing: int | None = None  # the number of its missing values
     constant: bool = False
-    # Where its own model in the best graph fits better on another scale, with its continuous parents on it.
+    # Set if, in the best graph, it and its continuous parents fit better on a scale other than `scale`.
     model_scale: str | None = None
 
     @property
@@ -63,7 +63,7 @@ class Column(NamedTuple):
 
 
 class Term(NamedTuple):
-    """What the best graph's model has beyond straight lines and normal noise."""
+    """A departure of the best graph's model from linear effects and normal noise of constant variance."""
 
     kind: str  # "bend", "interaction", "spread" or "noise"
     variables: tuple[str, ...]
@@ -79,7 +79,7 @@ class Term(NamedTuple):
 class Choice(NamedTuple):
     title: str
     made: str
-    override: str  # the option that makes it otherwise
+    override: str  # the option that overrides the choice; empty if there is none
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -106,11 +106,11 @@ class Reading:
     categories: str | None = None  # of `CATEGORIES`
     serial: str | None = None  # of `SERIAL`
     lags: int | None = None  # as given
-    trends: str | None = None  # in words, what time does to the series and was taken out
+    trends: str | None = None  # the effects of time that were removed from the series, in words
     subjects: int = 0  # with repeated measures
     environments: int = 0
     shifts: tuple[str, ...] = ()  # the environments whose batch shifts were centred
-    straight: bool | None = None  # only straight lines were on offer; None unless the default regresses
+    straight: bool | None = None  # only linear effects were tried; None unless the default score regresses
     terms: tuple[Term, ...] = ()
 
     def on_scale(self, scale: str) -> list[str]:

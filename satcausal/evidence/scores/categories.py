@@ -79,7 +79,7 @@ def _link_costs(table: ReadTable, occam: Floats, freedom: NDArray[np.int64]) -> 
 
 
 def _pair_gains(local: DiscreteScore) -> Floats:
-    """What a link adds to the score of two columns that have no other."""
+    """Per pair of columns, the gain in score from linking them in an otherwise empty graph."""
     columns = np.arange(len(local.counts.levels))
 
     def scores(sets: NDArray, wanted: Flags) -> Floats:

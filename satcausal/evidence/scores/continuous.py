@@ -12,7 +12,7 @@ from satcausal.evidence.scores.forms import Form, RegressionFit
 from satcausal.evidence.scores.local import Batch, LocalScore, Scores
 
 LOG_2_PI_E = math.log(2 * math.pi * math.e)
-GAUSSIAN_WORK, BGE_WORK = 20.0, 25.0  # nanoseconds a family; see `LocalScore.work`
+GAUSSIAN_WORK, BGE_WORK = 20.0, 25.0  # nanoseconds per family; see `LocalScore.work`
 
 
 class Gaussian(LocalScore):

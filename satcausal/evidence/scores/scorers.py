@@ -166,7 +166,7 @@ class FamilyScorer:
 
 
 def _layout(fit: RegressionFit | CountFit) -> tuple:
-    """What all the parts of one `Scorer` must share."""
+    """A key that must be equal for all the parts of one `Scorer`."""
     if isinstance(fit, CountFit):
         return fit.bits.first_level.tobytes(), fit.terms, fit.regrets is None
     return fit.first_feature.tobytes(), fit.growth, fit.squares

@@ -1,4 +1,4 @@
-"""Lay out the terms on offer for the compiled fit, with their correlations and their costs."""
+"""Lay out the candidate terms for the compiled fit, with their correlations and their costs."""
 
 import math
 from dataclasses import replace
@@ -151,7 +151,7 @@ class _Layout:
 def term_model(
     table: ReadTable, features: Features | None, sample: Sample, offer: Offer, penalty: float
 ) -> TermModel:
-    """Build the model of the terms on offer. `penalty` multiplies what each term costs.
+    """Build the model of the candidate terms. `penalty` multiplies what each term costs.
 
     Missing values are estimated along with the terms, so then `sample` gets the lines' new correlations.
     """

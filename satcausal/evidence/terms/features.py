@@ -1,4 +1,4 @@
-"""Build the features of the terms on offer: lines on each scale, curves, products and terms of the spread."""
+"""Build the features of the candidate terms: linear on each scale, splines, products and variance terms."""
 
 import math
 from collections.abc import Callable
@@ -17,10 +17,11 @@ from satcausal.evidence.terms.noise import MOST_CUTS, Singles
 from satcausal.evidence.terms.offer import Offer, commonest_count
 from satcausal.regression.scaling import group_means
 
-# The scales of a regression. On the first, each column stands as the default reads it for straight lines.
+# The scales of a regression. AS_READ keeps each column on the scale that was chosen when the table was read.
 AS_READ, AS_RECORDED, AS_SCORES, AS_LOGS = SCALES = range(4)
 SCALE_OF_READING = {RECORDED: AS_RECORDED, RANKS: AS_SCORES, LOGGED: AS_LOGS}
 MOST_SPLINES = 1500  # features of all curves together, which bounds the size of their correlation matrix
+SPLINE_FACTOR = 2  # times the fourth root of the rows: 6 features for 100 rows, and the most from about 4,000
 FEWEST_SPLINES, FINEST_SPLINES = 4, 16  # features of one curve; more follow finer detail, but slow each fit
 Span = tuple[int, int]
 
@@ -42,7 +43,7 @@ class _Stack:
         return self.count - len(block), self.count
 
     def joined(self) -> Singles:
-        """All the features, which the stack then lets go."""
+        """Return all the features as one array, and empty the stack to free its memory."""
         blocks, self.blocks = self.blocks, []
         return np.vstack(blocks)
 
@@ -59,7 +60,7 @@ def _where_recorded(features_of: Callable[..., Floats], *columns: Floats) -> Flo
 
 
 class TermFeatures:
-    """It builds each feature once, when a term first needs it."""
+    """Builds each feature once, when a term first needs it. A `Span` is a range in `means` or `spreads`."""
 
     def __init__(self, table: ReadTable, features: Features, sample: Sample, offer: Offer) -> None:
         self.table, self.features, self.sample, self.offer = table, features, sample, offer
@@ -72,7 +73,7 @@ class TermFeatures:
             setattr(self, method, cache(getattr(self, method)))
 
     def scale_of(self, scale: int, variable: int) -> int:
-        """The variable's own scale in a regression on this one. It stays as read if it lacks that scale."""
+        """`scale` if it is an alternative that is tried for this variable, and otherwise AS_READ."""
         is_other = scale in self._other_scales(variable) and scale != self._as_read(variable)
         return scale if is_other else AS_READ
 
@@ -152,6 +153,7 @@ class TermFeatures:
         return self.spreads.add(self.spread_values(variable))
 
     def spread_values(self, variable: int) -> Floats:
+        """The features by which this variable may predict the log of a child's noise scale."""
         block = self.values(AS_READ, variable)
         if len(block) == 1:
             count = max(self.splines // 2, 2)
@@ -169,7 +171,7 @@ class TermFeatures:
         return self._is_discrete(child) and bool(self.sample.sizes[child] > 1)
 
     def indicators(self) -> Floats:
-        """`TermModel.indicators`, by the table's own features."""
+        """Per indicator of a nominal variable: its entropy given the earlier ones, and its variance."""
         found = np.zeros((self.features.first[-1], 2))
         for child in filter(self.is_nominal, range(len(self.table.names))):
             indicators = self.values(AS_READ, child)
@@ -192,11 +194,13 @@ class TermFeatures:
         return (levels[lasts].astype(np.float64) + levels[lasts + 1]) / 2
 
     def responses(self, child: int) -> list[tuple[int, float]]:
-        """The scales on which the child is tried, each with the log of its Jacobian a row."""
+        """The scales on which the child is tried, each with its mean log Jacobian per row."""
         return list(self._other_scales(child).items()) or [(AS_READ, 0.0)]
 
 
 def spline_count(rows: float, offer: Offer) -> int:
     """Choose the number of features for one curve. It grows with the fourth root of the rows."""
     curved = int(offer.curves.any(axis=0).sum())
-    return max(min(round(2 * rows**0.25), FINEST_SPLINES, MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES)
+    return max(
+        min(round(SPLINE_FACTOR * rows**0.25), FINEST_SPLINES, MOST_SPLINES // max(curved, 1)), FEWEST_SPLINES
+    )

@@ -339,7 +339,7 @@ def _fit_by_strata(space: Workspace, child: int, response: Any, lines: int) -> f
 
 @lean_inline_helper
 def _by_chance(model: TermModel, parameters: int) -> float:
-    """What parameters gain by chance on thinned rows, beyond what they would on all the rows."""
+    """The extra log-likelihood that parameters gain by chance because the rows are thinned."""
     return parameters * (1 / model.thinning - 1) / 2
 
 
@@ -415,7 +415,7 @@ def term_fit(
 ) -> float:
     """The function that `kernels.fits` describes.
 
-    With a `floor`, a candidate that has no term on offer is passed over unless its line passes the floor.
+    With a `floor`, a candidate parent that has no term is passed over unless its line passes the floor.
     """
     if job != FIT and job != ADDITIONS:
         return 0.0

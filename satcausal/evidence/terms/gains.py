@@ -22,7 +22,7 @@ WORK_PER_JOB = 3e6  # nanoseconds; less does not repay a thread
 
 
 class Chosen(NamedTuple):
-    """What one family's model has beyond a line."""
+    """The scale, terms and noise that one family's fit chose beyond a linear Gaussian model."""
 
     scale: int
     mean_terms: NDArray  # of `TERM`, cut to the features in use

@@ -1,4 +1,4 @@
-"""The terms on offer, laid out as arrays. `design` builds them, and `fit` reads them."""
+"""The candidate terms, laid out as arrays. `design` builds them, and `fit` reads them."""
 
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ VARIABLE = np.dtype(
 
 
 class TermModel(NamedTuple):
-    """The terms on offer in one sample of rows. All features are standardised."""
+    """The candidate terms in one sample of rows. All features are standardised."""
 
     variables: NDArray[Any]  # of `VARIABLE`
     responses: NDArray[Any]  # of `RESPONSE`

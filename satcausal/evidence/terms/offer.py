@@ -38,13 +38,10 @@ Products = dict[tuple[int, int, int], float]  # by child and two parents, the lo
 
 
 class Offer(NamedTuple):
-    """The terms on offer.
-
-    Each has its strength in the screen, which sets the order in which they are tried.
-    """
+    """The candidate terms. Each has its strength in the screen, which sets the order of trying them."""
 
     shaped: Flags  # per variable: it is tried on several scales, and its noise may have any density
-    curves: Floats  # [child, parent]; 0 if not on offer
+    curves: Floats  # [child, parent]; 0 if it is no candidate
     spreads: Floats
     products: Products
     # Per variable, or one for all: it has the likelihood of an ordinal or a nominal variable.

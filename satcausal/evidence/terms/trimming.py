@@ -1,4 +1,4 @@
-"""Shorten the curves on offer, and drop the products, that no family is likely to take.
+"""Shorten the candidate curves, and drop the products, that no family is likely to take.
 
 A family's fit takes time with the square of its features. A term is judged twice, and leniently: by itself,
 and among all the child's terms. The first keeps a term that other columns could stand in for, and the second

@@ -66,6 +66,6 @@ def _names_genes(frame: pd.DataFrame, title: object) -> bool:
 
 
 def _numbered_stem(names: list[str]) -> str | None:
-    """What the names share, if they differ in their digits alone, as S1 and S2 do."""
+    """The names' common stem, if they differ in their digits alone, as S1 and S2 do."""
     stems = {re.sub(r"[\d_]", "", plain(name)) for name in names}
     return stems.pop() if len(stems) == 1 < len(names) else None

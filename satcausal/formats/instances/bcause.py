@@ -16,7 +16,7 @@ LINES_AT_ONCE = 65_536  # keeps each piece of text to a few megabytes
 
 
 def bcause_scale(problem: Problem[Facts]) -> float:
-    """What the weights are multiplied by. Refuses a problem that the format cannot express."""
+    """The factor that scales the weights. Refuses a problem that the format cannot express."""
     facts = problem.evidence
     lacking = {
         "knowledge": bool(problem.knowledge),

@@ -41,6 +41,7 @@ def _score(fit: Fit) -> Iterator[str]:
 
 
 def _burden(fit: Fit) -> str:
+    """Say whether the model adjusts for mutational burden, the overall rate of events in a sample."""
     if fit.learner.burden is False:
         return "Burden is not allowed for, as asked."
     if not fit.with_burden:
@@ -102,7 +103,7 @@ def _removed_arcs(fit: Fit, arcs: Matrix) -> Iterator[str]:
     yield f"{lead}Of {left[0]:,} possible arcs{tested}, {', '.join(removed) or 'none was removed'}."
 
 
-def _mixing(fit: Fit, arcs: Matrix) -> Iterator[str]:
+def _convergence(fit: Fit, arcs: Matrix) -> Iterator[str]:
     if fit.learner.score == "auto" and (count := int((arcs & ~fit.average.has_mixed).sum())):
         yield (
             f"For {count} of the arcs, the MCMC chains have not converged by split R-hat. "
@@ -111,5 +112,5 @@ def _mixing(fit: Fit, arcs: Matrix) -> Iterator[str]:
 
 
 def fit_notes(fit: Fit, arcs: Matrix | None) -> tuple[str, ...]:
-    of_arcs = () if arcs is None else (*_removed_arcs(fit, arcs), *_mixing(fit, arcs))
+    of_arcs = () if arcs is None else (*_removed_arcs(fit, arcs), *_convergence(fit, arcs))
     return (*_score(fit), *_special_events(fit), *of_arcs)

@@ -1,4 +1,7 @@
-"""The steps of the chain that concern all events: burden classes, covariates' shifts and the error rate."""
+"""The steps of the chain that concern all events: burden classes, covariates' shifts and the error rate.
+
+`chain` describes the model, and defines burden class, passenger, cell, group, θ and ε.
+"""
 
 import math
 
@@ -30,10 +33,11 @@ from satcausal.progression.sampling.families import decayed, open_samples
 # A class's shift has a normal prior in log odds, cut off so that classes differ up to fiftyfold. A class
 # that could switch events off entirely would stand in for an event with many children.
 CLASS_SHIFT_SD, LARGEST_CLASS_SHIFT = 1.5, 2.0
-# Half the prior is on a class having no passengers.
+# A spike-and-slab prior: half is on a class having no passenger mutations, and the rest is uniform.
 PASSENGER_PRIOR = np.log(np.append(0.5, np.full(len(PASSENGERS) - 1, 0.5 / (len(PASSENGERS) - 1))))
-# A loading scales a class's shift for one event. None is 0, or a class could stand in for a branch of arcs.
-LOADINGS, LOADING_PRIOR, USUAL_LOADING = np.array([0.5, 1, 1.5]), np.log([0.15, 0.7, 0.15]), 1
+# A loading scales a class's shift for one event. It is never 0, or a class could mimic a branch of arcs.
+LOADINGS, LOADING_PRIOR = np.array([0.5, 1, 1.5]), np.log([0.15, 0.7, 0.15])
+USUAL_LOADING = 1  # the index of the likeliest loading, at which a chain starts
 # The mean size of a covariate's shifts, in log odds: from no effect to one that decides an event.
 SPREADS = np.array([0.1, 0.4, 1.0, 2.5])
 FAR_JUMPS = 0.4  # the share of proposals that may move a shift by several steps, to escape local optima
@@ -108,7 +112,7 @@ def _draw_passengers(random: NDArray, causes: CommonCauses, counts: NDArray) -> 
 
 @lean
 def _tally(samples: Samples, network: Network, causes: CommonCauses, tally: NDArray) -> None:
-    """Count where each event is truly on and off, in each group and on each side of its gate."""
+    """Count the samples where each event truly occurs or not, by group and by its gate being open or shut."""
     for event in range(len(causes.loading)):
         for cell in range(len(samples.cell_levels)):
             for burden in range(len(causes.members)):
@@ -177,7 +181,7 @@ def _draw_class_shifts(
 
 @lean_inline
 def _departure(shifts: NDArray, side: int) -> int:
-    """The size of θ's shift, or of the difference between the shifts of ε and θ.
+    """A shift's distance from its prior mean, which is 0 for θ (OPEN) and θ's shift for ε (SHUT).
 
     Centring ε's prior on θ's shift gives an event that gains a parent a sensible ε.
     """
@@ -297,7 +301,7 @@ def _draw_classes(
 
 @lean
 def _pooled_fit(network: Network, causes: CommonCauses, grid: Grid, scratch: Scratch) -> float:
-    """What `_draw_classes` would return if every sample had the mean of the classes' rates."""
+    """The log-likelihood with no burden classes, where every sample has the mean of the classes' rates."""
     tally, counts, classes = scratch.tally, scratch.by_class, len(causes.members)
     fit = spurious = absent = expected = 0.0
     for burden in range(classes):

@@ -23,15 +23,22 @@ from satcausal.errors import InputError
 from satcausal.memory import memory_limit
 from satcausal.problem import just_below
 
-# Work is counted in cells of the simplex, so that a run does not depend on the clock.
+# Work is counted in matrix entries touched, as in the simplex, so that a run does not depend on the clock.
 PATTERN_WORK, ITERATION_WORK = 3e2, 2e2  # per entry of a pattern database; per family in a local search step
+ITERATION_OVERHEAD = 300  # the fixed work of a local search step, counted as this many more families
 # The first turn is short, so that easy problems wait for nothing. Growing threefold, all the turns before
 # the last cost half as much as it does.
 FIRST_TURN, TURN_GROWTH = 1e8, 3
+FIRST_TURN_PER_FAMILY = 2e3  # a large program starts with a longer turn, as each of its steps costs more
+ROOT_WORK_PER_FAMILY = 2e4  # a shorter turn may not finish the root's cuts, so it is better spent on subsets
+LOCAL_SEARCH_DIVISOR = 20  # local search gets only a turn's work divided by this, since it proves nothing
 LOCAL_SEARCH_CALL, TREE_CALL = 4e9, 2e9  # work between two reports of progress
+BYTES_PER_PATTERN = 8  # an entry of a pattern database is one float
+SPLIT_MARGIN = 3  # several groups share the allowance, so each has this many variables fewer than would fit
 LARGEST_HALF = 24  # the subset search rarely succeeds with over two groups, so it waits until two will do
 KEPT_BYTES = 2**29  # of pattern databases, kept for later questions; larger ones are rebuilt when needed
-FIRST_ROUND_SHARE = 0.2  # of the time, among all components
+FIRST_ROUND_SHARE = 0.2  # of the time, among all components; the rest is kept for the hard ones
+LEAST_HARD_SHARE = 0.3  # of the time left, so that a small but hard component is not starved by larger ones
 
 
 class SubsetProof(NamedTuple):
@@ -80,7 +87,7 @@ class Task:
 
     def search_locally(self, work: float, budget: Budget) -> None:
         """Spend this much work on local search."""
-        per_iteration = ITERATION_WORK * (len(self.program.cost) + 300)
+        per_iteration = ITERATION_WORK * (len(self.program.cost) + ITERATION_OVERHEAD)
         while work >= per_iteration and not budget.expired and not self.done:
             self.orders.improve(int(min(work, LOCAL_SEARCH_CALL) / per_iteration) + 1)
             work -= LOCAL_SEARCH_CALL
@@ -105,13 +112,12 @@ class EnforcesRules(Protocol):
 
 
 def group_size(program: FamilyProgram, work: float) -> int:
-    """The largest group whose pattern database fits the work and memory. An exact one may take more work."""
-    affordable = min(
-        math.log2(work / PATTERN_WORK), math.log2(max(memory_limit() - table_bytes(program), 16) / 8)
-    )
+    """The number of variables in each group, such that the pattern databases fit the work and memory."""
+    entries_in_memory = max((memory_limit() - table_bytes(program)) / BYTES_PER_PATTERN, 2)
+    affordable = math.log2(min(work / PATTERN_WORK, entries_in_memory))
     if program.size <= affordable:
         return program.size
-    return max(min(int(affordable) - 3, program.size - 3), 1)
+    return max(int(affordable) - SPLIT_MARGIN, 1)
 
 
 class _SubsetTurns:
@@ -139,13 +145,12 @@ def _take_turns(task: Task, budget: Budget, *, cuts: bool, subsets: bool) -> Non
     """Give local search, branch and cut, and the subset search ever longer turns until one ends the proof."""
     program, tree, search = task.program, None, _SubsetTurns(task)
     count = len(program.cost)
-    work = max(FIRST_TURN, 2e3 * count)
+    work = max(FIRST_TURN, FIRST_TURN_PER_FAMILY * count)
     while (cuts or subsets) and not task.done and not budget.expired:
         group = group_size(program, TURN_GROWTH * work) if subsets else 0
         if group < program.size:
-            task.search_locally(work / 20, budget)
-        # A turn too short to finish the root's cuts is better spent on subsets.
-        if cuts and group < program.size and (not subsets or work > 2e4 * count):
+            task.search_locally(work / LOCAL_SEARCH_DIVISOR, budget)
+        if cuts and group < program.size and (not subsets or work > ROOT_WORK_PER_FAMILY * count):
             tree = tree or CutTree(program, task.limit, orders=task.orders)
             until = tree.work + work
             while tree.work < until and not task.done and not budget.expired:
@@ -192,7 +197,7 @@ def _shares(tasks: list[Task]) -> Iterator[tuple[Task, float]]:
     hard = [task for task in tasks if not task.done]
     for position, task in enumerate(hard):
         share = task.program.size**2 / sum(later.program.size**2 for later in hard[position:])
-        yield task, max(share, 0.3)
+        yield task, max(share, LEAST_HARD_SHARE)
 
 
 def _tied_program(

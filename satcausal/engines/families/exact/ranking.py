@@ -42,6 +42,9 @@ STEPS_PER_CALL = 1 << 18  # between two checks of the clock
 MAX_SEEN = 1 << 25  # words; the table of partial graphs only saves work, so it is cleared when this is full
 # The listing needs a table of all subsets, which takes 2 MB at the first size and 512 MB at the second.
 FEW_VARIABLES, MOST_VARIABLES = 18, 26
+# The band widens more slowly once this many graphs are found, since their number then grows fast with it.
+FEW_GRAPHS, FAST_WIDENING, SLOW_WIDENING = 10, 2, 1.3
+SCORED_AHEAD = 1.5  # families are scored to this multiple of the band, so that the next band can reuse them
 FIRST_KEPT, KEPT_GROWTH = 128, 4  # graphs of one band; a band with more is searched again
 
 
@@ -229,8 +232,8 @@ def _by_bands(
     band, keep, reached, slack = FIRST_BAND / 2, FIRST_KEPT, relaxed.cost, 0.0
     while reached < cutoff:
         top = min(cutoff, relaxed.cost + band if band < WIDEST_BAND else math.inf)
-        if slack < top - relaxed.cost:  # score ahead, so that the next band can use the same pool
-            slack = min(max(1.5 * (top - relaxed.cost), FIRST_BAND), cutoff - relaxed.cost)
+        if slack < top - relaxed.cost:
+            slack = min(max(SCORED_AHEAD * (top - relaxed.cost), FIRST_BAND), cutoff - relaxed.cost)
         _, _, program, unscored = search.pools.pool(rules, slack, budget)
         program, subsets, relaxed = _band(program, relaxed, top, budget)
         labels = family_labels(program, classes, search.problem.evidence.targets)
@@ -250,5 +253,5 @@ def _by_bands(
             if len(found[1]) < keep:
                 break
             keep *= KEPT_GROWTH
-        band *= 2 if len(seen) < 10 else 1.3  # once graphs appear, their number grows fast with the band
+        band *= FAST_WIDENING if len(seen) < FEW_GRAPHS else SLOW_WIDENING
         reached = max(reached, just_below(top)) if top < cutoff else cutoff

@@ -22,6 +22,7 @@ from satcausal.graphs.graph import Graph, Matrix
 from satcausal.problem import Problem, just_below
 
 SCORING_SHARE = 0.8  # of the time left, so that an unfinished scoring still ends with a graph
+ASSUMED_PROOF_WORK = 10 * portfolio.FIRST_TURN  # about three turns, where the subset search made no proof
 MOST_SPARE_SLACK = 4  # times the slack asked for; a list with more has too many needless families to reuse
 
 
@@ -112,7 +113,7 @@ def used_columns(
     program: FamilyProgram, relaxed: Solved, cutoff: float, budget: Budget, patience: float
 ) -> Indices | None:
     """The columns of the choices below the cutoff; None if that takes over `patience` times the proof."""
-    work, heuristic = relaxed.subsets or (10 * portfolio.FIRST_TURN, None)
+    work, heuristic = relaxed.subsets or (ASSUMED_PROOF_WORK, None)
     group = portfolio.group_size(program, portfolio.TURN_GROWTH * work)
     search = SubsetSearch(program, group, budget, heuristic)
     complete = search.run(

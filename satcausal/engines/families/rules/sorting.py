@@ -231,7 +231,7 @@ class SortedRules:
 
     @property
     def edge_costs(self) -> Floats | None:
-        """What each edge costs through weighted rules on that edge alone; None if there are none."""
+        """Each edge's cost from weighted rules on that edge alone; None if there are none."""
         costs = None
         for child, (formula, weight) in self.local:
             atom = formula.parts[0] if isinstance(formula, Not) else formula

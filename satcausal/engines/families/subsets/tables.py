@@ -1,4 +1,4 @@
-"""What the subset search looks up: each variable's best available family, and pattern databases.
+"""The subset search's tables: each variable's best available family, and pattern databases.
 
 A pattern database (Yuan and Malone 2012) holds the least cost of each subset of a group, placed last.
 One group of all the variables is the full dynamic programme. It runs in blocks that share their high bits, so
