@@ -89,7 +89,7 @@ def cohorts(folder: Path) -> None:
         data, steps = pd.read_csv(folder / f"{name}.csv.gz").sample(frac=1, random_state=0), []
         for knowledge in (None, path):
             found = sc.learn(data, knowledge=knowledge).ancestors().query("verdict == 'supported'")
-            steps.append(found.target.map(tier) - found.source.map(tier))
+            steps.append(found.target.map(tier).astype(float) - found.source.map(tier).astype(float))
         totals += (counts := [(steps[0] > 0).sum(), (steps[0] < 0).sum(), (steps[1] > 0).sum()])
         row(name, *map(str, counts))
     row("All", *map(str, totals))
