@@ -187,7 +187,8 @@ def summarise(reasoner: Reasoner, graph: Graph, cost: float, budget: Budget) -> 
     for done, atom in enumerate(drawn):
         if atom in claims.shared and holds_in_all([atom], budget.part(1 / (len(drawn) - done))):
             proven[atom] = claims.shared[atom]
-    return claims.summary(proven, complete=False)
+    # A near tie that was met later may have overturned a claim.
+    return claims.summary({atom: proven[atom] for atom in proven if atom in claims.shared}, complete=False)
 
 
 def _narrow_to_near_ties(reasoner: Reasoner, claims: _Claims, graph: Graph, budget: Budget) -> bool:
