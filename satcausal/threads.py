@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 Job = TypeVar("Job")
 T = TypeVar("T")
@@ -16,6 +17,23 @@ def cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
+
+
+@cache
+def _pools(library: str) -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api=library)
+
+
+def one_thread(library: Literal["blas", "openmp"]) -> AbstractContextManager[object]:
+    """Keep a numerical library, which must be loaded already, to one thread.
+
+    Small fits gain little from its threads. On a busy machine these wait for each other, and the fits take
+    up to ten times as long.
+    """
+    limited: AbstractContextManager[object] = _pools(library).limit(limits=1)
+    return limited
 
 
 def on_all_cores(work: Callable[[Job], T], jobs: Sequence[Job], *, warm: bool = True) -> list[T]:

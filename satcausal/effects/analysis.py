@@ -12,6 +12,7 @@ from satcausal.data.options import listed
 from satcausal.data.table import Table
 from satcausal.effects import findings, obstacles
 from satcausal.effects.assumptions import assumptions
+from satcausal.effects.clusters import with_randomised_units
 from satcausal.effects.estimation.comparison import Request, comparison_for
 from satcausal.effects.estimation.estimates import LEVEL, Estimate, Interval
 from satcausal.effects.estimation.estimator import Estimated, Estimator, Instrumented
@@ -122,12 +123,18 @@ class Measurement:
     def __init__(
         self, table: Table, question: Question, request: Request, found: Identification, brief: bool
     ) -> None:
+        table, units = with_randomised_units(table, question, found.criterion.descendants)
         self.table, self.question, self.found, self._brief = table, question, found, brief
         ends = table.names.index(question.cause), table.names.index(question.outcome)
         self.comparison = comparison_for(table, *ends, request)
         self.estimator = Estimator(self.comparison, randomised=question.is_randomised(question.cause))
         self._fits: dict[tuple[int, Effort], Estimated | None] = {}
-        self._dropped = 0  # the covariates that were left out because the rows are too few
+        self._dropped = question.bits(units)  # covariates that are left out: these, and any that lack rows
+        if units:
+            self.estimator.notes.append(
+                f"{question.cause} never varies within {listed(units)}, so whole groups count as randomised. "
+                "They are not adjusted for, and the standard errors allow for clusters."
+            )
 
     def added_to(self, record: EffectRecord, candidates: list[tuple[int, int]]) -> EffectRecord:
         """The record with its estimates. `candidates` are the instruments, each with its adjustment set."""
@@ -210,13 +217,14 @@ class Measurement:
         """If the rows are few, drop some of the covariates that were included only as a precaution."""
         question, shown = self.question, self.found.criterion
         needed = (shown.most_precise or 0) | shown.parents | chosen & ~question.before
-        kept = self.estimator.affordable(question.named(chosen), question.named(needed))
-        self._dropped = chosen & ~question.bits(kept)
-        if not self._dropped:
+        wanted = chosen & ~self._dropped
+        kept = self.estimator.affordable(question.named(wanted), question.named(needed))
+        if not (dropped := wanted & ~question.bits(kept)):
             return record
+        self._dropped |= dropped
         note = (
             "The rows are too few to adjust for everything, so the most weakly linked were left out: "
-            f"{listed(question.named(self._dropped))}."
+            f"{listed(question.named(dropped))}."
         )
         if record.randomised:
             return replace(record, notes=(note,))

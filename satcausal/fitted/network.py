@@ -11,6 +11,7 @@ from satcausal.arrays import Flags, Floats, Indices
 from satcausal.fitted.mechanisms import Family, Frequencies, Mechanism, Rows
 from satcausal.fitted.terms import Values
 from satcausal.graphs.bitsets import causal_order
+from satcausal.threads import one_thread
 
 RESAMPLES = 30  # these give a standard error to within about an eighth
 RESAMPLED_ROWS = 10_000  # a longer table's errors are scaled from samples of this size
@@ -56,7 +57,8 @@ class Network:
 
     def __getitem__(self, variable: int) -> Mechanism:
         if variable not in self._fitted:
-            self._fitted[variable] = self.forms[variable].fit(self.rows(self.forms[variable]))
+            with one_thread("blas"):
+                self._fitted[variable] = self.forms[variable].fit(self.rows(self.forms[variable]))
         return self._fitted[variable]
 
     @cached_property

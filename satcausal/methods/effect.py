@@ -152,6 +152,12 @@ def _notes(
         yield "The result gave no probabilities, so its graph is taken as true."
     elif graphs.by_likelihood:
         yield "The graphs were weighed by their likelihood, which tells them apart better than the tests do."
+    excludes_zero = record.interval and not record.interval[0] <= 0 <= record.interval[1]
+    if record.learned and excludes_zero and not record.causal_paths:
+        yield (
+            "The learned graph lacks this path, since its links must pass a bar that is set for all pairs at "
+            "once. If you chose this pair beforehand, trust the interval."
+        )
     latent = source.latent if isinstance(source, Graph) else ()
     if table and (absent := [name for name in question.hidden if name not in latent]):
         near = [suggestion(name, table.left_out) for name in absent]

@@ -180,7 +180,8 @@ class Inquiry:
             return []
         posterior, index = self.reasoner.posterior, self.problem.variables.index
         with self.turn() as budget:
-            step = _for_sampling(budget, GLANCE_SECONDS)
+            # Under "auto" the chains stop by themselves, and a later table of verdicts uses their sample.
+            step = _for_sampling(budget, math.inf if budget.stops_when_settled else GLANCE_SECONDS)
             if self.problem.model == "dag":
                 edges = posterior.of_relation(EDGE, self.graph, step)
                 links = None if edges is None else edges + edges.T

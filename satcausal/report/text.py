@@ -25,6 +25,10 @@ MEANINGS = {
     "o-o": "A and B are linked: either may cause the other, or hidden causes link them",
 }
 DIRECT = "A causes B, and not only through the other variables"  # an arrow, where no cause is hidden
+UNMIXED = (
+    "The sampled graphs have not mixed, so some arrows lack a verdict for want of time and not of evidence. "
+    "Raise time_limit, or choose fewer columns."
+)
 SHOWN_CONFLICTS = 5  # The report and the JSON list them all.
 
 
@@ -186,9 +190,12 @@ def describe(result: Record, found: Sequence[str], heading: Sequence[str]) -> st
 
 
 def all_notes(result: Record) -> list[str]:
-    """The result's own notes, then those on nonlinear terms, and on the graph's misfit."""
-    terms = result.reading.term_notes() if result.reading else ()
-    return [*result.notes, *terms, *(misfit_notes(result.reasoner.misfit) if result.reasoner else ())]
+    """The result's own notes, then those on nonlinear terms, on the graph's misfit and on its sample."""
+    notes = [*result.notes, *(result.reading.term_notes() if result.reading else ())]
+    if result.reasoner is None:
+        return notes
+    sample = result.reasoner.posterior.sample
+    return [*notes, *misfit_notes(result.reasoner.misfit), *[UNMIXED] * bool(sample and not sample.has_mixed)]
 
 
 def with_notes(lines: Sequence[str], notes: Sequence[str]) -> str:

@@ -81,10 +81,15 @@ def _content(answer: "Answer", explain: bool) -> dict[str, Any]:
 
 def _described(answer: "Answer", explain: bool) -> str:
     lines = [str(answer)]
-    for side, graph in (("with", answer.graph_for), ("without", answer.graph_against)):
-        if graph is not None:
-            which = "One best graph" if answer.exact else "The best graph found"
-            lines.append(f"  {which} {side} it: {', '.join(str(graph).splitlines())}")
+    graphs = {"with": answer.graph_for, "without": answer.graph_against}
+    edges = {side: str(graph).splitlines() for side, graph in graphs.items() if graph is not None}
+    shared = set.intersection(*map(set, edges.values())) if len(edges) == 2 else set()
+    for side, own in edges.items():
+        which = "One best graph" if answer.exact else "The best graph found"
+        shown = [edge for edge in own if edge not in shared] + [f"and {len(shared):,} in common"] * bool(
+            shared
+        )
+        lines.append(f"  {which} {side} it: {', '.join(shown)}")
     if explain:
         reasons = answer.explain()
         lines += [f"  {weight:+10,.2f}  {text}" for text, weight in reasons.to_numpy()[:MOST_REASONS]]

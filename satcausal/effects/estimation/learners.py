@@ -7,7 +7,6 @@ trees on its residuals. They are stacked, so each is weighted by how well it pre
 import warnings
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy.special import expit, logit
 
 from satcausal.arrays import Flags, Floats, Indices
 from satcausal.effects.estimation.terms import CandidateTerms, Term
+from satcausal.threads import one_thread
 
 FOLDS = 5  # as Chernozhukov et al. (2018) recommend
 ROUNDS = 3  # of selecting terms. More than one is needed because strong terms hide weak ones.
@@ -133,7 +133,7 @@ class Learner:
                 limits = np.minimum(straight, target.min()), np.maximum(straight, target.max())
                 parts[1][:, new] = parts[1][:, new].clip(*limits)
             if with_trees:
-                with _thread_pools().limit(limits=1, user_api="openmp"):
+                with one_thread("openmp"):  # scikit-learn has loaded it for the regressions
                     trees = self._trees(target, known, fitted, binary)
                     added = trees.predict(np.vstack(versions)).reshape(len(versions), -1)
                 added -= (not binary) * RELEARNED * parts[1][:, new]
@@ -183,15 +183,6 @@ class Learner:
             random_state=self._seed % 2**32,
         )
         return trees.fit(self._features[rows], left, sample_weight=weights if np.ptp(weights) else None)
-
-
-@cache
-def _thread_pools() -> Any:
-    """Small trees gain little from threads, which make them up to ten times slower on a busy machine."""
-    import sklearn.ensemble  # noqa: F401 (only a library that is loaded can be limited)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _calibrated(probabilities: Floats, target: Floats, weights: Floats) -> Floats:
