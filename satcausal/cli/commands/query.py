@@ -86,9 +86,8 @@ def _described(answer: "Answer", explain: bool) -> str:
     shared = set.intersection(*map(set, edges.values())) if len(edges) == 2 else set()
     for side, own in edges.items():
         which = "One best graph" if answer.exact else "The best graph found"
-        shown = [edge for edge in own if edge not in shared] + [f"and {len(shared):,} in common"] * bool(
-            shared
-        )
+        shown = [edge for edge in own if edge not in shared]
+        shown += [f"the edges that both have ({len(shared):,})"] * bool(shared)
         lines.append(f"  {which} {side} it: {', '.join(shown)}")
     if explain:
         reasons = answer.explain()
