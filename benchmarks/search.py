@@ -44,7 +44,7 @@ def flop(data: pd.DataFrame, restarts: int) -> np.ndarray:
 def dag_of(found: np.ndarray) -> np.ndarray:
     """One DAG of the class that FLOP returns."""
     marks = np.where(found == 1, ARROW, np.where(found + found.T > 0, TAIL, 0)).astype(np.int8)
-    return Pattern.from_marks(marks).extension().to_graph(map(str, range(len(found)))).directed
+    return Pattern.from_marks(marks).extension().to_graph([str(at) for at in range(len(found))]).directed
 
 
 def race(data: pd.DataFrame, cap: float) -> tuple[float, float]:
