@@ -207,7 +207,7 @@ class _Attempt:
                 budget.report(min(rules.constant - score, self.best.cost), self.best.bound)
 
         if self.best.graph is None and budget.remaining < LEAST_SECONDS:
-            self.orders.run(budget.at_least(LEAST_SECONDS), 0, report)
+            self.orders.start(budget.at_least(LEAST_SECONDS))
         for_checks = min(CHECK_SECONDS * len(rules.required), budget.remaining / 4)
         step = budget.part(at_most=budget.remaining - for_checks) if budget.time_limit else budget
         self.orders.run(step, iterations, report)

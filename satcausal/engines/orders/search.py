@@ -77,6 +77,11 @@ class OrderSearch:
         self._chains = [None, *self._chains[:worst], *self._chains[worst + 1 :]]
         self._suggested, self._idle = directed, 0
 
+    def start(self, budget: Budget) -> None:
+        """Climb once with one chain, which gives a first graph in the least time."""
+        if self._chains[0] is None:
+            self._round([0], 0, budget)
+
     def run(
         self,
         budget: Budget,
