@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from satcausal.data.table import Table
 from satcausal.effects.question import Question
 from satcausal.effects.weighing import Probable, Weighed
@@ -16,14 +18,17 @@ from satcausal.errors import InputError
 from satcausal.graphs.adjustment import Criterion
 from satcausal.graphs.ancestral import mag
 from satcausal.graphs.graph import CIRCLE_KINDS, Edge, Graph
+from satcausal.graphs.weighted import WeightedGraphs
 from satcausal.knowledge.edges import conjuncts
 from satcausal.knowledge.items import Tiers
 from satcausal.knowledge.rules import Knowledge, Rule
 from satcausal.knowledge.statements import TRUE, Formula, all_of
 from satcausal.reasoning.classes import Classes
+from satcausal.reasoning.equivalents import DirectionPrior
 from satcausal.reasoning.features import Features
 from satcausal.reasoning.inquiry import Inquiry
 from satcausal.reasoning.reasoner import Reasoner
+from satcausal.reasoning.weak_links import with_weak_links
 from satcausal.records.record import Record, require_graph
 
 SAMPLING_SECONDS = 5.0  # the default, which keeps `effect` interactive
@@ -32,6 +37,9 @@ RETRY_FACTOR, WIDEST_RETRIED = 4, 50
 # So many graphs give a probability to a few hundredths. Wide graphs are slow to work on, so they get fewer.
 MOST_GRAPHS, FEWEST_GRAPHS, NODES_IN_ALL = 200, 40, 12_000
 LEAST_OBEYING = 0.02  # If the graphs that obey further knowledge have less probability, they are too few.
+# A missing link counts as real with probability (density / SATURATED) ** STEEPNESS. On simulated tables of 8
+# variables, sets were nearly always valid up to a mean degree of 4, and often invalid from 4.7.
+SATURATED, STEEPNESS = 0.62, 6
 SEARCH_SHARE = 0.3  # of the sampling time. So much more is spent on finding the graph to start from.
 
 
@@ -51,6 +59,23 @@ def sampled_graphs(
     if not graphs and time_limit == SAMPLING_SECONDS and is_narrow and inquiry.reasoner.posterior.can_sample:
         return inquiry.probable_graphs(most, RETRY_FACTOR * SAMPLING_SECONDS)
     return graphs
+
+
+def _allowing_for_cancellations(
+    graphs: list[tuple[Graph, float]], classes: Classes, most: int
+) -> list[tuple[Graph, float]]:
+    """Redraw directions as if each missing link might be real, the more probably the denser the graphs are.
+
+    Where most pairs are linked, the many paths between two variables often nearly cancel (Uhler, Raskutti,
+    Bühlmann and Yu 2013). A sparser graph with wrong arrows then fits best, and no test shows it.
+    """
+    nodes, weights = graphs[0][0].nodes, np.array([weight for _, weight in graphs])
+    directed = np.array([graph.directed for graph, _ in graphs])
+    mean_degree = 2 * np.average(directed.sum(axis=(1, 2)), weights=weights) / len(nodes)
+    density = mean_degree / (len(nodes) + 1)  # not n - 1, since a few variables have few paths to cancel
+    sample = WeightedGraphs.from_matrices(nodes, directed, np.zeros_like(directed), weights)
+    share, random = min(1.0, (density / SATURATED) ** STEEPNESS), np.random.default_rng(0)
+    return list(with_weak_links(sample, DirectionPrior(classes), share, random).thinned(most).distinct())
 
 
 class DrawnGraph:
@@ -171,6 +196,8 @@ class ResultGraphs(DrawnGraph):
         """Sample graphs, and reweight them by the further knowledge. `best` is added with weight zero."""
         most = max(FEWEST_GRAPHS, min(MOST_GRAPHS, NODES_IN_ALL // len(self.variables)))
         graphs, classes = sampled_graphs(inquiry, most, time_limit), inquiry.reasoner.classes
+        if graphs and not self.hidden_causes:
+            graphs = _allowing_for_cancellations(graphs, classes, most)
         if further and graphs:
             known = Knowledge((*inquiry.problem.knowledge.rules, *further.rules))
             classes = Classes(Features(replace(inquiry.problem, knowledge=known)))

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 import satcausal as sc
+from satcausal.studies.linear import LinearModel, random_graph
 
 
 @pytest.fixture(scope="module")
@@ -119,3 +120,15 @@ def test_a_cluster_randomised_trial_gets_a_clustered_interval(options):
     found = sc.effect(data, "arm", "y", graph=graph, knowledge="randomised(arm)", **options)
     assert "whole groups count as randomised" in str(found)
     assert found.interval[0] < 1 < found.interval[1] and np.ptp(found.interval) > 1
+
+
+def test_a_dense_graph_whose_paths_cancel_identifies_no_wrong_effect():
+    rng = np.random.default_rng([17, 8, 3000])
+    truth = random_graph(8, rng, degree=5, confounding=0)
+    model = LinearModel(truth, rng)
+    table, total = sc.load_table(model.sample(3000, rng)), np.linalg.inv(np.eye(8) - model.effects)
+    result = sc.learn(table)
+    assert sc.distance(sc.cpdag(truth), sc.cpdag(result.graph)).shd > 10
+    for a, b in np.argwhere(truth.ancestry)[::3].tolist():
+        found = sc.effect(table, truth.nodes[a], truth.nodes[b], graph=result)
+        assert not found.identified or abs(found.estimate - total[a, b]) < np.ptp(found.interval)
