@@ -13,7 +13,7 @@ def with_randomised_units(table: Table, question: Question, descendants: int) ->
     """The table with the randomised groups as its subjects, and the names of the columns that mark them.
 
     A category that is not among the cause's `descendants` can fix it only if its levels were randomised. Of
-    several nested ones, that with the fewest levels makes the clusters. The user's own subjects are kept.
+    several nested ones, that with the fewest levels makes the clusters, in place of any finer subjects.
     """
     if table.values is None or not question.is_randomised(question.cause):
         return table, []
@@ -28,7 +28,7 @@ def with_randomised_units(table: Table, question: Question, descendants: int) ->
     if table.subjects is not None and (subject := table.options.get("subject")) in earlier:
         groups[subject] = table.subjects
     units = [name for name, own in groups.items() if _is_constant_within(cause, own)]
-    if units and table.subjects is None:
+    if units:
         table = replace(table, subjects=min((groups[name] for name in units), key=np.max))
     return table, units
 

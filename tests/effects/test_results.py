@@ -110,13 +110,15 @@ def test_quitting_smoking_adds_the_textbooks_weight(shared):
     assert 2.6 < found.estimate < 4.3 and found.interval[0] > 2
 
 
-@pytest.mark.parametrize("options", [{}, {"subject": "village"}])
+@pytest.mark.parametrize("options", [{}, {"subject": "village"}, {"subject": "person"}])
 def test_a_cluster_randomised_trial_gets_a_clustered_interval(options):
     rng, village = np.random.default_rng(0), np.repeat(np.arange(30), 20)
     arm, age = rng.permutation(30)[village] % 2, rng.normal(size=600)
     y = arm + age + rng.normal(size=30)[village] + rng.normal(size=600)
     data = pd.DataFrame({"village": [f"v{each}" for each in village], "age": age, "arm": arm, "y": y})
     graph = sc.Graph(data.columns, [("village", "y"), ("age", "y"), ("arm", "y")])
+    if options.get("subject") == "person":
+        data["person"] = np.arange(600) // 2
     found = sc.effect(data, "arm", "y", graph=graph, knowledge="randomised(arm)", **options)
     assert "whole groups count as randomised" in str(found)
     assert found.interval[0] < 1 < found.interval[1] and np.ptp(found.interval) > 1
